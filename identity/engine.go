@@ -1,0 +1,40 @@
+package identity
+
+const enginePrefix = "engine:"
+
+// Engine names an engine. A publisher is named by its PubSub engine.
+type Engine PublicKey
+
+// ParseEngine reads the form that Engine.String writes, in either letter case.
+func ParseEngine(text string) (Engine, error) {
+	key, err := parse(enginePrefix, "engine identity", text)
+	return Engine(key), err
+}
+
+// IsZero reports whether e names no engine.
+func (e Engine) IsZero() bool { return e == Engine{} }
+
+// String returns "engine:" and 56 letters and digits.
+func (e Engine) String() string { return format(enginePrefix, PublicKey(e)) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (e Engine) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (e *Engine) UnmarshalText(text []byte) (err error) {
+	*e, err = ParseEngine(string(text))
+	return err
+}
+
+// Relay names a store-and-forward service of the engine spec. Hearsay routes
+// nothing to one; its own relays are ordinary nodes.
+type Relay PublicKey
+
+// String returns "relay:" and 56 letters and digits.
+func (r Relay) String() string { return format("relay:", PublicKey(r)) }
+
+// Domain names an overlay of the engine spec. Hearsay routes nothing to one.
+type Domain PublicKey
+
+// String returns "domain:" and 56 letters and digits.
+func (d Domain) String() string { return format("domain:", PublicKey(d)) }
