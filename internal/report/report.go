@@ -1,0 +1,114 @@
+// Package report holds the snapshots that the protocol gives of itself. They
+// are apart from it so that package pubsub can export them and nothing else.
+package report
+
+import (
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Table is a snapshot of a PubSub engine's state. Every list in it is sorted.
+type Table struct {
+	Topics     []Topic     `json:"topics"`
+	Neighbours []Neighbour `json:"neighbours"`
+	// Nodes is the number of reachable nodes, this one included.
+	Nodes    int      `json:"nodes"`
+	Refusals Refusals `json:"refusals"`
+	// StoreError says why the node cannot store events just now.
+	StoreError string `json:"store_error,omitempty"`
+}
+
+// Role is what a node does for a topic.
+type Role string
+
+// The roles, of which a node reports the first that applies.
+const (
+	// Subscriber follows the topic for readers of its own.
+	Subscriber Role = "subscriber"
+	// Relay follows it for other nodes.
+	Relay Role = "relay"
+	// Holder takes no new events from peers. It serves those that it published or still retains.
+	Holder Role = "holder"
+)
+
+// Topic is one entry of the routing table.
+type Topic struct {
+	Topic identity.Topic `json:"topic"`
+	// Name is empty for an owned topic, and until an advert brings it.
+	Name    string                  `json:"name,omitempty"`
+	Role    Role                    `json:"role"`
+	Adverts []*messages.TopicAdvert `json:"-"`
+	// Parents are the neighbours that events come from, and Children those that they go to.
+	Parents  []identity.Node `json:"parents"`
+	Children []identity.Node `json:"children"`
+	// Heads is the last durable event of each publisher.
+	Heads []messages.Ref `json:"heads"`
+	// Events and Bytes are what the log retains.
+	Events uint64 `json:"events"`
+	Bytes  int64  `json:"bytes"`
+	// Lag is the number of events that neighbours have announced and this node lacks.
+	Lag uint64 `json:"lag"`
+	// Forks names the event at which each forked publisher was caught.
+	Forks    []messages.Ref `json:"forks,omitempty"`
+	Counters Counters       `json:"counters"`
+}
+
+// Counters count a topic's events since the node started.
+type Counters struct {
+	Published uint64 `json:"published"`
+	// Received came from peers and entered the log. Duplicates came again and did not.
+	Received   uint64 `json:"received"`
+	Duplicates uint64 `json:"duplicates"`
+	Sent       uint64 `json:"sent"`
+	// Trimmed were removed by retention, and Missed were given up as gaps.
+	Trimmed uint64 `json:"trimmed"`
+	Missed  uint64 `json:"missed"`
+	// Repairs is how often another neighbour took over from a parent that fell behind.
+	Repairs uint64 `json:"repairs"`
+}
+
+// Neighbour is a node with a stream to this one.
+type Neighbour struct {
+	Node identity.Node `json:"id"`
+	// Stalled says that it has gone silent, so routes avoid it.
+	Stalled bool `json:"stalled"`
+}
+
+// Refusals count the records that were neither delivered nor forwarded, by cause.
+type Refusals struct {
+	// Invalid were forged, altered, malformed or past a limit of size. Their sender was disconnected.
+	Invalid uint64 `json:"invalid"`
+	// Unauthorised had a publisher that no advert allows.
+	Unauthorised uint64 `json:"unauthorised"`
+	// Replayed were held already, or too old to tell.
+	Replayed uint64 `json:"replayed"`
+	// Unordered came before something they depend on, and were asked for again.
+	Unordered uint64 `json:"unordered"`
+	// Unasked were for a topic that this node did not ask their sender for.
+	Unasked uint64 `json:"unasked"`
+	// OverLimit met a full table, queue or disk.
+	OverLimit uint64 `json:"over_limit"`
+	// Unroutable were passing through and had no next link.
+	Unroutable uint64 `json:"unroutable"`
+	// Damaged is how often the store failed to give back what was written.
+	Damaged uint64 `json:"damaged"`
+}
+
+// Retention bounds what a node keeps. A zero field takes its default.
+type Retention struct {
+	// Bytes is the most that one topic keeps: by default 1 GiB in a store and 256 MiB in memory.
+	Bytes int64
+	// Events is the most that one topic keeps. By default only Bytes limits them.
+	Events uint64
+	// Age is how long an event is kept after it was published: by default 7 days.
+	Age time.Duration
+	// TotalBytes is the most that all topics keep, and the largest gives way
+	// first: by default 8 GiB in a store and 1 GiB in memory, or Bytes if that is more.
+	TotalBytes int64
+	// RelayBytes replaces Bytes, if less, on a topic that the node has only
+	// ever relayed: by default 64 MiB. A small relay causes no gap, because its
+	// children fetch what it lacks from the nodes behind it.
+	RelayBytes int64
+}

@@ -1,0 +1,49 @@
+package messages
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors about a record itself.
+var (
+	ErrMalformed    = errors.New("malformed record")
+	ErrBadSignature = errors.New("bad signature")
+	ErrTooLarge     = errors.New("too large")
+)
+
+// Errors with which the Router and PubSub answer a request or a message.
+var (
+	ErrNoRoute           = errors.New("no route")
+	ErrTopicExists       = errors.New("topic exists")
+	ErrUnknownTopic      = errors.New("unknown topic")
+	ErrNotCreator        = errors.New("not the topic's creator")
+	ErrAlreadySubscribed = errors.New("already subscribed")
+	ErrNotSubscribed     = errors.New("not subscribed")
+	// ErrNotGranted means that no advert of the topic lets this node publish.
+	ErrNotGranted = errors.New("not granted")
+	// ErrExpired means that a message's expiry had passed when it was sent.
+	ErrExpired = errors.New("message expired")
+	// ErrBusy means that a bounded queue was full. Nothing was taken, so it is safe to try again.
+	ErrBusy = errors.New("busy")
+	// ErrLimit means that a table, such as that of topics, is full.
+	ErrLimit = errors.New("limit reached")
+)
+
+// UnsupportedError refuses a part of the engine spec that Hearsay does not
+// provide. It matches errors.ErrUnsupported.
+type UnsupportedError struct {
+	// Feature is "onion routing", "mixnet", "Relay routing" or "Domain routing".
+	Feature string
+}
+
+func (e *UnsupportedError) Error() string {
+	return e.Feature + " is not provided, so the message was not sent; address an engine, node or topic, with scope Any or Local and security Direct"
+}
+
+// Unwrap returns errors.ErrUnsupported.
+func (e *UnsupportedError) Unwrap() error { return errors.ErrUnsupported }
+
+func malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,39 @@
+package messages
+
+// The protocol's limits. A record that passes one is refused.
+const (
+	// MaxPayload is the largest body of a message, in the user's own bytes.
+	MaxPayload = 1 << 20
+	// MaxRunEvents is the most events under one signature.
+	MaxRunEvents = 4096
+	// MaxRunBytes is the largest encoded run: it fits MaxPayload beside a dep on every publisher.
+	MaxRunBytes = 3 << 20
+	// MaxPublishers is the most publishers that a node tracks on one topic. An
+	// event can name all of them in its deps.
+	MaxPublishers = 16384
+	// MaxSeen is the most events that an event's seen names.
+	MaxSeen = 4
+	// MaxTags is the most tags on a TopicAdvert.
+	MaxTags = 8
+	// MaxTagBytes is the longest tag.
+	MaxTagBytes = 64
+	// MaxProtocolBytes is the longest name of a message's protocol.
+	MaxProtocolBytes = 128
+	// MaxAddresses is the most addresses in a NodeAdvert.
+	MaxAddresses = 32
+	// MaxAddressBytes is the longest address in a NodeAdvert.
+	MaxAddressBytes = 512
+	// MaxLinks is the most neighbours of one node.
+	MaxLinks = 256
+	// MaxTopics is the most topics on one node: half its own, and half relayed for others.
+	MaxTopics = 8192
+
+	maxSeq              = 1 << 62
+	maxTime             = 1 << 62
+	maxTopicAdvertBytes = 2 << 10
+	maxNodeAdvertBytes  = 192 << 10
+	maxSmallRecordBytes = 512
+	maxSubscribeBytes   = 2 << 20
+	// sealedOverhead is the room for a nonce and a tag around an encrypted payload.
+	sealedOverhead = 256
+)
