@@ -17,6 +17,9 @@ type Start struct {
 	Beginning bool
 	// Time starts at the events published at or after it, by their publishers' clocks.
 	Time time.Time
+	// Since is now as of an earlier moment, by this node's clock. Unlike Time, it
+	// holds however wrong the publishers' clocks are.
+	Since time.Time
 	// After starts right after a saved position.
 	After Position
 }
