@@ -1,0 +1,66 @@
+package datadir
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	formatName = "FORMAT"
+	// Every version starts FORMAT with this word and its number.
+	formatWord    = "hearsay-format"
+	formatVersion = 1
+)
+
+func formatText() []byte { return fmt.Appendf(nil, "%s %d\n", formatWord, formatVersion) }
+
+// inspect changes nothing. It reports whether dir has a FORMAT that we can use,
+// and returns an error unless it has one or counts as empty.
+func inspect(dir string) (formatted bool, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return false, unusable(dir, err)
+	}
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == formatName }) {
+		return true, checkFormat(dir)
+	}
+	for _, entry := range entries {
+		if !harmless(entry.Name()) {
+			return false, fmt.Errorf("%q is not a Hearsay data directory: it holds %q and no %s file; name a new or empty directory with --dir, such as %q",
+				dir, entry.Name(), formatName, filepath.Join(dir, "hearsay"))
+		}
+	}
+	return false, nil
+}
+
+// harmless reports whether a directory that holds name still counts as empty.
+func harmless(name string) bool {
+	if name == lockName || name == formatName+tempSuffix { // left by a crash in the first Open
+		return true
+	}
+	name = strings.ToLower(name)
+	return slices.Contains([]string{"lost+found", ".ds_store", "desktop.ini", "thumbs.db"}, name) ||
+		strings.HasPrefix(name, "config.") || strings.HasPrefix(name, "hearsay.")
+}
+
+func checkFormat(dir string) error {
+	raw, err := readSmall(filepath.Join(dir, formatName))
+	if err != nil {
+		return err
+	}
+	var version uint64
+	if w := words(raw); len(w) >= 2 && w[0] == formatWord {
+		version, _ = strconv.ParseUint(w[1], 10, 64) // 0 if it is no number
+	}
+	switch {
+	case version == 0:
+		return fmt.Errorf("the %s file in %q is damaged or is not Hearsay's; restore it from a backup, or name another directory with --dir", formatName, dir)
+	case version > formatVersion:
+		return fmt.Errorf("%w: %q has format %d and this program reads format %d; upgrade Hearsay, or name another directory with --dir", ErrNewerFormat, dir, version, formatVersion)
+	}
+	return nil
+}
