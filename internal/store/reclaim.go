@@ -1,0 +1,102 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// reclaimPause is the shortest time between two passes.
+	reclaimPause = 2 * time.Second
+	// reclaimRest is how many times its own length a pass is followed by rest,
+	// which holds reclaiming to a small share of the time whatever the store's size.
+	reclaimRest = 20
+)
+
+// reclaim returns the space of deleted keys until ctx ends. Left alone, Pebble
+// does so only as further writes push the deletes down its levels.
+func (s *Store) reclaim(ctx context.Context) {
+	timer := time.NewTimer(reclaimPause)
+	defer timer.Stop()
+	wasBusy := false
+	for first := true; ; first = false {
+		select {
+		case <-timer.C:
+		case <-s.fault.failed:
+			return
+		case <-ctx.Done():
+			return
+		}
+		began := time.Now()
+		// The first pass also finishes what a Close or a crash interrupted.
+		if s.deleted.Swap(false) || first && s.holdsDeletes() {
+			s.flush(ctx)
+			if err := s.compact(ctx); err != nil && ctx.Err() == nil {
+				s.fault.set(err)
+			}
+		}
+		busy := s.busy.Swap(false)
+		if wasBusy && !busy {
+			s.shedLogs(ctx)
+		}
+		wasBusy = busy
+		timer.Reset(max(reclaimPause, reclaimRest*time.Since(began)))
+	}
+}
+
+// shedLogs empties the old write-ahead logs that Pebble keeps for reuse. They
+// make a busy store's syncs cheaper, but each is as large as it ever was.
+func (s *Store) shedLogs(ctx context.Context) {
+	wal := s.db.Metrics().WAL
+	if wal.PhysicalSize+wal.ObsoletePhysicalSize < memTableBytes/2 {
+		return
+	}
+	s.guard.shedding.Store(true)
+	defer s.guard.shedding.Store(false)
+	// Each flush takes the oldest log into use, and retires the current one.
+	for range wal.Files + wal.ObsoleteFiles + 1 {
+		if ctx.Err() == nil {
+			s.flush(ctx)
+		}
+	}
+}
+
+func (s *Store) holdsDeletes() bool {
+	m := s.db.Metrics()
+	return m.Keys.TombstoneCount > 0 || !m.Table.InitialStatsCollectionComplete
+}
+
+// compact merges the upper levels into the lowest. That copies keys and small
+// values only, and only from tables that something above them overlaps.
+func (s *Store) compact(ctx context.Context) error {
+	if err := ctx.Err(); err != nil || s.fault.cause() != nil {
+		return err
+	}
+	levels, err := s.db.SSTables()
+	if err != nil {
+		return err
+	}
+	var last []byte
+	for _, level := range levels {
+		for _, table := range level {
+			if bytes.Compare(table.Largest.UserKey, last) > 0 {
+				last = table.Largest.UserKey
+			}
+		}
+	}
+	// A compaction that the guard holds would keep us waiting until Close.
+	ctx, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel()
+	watcher.Go(func() {
+		select {
+		case <-s.fault.failed:
+			cancel()
+		case <-ctx.Done():
+		}
+	})
+	return s.db.Compact(ctx, []byte{}, append(last[:len(last):len(last)], 0), false)
+}

@@ -1,0 +1,188 @@
+// Package store keeps a node's logs on disk. It implements engine.Store and is
+// the only user of Pebble.
+//
+// It is tuned for append-only logs that are trimmed from the front. Large values
+// are written to blob files, which compactions seldom copy. The space of deleted
+// keys returns in the background, also when nothing more is written.
+//
+// # A full or failing disk
+//
+// Room warns well before the disk is full, and Commit refuses what would not fit
+// with engine.ErrDiskFull. When a write or a sync fails all the same, the store
+// stops changing its files, which leaves them as a crash would. That commit and
+// all later ones return engine.ErrStoreFailed, reads go on, Close returns, and the
+// next Open recovers every commit that succeeded. The commit that failed may be
+// seen, before or after that Open, but only whole. Likewise a Scan may see a
+// commit that is still being synced.
+//
+// # Damage
+//
+// Tables and blob files are checked as they are read, so Scan reports their
+// damage. The write-ahead log and the manifest are checked by Open. Both return
+// engine.ErrDamaged. Damage or a failed read in background work also ends commits.
+//
+// # What it cannot survive or detect
+//
+//   - A system call that never returns, as on a dead network mount, hangs Commit and Close.
+//   - A disk that acknowledges a sync and then loses the data loses commits.
+//   - After a power loss, damage to the commits of the last half minute or so can
+//     pass for a write that was cut short; they are then dropped unreported.
+//   - Damage to bytes that nobody reads stays unnoticed: nothing scrubs the files.
+//   - Checksums stop accidents, not forgery, nor a whole directory put back from a backup.
+//   - A bug that makes Pebble panic on a goroutine of its own ends the program.
+//   - Open has to write, so it fails on a disk with no space at all.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/hearsay/hearsay/engine"
+)
+
+// ErrClosed is returned by any use of a Store after Close. It wraps engine.ErrStoreFailed.
+var ErrClosed = fmt.Errorf("%w: it was closed; open it again", engine.ErrStoreFailed)
+
+// Options configure a Store. The zero value is ready to use.
+type Options struct {
+	// Log receives failures, and Pebble's routine messages at debug level. Nil discards them.
+	Log *slog.Logger
+	// FS replaces the real disk in tests. See package storetest.
+	FS vfs.FS
+}
+
+// Store is an engine.Store in a directory.
+type Store struct {
+	path  string
+	log   *slog.Logger
+	disk  vfs.FS
+	fault *fault
+	guard *guard
+	lock  *pebble.Lock
+	db    *pebble.DB
+
+	space atomic.Pointer[spaceReading]
+
+	commitMu     sync.Mutex
+	rangeDeletes int           // since the memtable was started
+	rotated      atomic.Bool   // a memtable was started since the backlog was last checked
+	progress     chan struct{} // a flush or a compaction ended
+	unflushed    atomic.Bool   // something was committed since Open
+	busy         atomic.Bool   // something was committed since the reclaimer last looked
+	deleted      atomic.Bool   // something was deleted since space was last reclaimed
+
+	mu        sync.Mutex
+	closed    bool
+	users     sync.WaitGroup // calls under way, and the reclaimer
+	stop      context.CancelFunc
+	closeOnce sync.Once
+	closeErr  error
+}
+
+var _ engine.Store = (*Store)(nil)
+
+// Open opens the store in the directory path, and creates it if there is none.
+func Open(path string, opts Options) (*Store, error) {
+	s := &Store{path: path, log: opts.Log, disk: opts.FS, progress: make(chan struct{}, 1)}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	if s.disk == nil {
+		s.disk = vfs.Default
+	}
+	s.fault = newFault(path, s.log)
+	s.guard = newGuard(s.disk, s.fault)
+	if err := s.open(); err != nil {
+		_ = s.release() // the first error is the one that explains
+		return nil, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop = stop
+	s.users.Go(func() { s.reclaim(ctx) })
+	return s, nil
+}
+
+func (s *Store) open() (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = damaged(s.path, fmt.Errorf("%v", r))
+		}
+	}()
+	if err := s.disk.MkdirAll(s.path, 0o700); err != nil {
+		return cannotOpen(s.path, err)
+	}
+	if s.lock, err = pebble.LockDirectory(s.path, s.disk); err != nil {
+		if isFull(err) {
+			return cannotOpen(s.path, err)
+		}
+		return fmt.Errorf("cannot lock the store in %q: %w; stop any node that uses it, and check that you may write there", s.path, err)
+	}
+	if s.guard.witness, err = openWitness(s.disk, s.path); err != nil {
+		return cannotOpen(s.path, err)
+	}
+	s.db, err = pebble.Open(s.path, s.pebbleOptions())
+	s.guard.opening.Store(false)
+	if cause := s.fault.cause(); cause != nil {
+		err = cause
+	}
+	if err != nil {
+		return cannotOpen(s.path, err)
+	}
+	return nil
+}
+
+// enter admits a call, which must end with s.users.Done. It is no read lock, so
+// that a visitor can call the store while Close waits.
+func (s *Store) enter() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return ErrClosed
+	}
+	s.users.Add(1)
+	return nil
+}
+
+// Close waits for the calls under way, so a visitor must not call it, and closes
+// the files. Later calls return what the first did. A failure that Commit would
+// report is not repeated here.
+func (s *Store) Close() error {
+	s.closeOnce.Do(func() {
+		s.mu.Lock()
+		s.closed = true
+		s.mu.Unlock()
+		s.stop()
+		s.users.Wait()
+		if s.unflushed.Load() {
+			s.flush(context.Background()) // leaves the next Open nothing to replay
+		}
+		if err := s.release(); err != nil {
+			s.closeErr = fmt.Errorf("closing the store in %q: %w; what was committed is safe, but check the disk", s.path, err)
+		}
+	})
+	return s.closeErr
+}
+
+// release closes whatever open got as far as opening.
+func (s *Store) release() (err error) {
+	close(s.guard.closing)
+	if s.db != nil {
+		err = s.db.Close()
+	}
+	if s.guard.witness != nil {
+		if werr := s.guard.witness.close(); s.fault.cause() == nil {
+			err = errors.Join(err, werr)
+		}
+	}
+	if s.lock != nil {
+		err = errors.Join(err, s.lock.Close())
+	}
+	return err
+}
