@@ -1,0 +1,22 @@
+package transport
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	minBackoff = 50 * time.Millisecond
+	maxBackoff = 2 * time.Second
+)
+
+// backoff gives waits that double from minBackoff to maxBackoff. Each is cut by
+// up to half, so that nodes which lost a peer together do not return together.
+type backoff struct{ ceiling time.Duration }
+
+func (b *backoff) next() time.Duration {
+	b.ceiling = min(max(2*b.ceiling, minBackoff), maxBackoff)
+	return b.ceiling - rand.N(b.ceiling/2)
+}
+
+func (b *backoff) reset() { b.ceiling = 0 }

@@ -1,0 +1,159 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	pb "github.com/libp2p/go-libp2p-pubsub/pb"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/logging"
+)
+
+// MaxAdvertBytes is the size of the largest advert that Gossip spreads.
+const MaxAdvertBytes = 512 << 10
+
+const (
+	gossipQueue      = 1024
+	gossipQueueBytes = 8 << 20
+	// libraryQueue is the length of GossipSub's queues: for validation, and to each peer.
+	libraryQueue = 128
+)
+
+// gossip spreads adverts on one GossipSub topic.
+type gossip struct {
+	t        *Transport
+	name     string
+	protocol protocol.ID
+	queue    chan []byte
+	queued   atomic.Int64 // bytes
+	drops    dropCounter
+
+	// Set by start.
+	host  *gossipHost
+	topic *pubsub.Topic
+}
+
+func newGossip(t *Transport) *gossip {
+	prefix := "/hearsay/" + t.cfg.Network
+	return &gossip{t: t, name: prefix + "/adverts/1", protocol: protocol.ID(prefix + "/meshsub/1.2.0"), queue: make(chan []byte, gossipQueue)}
+}
+
+// Gossip spreads a copy of advert, at best effort. It never blocks. Bytes that
+// this node spread within the last minute or two are not sent again.
+func (t *Transport) Gossip(advert []byte) {
+	g, size := t.gossip, int64(len(advert))
+	if queued := g.queued.Add(size); size <= MaxAdvertBytes && queued <= gossipQueueBytes && t.ctx.Err() == nil {
+		select {
+		case g.queue <- bytes.Clone(advert):
+			return
+		default:
+		}
+	}
+	g.queued.Add(-size)
+	g.drops.outbound.Add(1)
+}
+
+// GossipDropped counts the copies of adverts, sent or received, that were too
+// large or met a full queue.
+func (t *Transport) GossipDropped() uint64 {
+	return t.gossip.drops.outbound.Load() + t.gossip.drops.inbound.Load()
+}
+
+func (g *gossip) start() (err error) {
+	if g.host, err = newGossipHost(g.t, g.name); err != nil {
+		return err
+	}
+	router, err := pubsub.NewGossipSub(g.t.ctx, g.host,
+		pubsub.WithLogger(logging.Library("pubsub")),
+		pubsub.WithGossipSubParams(meshParams()),
+		pubsub.WithGossipSubProtocols([]protocol.ID{g.protocol}, func(feature pubsub.GossipSubFeature, _ protocol.ID) bool {
+			return pubsub.GossipSubDefaultFeatures(feature, pubsub.GossipSubID_v12)
+		}),
+		// A mesh takes a heartbeat to form, and our own adverts should not wait for it.
+		pubsub.WithFloodPublish(true),
+		// Adverts carry their own signatures.
+		pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign),
+		pubsub.WithNoAuthor(),
+		pubsub.WithMessageIdFn(func(m *pb.Message) string {
+			sum := sha256.Sum256(m.GetData())
+			return string(sum[:])
+		}),
+		pubsub.WithSeenMessagesTTL(time.Minute),
+		pubsub.WithSubscriptionFilter(pubsub.NewAllowlistSubscriptionFilter(g.name)),
+		pubsub.WithMaxMessageSize(MaxAdvertBytes+64<<10),
+		pubsub.WithPeerOutboundQueueSize(libraryQueue),
+		pubsub.WithValidateQueueSize(libraryQueue),
+		pubsub.WithValidateWorkers(1),
+		pubsub.WithDefaultValidator(pubsub.ValidatorEx(g.validate), pubsub.WithValidatorInline(true)),
+		pubsub.WithRawTracer(&g.drops),
+	)
+	if err != nil {
+		return err
+	}
+	if g.topic, err = router.Join(g.name); err != nil {
+		return err
+	}
+	// The validator has already delivered each advert, so we need no subscription.
+	if _, err = g.topic.Relay(); err != nil {
+		return err
+	}
+	g.t.spawn(g.publish)
+	return nil
+}
+
+// meshParams are GossipSub's defaults, without peer exchange in either direction.
+func meshParams() pubsub.GossipSubParams {
+	params := pubsub.DefaultGossipSubParams()
+	params.PrunePeers, params.Connectors = 0, 0
+	return params
+}
+
+func (g *gossip) publish() {
+	for {
+		select {
+		case <-g.t.ctx.Done():
+			return
+		case advert := <-g.queue:
+			g.queued.Add(-int64(len(advert)))
+			if g.topic.Publish(g.t.ctx, advert) != nil {
+				g.drops.outbound.Add(1)
+			}
+		}
+	}
+}
+
+func (g *gossip) validate(_ context.Context, from peer.ID, m *pubsub.Message) pubsub.ValidationResult {
+	t := g.t
+	if from == t.self {
+		return pubsub.ValidationAccept
+	}
+	node, ok := nodeOf(from)
+	if !ok || len(m.Data) > MaxAdvertBytes || !t.welcome(from) || !t.enter() {
+		g.drops.inbound.Add(1)
+		return pubsub.ValidationIgnore
+	}
+	defer t.tasks.Done()
+	forward, err := t.handler.Gossiped(node, m.Data)
+	switch {
+	case errors.Is(err, engine.ErrMisbehaved):
+		t.shun(from, err)
+		return pubsub.ValidationReject
+	case err != nil:
+		t.log.Debug("refused an advert", "peer", from, "err", err)
+	case forward:
+		return pubsub.ValidationAccept
+	}
+	return pubsub.ValidationIgnore
+}
+
+// tend is called on beat n of each session. Streams are most likely to have
+// crossed just after it began.
+func (g *gossip) tend(id peer.ID, n int) { g.host.remind(id, n < 4 || n%15 == 0) }

@@ -1,0 +1,74 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+)
+
+var errUnwelcome = errors.New("the peer is shunned or not on the allow-list")
+
+// guardedHost is the host as our protocols see it. It keeps their streams from
+// unwelcome peers, which a gater cannot do on a user's host or for a relay, and
+// remembers their handlers, so that we can leave a user's host as we found it.
+type guardedHost struct {
+	Host
+	t *Transport
+
+	mu        sync.Mutex
+	protocols []protocol.ID
+}
+
+func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler) {
+	g.mu.Lock()
+	if !slices.Contains(g.protocols, id) {
+		g.protocols = append(g.protocols, id)
+	}
+	g.mu.Unlock()
+	g.Host.SetStreamHandler(id, func(s network.Stream) {
+		if g.t.ctx.Err() != nil || !g.t.welcome(s.Conn().RemotePeer()) {
+			_ = s.Reset()
+			return
+		}
+		handler(s)
+	})
+}
+
+func (g *guardedHost) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	if !g.t.welcome(id) {
+		return nil, errUnwelcome
+	}
+	return g.Host.NewStream(ctx, id, protocols...)
+}
+
+// withdraw removes our handlers and ends our streams.
+func (g *guardedHost) withdraw() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, id := range g.protocols {
+		g.RemoveStreamHandler(id)
+	}
+	var resets sync.WaitGroup
+	for _, conn := range g.Network().Conns() {
+		for _, s := range conn.GetStreams() {
+			if slices.Contains(g.protocols, s.Protocol()) {
+				resets.Go(func() { reset(s) })
+			}
+		}
+	}
+	resets.Wait()
+	return nil
+}
+
+// open is NewStream on a connection of the caller's choice.
+func (g *guardedHost) open(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
+	if !g.t.welcome(conn.RemotePeer()) {
+		return nil, errUnwelcome
+	}
+	return open(ctx, conn, id)
+}

@@ -1,0 +1,140 @@
+package transport
+
+import (
+	"crypto/pbkdf2"
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
+	"github.com/libp2p/go-libp2p/p2p/security/noise"
+	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
+	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
+	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	"github.com/libp2p/go-libp2p/x/rate"
+	ma "github.com/multiformats/go-multiaddr"
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// Host is a libp2p host.
+type Host = host.Host
+
+// newHost builds a host that does not listen yet. With sharePort it dials TCP
+// from the port it listens on, which hole punching needs.
+func (t *Transport) newHost(sharePort bool) (Host, error) {
+	key, err := hostKey(t.cfg.Key)
+	if err != nil {
+		return nil, err
+	}
+	var tcpOptions []any
+	if !sharePort {
+		tcpOptions = append(tcpOptions, tcp.DisableReuseport())
+	}
+	options := []libp2p.Option{
+		libp2p.Identity(key),
+		libp2p.UserAgent("hearsay"),
+		libp2p.Transport(tcp.NewTCPTransport, tcpOptions...),
+		// TLS is the faster (see BenchmarkStream); Noise is what js-libp2p speaks.
+		libp2p.Security(tls.ID, tls.New),
+		libp2p.Security(noise.ID, noise.New),
+		libp2p.ConnectionGater(gater{t}),
+		libp2p.BandwidthReporter(&t.traffic),
+		libp2p.AddrsFactory(t.advertised),
+		libp2p.DialRanker(staggerDials),
+		// Redialling a peer that is down must not make libp2p give up on UDP or IPv6.
+		libp2p.UDPBlackHoleSuccessCounter(nil),
+		libp2p.IPv6BlackHoleSuccessCounter(nil),
+		// The event bus registers its metrics even when they are disabled.
+		libp2p.PrometheusRegisterer(prometheus.NewRegistry()),
+		libp2p.DisableMetrics(),
+	}
+	if sharePort || t.cfg.Discover || t.cfg.DHT {
+		options = append(options, libp2p.EnableHolePunching())
+	}
+	if len(t.cfg.Secret) == 0 {
+		options = append(options, libp2p.Transport(quic.NewTransport))
+	} else {
+		// A recorded handshake lets guesses be tested offline, so each should cost.
+		psk, err := pbkdf2.Key(sha256.New, string(t.cfg.Secret), []byte("hearsay/1/network-secret"), 50_000, 32)
+		if err != nil {
+			return nil, fmt.Errorf("derive a key from the network secret: %w", err)
+		}
+		options = append(options, libp2p.PrivateNetwork(psk))
+	}
+
+	var undo closers
+	if t.book, err = newAddressBook(t.mayLearn); err != nil {
+		return nil, err
+	}
+	undo.add(t.book.Close)
+	resources, err := newResourceManager()
+	if err != nil {
+		return nil, undo.after(err)
+	}
+	undo.add(resources.Close)
+	trimmer, err := connmgr.NewConnManager(maxNeighbours+64, 2*maxNeighbours)
+	if err != nil {
+		return nil, undo.after(err)
+	}
+	undo.add(trimmer.Close)
+	h, err := libp2p.New(append(options, libp2p.Peerstore(t.book), libp2p.ResourceManager(resources), libp2p.ConnectionManager(trimmer))...)
+	if err != nil {
+		return nil, undo.after(fmt.Errorf("start libp2p: %w", err))
+	}
+	return h, nil
+}
+
+// newResourceManager sets limits that do not depend on the machine, and that let
+// every neighbour arrive at once from one address. libp2p's own allow eight.
+func newResourceManager() (network.ResourceManager, error) {
+	const conns, streams = 4 * maxNeighbours, 16 * maxNeighbours
+	perProtocol := rcmgr.ResourceLimits{Streams: streams, StreamsInbound: streams, StreamsOutbound: streams}
+	limits := rcmgr.PartialLimitConfig{
+		System: rcmgr.ResourceLimits{
+			Conns: conns, ConnsInbound: conns * 3 / 4, ConnsOutbound: conns, FD: conns,
+			Streams: 4 * streams, StreamsInbound: 3 * streams, StreamsOutbound: 4 * streams,
+		},
+		Transient: rcmgr.ResourceLimits{
+			Conns: conns / 2, ConnsInbound: conns / 4, ConnsOutbound: conns / 2, FD: conns / 2,
+			Streams: streams / 2, StreamsInbound: streams / 4, StreamsOutbound: streams / 2,
+		},
+		ProtocolDefault: perProtocol,
+		ServiceDefault:  perProtocol,
+		// All of a node's circuits are streams to one relay.
+		ProtocolPeerDefault: rcmgr.ResourceLimits{StreamsInbound: maxNeighbours, StreamsOutbound: maxNeighbours, Streams: 2 * maxNeighbours},
+		ServicePeerDefault:  rcmgr.ResourceLimits{StreamsInbound: maxNeighbours, StreamsOutbound: maxNeighbours, Streams: 2 * maxNeighbours},
+	}.Build(rcmgr.DefaultLimits.Scale(1<<30, conns))
+
+	arrivals := rate.Limit{RPS: 64, Burst: maxNeighbours}
+	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),
+		rcmgr.WithMetricsDisabled(),
+		rcmgr.WithLimitPerSubnet(
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxNeighbours}},
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxNeighbours}}),
+		rcmgr.WithConnRateLimiters(&rate.Limiter{
+			NetworkPrefixLimits: []rate.PrefixLimit{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}, {Prefix: netip.MustParsePrefix("::1/128")}},
+			SubnetRateLimiter: rate.SubnetLimiter{
+				IPv4SubnetLimits: []rate.SubnetLimit{{PrefixLength: 32, Limit: arrivals}},
+				IPv6SubnetLimits: []rate.SubnetLimit{{PrefixLength: 56, Limit: arrivals}},
+				GracePeriod:      time.Minute,
+			},
+		}))
+}
+
+// staggerDials gives each rank of address a head start over the next. libp2p
+// moves on sooner when every dial so far has failed.
+func staggerDials(addrs []ma.Multiaddr) []network.AddrDelay {
+	const headStart = 250 * time.Millisecond
+	slices.SortStableFunc(addrs, func(a, b ma.Multiaddr) int { return rank(a) - rank(b) })
+	delays := make([]network.AddrDelay, len(addrs))
+	for i, addr := range addrs {
+		delays[i] = network.AddrDelay{Addr: addr, Delay: time.Duration(rank(addr)-rank(addrs[0])) * headStart}
+	}
+	return delays
+}

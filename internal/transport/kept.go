@@ -1,0 +1,186 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+const maxPeerAddrs = 16
+
+var errHungUp = errors.New("the peer closed the connection at once; check that its allow-list names this node and that it has room")
+
+// keptPeer is a peer that the user named, and that we therefore keep dialling.
+type keptPeer struct {
+	t      *Transport
+	id     peer.ID
+	node   identity.Node
+	ctx    context.Context
+	cancel context.CancelFunc
+	wake   signal // its connections changed
+	added  signal // its addresses changed
+
+	// Under t.mu.
+	addrs   []ma.Multiaddr
+	heard   bool // its engine spoke since the last dial
+	lastErr error
+	nextTry time.Time
+}
+
+// AddPeer keeps the node connected to the peer at addr, a multiaddr that ends in
+// /p2p/ID. It does not wait for the dial. Addresses of one peer add up.
+func (t *Transport) AddPeer(addr string) error {
+	to, err := t.parseOther(addr)
+	if err != nil {
+		return err
+	}
+	if id := idOf(to.node); !t.allowed(id) {
+		return badAddress(addr, "that node is not on the allow-list; add %s to it", id)
+	}
+	return t.keep(addr, to)
+}
+
+// parseOther reads an address at which this node can dial another.
+func (t *Transport) parseOther(addr string) (peerAddress, error) {
+	to, err := parsePeer(addr)
+	if err != nil {
+		return to, err
+	}
+	if to.node == t.cfg.Key.Node() {
+		return to, badAddress(addr, "it is this node's own address; give that of another node")
+	}
+	return to, t.checkDialable(addr, to.addr)
+}
+
+func (t *Transport) keep(text string, to peerAddress) error {
+	id := idOf(to.node)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	k := t.kept[id]
+	switch {
+	case t.ctx.Err() != nil:
+		return ErrClosed
+	case k == nil && len(t.kept) >= maxNeighbours:
+		return fmt.Errorf("cannot add peer %s: the limit is %d peers; remove one first", id, maxNeighbours)
+	case k == nil:
+		k = &keptPeer{t: t, id: id, node: to.node, addrs: []ma.Multiaddr{to.addr}, wake: newSignal(), added: newSignal()}
+		k.ctx, k.cancel = context.WithCancel(t.ctx)
+		t.kept[id] = k
+		if t.started.Load() {
+			t.tasks.Go(k.run)
+		}
+	case ma.Contains(k.addrs, to.addr):
+	case len(k.addrs) >= maxPeerAddrs:
+		return badAddress(text, "that peer has its limit of %d addresses; remove the peer and add those that still hold", maxPeerAddrs)
+	default:
+		k.addrs = append(k.addrs, to.addr)
+		if t.started.Load() {
+			k.added.raise()
+		}
+	}
+	return nil
+}
+
+// RemovePeer stops dialling node and disconnects it. It may still dial us.
+func (t *Transport) RemovePeer(node identity.Node) {
+	id := idOf(node)
+	t.mu.Lock()
+	if k := t.kept[id]; k != nil {
+		k.cancel()
+		delete(t.kept, id)
+	}
+	t.mu.Unlock()
+	_ = t.host.Network().ClosePeer(id)
+}
+
+func (t *Transport) heardFrom(id peer.ID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if k := t.kept[id]; k != nil {
+		k.heard, k.lastErr = true, nil
+	}
+}
+
+func (k *keptPeer) run() {
+	t := k.t
+	tag := fmt.Sprintf("%s/kept/%p", t.protocol, k) // a successor may start before we end
+	t.host.ConnManager().Protect(k.id, tag)
+	defer t.host.ConnManager().Unprotect(k.id, tag)
+	var delay backoff
+	for k.ctx.Err() == nil {
+		t.mu.Lock()
+		addrs := slices.Clone(k.addrs)
+		k.nextTry = time.Now()
+		t.mu.Unlock()
+
+		err := k.connect(addrs)
+		if k.ctx.Err() != nil {
+			return
+		}
+		if err == nil {
+			delay.reset()
+		}
+		wait := delay.next()
+		t.mu.Lock()
+		k.lastErr, k.nextTry = err, time.Now().Add(wait)
+		t.mu.Unlock()
+		if err != nil {
+			t.log.Debug("cannot reach a peer", "peer", k.id, "err", err)
+			t.handler.ConnectFailed(k.node, withID(addrs[0], k.id), err)
+		}
+		k.sleep(wait)
+	}
+}
+
+// connect dials if need be, and returns when the peer is no longer connected.
+// A connection that ends before it was of any use counts as a failure.
+func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
+	t := k.t
+	if !t.connected(k.id) {
+		if err := t.dial(k.ctx, k.id, addrs); err != nil {
+			return err
+		}
+		t.mu.Lock()
+		removed := t.kept[k.id] == nil
+		t.mu.Unlock()
+		if removed { // while we dialled
+			return t.host.Network().ClosePeer(k.id)
+		}
+	}
+	began := time.Now()
+	for t.connected(k.id) && k.ctx.Err() == nil {
+		select {
+		case <-k.wake:
+		case <-k.ctx.Done():
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	heard := k.heard
+	k.heard = false
+	if !heard && time.Since(began) < maxBackoff {
+		return errHungUp
+	}
+	return nil
+}
+
+// sleep waits, but not once there is a new address to try or the peer has dialled us.
+func (k *keptPeer) sleep(wait time.Duration) {
+	for due := time.After(wait); !k.t.connected(k.id); {
+		select {
+		case <-k.wake:
+			continue
+		case <-k.added:
+		case <-due:
+		case <-k.ctx.Done():
+		}
+		return
+	}
+}

@@ -1,0 +1,186 @@
+package transport
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multistream"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+// askAgain is how long we leave a peer that lacks our protocol, in case it gains
+// the protocol and its notice of that is lost.
+const askAgain = time.Minute
+
+// link keeps one session going with a peer for as long as any connection to it
+// lives. Sessions start and end on its goroutine alone, so they cannot overlap.
+type link struct {
+	t      *Transport
+	id     peer.ID
+	node   identity.Node
+	opens  bool // we open the stream, and the peer accepts it
+	wake   signal
+	offers chan network.Stream
+	gone   chan struct{}
+
+	session *session // written by run, under t.mu
+
+	backoff backoff
+	tried   network.Conn // where we last opened a stream
+	due     time.Time    // when we may do so there again
+	foreign bool         // the peer lacked our protocol then
+}
+
+func newLink(t *Transport, id peer.ID, node identity.Node) *link {
+	self := t.cfg.Key.Node()
+	return &link{
+		t: t, id: id, node: node,
+		opens:  bytes.Compare(self[:], node[:]) < 0,
+		wake:   newSignal(),
+		offers: make(chan network.Stream),
+		gone:   make(chan struct{}),
+	}
+}
+
+// accept takes a stream that a peer opened. The peer opens one only when it has
+// none, so it replaces whatever we have.
+func (t *Transport) accept(s network.Stream) {
+	if l := t.changed(s.Conn().RemotePeer()); l != nil && !l.opens {
+		select {
+		case l.offers <- s:
+			return
+		case <-l.gone:
+		}
+	}
+	_ = s.Reset()
+}
+
+func (l *link) run() {
+	defer close(l.gone)
+	defer l.end()
+	for !l.retire() {
+		var retry <-chan time.Time
+		if conn := l.wanted(); conn != nil {
+			if conn != l.tried {
+				l.backoff.reset()
+			} else if wait := time.Until(l.due); wait > 0 {
+				retry = time.After(wait)
+			}
+			if retry == nil {
+				l.open(conn)
+				continue
+			}
+		}
+		var ended <-chan struct{}
+		if l.session != nil {
+			ended = l.session.done
+		}
+		select {
+		case <-l.t.ctx.Done():
+		case <-retry:
+		case <-l.wake:
+			if l.foreign && l.t.speaksOurProtocol(l.id) {
+				l.due = time.Time{}
+			}
+		case s := <-l.offers:
+			l.begin(s)
+		case <-ended:
+			if time.Since(l.session.began) > maxBackoff {
+				l.backoff.reset()
+			}
+			l.due = time.Now().Add(l.backoff.next())
+			l.end()
+		}
+	}
+}
+
+// retire removes the link if it has nothing left to do.
+func (l *link) retire() bool {
+	l.t.mu.Lock()
+	defer l.t.mu.Unlock()
+	if l.t.ctx.Err() == nil && (l.session != nil || l.t.connected(l.id)) {
+		return false
+	}
+	delete(l.t.links, l.id)
+	return true
+}
+
+// wanted returns the connection on which we should open a stream, or nil.
+func (l *link) wanted() network.Conn {
+	conn := l.t.bestConn(l.id)
+	if !l.opens || conn == nil {
+		return nil
+	}
+	if l.session == nil || relayed(l.session.conn.RemoteMultiaddr()) && !relayed(conn.RemoteMultiaddr()) {
+		return conn
+	}
+	return nil
+}
+
+func (l *link) open(conn network.Conn) {
+	s, err := l.t.guarded.open(l.t.ctx, conn, l.t.protocol)
+	l.tried, l.foreign = conn, errors.Is(err, multistream.ErrNotSupported[protocol.ID]{})
+	switch {
+	case l.foreign:
+		l.due = time.Now().Add(askAgain)
+	case err != nil:
+		l.t.log.Debug("cannot open a stream", "peer", l.id, "err", err)
+		l.due = time.Now().Add(l.backoff.next())
+		l.t.doubt(conn)
+	default:
+		l.due = time.Now().Add(minBackoff)
+		l.begin(s)
+	}
+}
+
+func (l *link) begin(s network.Stream) {
+	l.end()
+	t := l.t
+	t.mu.Lock()
+	if t.hasRoomFor(l.id) {
+		l.session = newSession(l, s)
+	}
+	t.mu.Unlock()
+	if l.session != nil {
+		go l.session.run() // end waits for it
+		return
+	}
+	t.log.Warn("refusing a peer", "peer", l.id, "err", errFull)
+	l.due = time.Now().Add(maxBackoff)
+	reset(s)
+	if t.cfg.Host == nil {
+		_ = s.Conn().Close()
+	}
+}
+
+// end returns once the handler has let go of the peer.
+func (l *link) end() {
+	if l.session == nil {
+		return
+	}
+	l.session.cancel()
+	<-l.session.done
+	l.t.mu.Lock()
+	l.session = nil
+	l.t.mu.Unlock()
+}
+
+// speaksOurProtocol reports what id last said of itself.
+func (t *Transport) speaksOurProtocol(id peer.ID) bool {
+	found, err := t.host.Peerstore().FirstSupportedProtocol(id, t.protocol)
+	return err == nil && found != ""
+}
+
+func (t *Transport) sessionWith(id peer.ID) *session {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if l := t.links[id]; l != nil {
+		return l.session
+	}
+	return nil
+}

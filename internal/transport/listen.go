@@ -1,0 +1,132 @@
+package transport
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+)
+
+// listen binds every address, one by one: given several, libp2p is content if any binds.
+func (t *Transport) listen(sharePort bool) error {
+	texts := t.cfg.Listen
+	if len(texts) == 0 && !t.cfg.NoListen {
+		texts = []string{"/ip4/127.0.0.1/tcp/0"}
+		if len(t.cfg.Secret) == 0 {
+			texts = append(texts, "/ip4/127.0.0.1/udp/0/quic-v1")
+		}
+	}
+	var bound []ma.Multiaddr
+	for _, text := range texts {
+		addr, err := parseListen(text)
+		if err != nil {
+			return err
+		}
+		if err := t.checkSecret(text, addr); err != nil {
+			return err
+		}
+		if ma.Contains(bound, addr) {
+			continue
+		}
+		bound = append(bound, addr)
+		if sharePort && isTCP(addr) {
+			addr, err = unshared(addr)
+		}
+		if err == nil {
+			err = t.host.Network().(*swarm.Swarm).AddListenAddr(addr)
+		}
+		if errors.Is(err, os.ErrPermission) {
+			return badAddress(text, "%v; choose a port above 1023", err)
+		}
+		if err != nil {
+			return badAddress(text, "%v; use an address of this machine and a port that nothing else holds, or port 0 for any free one", err)
+		}
+	}
+	return nil
+}
+
+// unshared returns addr with a port that nobody holds. A bind with SO_REUSEPORT
+// would quietly split the port's connections with another node.
+func unshared(addr ma.Multiaddr) (ma.Multiaddr, error) {
+	listener, err := manet.Listen(addr)
+	if err != nil {
+		return nil, err
+	}
+	return listener.Multiaddr(), listener.Close()
+}
+
+func (t *Transport) checkSecret(text string, addr ma.Multiaddr) error {
+	if len(t.cfg.Secret) > 0 && has(addr, ma.P_QUIC_V1) {
+		return badAddress(text, "QUIC cannot be used with a network secret; use a TCP address, or an allow-list in place of the secret")
+	}
+	return nil
+}
+
+func (t *Transport) parseAnnounced() error {
+	for _, text := range t.cfg.Announce {
+		addr, err := parseMultiaddr(text, "")
+		if err != nil {
+			return err
+		}
+		if before, last := ma.SplitLast(addr); last.Code() == ma.P_P2P {
+			if last.Value() != t.self.String() {
+				return badAddress(text, "it names another node than this one, %s; leave /p2p/ out", t.self)
+			}
+			addr = before
+		}
+		if err := t.checkDialable(text, addr); err != nil {
+			return err
+		}
+		t.announced = append(t.announced, addr)
+	}
+	return nil
+}
+
+// advertised turns the addresses that libp2p found into those that peers are told.
+func (t *Transport) advertised(found []ma.Multiaddr) []ma.Multiaddr {
+	if len(t.announced) > 0 {
+		found = t.announced
+	}
+	addrs := slices.Clone(found)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, circuits := range t.circuits {
+		addrs = append(addrs, circuits...)
+	}
+	return addrs
+}
+
+// Addrs returns the addresses at which peers can dial this node, each ending in
+// /p2p/ID: TCP, then QUIC, then relays, and loopback last within each. They
+// change as interfaces and relay reservations come and go.
+func (t *Transport) Addrs() []string {
+	addrs := ma.Unique(t.advertised(t.host.Addrs()))
+	order := func(addr ma.Multiaddr) int {
+		if manet.IsIPLoopback(addr) {
+			return 2*rank(addr) + 1
+		}
+		return 2 * rank(addr)
+	}
+	slices.SortStableFunc(addrs, func(a, b ma.Multiaddr) int { return order(a) - order(b) })
+	texts := make([]string, len(addrs))
+	for i, addr := range addrs {
+		texts[i] = withID(addr, t.self)
+	}
+	return texts
+}
+
+// Exposed reports whether anyone beyond this machine may join: the node listens
+// beyond loopback, or on a relay there, with neither an allow-list nor a secret.
+func (t *Transport) Exposed() bool {
+	if len(t.cfg.Allow) > 0 || len(t.cfg.Secret) > 0 {
+		return false
+	}
+	open := slices.DeleteFunc(t.host.Network().ListenAddresses(), relayed)
+	for _, relay := range t.relays {
+		open = append(open, relay...)
+	}
+	return slices.ContainsFunc(open, func(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) })
+}
