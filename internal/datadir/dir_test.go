@@ -77,7 +77,7 @@ func snapshot(t *testing.T, dir string) (all string) {
 	must(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			data, _ := os.ReadFile(path)
-			all += fmt.Sprintln(path, info.Mode(), info.ModTime(), data)
+			all += fmt.Sprintln(path, info.Mode(), info.ModTime(), string(data))
 		}
 		return err
 	}))

@@ -3,7 +3,9 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -15,6 +17,7 @@ import (
 const maxCommitBytes = 1 << 30
 
 // Commit implements engine.Store. It waits while flushes or compactions are far behind.
+// It refuses an empty key, except as the start of a range.
 //
 // Range deletes are cheapest when they do not overlap: delete from the old floor
 // to the new one, not from the start of the log.
@@ -29,6 +32,9 @@ func (s *Store) Commit(writes []engine.Write) error {
 	s.awaitBacklog()
 	if err := s.fault.err(); err != nil || len(writes) == 0 {
 		return err
+	}
+	if slices.ContainsFunc(writes, func(w engine.Write) bool { return len(w.Key) == 0 && (!w.Delete || w.End == nil) }) {
+		return errors.New("a commit has an empty key; give each key at least one byte")
 	}
 	size, deletes := measure(writes)
 	if size > maxCommitBytes {
@@ -80,8 +86,8 @@ func (s *Store) apply(writes []engine.Write, size int) (err error) {
 			err = batch.Set(w.Key, w.Value, nil)
 		case w.End == nil:
 			err = batch.Delete(w.Key, nil)
-		case bytes.Compare(w.Key, w.End) < 0:
-			err = batch.DeleteRange(w.Key, w.End, nil)
+		case bytes.Compare(lowerBound(w.Key), w.End) < 0:
+			err = batch.DeleteRange(lowerBound(w.Key), w.End, nil)
 			s.rangeDeletes++
 		}
 		if err != nil {

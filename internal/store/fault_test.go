@@ -105,28 +105,25 @@ func life(t *testing.T, disk *errorfs.FS, committed *atomic.Int64) {
 	}
 }
 
-// TestEveryWriteMayFail fails each change to the disk in turn, once or for good.
+// TestEveryWriteMayFail fails each change to the disk in turn. The disk works
+// again at once, so that anything written after the failure would show.
 func TestEveryWriteMayFail(t *testing.T) {
-	for _, forGood := range []bool{false, true} {
-		for n, reached := int64(1), true; reached; n++ {
-			var ops, committed atomic.Int64
-			disk := storetest.NewDisk()
-			life(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
-				if op.Kind.ReadOrWrite() == errorfs.OpIsWrite {
-					if i := ops.Add(1); i == n || forGood && i > n {
-						return syscall.ENOSPC
-					}
-				}
-				return nil
-			})), &committed)
-			if reached = ops.Load() >= n; !reached && (committed.Load() != 6 || n < 100) {
-				t.Fatalf("with no fault, %d commits took %d writes", committed.Load(), ops.Load())
+	for n, reached := int64(1), true; reached; n++ {
+		var ops, committed atomic.Int64
+		disk := storetest.NewDisk()
+		life(t, errorfs.Wrap(disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && ops.Add(1) == n {
+				return syscall.ENOSPC
 			}
-			for _, after := range []*storetest.Disk{disk.PowerLoss(0, 0), disk} {
-				s := open(t, "log", after)
-				wantRuns(t, s, 2000, int(committed.Load()), int(committed.Load())+1)
-				must(t, s.Close())
-			}
+			return nil
+		})), &committed)
+		if reached = ops.Load() >= n; !reached && (committed.Load() != 6 || n < 100) {
+			t.Fatalf("with no fault, %d commits took %d writes", committed.Load(), ops.Load())
+		}
+		for _, after := range []*storetest.Disk{disk.PowerLoss(0, 0), disk} {
+			s := open(t, "log", after)
+			wantRuns(t, s, 2000, int(committed.Load()), int(committed.Load())+1)
+			must(t, s.Close())
 		}
 	}
 }

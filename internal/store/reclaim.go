@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// reclaimPause is the shortest time between two passes.
+	// reclaimPause is how often the reclaimer looks for work.
 	reclaimPause = 2 * time.Second
 	// reclaimRest is how many times its own length a pass is followed by rest,
 	// which holds reclaiming to a small share of the time whatever the store's size.
@@ -18,12 +18,13 @@ const (
 // reclaim returns the space of deleted keys until ctx ends. Left alone, Pebble
 // does so only as further writes push the deletes down its levels.
 func (s *Store) reclaim(ctx context.Context) {
-	timer := time.NewTimer(reclaimPause)
-	defer timer.Stop()
+	ticker := time.NewTicker(reclaimPause)
+	defer ticker.Stop()
+	var rested time.Time
 	wasBusy := false
 	for first := true; ; first = false {
 		select {
-		case <-timer.C:
+		case <-ticker.C:
 		case <-s.fault.failed:
 			return
 		case <-ctx.Done():
@@ -31,18 +32,18 @@ func (s *Store) reclaim(ctx context.Context) {
 		}
 		began := time.Now()
 		// The first pass also finishes what a Close or a crash interrupted.
-		if s.deleted.Swap(false) || first && s.holdsDeletes() {
+		if began.After(rested) && s.deleted.Swap(false) || first && s.holdsDeletes() {
 			s.flush(ctx)
 			if err := s.compact(ctx); err != nil && ctx.Err() == nil {
 				s.fault.set(err)
 			}
+			rested = time.Now().Add(reclaimRest * time.Since(began))
 		}
 		busy := s.busy.Swap(false)
 		if wasBusy && !busy {
 			s.shedLogs(ctx)
 		}
 		wasBusy = busy
-		timer.Reset(max(reclaimPause, reclaimRest*time.Since(began)))
 	}
 }
 
@@ -78,7 +79,8 @@ func (s *Store) compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var last []byte
+	first := lowerBound(nil)
+	last := first
 	for _, level := range levels {
 		for _, table := range level {
 			if bytes.Compare(table.Largest.UserKey, last) > 0 {
@@ -98,5 +100,5 @@ func (s *Store) compact(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	})
-	return s.db.Compact(ctx, []byte{}, append(last[:len(last):len(last)], 0), false)
+	return s.db.Compact(ctx, first, append(last[:len(last):len(last)], 0), false)
 }

@@ -7,6 +7,14 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+// lowerBound replaces the empty key, which Pebble mishandles, with the next one.
+func lowerBound(key []byte) []byte {
+	if len(key) == 0 {
+		return []byte{0}
+	}
+	return key
+}
+
 // Scan implements engine.Store. A nil end means no upper bound. It sees the store
 // as it was when it began, and holds on to that disk space until it returns.
 func (s *Store) Scan(start, end []byte, visit func(key, value []byte) bool) (err error) {
@@ -14,6 +22,7 @@ func (s *Store) Scan(start, end []byte, visit func(key, value []byte) bool) (err
 		return err
 	}
 	defer s.users.Done()
+	start = lowerBound(start)
 	if end != nil && bytes.Compare(start, end) >= 0 {
 		return nil
 	}

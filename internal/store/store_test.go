@@ -31,13 +31,13 @@ func TestAgreesWithAMap(t *testing.T) {
 	for step := range 600 {
 		var writes []engine.Write
 		for range rng.IntN(5) {
-			w := engine.Write{Key: someKey()}
+			w := engine.Write{Key: append(someKey(), 'a')}
 			switch rng.IntN(5) {
 			case 0:
 				w.Delete = true
 				delete(model, string(w.Key))
 			case 1:
-				w.Delete, w.End = true, append(someKey(), 'a')
+				w.Delete, w.Key, w.End = true, someKey(), append(someKey(), 'a')
 				maps.DeleteFunc(model, func(k, _ string) bool { return k >= string(w.Key) && k < string(w.End) })
 			default:
 				w.Value = runBytes(step, rng.IntN(3)*1000)
@@ -72,6 +72,17 @@ func TestAgreesWithAMap(t *testing.T) {
 			t.Fatalf("step %d: from %q to %q got %.5q, want %.5q", step, start, end, got, want)
 		}
 	}
+}
+
+func TestEmptyKeyIsRefused(t *testing.T) {
+	s := open(t, "log", storetest.NewDisk())
+	for _, w := range []engine.Write{{Value: []byte("x")}, {Delete: true}} {
+		if s.Commit(append(appendRun(0, 0, 10), w)) == nil {
+			t.Errorf("committed %v", w)
+		}
+	}
+	wantRuns(t, s, 10, 0, 0)
+	must(t, s.Room())
 }
 
 func TestUseRacingWithClose(t *testing.T) {
