@@ -159,6 +159,14 @@ func has(addr ma.Multiaddr, code int) bool {
 
 func relayed(addr ma.Multiaddr) bool { return has(addr, ma.P_CIRCUIT) }
 
+func loopback(addr ma.Multiaddr) bool {
+	return manet.IsIPLoopback(addr) || len(addr) > 0 && isHost(addr[0]) && strings.EqualFold(addr[0].Value(), "localhost")
+}
+
+func beyondLoopback(addrs []ma.Multiaddr) bool {
+	return slices.ContainsFunc(addrs, func(addr ma.Multiaddr) bool { return !loopback(addr) })
+}
+
 func isTCP(addr ma.Multiaddr) bool {
 	return len(addr) == 2 && isHost(addr[0]) && addr[1].Code() == ma.P_TCP
 }

@@ -68,11 +68,16 @@ func (t *Transport) mayConnect(id peer.ID) bool {
 	if t.ctx.Err() != nil || !t.started.Load() || t.isShunned(id) {
 		return false
 	}
-	if t.allowed(id) || len(t.relays[id]) > 0 {
-		return true
-	}
+	return t.allowed(id) || t.named(id)
+}
+
+// named reports whether the user gave an address of id, as a peer or as a relay.
+func (t *Transport) named(id peer.ID) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.kept[id] != nil {
+		return true
+	}
 	for _, k := range t.kept {
 		for _, addr := range k.addrs {
 			if relay, ok := relayIn(addr); ok && relay.ID == id {
@@ -118,10 +123,14 @@ func (t *Transport) hasRoomFor(id peer.ID) bool {
 type gater struct{ t *Transport }
 
 func (g gater) InterceptPeerDial(id peer.ID) bool                             { return g.t.mayConnect(id) }
-func (gater) InterceptAddrDial(peer.ID, ma.Multiaddr) bool                    { return true }
 func (gater) InterceptAccept(network.ConnMultiaddrs) bool                     { return true }
 func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
 
 func (g gater) InterceptSecured(_ network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
 	return g.t.mayConnect(id)
+}
+
+// InterceptAddrDial sees names once resolved, and so catches a learnt one that leads to loopback.
+func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
+	return !loopback(addr) || !g.t.afar.Load() || g.t.named(id)
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"time"
 )
@@ -12,10 +13,13 @@ const (
 
 // backoff gives waits that double from minBackoff to maxBackoff. Each is cut by
 // up to half, so that nodes which lost a peer together do not return together.
-type backoff struct{ ceiling time.Duration }
+type backoff struct {
+	limit   time.Duration // in place of maxBackoff
+	ceiling time.Duration
+}
 
 func (b *backoff) next() time.Duration {
-	b.ceiling = min(max(2*b.ceiling, minBackoff), maxBackoff)
+	b.ceiling = min(max(2*b.ceiling, minBackoff), cmp.Or(b.limit, maxBackoff))
 	return b.ceiling - rand.N(b.ceiling/2)
 }
 

@@ -45,6 +45,7 @@ type Config struct {
 	// Discover lets Suggest add connections.
 	Discover bool
 	// MDNS announces the node on the local network and connects to those it hears.
+	// The node must listen beyond loopback.
 	MDNS bool
 	// DHT joins the network's Kademlia table and lets SetTopics add connections.
 	DHT bool

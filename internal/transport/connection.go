@@ -60,6 +60,10 @@ func (t *Transport) changed(id peer.ID) *link {
 	if k := t.kept[id]; k != nil {
 		k.wake.raise()
 	}
+	if r := t.relays[id]; r != nil {
+		r.wake.raise()
+	}
+	t.discovery.wake.raise()
 	l := t.links[id]
 	if l != nil {
 		l.wake.raise()

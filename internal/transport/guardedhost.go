@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -24,12 +25,25 @@ type guardedHost struct {
 	protocols []protocol.ID
 }
 
+// vacant refuses to take over protocols that something else on the host serves.
+func (g *guardedHost) vacant(protocols ...protocol.ID) error {
+	for _, id := range g.Mux().Protocols() {
+		if slices.Contains(protocols, id) {
+			return fmt.Errorf("the libp2p host already serves %s; stop that service first, or use another host", id)
+		}
+	}
+	return nil
+}
+
 func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler) {
 	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.t.ctx.Err() != nil {
+		return // too late for withdraw
+	}
 	if !slices.Contains(g.protocols, id) {
 		g.protocols = append(g.protocols, id)
 	}
-	g.mu.Unlock()
 	g.Host.SetStreamHandler(id, func(s network.Stream) {
 		if g.t.ctx.Err() != nil || !g.t.welcome(s.Conn().RemotePeer()) {
 			_ = s.Reset()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 
 	"github.com/hearsay/hearsay/identity"
@@ -202,12 +203,17 @@ func eitherOrder(t *testing.T, test func(t *testing.T, a, b identity.Key)) {
 	t.Run("b opens", func(t *testing.T) { t.Parallel(); test(t, high, low) })
 }
 
+// quiet keeps a test's own hosts out of the global metrics.
+func quiet(cfg *libp2p.Config) error {
+	return cfg.Apply(libp2p.PrometheusRegisterer(prometheus.NewRegistry()), libp2p.DisableMetrics())
+}
+
 // stockHost returns a libp2p host on loopback TCP that knows nothing of Hearsay.
 func stockHost(t testing.TB, key identity.Key, options ...libp2p.Option) Host {
 	t.Helper()
 	private, err := hostKey(key)
 	must(t, err)
-	h, err := libp2p.New(append(options, libp2p.Identity(private), libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()), libp2p.ListenAddrStrings(anyTCP))...)
+	h, err := libp2p.New(append(options, quiet, libp2p.Identity(private), libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()), libp2p.ListenAddrStrings(anyTCP))...)
 	must(t, err)
 	t.Cleanup(func() { _ = h.Close() })
 	return h

@@ -61,6 +61,7 @@ func (t *Transport) parseOther(addr string) (peerAddress, error) {
 
 func (t *Transport) keep(text string, to peerAddress) error {
 	id := idOf(to.node)
+	t.noteAfar(to.addr)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k := t.kept[id]
@@ -88,9 +89,11 @@ func (t *Transport) keep(text string, to peerAddress) error {
 	return nil
 }
 
-// RemovePeer stops dialling node and disconnects it. It may still dial us.
+// RemovePeer stops dialling node and disconnects it. It may still dial us, and
+// discovery may choose it again after ten minutes.
 func (t *Transport) RemovePeer(node identity.Node) {
 	id := idOf(node)
+	t.discovery.removed(id)
 	t.mu.Lock()
 	if k := t.kept[id]; k != nil {
 		k.cancel()

@@ -93,8 +93,8 @@ func (t *Transport) advertised(found []ma.Multiaddr) []ma.Multiaddr {
 	addrs := slices.Clone(found)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, circuits := range t.circuits {
-		addrs = append(addrs, circuits...)
+	for _, r := range t.relays {
+		addrs = append(addrs, r.circuits()...)
 	}
 	return addrs
 }
@@ -105,7 +105,7 @@ func (t *Transport) advertised(found []ma.Multiaddr) []ma.Multiaddr {
 func (t *Transport) Addrs() []string {
 	addrs := ma.Unique(t.advertised(t.host.Addrs()))
 	order := func(addr ma.Multiaddr) int {
-		if manet.IsIPLoopback(addr) {
+		if loopback(addr) {
 			return 2*rank(addr) + 1
 		}
 		return 2 * rank(addr)
@@ -124,9 +124,14 @@ func (t *Transport) Exposed() bool {
 	if len(t.cfg.Allow) > 0 || len(t.cfg.Secret) > 0 {
 		return false
 	}
-	open := slices.DeleteFunc(t.host.Network().ListenAddresses(), relayed)
-	for _, relay := range t.relays {
-		open = append(open, relay...)
+	for _, r := range t.relays {
+		if beyondLoopback(r.addrs) {
+			return true
+		}
 	}
-	return slices.ContainsFunc(open, func(addr ma.Multiaddr) bool { return !manet.IsIPLoopback(addr) })
+	return t.listensBeyondLoopback()
+}
+
+func (t *Transport) listensBeyondLoopback() bool {
+	return beyondLoopback(slices.DeleteFunc(t.host.Network().ListenAddresses(), relayed))
 }

@@ -48,6 +48,7 @@ func (s *session) run() {
 	t, id := s.link.t, s.link.id
 	t.host.ConnManager().Protect(id, string(t.protocol))
 	defer t.host.ConnManager().Unprotect(id, string(t.protocol))
+	t.noteAfar(s.conn.RemoteMultiaddr())
 	t.log.Debug("neighbour up", "peer", id, "addr", s.conn.RemoteMultiaddr())
 
 	served := make(chan error, 1)

@@ -26,7 +26,8 @@ type PeerStatus struct {
 	Relayed bool
 	// RTT is a neighbour's last round-trip time, or zero before the first.
 	RTT time.Duration
-	// LastError says why a configured peer is not a neighbour.
+	// LastError says why a configured peer is not a neighbour, or why a relay
+	// holds no reservation.
 	LastError string
 	// NextTry is when a configured peer that is not connected is dialled next.
 	// It is in the past during a dial.
@@ -74,7 +75,11 @@ func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 		if k.lastErr != nil {
 			status.LastError = k.lastErr.Error()
 		}
-	} else if known, _ := t.host.Peerstore().GetProtocols(id); !status.Neighbour && len(t.relays[id]) == 0 && len(known) > 0 && !slices.Contains(known, t.protocol) {
+	} else if r := t.relays[id]; r != nil {
+		if r.lastErr != nil {
+			status.LastError = r.lastErr.Error()
+		}
+	} else if known, _ := t.host.Peerstore().GetProtocols(id); !status.Neighbour && len(known) > 0 && !slices.Contains(known, t.protocol) {
 		status.LastError = fmt.Sprintf("the peer does not speak %s; if it is a Hearsay node, give both the same network name", t.protocol)
 	}
 	return status

@@ -31,6 +31,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/logging"
 )
 
@@ -47,27 +48,31 @@ type Transport struct {
 	room      int // for neighbours
 	allow     map[peer.ID]bool
 	announced []ma.Multiaddr
-	relays    map[peer.ID][]ma.Multiaddr
+	relays    map[peer.ID]*reservation
 	host      Host
 	guarded   *guardedHost
 	book      *addressBook // nil on a user's host
 	gossip    *gossip
+	discovery *discovery
 	ctx       context.Context
 	cancel    context.CancelFunc
 
-	traffic meter
-	started atomic.Bool
-	tasks   sync.WaitGroup
+	traffic       meter
+	plain         plainRouter
+	started       atomic.Bool
+	afar          atomic.Bool // the network reaches beyond loopback
+	topicsChanged signal
+	tasks         sync.WaitGroup
 
 	life    sync.Mutex // held by Start and Close, and taken before mu
 	handler engine.NetworkHandler
 	release closers
 
-	mu       sync.Mutex
-	links    map[peer.ID]*link
-	kept     map[peer.ID]*keptPeer
-	circuits map[peer.ID][]ma.Multiaddr // our addresses on each relay that holds a reservation
-	shunned  shunList
+	mu      sync.Mutex
+	links   map[peer.ID]*link
+	kept    map[peer.ID]*keptPeer
+	topics  []identity.Topic // to seek in the DHT
+	shunned shunList
 }
 
 var _ engine.Network = (*Transport)(nil)
@@ -84,11 +89,12 @@ func New(cfg Config) (*Transport, error) {
 		protocol: protocol.ID("/hearsay/" + cfg.Network + "/1"),
 		room:     maxNeighbours,
 		allow:    map[peer.ID]bool{},
-		relays:   map[peer.ID][]ma.Multiaddr{},
+		relays:   map[peer.ID]*reservation{},
 		links:    map[peer.ID]*link{},
 		kept:     map[peer.ID]*keptPeer{},
-		circuits: map[peer.ID][]ma.Multiaddr{},
 		shunned:  shunList{},
+
+		topicsChanged: newSignal(),
 	}
 	if t.log == nil {
 		t.log = logging.Logger("transport")
@@ -96,7 +102,7 @@ func New(cfg Config) (*Transport, error) {
 	for _, node := range cfg.Allow {
 		t.allow[idOf(node)] = true
 	}
-	t.gossip = newGossip(t)
+	t.gossip, t.discovery = newGossip(t), newDiscovery(t)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	if err := t.build(); err != nil {
 		_ = t.Close() // err is the one that explains
@@ -108,6 +114,11 @@ func New(cfg Config) (*Transport, error) {
 func (t *Transport) build() error {
 	if err := t.parseAnnounced(); err != nil {
 		return err
+	}
+	for _, addr := range t.cfg.Relays {
+		if err := t.addRelay(addr); err != nil {
+			return err
+		}
 	}
 	for _, addr := range t.cfg.Peers {
 		if err := t.AddPeer(addr); err != nil {
@@ -151,8 +162,8 @@ func (t *Transport) Start(handler engine.NetworkHandler) error {
 }
 
 func (t *Transport) start() error {
-	if slices.Contains(t.host.Mux().Protocols(), t.protocol) {
-		return fmt.Errorf("the libp2p host already serves %s; close that node first, or use another host", t.protocol)
+	if err := t.guarded.vacant(t.protocol); err != nil {
+		return err
 	}
 	if err := t.gossip.start(); err != nil {
 		return fmt.Errorf("start GossipSub: %w", err)
@@ -160,9 +171,30 @@ func (t *Transport) start() error {
 	if err := t.watchConnections(); err != nil {
 		return err
 	}
+	if t.cfg.RelayService {
+		if err := t.serveCircuits(); err != nil {
+			return err
+		}
+	}
+	if t.cfg.DHT {
+		if err := t.startDHT(); err != nil {
+			return err
+		}
+	}
+	if t.cfg.MDNS {
+		if err := t.startMDNS(); err != nil {
+			return err
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.started.Store(true)
+	if t.cfg.Discover || t.cfg.MDNS || t.cfg.DHT {
+		t.tasks.Go(t.discovery.run)
+	}
+	for _, r := range t.relays {
+		t.tasks.Go(r.run)
+	}
 	for _, k := range t.kept {
 		t.tasks.Go(k.run)
 	}

@@ -1,0 +1,124 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ipfs/go-cid"
+	dht "github.com/libp2p/go-libp2p-kad-dht"
+	"github.com/libp2p/go-libp2p-kad-dht/records"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multihash"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+const (
+	maxSoughtTopics = 1024
+	// Every peer in the table becomes a neighbour, so buckets are smaller than Kademlia's usual 20.
+	bucketSize       = 8
+	membersPerTopic  = 16
+	lookupTimeout    = 15 * time.Second
+	maxLookupPause   = 5 * time.Minute
+	memberRecordLife = 30 * time.Minute
+)
+
+// SetTopics replaces the topics under which this node is listed in the DHT, and
+// whose members it seeks there and prefers as neighbours. It does nothing without
+// Config.DHT. It does not block. At most 1,024 topics are used.
+func (t *Transport) SetTopics(topics []identity.Topic) {
+	if !t.cfg.DHT {
+		return
+	}
+	topics = slices.Compact(slices.SortedFunc(slices.Values(topics), func(a, b identity.Topic) int { return bytes.Compare(a.Bytes(), b.Bytes()) }))
+	if len(topics) > maxSoughtTopics {
+		t.log.Warn("too many topics for the DHT; the rest are found by adverts alone", "topics", len(topics), "limit", maxSoughtTopics)
+		topics = topics[:maxSoughtTopics]
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !slices.Equal(topics, t.topics) {
+		t.topics = topics
+		t.topicsChanged.raise()
+	}
+}
+
+func (t *Transport) startDHT() error {
+	mode := dht.ModeServer
+	if t.cfg.NoListen {
+		mode = dht.ModeClient
+	}
+	table, err := dht.New(t.guarded,
+		dht.ProtocolPrefix(protocol.ID("/hearsay/"+t.cfg.Network)),
+		dht.Mode(mode),
+		dht.BucketSize(bucketSize),
+		dht.DisableValues(),
+		dht.RoutingTablePersistence(0),
+		dht.AddressFilter(t.reachable),
+		dht.ProviderDatastore(newMemberRecords(t.log, maxMemberRecords)),
+		dht.ProviderManagerOpts(records.ProvideValidity(memberRecordLife), records.CleanupInterval(maxLookupPause)),
+	)
+	if err != nil {
+		return fmt.Errorf("start the DHT: %w", err)
+	}
+	t.release.add(table.Close)
+	t.spawn(func() { t.seekMembers(table) })
+	return nil
+}
+
+// seekMembers lists and looks up every topic, often at first and then rarely.
+// Whoever joins later finds us, so we need not keep looking for them.
+func (t *Transport) seekMembers(table *dht.IpfsDHT) {
+	pause := backoff{limit: maxLookupPause}
+	for {
+		t.mu.Lock()
+		topics := t.topics
+		t.mu.Unlock()
+		leads := map[peer.ID]lead{}
+		for _, topic := range topics {
+			if t.ctx.Err() != nil || table.RoutingTable().Size() == 0 {
+				pause.reset()
+				break
+			}
+			t.lookUp(table, topic, leads)
+			t.discovery.offer(fromDHT, maps.Clone(leads))
+		}
+		if len(topics) == 0 {
+			t.discovery.offer(fromDHT, nil)
+		}
+		select {
+		case <-t.ctx.Done():
+			return
+		case <-t.topicsChanged:
+			pause.reset()
+		case <-time.After(beat/2 + pause.next()):
+		}
+	}
+}
+
+// lookUp lists this node under topic, and adds the other members to leads.
+func (t *Transport) lookUp(table *dht.IpfsDHT, topic identity.Topic, leads map[peer.ID]lead) {
+	ctx, cancel := context.WithTimeout(t.ctx, 2*lookupTimeout)
+	defer cancel()
+	// Hashed, so that those who hold the record do not learn the topic.
+	sum := sha256.Sum256(append([]byte("hearsay/1/dht-topic\x00"), topic.Bytes()...))
+	key := cid.NewCidV1(cid.Raw, append([]byte{multihash.SHA2_256, sha256.Size}, sum[:]...))
+	if !t.cfg.NoListen {
+		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+		defer cancel()
+		if err := table.Provide(ctx, key, true); err != nil {
+			t.log.Debug("cannot list a topic in the DHT", "err", err)
+		}
+	}
+	for member := range table.FindProvidersAsync(ctx, key, membersPerTopic) {
+		if _, ok := nodeOf(member.ID); ok && len(leads) < maxLeads {
+			leads[member.ID] = lead{member.Addrs[:min(len(member.Addrs), maxPeerAddrs)], true}
+		}
+	}
+}

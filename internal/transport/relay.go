@@ -1,0 +1,134 @@
+package transport
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// serveCircuits makes this node a relay. libp2p's own option would wait for
+// AutoNAT to find the node public, and would cut a circuit after two minutes.
+func (t *Transport) serveCircuits() error {
+	if err := t.guarded.vacant(circuit.ProtoIDv2Hop); err != nil {
+		return err
+	}
+	resources := relay.DefaultResources()
+	resources.Limit = nil
+	resources.BufferSize = 32 << 10
+	resources.MaxCircuits = maxNeighbours
+	resources.MaxReservations = maxNeighbours
+	resources.MaxReservationsPerIP = maxNeighbours
+	resources.MaxReservationsPerASN = maxNeighbours
+	service, err := relay.New(t.guarded, relay.WithResources(resources))
+	if err != nil {
+		return fmt.Errorf("start the relay service: %w", err)
+	}
+	t.release.add(service.Close)
+	return nil
+}
+
+// reservation holds our place on one relay, which is also a kept peer. libp2p's
+// AutoRelay would advertise only a relay's public addresses, and not the one that
+// the user gave.
+type reservation struct {
+	t     *Transport
+	relay peer.ID
+	addrs []ma.Multiaddr
+	wake  signal
+
+	// Under t.mu.
+	heldOn  network.Conn // a relay forgets us when we disconnect
+	lastErr error
+}
+
+func (t *Transport) addRelay(text string) error {
+	to, err := t.parseOther(text)
+	if err != nil {
+		return err
+	}
+	if relayed(to.addr) {
+		return badAddress(text, "a relay must be reached directly; give the relay's own address, without /p2p-circuit")
+	}
+	id := idOf(to.node)
+	if t.relays[id] == nil {
+		t.relays[id] = &reservation{t: t, relay: id, wake: newSignal()}
+	}
+	t.relays[id].addrs = append(t.relays[id].addrs, to.addr)
+	return t.keep(text, to)
+}
+
+// circuits returns our addresses on the relay. The caller holds t.mu.
+func (r *reservation) circuits() (addrs []ma.Multiaddr) {
+	if r.heldOn == nil || r.heldOn.IsClosed() {
+		return nil
+	}
+	for _, addr := range r.addrs {
+		addrs = append(addrs, addr.Encapsulate(ma.StringCast("/p2p/"+r.relay.String()+"/p2p-circuit")))
+	}
+	return addrs
+}
+
+func (r *reservation) run() {
+	var (
+		tried network.Conn
+		due   time.Time
+		delay = backoff{limit: 30 * time.Second}
+	)
+	for r.t.ctx.Err() == nil {
+		var renew <-chan time.Time
+		if conn := r.t.bestConn(r.relay); conn != nil {
+			if conn != tried || !time.Now().Before(due) {
+				if expiry, ok := r.reserve(conn); ok {
+					delay.reset()
+					due = time.Now().Add(max(time.Until(expiry)/2, time.Second))
+				} else {
+					due = time.Now().Add(delay.next())
+				}
+				tried = conn
+			}
+			renew = time.After(time.Until(due))
+		}
+		select {
+		case <-r.t.ctx.Done():
+		case <-r.wake:
+		case <-renew:
+		}
+	}
+}
+
+func (r *reservation) reserve(conn network.Conn) (expiry time.Time, ok bool) {
+	t := r.t
+	ctx, cancel := context.WithTimeout(t.ctx, openTimeout)
+	defer cancel()
+	granted, err := client.Reserve(ctx, oneConnHost{t.host, conn}, peer.AddrInfo{ID: r.relay})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil {
+		r.heldOn, r.lastErr = nil, fmt.Errorf("the relay gave no reservation (%.200q); check that it runs the relay service and has room", err.Error())
+		return time.Time{}, false
+	}
+	r.heldOn, r.lastErr = conn, nil
+	return granted.Expiration, true
+}
+
+// oneConnHost opens streams on one connection, and ends them with their context.
+type oneConnHost struct {
+	Host
+	conn network.Conn
+}
+
+func (h oneConnHost) NewStream(ctx context.Context, _ peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	s, err := open(ctx, h.conn, protocols[0])
+	if err == nil {
+		context.AfterFunc(ctx, func() { reset(s) })
+	}
+	return s, err
+}
