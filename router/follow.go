@@ -1,0 +1,170 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// This file joins inboxes to topics and parts them. All of it runs under Router.control.
+
+// join adds a selector to an inbox, whole or not at all.
+func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
+	if slices.ContainsFunc(in.selectors, s.same) {
+		return nil
+	}
+	if len(in.selectors) >= messages.MaxTopics {
+		return fmt.Errorf("%w: a subscription has at most %d topics and patterns", messages.ErrLimit, messages.MaxTopics)
+	}
+	if s.watches() && s.start == (messages.Start{}) {
+		s.start.Since = time.Now() // its cursors open as adverts come, and must all mean the same "now"
+	}
+	r.setSelectors(in, append(slices.Clip(in.selectors), s))
+	if !s.watches() {
+		err = r.attach(ctx, in, s, s.topic, s.name)
+	} else {
+		for _, advert := range r.adverts() {
+			if s.matches(advert) {
+				if err = r.attach(ctx, in, s, advert.Topic, advert.Name); errors.Is(err, engine.ErrTopicDeleted) {
+					err = nil
+				} else if err != nil {
+					break
+				}
+			}
+		}
+	}
+	if err != nil {
+		_ = r.leave(in, s) // it was added just above
+	}
+	return err
+}
+
+// leave removes a selector. The topics that no other covers end at what has been delivered.
+func (r *Router) leave(in *inbox, s selector) error {
+	rest := slices.DeleteFunc(slices.Clone(in.selectors), s.same)
+	if len(rest) == len(in.selectors) {
+		return fmt.Errorf("%w to %s", messages.ErrNotSubscribed, s.text)
+	}
+	r.setSelectors(in, rest)
+	for _, f := range in.attached {
+		if !slices.ContainsFunc(rest, func(s selector) bool { return s.covers(f.topic.id, f.topic.label()) }) {
+			r.detach(f)
+			in.stop(f, nil)
+		}
+	}
+	return nil
+}
+
+// endFeed takes a topic away from an inbox, which is told why after the mail it has.
+func (r *Router) endFeed(f *feed, cause error) {
+	in := f.inbox
+	if in.attached[f.topic.id] != f {
+		return
+	}
+	r.setSelectors(in, slices.DeleteFunc(slices.Clone(in.selectors), func(s selector) bool { return s.topic == f.topic.id }))
+	r.detach(f)
+	in.stop(f, cause)
+}
+
+func (r *Router) setSelectors(in *inbox, selectors []selector) {
+	in.mu.Lock()
+	in.selectors = selectors
+	in.mu.Unlock()
+	if slices.ContainsFunc(selectors, selector.watches) {
+		r.watchers[in] = struct{}{}
+	} else {
+		delete(r.watchers, in)
+	}
+	r.noteWatchers()
+}
+
+func (r *Router) noteWatchers() { r.watching.Store(len(r.watchers)+len(r.standing) > 0) }
+
+// attach opens a cursor for an inbox, and has the node follow the topic.
+func (r *Router) attach(ctx context.Context, in *inbox, s selector, id identity.Topic, name string) error {
+	if in.attached[id] != nil {
+		return nil
+	}
+	f := &feed{inbox: in, remote: !s.local}
+	// The feed is listed before its cursor opens, which keeps the topic's entry in the table.
+	r.mu.Lock()
+	t, err := r.topicLocked(id)
+	if err != nil {
+		r.mu.Unlock()
+		return err
+	}
+	if name != "" {
+		t.name.Store(&name)
+	}
+	f.topic, f.ownBefore = t, t.published.Load()
+	followed := slices.ContainsFunc(t.feeds, func(f *feed) bool { return f.remote })
+	i, _ := slices.BinarySearchFunc(t.feeds, in.serial, func(f *feed, serial uint64) int { return cmp.Compare(f.inbox.serial, serial) })
+	t.feeds = slices.Insert(slices.Clone(t.feeds), i, f)
+	r.mu.Unlock()
+
+	cursor, err := r.pubsub.OpenCursor(ctx, engine.CursorOptions{
+		Topic: id, Start: s.start, Durable: in.options.Durable, Selector: s.text, Wake: f.wake,
+	})
+	if err == nil {
+		if f.remote && !followed {
+			err = r.ask(messages.SubscribeRequest{TopicRequest: messages.TopicRequest{Topic: id}})
+		}
+		if err == nil {
+			err = in.add(f, cursor)
+		}
+		if err != nil {
+			cursor.Close()
+		}
+	}
+	if err != nil {
+		r.detach(f)
+		return err
+	}
+	in.attached[id] = f
+	return nil
+}
+
+// detach takes a feed off its topic. After the last, the node stops following,
+// unless it is closing: then it should take the topic up again when it next starts.
+func (r *Router) detach(f *feed) {
+	t := f.topic
+	delete(f.inbox.attached, t.id)
+	r.mu.Lock()
+	t.feeds = slices.DeleteFunc(slices.Clone(t.feeds), func(other *feed) bool { return other == f })
+	followed := slices.ContainsFunc(t.feeds, func(f *feed) bool { return f.remote })
+	r.mu.Unlock()
+	if f.remote && !followed && !r.closing.Load() {
+		if err := r.ask(messages.UnsubscribeRequest{TopicRequest: messages.TopicRequest{Topic: t.id}}); err != nil {
+			r.log.Debug("cannot stop following a topic", "topic", t.label(), "error", err)
+		}
+	}
+}
+
+// closeInbox ends an inbox and all its readers with cause, unless it has already failed.
+func (r *Router) closeInbox(in *inbox, cause error) {
+	in.mu.Lock()
+	in.fail(cause)
+	in.mu.Unlock()
+	r.setSelectors(in, nil)
+	for _, f := range in.attached {
+		r.detach(f)
+	}
+	r.readers -= in.counted
+	in.counted = 0
+	if r.shared[in.options.Group] == in {
+		delete(r.shared, in.options.Group)
+	}
+	if r.durables[in.options.Durable] == in {
+		delete(r.durables, in.options.Durable)
+	}
+	r.mu.Lock()
+	delete(r.inboxes, in)
+	r.mu.Unlock()
+}

@@ -1,0 +1,57 @@
+package router
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// GapError stands in the place of events that a reader will never get. The subscription goes on.
+type GapError struct {
+	Topic   string         `json:"topic"`
+	TopicID identity.Topic `json:"topic_id"`
+	messages.Gap
+	// Position is the place after the gap. It can be zero.
+	Position messages.Position `json:"position,omitzero"`
+}
+
+func (e *GapError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.Gap) }
+
+// ForkError proves that a publisher signed two events under one seq. The subscription goes on.
+type ForkError struct {
+	Topic   string
+	TopicID identity.Topic
+	Fork    *messages.Fork
+	// Position is the place after the report. It can be zero.
+	Position messages.Position
+}
+
+func (e *ForkError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.Fork) }
+
+// TopicError says that a reader gets no more of one topic: it was deleted, its
+// log failed, or a pattern matched more than the node can follow. The
+// subscription goes on if it has other topics or a pattern.
+type TopicError struct {
+	Topic   string
+	TopicID identity.Topic
+	Err     error
+
+	final bool
+}
+
+func (e *TopicError) Error() string { return fmt.Sprintf("cannot read %s: %v", e.Topic, e.Err) }
+
+// Unwrap returns the cause.
+func (e *TopicError) Unwrap() error { return e.Err }
+
+// isNotice reports whether a subscription goes on after it has returned err.
+func isNotice(err error) bool {
+	switch err := err.(type) { //nolint:errorlint // a subscription never wraps its own notices
+	case *GapError, *ForkError:
+		return true
+	case *TopicError:
+		return !err.final
+	}
+	return false
+}
