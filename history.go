@@ -1,0 +1,48 @@
+package hearsay
+
+import (
+	"context"
+	"io"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/history"
+)
+
+// History sums up an exported history.
+type History struct {
+	Topic identity.Topic `json:"topic"`
+	// Name is empty for an owned topic.
+	Name       string `json:"name,omitempty"`
+	Publishers int    `json:"publishers"`
+	// Runs is the number of signatures over the Events.
+	Runs   uint64 `json:"runs"`
+	Events uint64 `json:"events"`
+	// Missing is how many earlier events the file states that it lacks.
+	Missing uint64 `json:"missing"`
+	// Added is how many events an import found to be new.
+	Added uint64 `json:"added"`
+}
+
+// Export writes the signed events that the node now holds of a topic, with their
+// adverts, as a JSON object a line.
+func (n *Node) Export(ctx context.Context, topic string, w io.Writer) (History, error) {
+	summary, err := history.Export(ctx, n.pubsub, topic, w)
+	return History(summary), err
+}
+
+// Import checks an exported history as [Verify] does, and stores the events that
+// the node lacks. What came before an error stays imported, and importing again is harmless.
+func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
+	summary, err := history.Import(ctx, n.pubsub, r)
+	return History(summary), err
+}
+
+// Verify checks an exported history with no node or network: every signature and
+// grant, each publisher's chain, causal order, and that the file is whole. Its
+// error names the line, and wraps [ErrInvalidHistory] if the content is at fault.
+//
+// It cannot tell whether the file's maker left out the latest events, or a revocation.
+func Verify(ctx context.Context, r io.Reader) (History, error) {
+	summary, err := history.Verify(ctx, r)
+	return History(summary), err
+}

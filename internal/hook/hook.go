@@ -1,0 +1,40 @@
+// Package hook is what the options of package hearsay set. Hearsay's own commands
+// and test tools use it to reach what the public API leaves out:
+//
+//	var parts hook.Parts
+//	node, err := hearsay.Open(ctx, hearsay.Dir(path), func(c *hook.Config) { c.Parts = &parts })
+package hook
+
+import (
+	"log/slog"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/store"
+	"github.com/hearsay/hearsay/internal/transport"
+	"github.com/hearsay/hearsay/pubsub"
+)
+
+// Config is what a node is opened from.
+type Config struct {
+	// Dir is nil for a node in memory.
+	Dir       *string
+	Log       *slog.Logger
+	Transport transport.Config
+	PubSub    pubsub.Config
+
+	// Store opens the data directory's store. Its FS can be a storetest disk.
+	Store store.Options
+	// WrapNetwork, unless nil, stands between PubSub and the transport, to add faults.
+	WrapNetwork func(engine.Network) engine.Network
+	// Parts, unless nil, is filled in when the node has opened.
+	Parts *Parts
+}
+
+// Parts are the insides of a node, which closes them.
+type Parts struct {
+	// Dir is nil for a node in memory.
+	Dir       *datadir.Dir
+	Transport *transport.Transport
+	PubSub    *pubsub.PubSub
+}

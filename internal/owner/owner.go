@@ -1,0 +1,143 @@
+// Package owner holds the keys of a node's owned topics, and signs their adverts.
+// A key is saved before its topic is advertised, and deleted only after the
+// advert that ends the topic is durable.
+package owner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/router"
+)
+
+// Owner acts for the topics whose keys a node holds. Its methods are safe for concurrent use.
+type Owner struct {
+	router *router.Router
+	pubsub engine.PubSub
+	dir    *datadir.Dir
+
+	mu   sync.Mutex
+	keys map[identity.Topic]identity.Key
+}
+
+// New returns the owner of the keys in dir. With a nil dir, keys are kept in memory.
+func New(r *router.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error) {
+	o := &Owner{router: r, pubsub: pubsub, dir: dir, keys: map[identity.Topic]identity.Key{}}
+	if dir == nil {
+		return o, nil
+	}
+	keys, err := dir.TopicKeys()
+	for _, key := range keys {
+		o.keys[identity.OwnedTopic(key)] = key
+	}
+	return o, err
+}
+
+// Create makes a topic on which this node may publish.
+func (o *Owner) Create(ctx context.Context, tags []string) (identity.Topic, error) {
+	key := identity.NewKey()
+	advert := &messages.TopicAdvert{Topic: identity.OwnedTopic(key), Tags: tags, Publisher: o.pubsub.Engine().ID()}
+	if err := errors.Join(ctx.Err(), advert.Sign(key)); err != nil {
+		return identity.Topic{}, err
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.dir != nil {
+		if err := o.dir.SaveTopicKey(key); err != nil {
+			return identity.Topic{}, err
+		}
+	}
+	o.keys[advert.Topic] = key
+	if err := o.request(ctx, messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert}); err != nil {
+		return identity.Topic{}, errors.Join(err, o.forget(advert.Topic))
+	}
+	return advert.Topic, nil
+}
+
+// Grant lets a publisher publish.
+func (o *Owner) Grant(ctx context.Context, topic string, publisher identity.Engine) error {
+	return o.advertise(ctx, topic, &messages.TopicAdvert{Publisher: publisher})
+}
+
+// Revoke ends a publisher's events at lastSeq.
+func (o *Owner) Revoke(ctx context.Context, topic string, publisher identity.Engine, lastSeq uint64) error {
+	return o.advertise(ctx, topic, &messages.TopicAdvert{Publisher: publisher, State: messages.Revoked, LastSeq: lastSeq})
+}
+
+func (o *Owner) advertise(ctx context.Context, topic string, advert *messages.TopicAdvert) error {
+	if advert.Publisher.IsZero() {
+		return fmt.Errorf("%w: no publisher is named; `hearsay status` on its node shows it", identity.ErrMalformed)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err := o.sign(topic, advert); err != nil {
+		return err
+	}
+	return o.router.Advertise(ctx, advert)
+}
+
+// Delete ends a topic on every node, and destroys its key.
+func (o *Owner) Delete(ctx context.Context, topic string) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	advert := &messages.TopicAdvert{State: messages.Deleted}
+	if err := o.sign(topic, advert); err != nil {
+		return err
+	}
+	if err := o.request(ctx, messages.TopicDeleteRequest{TopicRequest: messages.TopicRequest{Topic: advert.Topic}, Advert: advert}); err != nil {
+		return err
+	}
+	return o.forget(advert.Topic)
+}
+
+// sign completes an advert so that it keeps the topic's tags and follows its earlier adverts.
+func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
+	if identity.IsTopicIdentity(topic) {
+		advert.Topic, err = identity.ParseTopic(topic)
+	} else {
+		advert.Topic, _, err = identity.NamedTopic(topic)
+	}
+	key, held := o.keys[advert.Topic]
+	switch {
+	case err != nil:
+		return err
+	case !advert.Topic.Owned:
+		return fmt.Errorf("%w: %.80q is a named topic, which is open to all and has no owner; make an owned one with `hearsay topic create`", messages.ErrNotCreator, topic)
+	case !held:
+		return fmt.Errorf("%w: this node does not hold the key of %s; do this on the node that created it", messages.ErrNotCreator, advert.Topic)
+	}
+	advert.Version = uint64(time.Now().UnixNano())
+	for _, old := range o.pubsub.TopicAdverts(advert.Topic) {
+		if old.Publisher == advert.Publisher && old.State == messages.Revoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
+			return fmt.Errorf("%w: %s was revoked after seq %d, and that is final; its node needs a new publisher key", messages.ErrNotGranted, old.Publisher, old.LastSeq)
+		}
+		if advert.Version = max(advert.Version, old.Version+1); len(old.Tags) > 0 {
+			advert.Tags = old.Tags
+		}
+		advert.Private = advert.Private || old.Private
+	}
+	return advert.Sign(key)
+}
+
+// request does not give up when ctx ends, since the key's fate depends on the answer.
+func (o *Owner) request(ctx context.Context, request any) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return o.router.Engine().Request(context.WithoutCancel(ctx), o.router.Engine(), request)
+}
+
+func (o *Owner) forget(topic identity.Topic) error {
+	delete(o.keys, topic)
+	if o.dir == nil {
+		return nil
+	}
+	return o.dir.DeleteTopicKey(topic)
+}

@@ -1,0 +1,46 @@
+package hearsay
+
+import (
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+// Peer is a node that is connected, that this one keeps dialling, or both.
+type Peer struct {
+	ID identity.Node `json:"id"`
+	// Addr is the far end of the connection, or else the address that was given.
+	Addr string `json:"addr"`
+	// Connected says that events can flow, and Stalled that it has gone silent all the same.
+	Connected bool `json:"connected"`
+	Stalled   bool `json:"stalled"`
+	// Configured says that it is redialled for ever.
+	Configured bool `json:"configured"`
+	// Relayed says that the connection goes through a circuit relay.
+	Relayed bool          `json:"relayed"`
+	RTT     time.Duration `json:"rtt_ns"`
+	// LastError says why a configured peer is not connected, and NextTry when it is dialled next.
+	LastError string    `json:"last_error,omitempty"`
+	NextTry   time.Time `json:"next_try,omitzero"`
+}
+
+// Addrs returns the addresses at which other nodes can dial this one.
+func (n *Node) Addrs() []string { return append([]string{}, n.transport.Addrs()...) }
+
+// AddPeer does what the option [Peers] does, until the node closes. It does not wait for the dial.
+func (n *Node) AddPeer(addr string) error { return n.transport.AddPeer(addr) }
+
+// RemovePeer disconnects a peer and stops dialling it. It may still dial this node.
+func (n *Node) RemovePeer(id identity.Node) { n.transport.RemovePeer(id) }
+
+// Traffic is the bytes of every libp2p stream since the node started, before encryption.
+type Traffic struct {
+	In  uint64 `json:"in"`
+	Out uint64 `json:"out"`
+}
+
+// Traffic returns what the node has received and sent.
+func (n *Node) Traffic() Traffic {
+	in, out := n.transport.Traffic()
+	return Traffic{in, out}
+}

@@ -1,0 +1,108 @@
+package hearsay
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/pubsub"
+	"github.com/hearsay/hearsay/router"
+)
+
+// Status is a snapshot of a node. Its lists are in a stable order, and never nil.
+type Status struct {
+	ID        identity.Node   `json:"id"`
+	Publisher identity.Engine `json:"publisher"`
+	Addrs     []string        `json:"addrs"`
+	// Exposed says that strangers beyond this machine may join.
+	Exposed bool   `json:"exposed"`
+	Peers   []Peer `json:"peers"`
+	// Nodes is the number of reachable nodes, this one included.
+	Nodes int `json:"nodes"`
+	// Topics are those that the node reads, publishes on, relays or retains.
+	Topics        []TopicStatus              `json:"topics"`
+	Subscriptions []router.SubscriptionStats `json:"subscriptions"`
+	Durables      []DurableReader            `json:"durables"`
+	// Refusals are of records from peers, and Undelivered of messages for engines.
+	Refusals    pubsub.Refusals `json:"refusals"`
+	Undelivered router.Refusals `json:"undelivered"`
+	Traffic     Traffic         `json:"traffic"`
+	// StoreError says why the node cannot store events just now.
+	StoreError string `json:"store_error,omitempty"`
+}
+
+// TopicStatus is a topic's parents, children, heads and counters, and what
+// became of its events in this node's subscriptions.
+type TopicStatus struct {
+	pubsub.RoutingEntry
+	// Subscriptions names those on the topic, in order of subscribing.
+	Subscriptions []string `json:"subscriptions"`
+	// Published counts this node's messages, those of Local scope included.
+	Published uint64 `json:"published"`
+	router.Counts
+}
+
+// Health returns nil unless the node is closed, or its store is full or has failed.
+func (n *Node) Health() error {
+	select {
+	case <-n.router.Engine().Done():
+		return ErrClosed
+	default:
+		return n.pubsub.Health()
+	}
+}
+
+// Status returns a snapshot of the node.
+func (n *Node) Status() Status {
+	table, stats := n.pubsub.RoutingTable(), n.router.Stats()
+	return Status{
+		ID: n.ID(), Publisher: n.PublisherID(), Addrs: n.Addrs(), Exposed: n.transport.Exposed(),
+		Peers: n.peers(table.Neighbours), Nodes: table.Nodes,
+		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
+		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), StoreError: table.StoreError,
+	}
+}
+
+func (n *Node) peers(neighbours []pubsub.Neighbour) []Peer {
+	peers := []Peer{}
+	for _, p := range n.transport.Peers() {
+		peers = append(peers, Peer{
+			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(neighbours, pubsub.Neighbour{Node: p.ID, Stalled: true}),
+			Configured: p.Configured, Relayed: p.Relayed, RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
+		})
+	}
+	return peers
+}
+
+// topicStatuses joins what the two engines say of each topic.
+func topicStatuses(entries []pubsub.RoutingEntry, stats []router.TopicStats) []TopicStatus {
+	byID := map[identity.Topic]TopicStatus{}
+	for _, entry := range entries {
+		byID[entry.Topic] = TopicStatus{RoutingEntry: entry}
+	}
+	for _, s := range stats {
+		t := byID[s.TopicID]
+		t.Topic, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, "holder"), s.Subscriptions, s.Published, s.Counts
+		if !identity.IsTopicIdentity(s.Topic) {
+			t.Name = s.Topic
+		}
+		byID[s.TopicID] = t
+	}
+	topics := make([]TopicStatus, 0, len(byID))
+	for _, t := range byID {
+		t.Parents, t.Children, t.Heads, t.Subscriptions = list(t.Parents), list(t.Children), list(t.Heads), list(t.Subscriptions)
+		topics = append(topics, t)
+	}
+	slices.SortFunc(topics, func(a, b TopicStatus) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), slices.Compare(a.Topic.Key[:], b.Topic.Key[:]))
+	})
+	return topics
+}
+
+// list keeps an empty list from becoming null in JSON.
+func list[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}

@@ -1,0 +1,130 @@
+package hearsay
+
+import (
+	"context"
+	"time"
+
+	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/router"
+)
+
+// Subscription is a reader of one or more topics. Range over its Events, and
+// Close it when done. See [router.Subscription] for the rest: Next, More, Join,
+// Leave and Stats.
+type Subscription = router.Subscription
+
+// Event is one verified event: its Data, Topic, Publisher, Seq and Time. See
+// [router.Event] for its methods, among them Ack, Reply, ID and Position.
+type Event = router.Event
+
+// Position is a place in one node's log of one topic. It can be saved as text.
+type Position = messages.Position
+
+// Subscribe reads a topic, or every topic that a pattern matches: "*" is one
+// segment of a dotted name, and a final ">" is one or more. A pattern also takes
+// in topics that appear later, from their first event.
+//
+// By default it starts now, and is lossless. It does not wait for a peer, yet
+// misses no event published after it returns. ctx bounds only this call.
+func (n *Node) Subscribe(ctx context.Context, topic string, options ...SubscribeOption) (*Subscription, error) {
+	s := apply(options)
+	return n.router.Subscribe(ctx, append([]string{topic}, s.topics...), s.SubscribeOptions)
+}
+
+// A SubscribeOption configures [Node.Subscribe].
+type SubscribeOption func(*subscription)
+
+type subscription struct {
+	router.SubscribeOptions
+	topics []string
+}
+
+// FromStart starts at the first event that any reachable node retains.
+func FromStart() SubscribeOption { return from(messages.Start{Beginning: true}) }
+
+// FromTime starts at the events published at or after t, by their publishers' clocks.
+func FromTime(t time.Time) SubscribeOption {
+	return from(messages.Start{Time: t, Beginning: t.IsZero()})
+}
+
+// After resumes a single topic right after an event's Position. Another node's
+// position fails with [ErrForeignPosition]. The zero Position is now.
+func After(position Position) SubscribeOption { return from(messages.Start{After: position}) }
+
+func from(start messages.Start) SubscribeOption { return func(s *subscription) { s.Start = start } }
+
+// Also reads more topics or patterns into the same inbox. A topic that several
+// of them cover is read once.
+func Also(topics ...string) SubscribeOption {
+	return func(s *subscription) { s.topics = append(s.topics, topics...) }
+}
+
+// Tagged reads only topics that are advertised with any of these tags. With the
+// pattern ">" that is every such topic, named or owned.
+func Tagged(tags ...string) SubscribeOption {
+	return func(s *subscription) { s.Tags = append(s.Tags, tags...) }
+}
+
+// SkipOwn leaves out the events that this node published.
+func SkipOwn() SubscribeOption { return func(s *subscription) { s.SkipOwn = true } }
+
+// Named names the subscription in receipts and in [Status].
+func Named(name string) SubscribeOption { return func(s *subscription) { s.Name = name } }
+
+// Overflow is what a bounded subscription does with an event that does not fit.
+type Overflow = router.Overflow
+
+// The overflow policies. The reader gets a [GapError] for what the first two drop.
+const (
+	// DropOldest makes room by dropping the events that have waited longest.
+	DropOldest = router.DropOldest
+	// RejectNew drops the event that does not fit.
+	RejectNew = router.RejectNew
+	// Disconnect ends the subscription with ErrSlowReader.
+	Disconnect = router.Disconnect
+)
+
+// MaxEvents bounds the events that wait to be read, for a reader that would
+// rather lose events than fall behind. n must be at least 1.
+func MaxEvents(n int, policy Overflow) SubscribeOption {
+	return func(s *subscription) { s.MaxEvents, s.Overflow = bound(n), policy }
+}
+
+// MaxBytes is [MaxEvents] for bytes of payload. With both, the later policy applies.
+func MaxBytes(n int, policy Overflow) SubscribeOption {
+	return func(s *subscription) { s.MaxBytes, s.Overflow = bound(n), policy }
+}
+
+// bound keeps a 0 from passing as no bound at all.
+func bound(n int) int {
+	if n == 0 {
+		return -1
+	}
+	return n
+}
+
+// Durable stores the reader's position under a name, and moves it as events are
+// acknowledged with their Ack method. What was not acknowledged comes again, so
+// delivery is at least once. The node follows the topics while the reader is away.
+// Where to start matters only the first time.
+func Durable(name string) SubscribeOption { return func(s *subscription) { s.Durable = name } }
+
+// Group shares the events among this node's subscriptions with the same name,
+// topics and options. Each event must be acknowledged with its Ack method: what a
+// subscription has not acknowledged when it closes goes to another.
+func Group(name string) SubscribeOption { return func(s *subscription) { s.Group = name } }
+
+// MaxUnacked is how many events a [Durable] or [Group] reader may hold
+// unacknowledged before it has to wait. The default is 4,096.
+func MaxUnacked(n int) SubscribeOption { return func(s *subscription) { s.MaxUnacked = bound(n) } }
+
+// DurableReader describes a durable reader and its lag. See [router.DurableReader].
+type DurableReader = router.DurableReader
+
+// Durables lists the durable readers, by name.
+func (n *Node) Durables() []DurableReader { return n.router.Durables() }
+
+// RemoveDurable forgets a durable reader. It fails with [ErrDurableInUse] or [ErrUnknownDurable].
+func (n *Node) RemoveDurable(ctx context.Context, name string) error {
+	return n.router.RemoveDurable(ctx, name)
+}

@@ -1,0 +1,53 @@
+package hearsay
+
+import (
+	"context"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+// Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
+type Topic struct {
+	ID identity.Topic `json:"topic"`
+	// Name is empty for an owned topic.
+	Name string `json:"name,omitempty"`
+	// Mine says that this node holds the topic's key.
+	Mine       bool              `json:"mine"`
+	Tags       []string          `json:"tags"`
+	Publishers []identity.Engine `json:"publishers"`
+	Revoked    []identity.Engine `json:"revoked"`
+}
+
+// Topics lists the topics that the node has heard of: the named by name, then the owned.
+func (n *Node) Topics() []Topic {
+	topics := []Topic{}
+	for _, t := range n.owner.List() {
+		topics = append(topics, Topic(t))
+	}
+	return topics
+}
+
+// CreateTopic makes an owned topic, on which only this node may publish until it
+// grants others. The key is kept in the data directory; a node without one loses
+// it on closing. Other calls take the identity's String.
+func (n *Node) CreateTopic(ctx context.Context, tags ...string) (identity.Topic, error) {
+	return n.owner.Create(ctx, tags)
+}
+
+// Grant lets the node with that [Node.PublisherID] publish on a topic that this node owns.
+func (n *Node) Grant(ctx context.Context, topic string, publisher identity.Engine) error {
+	return n.owner.Grant(ctx, topic, publisher)
+}
+
+// Revoke ends a publisher's grant for good. Its events up to lastSeq stand, and
+// each node refuses later ones once it hears. [Status] has each publisher's last
+// seq among a topic's heads, if the node subscribes to it.
+func (n *Node) Revoke(ctx context.Context, topic string, publisher identity.Engine, lastSeq uint64) error {
+	return n.owner.Revoke(ctx, topic, publisher, lastSeq)
+}
+
+// DeleteTopic ends a topic that this node owns, on every node and for good.
+// Its subscribers get [ErrTopicDeleted].
+func (n *Node) DeleteTopic(ctx context.Context, topic string) error {
+	return n.owner.Delete(ctx, topic)
+}
