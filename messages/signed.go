@@ -54,7 +54,7 @@ func (k kind) decode(raw []byte, limit int, signed *pb.Signed, body proto.Messag
 }
 
 func (k kind) unmarshal(raw []byte, into proto.Message) error {
-	if err := proto.Unmarshal(raw, into); err != nil {
+	if err := pb.Unmarshal(raw, into); err != nil {
 		return malformed("%s: %v", k, err)
 	}
 	return nil

@@ -39,7 +39,7 @@ func generate(out string, dirs []string) error {
 		Resolver:       &protocompile.SourceResolver{ImportPaths: dirs},
 		SourceInfoMode: protocompile.SourceInfoStandard,
 	}
-	// The plugin wants each file after its imports, and the names sort that way.
+	// The plugin wants each file after its imports, and the arguments list them that way.
 	files, err := compiler.Compile(context.Background(), request.FileToGenerate...)
 	if err != nil {
 		return err

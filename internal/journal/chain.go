@@ -1,0 +1,66 @@
+package journal
+
+import (
+	"bytes"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Chain is what a log knows of one publisher. Only the log changes it.
+type Chain struct {
+	Publisher identity.Engine
+	// Advert may be nil on a named topic while the log has none of the publisher's events.
+	Advert *messages.TopicAdvert
+	// The log covers the events after Floor and up to Top. Those up to Synced are durable.
+	Floor, Top, Synced wire.Mark
+	// Born is that of the latest entry.
+	Born int64
+	// HeldFrom starts the stretch, up to Top, that has come with no gap.
+	HeldFrom uint64
+	// Fork is where the publisher was last caught forking.
+	Fork messages.Ref
+	// Moved is the log's Synced position just after this chain's Synced last changed.
+	Moved uint64
+
+	cached []slot // the chain's entries that are in memory
+	dirty  bool
+}
+
+type slot struct{ last, pos uint64 }
+
+// Empty reports whether the log holds no entry of the publisher.
+func (c *Chain) Empty() bool { return c.Floor.Seq == c.Top.Seq }
+
+func (c *Chain) marshal() []byte {
+	p := &pb.StoredChain{Floor: wire.MarkProto(c.Floor), Top: wire.MarkProto(c.Top), Born: c.Born, HeldFrom: c.HeldFrom}
+	if c.Advert != nil {
+		p.Advert = c.Advert.Bytes()
+	}
+	if c.Fork.Seq > 0 {
+		p.Fork = wire.RefProto(c.Fork)
+	}
+	return pb.Marshal(p)
+}
+
+func unmarshalChain(publisher, raw []byte) (*Chain, error) {
+	var p pb.StoredChain
+	d := wire.Decoder{Err: proto.Unmarshal(raw, &p)}
+	c := &Chain{Publisher: d.Key(publisher), Floor: d.Mark(p.Floor), Top: d.Mark(p.Top), Born: p.Born, HeldFrom: p.HeldFrom}
+	c.Synced = c.Top
+	if p.Fork != nil {
+		c.Fork = d.Ref(p.Fork)
+	}
+	if p.Advert != nil {
+		advert, _ := messages.LoadAdvert(bytes.Clone(p.Advert))
+		c.Advert, _ = advert.(*messages.TopicAdvert)
+	}
+	if d.Err != nil || p.Advert != nil && c.Advert == nil {
+		return nil, Damaged("the state of publisher %s", c.Publisher)
+	}
+	return c, nil
+}

@@ -1,0 +1,126 @@
+package journal
+
+import (
+	"github.com/hearsay/hearsay/engine"
+)
+
+// Disk gathers the changes to all of a node's logs into commits.
+type Disk struct {
+	store engine.Store // only read; nil keeps everything in memory
+
+	next    Commit
+	dirty   []*Log
+	backlog int64
+
+	// Recent entries stay in memory, oldest first out, so that live traffic never reads the store.
+	recent      []recentEntry
+	recentBytes int64
+	cacheBytes  int64
+}
+
+type recentEntry struct {
+	log  *Log
+	pos  uint64
+	size int64
+}
+
+// Commit is a set of writes for the store, and what follows once they are durable.
+type Commit struct {
+	Writes []engine.Write
+
+	bytes int64
+	ends  []logEnd
+}
+
+type logEnd struct {
+	log *Log
+	end uint64
+}
+
+// NewDisk returns the disk for store, which may be nil. It keeps cacheBytes of stored entries in memory.
+func NewDisk(store engine.Store, cacheBytes int64) *Disk {
+	return &Disk{store: store, cacheBytes: cacheBytes}
+}
+
+// Durable reports whether there is a store.
+func (d *Disk) Durable() bool { return d.store != nil }
+
+// Put adds a write to the next commit.
+func (d *Disk) Put(key, value []byte) { d.write(engine.Write{Key: key, Value: value}) }
+
+// Delete adds a deletion to the next commit.
+func (d *Disk) Delete(key []byte) { d.write(engine.Write{Key: key, Delete: true}) }
+
+func (d *Disk) deleteRange(start, end []byte) {
+	d.write(engine.Write{Key: start, End: end, Delete: true})
+}
+
+func (d *Disk) write(w engine.Write) {
+	if d.store != nil {
+		size := int64(len(w.Key) + len(w.Value))
+		d.next.Writes = append(d.next.Writes, w)
+		d.next.bytes += size
+		d.backlog += size
+	}
+}
+
+// Scan visits the stored keys that start with prefix, and stops at the first error.
+func (d *Disk) Scan(prefix []byte, visit func(key, value []byte) error) error {
+	if d.store == nil {
+		return nil
+	}
+	var failure error
+	err := d.store.Scan(prefix, after(prefix), func(key, value []byte) bool {
+		failure = visit(key[len(prefix):], value)
+		return failure == nil
+	})
+	if err != nil {
+		return err
+	}
+	return failure
+}
+
+// Backlog returns the bytes that are not yet durable.
+func (d *Disk) Backlog() int64 { return d.backlog }
+
+// Dirty reports whether there is anything to commit.
+func (d *Disk) Dirty() bool { return len(d.dirty) > 0 || len(d.next.Writes) > 0 }
+
+// Take returns all changes since the last Take. Commits must be stored, and passed to Done, in order.
+func (d *Disk) Take() *Commit {
+	for _, l := range d.dirty {
+		l.save()
+		d.next.ends = append(d.next.ends, logEnd{l, l.End})
+	}
+	commit := d.next
+	clear(d.dirty)
+	d.next, d.dirty = Commit{}, d.dirty[:0]
+	return &commit
+}
+
+// Done records that commit is durable, and calls synced for each log in it.
+func (d *Disk) Done(commit *Commit, synced func(*Log)) {
+	d.backlog -= commit.bytes
+	for _, e := range commit.ends {
+		if !e.log.dropped {
+			e.log.syncTo(e.end)
+			synced(e.log)
+		}
+	}
+	for d.recentBytes > d.cacheBytes {
+		oldest := d.recent[0]
+		if oldest.pos >= oldest.log.Synced && !oldest.log.dropped {
+			break
+		}
+		oldest.log.evictThrough(oldest.pos)
+		d.recentBytes -= oldest.size
+		d.recent[0], d.recent = recentEntry{}, d.recent[1:]
+	}
+}
+
+func (d *Disk) cache(l *Log, e *Entry) {
+	if d.store != nil {
+		d.recent = append(d.recent, recentEntry{l, e.Pos, e.Size})
+		d.recentBytes += e.Size
+	}
+}

@@ -1,0 +1,62 @@
+// Package journal keeps each topic's log: its runs in delivery order, and for
+// each publisher how far they go. It decides nothing and writes nothing itself.
+// Changes gather in a Disk, whose owner commits them and says when it has.
+// Nothing here is safe for concurrent use.
+//
+// The keys in the store, with numbers big-endian and values as in stored.proto:
+//
+//	l log               StoredLog
+//	c log publisher     StoredChain
+//	m log position      StoredEntry
+//	r log position      the run or fork, as it was received
+//	i log publisher seq the position of the entry that ends at seq
+//	a topic publisher   an advert that must outlive a restart
+//	d topic name        StoredReader
+//	n                   StoredNode
+package journal
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+// The first byte of each kind of key.
+const (
+	keyLog   = 'l'
+	keyChain = 'c'
+	keyMeta  = 'm'
+	keyBody  = 'r'
+	keyIndex = 'i'
+
+	KeyAdvert = 'a'
+	KeyReader = 'd'
+	KeyNode   = 'n'
+)
+
+func (l *Log) key(kind byte) []byte {
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 17), kind), l.ID)
+}
+
+func (l *Log) entryKey(kind byte, pos uint64) []byte {
+	return binary.BigEndian.AppendUint64(l.key(kind), pos)
+}
+
+func (l *Log) publisherKey(kind byte, publisher identity.Engine) []byte {
+	return append(l.key(kind), publisher[:]...)
+}
+
+func (l *Log) indexKey(publisher identity.Engine, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(l.publisherKey(keyIndex, publisher), seq)
+}
+
+// after returns the first key beyond all that start with prefix.
+func after(prefix []byte) []byte {
+	end := slices.Clone(prefix)
+	for end[len(end)-1] == 0xff { // the kind is a letter, so this stops
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return end
+}

@@ -1,0 +1,207 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/directory"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	// sweepEvery is how often adverts lapse. Every third sweep sends a digest.
+	sweepEvery = 10 * second
+	// A change goes out, or is acted on, at once. The next waits for calmBase, and
+	// calmPerItem for each node and topic, which keeps the cost of churn flat.
+	calmBase    = 5 * millisecond
+	calmPerItem = millisecond / 5
+	calmMax     = second / 2
+)
+
+// atlas is what the node knows of the network, and what it says of itself.
+type atlas struct {
+	directory *directory.Directory
+	kept      map[wire.AdvertKey]bool // the adverts in the store
+
+	advert    *messages.NodeAdvert
+	addrs     []string
+	epoch     uint64
+	version   uint64 // the highest that any advert of this node has had
+	selfStale bool
+	selfAt    int64
+
+	graph      *directory.Graph
+	graphStale bool
+	graphAt    int64
+
+	digest           uint64
+	sweeps           int
+	sweepAt, sweptAt int64
+}
+
+// SetAddrs sets the addresses in the node's advert. Those that it has no room for are left out.
+func (n *Node) SetAddrs(addrs []string) {
+	addrs = slices.DeleteFunc(slices.Clone(addrs), func(addr string) bool { return len(addr) > messages.MaxAddressBytes })
+	if addrs = addrs[:min(len(addrs), messages.MaxAddresses)]; !slices.Equal(addrs, n.addrs) {
+		n.addrs, n.selfStale = addrs, true
+	}
+}
+
+// Lacks reports whether advert would be news.
+func (n *Node) Lacks(advert messages.Advert) bool {
+	return n.directory.Lacks(directory.ListingOf(advert))
+}
+
+// Learn takes a verified advert from a neighbour, and reports whether it was news.
+func (n *Node) Learn(from identity.Node, advert messages.Advert) bool {
+	if a, ok := advert.(*messages.NodeAdvert); ok && a.Node == n.self {
+		// It is from an earlier life, with the clock further on. Outbid it.
+		if a.Version > n.version && a.Version < 1<<63 {
+			n.version, n.selfStale = a.Version, true
+		}
+		return false
+	}
+	if !n.addAdvert(advert, from) {
+		return false
+	}
+	if a, ok := advert.(*messages.TopicAdvert); ok {
+		n.notify(messages.TopicAdvertReceived{TopicCreateRequest: messages.TopicCreateRequest{Topic: a.Topic, Advert: a}})
+	}
+	return true
+}
+
+// Announce spreads an advert that was made on this node.
+func (n *Node) Announce(advert messages.Advert) {
+	if n.addAdvert(advert, n.self) {
+		n.out.Gossip = append(n.out.Gossip, advert)
+	}
+}
+
+func (n *Node) addAdvert(advert messages.Advert, from identity.Node) bool {
+	urgent := from == n.self
+	switch a := advert.(type) {
+	case *messages.NodeAdvert:
+		urgent = urgent || n.byPeer[a.Node] != nil
+	case *messages.TopicAdvert:
+		urgent = urgent || a.State >= messages.Revoked && n.byTopic[a.Topic] != nil && len(n.kept) < maxKeptAdverts
+	}
+	listing, result := n.directory.Add(advert, urgent)
+	if result == directory.Full && n.now-n.sweptAt > second {
+		n.sweep(true)
+		listing, result = n.directory.Add(advert, urgent)
+	}
+	if result == directory.Full {
+		if n.refusals.OverLimit++; isPowerOfTwo(n.refusals.OverLimit) {
+			n.cfg.Log.Warn("refused an advert because the table is full", "peer", from)
+		}
+	}
+	if result != directory.Added {
+		return false
+	}
+	for _, l := range n.links {
+		if l.peer != from {
+			l.offer(listing.Key)
+		}
+	}
+	switch a := advert.(type) {
+	case *messages.NodeAdvert:
+		n.graphStale = true
+	case *messages.TopicAdvert:
+		n.onTopicAdvert(a)
+	}
+	return true
+}
+
+func (n *Node) refreshAtlas() {
+	calm := min(calmBase+calmPerItem*int64(len(n.graph.Nodes())+len(n.topics)), calmMax)
+	if n.selfStale && n.due(n.selfAt+calm) {
+		n.advertiseSelf()
+	}
+	if n.graphStale && n.due(n.graphAt+calm) {
+		n.redraw()
+	}
+}
+
+func (n *Node) advertiseSelf() {
+	a := &messages.NodeAdvert{Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch}
+	for _, l := range n.links {
+		if !l.stalled {
+			a.Links = append(a.Links, l.peer)
+		}
+	}
+	for _, t := range n.topics {
+		switch t.listed = t.listing(); t.listed {
+		case listedFollows:
+			a.Follows = append(a.Follows, messages.KeyOf(t.id))
+		case listedHolds:
+			a.Holds = append(a.Holds, messages.KeyOf(t.id))
+		case unlisted:
+		}
+	}
+	slices.Sort(a.Follows)
+	slices.Sort(a.Holds)
+	n.selfStale = false
+	if old := n.advert; old != nil && old.Version == n.version && old.Busy == a.Busy && slices.Equal(old.Addresses, a.Addresses) &&
+		slices.Equal(old.Links, a.Links) && slices.Equal(old.Follows, a.Follows) && slices.Equal(old.Holds, a.Holds) {
+		return
+	}
+	n.version = max(n.version+1, uint64(n.now))
+	a.Version = n.version
+	if err := a.Sign(n.cfg.NodeKey); err != nil { // only an address can be at fault
+		n.cfg.Log.Error("leaving this node's addresses out of its advert", "err", err)
+		n.addrs = nil
+		n.advertiseSelf()
+		return
+	}
+	n.advert, n.selfAt = a, n.now
+	n.Announce(a)
+}
+
+// redraw rebuilds the map, and has every topic look at its routes again.
+func (n *Node) redraw() {
+	var fresh []identity.Node
+	for _, l := range n.links {
+		if l.freshUntil != 0 {
+			fresh = append(fresh, l.peer)
+		}
+	}
+	n.graph, n.graphStale, n.graphAt = n.directory.Graph(n.advert, fresh), false, n.now
+	if n.now-n.sweptAt > second/2 && n.directory.AnyQuiet(n.graph, n.now) {
+		n.sweep(false)
+	}
+	n.replanAll()
+}
+
+// currentGraph is for questions that cannot wait out the calm.
+func (n *Node) currentGraph() *directory.Graph {
+	if n.graphStale {
+		n.redraw()
+	}
+	return n.graph
+}
+
+func (n *Node) replanAll() {
+	for _, t := range n.topics {
+		t.replan()
+	}
+}
+
+func (n *Node) sweep(roomShort bool) {
+	n.sweptAt, n.sweepAt = n.now, n.now+sweepEvery
+	digest, revived := n.directory.Sweep(n.graph, n.now, roomShort)
+	n.digest = digest
+	n.sweeps++
+	for _, l := range n.links {
+		for _, listing := range revived {
+			l.offer(listing.Key)
+		}
+		if n.sweeps%3 == 0 {
+			l.send(&wire.Digest{Sum: digest})
+		}
+	}
+}
+
+// NodeAdverts returns the adverts of the reachable nodes, nearest first.
+func (n *Node) NodeAdverts() []*messages.NodeAdvert { return slices.Clone(n.currentGraph().Nodes()) }

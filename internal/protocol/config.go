@@ -1,0 +1,77 @@
+package protocol
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/report"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Times are nanoseconds since 1970, and durations nanoseconds.
+const (
+	millisecond = int64(time.Millisecond)
+	second      = int64(time.Second)
+	never       = math.MaxInt64
+)
+
+// The limits on what a node holds.
+const (
+	// MaxOwnTopics is how many topics a node follows, publishes on or advertises.
+	MaxOwnTopics = messages.MaxTopics / 2
+	// MaxRelayedTopics is how many more it carries for others, and
+	// MaxRelayedPerPeer how many of those one neighbour can ask for.
+	MaxRelayedTopics  = messages.MaxTopics / 2
+	MaxRelayedPerPeer = MaxRelayedTopics / 2
+	// MaxBacklog is the bytes waiting for the store at which the node stops taking more.
+	MaxBacklog = 16 << 20
+)
+
+// Config is what a Node is made from. Zero fields other than the keys take defaults.
+type Config struct {
+	Key, NodeKey identity.Key
+	// Store is only read. Its writes come out of TakeCommit.
+	Store      engine.Store
+	Retention  report.Retention
+	GapAfter   time.Duration
+	AwaitPeers bool
+	// Seed is the source of all the node's randomness.
+	Seed [32]byte
+	Log  *slog.Logger
+
+	// The rest are for tests, which make them small so as to reach every path with little data.
+
+	// CacheBytes of stored entries are also kept in memory.
+	CacheBytes int64
+	// SkipBytes is the size of log from which a newcomer that wants no past is spared it.
+	SkipBytes int64
+	// RetiredPublishers is how many publishers with no retained events are still remembered by name.
+	RetiredPublishers int
+}
+
+func (c *Config) setDefaults() {
+	perTopic, total := int64(256<<20), int64(1<<30)
+	if c.Store != nil {
+		perTopic, total = 1<<30, 8<<30
+	}
+	r := &c.Retention
+	r.TotalBytes = cmp.Or(r.TotalBytes, max(total, r.Bytes))
+	r.Bytes = min(cmp.Or(r.Bytes, perTopic), r.TotalBytes)
+	r.RelayBytes = min(cmp.Or(r.RelayBytes, 64<<20), r.Bytes)
+	r.Events = cmp.Or(r.Events, math.MaxUint64)
+	r.Age = min(cmp.Or(r.Age, 7*24*time.Hour), 1<<61)
+	c.GapAfter = min(cmp.Or(c.GapAfter, 10*time.Second), 1<<61)
+	c.CacheBytes = cmp.Or(c.CacheBytes, 8<<20)
+	c.SkipBytes = cmp.Or(c.SkipBytes, 1<<20)
+	c.RetiredPublishers = cmp.Or(c.RetiredPublishers, 1024)
+	if c.Log == nil {
+		c.Log = slog.New(slog.DiscardHandler)
+	}
+}
+
+// nanos converts a time that a user chose, which may lie outside what nanoseconds can count.
+func nanos(t time.Time) int64 { return max(int64(t.Sub(time.Unix(0, 0))), 0) }

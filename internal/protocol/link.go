@@ -1,0 +1,259 @@
+package protocol
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/directory"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	// pingAfter of having sent nothing, a link sends a Ping.
+	pingAfter = 400 * millisecond
+	// stallAfter of silence, routes avoid a link. Shorter fails over sooner, and mistakes a hiccup more often.
+	stallAfter = 1500 * millisecond
+	// closeAfter of silence, it is closed.
+	closeAfter = 60 * second
+	// freshFor is how long a link counts before the other end advertises it too.
+	freshFor = 2 * second
+	// maxQueue is the weight of unsent frames at which a neighbour is dropped. Runs are never queued.
+	maxQueue = 64 << 20
+	// sendBytes is about how much one call of Next returns, and so how long one topic holds up another.
+	sendBytes = 256 << 10
+)
+
+var (
+	errSilent     = errors.New("the peer has been silent for a minute")
+	errNotReading = errors.New("the peer does not read what it is sent")
+)
+
+// link is the stream to one neighbour.
+type link struct {
+	n      *Node
+	peer   identity.Node
+	engine identity.Engine
+
+	heard, sent int64
+	freshUntil  int64 // 0 once over
+	stalled     bool
+	dropped     bool
+	ready       bool // Output.Ready has named it, and Next has not yet run dry
+
+	queue   []wire.Frame
+	weight  int
+	feeds   []*feed // those with something to send, served in turn
+	relayed int     // its feeds of topics that are not this node's own
+
+	lastID, lastPeerID uint64 // of Subscribe and Unsubscribe
+	// leaving are the Unsubscribes whose acks raise TopicUnsubscribed.
+	leaving map[identity.Topic]uint64
+	exchange
+}
+
+// LinkUp adds a neighbour, whose PubSub engine is engine.
+func (n *Node) LinkUp(peer identity.Node, engine identity.Engine) error {
+	switch {
+	case peer == n.self:
+		return errors.New("the peer has this node's own key; a data directory must not be copied to a second node")
+	case n.byPeer[peer] != nil:
+		return errors.New("the peer already has a stream")
+	case len(n.links) >= messages.MaxLinks:
+		n.refusals.OverLimit++
+		return fmt.Errorf("%w: a node has at most %d neighbours", messages.ErrLimit, messages.MaxLinks)
+	}
+	l := &link{n: n, peer: peer, engine: engine, heard: n.now, sent: n.now, leaving: map[identity.Topic]uint64{}}
+	at, _ := slices.BinarySearchFunc(n.links, peer, func(l *link, peer identity.Node) int { return directory.CompareNodes(l.peer, peer) })
+	n.links, n.byPeer[peer] = slices.Insert(n.links, at, l), l
+	l.setStalled(false)
+	l.startExchange()
+	n.due(n.now + tickEvery)
+	n.saveNode()
+	n.notify(messages.NodeConnected{Node: peer})
+	return nil
+}
+
+// LinkDown removes a neighbour.
+func (n *Node) LinkDown(peer identity.Node) {
+	l := n.byPeer[peer]
+	if l == nil {
+		return
+	}
+	delete(n.byPeer, peer)
+	n.links = slices.DeleteFunc(n.links, func(other *link) bool { return other == l })
+	for _, t := range n.topics {
+		t.forgetLink(l)
+	}
+	n.selfStale = true
+	if len(n.links) > 0 && !n.stopped {
+		n.saveNode()
+	}
+	n.notify(messages.NodeDisconnected{Node: peer})
+}
+
+// Heard says that bytes came from peer at some time, though perhaps not a whole frame.
+func (n *Node) Heard(peer identity.Node, at int64) {
+	if l := n.byPeer[peer]; l != nil && at > l.heard {
+		if l.heard = at; l.stalled {
+			l.setStalled(false)
+		}
+	}
+}
+
+func (l *link) setStalled(stalled bool) {
+	if l.stalled, l.freshUntil = stalled, 0; !stalled {
+		l.freshUntil = l.n.now + freshFor
+	}
+	l.n.selfStale, l.n.graphStale = true, true
+}
+
+// tick is late by so much. Time in which this node did not run is not held against the peer.
+func (l *link) tick(late int64) {
+	n := l.n
+	if late > tickEvery && !l.stalled {
+		l.heard = min(l.heard+late, n.now)
+	}
+	switch silence := n.now - l.heard; {
+	case silence > closeAfter:
+		l.drop(errSilent)
+	case silence > stallAfter && !l.stalled:
+		n.cfg.Log.Info("a link has stalled", "peer", l.peer)
+		l.setStalled(true)
+	}
+	if l.freshUntil != 0 && n.now >= l.freshUntil {
+		l.freshUntil, n.graphStale = 0, true
+	}
+	if n.now-l.sent >= pingAfter && !l.ready {
+		l.send(&wire.Ping{})
+	}
+}
+
+func (l *link) drop(err error) {
+	if !l.dropped {
+		l.dropped, l.queue = true, nil
+		l.n.out.Drop = append(l.n.out.Drop, Drop{l.peer, err})
+	}
+}
+
+func (l *link) send(frame wire.Frame) {
+	if l.weight += wire.Weight(frame); l.weight > maxQueue && !l.dropped {
+		l.n.refusals.OverLimit++
+		l.drop(errNotReading)
+	}
+	if !l.dropped {
+		l.queue = append(l.queue, frame)
+		l.wakeWriter()
+	}
+}
+
+func (l *link) wakeWriter() {
+	if !l.ready {
+		l.ready = true
+		l.n.out.Ready = append(l.n.out.Ready, l.peer)
+	}
+}
+
+// Next returns the frames to send to peer now. The caller asks again once they
+// are written, and so sets the pace. After none, Output.Ready says when to ask.
+func (n *Node) Next(peer identity.Node) []wire.Frame {
+	l := n.byPeer[peer]
+	if l == nil || l.dropped {
+		return nil
+	}
+	frames, budget := l.queue, sendBytes-l.weight
+	l.queue, l.weight = nil, 0
+	frames, budget = l.nextAdverts(frames, budget)
+	for turns := len(l.feeds); turns > 0 && budget > 0; turns-- {
+		f := l.feeds[0]
+		l.feeds[0], l.feeds, f.queued = nil, l.feeds[1:], false
+		frames, budget = f.next(frames, budget)
+	}
+	if len(frames) == 0 && len(l.feeds) > 0 {
+		frames = append(frames, &wire.Ping{}) // a feed is still skipping what the child has
+	}
+	if l.ready = len(frames) > 0; l.ready {
+		l.sent = n.now
+	}
+	return frames
+}
+
+// Receive takes a verified frame from a neighbour.
+func (n *Node) Receive(peer identity.Node, frame wire.Frame) {
+	l := n.byPeer[peer]
+	if l == nil || l.dropped {
+		return
+	}
+	n.Heard(peer, n.now)
+	switch f := frame.(type) {
+	case *wire.Entry:
+		if p := n.parentOf(l, f.Run.Topic); p != nil {
+			p.onEntry(f)
+		} else {
+			n.refusals.Unasked++
+		}
+	case *wire.Heads:
+		if p := n.parentOf(l, f.Topic); p != nil {
+			p.onHeads(f.Heads)
+		}
+	case *wire.Cut:
+		if p := n.parentOf(l, f.Topic); p != nil && p.id == f.ID {
+			p.onCut(f)
+		}
+	case *messages.SubscribeAck:
+		if p := n.parentOf(l, f.Topic); p != nil && p.id == f.ID {
+			p.onAck(f.Refusal)
+		}
+	case *messages.UnsubscribeAck:
+		if id, ok := l.leaving[f.Topic]; ok && id == f.ID {
+			delete(l.leaving, f.Topic)
+			n.notify(messages.TopicUnsubscribed{TopicRequest: f.TopicRequest, Peer: peer})
+		}
+	case *messages.Subscribe:
+		if l.inOrder(f.ID) {
+			l.onSubscribe(f)
+		}
+	case *messages.Unsubscribe:
+		if l.inOrder(f.ID) {
+			l.onUnsubscribe(f)
+		}
+	case *messages.Fork:
+		if t := n.byTopic[f.Run.Topic]; t != nil {
+			t.recordFork(f)
+		}
+	case *wire.Keep:
+		l.onKeep(f.Topic)
+	case *wire.Kept:
+		l.onKept(f)
+	case *wire.Routed:
+		n.route(f)
+	case *wire.Refused:
+		n.Refused(peer, f.Err)
+	default:
+		l.onExchange(frame)
+	}
+}
+
+// Refused counts a record that did not verify.
+func (n *Node) Refused(from identity.Node, err error) {
+	if n.refusals.Invalid++; n.refusals.Invalid < 16 || isPowerOfTwo(n.refusals.Invalid) {
+		n.cfg.Log.Warn("refused an invalid record", "peer", from, "err", err)
+	}
+}
+
+// inOrder refuses a signed request that has been sent before.
+func (l *link) inOrder(id uint64) bool {
+	if id <= l.lastPeerID {
+		l.n.refusals.Replayed++
+		return false
+	}
+	l.lastPeerID = id
+	return true
+}
+
+func (l *link) nextID() uint64 {
+	l.lastID++
+	return l.lastID
+}

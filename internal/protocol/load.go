@@ -1,0 +1,90 @@
+package protocol
+
+import (
+	"bytes"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// load rebuilds the node from its store. It reads no events.
+func (n *Node) load() error {
+	if err := n.loadNode(); err != nil {
+		return err
+	}
+	err := n.disk.Scan([]byte{journal.KeyAdvert}, func(key, value []byte) error {
+		advert, err := messages.LoadAdvert(bytes.Clone(value))
+		if err != nil {
+			return journal.Damaged("advert %x", key)
+		}
+		listing, _ := n.directory.Add(advert, true)
+		n.directory.Pin(listing.Key, true)
+		n.kept[listing.Key] = true
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	logs, err := n.disk.Load()
+	if err != nil {
+		return err
+	}
+	for _, log := range logs { // a topic's past comes right after its main log
+		n.retained += log.Bytes
+		if t := n.byTopic[log.Topic]; t != nil {
+			t.past = log
+			continue
+		}
+		t := n.addTopic(log)
+		for _, c := range log.Chains {
+			if c.Advert != nil {
+				n.directory.Add(c.Advert, false)
+			}
+			// Which heads the node's last run already named is not stored, so its next names them all.
+			t.extendFrontier(c.Top.Ref())
+		}
+	}
+	return n.disk.Scan([]byte{journal.KeyReader}, n.loadReader)
+}
+
+func (n *Node) loadNode() error {
+	n.startedAt, n.mayBeRestored = n.now, n.cfg.AwaitPeers
+	stored := false
+	err := n.disk.Scan([]byte{journal.KeyNode}, func(_, value []byte) error {
+		var p pb.StoredNode
+		d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+		publisher := identity.Engine(d.Key(p.Publisher))
+		for _, node := range p.Neighbours {
+			n.expected = append(n.expected, d.Key(node))
+		}
+		if d.Err != nil {
+			return journal.Damaged("the node's state")
+		}
+		if stored = true; publisher != n.engine {
+			n.cfg.Log.Warn("the publisher key has changed, so this node publishes as a new publisher", "was", publisher, "now", n.engine)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("reading the store: %w", err)
+	}
+	if n.mayBeRestored = n.mayBeRestored || stored; !stored {
+		n.saveNode()
+	}
+	return nil
+}
+
+// saveNode stores who the neighbours are, so that the next start knows whom to wait for.
+func (n *Node) saveNode() {
+	p := &pb.StoredNode{Publisher: n.engine[:]}
+	for _, l := range n.links {
+		p.Neighbours = append(p.Neighbours, l.peer[:])
+	}
+	n.disk.Put([]byte{journal.KeyNode}, pb.Marshal(p))
+}

@@ -1,0 +1,143 @@
+package protocol
+
+import (
+	"math/rand/v2"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/directory"
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/report"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// tickEvery is the longest that a node with neighbours goes without looking at its timers.
+const tickEvery = 250 * millisecond
+
+// Node is the protocol state of one PubSub engine.
+type Node struct {
+	cfg    Config
+	self   identity.Node
+	engine identity.Engine
+	random *rand.Rand
+
+	now  int64
+	wake int64 // when tick must next run
+	out  Output
+
+	links  []*link // in order of key
+	byPeer map[identity.Node]*link
+
+	topics  []*topic
+	byTopic map[identity.Topic]*topic
+	dirty   []*topic
+	members int // topics that are the node's own
+	queued  int // bytes of publishes that are not yet sealed
+
+	atlas
+	storage
+	restart
+	refusals report.Refusals
+}
+
+// Output is what the caller must do after a Flush.
+type Output struct {
+	// Ready are the neighbours for which Next has frames.
+	Ready []identity.Node
+	// Drop are the neighbours whose streams must be closed.
+	Drop []Drop
+	// Gossip are adverts to spread.
+	Gossip []messages.Advert
+	// Notices are notifications and *messages.P2PMessage, for the Router.
+	Notices []any
+	// Calls are callbacks that the caller gave, to be run in order.
+	Calls []func()
+	// Commit says that TakeCommit has something.
+	Commit bool
+	// Wake is the latest time for the next Flush.
+	Wake int64
+}
+
+// Drop is a neighbour to part with, and why.
+type Drop struct {
+	Peer identity.Node
+	Err  error
+}
+
+// New returns a node with the state that cfg.Store holds, at time now.
+func New(cfg Config, now int64) (*Node, error) {
+	cfg.setDefaults()
+	n := &Node{
+		cfg: cfg, self: cfg.NodeKey.Node(), engine: cfg.Key.Engine(), now: now, wake: now,
+		random: rand.New(rand.NewChaCha8(cfg.Seed)),
+		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{},
+		atlas:   atlas{directory: directory.New(), kept: map[wire.AdvertKey]bool{}, selfStale: true, sweepAt: now + sweepEvery},
+		storage: storage{disk: journal.NewDisk(cfg.Store, cfg.CacheBytes)},
+	}
+	n.epoch = n.random.Uint64()
+	if err := n.load(); err != nil {
+		return nil, err
+	}
+	n.advertiseSelf()
+	n.redraw()
+	return n, nil
+}
+
+// Advance sets the time for the calls that follow. It never goes back.
+func (n *Node) Advance(now int64) { n.now = max(n.now, now) }
+
+// Flush acts on the calls made since the last Flush, and on the timers that are due.
+func (n *Node) Flush() Output {
+	if n.now >= n.wake {
+		n.tick()
+	}
+	for more := true; more; more = len(n.dirty) > 0 {
+		for i := 0; i < len(n.dirty); i++ { // serving one can dirty another
+			n.dirty[i].service()
+		}
+		clear(n.dirty)
+		n.dirty = n.dirty[:0]
+		n.enforceTotal()
+		n.refreshAtlas()
+		if !n.disk.Durable() && n.hasCommit() {
+			n.TakeCommit()
+			n.Committed(nil)
+		}
+	}
+	out := n.out
+	out.Commit, out.Wake = n.hasCommit(), n.wake
+	n.out = Output{}
+	return out
+}
+
+func (n *Node) tick() {
+	late := n.now - n.wake
+	n.wake = n.now + 4*tickEvery
+	if len(n.links) > 0 {
+		n.wake = n.now + tickEvery
+	}
+	for _, l := range n.links {
+		l.tick(late)
+	}
+	for _, t := range n.topics {
+		if n.due(t.due) {
+			t.touch()
+		}
+	}
+	if n.due(n.sweepAt) {
+		n.sweep(false)
+	}
+}
+
+// due reports whether time at has come, and otherwise sets a timer for it.
+func (n *Node) due(at int64) bool {
+	if at <= n.now {
+		return true
+	}
+	n.wake = min(n.wake, at)
+	return false
+}
+
+func (n *Node) notify(notice any) { n.out.Notices = append(n.out.Notices, notice) }
+
+func (n *Node) call(f func()) { n.out.Calls = append(n.out.Calls, f) }

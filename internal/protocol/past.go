@@ -1,0 +1,46 @@
+package protocol
+
+import "github.com/hearsay/hearsay/messages"
+
+// openPast starts to fetch what lies behind a shallow log's floor.
+func (t *topic) openPast() {
+	t.past, t.backfilled = t.n.disk.NewLog(t.log.ID+1, t.id), false
+	for _, mark := range marksOf(t.log, floorMark) {
+		t.past.Track(mark.Head.Publisher, t.grantOf(mark.Head.Publisher))
+	}
+	t.past.SkipForgotten(t.log.Horizon, t.log.FloorForgotten)
+	t.replan()
+}
+
+// abandonPast drops the past, because the floor that it leads up to is about to move. Its readers miss the rest.
+func (t *topic) abandonPast() {
+	if t.past == nil {
+		return
+	}
+	for t.trimOldest(t.past, never) {
+	}
+	for _, c := range t.cursors {
+		if c.log == t.past {
+			for _, main := range t.log.Chains {
+				from := uint64(1)
+				if past := t.past.Chain(main.Publisher); past != nil {
+					from = past.Floor.Seq + 1
+				}
+				if !c.skips(t.log.FloorBorn, main.Floor.Time) {
+					c.miss(main.Publisher, from, main.Floor.Seq, messages.GapRetention)
+				}
+			}
+			c.enter(t.log)
+		}
+	}
+	t.dropPast()
+	t.setFlag(flagShallow, false)
+}
+
+func (t *topic) dropPast() {
+	if t.past != nil {
+		t.n.retained -= t.past.Bytes
+		t.past.Drop()
+		t.past, t.backfill = nil, nil
+	}
+}

@@ -1,0 +1,87 @@
+package protocol
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// maxRouted is the weight of a link's queue beyond which routed frames are refused.
+const maxRouted = 16 << 20
+
+// Locate returns the reachable node that dst names or lives on, and its epoch.
+func (n *Node) Locate(dst messages.DestinationIdentity) (identity.Node, uint64, error) {
+	node, ok := dst.Node()
+	if engine, isEngine := dst.Engine(); isEngine {
+		node, ok = identity.Node(engine), true // a Router goes by its node's key
+		if advert := n.directory.Engine(engine); advert != nil {
+			node = advert.Node
+		}
+	}
+	if !ok || !n.currentGraph().Reaches(node) {
+		return identity.Node{}, 0, fmt.Errorf("%w to %s: no chain of connections leads there; check that it is running and has a peer", messages.ErrNoRoute, dst)
+	}
+	return node, n.directory.Node(node).Epoch, nil
+}
+
+// Forward sends a signed message toward its node.
+func (n *Node) Forward(m *messages.P2PMessage) error {
+	return n.pass(&wire.Routed{Path: n.currentGraph().Path(m.Dst), Body: m}, 0)
+}
+
+// sendTo is for a Fetch, which is sent again if it is lost.
+func (n *Node) sendTo(node identity.Node, fetch *wire.Fetch) {
+	_ = n.pass(&wire.Routed{Path: n.graph.Path(node), Body: fetch}, 0) // pass counts a failure
+}
+
+// pass sends a frame on from this node, which stands at index at of its path.
+func (n *Node) pass(routed *wire.Routed, at int) error {
+	var l *link
+	if at+1 < len(routed.Path) && len(routed.Path) <= wire.MaxHops {
+		l = n.byPeer[routed.Path[at+1]]
+	}
+	switch {
+	case l == nil:
+		n.refusals.Unroutable++
+		return fmt.Errorf("%w: no chain of connections leads to the node just now; try again", messages.ErrNoRoute)
+	case l.weight > maxRouted:
+		n.refusals.OverLimit++
+		return fmt.Errorf("%w: the link to %s is behind; try again", messages.ErrBusy, l.peer)
+	}
+	l.send(routed)
+	return nil
+}
+
+// route takes a frame whose path, as package wire has checked, leads here from its sender.
+func (n *Node) route(routed *wire.Routed) {
+	if at := slices.Index(routed.Path, n.self); at < len(routed.Path)-1 {
+		_ = n.pass(routed, at) // pass counts a failure
+		return
+	}
+	from := routed.Path[0]
+	switch body := routed.Body.(type) {
+	case *messages.P2PMessage:
+		n.notify(body)
+	case *wire.Fetch:
+		// The answer retraces the path, so a false sender gets nothing sent to anybody else.
+		back := slices.Clone(routed.Path)
+		slices.Reverse(back)
+		page := &wire.Page{Topic: body.Topic, ID: body.ID}
+		if t := n.byTopic[body.Topic]; t != nil && n.byPeer[back[1]].weight <= maxRouted {
+			page = t.page(body)
+		}
+		_ = n.pass(&wire.Routed{Path: back, Body: page}, 0) // likewise
+	case *wire.Page:
+		switch t := n.byTopic[body.Topic]; {
+		case t == nil:
+		case body.ID == t.probeID && t.probeID != 0:
+			t.onProbeAnswer(from, body)
+		default:
+			t.mend.onPage(from, body)
+			t.backfill.onPage(from, body)
+		}
+	}
+}

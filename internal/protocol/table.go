@@ -1,0 +1,74 @@
+package protocol
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/report"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Table returns a snapshot of the node.
+func (n *Node) Table() report.Table {
+	table := report.Table{Topics: []report.Topic{}, Neighbours: []report.Neighbour{}, Nodes: len(n.currentGraph().Nodes()), Refusals: n.refusals}
+	if err := n.Health(); err != nil {
+		table.StoreError = err.Error()
+	}
+	for _, l := range n.links {
+		table.Neighbours = append(table.Neighbours, report.Neighbour{Node: l.peer, Stalled: l.stalled})
+	}
+	for _, t := range n.topics {
+		// A topic that a neighbour has merely asked about is not one that this node carries.
+		if t.listing() != unlisted || len(t.parents)+len(t.cursors) > 0 {
+			table.Topics = append(table.Topics, t.report())
+		}
+	}
+	slices.SortFunc(table.Topics, func(a, b report.Topic) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Topic.Key[:], b.Topic.Key[:]))
+	})
+	return table
+}
+
+func (t *topic) report() report.Topic {
+	r := report.Topic{
+		Topic: t.id, Role: report.Holder, Adverts: t.n.directory.Topic(t.id), Counters: t.counters,
+		Parents: []identity.Node{}, Children: []identity.Node{}, Heads: []messages.Ref{},
+	}
+	r.Events, r.Bytes = t.size()
+	if len(r.Adverts) > 0 {
+		r.Name = r.Adverts[0].Name
+	}
+	announced := map[identity.Engine]uint64{}
+	for _, l := range t.n.links {
+		if p := t.parent(l); p != nil {
+			if p.mode != messages.Watch {
+				r.Parents, r.Role = append(r.Parents, l.peer), report.Relay
+			}
+			for publisher, c := range p.claims {
+				announced[publisher] = max(announced[publisher], c.latest.Seq)
+			}
+		}
+		if f := t.child(l); f != nil && f.mode != messages.Watch {
+			r.Children = append(r.Children, l.peer)
+		}
+	}
+	if t.follows() {
+		r.Role = report.Subscriber
+	}
+	for publisher, seq := range announced {
+		r.Lag += seq - min(seq, t.log.Top(publisher))
+	}
+	for _, c := range t.log.Chains {
+		if c.Synced.Seq > 0 {
+			r.Heads = append(r.Heads, c.Synced.Ref())
+		}
+		if c.Fork.Seq > 0 {
+			r.Forks = append(r.Forks, c.Fork)
+		}
+	}
+	sortRefs(r.Heads)
+	sortRefs(r.Forks)
+	return r
+}

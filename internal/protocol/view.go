@@ -1,0 +1,141 @@
+package protocol
+
+import (
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// view is what another node has of a topic, as far as this node knows.
+type view struct {
+	t     *topic
+	chain map[identity.Engine]*viewed
+	// only says that it wants nothing of the publishers that chain does not name.
+	only      bool
+	horizon   int64
+	forgotten uint64
+	stuck     bool
+}
+
+type viewed struct {
+	seq, until uint64
+	time       int64
+	introduced bool // it has been sent the publisher's advert
+}
+
+func (t *topic) viewOfSubscribe(s *messages.Subscribe) *view {
+	v := &view{t: t, chain: make(map[identity.Engine]*viewed, len(s.Have)), horizon: s.Horizon, forgotten: s.Forgotten, stuck: s.Stuck}
+	for _, ref := range s.Have {
+		if c := t.log.Chain(ref.Publisher); c != nil && !c.Empty() && differs(c, ref) {
+			ref.Seq-- // so that it is sent this side of the fork, and can prove it
+		}
+		v.raise(ref)
+	}
+	return v
+}
+
+// differs reports whether ref names another event than the last of c, under the same seq.
+func differs(c *journal.Chain, ref messages.Ref) bool {
+	own := c.Top.Ref()
+	return own.Seq == ref.Seq && own.Seq > 0 && own.ID != ref.ID && !own.ID.IsZero() && !ref.ID.IsZero() && c.Fork.Seq == 0
+}
+
+func (t *topic) viewOfFetch(fetch *wire.Fetch) *view {
+	v := &view{t: t, chain: make(map[identity.Engine]*viewed, len(fetch.Ranges)), only: true}
+	for _, r := range fetch.Ranges {
+		v.chain[r.Publisher] = &viewed{seq: r.After, until: r.Until}
+	}
+	return v
+}
+
+// raise notes that the other node has ref's event. Claims about unknown publishers are bounded.
+func (v *view) raise(ref messages.Ref) *viewed {
+	c := v.chain[ref.Publisher]
+	if c == nil {
+		c = &viewed{until: never}
+		if len(v.chain) < 2*messages.MaxPublishers || v.t.log.Chain(ref.Publisher) != nil {
+			v.chain[ref.Publisher] = c
+		}
+	}
+	if ref.Seq > c.seq {
+		c.seq, c.time = ref.Seq, ref.Time
+	}
+	return c
+}
+
+// wants reports whether the other node lacks an event of publisher up to mark, and returns the first.
+func (v *view) wants(publisher identity.Engine, mark *wire.Mark) (first uint64, ok bool) {
+	last := v.t.standing(publisher, mark.Seq)
+	if c := v.chain[publisher]; c != nil {
+		return c.seq + 1, c.seq < min(last, c.until)
+	}
+	return 1, last > 0 && !v.only && mark.Time > v.horizon
+}
+
+// wantsEntry reports whether an entry has anything for the other node.
+func (v *view) wantsEntry(e *journal.Entry) bool {
+	if e.Kind == journal.Fork {
+		return !v.only
+	}
+	for i := range e.Spans {
+		span := &e.Spans[i]
+		if _, ok := v.wants(span.Publisher(), &span.To); ok {
+			return true
+		}
+	}
+	return !v.only && e.Horizon > v.horizon
+}
+
+// lacksForgotten returns how many events of publishers that log has forgotten
+// the other node never had. Only counts can be compared, since the names are gone.
+func (v *view) lacksForgotten(log *journal.Log) uint64 {
+	if v.only || log.Horizon <= v.horizon {
+		return 0
+	}
+	mine, theirs := log.Forgotten, v.forgotten
+	for publisher, c := range v.chain {
+		if c.time <= log.Horizon && log.Chain(publisher) == nil {
+			theirs += c.seq
+		}
+	}
+	for _, c := range log.Chains {
+		if v.chain[c.Publisher] == nil && c.Top.Time <= v.horizon {
+			mine += c.Top.Seq
+		}
+	}
+	if mine <= theirs && v.stuck {
+		return 1
+	}
+	return mine - min(mine, theirs)
+}
+
+// cut returns a Cut of the marks that the other node lacks, or nil if it lacks nothing behind them.
+func (v *view) cut(log *journal.Log, cause wire.Cause, born int64, marks []wire.Mark) *wire.Cut {
+	cut := &wire.Cut{Topic: log.Topic, Cause: cause, Age: max(v.t.n.now-born, 0)}
+	for _, mark := range marks {
+		if _, ok := v.wants(mark.Head.Publisher, &mark); ok {
+			mark.Advert = v.t.grantOf(mark.Head.Publisher)
+			cut.Marks = append(cut.Marks, mark)
+		}
+	}
+	if cut.Forgotten = v.lacksForgotten(log); cut.Forgotten > 0 {
+		cut.Horizon = log.Horizon
+	} else if len(cut.Marks) == 0 {
+		return nil
+	}
+	return cut
+}
+
+// marksOf returns one mark of each of log's chains, leaving out the empty ones.
+func marksOf(log *journal.Log, pick func(*journal.Chain) wire.Mark) (marks []wire.Mark) {
+	for _, c := range log.Chains {
+		if mark := pick(c); mark.Seq > 0 {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
+}
+
+func floorMark(c *journal.Chain) wire.Mark  { return c.Floor }
+func syncedMark(c *journal.Chain) wire.Mark { return c.Synced }

@@ -1,0 +1,211 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/messages"
+)
+
+func (r *Reader) decode(d *Decoder, p *pb.Frame) Frame {
+	switch k := p.Kind.(type) {
+	case *pb.Frame_Entry:
+		return d.entry(k.Entry)
+	case *pb.Frame_Hello:
+		d.require(false, "a second Hello")
+	case *pb.Frame_Ping:
+		return &Ping{Synced: k.Ping.Synced}
+	case *pb.Frame_Subscribe:
+		s, err := messages.ParseSubscribe(k.Subscribe, r.engine)
+		d.check(err)
+		d.require(err == nil && s.To == r.self, "a Subscribe meant for another node")
+		return s
+	case *pb.Frame_Unsubscribe:
+		u, err := messages.ParseUnsubscribe(k.Unsubscribe, r.engine)
+		d.check(err)
+		d.require(err == nil && u.To == r.self, "an Unsubscribe meant for another node")
+		return u
+	case *pb.Frame_SubscribeAck:
+		d.require(len(k.SubscribeAck.Refusal) <= 512, "a refusal of more than 512 bytes")
+		return &messages.SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: k.SubscribeAck.Refusal}
+	case *pb.Frame_UnsubscribeAck:
+		return &messages.UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
+	case *pb.Frame_Heads:
+		heads := &Heads{Topic: d.Topic(k.Heads.Topic)}
+		d.require(len(k.Heads.Heads) <= messages.MaxPublishers, "more heads than publishers")
+		for _, ref := range k.Heads.Heads {
+			heads.Heads = append(heads.Heads, d.Ref(ref))
+		}
+		return heads
+	case *pb.Frame_Cut:
+		return d.cut(k.Cut)
+	case *pb.Frame_Fork:
+		fork, err := messages.ParseFork(k.Fork)
+		d.check(err)
+		return fork
+	case *pb.Frame_Keep:
+		return &Keep{d.Topic(k.Keep.Topic)}
+	case *pb.Frame_Kept:
+		return &Kept{d.Topic(k.Kept.Topic), k.Kept.First, k.Kept.Last}
+	case *pb.Frame_Advert:
+		advert, err := ParseAdvert(k.Advert, r.fresh)
+		if d.check(err); advert != nil {
+			return advert
+		}
+	case *pb.Frame_Offer:
+		offer := &Offer{Last: k.Offer.Last}
+		for raw := range slices.Chunk(d.list(k.Offer.Listings, 24), 24) {
+			offer.Listings = append(offer.Listings, Listing{AdvertKey(raw), binary.BigEndian.Uint64(raw[16:])})
+		}
+		return offer
+	case *pb.Frame_Want:
+		want := &Want{Sync: k.Want.Sync}
+		for raw := range slices.Chunk(d.list(k.Want.Keys, 16), 16) {
+			want.Keys = append(want.Keys, AdvertKey(raw))
+		}
+		return want
+	case *pb.Frame_Digest:
+		return &Digest{k.Digest.Sum}
+	case *pb.Frame_Routed:
+		return r.routed(d, k.Routed)
+	}
+	return &Ping{}
+}
+
+func (d *Decoder) unmarshal(raw []byte, into proto.Message) {
+	if err := pb.Unmarshal(raw, into); err != nil {
+		d.check(fmt.Errorf("%w: %w", messages.ErrMalformed, err))
+	}
+}
+
+func (d *Decoder) request(ack *pb.Ack) messages.TopicRequest {
+	return messages.TopicRequest{Topic: d.Topic(ack.Topic)}
+}
+
+func (d *Decoder) list(raw []byte, size int) []byte {
+	if d.require(len(raw)%size == 0 && len(raw)/size <= MaxListings, "a list of adverts has the wrong length"); d.Err != nil {
+		return nil
+	}
+	return raw
+}
+
+func age(nanos uint64) int64 { return int64(min(nanos, 1<<61)) }
+
+func (d *Decoder) entry(p *pb.Entry) *Entry {
+	if d.Err != nil {
+		return nil
+	}
+	run, err := messages.ParseRun(p.Run)
+	if err != nil {
+		d.check(err)
+		return nil
+	}
+	return &Entry{Run: run, Age: age(p.Age), Advert: d.advert(p.Advert, run.Topic, run.Publisher())}
+}
+
+func (d *Decoder) advert(raw []byte, topic identity.Topic, publisher identity.Engine) *messages.TopicAdvert {
+	if len(raw) == 0 {
+		return nil
+	}
+	advert, err := messages.ParseTopicAdvert(raw)
+	d.check(err)
+	d.require(err == nil && advert.Topic == topic && advert.Publisher == publisher, "an advert is for another topic or publisher")
+	return advert
+}
+
+func (d *Decoder) cut(p *pb.Cut) *Cut {
+	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: age(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten}
+	d.require(len(p.Marks) <= messages.MaxPublishers && p.Forgotten < 1<<62, "a cut is too large")
+	seen := make(map[identity.Engine]bool)
+	for _, mark := range p.Marks {
+		m := d.Mark(mark)
+		if d.require(!seen[m.Head.Publisher], "a cut names a publisher twice"); d.Err != nil {
+			break
+		}
+		seen[m.Head.Publisher] = true
+		d.check(m.Head.Verify(cut.Topic))
+		m.Advert = d.advert(mark.Advert, cut.Topic, m.Head.Publisher)
+		d.require(m.Advert != nil || !cut.Topic.Owned, "a mark on an owned topic has no advert")
+		cut.Marks = append(cut.Marks, m)
+	}
+	return cut
+}
+
+func (r *Reader) routed(d *Decoder, p *pb.Routed) Frame {
+	if d.require(len(p.Path) >= 2 && len(p.Path) <= MaxHops, "a path is too short or too long"); d.Err != nil {
+		return nil
+	}
+	routed := &Routed{}
+	for _, node := range p.Path {
+		routed.Path = append(routed.Path, d.Key(node))
+	}
+	// Taking each node at its first place leaves a path no way to loop.
+	at := slices.Index(routed.Path, r.self)
+	d.require(at > 0 && routed.Path[at-1] == r.peer, "a frame strayed from its path")
+	if d.Err != nil {
+		return nil
+	}
+	passing := at < len(routed.Path)-1
+	var inner Decoder
+	switch k := p.Kind.(type) {
+	case *pb.Routed_P2P:
+		m, err := messages.ParseP2PMessage(k.P2P)
+		d.check(err)
+		d.require(err == nil && m.Src == routed.Path[0] && m.Dst == routed.Path[len(routed.Path)-1], "a P2PMessage is on the wrong path")
+		routed.Body = m
+	case *pb.Routed_Fetch:
+		if routed.Body = (Sealed{Bytes: k.Fetch}); !passing {
+			routed.Body = inner.fetch(k.Fetch)
+		}
+	case *pb.Routed_Page:
+		if routed.Body = (Sealed{Page: true, Bytes: k.Page}); !passing {
+			routed.Body = inner.page(k.Page)
+		}
+	default:
+		return &Ping{}
+	}
+	if inner.Err != nil && at > 1 {
+		// The neighbour only passed it on, and must not be disconnected for that.
+		return &Refused{inner.Err}
+	}
+	d.check(inner.Err)
+	return routed
+}
+
+// Refused stands for an invalid frame that came from beyond the neighbour.
+type Refused struct{ Err error }
+
+func (d *Decoder) fetch(raw []byte) *Fetch {
+	var p pb.Fetch
+	d.unmarshal(raw, &p)
+	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
+	fetch := &Fetch{Topic: d.Topic(p.Topic), ID: p.Id, Probe: p.Probe}
+	for _, r := range p.Ranges {
+		fetch.Ranges = append(fetch.Ranges, Range{d.Key(r.Publisher), r.After, r.Until})
+	}
+	return fetch
+}
+
+func (d *Decoder) page(raw []byte) *Page {
+	var p pb.Page
+	d.unmarshal(raw, &p)
+	d.require(len(p.Entries) <= MaxPageEntries, "a page has too many entries")
+	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id}
+	for _, e := range p.Entries {
+		entry := d.entry(e)
+		if d.require(entry != nil && entry.Run.Topic == page.Topic, "a page holds a run of another topic"); d.Err != nil {
+			return nil
+		}
+		page.Entries = append(page.Entries, entry)
+	}
+	if p.Cut != nil {
+		page.Cut = d.cut(p.Cut)
+		d.require(page.Cut.Topic == page.Topic, "a page holds a cut of another topic")
+	}
+	return page
+}

@@ -1,0 +1,68 @@
+package pubsub
+
+import (
+	"context"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// OpenCursor implements engine.PubSub.
+func (p *PubSub) OpenCursor(ctx context.Context, options engine.CursorOptions) (engine.Cursor, error) {
+	c := &cursor{p: p}
+	err := p.await(ctx, func(done func(error)) (err error) {
+		c.inner, err = p.node.OpenCursor(options, done)
+		return err
+	})
+	if err != nil {
+		if c.inner != nil {
+			c.Close()
+		}
+		return nil, err
+	}
+	return c, nil
+}
+
+// Durables implements engine.PubSub.
+func (p *PubSub) Durables() (list []engine.DurableInfo) {
+	p.do(func() { list = p.node.Durables() })
+	return list
+}
+
+// RemoveDurable implements engine.PubSub.
+func (p *PubSub) RemoveDurable(ctx context.Context, name string) error {
+	return p.await(ctx, func(done func(error)) error { return p.node.RemoveDurable(name, done) })
+}
+
+// cursor puts the engine's lock around a cursor of the state machine.
+type cursor struct {
+	p     *PubSub
+	inner *protocol.Cursor
+}
+
+func (c *cursor) Read(maxBytes int) (items []engine.Item, err error) {
+	// The lock is let go between rounds, since a reader may have a long past to step over.
+	for more := true; more && len(items) == 0 && err == nil; {
+		c.p.mu.Lock()
+		items, more, err = c.inner.Read(maxBytes)
+		c.p.mu.Unlock()
+	}
+	return items, err
+}
+
+func (c *cursor) Position() messages.Position {
+	c.p.mu.Lock()
+	defer c.p.mu.Unlock()
+	return c.inner.Position()
+}
+
+func (c *cursor) Lag() uint64 {
+	c.p.mu.Lock()
+	defer c.p.mu.Unlock()
+	return c.inner.Lag()
+}
+
+func (c *cursor) Ack(item engine.Item) { c.p.do(func() { c.inner.Ack(item) }) }
+func (c *cursor) Stop()                { c.p.do(c.inner.Stop) }
+func (c *cursor) Close()               { c.p.do(c.inner.Close) }

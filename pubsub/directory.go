@@ -1,0 +1,51 @@
+package pubsub
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// RoutingTable returns a snapshot of the engine's state.
+func (p *PubSub) RoutingTable() (table PubSubRoutingTable) {
+	p.do(func() { table = p.node.Table() })
+	return table
+}
+
+// NodeAdverts returns the adverts of the reachable nodes, nearest first, starting with this one.
+func (p *PubSub) NodeAdverts() (adverts []*messages.NodeAdvert) {
+	p.do(func() { adverts = p.node.NodeAdverts() })
+	return adverts
+}
+
+// TopicAdverts implements engine.PubSub.
+func (p *PubSub) TopicAdverts(topic identity.Topic) (adverts []*messages.TopicAdvert) {
+	p.do(func() { adverts = p.node.TopicAdverts(topic) })
+	return adverts
+}
+
+// Announce implements engine.PubSub.
+func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
+	signed, err := messages.ParseAdvert(advert.Bytes())
+	if err != nil {
+		return fmt.Errorf("an engine's advert must come from messages.NewEngineAdvert: %w", err)
+	}
+	p.do(func() { p.node.Announce(signed) })
+	return nil
+}
+
+// Locate implements engine.PubSub.
+func (p *PubSub) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error) {
+	p.do(func() { node, epoch, err = p.node.Locate(dst) })
+	return node, epoch, err
+}
+
+// Forward implements engine.PubSub.
+func (p *PubSub) Forward(message *messages.P2PMessage) (err error) {
+	if message.Bytes() == nil || message.Src != p.cfg.NodeKey.Node() {
+		return fmt.Errorf("%w: a P2PMessage must be signed with this node's key", messages.ErrBadSignature)
+	}
+	p.do(func() { err = p.node.Forward(message) })
+	return err
+}

@@ -1,0 +1,219 @@
+package pubsub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	helloTimeout = 10 * time.Second
+	// A neighbour may cause workRate units of work a second, and workBurst at
+	// once: a unit is about one signature check. Past that it is read more
+	// slowly. Runs that were asked for are free, since the log paces those.
+	workRate  = 10_000
+	workBurst = 1 << 17
+	// maxTaken is the most frames that go to the state machine at once.
+	maxTaken = 64
+)
+
+// link runs the stream to one neighbour.
+type link struct {
+	stream io.ReadWriteCloser
+	cancel context.CancelCauseFunc
+	ready  signal
+	work   *rate.Limiter
+	// heard says that bytes have come, and held that this node is the one not reading.
+	heard, held atomic.Bool
+}
+
+// Read notes progress within a frame, so that a large run on a slow link is not taken for a stall.
+func (l *link) Read(buf []byte) (int, error) {
+	n, err := l.stream.Read(buf)
+	if n > 0 {
+		l.heard.Store(true)
+	}
+	return n, err
+}
+
+// handler keeps the engine.NetworkHandler methods out of PubSub's own.
+type handler struct{ *PubSub }
+
+func (h handler) Serve(ctx context.Context, peer identity.Node, stream io.ReadWriteCloser) (err error) {
+	p := h.PubSub
+	ctx, cancel := context.WithCancelCause(ctx)
+	l := &link{stream: stream, cancel: cancel, ready: make(signal, 1), work: rate.NewLimiter(workRate, workBurst)}
+	var running sync.WaitGroup
+	running.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-p.ctx.Done():
+			cancel(engine.ErrStopped)
+		}
+		_ = stream.Close()
+	})
+	defer func() {
+		cancel(err)
+		running.Wait()
+		if err = context.Cause(ctx); errors.Is(err, engine.ErrMisbehaved) {
+			p.do(func() { p.node.Refused(peer, err) })
+		}
+	}()
+
+	self := p.cfg.NodeKey.Node()
+	reader, writer := wire.NewReader(l, self, peer, p.lacks), wire.NewWriter(stream, p.cfg.Key)
+	deadline := time.AfterFunc(helloTimeout, func() { cancel(errors.New("the peer did not say hello")) })
+	running.Go(func() {
+		if err := writer.Hello(messages.NewEngineAdvert(p.cfg.Key, self, time.Now())); err != nil {
+			cancel(err)
+			return
+		}
+		cancel(p.write(ctx, peer, l, writer))
+	})
+	peerEngine, err := reader.Hello()
+	if deadline.Stop(); err != nil {
+		return err
+	}
+	p.do(func() {
+		if err = p.node.LinkUp(peer, peerEngine); err == nil {
+			p.links[peer] = l
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer p.do(func() {
+		delete(p.links, peer)
+		p.node.LinkDown(peer)
+	})
+	return p.read(ctx, peer, l, reader)
+}
+
+// read verifies frames on the link's own goroutine, so that neighbours are verified in parallel.
+func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link, reader *wire.Reader) error {
+	frames := make([]wire.Frame, 0, maxTaken)
+	for {
+		var err error
+		work := 0
+		for more := true; more; more = err == nil && len(frames) < maxTaken && reader.Buffered() {
+			var frame wire.Frame
+			if frame, err = reader.Read(); err == nil {
+				frames, work = append(frames, frame), work+workOf(frame)
+			}
+		}
+		var backlogged bool
+		p.do(func() {
+			before := p.node.Wasted()
+			for _, frame := range frames {
+				p.node.Receive(peer, frame)
+			}
+			work += int(p.node.Wasted() - before)
+			backlogged = p.node.Backlogged()
+		})
+		clear(frames)
+		if frames = frames[:0]; err == nil && (backlogged || work > 0) {
+			l.held.Store(true)
+			err = l.work.WaitN(ctx, min(work, workBurst))
+			if backlogged {
+				p.awaitStore()
+			}
+			l.held.Store(false)
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitStore holds a reader while the store is behind, which slows the peer by the stream's own flow control.
+func (p *PubSub) awaitStore() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.node.Backlogged() && !p.closing {
+		p.caughtUp.Wait()
+	}
+}
+
+func workOf(frame wire.Frame) int {
+	// Hashing or moving this many bytes costs about as much as a signature.
+	const bytesPerUnit = 8 << 10
+	switch f := frame.(type) {
+	case *wire.Entry:
+		return 0
+	case *wire.Cut:
+		return 1 + len(f.Marks)
+	case *wire.Routed:
+		if _, fetch := f.Body.(*wire.Fetch); fetch {
+			return 32 // for the page that answers it
+		}
+	}
+	return 1 + wire.Weight(frame)/bytesPerUnit
+}
+
+// write sends at the neighbour's pace. It takes frames only when it can write them, so none pile up.
+func (p *PubSub) write(ctx context.Context, peer identity.Node, l *link, writer *wire.Writer) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.ready:
+		}
+		for {
+			var frames []wire.Frame
+			p.do(func() {
+				if p.links[peer] == l {
+					frames = p.node.Next(peer)
+				}
+			})
+			if len(frames) == 0 {
+				break
+			}
+			if err := writer.Write(frames...); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (p *PubSub) lacks(advert messages.Advert) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.node.Lacks(advert)
+}
+
+func (h handler) Gossiped(from identity.Node, raw []byte) (forward bool, err error) {
+	h.mu.Lock()
+	l := h.links[from]
+	h.mu.Unlock()
+	if l == nil || !l.work.Allow() {
+		return false, nil // nothing is lost: the neighbour offers it on its stream as well
+	}
+	advert, err := wire.ParseAdvert(raw, h.lacks)
+	h.do(func() {
+		switch {
+		case err != nil:
+			h.node.Refused(from, err)
+		case advert != nil:
+			forward = h.node.Learn(from, advert)
+		}
+	})
+	return forward, err
+}
+
+func (h handler) ConnectFailed(peer identity.Node, addr string, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.notices.add([]any{messages.NodeConnectFailed{Node: peer, Addr: addr, Err: err}})
+	h.notify.raise()
+}
