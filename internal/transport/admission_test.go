@@ -81,7 +81,7 @@ func TestNetworksStayApart(t *testing.T) {
 func TestManyNodesMayComeFromOneAddress(t *testing.T) {
 	resources, err := newResourceManager()
 	must(t, err)
-	defer resources.Close()
+	defer func() { _ = resources.Close() }()
 	for _, from := range []string{"/ip4/192.0.2.1/tcp/1", "/ip6/2001:db8::1/tcp/1"} {
 		for i := range 100 { // all in mid-handshake; only accounted for, never sent
 			scope, err := resources.OpenConnection(network.DirInbound, true, ma.StringCast(from))

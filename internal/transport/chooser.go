@@ -22,6 +22,9 @@ const (
 	maxMissed = 8
 	missFor   = 24 * time.Hour
 	maxDials  = 16
+	// maxPending dials hold a place at once. More would mostly cross those of
+	// other nodes that have lost the same neighbour.
+	maxPending = 2
 	// A dial holds a place only this long, so that dead addresses do not hold up live ones.
 	dialPatience   = time.Second
 	maxLeadBackoff = 30 * time.Second
@@ -68,7 +71,7 @@ func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.I
 			have.add(p.dialled, leads[id].preferred)
 		}
 	}
-	dials := 0
+	dials, pending := 0, 0
 	var ready []peer.ID
 	for _, id := range slices.Sorted(maps.Keys(c.attempts)) {
 		a := c.attempts[id]
@@ -79,6 +82,7 @@ func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.I
 		case a.linked:
 		case !a.failed && now.Sub(a.began) < dialPatience:
 			if a.lost.IsZero() {
+				pending++
 				have.add(true, a.lead.preferred)
 			}
 		case !a.dialling && !peers[id].offLimits && !now.Before(a.due) && len(a.lead.addrs) > 0:
@@ -91,10 +95,11 @@ func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.I
 	for _, id := range ready {
 		a := c.attempts[id]
 		missed := !a.lost.IsZero()
-		if dials+len(chosen) >= maxDials || !missed && !have.wants(a.lead.preferred) {
+		if dials+len(chosen) >= maxDials || !missed && (pending >= maxPending || !have.wants(a.lead.preferred)) {
 			continue
 		}
 		if !missed { // which is probably still down, and must not delay its replacement
+			pending++
 			have.add(true, a.lead.preferred)
 		}
 		a.began, a.dialling, a.failed = now, true, false

@@ -35,14 +35,20 @@ func newWorld(nodes, preferred int) *world {
 
 func (w *world) pass(d time.Duration) {
 	for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(dialPatience / 2) {
-		for id := range w.choose(w.now, w.leads, w.peers) {
-			w.dials++
-			w.dialled(w.now, id, w.down[id])
-			if !w.down[id] {
-				w.peers[id] = standing{neighbour: true, dialled: true, offLimits: true}
-			}
+		for w.answer(w.choose(w.now, w.leads, w.peers)) {
 		}
 	}
+}
+
+func (w *world) answer(dials map[peer.ID]lead) (some bool) {
+	for id := range dials {
+		w.dials++
+		w.dialled(w.now, id, w.down[id])
+		if !w.down[id] {
+			w.peers[id] = standing{neighbour: true, dialled: true, offLimits: true}
+		}
+	}
+	return len(dials) > 0
 }
 
 func (w *world) expect(t *testing.T, when string, neighbours int) {

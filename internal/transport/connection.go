@@ -2,8 +2,8 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/event"
@@ -81,27 +81,41 @@ func (t *Transport) doubtOlder(conn network.Conn) {
 	if t.cfg.Host != nil && t.sessionWith(conn.RemotePeer()) == nil {
 		return // not ours to judge
 	}
-	for _, older := range t.host.Network().ConnsToPeer(conn.RemotePeer()) {
-		if older == conn {
-			return
-		}
-		t.doubt(older)
+	conns := t.host.Network().ConnsToPeer(conn.RemotePeer())
+	older := conns[:max(slices.Index(conns, conn), 0)]
+	if len(older) == 0 {
+		return
 	}
+	t.spawn(func() {
+		// The new connection shows how slow the peer is, so that a busy one is not taken for dead.
+		began := time.Now()
+		if answers(t.ctx, conn, openTimeout) {
+			for _, old := range older {
+				t.doubt(old, max(answerTimeout, 10*time.Since(began)))
+			}
+		}
+	})
 }
 
-// doubt closes conn unless it answers soon. A refusal is an answer too.
-func (t *Transport) doubt(conn network.Conn) {
+// doubt closes conn unless it answers in time.
+func (t *Transport) doubt(conn network.Conn, within time.Duration) {
 	t.spawn(func() {
-		ctx, cancel := context.WithTimeout(t.ctx, answerTimeout)
-		defer cancel()
-		s, err := open(ctx, conn, ping.ID)
-		if err == nil {
-			reset(s)
-		} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		if !answers(t.ctx, conn, within) && t.ctx.Err() == nil {
 			t.log.Debug("closing a connection that does not answer", "peer", conn.RemotePeer(), "addr", conn.RemoteMultiaddr())
 			_ = conn.Close()
 		}
 	})
+}
+
+// answers reports whether the peer reacts on conn. A refusal will do.
+func answers(ctx context.Context, conn network.Conn, within time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, min(within, openTimeout))
+	defer cancel()
+	s, err := open(ctx, conn, ping.ID)
+	if err == nil {
+		reset(s)
+	}
+	return err == nil || ctx.Err() == nil && !conn.IsClosed()
 }
 
 // bestConn returns the newest direct connection to id, else the newest relayed one, else nil.

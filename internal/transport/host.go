@@ -13,6 +13,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
@@ -40,13 +41,13 @@ func (t *Transport) newHost(sharePort bool) (Host, error) {
 		libp2p.Identity(key),
 		libp2p.UserAgent("hearsay"),
 		libp2p.Transport(tcp.NewTCPTransport, tcpOptions...),
-		// TLS is the faster (see BenchmarkStream); Noise is what js-libp2p speaks.
+		// The two are about as fast (see BenchmarkStream). Noise is what js-libp2p speaks.
 		libp2p.Security(tls.ID, tls.New),
 		libp2p.Security(noise.ID, noise.New),
 		libp2p.ConnectionGater(gater{t}),
 		libp2p.BandwidthReporter(&t.traffic),
 		libp2p.AddrsFactory(t.advertised),
-		libp2p.DialRanker(staggerDials),
+		libp2p.SwarmOpts(swarm.WithDialRanker(staggerDials)),
 		// Redialling a peer that is down must not make libp2p give up on UDP or IPv6.
 		libp2p.UDPBlackHoleSuccessCounter(nil),
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
@@ -128,9 +129,10 @@ func newResourceManager() (network.ResourceManager, error) {
 }
 
 // staggerDials gives each rank of address a head start over the next. libp2p
-// moves on sooner when every dial so far has failed.
+// moves on sooner when every dial so far has failed. A shorter one would double
+// the handshakes of a node that is already short of processor time.
 func staggerDials(addrs []ma.Multiaddr) []network.AddrDelay {
-	const headStart = 250 * time.Millisecond
+	const headStart = time.Second
 	slices.SortStableFunc(addrs, func(a, b ma.Multiaddr) int { return rank(a) - rank(b) })
 	delays := make([]network.AddrDelay, len(addrs))
 	for i, addr := range addrs {

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"time"
 
@@ -131,7 +132,9 @@ func (l *link) open(conn network.Conn) {
 	case err != nil:
 		l.t.log.Debug("cannot open a stream", "peer", l.id, "err", err)
 		l.due = time.Now().Add(l.backoff.next())
-		l.t.doubt(conn)
+		if errors.Is(err, context.DeadlineExceeded) && l.t.cfg.Host == nil {
+			l.t.doubt(conn, answerTimeout)
+		}
 	default:
 		l.due = time.Now().Add(minBackoff)
 		l.begin(s)
@@ -148,6 +151,7 @@ func (l *link) begin(s network.Stream) {
 	t.mu.Unlock()
 	if l.session != nil {
 		go l.session.run() // end waits for it
+		t.discovery.wake.raise()
 		return
 	}
 	t.log.Warn("refusing a peer", "peer", l.id, "err", errFull)

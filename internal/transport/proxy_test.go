@@ -107,7 +107,7 @@ func (p *proxy) forwardConn(front net.Conn) {
 	p.conns = append(p.conns, front, back)
 	born := p.era
 	pipe := func(from, to net.Conn) {
-		defer from.Close()
+		defer func() { _ = from.Close() }()
 		for buffer := make([]byte, 32<<10); ; {
 			n, err := from.Read(buffer)
 			_, dark, era := p.state()

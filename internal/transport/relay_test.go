@@ -53,7 +53,7 @@ func TestStockRelayWithLimitsCarriesStreamAndGossip(t *testing.T) {
 		hub := stockHost(t, identity.NewKey())
 		service, err := relay.New(hub)
 		must(t, err)
-		defer service.Close()
+		defer func() { _ = service.Close() }()
 		both := []identity.Node{keyA.Node(), keyB.Node()}
 		a := start(t, Config{Key: keyA, Allow: both, Relays: []string{addrOf(hub)}})
 		b := start(t, Config{Key: keyB, Allow: both, Peers: []string{reserved(t, a)}})

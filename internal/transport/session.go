@@ -63,11 +63,11 @@ func (s *session) run() {
 		_ = s.Close()
 	case <-s.closed:
 	}
-	if s.ctx.Err() == nil {
-		if !s.failed.Load() && time.Since(s.began)-time.Duration(s.lastRead.Load()) >= longSilence {
+	if s.ctx.Err() == nil && !s.failed.Load() { // the handler gave up
+		if time.Since(s.began)-time.Duration(s.lastRead.Load()) >= longSilence {
 			_ = s.conn.Close()
 		} else {
-			t.doubt(s.conn)
+			t.doubt(s.conn, answerTimeout)
 		}
 	}
 	reset(s.raw)

@@ -23,7 +23,7 @@ func TestCloseInMidDialLeavesNothing(t *testing.T) {
 	before := goleak.IgnoreCurrent()
 	mute, err := net.Listen("tcp4", "127.0.0.1:0")
 	must(t, err)
-	defer mute.Close()
+	defer func() { _ = mute.Close() }()
 	where, err := manet.FromNetAddr(mute.Addr())
 	must(t, err)
 	for range 5 {
@@ -90,7 +90,7 @@ func TestKeyOfNeedsEd25519(t *testing.T) {
 	must(t, err)
 	h, err = libp2p.New(quiet, libp2p.Identity(other), libp2p.NoListenAddrs)
 	must(t, err)
-	defer h.Close()
+	defer func() { _ = h.Close() }()
 	_, err = KeyOf(h)
 	refused(t, err, "GenerateEd25519Key")
 }
