@@ -48,7 +48,9 @@ func (r *Router) adopt(t *topic, advert *messages.TopicAdvert) {
 	if advert.Name != "" {
 		t.name.Store(&advert.Name)
 	}
-	t.known = advert
+	if t.known == nil || advert.Version >= t.known.Version {
+		t.known = advert
+	}
 	r.mu.Unlock()
 	r.discover(advert)
 }

@@ -24,8 +24,10 @@ type feed struct {
 
 	// inbox.mu guards these.
 	cursor    engine.Cursor // nil before it opens and after it ends
-	cause     error         // why it was stopped, unless by leaving
-	successor *feed         // the same topic, joined again
+	stopped   bool
+	cause     error  // why it was stopped, unless by leaving
+	left      uint64 // events before the stop, since the log goes on growing after it
+	successor *feed  // the same topic, joined again
 	label     string
 	unnamed   bool
 	lastClaim *claim
@@ -115,9 +117,12 @@ func (f *feed) read(round []span, maxBytes int) ([]span, int) {
 				in.signal.Lock()
 				f.ownSkipped += uint64(s.len())
 				in.signal.Unlock()
+			} else {
+				f.left -= min(f.left, uint64(s.len()))
 			}
 		} else if item.Gap != nil {
 			f.count(countMissed, int(item.Gap.Count))
+			f.left -= min(f.left, item.Gap.Count)
 		}
 		add(s)
 	}
@@ -158,8 +163,8 @@ func (f *feed) again() {
 	}
 }
 
-// unread returns how many events wait in the log or as Local messages.
-func (f *feed) unread() int {
+// logged returns how many wanted events the log holds beyond the cursor.
+func (f *feed) logged() uint64 {
 	in := f.inbox
 	lag := f.cursor.Lag()
 	in.signal.Lock()
@@ -167,6 +172,18 @@ func (f *feed) unread() int {
 	if own := f.topic.published.Load() - f.ownBefore; in.options.SkipOwn && own > f.ownSkipped {
 		lag -= min(lag, own-f.ownSkipped)
 	}
+	return lag
+}
+
+// unread returns how many events wait in the log or as Local messages.
+func (f *feed) unread() int {
+	in := f.inbox
+	lag := f.left
+	if !f.stopped {
+		lag = f.logged()
+	}
+	in.signal.Lock()
+	defer in.signal.Unlock()
 	events := int(lag)
 	for _, s := range f.locals {
 		events += s.len()

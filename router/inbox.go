@@ -109,8 +109,8 @@ func (in *inbox) stop(f *feed, cause error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if f.cursor != nil {
-		f.cause = cause
 		f.cursor.Stop()
+		f.stopped, f.cause, f.left = true, cause, f.logged()
 		f.wake()
 	}
 }

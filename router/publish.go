@@ -55,7 +55,6 @@ type Receipt struct {
 type outlet struct {
 	router  *Router
 	topic   *topic
-	advert  *messages.TopicAdvert
 	options PublishOptions
 }
 
@@ -83,15 +82,15 @@ func (r *Router) outlet(ctx context.Context, topic string, options PublishOption
 	}
 	switch {
 	case !o.topic.id.Owned:
-		o.advert, err = r.ownAdvert(o.topic, options.Tags)
+		err = r.ownAdvert(o.topic, options.Tags)
 	case len(options.Tags) > 0:
 		err = fmt.Errorf("%w: the tags of %s are its owner's to set; publish without them", messages.ErrMalformed, o.topic.id)
 	}
 	return o, err
 }
 
-// ownAdvert returns this node's advert for a named topic, and signs a new one only if it lacks some of tags.
-func (r *Router) ownAdvert(t *topic, tags []string) (*messages.TopicAdvert, error) {
+// ownAdvert sees that this node has an advert for a named topic, and signs a new one only if it lacks some of tags.
+func (r *Router) ownAdvert(t *topic, tags []string) error {
 	lacks := func(advert *messages.TopicAdvert) bool {
 		return advert == nil || slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(advert.Tags, tag) })
 	}
@@ -99,14 +98,19 @@ func (r *Router) ownAdvert(t *topic, tags []string) (*messages.TopicAdvert, erro
 	advert := t.own
 	r.mu.Unlock()
 	if !lacks(advert) {
-		return advert, nil
+		return nil
 	}
+	t.signing.Lock()
+	defer t.signing.Unlock()
+	r.mu.Lock()
+	advert = t.own // another publish may have added its tags meanwhile
+	r.mu.Unlock()
 	if stored := r.grant(t.id); stored != nil && (advert == nil || stored.Version > advert.Version) {
 		advert = stored
 	}
 	if lacks(advert) || advert.State != messages.Active {
 		if r.learnName(t); t.name.Load() == nil {
-			return nil, fmt.Errorf("%w: no advert has brought the name of %s; publish to it by name", messages.ErrUnknownTopic, t.id)
+			return fmt.Errorf("%w: no advert has brought the name of %s; publish to it by name", messages.ErrUnknownTopic, t.id)
 		}
 		next := &messages.TopicAdvert{Topic: t.id, Name: t.label(), Publisher: r.publisher, Tags: tags}
 		if advert != nil {
@@ -118,7 +122,7 @@ func (r *Router) ownAdvert(t *topic, tags []string) (*messages.TopicAdvert, erro
 			err = next.Sign(key)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		advert = next
 	}
@@ -126,7 +130,7 @@ func (r *Router) ownAdvert(t *topic, tags []string) (*messages.TopicAdvert, erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t.own = advert
-	return advert, nil
+	return nil
 }
 
 // grant returns the advert that names this node as a topic's publisher, or that deletes the topic.
@@ -209,7 +213,10 @@ func (o outlet) send(ctx context.Context, msgs []messages.EngineMessage) engine.
 }
 
 func (o outlet) submit(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
-	batch := engine.Batch{Messages: msgs, Advert: o.advert, Replicas: o.options.Replicas}
+	batch := engine.Batch{Messages: msgs, Replicas: o.options.Replicas}
+	o.router.mu.Lock()
+	batch.Advert = o.topic.own
+	o.router.mu.Unlock()
 	if batch.Replicas > 0 {
 		timeout := o.options.Timeout
 		if timeout == 0 {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay/identity"
@@ -22,6 +23,7 @@ type topic struct {
 	// own is the advert that Publish sends with each batch, and known the last
 	// advert from this node that was verified and matched against patterns.
 	own, known *messages.TopicAdvert
+	signing    sync.Mutex // held while own is replaced
 
 	published atomic.Uint64
 	tally     tally

@@ -1,0 +1,106 @@
+package hearsay_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/messages"
+)
+
+func (n node) export(topic string) string {
+	n.t.Helper()
+	var file strings.Builder
+	_, err := n.Export(within(n.t), topic, &file)
+	check(n.t, err)
+	return file.String()
+}
+
+// conversation returns the lines of an export: a header, two adverts, a question, an answer, thanks and the end.
+func conversation(t *testing.T) []string {
+	a := open(t)
+	b := a.peer()
+	atA, atB := a.subscribe("chat"), b.subscribe("chat")
+	a.publish("chat", "question")
+	atB.expect("question")
+	b.publish("chat", "answer")
+	atA.expect("question", "answer")
+	a.publish("chat", "thanks")
+	lines := strings.Split(strings.TrimSpace(a.export("chat")), "\n")
+	equal(t, "lines", len(lines), 7)
+	return lines
+}
+
+func TestHistoryMovesBetweenNodesThatNeverMeet(t *testing.T) {
+	file := "\ufeff" + strings.Join(conversation(t), "\r\n\r\n")
+	verified, err := hearsay.Verify(within(t), strings.NewReader(file))
+	check(t, err)
+	equal(t, "the summary", verified, hearsay.History{Topic: verified.Topic, Name: "chat", Publishers: 2, Runs: 3, Events: 3})
+
+	n := open(t)
+	sub := n.subscribe("*", hearsay.FromStart())
+	for _, want := range []uint64{3, 0} {
+		imported, err := n.Import(within(t), strings.NewReader(file))
+		check(t, err)
+		equal(t, "added", imported.Added, want)
+	}
+	sub.expect("question", "answer", "thanks")
+	sub.expectNothing()
+	_, err = n.Export(within(t), "other", &strings.Builder{})
+	refused(t, err, hearsay.ErrUnknownTopic)
+}
+
+func TestTrimmedHistoryStatesItsGap(t *testing.T) {
+	a := open(t, hearsay.Retain(hearsay.Retention{Events: 3}))
+	a.publishRange("ticks", 0, 10)
+	b := open(t)
+	imported, err := b.Import(within(t), strings.NewReader(a.export("ticks")))
+	check(t, err)
+	equal(t, "added and missing", []uint64{imported.Added, imported.Missing}, []uint64{3, 7})
+	sub := b.subscribe("ticks", hearsay.FromStart())
+	sub.expectGap(messages.GapRetention, 7)
+	sub.expect("7", "8", "9")
+}
+
+func TestVerifyNamesTheLineAtFault(t *testing.T) {
+	lines := conversation(t)
+	pick := func(indexes ...int) (picked []string) {
+		for _, i := range indexes {
+			picked = append(picked, lines[i])
+		}
+		return picked
+	}
+	edit := func(i int, old, replacement string) []string {
+		return slices.Replace(slices.Clone(lines), i, i+1, strings.Replace(lines[i], old, replacement, 1))
+	}
+	var answer struct{ Data []byte }
+	check(t, json.Unmarshal([]byte(lines[4]), &answer))
+	encode := base64.StdEncoding.EncodeToString
+	for name, c := range map[string]struct {
+		lines []string
+		says  []string
+	}{
+		"empty":           {nil, []string{"empty"}},
+		"no header":       {lines[1:], []string{"line 1:", "header"}},
+		"newer":           {edit(0, `"version":1`, `"version":2`), []string{"line 1:", "newer"}},
+		"no adverts":      {pick(0, 3), []string{"line 2:", "not granted"}},
+		"altered payload": {edit(4, encode(answer.Data), encode([]byte(strings.Replace(string(answer.Data), "answer", "insult", 1)))), []string{"line 5:", "bad signature"}},
+		"altered label":   {edit(4, `"first":1`, `"first":9`), []string{"line 5:", "not what the file says"}},
+		"answer first":    {pick(0, 1, 2, 4, 3, 5, 6), []string{"line 4:", "depends on"}},
+		"answer removed":  {pick(0, 1, 2, 3, 5, 6), []string{"line 5:", "depends on"}},
+		"repeated":        {pick(0, 1, 2, 3, 3), []string{"line 5:", "repeated"}},
+		"last removed":    {pick(0, 1, 2, 3, 4, 6), []string{"line 6:", "lost"}},
+		"cut at a line":   {lines[:6], []string{"line 6:", "before its end"}},
+		"cut in a line":   {append(pick(0, 1, 2), lines[3][:40]), []string{"line 4:", "cut short"}},
+		"two exports":     {slices.Concat(lines, lines), []string{"line 8:", "follows the end"}},
+		"endless line":    {append(pick(0), strings.Repeat("x", 5<<20)), []string{"line 2:", "longer"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := hearsay.Verify(within(t), strings.NewReader(strings.Join(c.lines, "\n")))
+			refused(t, err, hearsay.ErrInvalidHistory, c.says...)
+		})
+	}
+}
