@@ -1,0 +1,240 @@
+package check
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+)
+
+// Start says which events are due to a reader.
+type Start int
+
+const (
+	// FromNow is due those whose publish began after the reader was recorded. It may
+	// get earlier ones too, and is then due the rest of that publisher's.
+	FromNow Start = iota
+	// FromStart is due them all.
+	FromStart
+)
+
+// Reader is one subscription's view of one topic.
+type Reader struct {
+	node   *Node
+	topic  *topic
+	name   string
+	start  Start
+	opened uint64
+	tracks map[*chain]*track
+	walked map[*past]int // how much of each node's past is behind the reader
+
+	delivered, gapped uint64
+	// credit is what gaps without names hold beyond the holes that they have explained.
+	credit      uint64
+	overcounted bool
+}
+
+// track is what a reader has had of one publisher.
+type track struct {
+	had    spans  // delivered, or in a gap
+	gaps   spans  // the latest gaps, to tell a false gap from a duplicate
+	due    uint64 // the first seq that is due, or 0 while none is known to be
+	passed uint64 // the last seq in the causal past of what was delivered,
+	by     ref    // and the delivery that put it there
+	holes  []hole
+}
+
+// hole is a reported Hole, which becomes OutOfOrder if the event turns up after all.
+type hole struct {
+	span
+	by        ref
+	violation int
+}
+
+// Reader records a subscription. Call it after the subscribe call has returned.
+func (n *Node) Reader(topic string, start Start) *Reader {
+	h := n.h
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.clock++
+	return n.open(&Reader{topic: h.topic(topic), start: start, opened: h.clock, walked: map[*past]int{}})
+}
+
+func (n *Node) open(r *Reader) *Reader {
+	n.readers++
+	r.node, r.tracks = n, map[*chain]*track{}
+	r.name = fmt.Sprintf("reader %d of %s on %q", n.readers, n.name, r.topic.name)
+	n.h.readers = append(n.h.readers, r)
+	return r
+}
+
+// Resume returns a new, open reader that goes on from where r is now. It leaves r
+// as it is, open or closed, so a closed copy can stand for a saved position.
+func (r *Reader) Resume() *Reader {
+	r.node.h.mu.Lock()
+	defer r.node.h.mu.Unlock()
+	next := r.node.open(new(*r))
+	next.walked = maps.Clone(r.walked)
+	for c, t := range r.tracks {
+		u := *t
+		u.had, u.gaps, u.holes = slices.Clone(t.had), slices.Clone(t.gaps), slices.Clone(t.holes)
+		next.tracks[c] = &u
+	}
+	return next
+}
+
+// Close records that the reader has ended, so that nothing more is due to it.
+func (r *Reader) Close() {
+	h := r.node.h
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.readers = slices.DeleteFunc(h.readers, func(other *Reader) bool { return other == r })
+}
+
+// Counts returns how many events the reader was delivered, and how many its gaps held.
+func (r *Reader) Counts() (delivered, gapped uint64) {
+	r.node.h.mu.Lock()
+	defer r.node.h.mu.Unlock()
+	return r.delivered, r.gapped
+}
+
+// Complete is [History.Complete] for this reader alone.
+func (r *Reader) Complete() error {
+	r.node.h.mu.Lock()
+	defer r.node.h.mu.Unlock()
+	return r.incomplete().orNil()
+}
+
+func (r *Reader) track(c *chain) *track {
+	t := r.tracks[c]
+	if t == nil {
+		t = &track{}
+		if r.tracks[c] = t; r.start == FromStart {
+			t.due = 1
+		}
+	}
+	return t
+}
+
+func (t *track) dueFrom(seq uint64) {
+	if t.due == 0 || seq < t.due {
+		t.due = seq
+	}
+}
+
+// Deliver records that the reader got an event. Call it before the application acts on the event.
+func (r *Reader) Deliver(publisher identity.Engine, seq uint64, id [32]byte, payload []byte) {
+	h, hash := r.node.h, sha256.Sum256(payload)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	c := h.chain(r.topic, publisher)
+	if !r.authenticate(c, seq, id, hash, payload) {
+		return
+	}
+	t, event := r.track(c), span{seq, seq}
+	switch {
+	case t.gaps.overlaps(event):
+		h.violate(FalseGap, "%s got %s after a gap that held it", r.name, c.label(seq, seq))
+		return
+	case t.had.overlaps(event):
+		h.violate(Duplicate, "%s got %s again", r.name, c.label(seq, seq))
+		return
+	case seq <= t.passed && !r.fillsHole(c, event, ""):
+		h.violate(OutOfOrder, "%s got %s after %s, which follows it", r.name, c.label(seq, seq), t.by.label())
+	}
+	t.had.add(event)
+	t.dueFrom(seq)
+	r.delivered++
+	h.totals.Delivered++
+	r.node.past(r.topic).add(c, seq)
+	r.pass(ref{c, seq})
+	r.checkSum()
+}
+
+// authenticate matches a delivery to its publish, and reports whether the seq can be real.
+func (r *Reader) authenticate(c *chain, seq uint64, id [32]byte, hash [sha256.Size]byte, payload []byte) bool {
+	h, p := r.node.h, c.bySeq[seq]
+	forged := func(kind Kind, why string) {
+		h.violate(kind, "%s got %s %q with ID %x, but %s", r.name, c.label(seq, seq), preview(payload), id[:4], why)
+	}
+	twins := c.unplaced[hash]
+	switch {
+	case seq == 0 || seq > c.possible && !h.unrecorded:
+		forged(Forged, fmt.Sprintf("%s has published at most %d events", c.name, c.possible))
+		return false
+	case p != nil && p.hash == hash && !differ(p.id, id):
+		if id != [32]byte{} {
+			p.id = id
+		}
+	case p != nil:
+		kind := Forged
+		if len(twins) > 0 {
+			kind = SeqReused
+		}
+		forged(kind, fmt.Sprintf("that seq is %s with ID %x", p.describe(), p.id[:4]))
+	case seq <= c.forgotten:
+	case len(twins) > 0 && twins[0].after < seq:
+		twins[0].place(seq, id)
+	case h.unrecorded || c.lostUnplaced:
+		h.adopt(c, hash, preview(payload)).place(seq, id)
+	default:
+		forged(Forged, "no publish that could have that seq has that payload")
+	}
+	return true
+}
+
+// Gap records that the reader was told it will never get count events: those of
+// publisher from first to last, or, if all three are zero, some that have no names.
+func (r *Reader) Gap(publisher identity.Engine, first, last, count uint64) {
+	h := r.node.h
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case count == 0:
+		h.violate(FalseGap, "%s got a gap of no events", r.name)
+		return
+	case publisher.IsZero() && first == 0 && last == 0:
+		r.credit += count
+	case !r.namedGap(h.chain(r.topic, publisher), span{first, last}, count):
+		return
+	}
+	r.gapped += count
+	h.totals.Gapped += count
+	r.checkSum()
+}
+
+func (r *Reader) namedGap(c *chain, gap span, count uint64) bool {
+	h, t, label := r.node.h, r.track(c), c.label(gap.first, gap.last)
+	switch {
+	case gap.first == 0 || gap.first > gap.last || gap.len() != count:
+		h.violate(FalseGap, "%s got a gap of %s with a count of %d", r.name, label, count)
+	case gap.last > c.possible && !h.unrecorded:
+		h.violate(FalseGap, "%s got a gap of %s, but %s has published at most %d events", r.name, label, c.name, c.possible)
+	case t.gaps.overlaps(gap):
+		h.violate(FalseGap, "%s got a gap of %s, which overlaps an earlier gap", r.name, label)
+	case t.had.overlaps(gap):
+		h.violate(FalseGap, "%s got a gap of %s, which overlaps what it was delivered", r.name, label)
+	default:
+		r.fillsHole(c, gap, "the gap of ")
+		t.addGap(gap)
+		return true
+	}
+	return false
+}
+
+func (t *track) addGap(gap span) {
+	const most = 1024
+	t.had.add(gap)
+	t.gaps.add(gap)
+	t.gaps = t.gaps[max(len(t.gaps)-most, 0):]
+}
+
+// checkSum catches a gap without names that claims too much.
+func (r *Reader) checkSum() {
+	if h := r.node.h; r.delivered+r.gapped > r.topic.possible && r.gapped > 0 && !r.overcounted && !h.unrecorded {
+		r.overcounted = true
+		h.violate(FalseGap, "%s got %d events and gaps of %d, but at most %d were published", r.name, r.delivered, r.gapped, r.topic.possible)
+	}
+}
