@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-func (e ref) label() string { return e.chain.label(e.seq, e.seq) }
+func (r *Reader) label(e ref) string { return r.topic.chains[e.chain].label(e.seq, e.seq) }
 
 // pass puts the whole causal past of a delivered event behind the reader, and
 // demands an account of each event in it that was due.
@@ -13,11 +13,12 @@ func (r *Reader) pass(delivered ref) {
 	for stack := []ref{delivered}; len(stack) > 0; {
 		next := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
-		c, t := next.chain, r.track(next.chain)
-		if next.seq <= t.passed {
+		c, passed := r.topic.chains[next.chain], r.passed[next.chain]
+		if next.seq <= passed {
 			continue
 		}
-		for seq := r.firstRemembered(c, t.passed, next.seq); seq <= next.seq; seq++ {
+		t := r.track(c)
+		for seq := r.firstRemembered(c, passed, next.seq); seq <= next.seq; seq++ {
 			p := c.bySeq[seq]
 			if p == nil || p.past == nil {
 				continue
@@ -26,16 +27,20 @@ func (r *Reader) pass(delivered ref) {
 				t.dueFrom(seq)
 			}
 			if walked := r.walked[p.past]; walked < p.pastLen {
-				stack = append(stack, p.past.between(walked, p.pastLen)...)
+				for _, earlier := range p.past.between(walked, p.pastLen) {
+					if earlier.seq > r.passed[earlier.chain] {
+						stack = append(stack, earlier)
+					}
+				}
 				r.walked[p.past] = p.pastLen
 			}
 		}
 		if t.due > 0 {
-			for _, lacking := range t.had.lacks(span{max(t.passed+1, t.due), next.seq}) {
+			for _, lacking := range t.had.lacks(span{max(passed+1, t.due), next.seq}) {
 				r.explain(c, lacking, delivered)
 			}
 		}
-		t.passed, t.by = next.seq, delivered
+		r.passed[next.chain], t.by = next.seq, delivered
 	}
 }
 
@@ -59,7 +64,7 @@ func (r *Reader) explain(c *chain, lacking span, by ref) {
 	if r.credit > 0 {
 		short = fmt.Sprintf(" (gaps without names cover only %d)", r.credit)
 	}
-	if h.violate(Hole, "%s got %s, but neither got nor was told of %s, which came before it%s", r.name, by.label(), c.label(lacking.first, lacking.last), short) {
+	if h.violate(Hole, "%s got %s, but neither got nor was told of %s, which came before it%s", r.name, r.label(by), c.label(lacking.first, lacking.last), short) {
 		t.holes = append(t.holes, hole{lacking, by, len(h.violations) - 1})
 	}
 }
@@ -72,7 +77,7 @@ func (r *Reader) fillsHole(c *chain, late span, what string) (fills bool) {
 		}
 		fills = true
 		if v := &r.node.h.violations[hole.violation]; v.Kind == Hole {
-			*v = Violation{OutOfOrder, fmt.Sprintf("%s got %s%s after %s, which follows it", r.name, what, c.label(late.first, late.last), hole.by.label())}
+			*v = Violation{OutOfOrder, fmt.Sprintf("%s got %s%s after %s, which follows it", r.name, what, c.label(late.first, late.last), r.label(hole.by))}
 		}
 	}
 	return fills
@@ -88,7 +93,7 @@ func (r *Reader) incomplete() Violations {
 		}
 		t := r.track(c)
 		if t.due == 0 && c.lastBegan > r.opened {
-			for seq := r.firstRemembered(c, t.passed, c.acknowledged); seq <= c.acknowledged && t.due == 0; seq++ {
+			for seq := r.firstRemembered(c, 0, c.acknowledged); seq <= c.acknowledged && t.due == 0; seq++ {
 				if p := c.bySeq[seq]; p != nil && p.began > r.opened {
 					t.due = seq
 				}

@@ -10,9 +10,9 @@ type past struct {
 	latest  map[*chain]entry
 }
 
-// ref stands for a publisher's events up to seq.
+// ref stands for the events up to seq of the topic's chain with that index.
 type ref struct {
-	chain *chain
+	chain int
 	seq   uint64
 }
 
@@ -30,7 +30,7 @@ func (p *past) add(c *chain, seq uint64) {
 		p.latest[c] = entry{last.index, seq}
 	default:
 		p.latest[c] = entry{p.dropped + len(p.changes), seq}
-		p.changes = append(p.changes, ref{c, seq})
+		p.changes = append(p.changes, ref{c.index, seq})
 	}
 }
 

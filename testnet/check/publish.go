@@ -11,6 +11,7 @@ import (
 // chain is one publisher's events on one topic.
 type chain struct {
 	topic     *topic
+	index     int // in topic.chains
 	publisher identity.Engine
 	name      string
 	bySeq     map[uint64]*Publish
@@ -27,7 +28,7 @@ func (h *History) chain(t *topic, publisher identity.Engine) *chain {
 	c := t.byPublisher[publisher]
 	if c == nil {
 		c = &chain{
-			topic: t, publisher: publisher, name: h.nameOf(publisher),
+			topic: t, index: len(t.chains), publisher: publisher, name: h.nameOf(publisher),
 			bySeq: map[uint64]*Publish{}, unplaced: map[[sha256.Size]byte][]*Publish{},
 		}
 		t.byPublisher[publisher], t.chains = c, append(t.chains, c)

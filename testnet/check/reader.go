@@ -28,6 +28,8 @@ type Reader struct {
 	start  Start
 	opened uint64
 	tracks map[*chain]*track
+	// passed is the vector clock of the causal past of what was delivered, by chain index.
+	passed []uint64
 	walked map[*past]int // how much of each node's past is behind the reader
 
 	delivered, gapped uint64
@@ -38,12 +40,11 @@ type Reader struct {
 
 // track is what a reader has had of one publisher.
 type track struct {
-	had    spans  // delivered, or in a gap
-	gaps   spans  // the latest gaps, to tell a false gap from a duplicate
-	due    uint64 // the first seq that is due, or 0 while none is known to be
-	passed uint64 // the last seq in the causal past of what was delivered,
-	by     ref    // and the delivery that put it there
-	holes  []hole
+	had   spans  // delivered, or in a gap
+	gaps  spans  // the latest gaps, to tell a false gap from a duplicate
+	due   uint64 // the first seq that is due, or 0 while none is known to be
+	by    ref    // the delivery that last raised Reader.passed
+	holes []hole
 }
 
 // hole is a reported Hole, which becomes OutOfOrder if the event turns up after all.
@@ -76,7 +77,7 @@ func (r *Reader) Resume() *Reader {
 	r.node.h.mu.Lock()
 	defer r.node.h.mu.Unlock()
 	next := r.node.open(new(*r))
-	next.walked = maps.Clone(r.walked)
+	next.passed, next.walked = slices.Clone(r.passed), maps.Clone(r.walked)
 	for c, t := range r.tracks {
 		u := *t
 		u.had, u.gaps, u.holes = slices.Clone(t.had), slices.Clone(t.gaps), slices.Clone(t.holes)
@@ -134,6 +135,7 @@ func (r *Reader) Deliver(publisher identity.Engine, seq uint64, id [32]byte, pay
 		return
 	}
 	t, event := r.track(c), span{seq, seq}
+	r.passed = append(r.passed, make([]uint64, len(r.topic.chains)-len(r.passed))...)
 	switch {
 	case t.gaps.overlaps(event):
 		h.violate(FalseGap, "%s got %s after a gap that held it", r.name, c.label(seq, seq))
@@ -141,15 +143,15 @@ func (r *Reader) Deliver(publisher identity.Engine, seq uint64, id [32]byte, pay
 	case t.had.overlaps(event):
 		h.violate(Duplicate, "%s got %s again", r.name, c.label(seq, seq))
 		return
-	case seq <= t.passed && !r.fillsHole(c, event, ""):
-		h.violate(OutOfOrder, "%s got %s after %s, which follows it", r.name, c.label(seq, seq), t.by.label())
+	case seq <= r.passed[c.index] && !r.fillsHole(c, event, ""):
+		h.violate(OutOfOrder, "%s got %s after %s, which follows it", r.name, c.label(seq, seq), r.label(t.by))
 	}
 	t.had.add(event)
 	t.dueFrom(seq)
 	r.delivered++
 	h.totals.Delivered++
 	r.node.past(r.topic).add(c, seq)
-	r.pass(ref{c, seq})
+	r.pass(ref{c.index, seq})
 	r.checkSum()
 }
 
