@@ -72,7 +72,7 @@ func TestThreeSpeeds(t *testing.T) {
 		equal(t, "logs.error", to.topic("logs.error").Counts, router.Counts{Delivered: 60, Dropped: 16, Read: 20, Queued: 24})
 		equal(t, "logs.info", to.topic("logs.info").Counts, router.Counts{Delivered: 5, Queued: 5})
 		equal(t, "published", from.topic("logs.error").Published, 20)
-		equal(t, "the gap", slow.expectGap(messages.GapOverflow, 16).Gap,
+		equal(t, "the gap", slow.expectGap(messages.GapOverflow, 16),
 			messages.Gap{Publisher: from.PublisherID(), First: 1, Last: 16, Count: 16, Reason: messages.GapOverflow})
 		slow.expect(numbers(16, 20)...)
 	})
@@ -191,6 +191,9 @@ func TestAwayAndBack(t *testing.T) {
 }
 
 func TestStalledReaderCostsNothingAndLosesNothing(t *testing.T) {
+	if raceDetector() {
+		t.Skip("a million events take half a minute under the race detector")
+	}
 	const events = 1_000_000
 	n := open(t, hearsay.Dir(t.TempDir()))
 	stalled, live := n.subscribe("flood"), n.subscribe("flood")

@@ -1,3 +1,4 @@
+//nolint:errcheck // a deferred Close is how users write it
 package hearsay_test
 
 import (

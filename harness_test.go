@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -21,6 +23,11 @@ func within(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 func check(t testing.TB, err error) {
@@ -145,9 +152,10 @@ func (r reader) expect(payloads ...string) (events []hearsay.Event) {
 	return events
 }
 
-// expectGap reads gaps until they add up to count.
-func (r reader) expectGap(reason messages.GapReason, count uint64) (gap *hearsay.GapError) {
+// expectGap reads gaps until they add up to count, and returns the last.
+func (r reader) expectGap(reason messages.GapReason, count uint64) messages.Gap {
 	r.t.Helper()
+	gap := &hearsay.GapError{}
 	for missed := uint64(0); missed != count; {
 		event, err := r.Next(within(r.t))
 		if !errors.As(err, &gap) || gap.Reason != reason || missed+gap.Count > count {
@@ -155,7 +163,7 @@ func (r reader) expectGap(reason messages.GapReason, count uint64) (gap *hearsay
 		}
 		missed += gap.Count
 	}
-	return gap
+	return gap.Gap
 }
 
 func (r reader) expectNothing() {

@@ -3,9 +3,12 @@ package hearsay_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
+	"sync"
 	"testing"
 
+	"github.com/libp2p/go-libp2p"
 	"go.uber.org/goleak"
 
 	"github.com/hearsay/hearsay"
@@ -153,4 +156,85 @@ func TestDiscoveredPeersOutliveTheFirstAndARestart(t *testing.T) {
 	check(t, b.Close())
 	a.publish("chat", "hello")
 	open(t, dir, hearsay.Discover()).subscribe("chat", hearsay.FromStart()).expect("hello")
+}
+
+func TestOwnHostOutlivesTheNode(t *testing.T) {
+	host, err := libp2p.New(libp2p.ListenAddrStrings("/ip4/127.0.0.1/tcp/0"))
+	check(t, err)
+	defer func() { check(t, host.Close()) }()
+	for range 2 {
+		opened, err := hearsay.Open(within(t), hearsay.Host(host))
+		check(t, err)
+		n := node{opened, t}
+		equal(t, "the identity", n.ID().String(), host.ID().String())
+		sub := n.subscribe("chat")
+		peer := n.peer()
+		peer.publish("chat", "hello")
+		sub.expect("hello")
+		check(t, errors.Join(n.Close(), peer.Close()))
+	}
+}
+
+func TestForkReachesTheReaderWhoGoesOn(t *testing.T) {
+	copied := hearsay.Keys(identity.Key{}, identity.NewKey())
+	original, twin := open(t, copied), open(t, copied)
+	original.publish("chat", "yes")
+	twin.publish("chat", "no")
+	n := original.peer()
+	sub := n.subscribe("chat", hearsay.FromStart())
+	sub.expect("yes")
+	check(t, n.AddPeer(twin.Addrs()[0]))
+	_, err := sub.Next(within(t))
+	fork, ok := errors.AsType[*hearsay.ForkError](err)
+	if !ok || fork.Fork.Head.Publisher != original.PublisherID() {
+		t.Fatalf("got error %v, want a fork of %s", err, original.PublisherID())
+	}
+	n.publish("chat", "next")
+	sub.expect("next")
+}
+
+func TestCloseInTheMidstOfEverything(t *testing.T) {
+	for range 10 {
+		n, ctx := open(t), within(t)
+		watcher := n.subscribe("a.*")
+		var busy sync.WaitGroup
+		untilClosed := func(step func() error) {
+			busy.Go(func() {
+				var err error
+				for err == nil {
+					err = step()
+				}
+				if !errors.Is(err, hearsay.ErrClosed) {
+					t.Error(err)
+				}
+			})
+		}
+		for _, option := range []hearsay.SubscribeOption{hearsay.SkipOwn(), hearsay.MaxEvents(2, hearsay.RejectNew), hearsay.Group("g"), hearsay.Durable("d")} {
+			untilClosed(func() error {
+				sub, err := n.Subscribe(ctx, "a.*", option)
+				if err == nil {
+					sub.More()
+					n.Status()
+					sub.Close()
+				}
+				return err
+			})
+		}
+		changing := n.subscribe("b", hearsay.MaxEvents(2, hearsay.DropOldest))
+		untilClosed(func() error {
+			if err := changing.Join(ctx, "a.b"); err != nil {
+				return err
+			}
+			return changing.Leave("a.b")
+		})
+		for _, options := range [][]hearsay.PublishOption{nil, {hearsay.Local()}} {
+			untilClosed(func() error {
+				_, err := n.Publish(ctx, "a.b", nil, options...)
+				return err
+			})
+		}
+		watcher.awaitDelivered(200)
+		check(t, n.Close())
+		busy.Wait()
+	}
 }
