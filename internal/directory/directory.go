@@ -37,8 +37,10 @@ type record struct {
 	wire.Listing
 	advert messages.Advert
 	pinned bool
-	// idleSince is when a sweep first found that the advert describes nothing reachable.
-	idleSince int64
+	// liveAt is when it came, or about when a sweep last found it live.
+	liveAt int64
+	// withheld says that some neighbour was not offered it.
+	withheld bool
 }
 
 // New returns an empty directory.
@@ -87,7 +89,7 @@ const (
 )
 
 // Add takes a verified advert. An urgent one is taken even when the directory is full.
-func (d *Directory) Add(advert messages.Advert, urgent bool) (wire.Listing, Result) {
+func (d *Directory) Add(advert messages.Advert, now int64, urgent bool) (wire.Listing, Result) {
 	listing := ListingOf(advert)
 	r := d.byKey[listing.Key]
 	if r != nil && r.Rank >= listing.Rank {
@@ -104,10 +106,10 @@ func (d *Directory) Add(advert messages.Advert, urgent bool) (wire.Listing, Resu
 	}
 	d.bytes += growth
 	if r != nil {
-		r.Listing, r.advert, r.idleSince = listing, advert, 0
+		r.Listing, r.advert, r.liveAt, r.withheld = listing, advert, now, false
 		return listing, Added
 	}
-	r = &record{Listing: listing, advert: advert}
+	r = &record{Listing: listing, advert: advert, liveAt: now}
 	d.byKey[listing.Key], d.order = r, append(d.order, r)
 	if isNode {
 		d.nodes[node.Node] = r

@@ -9,46 +9,58 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
+// An advert is live while it describes something reachable. One that is not is
+// withheld from new neighbours, and later lapses; by then nobody sends it back.
 const (
-	// quietAfter is how long an advert of nothing reachable is still offered to
-	// new neighbours. It covers the time that the rest of the map takes to arrive.
-	quietAfter = int64(20 * time.Second)
-	// lapseAfter is how long it is kept. Since it is no longer offered by then, nobody sends it back.
+	// youth is how long a new advert counts as live anyway, while the rest of the map arrives.
+	youth      = int64(2 * time.Second)
 	lapseAfter = int64(10 * time.Minute)
 )
 
-// Sweep drops the adverts that have long described nothing in graph or, when
-// room is short, all that do not. It returns the digest of the live ones, and
-// those that had gone quiet and are live again.
-func (d *Directory) Sweep(graph *Graph, now int64, roomShort bool) (digest uint64, revived []wire.Listing) {
+// liveness returns the test of whether an advert describes something in graph.
+func liveness(graph *Graph) func(messages.Advert) bool {
 	carried := map[messages.TopicKey]bool{}
 	for _, node := range graph.nodes {
 		for _, key := range slices.Concat(node.Follows, node.Holds) {
 			carried[key] = true
 		}
 	}
-	d.order = slices.DeleteFunc(d.order, func(r *record) bool {
-		var live, final bool
-		switch a := r.advert.(type) {
-		case nil:
-			return true
+	return func(advert messages.Advert) bool {
+		switch a := advert.(type) {
 		case *messages.NodeAdvert:
-			live = graph.Reaches(a.Node)
+			return graph.Reaches(a.Node)
 		case *messages.EngineAdvert:
-			live = graph.Reaches(a.Node)
+			return graph.Reaches(a.Node)
 		case *messages.TopicAdvert:
-			live, final = carried[messages.KeyOf(a.Topic)], a.State == messages.Deleted
+			return carried[messages.KeyOf(a.Topic)]
 		}
+		return false
+	}
+}
+
+// deletion reports whether r ends a topic. That must reach a holder however late it returns.
+func (r *record) deletion() bool {
+	a, ok := r.advert.(*messages.TopicAdvert)
+	return ok && a.State == messages.Deleted
+}
+
+// Sweep drops the adverts that have not been live for long or, when room is
+// short, for a moment. It returns the digest of the live ones, and those of them that were withheld.
+func (d *Directory) Sweep(graph *Graph, now int64, roomShort bool) (digest uint64, revived []wire.AdvertKey) {
+	live, patience := liveness(graph), lapseAfter
+	if roomShort {
+		patience = youth
+	}
+	d.order = slices.DeleteFunc(d.order, func(r *record) bool {
 		switch {
-		case live || final && !roomShort:
-			if r.quiet(now) {
-				revived = append(revived, r.Listing)
+		case r.advert == nil:
+		case live(r.advert) || r.deletion() && !roomShort:
+			if r.withheld {
+				revived = append(revived, r.Key)
 			}
-			r.idleSince = 0
+			r.liveAt, r.withheld = now-youth, false
 			digest += (binary.BigEndian.Uint64(r.Key[:]) ^ r.Rank) * (binary.BigEndian.Uint64(r.Key[8:]) | 1)
-		case r.idleSince == 0:
-			r.idleSince = now
-		case !r.pinned && (roomShort || now-r.idleSince > lapseAfter):
+		case !r.pinned && now-r.liveAt > patience:
 			d.remove(r)
 		}
 		return r.advert == nil
@@ -56,28 +68,31 @@ func (d *Directory) Sweep(graph *Graph, now int64, roomShort bool) (digest uint6
 	return digest, revived
 }
 
-func (r *record) quiet(now int64) bool { return r.idleSince != 0 && now-r.idleSince > quietAfter }
-
-// Listings returns all that is worth offering, node adverts first.
-func (d *Directory) Listings(now int64) []wire.Listing {
-	var nodes, others []wire.Listing
+// Offers returns the keys of all that is worth offering to a neighbour, node adverts first.
+func (d *Directory) Offers(graph *Graph, now int64) []wire.AdvertKey {
+	live := liveness(graph)
+	var nodes, others []wire.AdvertKey
 	for _, r := range d.order {
-		if r.advert == nil || r.quiet(now) && !r.pinned {
-			continue
-		}
-		if _, ok := r.advert.(*messages.NodeAdvert); ok {
-			nodes = append(nodes, r.Listing)
-		} else {
-			others = append(others, r.Listing)
+		_, isNode := r.advert.(*messages.NodeAdvert)
+		switch {
+		case r.advert == nil:
+		case !live(r.advert) && !r.deletion() && !r.pinned && now-r.liveAt >= youth:
+			r.withheld = true
+		case isNode:
+			nodes = append(nodes, r.Key)
+		default:
+			others = append(others, r.Key)
 		}
 	}
 	return append(nodes, others...)
 }
 
-// AnyQuiet reports whether graph reaches a node whose advert has gone quiet, which calls for a Sweep.
-func (d *Directory) AnyQuiet(graph *Graph, now int64) bool {
-	return slices.ContainsFunc(graph.nodes, func(a *messages.NodeAdvert) bool {
-		r := d.nodes[a.Node]
-		return r != nil && r.idleSince != 0 && r.quiet(now+quietAfter/2)
-	})
+// Revive returns the withheld adverts of nodes that graph reaches. What else has come back with them, Sweep finds.
+func (d *Directory) Revive(graph *Graph) (revived []wire.AdvertKey) {
+	for _, a := range graph.nodes {
+		if r := d.nodes[a.Node]; r != nil && r.withheld {
+			r.withheld, revived = false, append(revived, r.Key)
+		}
+	}
+	return revived
 }

@@ -18,8 +18,8 @@ type Chain struct {
 	Advert *messages.TopicAdvert
 	// The log covers the events after Floor and up to Top. Those up to Synced are durable.
 	Floor, Top, Synced wire.Mark
-	// Born is that of the latest entry.
-	Born int64
+	// Born is that of the latest entry, and FloorBorn that of the latest behind the floor.
+	Born, FloorBorn int64
 	// HeldFrom starts the stretch, up to Top, that has come with no gap.
 	HeldFrom uint64
 	// Fork is where the publisher was last caught forking.
@@ -37,7 +37,7 @@ type slot struct{ last, pos uint64 }
 func (c *Chain) Empty() bool { return c.Floor.Seq == c.Top.Seq }
 
 func (c *Chain) marshal() []byte {
-	p := &pb.StoredChain{Floor: wire.MarkProto(c.Floor), Top: wire.MarkProto(c.Top), Born: c.Born, HeldFrom: c.HeldFrom}
+	p := &pb.StoredChain{Floor: wire.MarkProto(c.Floor), Top: wire.MarkProto(c.Top), Born: c.Born, FloorBorn: c.FloorBorn, HeldFrom: c.HeldFrom}
 	if c.Advert != nil {
 		p.Advert = c.Advert.Bytes()
 	}
@@ -50,7 +50,7 @@ func (c *Chain) marshal() []byte {
 func unmarshalChain(publisher, raw []byte) (*Chain, error) {
 	var p pb.StoredChain
 	d := wire.Decoder{Err: proto.Unmarshal(raw, &p)}
-	c := &Chain{Publisher: d.Key(publisher), Floor: d.Mark(p.Floor), Top: d.Mark(p.Top), Born: p.Born, HeldFrom: p.HeldFrom}
+	c := &Chain{Publisher: d.Key(publisher), Floor: d.Mark(p.Floor), Top: d.Mark(p.Top), Born: p.Born, FloorBorn: p.FloorBorn, HeldFrom: p.HeldFrom}
 	c.Synced = c.Top
 	if p.Fork != nil {
 		c.Fork = d.Ref(p.Fork)

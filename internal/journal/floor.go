@@ -30,6 +30,7 @@ func (l *Log) TrimEvents(e *Entry, count uint64) {
 	span.From += count
 	c := l.byPublisher[span.Publisher()]
 	c.Floor = wire.Mark{Seq: span.From - 1, Time: span.To.Time, Head: span.To.Head}
+	c.FloorBorn = e.Born
 	l.Events -= count
 	l.FloorCount += count
 	l.FloorBorn = max(l.FloorBorn, e.Born)
@@ -40,7 +41,7 @@ func (l *Log) TrimEvents(e *Entry, count uint64) {
 func (l *Log) Trim(e *Entry) {
 	for i := range e.Spans {
 		c := l.byPublisher[e.Spans[i].Publisher()]
-		if c.Floor = e.Spans[i].To; c.Empty() {
+		if c.Floor, c.FloorBorn = e.Spans[i].To, e.Born; c.Empty() {
 			l.Retired++
 		}
 		l.touchChain(c)
@@ -69,7 +70,7 @@ func (l *Log) Skip(mark wire.Mark, born int64) *Chain {
 	mark.Advert = nil
 	c.Floor, c.Top, c.Synced, c.Moved = mark, mark, mark, l.Synced
 	c.Born, c.HeldFrom = max(c.Born, born), mark.Seq+1
-	l.FloorBorn = max(l.FloorBorn, born)
+	c.FloorBorn, l.FloorBorn = c.Born, max(l.FloorBorn, c.Born)
 	l.touchChain(c)
 	return c
 }

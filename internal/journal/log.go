@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"math"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -14,6 +16,8 @@ type Log struct {
 	Topic identity.Topic
 	// Flags are its owner's, and are stored with it.
 	Flags uint32
+	// Needed is the earliest time from which a reader has ever started, or math.MaxInt64.
+	Needed int64
 
 	// Entries stand at the positions from First up to but excluding End. Those before Synced are durable.
 	First, Synced, End uint64
@@ -49,7 +53,7 @@ type Log struct {
 
 // NewLog returns an empty log. Nothing is stored until it changes.
 func (d *Disk) NewLog(id uint64, topic identity.Topic) *Log {
-	return &Log{ID: id, Topic: topic, First: 1, Synced: 1, End: 1, storedFirst: 1, disk: d, byPublisher: map[identity.Engine]*Chain{}}
+	return &Log{ID: id, Topic: topic, Needed: math.MaxInt64, First: 1, Synced: 1, End: 1, storedFirst: 1, disk: d, byPublisher: map[identity.Engine]*Chain{}}
 }
 
 // Chain returns what the log knows of publisher, or nil.
@@ -67,6 +71,14 @@ func (l *Log) Top(publisher identity.Engine) uint64 {
 func (l *Log) SetFlags(flags uint32) {
 	if l.Flags != flags {
 		l.Flags = flags
+		l.touch()
+	}
+}
+
+// Need lowers Needed.
+func (l *Log) Need(since int64) {
+	if since < l.Needed {
+		l.Needed = since
 		l.touch()
 	}
 }

@@ -59,7 +59,7 @@ func (l *Log) save() {
 	l.disk.Put(l.key(keyLog), pb.Marshal(&pb.StoredLog{
 		Topic: l.Topic.Bytes(), First: l.First, End: l.End, Bytes: l.Bytes, Offset: l.Offset, Events: l.Events,
 		Count: l.Count, FloorCount: l.FloorCount, FloorBorn: l.FloorBorn,
-		Horizon: l.Horizon, Forgotten: l.Forgotten, FloorForgotten: l.FloorForgotten, Flags: l.Flags,
+		Horizon: l.Horizon, Forgotten: l.Forgotten, FloorForgotten: l.FloorForgotten, Flags: l.Flags, Needed: l.Needed,
 	}))
 }
 
@@ -85,7 +85,7 @@ func (d *Disk) Load() (logs []*Log, err error) {
 		}
 		l := d.NewLog(binary.BigEndian.Uint64(id), topic)
 		l.First, l.storedFirst, l.Synced, l.End = p.First, p.First, p.End, p.End
-		l.Bytes, l.Offset, l.Events, l.Flags = p.Bytes, p.Offset, p.Events, p.Flags
+		l.Bytes, l.Offset, l.Events, l.Flags, l.Needed = p.Bytes, p.Offset, p.Events, p.Flags, p.Needed
 		l.Count, l.SyncedCount, l.FloorCount, l.FloorBorn = p.Count, p.Count, p.FloorCount, p.FloorBorn
 		l.Horizon, l.Forgotten, l.FloorForgotten = p.Horizon, p.Forgotten, p.FloorForgotten
 		logs = append(logs, l)

@@ -38,6 +38,7 @@ type StoredLog struct {
 	Forgotten      uint64                 `protobuf:"varint,11,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	FloorForgotten uint64                 `protobuf:"varint,12,opt,name=floor_forgotten,json=floorForgotten,proto3" json:"floor_forgotten,omitempty"`
 	Flags          uint32                 `protobuf:"varint,13,opt,name=flags,proto3" json:"flags,omitempty"`
+	Needed         int64                  `protobuf:"fixed64,14,opt,name=needed,proto3" json:"needed,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -163,6 +164,13 @@ func (x *StoredLog) GetFlags() uint32 {
 	return 0
 }
 
+func (x *StoredLog) GetNeeded() int64 {
+	if x != nil {
+		return x.Needed
+	}
+	return 0
+}
+
 type StoredChain struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Advert        []byte                 `protobuf:"bytes,1,opt,name=advert,proto3" json:"advert,omitempty"`
@@ -171,6 +179,7 @@ type StoredChain struct {
 	Born          int64                  `protobuf:"fixed64,4,opt,name=born,proto3" json:"born,omitempty"`
 	HeldFrom      uint64                 `protobuf:"varint,5,opt,name=held_from,json=heldFrom,proto3" json:"held_from,omitempty"`
 	Fork          *Ref                   `protobuf:"bytes,6,opt,name=fork,proto3" json:"fork,omitempty"`
+	FloorBorn     int64                  `protobuf:"fixed64,7,opt,name=floor_born,json=floorBorn,proto3" json:"floor_born,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -245,6 +254,13 @@ func (x *StoredChain) GetFork() *Ref {
 		return x.Fork
 	}
 	return nil
+}
+
+func (x *StoredChain) GetFloorBorn() int64 {
+	if x != nil {
+		return x.FloorBorn
+	}
+	return 0
 }
 
 type StoredEntry struct {
@@ -600,7 +616,7 @@ var File_stored_proto protoreflect.FileDescriptor
 const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"\fstored.proto\x12\n" +
-	"hearsay.v1\x1a\rrecords.proto\x1a\fstream.proto\"\xdc\x02\n" +
+	"hearsay.v1\x1a\rrecords.proto\x1a\fstream.proto\"\xf4\x02\n" +
 	"\tStoredLog\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x10\n" +
@@ -617,14 +633,17 @@ const file_stored_proto_rawDesc = "" +
 	" \x01(\x10R\ahorizon\x12\x1c\n" +
 	"\tforgotten\x18\v \x01(\x04R\tforgotten\x12'\n" +
 	"\x0ffloor_forgotten\x18\f \x01(\x04R\x0efloorForgotten\x12\x14\n" +
-	"\x05flags\x18\r \x01(\rR\x05flags\"\xc7\x01\n" +
+	"\x05flags\x18\r \x01(\rR\x05flags\x12\x16\n" +
+	"\x06needed\x18\x0e \x01(\x10R\x06needed\"\xe6\x01\n" +
 	"\vStoredChain\x12\x16\n" +
 	"\x06advert\x18\x01 \x01(\fR\x06advert\x12&\n" +
 	"\x05floor\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x05floor\x12\"\n" +
 	"\x03top\x18\x03 \x01(\v2\x10.hearsay.v1.MarkR\x03top\x12\x12\n" +
 	"\x04born\x18\x04 \x01(\x10R\x04born\x12\x1b\n" +
 	"\theld_from\x18\x05 \x01(\x04R\bheldFrom\x12#\n" +
-	"\x04fork\x18\x06 \x01(\v2\x0f.hearsay.v1.RefR\x04fork\"\xd5\x02\n" +
+	"\x04fork\x18\x06 \x01(\v2\x0f.hearsay.v1.RefR\x04fork\x12\x1d\n" +
+	"\n" +
+	"floor_born\x18\a \x01(\x10R\tfloorBorn\"\xd5\x02\n" +
 	"\vStoredEntry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x122\n" +
 	"\x05spans\x18\x02 \x03(\v2\x1c.hearsay.v1.StoredEntry.SpanR\x05spans\x12\x12\n" +

@@ -58,6 +58,9 @@ func (t *topic) accept(log *journal.Log, e *wire.Entry, from identity.Node) verd
 	}
 	// What a peer says of a run's age can only make it older than its publisher says.
 	born := min(max(n.now-e.Age, run.Time), n.now)
+	if log == t.past {
+		born = min(born, t.log.Chain(publisher).FloorBorn)
+	}
 	if run.Prev.Seq > top { // only the horizon let it in
 		before := wire.Mark{Seq: run.Prev.Seq, Time: run.Prev.Time, Head: run.Head()}
 		if c == nil {

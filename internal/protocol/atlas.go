@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// sweepEvery is how often adverts lapse. Every third sweep sends a digest.
-	sweepEvery = 10 * second
+	// sweepEvery is how often adverts lapse, and digestEvery how often neighbours compare theirs.
+	sweepEvery  = 10 * second
+	digestEvery = 30 * second
 	// A change goes out, or is acted on, at once. The next waits for calmBase, and
 	// calmPerItem for each node and topic, which keeps the cost of churn flat.
 	calmBase    = 5 * millisecond
@@ -37,7 +38,7 @@ type atlas struct {
 	graphAt    int64
 
 	digest           uint64
-	sweeps           int
+	digestAt         int64
 	sweepAt, sweptAt int64
 }
 
@@ -87,10 +88,10 @@ func (n *Node) addAdvert(advert messages.Advert, from identity.Node) bool {
 	case *messages.TopicAdvert:
 		urgent = urgent || a.State >= messages.Revoked && n.byTopic[a.Topic] != nil && len(n.kept) < maxKeptAdverts
 	}
-	listing, result := n.directory.Add(advert, urgent)
+	listing, result := n.directory.Add(advert, n.now, urgent)
 	if result == directory.Full && n.now-n.sweptAt > second {
 		n.sweep(true)
-		listing, result = n.directory.Add(advert, urgent)
+		listing, result = n.directory.Add(advert, n.now, urgent)
 	}
 	if result == directory.Full {
 		if n.refusals.OverLimit++; isPowerOfTwo(n.refusals.OverLimit) {
@@ -168,8 +169,10 @@ func (n *Node) redraw() {
 		}
 	}
 	n.graph, n.graphStale, n.graphAt = n.directory.Graph(n.advert, fresh), false, n.now
-	if n.now-n.sweptAt > second/2 && n.directory.AnyQuiet(n.graph, n.now) {
-		n.sweep(false)
+	if revived := n.directory.Revive(n.graph); len(revived) > 0 {
+		n.offer(revived)
+		n.sweepAt = min(n.sweepAt, max(n.sweptAt+second/2, n.now+millisecond))
+		n.due(n.sweepAt)
 	}
 	n.replanAll()
 }
@@ -192,13 +195,19 @@ func (n *Node) sweep(roomShort bool) {
 	n.sweptAt, n.sweepAt = n.now, n.now+sweepEvery
 	digest, revived := n.directory.Sweep(n.graph, n.now, roomShort)
 	n.digest = digest
-	n.sweeps++
-	for _, l := range n.links {
-		for _, listing := range revived {
-			l.offer(listing.Key)
-		}
-		if n.sweeps%3 == 0 {
+	n.offer(revived)
+	if n.now-n.digestAt >= digestEvery {
+		n.digestAt = n.now
+		for _, l := range n.links {
 			l.send(&wire.Digest{Sum: digest})
+		}
+	}
+}
+
+func (n *Node) offer(keys []wire.AdvertKey) {
+	for _, l := range n.links {
+		for _, key := range keys {
+			l.offer(key)
 		}
 	}
 }

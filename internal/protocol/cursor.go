@@ -46,6 +46,7 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 	if err != nil {
 		return nil, err
 	}
+	t.log.Need(c.at.Since)
 	t.cursors = append(t.cursors, c)
 	return c, nil
 }
@@ -66,9 +67,7 @@ func (c *Cursor) start(start messages.Start) error {
 		c.log, c.at = t.log, messages.Position{Log: t.log.ID, Entry: t.log.Synced, Count: t.log.SyncedCount, Since: t.n.now}
 		return nil
 	}
-	needsPast := slices.ContainsFunc(t.log.Chains, func(chain *journal.Chain) bool {
-		return chain.Floor.Seq > 0 && !c.skips(t.log.FloorBorn, chain.Floor.Time)
-	})
+	needsPast := !c.skipsFloors(t.log)
 	if needsPast && t.past == nil && t.has(flagShallow) {
 		t.openPast()
 	}
@@ -80,7 +79,7 @@ func (c *Cursor) start(start messages.Start) error {
 		c.missed.add(messages.Gap{Count: log.FloorForgotten, Reason: messages.GapRetention})
 	}
 	for _, chain := range log.Chains {
-		if !c.skips(log.FloorBorn, chain.Floor.Time) {
+		if !c.skipsFloor(chain) {
 			c.miss(chain.Publisher, 1, chain.Floor.Seq, messages.GapRetention)
 		}
 	}
@@ -95,7 +94,7 @@ func (c *Cursor) resume(at messages.Position) error {
 	if t.past != nil && at.Log == t.past.ID {
 		log = t.past
 	}
-	if at.Log&^1 != t.log.ID || at.Log == log.ID && (at.Entry > log.Synced || at.Count > log.SyncedCount) {
+	if at.Log&^pastBits != t.log.ID || at.Log == log.ID && (at.Entry > log.Synced || at.Count > log.SyncedCount) {
 		return fmt.Errorf("%w: it is from another node or topic, or this node's log has been replaced; start from the beginning or from now", engine.ErrForeignPosition)
 	}
 	gone := marksOf(log, floorMark)
@@ -109,9 +108,11 @@ func (c *Cursor) resume(at messages.Position) error {
 	c.log, c.at = log, at
 	if at.Log != log.ID || at.Entry < log.First || at.Count < floorCount {
 		count := floorCount - min(at.Count, floorCount)
-		if len(gone) == 1 && count <= gone[0].Seq {
+		switch {
+		case c.skipsFloors(log) && c.skips(log.FloorBorn, log.Horizon):
+		case len(gone) == 1 && count <= gone[0].Seq:
 			c.miss(gone[0].Head.Publisher, gone[0].Seq-count+1, gone[0].Seq, messages.GapRetention)
-		} else {
+		default:
 			c.missed.add(messages.Gap{Count: count, Reason: messages.GapRetention})
 		}
 		c.enter(log)
@@ -128,6 +129,14 @@ func (c *Cursor) enter(log *journal.Log) {
 // the publisher's clock and the age that peers measured must both say so.
 func (c *Cursor) skips(born, published int64) bool {
 	return published < c.at.Since && (c.at.ByTime || born < c.at.Since)
+}
+
+func (c *Cursor) skipsFloor(chain *journal.Chain) bool {
+	return chain.Floor.Seq == 0 || c.skips(chain.FloorBorn, chain.Floor.Time)
+}
+
+func (c *Cursor) skipsFloors(log *journal.Log) bool {
+	return !slices.ContainsFunc(log.Chains, func(chain *journal.Chain) bool { return !c.skipsFloor(chain) })
 }
 
 // readable reports whether Read has something to return or to look at.

@@ -50,8 +50,8 @@ func (l *link) startExchange() {
 
 func (l *link) offerAll() {
 	l.offeredAll = l.n.now
-	for _, listing := range l.n.directory.Listings(l.n.now) {
-		l.offer(listing.Key)
+	for _, key := range l.n.directory.Offers(l.n.graph, l.n.now) {
+		l.offer(key)
 	}
 	l.wakeWriter()
 }

@@ -145,10 +145,7 @@ func (f *feed) appendHeads(frames []wire.Frame) []wire.Frame {
 	heads := &wire.Heads{Topic: f.t.id}
 	for _, c := range f.t.log.Chains {
 		if c.Moved > f.told && c.Synced.Seq > 0 {
-			// A child that has been sent it learns nothing from its head.
-			if _, news := f.view.wants(c.Publisher, &c.Synced); news || f.t.parent(f.link) != nil {
-				heads.Heads = append(heads.Heads, c.Synced.Ref())
-			}
+			heads.Heads = append(heads.Heads, c.Synced.Ref())
 		}
 	}
 	f.tell, f.told, f.tellAt = false, f.t.log.Synced, f.t.n.now+headsEvery

@@ -23,7 +23,7 @@ func (n *Node) load() error {
 		if err != nil {
 			return journal.Damaged("advert %x", key)
 		}
-		listing, _ := n.directory.Add(advert, true)
+		listing, _ := n.directory.Add(advert, n.now, true)
 		n.directory.Pin(listing.Key, true)
 		n.kept[listing.Key] = true
 		return nil
@@ -44,7 +44,7 @@ func (n *Node) load() error {
 		t := n.addTopic(log)
 		for _, c := range log.Chains {
 			if c.Advert != nil {
-				n.directory.Add(c.Advert, false)
+				n.directory.Add(c.Advert, n.now, false)
 			}
 			// Which heads the node's last run already named is not stored, so its next names them all.
 			t.extendFrontier(c.Top.Ref())

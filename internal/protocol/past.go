@@ -2,9 +2,13 @@ package protocol
 
 import "github.com/hearsay/hearsay/messages"
 
+// pastBits are zero in a main log's ID. A past has the same ID with those set at
+// random, so that a position in one that was dropped means nothing in the next.
+const pastBits = 1<<24 - 1
+
 // openPast starts to fetch what lies behind a shallow log's floor.
 func (t *topic) openPast() {
-	t.past, t.backfilled = t.n.disk.NewLog(t.log.ID+1, t.id), false
+	t.past, t.backfilled = t.n.disk.NewLog(t.log.ID|t.n.random.Uint64()&pastBits|1, t.id), false
 	for _, mark := range marksOf(t.log, floorMark) {
 		t.past.Track(mark.Head.Publisher, t.grantOf(mark.Head.Publisher))
 	}
@@ -26,7 +30,7 @@ func (t *topic) abandonPast() {
 				if past := t.past.Chain(main.Publisher); past != nil {
 					from = past.Floor.Seq + 1
 				}
-				if !c.skips(t.log.FloorBorn, main.Floor.Time) {
+				if !c.skipsFloor(main) {
 					c.miss(main.Publisher, from, main.Floor.Seq, messages.GapRetention)
 				}
 			}

@@ -61,22 +61,21 @@ func (t *topic) offerSkip(f *feed) *wire.Cut {
 	}))
 }
 
-// needsSince returns the time before which nothing on this node needs the topic's events, if there is one.
+// needsSince returns the time before which nothing on this node needs the topic's
+// events, if there is one. Readers that have gone count too: they may resume.
 func (t *topic) needsSince() (since int64, ok bool) {
-	if t.past != nil || len(t.keepers) > 0 || t.follows() && len(t.cursors) == 0 {
+	if t.past != nil || len(t.keepers) > 0 || t.follows() && t.log.Needed == never {
 		return 0, false
 	}
-	since = t.n.now
-	for _, c := range t.cursors {
-		since = min(since, c.at.Since)
-	}
+	since = min(t.n.now, t.log.Needed)
 	return since, since > 0
 }
 
 // skip makes g the floor if nothing on this node needs what lies behind it, and the log stays in order.
 func (t *topic) skip(g *goal) bool {
 	log := t.log
-	if _, ok := t.needsSince(); !ok || len(log.Chains)+len(g.marks) >= maxPublishers || t.n.Health() != nil {
+	since, ok := t.needsSince()
+	if !ok || len(log.Chains)+len(g.marks) >= maxPublishers || t.n.Health() != nil {
 		return false
 	}
 	latest, fits, passed := g.horizon, true, 0
@@ -90,10 +89,8 @@ func (t *topic) skip(g *goal) bool {
 			return false
 		}
 	}
-	for _, c := range t.cursors {
-		if !c.skips(g.born, latest) {
-			return false
-		}
+	if log.Needed != never && max(g.born, latest) >= since {
+		return false
 	}
 	// The marks may depend on events that the log holds, and those cannot come to
 	// stand before them. Only a relay whose whole log is stale clears it out of the way.

@@ -79,7 +79,7 @@ func (n *Node) addTopic(log *journal.Log) *topic {
 }
 
 func (n *Node) newTopic(id identity.Topic) *topic {
-	return n.addTopic(n.disk.NewLog(n.random.Uint64()&^1|2, id)) // the odd ID after it is for its past
+	return n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^pastBits, id))
 }
 
 // ownTopic returns a topic for the node's own use.

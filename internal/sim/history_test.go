@@ -1,0 +1,286 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/report"
+	"github.com/hearsay/hearsay/messages"
+)
+
+func keeping(events uint64) protocol.Config {
+	return protocol.Config{Retention: report.Retention{Events: events}, CacheBytes: 1}
+}
+
+func TestTheFloorIsExactAlsoInsideARun(t *testing.T) {
+	s := tale(t, "a-b b-c", map[string]protocol.Config{"a": keeping(1000)})
+	s.say("a", numbered(1, 10_123)...)
+	want := append([]string{"gap 1-9123 retention"}, numbered(9124, 10_123)...)
+	within(t, "learning of the gap", s.subscribe("c", fromStart).expect(want...), second)
+	s.named["a"].crash()
+	s.named["a"].start()
+	s.subscribe("a", fromStart).expect(want...)
+}
+
+func TestASmallRelayOrMemberCausesNoGap(t *testing.T) {
+	for name, small := range map[string]protocol.Config{"relay": {Retention: report.Retention{RelayBytes: 1}}, "member": keeping(5)} {
+		t.Run(name, func(t *testing.T) {
+			s := tale(t, "a-b b-c c-d c-e", map[string]protocol.Config{"b": small, "c": small})
+			if name == "member" {
+				s.subscribe("c", fromNow)
+			}
+			d := s.subscribe("d", fromStart)
+			for _, payload := range numbered(1, 50) {
+				s.say("a", payload)
+			}
+			d.expect(numbered(1, 50)...)
+			s.named["d"].crash()
+			s.subscribe("e", fromStart).expect(numbered(1, 50)...)
+		})
+	}
+}
+
+func TestNowSkipsThePastWhichCanStillBeRead(t *testing.T) {
+	s := tale(t, "a-b b-c", map[string]protocol.Config{"": {SkipBytes: 1}})
+	s.say("a", numbered(1, 100)...)
+	s.run(20 * second)
+	now := s.subscribe("c", fromNow)
+	s.say("a", "101")
+	now.expect("101")
+	equal(t, "events copied to c", s.entry("c").Events, 1)
+	for _, name := range []string{"c", "b"} {
+		s.subscribe(name, fromStart).expect(numbered(1, 101)...)
+	}
+	s.named["a"].crash()
+	s.named["b"].crash()
+	s.named["c"].crash()
+	s.named["c"].start()
+	s.subscribe("c", fromStart).expect(numbered(1, 101)...)
+}
+
+func TestNowDoesNotTrustClocks(t *testing.T) {
+	for _, skew := range []time.Duration{-time.Hour, time.Hour} {
+		s := tale(t, "a-b", map[string]protocol.Config{"": {SkipBytes: 1}})
+		a := s.named["a"]
+		a.crash()
+		a.skew = skew
+		a.start()
+		s.links["a-b"].sever()
+		s.say("a", "old")
+		s.run(20 * second)
+		b := s.subscribe("b", fromNow)
+		s.say("a", "new")
+		s.run(20 * second)
+		s.links["a-b"].heal()
+		if skew < 0 {
+			b.expect("new")
+		} else {
+			b.expect("old", "new") // in doubt it delivers more
+		}
+	}
+}
+
+func TestWhatNobodySuppliesEndsInAGap(t *testing.T) {
+	s := tale(t, "a-b b-c", map[string]protocol.Config{"": {SkipBytes: 1}})
+	s.say("a", "1", "2")
+	s.run(20 * second)
+	b := s.subscribe("b", fromNow)
+	s.say("a", "3")
+	b.expect("3")
+	s.named["a"].crash()
+	s.run(second)
+	c := s.subscribe("c", fromStart)
+	if took := c.expect("gap 1-2 unavailable", "3"); took < 10*second || took > 13*second {
+		t.Fatalf("the gap came after %v", took)
+	}
+	s.named["a"].start()
+	s.say("a", "4")
+	c.expect("4") // a gap is final
+}
+
+func TestRetentionByAgeFreesTheStore(t *testing.T) {
+	s := tale(t, "a", map[string]protocol.Config{"": {Retention: report.Retention{Age: time.Minute}, CacheBytes: 1}})
+	s.say("a", string(make([]byte, 100_000)))
+	s.run(40 * second)
+	s.say("a", "young")
+	s.run(30 * second)
+	s.subscribe("a", fromStart).expect("gap 1-1 retention", "young")
+	if size := s.named["a"].store.size(); size > 3000 {
+		t.Fatalf("%d bytes are still stored", size)
+	}
+}
+
+func TestTheTotalTakesFromTheLargestTopic(t *testing.T) {
+	s := tale(t, "a", map[string]protocol.Config{"": {Retention: report.Retention{TotalBytes: 100_000}}})
+	s.say("a", "small")
+	for range 50 {
+		must(t, s.publish("a", named("big"), string(make([]byte, 10_000))))
+	}
+	topics := s.table("a").Topics
+	if total := topics[0].Bytes + topics[1].Bytes; total > 100_000 || total < 80_000 {
+		t.Fatalf("%d bytes are retained", total)
+	}
+	s.subscribe("a", fromStart).expect("small")
+}
+
+func TestAPublisherIsSlowedForItsChildUpToADeadline(t *testing.T) {
+	s := tale(t, "a-b", map[string]protocol.Config{"a": keeping(10)})
+	s.links["a-b"].delay = 100 * ms
+	b := s.subscribe("b", fromStart)
+	s.say("a", "0")
+	b.expect("0")
+	s.say("a", numbered(1, 300)...)
+	b.expect(numbered(1, 300)...)
+
+	s.links["a-b"].stalled = true
+	start := s.now
+	s.say("a", numbered(1, 300)...)
+	within(t, "publishing past a stalled child", time.Duration(s.now-start), 7*second)
+}
+
+func TestResumingCountsWhatWasLost(t *testing.T) {
+	s := tale(t, "a", map[string]protocol.Config{"": keeping(500)})
+	in := s.subscribe("a", fromStart)
+	s.say("a", numbered(0, 399)...)
+	in.expect(numbered(0, 399)...)
+	item := in.items[0]
+	saved := item.Cut(item.From, 100).At
+	s.say("a", numbered(400, 800)...)
+	s.subscribe("a", messages.Start{After: saved}).expect(append([]string{"gap 101-301 retention"}, numbered(301, 800)...)...)
+
+	saved.Log += 2
+	_, err := s.named["a"].core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: saved}}, nil)
+	wantError(t, err, engine.ErrForeignPosition)
+}
+
+func TestADurableReaderIsToldWhatRetentionTookWhileItWasAway(t *testing.T) {
+	s := tale(t, "a-b", map[string]protocol.Config{"b": keeping(10)})
+	options, b := engine.CursorOptions{Topic: chat.id, Durable: "worker"}, s.named["b"]
+	in := s.open("b", options)
+	s.say("a", numbered(1, 5)...)
+	in.expect(numbered(1, 5)...)
+	b.do(func() { in.cursor.Ack(in.items[0].Cut(0, 3)) })
+	s.run(second)
+	b.crash()
+	b.start()
+	s.say("a", numbered(6, 20)...)
+	s.run(second)
+	b.crash()
+	b.start()
+	equal(t, "lag", b.core.Durables()[0].Lag, 17)
+	in = s.open("b", options)
+	in.expect(append([]string{"gap 4-10 retention"}, numbered(11, 20)...)...)
+	b.do(func() {
+		in.cursor.Ack(in.items[0])
+		in.cursor.Close()
+	})
+	s.open("b", options).expect(numbered(11, 20)...)
+}
+
+func TestDamageIsReportedAndFetchedElsewhere(t *testing.T) {
+	s := tale(t, "a-b b-c", map[string]protocol.Config{"": keeping(100)})
+	b := s.subscribe("b", fromStart)
+	for _, payload := range []string{"first", "second", "third"} {
+		s.say("a", payload)
+	}
+	b.expect("first", "second", "third")
+	s.named["b"].store.corrupt = func(_, value []byte) []byte { return bytes.ReplaceAll(value, []byte("second"), []byte("sekond")) }
+	s.subscribe("b", fromStart).expect("first", "gap 2-2 damaged", "third")
+	s.subscribe("c", fromStart).expect("first", "second", "third")
+}
+
+func TestAFullDiskRefusesAndRecovers(t *testing.T) {
+	s := tale(t, "a-b b-d a-c c-d", nil)
+	d := s.subscribe("d", fromNow)
+	s.say("a", "1")
+	d.expect("1")
+	s.named["a"].store.full = true
+	s.run(second)
+	wantError(t, s.publish("a", chat, "refused"), engine.ErrDiskFull)
+	s.named["a"].store.full = false
+	for i, relay := range []string{"b", "c"} {
+		s.named[relay].store.full = true
+		s.run(second)
+		s.say("a", relay)
+		d.expect([]string{"b", "c"}[i])
+		s.named[relay].store.full = false
+	}
+}
+
+func TestTenThousandShortLivedPublishers(t *testing.T) {
+	if raceDetector || testing.Short() {
+		t.Skip("one goroutine, and a lot of signatures")
+	}
+	const publishers = 10_000
+	t.Parallel()
+	s := tale(t, "hub-reader late", map[string]protocol.Config{"": keeping(100)})
+	s.encode = false
+	hub := s.named["hub"]
+	s.subscribe("hub", fromNow)
+	reader := s.subscribe("reader", fromStart)
+	var stored []int
+	for i, payload := range numbered(1, publishers) {
+		n := s.add("cron", false, protocol.Config{}).start()
+		c := s.connect(n, hub)
+		done := false
+		n.send(chat, 1, []string{payload}, func(r engine.Receipt) { must(t, r.Err); done = true })
+		s.until(10*second, "the hub stores it", func() bool { return done })
+		c.sever()
+		n.crash()
+		hub.cables = slices.DeleteFunc(hub.cables, func(other *cable) bool { return other == c })
+		if s.run(second); i%1000 == 999 {
+			stored = append(stored, hub.store.size())
+		}
+	}
+	reader.expect(numbered(1, publishers)...)
+	heads := len(s.entry("hub").Heads)
+	if t.Logf("%d publishers are remembered; bytes stored after each thousand: %v", heads, stored); heads > 1400 || slices.Max(stored) > 3*stored[0]/2 {
+		t.Fatal("the cost grows with the publishers")
+	}
+
+	s.say("reader", "still works")
+	reader.expect("still works")
+	s.encode = true
+	s.connect(s.named["late"], hub)
+	late := s.subscribe("late", fromStart)
+	s.run(5 * second)
+	var events, missed uint64
+	for _, item := range late.items {
+		if events += uint64(item.Len()); item.Gap != nil {
+			missed += item.Gap.Count
+		}
+	}
+	equal(t, "events at a late joiner", events, 100)
+	equal(t, "events it is told it missed", missed, publishers+1-100)
+}
+
+func TestAForgottenPublisherCanReturnButNotBeReplayed(t *testing.T) {
+	cfg := keeping(2)
+	cfg.RetiredPublishers = 1
+	s := tale(t, "a-hub b-hub", map[string]protocol.Config{"hub": cfg})
+	in := s.subscribe("hub", fromStart)
+	s.say("a", "old")
+	in.expect("old")
+	s.named["a"].crash()
+	for _, payload := range numbered(1, 6) {
+		b := s.named["b"]
+		b.crash()
+		b.cfg.Key, b.store = identity.KeyFromSeed(s.seed()), &store{}
+		b.start()
+		s.say("b", payload)
+		in.expect(payload)
+	}
+	if slices.ContainsFunc(s.entry("hub").Heads, func(ref messages.Ref) bool { return ref.Publisher == s.named["a"].cfg.Key.Engine() }) {
+		t.Fatal("a is still remembered")
+	}
+	s.named["a"].start()
+	s.run(second)
+	s.inject("a", "hub", entryOf(in.items[0].Run, chat.advert(s.named["a"], messages.Active, 0)))
+	s.say("a", "new")
+	in.expect("new")
+}
