@@ -25,6 +25,8 @@ type Item struct {
 	Slice
 	Gap  *messages.Gap
 	Fork *messages.Fork
+	// Proof, where the log still has one, is the publisher's signature on Gap.Last or a later event.
+	Proof *messages.Head
 	// At is the position after the item. It is zero on all but the last of
 	// several gaps that stand at one place.
 	At messages.Position

@@ -88,7 +88,7 @@ func ParseEvent(raw []byte) (*Event, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	sig.Head.Root = root
+	sig.Head.Root = crown(hashHeader(p.Header), root)
 	if err := sig.Head.Verify(header.Topic); err != nil {
 		return nil, err
 	}

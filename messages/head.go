@@ -12,7 +12,7 @@ import (
 type Head struct {
 	// Ref names the run's last event.
 	Ref
-	// Root is the Merkle root of the run's event IDs.
+	// Root is the Merkle root of the run's header and event IDs.
 	Root ID
 	Sig  identity.Signature
 }

@@ -59,6 +59,10 @@ func merkleRoot(leaves []ID) ID {
 	return level[0]
 }
 
+// crown joins the header to the tree of events. Only the first event's ID covers
+// the header, and any event must be able to prove it alone.
+func crown(header, events ID) ID { return hashInner(&header, &events) }
+
 // merkleTree returns every level below the root, leaves first.
 func merkleTree(leaves []ID) (tree [][]ID) {
 	for level := leaves; len(level) > 1; level = levelAbove(nil, level) {

@@ -203,11 +203,12 @@ func (r *Run) hash() {
 	r.hashOnce.Do(func() {
 		var hasher eventHasher
 		r.ids = make([]ID, r.count)
-		link := hashHeader(r.header)
+		header := hashHeader(r.header)
+		link := header
 		for i := range r.ids {
 			link = hasher.id(link, r.encoded(i))
 			r.ids[i] = link
 		}
-		r.root = merkleRoot(r.ids)
+		r.root = crown(header, merkleRoot(r.ids))
 	})
 }

@@ -163,7 +163,7 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	}
 	if len(c.missed.gaps) > 0 {
 		for _, gap := range c.missed.take() {
-			items = append(items, engine.Item{Gap: &gap})
+			items = append(items, c.gapItem(gap))
 		}
 		items[len(items)-1].At = c.at
 		return items, true, nil
@@ -207,7 +207,7 @@ func (c *Cursor) readEntry(items []engine.Item, e *journal.Entry) ([]engine.Item
 	case journal.Gap:
 		gaps := c.gapsOf(e)
 		for i, gap := range gaps {
-			items = append(items, engine.Item{Gap: &gap})
+			items = append(items, c.gapItem(gap))
 			if i == len(gaps)-1 {
 				at.Entry, at.Seq = e.Pos+1, 0
 				items[len(items)-1].At = at
@@ -254,6 +254,16 @@ func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at messages.P
 		items = append(items, engine.Item{Gap: new(gapOf(span.Publisher(), from, last, reason)), At: at})
 	}
 	return items, nil
+}
+
+func (c *Cursor) gapItem(gap messages.Gap) engine.Item {
+	item := engine.Item{Gap: &gap}
+	if chain := c.t.log.Chain(gap.Publisher); chain != nil && chain.Synced.Seq >= gap.Last {
+		if item.Proof = new(chain.Synced.Head); chain.Floor.Seq >= gap.Last {
+			item.Proof = new(chain.Floor.Head)
+		}
+	}
+	return item
 }
 
 // gapsOf returns what a Gap entry means to this reader.

@@ -1,0 +1,127 @@
+package wire_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"reflect"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+var (
+	sender, self, far = identity.KeyFromSeed([32]byte{1}), identity.KeyFromSeed([32]byte{2}).Node(), identity.KeyFromSeed([32]byte{3}).Node()
+	chat, _, _        = identity.NamedTopic("chat")
+	request           = messages.TopicRequest{Topic: chat}
+	run, _            = messages.SealRun(sender, messages.RunHeader{Topic: chat, Time: 5}, []messages.EngineMessage{{Dst: messages.ToTopic(chat), ID: 1}})
+	mark              = wire.Mark{Seq: 1, Time: 5, Head: run.Head()}
+	direct            = []identity.Node{sender.Node(), self}
+	frames            = []wire.Frame{
+		&wire.Ping{Synced: true},
+		&messages.Subscribe{TopicRequest: request, To: self, ID: 1, Mode: messages.Repair, Have: []messages.Ref{mark.Ref()}, Recent: new(time.Second)},
+		&messages.SubscribeAck{TopicRequest: request, ID: 1, Refusal: "no"},
+		&messages.Unsubscribe{TopicRequest: request, To: self, ID: 2},
+		&messages.UnsubscribeAck{TopicRequest: request, ID: 2},
+		&wire.Heads{Topic: chat, Heads: []messages.Ref{mark.Ref()}},
+		&wire.Cut{Topic: chat, ID: 3, Cause: wire.Skipped, Marks: []wire.Mark{mark}, Age: 4, Horizon: 5, Forgotten: 6},
+		&wire.Keep{Topic: chat},
+		&wire.Kept{Topic: chat, First: 1, Last: 2},
+		&wire.Offer{Listings: []wire.Listing{{Key: wire.AdvertKey{1}, Rank: 2}}, Last: true},
+		&wire.Want{Keys: []wire.AdvertKey{{1}}, Sync: true},
+		&wire.Digest{Sum: 7},
+		&wire.Routed{Path: direct, Body: &wire.Fetch{Topic: chat, ID: 8, Ranges: []wire.Range{{Publisher: sender.Engine(), After: 1, Until: 2}}}},
+		&wire.Routed{Path: []identity.Node{sender.Node(), self, far}, Body: wire.Sealed{Page: true, Bytes: []byte("not for this node")}},
+		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Entries: []*wire.Entry{{Run: run, Age: 9}}}},
+		&wire.Entry{Run: run, Age: 9},
+	}
+)
+
+func encode(t testing.TB, frames ...wire.Frame) []byte {
+	var stream bytes.Buffer
+	if err := wire.NewWriter(&stream, sender).Write(frames...); err != nil {
+		t.Fatal(err)
+	}
+	return stream.Bytes()
+}
+
+func reader(t testing.TB, raw []byte) *wire.Reader {
+	var hello bytes.Buffer
+	_ = wire.NewWriter(&hello, sender).Hello(messages.NewEngineAdvert(sender, sender.Node(), time.Unix(1, 0)))
+	r := wire.NewReader(io.MultiReader(&hello, bytes.NewReader(raw)), self, sender.Node(), func(messages.Advert) bool { return true })
+	if _, err := r.Hello(); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func framed(body []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(body))), body...) }
+
+func TestFramesComeBackAsTheyWent(t *testing.T) {
+	r := reader(t, append(encode(t, frames...), framed([]byte{0xf8, 0x7f, 1})...))
+	for _, want := range frames {
+		got, err := r.Read()
+		if err != nil || reflect.TypeOf(got) != reflect.TypeOf(want) || !bytes.Equal(encode(t, got), encode(t, want)) {
+			t.Fatalf("got %+v, %v; want %+v", got, err, want)
+		}
+	}
+	if got, err := r.Read(); err != nil || !reflect.DeepEqual(got, &wire.Ping{}) {
+		t.Fatalf("a frame of a later version is %v, %v", got, err)
+	}
+}
+
+func TestABreachIsTheSendersFault(t *testing.T) {
+	forged, beyond := mark, mark
+	forged.Head.Seq, beyond.Seq = 2, 2
+	for name, raw := range map[string][]byte{
+		"too long":            binary.AppendUvarint(nil, wire.MaxFrame+1),
+		"endless length":      bytes.Repeat([]byte{0x80}, 20),
+		"not protobuf":        framed([]byte{0xff}),
+		"a forged head":       encode(t, &wire.Cut{Topic: chat, Marks: []wire.Mark{forged}}),
+		"a gap past its head": encode(t, &wire.Cut{Topic: chat, Marks: []wire.Mark{beyond}}),
+		"for another node":    encode(t, &messages.Subscribe{TopicRequest: request, To: far}),
+		"a false sender":      encode(t, &wire.Routed{Path: []identity.Node{far, self}, Body: &wire.Fetch{Topic: chat}}),
+		"a loop":              encode(t, &wire.Routed{Path: []identity.Node{far, self, sender.Node(), self}, Body: &wire.Fetch{Topic: chat}}),
+		"a bad page":          encode(t, &wire.Routed{Path: direct, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}}),
+	} {
+		if _, err := reader(t, raw).Read(); !errors.Is(err, engine.ErrMisbehaved) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	passedOn := encode(t, &wire.Routed{Path: []identity.Node{far, sender.Node(), self}, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}})
+	if got, err := reader(t, passedOn).Read(); err != nil || reflect.TypeOf(got) != reflect.TypeFor[*wire.Refused]() {
+		t.Errorf("a bad page from beyond the neighbour: %T, %v", got, err)
+	}
+}
+
+func TestASmallFrameCannotBecomeALargeHeap(t *testing.T) {
+	heads := bytes.Repeat([]byte{2<<3 | 2, 0}, 2<<20)
+	r := reader(t, framed(append([]byte{8<<3 | 2}, framed(heads)...)))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := r.Read()
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, engine.ErrMisbehaved) || used > 8*uint64(len(heads)) {
+		t.Fatalf("%v, after allocating %d bytes", err, used)
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, frame := range frames {
+		f.Add(encode(f, frame))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		frame, err := reader(t, raw).Read()
+		if _, refused := frame.(*wire.Refused); err == nil && !refused {
+			if _, err = reader(t, encode(t, frame)).Read(); err != nil {
+				t.Fatalf("%+v was taken, and is refused when passed on: %v", frame, err)
+			}
+		}
+	})
+}
