@@ -1,0 +1,177 @@
+package testnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/testnet/check"
+)
+
+// Network is a running topology. Its methods, and those of its nodes, are safe for concurrent use.
+type Network struct {
+	config  config
+	scratch string // holds the keys of nodes on simulated disks
+	nodes   []*Node
+	links   []*link
+	history check.History
+
+	mu            sync.Mutex
+	topics        map[identity.Topic]string // what the history calls each
+	subscriptions []*Subscription           // the open ones
+}
+
+// Open starts the nodes and waits until every link is connected. ctx bounds only this call.
+func Open(ctx context.Context, topology Topology, options ...Option) (*Network, error) {
+	n := &Network{topics: map[identity.Topic]string{}}
+	n.config = config{byName: map[string][]hearsay.Option{}, historyLimit: 100_000, timeout: time.Minute}
+	for _, option := range options {
+		option(&n.config)
+	}
+	n.history.Limit = n.config.historyLimit
+	if err := n.start(ctx, topology); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Network) start(ctx context.Context, topology Topology) (err error) {
+	if err := topology.validate(); err != nil {
+		return err
+	}
+	switch c := n.config; {
+	case c.inMemory && c.dir != "":
+		return errors.New("nodes cannot both be InMemory and have a Dir; drop one of the two")
+	case !c.inMemory && c.dir == "":
+		if n.scratch, err = os.MkdirTemp("", "testnet"); err != nil {
+			return err
+		}
+	}
+	for _, name := range topology.Nodes {
+		n.nodes = append(n.nodes, newNode(n, name))
+	}
+	if err := n.checkNames(slices.Sorted(maps.Keys(n.config.byName))...); err != nil {
+		return err
+	}
+	for _, pair := range topology.Links {
+		i, j := slices.Index(topology.Nodes, pair[0]), slices.Index(topology.Nodes, pair[1])
+		l := &link{listener: n.nodes[min(i, j)], dialer: n.nodes[max(i, j)]}
+		if l.proxy, err = newProxy(ctx); err != nil {
+			return fmt.Errorf("linking %s and %s: %w", pair[0], pair[1], err)
+		}
+		n.links, l.listener.links, l.dialer.links = append(n.links, l), append(l.listener.links, l), append(l.dialer.links, l)
+	}
+	for _, node := range n.nodes {
+		if err := node.Restart(ctx); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, n.config.timeout)
+	defer cancel()
+	return poll(ctx, func() error {
+		for _, l := range n.Links() {
+			if !l.Connected {
+				return fmt.Errorf("%s and %s did not connect; check that their options agree", l.A, l.B)
+			}
+		}
+		return nil
+	})
+}
+
+// Close stops the nodes for good, and removes what was not kept in a [Dir]. The verdict stays readable.
+func (n *Network) Close() error {
+	errs := make([]error, len(n.nodes))
+	var closing sync.WaitGroup
+	for i, node := range n.nodes {
+		closing.Go(func() { errs[i] = node.retire() })
+	}
+	closing.Wait()
+	for _, l := range n.links {
+		l.close()
+	}
+	return errors.Join(append(errs, os.RemoveAll(n.scratch))...)
+}
+
+// Nodes returns the nodes, in the topology's order.
+func (n *Network) Nodes() []*Node { return slices.Clone(n.nodes) }
+
+// Node returns the node of that name.
+func (n *Network) Node(name string) (*Node, error) {
+	for _, node := range n.nodes {
+		if node.name == name {
+			return node, nil
+		}
+	}
+	return nil, fmt.Errorf("the topology has no node named %.80q", name)
+}
+
+func (n *Network) checkNames(names ...string) error {
+	for _, name := range names {
+		if _, err := n.Node(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Verdict is what the checker makes of the history so far.
+type Verdict struct {
+	check.Totals
+	// Broken lists the first promises that were broken. It should always be empty.
+	Broken check.Violations `json:"broken"`
+	// Missing says what open subscriptions have yet to read. It should become empty once faults end.
+	Missing check.Violations `json:"missing"`
+}
+
+// Verdict returns the checker's verdict. Its lists are never nil.
+func (n *Network) Verdict() Verdict {
+	v := Verdict{Broken: check.Violations{}, Missing: check.Violations{}}
+	errors.As(n.history.Safe(), &v.Broken)
+	errors.As(n.history.Complete(), &v.Missing)
+	v.Totals = n.history.Totals()
+	return v
+}
+
+// Settle waits until every open subscription has read all that is due to it, so
+// something must be reading each. It heals nothing. The error wraps check.Violations:
+// the promises that were broken, or else what was missing when ctx ended.
+func (n *Network) Settle(ctx context.Context) error {
+	missing := poll(ctx, func() error {
+		if n.history.Totals().Violations > 0 {
+			return nil
+		}
+		return n.history.Complete()
+	})
+	if err := n.history.Safe(); err != nil {
+		return err
+	}
+	return missing
+}
+
+// poll returns nil once try does, or its last error when ctx ends.
+func poll(ctx context.Context, try func() error) error {
+	for {
+		err := try()
+		if err == nil {
+			return nil
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w\n(%w)", err, ctx.Err())
+		}
+		pause(ctx)
+	}
+}
+
+func pause(ctx context.Context) {
+	select {
+	case <-time.After(10 * time.Millisecond):
+	case <-ctx.Done():
+	}
+}

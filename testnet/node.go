@@ -1,0 +1,272 @@
+package testnet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/store/storetest"
+	"github.com/hearsay/hearsay/testnet/check"
+)
+
+// ErrDown means that a node has stopped or crashed.
+var ErrDown = errors.New("the node is down; restart it first")
+
+// Node is one place in the topology, through all its restarts.
+type Node struct {
+	net   *Network
+	name  string
+	dir   string
+	links []*link
+	life  atomic.Pointer[life] // the latest
+
+	mu      sync.Mutex // held while the node starts or stops
+	options []hearsay.Option
+	disk    *storetest.Disk // nil unless simulated
+	retired bool
+}
+
+// life is a node from a start to a stop.
+type life struct {
+	*hearsay.Node
+	record *check.Node
+	over   atomic.Bool
+}
+
+func newNode(net *Network, name string) *Node {
+	n := &Node{net: net, name: name}
+	n.options = []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Logger(slog.New(slog.DiscardHandler))}
+	if net.config.inMemory {
+		n.options = append(n.options, hearsay.Keys(identity.NewKey(), identity.Key{}))
+	} else {
+		n.dir = filepath.Join(cmp.Or(net.config.dir, net.scratch), name)
+		n.options = append(n.options, hearsay.Dir(n.dir))
+		if earlier, _ := os.ReadDir(n.dir); len(earlier) > 0 {
+			net.history.AllowUnrecorded()
+		}
+	}
+	if net.scratch != "" {
+		n.disk = diskWith(n.dir)
+	}
+	n.options = slices.Concat(n.options, net.config.each, net.config.byName[name])
+	return n
+}
+
+// diskWith returns a simulated disk on which dir is durable, as the node makes it on the real one.
+func diskWith(dir string) *storetest.Disk {
+	disk := storetest.NewDisk()
+	_ = disk.MkdirAll(dir, 0o700) // an empty, healthy disk cannot refuse
+	return disk.PowerLoss(0, 100)
+}
+
+// Name returns the node's name in the topology.
+func (n *Node) Name() string { return n.name }
+
+// Dir returns the node's data directory if the network has a [Dir], and otherwise nothing.
+func (n *Node) Dir() string {
+	if n.net.config.dir == "" {
+		return ""
+	}
+	return n.dir
+}
+
+// Running reports whether the node is up.
+func (n *Node) Running() bool {
+	_, err := n.running()
+	return err == nil
+}
+
+func (n *Node) running() (*life, error) {
+	if l := n.life.Load(); l != nil && !l.over.Load() {
+		return l, nil
+	}
+	return nil, fmt.Errorf("%s: %w", n.name, ErrDown)
+}
+
+// Status returns the node's status. While the node is down it has only ID and Publisher.
+func (n *Node) Status() hearsay.Status {
+	l := n.life.Load()
+	if l.over.Load() {
+		return hearsay.Status{ID: l.ID(), Publisher: l.PublisherID()}
+	}
+	return l.Status()
+}
+
+// Hearsay returns the node itself, which is closed once it stops or crashes and
+// replaced when it restarts. What goes through it is not recorded, so from this
+// call on the checker takes events on trust that it did not see published.
+func (n *Node) Hearsay() *hearsay.Node {
+	n.net.history.AllowUnrecorded()
+	return n.life.Load().Node
+}
+
+// Stop closes the node in good order, and its subscriptions with it. If it is down, nothing happens.
+func (n *Node) Stop() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.stop()
+}
+
+func (n *Node) retire() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.retired = true
+	return n.stop()
+}
+
+func (n *Node) stop() error {
+	l := n.life.Load()
+	if l == nil || l.over.Swap(true) {
+		return nil
+	}
+	err := l.Close()
+	n.plug("")
+	n.net.endSubscriptions(l)
+	if n.dir == "" {
+		l.record.Vanish()
+	}
+	if err != nil {
+		return fmt.Errorf("stopping %s: %w", n.name, err)
+	}
+	return nil
+}
+
+// Crash stops the node with no word to its peers, which see their connections
+// close. A simulated disk loses power: it keeps what was synced and a random part
+// of the rest. A real directory is closed in good order.
+func (n *Node) Crash() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.Running() {
+		n.crash()
+	}
+}
+
+func (n *Node) crash() {
+	// Syncs end first, so that a node which sends or acknowledges too early gets the chance to.
+	if n.disk != nil {
+		n.disk.FailSyncs(true)
+	}
+	n.plug("")
+	if n.disk != nil {
+		n.disk.FailWrites(true)
+	}
+	_ = n.stop() // it complains of the disk
+	if n.disk != nil {
+		n.disk = n.disk.PowerLoss(rand.Uint64(), 50*rand.N(3))
+	}
+}
+
+// Restart starts the node again, after crashing it if it is up. The options are
+// added to those it had. It does not wait for the links to connect.
+func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.retired {
+		return fmt.Errorf("starting %s: the network is closed", n.name)
+	}
+	if n.Running() {
+		n.crash()
+	}
+	options = slices.Concat(n.options, options)
+	node, err := hearsay.Open(ctx, append(slices.Clone(options), n.wire)...)
+	if err != nil {
+		return fmt.Errorf("starting %s: %w", n.name, err)
+	}
+	next, last := &life{Node: node}, n.life.Load()
+	target := loopbackTCP(node.Addrs())
+	switch {
+	case target == "":
+		err = errors.New("it has no TCP address on loopback; drop the option that hides it")
+	case last != nil && last.ID() != node.ID():
+		err = errors.New("its identity has changed, so its peers would refuse it; keep its node key")
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("starting %s: %w", n.name, err), node.Close())
+	}
+	if last != nil && n.dir != "" && last.PublisherID() == node.PublisherID() {
+		next.record = last.record
+	} else {
+		next.record = n.net.history.Node(n.name, node.PublisherID())
+	}
+	n.options = options
+	n.life.Store(next)
+	n.plug(target)
+	return nil
+}
+
+// wire is the option that attaches a node to its disk and its links.
+func (n *Node) wire(c *hook.Config) {
+	if n.disk != nil {
+		c.Store.FS = n.disk
+	}
+	for _, l := range n.links {
+		if l.dialer == n {
+			hearsay.Peers(fmt.Sprintf("/ip4/127.0.0.1/tcp/%d/p2p/%s", l.port(), l.listener.life.Load().ID()))(c)
+		}
+	}
+}
+
+// plug tells the node's links where it listens, or that it is down.
+func (n *Node) plug(target string) {
+	for _, l := range n.links {
+		l.set(func(c *conditions) {
+			if l.listener == n {
+				c.target = target
+			} else {
+				c.dialerDown = target == ""
+			}
+		})
+	}
+}
+
+func loopbackTCP(addrs []string) string {
+	for _, addr := range addrs {
+		if rest, ok := strings.CutPrefix(addr, "/ip4/127.0.0.1/tcp/"); ok && !strings.Contains(rest, "p2p-circuit") {
+			port, _, _ := strings.Cut(rest, "/")
+			return "127.0.0.1:" + port
+		}
+	}
+	return ""
+}
+
+// Disk is the state of a simulated disk.
+type Disk int
+
+// The states of a disk. After a crash it is Healthy.
+const (
+	Healthy Disk = iota
+	// Full has too little room for new events. The node recovers when it has more.
+	Full
+	// Failing fails every write and sync. A node that met one stores nothing until it restarts.
+	Failing
+)
+
+// SetDisk changes the state of the node's simulated disk.
+func (n *Node) SetDisk(state Disk) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.disk == nil {
+		return fmt.Errorf("%s has no simulated disk; start the network without Dir or InMemory", n.name)
+	}
+	n.disk.FailWrites(state == Failing)
+	n.disk.FailSyncs(state == Failing)
+	if state == Full {
+		n.disk.SetFree(64 << 20)
+	} else {
+		n.disk.SetFull(false)
+	}
+	return nil
+}

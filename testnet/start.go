@@ -1,0 +1,180 @@
+package testnet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hearsay/hearsay"
+)
+
+// TB is the part of testing.TB that [Start] needs.
+type TB interface {
+	Helper()
+	Cleanup(func())
+	Failed() bool
+	Errorf(format string, args ...any)
+	Fatalf(format string, args ...any)
+}
+
+// Test is a [Network] whose methods end the test in place of returning an error,
+// so call them from the test's goroutine. The embedded ones serve other goroutines.
+type Test struct {
+	*Network
+	t             TB
+	subscriptions []*TestSubscription
+	followers     sync.WaitGroup
+}
+
+// Start opens a network for the length of a test. When the test ends it heals
+// every fault, reads every open subscription to its end, and fails the test if an
+// event is missing or a promise was broken.
+func Start(t TB, topology Topology, options ...Option) *Test {
+	t.Helper()
+	network, err := Open(context.Background(), topology, options...)
+	n := &Test{Network: network, t: t}
+	n.must(err)
+	t.Cleanup(func() {
+		t.Helper()
+		var err error
+		if !t.Failed() && n.history.Complete() != nil {
+			err = n.repair()
+		}
+		closeErr := n.Close()
+		n.followers.Wait()
+		if err == nil {
+			err = n.history.Safe()
+		}
+		if err = errors.Join(err, closeErr); err != nil {
+			t.Errorf("testnet, at the end of the test: %v", err)
+		}
+	})
+	return n
+}
+
+func (n *Test) repair() error {
+	ctx, cancel := n.context()
+	defer cancel()
+	err := n.Network.Heal()
+	for _, node := range n.nodes {
+		_ = node.SetDisk(Healthy) // it may have none
+		if !node.Running() || errors.Is(node.life.Load().Health(), hearsay.ErrStoreFailed) {
+			err = errors.Join(err, node.Restart(ctx))
+		}
+	}
+	return errors.Join(err, n.settle())
+}
+
+func (n *Test) context() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), n.config.timeout)
+}
+
+func (n *Test) must(err error) {
+	n.t.Helper()
+	if err != nil {
+		n.t.Fatalf("testnet: %v", err)
+	}
+}
+
+// Cut is [Network.Cut].
+func (n *Test) Cut(a, b string) { n.t.Helper(); n.must(n.Network.Cut(a, b)) }
+
+// Stall is [Network.Stall].
+func (n *Test) Stall(a, b string) { n.t.Helper(); n.must(n.Network.Stall(a, b)) }
+
+// Delay is [Network.Delay].
+func (n *Test) Delay(a, b string, delay time.Duration) {
+	n.t.Helper()
+	n.must(n.Network.Delay(a, b, delay))
+}
+
+// Partition is [Network.Partition].
+func (n *Test) Partition(names ...string) { n.t.Helper(); n.must(n.Network.Partition(names...)) }
+
+// Heal is [Network.Heal].
+func (n *Test) Heal(names ...string) { n.t.Helper(); n.must(n.Network.Heal(names...)) }
+
+// Settle is [Network.Settle], and reads the subscriptions meanwhile. What it reads is still there to Expect.
+func (n *Test) Settle() { n.t.Helper(); n.must(n.settle()) }
+
+func (n *Test) settle() error {
+	ctx, cancel := n.context()
+	var reading sync.WaitGroup
+	for _, s := range n.subscriptions {
+		if !s.followed {
+			reading.Go(func() { s.readAhead(ctx) })
+		}
+	}
+	err := n.Network.Settle(ctx)
+	cancel()
+	reading.Wait()
+	return err
+}
+
+// Await waits until done returns true. What names the condition, should it not.
+func (n *Test) Await(what string, done func() bool) {
+	n.t.Helper()
+	ctx, cancel := n.context()
+	defer cancel()
+	n.must(poll(ctx, func() error {
+		if done() {
+			return nil
+		}
+		return fmt.Errorf("waited %v until %s", n.config.timeout, what)
+	}))
+}
+
+// TestNode is a [Node] of a [Test].
+type TestNode struct {
+	*Node
+	test *Test
+}
+
+// Node is [Network.Node].
+func (n *Test) Node(name string) TestNode {
+	n.t.Helper()
+	node, err := n.Network.Node(name)
+	n.must(err)
+	return TestNode{node, n}
+}
+
+// Publish publishes each payload in turn, and returns the last receipt.
+func (n TestNode) Publish(topic string, payloads ...string) (receipt hearsay.Receipt) {
+	n.test.t.Helper()
+	for _, payload := range payloads {
+		ctx, cancel := n.test.context()
+		var err error
+		receipt, err = n.Node.Publish(ctx, topic, []byte(payload))
+		if cancel(); err != nil {
+			n.test.must(fmt.Errorf("%s publishing %.80q on %s: %w", n.name, payload, topic, err))
+		}
+	}
+	return receipt
+}
+
+// Subscribe is [Node.Subscribe]. Nothing is read from the subscription until the test asks.
+func (n TestNode) Subscribe(topic string, options ...hearsay.SubscribeOption) *TestSubscription {
+	n.test.t.Helper()
+	return n.test.keep(n.Node.Subscribe(context.Background(), topic, options...))
+}
+
+// Stop is [Node.Stop].
+func (n TestNode) Stop() { n.test.t.Helper(); n.test.must(n.Node.Stop()) }
+
+// Restart is [Node.Restart].
+func (n TestNode) Restart(options ...hearsay.Option) {
+	n.test.t.Helper()
+	n.test.must(n.Node.Restart(context.Background(), options...))
+}
+
+// SetDisk is [Node.SetDisk].
+func (n TestNode) SetDisk(state Disk) { n.test.t.Helper(); n.test.must(n.Node.SetDisk(state)) }
+
+func (n *Test) keep(s *Subscription, err error) *TestSubscription {
+	n.t.Helper()
+	n.must(err)
+	n.subscriptions = append(n.subscriptions, &TestSubscription{Subscription: s, test: n})
+	return n.subscriptions[len(n.subscriptions)-1]
+}
