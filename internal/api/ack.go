@@ -1,0 +1,114 @@
+package api
+
+import (
+	"math"
+	"net/http"
+	"sync"
+
+	"github.com/hearsay/hearsay"
+)
+
+// maxUnackedBytes is how much payload a stream may hold for acknowledging, plus one event.
+const maxUnackedBytes = 64 << 20
+
+// unacked holds the events that a stream has sent and its client has not
+// acknowledged. Deliveries number them from 1, in the order sent.
+type unacked struct {
+	window  int
+	changed chan struct{}
+
+	mu      sync.Mutex
+	events  map[uint64]hearsay.Event
+	bytes   int
+	last    uint64
+	settled uint64 // every delivery up to it is acknowledged
+}
+
+func newUnacked(window int) *unacked {
+	return &unacked{window: window, changed: make(chan struct{}, 1), events: map[uint64]hearsay.Event{}}
+}
+
+func (u *unacked) add(event hearsay.Event) (delivery uint64) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.last++
+	u.events[u.last], u.bytes = event, u.bytes+len(event.Data)
+	return u.last
+}
+
+func (u *unacked) hasRoom() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.events) < u.window && u.bytes < maxUnackedBytes
+}
+
+func (u *unacked) isEmpty() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.events) == 0
+}
+
+func (u *unacked) get(delivery uint64) (event hearsay.Event, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	event, held := u.events[delivery]
+	if !held {
+		err = invalid("delivery %d was not sent, or has been acknowledged or answered already", delivery)
+	}
+	return event, err
+}
+
+// ack acknowledges a delivery and, with through, all before it. Doing so again is harmless.
+func (u *unacked) ack(delivery uint64, through bool) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if delivery > u.last {
+		return invalid("delivery %d was not sent; the last was %d", delivery, u.last)
+	}
+	first := delivery
+	if through {
+		first, u.settled = u.settled+1, max(u.settled, delivery)
+	}
+	for n := first; n <= delivery; n++ {
+		if event, held := u.events[n]; held {
+			if err := event.Ack(); err != nil {
+				return err
+			}
+			u.bytes -= len(event.Data)
+			delete(u.events, n)
+		}
+	}
+	select {
+	case u.changed <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (s *Server) unackedOf(c *call) (*unacked, error) {
+	id := c.required("subscription")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch st := s.streams[id]; {
+	case c.err != nil:
+		return nil, c.err
+	case st == nil:
+		return nil, refuse(http.StatusNotFound, "unknown_subscription", "the subscription %.40q is not open; keep its stream open while you acknowledge or reply", id)
+	case st.unacked == nil:
+		return nil, invalid("that subscription keeps no events to acknowledge or answer; open it with durable, group or replies")
+	default:
+		return st.unacked, nil
+	}
+}
+
+func (s *Server) ack(c *call) (any, error) {
+	delivery, through := c.number("delivery", 1, math.MaxInt64), c.number("through", 1, math.MaxInt64)
+	if (delivery == 0) == (through == 0) {
+		c.fail("give either delivery=N for one event, or through=N for all up to it")
+	}
+	u, err := s.unackedOf(c)
+	if err != nil {
+		return nil, err
+	}
+	return done{}, u.ack(max(delivery, through), through > 0)
+}

@@ -1,0 +1,104 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/hearsay/hearsay"
+)
+
+// Error is the body of every refusal, under the key "error".
+type Error struct {
+	// Code is stable. Message is for people, and names the cause and the remedy.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Published is how many events of a batch are durable. InDoubt is how many after
+	// those were signed and may yet be delivered.
+	Published uint64 `json:"published,omitempty"`
+	InDoubt   uint64 `json:"in_doubt,omitempty"`
+
+	status int
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Is lets a client test for the errors of package hearsay.
+func (e *Error) Is(target error) bool {
+	for _, known := range causes {
+		if known.code == e.Code && errors.Is(known.err, target) {
+			return true
+		}
+	}
+	return false
+}
+
+// causes gives the node's errors their codes. The first that matches applies.
+var causes = []struct {
+	err    error
+	code   string
+	status int
+}{
+	{hearsay.ErrInvalidHistory, "invalid_history", http.StatusUnprocessableEntity},
+	{hearsay.ErrTooLarge, "too_large", http.StatusRequestEntityTooLarge},
+	{hearsay.ErrBadAddress, "bad_address", http.StatusBadRequest},
+	{hearsay.ErrBadTopic, "bad_name", http.StatusBadRequest},
+	{hearsay.ErrInvalid, "invalid", http.StatusBadRequest},
+	{hearsay.ErrExpired, "expired", http.StatusBadRequest},
+	{hearsay.ErrNotGranted, "not_granted", http.StatusForbidden},
+	{hearsay.ErrNotOwner, "not_owner", http.StatusForbidden},
+	{hearsay.ErrUnknownTopic, "unknown_topic", http.StatusNotFound},
+	{hearsay.ErrUnknownDurable, "unknown_durable", http.StatusNotFound},
+	{hearsay.ErrTopicDeleted, "topic_deleted", http.StatusGone},
+	{hearsay.ErrDurableInUse, "durable_in_use", http.StatusConflict},
+	{hearsay.ErrForeignPosition, "foreign_position", http.StatusConflict},
+	{hearsay.ErrSlowReader, "slow_reader", http.StatusConflict},
+	{hearsay.ErrLimit, "limit", http.StatusTooManyRequests},
+	{hearsay.ErrBusy, "busy", http.StatusServiceUnavailable},
+	{hearsay.ErrClosed, "closed", http.StatusServiceUnavailable},
+	{hearsay.ErrDiskFull, "disk_full", http.StatusInsufficientStorage},
+	{hearsay.ErrStoreFailed, "store_failed", http.StatusInternalServerError},
+	{hearsay.ErrNoRoute, "no_route", http.StatusBadGateway},
+	{hearsay.ErrNotReplicated, "not_replicated", http.StatusGatewayTimeout},
+	{hearsay.ErrNoReply, "no_reply", http.StatusGatewayTimeout},
+	{context.DeadlineExceeded, "timeout", http.StatusGatewayTimeout},
+}
+
+func refuse(status int, code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...), status: status}
+}
+
+func invalid(format string, args ...any) *Error {
+	return refuse(http.StatusBadRequest, "invalid", format, args...)
+}
+
+// describe returns err as a client sees it.
+func describe(err error) *Error {
+	if described, ok := errors.AsType[*Error](err); ok {
+		return &Error{described.Code, err.Error(), described.Published, described.InDoubt, described.status}
+	}
+	for _, known := range causes {
+		if errors.Is(err, known.err) {
+			return refuse(known.status, known.code, "%v", err)
+		}
+	}
+	return refuse(http.StatusInternalServerError, "internal", "%v", err)
+}
+
+type errorBody struct {
+	Error *Error `json:"error"`
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	described := describe(err)
+	writeJSON(w, described.status, errorBody{described})
+}
+
+// turnAway also hangs up, so that a stranger cannot keep one of the limited connections.
+func turnAway(w http.ResponseWriter, err *Error) {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+	w.Header().Set("Connection", "close")
+	writeError(w, err)
+}

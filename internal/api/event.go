@@ -1,0 +1,97 @@
+package api
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// eventStart begins every event's JSON and no notice's, so a client need not parse one to tell.
+const eventStart = `{"topic":`
+
+// eventJSON writes events as JSON without reflection, and remembers the texts that a run repeats.
+type eventJSON struct {
+	publisher     identity.Engine
+	publisherText string
+	time          time.Time
+	timeText      string
+}
+
+func (j *eventJSON) append(to []byte, e *hearsay.Event, delivery uint64) []byte {
+	if j.publisherText == "" || e.Publisher != j.publisher {
+		j.publisher, j.publisherText = e.Publisher, e.Publisher.String()
+	}
+	if j.timeText == "" || !e.Time.Equal(j.time) {
+		j.time, j.timeText = e.Time, e.Time.UTC().Format(time.RFC3339Nano)
+	}
+	to = appendString(append(to, eventStart...), e.Topic)
+	to = j.appendRef(append(to, ','), messages.Ref{Publisher: e.Publisher, Seq: e.Seq, ID: e.ID()})
+	to = j.appendRefs(append(to, `,"deps":`...), e.Deps())
+	to = j.appendRefs(append(to, `,"seen":`...), e.Seen())
+	to = append(append(append(to, `,"time":"`...), j.timeText...), '"')
+	if position := e.Position(); !position.IsZero() {
+		to = append(append(append(to, `,"position":"`...), position.String()...), '"')
+	}
+	if delivery > 0 {
+		to = strconv.AppendUint(append(to, `,"delivery":`...), delivery, 10)
+	}
+	if e.Redelivered {
+		to = append(to, `,"redelivered":true`...)
+	}
+	if utf8.Valid(e.Data) {
+		return append(appendString(append(to, `,"data":`...), e.Data), '}')
+	}
+	return append(base64.StdEncoding.AppendEncode(append(to, `,"data_base64":"`...), e.Data), `"}`...)
+}
+
+func (j *eventJSON) appendRefs(to []byte, refs []messages.Ref) []byte {
+	to = append(to, '[')
+	for i, ref := range refs {
+		if i > 0 {
+			to = append(to, ',')
+		}
+		to = append(j.appendRef(append(to, '{'), ref), '}')
+	}
+	return append(to, ']')
+}
+
+func (j *eventJSON) appendRef(to []byte, ref messages.Ref) []byte {
+	publisher := j.publisherText
+	if ref.Publisher != j.publisher {
+		publisher = ref.Publisher.String()
+	}
+	to = append(append(to, `"publisher":"`...), publisher...)
+	to = strconv.AppendUint(append(to, `","seq":`...), ref.Seq, 10)
+	return append(hex.AppendEncode(append(to, `,"id":"`...), ref.ID[:]), '"')
+}
+
+// appendString appends text, which must be UTF-8, as a JSON string.
+func appendString[T string | []byte](to []byte, text T) []byte {
+	const digits = "0123456789abcdef"
+	to = append(to, '"')
+	from := 0
+	for i := range len(text) {
+		b := text[i]
+		if b >= ' ' && b != '"' && b != '\\' {
+			continue
+		}
+		to, from = append(to, text[from:i]...), i+1
+		switch b {
+		case '"', '\\':
+			to = append(to, '\\', b)
+		case '\n':
+			to = append(to, '\\', 'n')
+		case '\t':
+			to = append(to, '\\', 't')
+		default:
+			to = append(to, '\\', 'u', '0', '0', digits[b>>4], digits[b&15])
+		}
+	}
+	return append(append(to, text[from:]...), '"')
+}

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/hearsay/hearsay"
+)
+
+var mediaTypes = map[string]string{
+	"ndjson": "application/x-ndjson",
+	"sse":    "text/event-stream",
+	"frames": "application/vnd.hearsay.frames",
+}
+
+// formatOf returns the first of formats whose media type a header names, or "".
+func formatOf(header string, formats ...string) string {
+	for _, format := range formats {
+		if strings.Contains(strings.ToLower(header), mediaTypes[format]) {
+			return format
+		}
+	}
+	return ""
+}
+
+// An encoder appends a subscription's events and notices to a buffer, in one format.
+type encoder interface {
+	// event has a delivery of 0 if it needs no acknowledging.
+	event(to []byte, event *hearsay.Event, delivery uint64) []byte
+	notice(to []byte, notice *Notice) []byte
+}
+
+type ndjsonEncoder struct{ eventJSON }
+
+func (e *ndjsonEncoder) event(to []byte, event *hearsay.Event, delivery uint64) []byte {
+	return append(e.append(to, event, delivery), '\n')
+}
+
+func (e *ndjsonEncoder) notice(to []byte, notice *Notice) []byte {
+	return append(append(to, notice.json()...), '\n')
+}
+
+type frameEncoder struct{}
+
+func (frameEncoder) event(to []byte, event *hearsay.Event, _ uint64) []byte {
+	return appendFrame(to, frameData, event.Data)
+}
+
+func (frameEncoder) notice(to []byte, notice *Notice) []byte {
+	return appendFrame(to, frameNotice, notice.json())
+}
+
+// sseEncoder gives events no type, so that they reach an EventSource's onmessage.
+type sseEncoder struct {
+	eventJSON
+	// firstID stands for where the stream started. Positions follow it if the stream is resumable.
+	firstID   string
+	resumable bool
+}
+
+func (e *sseEncoder) event(to []byte, event *hearsay.Event, delivery uint64) []byte {
+	to = append(e.id(to, event.Position()), "data: "...)
+	return append(e.append(to, event, delivery), "\n\n"...)
+}
+
+func (e *sseEncoder) notice(to []byte, notice *Notice) []byte {
+	if notice.Subscribed != nil && e.firstID != "" {
+		to = append(to, "id: "+e.firstID+"\n"...)
+	}
+	to = append(e.id(to, notice.Position), "event: "+notice.kind()+"\ndata: "...)
+	return append(append(to, notice.json()...), "\n\n"...)
+}
+
+func (e *sseEncoder) id(to []byte, position hearsay.Position) []byte {
+	if !e.resumable || position.IsZero() {
+		return to
+	}
+	return append(to, "id: "+position.String()+"\n"...)
+}
+
+func (n *Notice) json() []byte {
+	text, _ := json.Marshal(n) // it holds nothing that can fail
+	return text
+}

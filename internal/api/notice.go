@@ -1,0 +1,77 @@
+package api
+
+import (
+	"errors"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Notice is whatever in a subscription's stream is not an event. Exactly one of its
+// pointers is set, and comes first in its JSON.
+type Notice struct {
+	// Subscribed opens every stream.
+	Subscribed *Subscribed   `json:"subscribed,omitempty"`
+	Gap        *messages.Gap `json:"gap,omitempty"`
+	Fork       *Fork         `json:"fork,omitempty"`
+	// TopicEnded says that there will be no more of Topic. The stream goes on if it has others.
+	TopicEnded *Error `json:"topic_ended,omitempty"`
+	// Error ends the stream.
+	Error *Error `json:"error,omitempty"`
+
+	Topic    string           `json:"topic,omitempty"`
+	Position hearsay.Position `json:"position,omitzero"`
+}
+
+// Subscribed says that a subscription is in place.
+type Subscribed struct {
+	// ID is for acknowledging and replying. Name stands for it in status and receipts.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// Fork reports that a publisher signed two events under one seq.
+type Fork struct {
+	Publisher identity.Engine `json:"publisher"`
+	Seq       uint64          `json:"seq"`
+	IDs       [2]messages.ID  `json:"ids"`
+	Message   string          `json:"message"`
+	// Proof is what messages.ParseFork verifies.
+	Proof []byte `json:"proof"`
+}
+
+// noticeOf returns the notice for an error from a subscription.
+func noticeOf(err error) *Notice {
+	if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
+		return &Notice{Gap: &gap.Gap, Topic: gap.Topic, Position: gap.Position}
+	}
+	if forked, ok := errors.AsType[*hearsay.ForkError](err); ok {
+		f := forked.Fork
+		fork := &Fork{f.Head.Publisher, f.Head.Seq, [2]messages.ID{f.Head.ID, f.Other()}, f.String(), f.Bytes()}
+		return &Notice{Fork: fork, Topic: forked.Topic, Position: forked.Position}
+	}
+	ended, ok := errors.AsType[*hearsay.TopicError](err)
+	if ok {
+		return &Notice{TopicEnded: describe(ended.Err), Topic: ended.Topic}
+	}
+	if errors.Is(err, hearsay.ErrClosed) {
+		return &Notice{Error: &Error{Code: "closed", Message: "the node has stopped; subscribe again once it is back"}}
+	}
+	return &Notice{Error: describe(err)}
+}
+
+// kind is the notice's type in Server-Sent Events, where "error" is the browser's own.
+func (n *Notice) kind() string {
+	switch {
+	case n.Subscribed != nil:
+		return "subscribed"
+	case n.Gap != nil:
+		return "gap"
+	case n.Fork != nil:
+		return "fork"
+	case n.TopicEnded != nil:
+		return "topic_ended"
+	}
+	return "failed"
+}

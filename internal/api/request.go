@@ -1,0 +1,54 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+)
+
+const (
+	defaultRequestWait = 10 * time.Second
+	// fromHeader names the node that signed a reply.
+	fromHeader = "Hearsay-From"
+)
+
+func (s *Server) request(c *call) (any, error) {
+	topic, timeout := c.required("topic"), cmp.Or(c.duration("timeout"), defaultRequestWait)
+	data, err := c.payload()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(c.ctx(), timeout)
+	defer cancel()
+	reply, err := s.node.Request(ctx, topic, data)
+	if err != nil {
+		return nil, err
+	}
+	c.w.Header().Set("Content-Type", "application/octet-stream")
+	c.w.Header().Set(fromHeader, reply.From.String())
+	_, _ = c.w.Write(reply.Data)
+	return nil, nil
+}
+
+// reply answers an event, and so acknowledges it.
+func (s *Server) reply(c *call) (any, error) {
+	c.required("delivery")
+	delivery := c.number("delivery", 1, math.MaxInt64)
+	u, err := s.unackedOf(c)
+	if err != nil {
+		return nil, err
+	}
+	data, err := c.payload()
+	if err != nil {
+		return nil, err
+	}
+	event, err := u.get(delivery)
+	if err == nil {
+		err = event.Reply(c.ctx(), data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return done{}, u.ack(delivery, false)
+}

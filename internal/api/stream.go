@@ -1,0 +1,130 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/hearsay/hearsay"
+)
+
+// heartbeatEvery keeps proxies from closing an idle stream.
+const heartbeatEvery = 15 * time.Second
+
+// stream writes one subscription to one response. It flushes only when the buffer
+// is full or nothing more is waiting.
+type stream struct {
+	w         http.ResponseWriter
+	sub       *hearsay.Subscription
+	encoder   encoder
+	heartbeat string
+	// count, unless 0, is how many events to send.
+	count uint64
+	// shared says that it is one of a group.
+	shared bool
+	// unacked is nil unless the client acknowledges or replies.
+	unacked *unacked
+
+	buffer []byte
+}
+
+func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
+	s.buffer = s.encoder.notice(nil, &Notice{Subscribed: subscribed})
+	err := s.flush()
+	if err == nil {
+		err = s.send(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
+		s.buffer = s.encoder.notice(s.buffer, noticeOf(err))
+	}
+	_ = s.flush() // there is nobody left to tell
+}
+
+func (s *stream) send(ctx context.Context) (err error) {
+	var event hearsay.Event
+	for sent := uint64(0); s.count == 0 || sent < s.count; {
+		if s.unacked != nil {
+			if err := s.await(ctx, s.unacked.hasRoom); err != nil {
+				return err
+			}
+		}
+		// In a group, another reader may take what More saw, and leave this one waiting with events unsent.
+		if s.shared || len(s.buffer) >= streamBuffer || !s.sub.More() {
+			err = s.next(ctx, &event)
+		} else {
+			event, err = s.sub.Next(ctx)
+		}
+		if err != nil {
+			notice := noticeOf(err)
+			if notice.Error != nil {
+				return err
+			}
+			s.buffer = s.encoder.notice(s.buffer, notice)
+			continue
+		}
+		var delivery uint64
+		if sent++; s.unacked != nil {
+			delivery = s.unacked.add(event)
+		}
+		s.buffer = s.encoder.event(s.buffer, &event, delivery)
+	}
+	if s.unacked == nil {
+		return nil
+	}
+	// Closing now would hand the last events to the next reader.
+	return s.await(ctx, s.unacked.isEmpty)
+}
+
+// next flushes, and waits for an event.
+func (s *stream) next(ctx context.Context, event *hearsay.Event) (err error) {
+	for {
+		if err := s.flush(); err != nil {
+			return err
+		}
+		if s.heartbeat == "" {
+			*event, err = s.sub.Next(ctx)
+			return err
+		}
+		quiet, cancel := context.WithTimeout(ctx, heartbeatEvery)
+		*event, err = s.sub.Next(quiet)
+		cancel()
+		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil || s.sub.Err() != nil {
+			return err
+		}
+		s.buffer = append(s.buffer, s.heartbeat...)
+	}
+}
+
+// await waits for acknowledgements until enough reports true.
+func (s *stream) await(ctx context.Context, enough func() bool) error {
+	for !enough() {
+		if err := s.flush(); err != nil {
+			return err
+		}
+		select {
+		case <-s.unacked.changed:
+		case <-time.After(heartbeatEvery):
+			s.buffer = append(s.buffer, s.heartbeat...)
+		case <-s.sub.Done():
+			return s.sub.Err()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (s *stream) flush() error {
+	if len(s.buffer) == 0 {
+		return nil
+	}
+	_, err := s.w.Write(s.buffer)
+	if s.buffer = s.buffer[:0]; cap(s.buffer) > 4*streamBuffer {
+		s.buffer = nil // one large event must not cost its size for as long as the stream lasts
+	}
+	if err != nil {
+		return err
+	}
+	return http.NewResponseController(s.w).Flush()
+}

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"math"
+	"net/http"
+	"slices"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/report"
+)
+
+type created struct {
+	Topic identity.Topic `json:"topic"`
+}
+
+type revoked struct {
+	LastSeq uint64 `json:"last_seq"`
+}
+
+func (s *Server) topics(*call) (any, error) { return s.node.Topics(), nil }
+
+func (s *Server) createTopic(c *call) (any, error) {
+	topic, err := s.node.CreateTopic(c.ctx(), c.query["tag"]...)
+	return created{topic}, err
+}
+
+func (s *Server) deleteTopic(c *call) (any, error) {
+	topic := c.required("topic")
+	if c.err != nil {
+		return nil, c.err
+	}
+	return done{}, s.node.DeleteTopic(c.ctx(), topic)
+}
+
+func (c *call) grantee() (topic string, publisher identity.Engine, err error) {
+	topic, text := c.required("topic"), c.required("publisher")
+	if c.err != nil {
+		return "", publisher, c.err
+	}
+	publisher, err = identity.ParseEngine(text)
+	return topic, publisher, err
+}
+
+func (s *Server) grant(c *call) (any, error) {
+	topic, publisher, err := c.grantee()
+	if err != nil {
+		return nil, err
+	}
+	return done{}, s.node.Grant(c.ctx(), topic, publisher)
+}
+
+func (s *Server) revoke(c *call) (any, error) {
+	last := c.number("last_seq", 0, math.MaxInt64)
+	topic, publisher, err := c.grantee()
+	if err == nil && !c.query.Has("last_seq") {
+		last, err = s.lastSeq(topic, publisher)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return revoked{last}, s.node.Revoke(c.ctx(), topic, publisher, last)
+}
+
+// lastSeq returns a publisher's last event, if the node is in a position to know
+// it. A revocation is final, and one that is too early takes back good events.
+func (s *Server) lastSeq(topic string, publisher identity.Engine) (uint64, error) {
+	id, err := identity.ParseTopic(topic)
+	if err != nil || !slices.ContainsFunc(s.node.Topics(), func(t hearsay.Topic) bool { return t.ID == id && t.Mine }) {
+		return 0, nil //nolint:nilerr // Revoke says what is wrong with the topic
+	}
+	for _, t := range s.node.Status().Topics {
+		if t.Topic != id || t.Role == report.Holder || t.Lag > 0 {
+			continue
+		}
+		for _, head := range t.Heads {
+			if head.Publisher == publisher {
+				return head.Seq, nil
+			}
+		}
+	}
+	return 0, refuse(http.StatusConflict, "unknown_last_seq", "this node does not know that publisher's last event, since it has none or is not following the topic; "+
+		"give the seq of the last that should stand (0 for none) as --last-seq or last_seq")
+}

@@ -1,0 +1,21 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// commands lists every command.
+func commands(e *env) []*cobra.Command {
+	return []*cobra.Command{
+		nodeCommand(e),
+		statusCommand(e),
+		pubCommand(e),
+		subCommand(e),
+		requestCommand(e),
+		replyCommand(e),
+		topicCommand(e),
+		peersCommand(e),
+		durableCommand(e),
+		exportCommand(e),
+		importCommand(e),
+		verifyCommand(e),
+	}
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/api"
+)
+
+func durableCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "durable",
+		Short:   "List and remove durable readers",
+		Long:    "List and remove durable readers. `hearsay sub --durable NAME` makes one.",
+		Example: "  hearsay durable list\n  hearsay durable remove billing",
+		Aliases: []string{"durables"},
+	}
+	cmd.AddCommand(listing(e, &cobra.Command{
+		Use:     "list [--json]",
+		Short:   "List the durable readers, with how many events each has still to acknowledge",
+		Example: "  hearsay durable list",
+		Args:    arguments(),
+	}, (*api.Client).Durables, (*table).durables, "no durable readers; make one with `hearsay sub TOPIC --durable NAME`"), &cobra.Command{
+		Use:               "remove NAME",
+		Short:             "Forget a durable reader and its position",
+		Example:           "  hearsay durable remove billing",
+		Args:              arguments("NAME"),
+		ValidArgsFunction: e.completeFirst(durableNames),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return e.withNode(func(client *api.Client) error { return client.RemoveDurable(cmd.Context(), args[0]) })
+		},
+	})
+	return cmd
+}
+
+func durableNames(ctx context.Context, client *api.Client) (names []string, err error) {
+	durables, err := client.Durables(ctx)
+	for _, d := range durables {
+		names = append(names, d.Name)
+	}
+	return names, err
+}
+
+func (t *table) durables(durables []hearsay.DurableReader) {
+	t.row("DURABLE", "LAG", "STATE", "TOPICS")
+	for _, d := range durables {
+		topics, state := slices.Clone(d.Patterns), "away"
+		for _, topic := range d.Topics {
+			topics = append(topics, topic.Topic)
+		}
+		if d.Active {
+			state = "reading"
+		}
+		t.row(d.Name, d.Lag, state, joined(topics))
+	}
+}

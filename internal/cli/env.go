@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/datadir"
+)
+
+const dirVariable = "HEARSAY_DIR"
+
+// errReaderGone means that standard output was a pipe whose reader has had enough,
+// as with `| head`. Unless a command says otherwise, that is a quiet success.
+var errReaderGone = errors.New("standard output was closed")
+
+// env is what every command has: the standard streams and the data directory.
+type env struct {
+	stdin  *os.File
+	stdout *output
+	stderr *output
+
+	dirFlag string
+
+	mu       sync.Mutex // orders writes to stderr
+	progress bool       // a line of progress is showing
+}
+
+func newEnv(stdin, stdout, stderr *os.File) *env {
+	return &env{stdin: stdin, stdout: newOutput(stdout), stderr: newOutput(stderr)}
+}
+
+// output is standard output or standard error. Write alters nothing.
+type output struct {
+	file     *os.File
+	terminal bool
+}
+
+func newOutput(file *os.File) *output { return &output{file, isTerminal(file)} }
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func (o *output) Write(p []byte) (int, error) {
+	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
+	n, err := o.file.Write(p)
+	if errors.Is(err, syscall.EPIPE) || runtime.GOOS == "windows" && (errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData)) {
+		err = errReaderGone
+	}
+	return n, err
+}
+
+// text returns what is safe to write to o.
+func (o *output) text(s string) string {
+	if !o.terminal {
+		return s
+	}
+	return string(appendEscaped(nil, []byte(s), false))
+}
+
+// sayf writes a line to standard error.
+func (e *env) sayf(format string, args ...any) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.clearProgress()
+	_, _ = io.WriteString(e.stderr, e.stderr.text(fmt.Sprintf(format, args...))+"\n")
+}
+
+// warnf is sayf for what went wrong.
+func (e *env) warnf(format string, args ...any) { e.sayf("hearsay: "+format, args...) }
+
+// println writes a line of text to standard output.
+func (e *env) println(value any) error {
+	_, err := io.WriteString(e.stdout, e.stdout.text(fmt.Sprint(value))+"\n")
+	return err
+}
+
+// dir returns the data directory's path.
+func (e *env) dir() (string, error) {
+	if dir := cmp.Or(e.dirFlag, os.Getenv(dirVariable)); dir != "" {
+		return dir, nil
+	}
+	return datadir.Default()
+}
+
+// withNode calls use with a client of the node that runs on the data directory.
+func (e *env) withNode(use func(*api.Client) error) error {
+	dir, err := e.dir()
+	if err != nil {
+		return err
+	}
+	client := api.NewClient(dir)
+	defer client.Close()
+	return use(client)
+}
+
+// open opens a file that the user named, where "-" is standard input.
+func (e *env) open(path string) (*os.File, error) {
+	if path == "-" {
+		return e.stdin, nil
+	}
+	file, err := os.Open(path) //nolint:gosec // it is the user's own choice
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return nil, errors.Join(fmt.Errorf("%q is a directory; name a file", path), file.Close())
+	}
+	return file, nil
+}

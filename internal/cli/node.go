@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/hook"
+)
+
+func nodeCommand(e *env) *cobra.Command {
+	var f nodeFlags
+	cmd := &cobra.Command{
+		Use:   "node [--listen MULTIADDR]... [--peer MULTIADDR]...",
+		Short: "Run a node",
+		Long: `Run a node until SIGINT or SIGTERM. Its addresses are printed, one a line, once it
+is ready. It listens on loopback unless told otherwise, on the ports it had last
+time if they are free, and keeps redialling its peers.
+
+Sizes are written like 500MB or 1GiB, and durations like 90s, 12h or 7d.`,
+		Example: `  hearsay node
+  hearsay node --dir b --peer /ip4/127.0.0.1/tcp/4001/p2p/12D3KooW...
+  hearsay node --listen /ip4/0.0.0.0/tcp/4001 --secret-file net.secret
+  hearsay node --retain-bytes 500MB --retain-age 30d --http 127.0.0.1:8080`,
+		Args: arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			options, err := f.options(e, cmd)
+			if err != nil {
+				return err
+			}
+			return runNode(cmd.Context(), e, &f, options)
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option) (err error) {
+	dir, err := e.dir()
+	if err != nil {
+		return err
+	}
+	var parts hook.Parts
+	node, err := openNode(ctx, dir, f, append(options, hearsay.Dir(dir), func(c *hook.Config) { c.Parts = &parts }))
+	if err != nil {
+		return err
+	}
+	server := api.NewServer(node, api.Options{})
+	defer func() {
+		// In this order the node closes with its subscriptions open, and so remembers their topics.
+		err = errors.Join(err, node.Close())
+		server.Close()
+	}()
+	if err := rememberPorts(parts.Dir, f, node); err != nil {
+		e.warnf("the node may have other ports next time: %v", err)
+	}
+	e.sayf("node %s, with its data in %s", node.ID(), parts.Dir.Path())
+	if err := serveHTTP(ctx, e, f, server, parts.Dir); err != nil {
+		return err
+	}
+	socket, err := parts.Dir.ListenSocket()
+	if err != nil {
+		return err
+	}
+	server.ServeTrusted(socket)
+
+	if node.Status().Exposed {
+		e.warnf("warning: anyone who can reach this node may join its network, read every topic and publish on the named ones; keep strangers out with --secret-file or --allow")
+	} else if len(f.listen) == 0 && len(f.relays) == 0 {
+		e.sayf("listening on this machine only; to let others connect, add --listen /ip4/0.0.0.0/tcp/4001")
+	}
+	for _, addr := range node.Addrs() {
+		_ = e.println(addr) // the node is of use with nobody reading its output
+	}
+	e.sayf("ready")
+	<-ctx.Done()
+	e.sayf("stopping")
+	return nil
+}
+
+// serveHTTP opens the TCP listener, if one was asked for.
+func serveHTTP(ctx context.Context, e *env, f *nodeFlags, server *api.Server, dir *datadir.Dir) error {
+	if f.http == "" {
+		return nil
+	}
+	token, err := api.LoadToken(dir)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", f.http)
+	if err != nil {
+		return fmt.Errorf("cannot serve HTTP: %w; give --http a free port on an address of this machine", err)
+	}
+	server.ServeGuarded(listener, api.Guard{Token: token, Hosts: f.httpHosts})
+	e.sayf("HTTP API at http://%s, with its token in %s", listener.Addr(), filepath.Join(dir.Path(), api.TokenFile))
+	if addr, err := netip.ParseAddrPort(listener.Addr().String()); err == nil && !addr.Addr().IsLoopback() {
+		e.warnf("warning: HTTP is not encrypted, so the token and events can be read on the way; put a TLS proxy in front")
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"cmp"
+	"net"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/transport"
+)
+
+// nodeFlags are the settings of `hearsay node`.
+type nodeFlags struct {
+	networkFlags
+	listen, announce, allow, relays   []string
+	discover, mdns, dht, relayService bool
+	retention                         hearsay.Retention
+	http                              string
+	httpHosts                         []string
+}
+
+func (f *nodeFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.listen, "listen", nil, "listen on this `multiaddr` (repeatable; default TCP and QUIC on loopback)")
+	f.networkFlags.register(cmd, "stay connected to the node at this `multiaddr` (repeatable)")
+	flags.StringSliceVar(&f.allow, "allow", nil, "connect only with the node of this `ID` (repeatable)")
+	flags.StringArrayVar(&f.announce, "announce", nil, "tell peers this `multiaddr` in place of those listened on (repeatable)")
+	flags.BoolVar(&f.discover, "discover", false, "connect to nodes learnt from peers, and remember them")
+	flags.BoolVar(&f.mdns, "mdns", false, "find nodes on the local network")
+	flags.BoolVar(&f.dht, "dht", false, "find a topic's members through the network's own Kademlia table")
+	flags.StringArrayVar(&f.relays, "circuit-relay", nil, "be reachable from behind NAT through the node at this `multiaddr` (repeatable)")
+	flags.BoolVar(&f.relayService, "circuit-service", false, "carry connections for nodes that name this one as --circuit-relay")
+	flags.Var(sizeFlag(&f.retention.Bytes), "retain-bytes", "keep at most this much of each topic (default 1GiB)")
+	flags.Var(countFlag(&f.retention.Events), "retain-events", "keep at most N events of each topic")
+	flags.Var(durationFlag(&f.retention.Age), "retain-age", "keep an event for this long (default 7d)")
+	flags.Var(sizeFlag(&f.retention.TotalBytes), "retain-total", "keep at most this much of all topics together (default 8GiB)")
+	flags.StringVar(&f.http, "http", "", "also serve the HTTP API, with a token, at this `host:port` (with no host, on loopback)")
+	flags.StringSliceVar(&f.httpHosts, "http-host", nil, "accept HTTP requests for this host `name`, beside localhost and IP addresses (repeatable)")
+}
+
+// options checks the flags before anything is created.
+func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error) {
+	options, err := f.networkFlags.options(e, cmd)
+	if err = cmp.Or(err, f.checkHTTP(cmd)); err != nil {
+		return nil, err
+	}
+	for _, addr := range f.listen {
+		if err := transport.CheckListen(addr); err != nil {
+			return nil, err
+		}
+	}
+	if cmd.Flags().Changed("allow") && len(f.allow) == 0 {
+		return nil, usagef("--allow is empty, which would let anyone in; give a node's ID, or leave it out")
+	}
+	for _, text := range f.allow {
+		id, err := identity.ParseNode(text)
+		if err != nil {
+			return nil, usagef("--allow: %v", err)
+		}
+		options = append(options, hearsay.Allow(id))
+	}
+	for _, choice := range []struct {
+		on     bool
+		option hearsay.Option
+	}{{f.discover, hearsay.Discover()}, {f.mdns, hearsay.MDNS()}, {f.dht, hearsay.DHT()}, {f.relayService, hearsay.CircuitService()}} {
+		if choice.on {
+			options = append(options, choice.option)
+		}
+	}
+	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention)), nil
+}
+
+// checkHTTP also fills in loopback, so that only an address spelt out opens the API to other machines.
+func (f *nodeFlags) checkHTTP(cmd *cobra.Command) error {
+	if !cmd.Flags().Changed("http") {
+		if len(f.httpHosts) > 0 {
+			return usagef("--http-host does nothing without --http")
+		}
+		return nil
+	}
+	host, port, err := net.SplitHostPort(f.http)
+	if err != nil {
+		host, port = "", f.http
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return usagef("--http %.80q is not a host and a port; write it like 127.0.0.1:8080", f.http)
+	}
+	host = cmp.Or(host, "127.0.0.1")
+	f.http, f.httpHosts = net.JoinHostPort(host, port), append(f.httpHosts, host)
+	return nil
+}

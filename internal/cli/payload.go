@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/units"
+)
+
+// checkTopic refuses a bad topic before any input is read or any node is asked.
+func checkTopic(text string) (err error) {
+	if identity.IsTopicIdentity(text) {
+		_, err = identity.ParseTopic(text)
+	} else {
+		_, err = identity.CleanName(text)
+	}
+	return err
+}
+
+// payloadOf returns the MESSAGE after TOPIC, or else the --file, if either is given.
+func (e *env) payloadOf(cmd *cobra.Command, args []string, file string) (data []byte, given bool, err error) {
+	switch hasFile := cmd.Flags().Changed("file"); {
+	case hasFile && len(args) > 1:
+		return nil, false, usagef("both MESSAGE and --file are given; leave out one")
+	case hasFile:
+		data, err = e.readPayload(file)
+		return data, true, err
+	case len(args) > 1:
+		return []byte(args[1]), true, nil
+	}
+	return nil, false, nil
+}
+
+// readPayload reads a whole file, or standard input for "-", as one event.
+func (e *env) readPayload(path string) ([]byte, error) {
+	file, err := e.open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	data, err := io.ReadAll(io.LimitReader(file, hearsay.MaxPayload+1))
+	if err != nil || len(data) <= hearsay.MaxPayload {
+		return data, err
+	}
+	size := "over 1 MiB"
+	if info, err := file.Stat(); err == nil && info.Size() > hearsay.MaxPayload {
+		size = units.Count(info.Size(), "byte")
+	}
+	return nil, fmt.Errorf("%q is %s and an event holds at most 1 MiB (%d bytes); split it; nothing was published", file.Name(), size, hearsay.MaxPayload)
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/api"
+)
+
+func peersCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "peers [--json]",
+		Short: "List, add and remove the running node's peers",
+		Example: `  hearsay peers
+  hearsay peers add /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
+		Aliases: []string{"peer"},
+		Args:    arguments(),
+	}
+	listing(e, cmd, (*api.Client).Peers, (*table).peers, "no peers; add one with `hearsay peers add MULTIADDR`")
+	cmd.AddCommand(&cobra.Command{
+		Use:     "add MULTIADDR",
+		Short:   "Keep dialling a peer, until the node stops",
+		Example: "  hearsay peers add /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...",
+		Args:    arguments("MULTIADDR"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return e.withNode(func(client *api.Client) error { return client.AddPeer(cmd.Context(), args[0]) })
+		},
+	}, &cobra.Command{
+		Use:               "remove ID",
+		Short:             "Disconnect a peer and stop dialling it",
+		Long:              "Disconnect a peer, named by its ID or its address, and stop dialling it.\nIt may still dial this node.",
+		Example:           "  hearsay peers remove 12D3KooW...",
+		Args:              arguments("ID"),
+		ValidArgsFunction: e.completeFirst(peerIDs),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id := args[0][strings.LastIndex(args[0], "/")+1:]
+			return e.withNode(func(client *api.Client) error { return client.RemovePeer(cmd.Context(), id) })
+		},
+	})
+	return cmd
+}
+
+func peerIDs(ctx context.Context, client *api.Client) (ids []string, err error) {
+	peers, err := client.Peers(ctx)
+	for _, p := range peers {
+		ids = append(ids, p.ID.String())
+	}
+	return ids, err
+}
+
+func (t *table) peers(peers []hearsay.Peer) {
+	t.row("PEER", "ADDRESS", "RTT", "STATE")
+	for _, p := range peers {
+		rtt := "-"
+		if p.RTT > 0 {
+			rtt = p.RTT.Round(10 * time.Microsecond).String()
+		}
+		t.row(p.ID, strings.TrimSuffix(p.Addr, "/p2p/"+p.ID.String()), rtt, peerState(p))
+	}
+}
+
+func peerState(p hearsay.Peer) (state string) {
+	switch wait := time.Until(p.NextTry); {
+	case p.Stalled:
+		state = "stalled"
+	case p.Connected && p.Relayed:
+		state = "connected through a circuit relay"
+	case p.Connected:
+		state = "connected"
+	case wait > 0:
+		state = fmt.Sprintf("down, next try in %v", wait.Round(10*time.Millisecond))
+	case p.Configured:
+		state = "down, trying now"
+	default:
+		state = "carries no events"
+	}
+	if p.LastError != "" {
+		state += "; last error: " + p.LastError
+	}
+	return state
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay/internal/api"
+)
+
+type pub struct {
+	*env
+	target
+	options  api.PublishOptions
+	file     string
+	receipts bool
+
+	topic  string
+	client *api.Client
+}
+
+func pubCommand(e *env) *cobra.Command {
+	p := &pub{env: e, options: api.PublishOptions{Timeout: defaultTimeout}}
+	cmd := &cobra.Command{
+		Use:   "pub TOPIC [MESSAGE]",
+		Short: "Publish a message, each line of standard input, or a file",
+		Long: `Publish MESSAGE, or each line of standard input, or a file as one event. Empty
+lines count, and a line's ending (LF or CRLF) is not part of its event. An event
+holds at most 1 MiB.
+
+Exit status 0 means that all of it is durable. With --peer it means that the peer
+has stored it.`,
+		Example: `  hearsay pub chat 'hello, world'
+  tail -f app.log | hearsay pub logs.app
+  hearsay pub images --file logo.png
+  hearsay pub orders 'order 17' --replicas 2 --json
+  hearsay pub chat hello --peer /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
+		Args:              arguments("TOPIC", "[MESSAGE]"),
+		ValidArgsFunction: e.completeFirst(topicNames),
+		RunE:              interruptible(p.run),
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&p.file, "file", "", "publish this `file` as one event; - is standard input")
+	flags.BoolVar(&p.receipts, "json", false, "print each event's receipt, which makes each wait for the one before")
+	flags.Var(countFlag(&p.options.Replicas), "replicas", "also wait until N peers hold the events")
+	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas or --peer")
+	flags.Var(durationFlag(&p.options.TTL), "ttl", "let the events expire after this long")
+	flags.StringArrayVar(&p.options.Tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
+	flags.BoolVar(&p.options.Local, "local", false, "reach only this node's present subscribers, and store nothing")
+	p.register(cmd)
+	return cmd
+}
+
+func (p *pub) run(cmd *cobra.Command, args []string) (err error) {
+	p.topic = args[0]
+	if err := cmp.Or(checkTopic(p.topic), exclusive(cmd, "local", "peer"), exclusive(cmd, "local", "replicas")); err != nil {
+		return err
+	}
+	publish := p.publishLines
+	if data, given, err := p.payloadOf(cmd, args, p.file); err != nil {
+		return err
+	} else if given {
+		publish = func(ctx context.Context) error { return p.publishOne(ctx, data) }
+	}
+	if p.temporary() {
+		p.options.Replicas = max(p.options.Replicas, 1)
+	}
+	return p.with(p.env, cmd, func(client *api.Client) error {
+		if err := p.awaitPeer(cmd.Context(), p.env, p.options.Timeout); err != nil {
+			return fmt.Errorf("%w; nothing was published", err)
+		}
+		p.client = client
+		return publish(cmd.Context())
+	})
+}
+
+func (p *pub) publishOne(ctx context.Context, data []byte) error {
+	receipt, err := p.client.Publish(ctx, p.topic, data, p.options)
+	switch {
+	case unknownOutcome(err):
+		return fmt.Errorf("%w; the event may or may not have been published", plain(err))
+	case err != nil || !p.receipts:
+		return err
+	}
+	return p.printJSON(receipt)
+}
+
+// unknownOutcome reports whether a request that failed may have been carried out.
+func unknownOutcome(err error) bool {
+	return errors.Is(err, api.ErrLostNode) || errors.Is(err, context.Canceled)
+}
+
+// plain returns an error that a report leaves as it is, with whatever is added to it.
+func plain(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return errInterrupted
+	} else if errors.Is(err, errReaderGone) {
+		return errors.New(err.Error())
+	}
+	return err
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay/internal/api"
+)
+
+type sub struct {
+	*env
+	target
+	options api.SubscribeOptions
+	timeout time.Duration
+	raw     bool
+}
+
+func subCommand(e *env) *cobra.Command {
+	s := &sub{env: e}
+	cmd := &cobra.Command{
+		Use:   "sub TOPIC... [--from start|now|DURATION|TIME] [--count N] [--timeout D] [--json]",
+		Short: "Print a topic's events",
+		Long: `Print the payload of each event, one a line. TOPIC is a name, an identity, or a
+pattern in which * is one segment and a final > is one or more.
+
+It says "subscribed" on standard error once it is in place, and misses nothing
+published after that. Events that can no longer be had are reported there too.
+It ends after --count events or after --timeout, with exit status 1 if the count
+was not reached.`,
+		Example: `  hearsay sub chat
+  hearsay sub 'logs.>' --from 10m --json
+  hearsay sub orders --durable billing | ./bill
+  hearsay sub jobs --group workers --count 1
+  hearsay sub metrics --max-events 100 --overflow drop-oldest
+  hearsay sub chat --from start --peer /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
+		ValidArgsFunction: e.completeFirst(topicNames),
+		RunE:              interruptible(s.run),
+	}
+	flags, o := cmd.Flags(), &s.options
+	flags.SortFlags = false
+	flags.StringVar(&o.From, "from", "", "`where` to begin: start, now, a duration ago such as 10m, or a time (default now)")
+	flags.StringVar(&o.After, "after", "", "begin right after this `position`, from an event's JSON")
+	flags.Var(countFlag(&o.Count), "count", "end after N events")
+	flags.Var(durationFlag(&s.timeout), "timeout", "end after this long")
+	flags.BoolVar(&o.JSON, "json", false, "print each event, gap and fork as a JSON object")
+	flags.BoolVar(&s.raw, "raw", false, "print no newline after a payload")
+	flags.StringArrayVar(&o.Tags, "tag", nil, "read the topics advertised with this `tag` (repeatable; TOPIC can then be left out)")
+	flags.BoolVar(&o.SkipOwn, "skip-own", false, "leave out the events that this node published")
+	flags.StringVar(&o.Durable, "durable", "", "keep the position under this `name`, and go on from it next time")
+	flags.StringVar(&o.Group, "group", "", "share the events with this node's other readers of this `name`")
+	flags.Var(countFlag(&o.MaxUnacked), "max-unacked", "take at most N events ahead of those printed (default 4096, or 32 in a group)")
+	flags.Var(countFlag(&o.MaxEvents), "max-events", "let at most N events wait in the node; needs --overflow")
+	flags.Var(sizeFlag(&o.MaxBytes), "max-bytes", "let at most this much wait in the node; needs --overflow")
+	flags.StringVar(&o.Overflow, "overflow", "", "the `policy` past that bound: drop-oldest, reject-new or disconnect")
+	flags.StringVar(&o.Name, "name", "", "the subscription's `name` in status and receipts")
+	s.register(cmd)
+	completeFlag(cmd, "from", "start", "now")
+	completeFlag(cmd, "overflow", "drop-oldest", "reject-new", "disconnect")
+	return cmd
+}
+
+func (s *sub) check(cmd *cobra.Command) error {
+	o := &s.options
+	for _, name := range []string{"from", "after", "durable", "group"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return usagef("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	switch bounded := o.MaxEvents > 0 || o.MaxBytes > 0; {
+	case len(o.Topics) == 0 && len(o.Tags) == 0:
+		return usagef("TOPIC is missing")
+	case bounded != (o.Overflow != ""):
+		return usagef("a bound needs both --max-events or --max-bytes, and --overflow drop-oldest, reject-new or disconnect")
+	case s.temporary() && (o.Durable != "" || o.Group != "" || o.After != ""):
+		return usagef("--durable, --group and --after need a node that lasts; leave out --peer, and run `hearsay node`")
+	}
+	if o.From != "" {
+		start, err := api.ParseFrom(o.From, time.Now())
+		if err != nil {
+			return usagef("--from: %v", err)
+		} else if !start.Time.IsZero() { // the node may be in another time zone
+			o.From = start.Time.Format(time.RFC3339Nano)
+		}
+	}
+	return cmp.Or(exclusive(cmd, "from", "after"), exclusive(cmd, "json", "raw"))
+}
+
+func (s *sub) run(cmd *cobra.Command, args []string) error {
+	s.options.Topics = args
+	if err := s.check(cmd); err != nil {
+		return err
+	}
+	ctx, cancel := s.whileWanted(cmd.Context(), s.timeout)
+	defer cancel()
+	return s.with(s.env, cmd, func(client *api.Client) error {
+		subscription, err := s.subscribe(ctx, s.env, client, s.options)
+		if err != nil {
+			return beforeSubscribing(ctx, err)
+		}
+		defer subscription.Close()
+		p := &printer{
+			env: s.env, sub: subscription, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "",
+			style: payloadStyle{terminal: s.stdout.terminal, json: s.options.JSON, raw: s.raw},
+		}
+		if !s.stdout.terminal {
+			defer s.showProgress(ctx, p.catchUp(client))()
+		}
+		return ending(ctx, p.print(ctx), p.written.Load(), p.count, "event")
+	})
+}

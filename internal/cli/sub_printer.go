@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/units"
+)
+
+const (
+	outputBuffer = 64 << 10
+	// longCatchUp is how far behind a reader must be for progress to show.
+	longCatchUp = 1000
+)
+
+// printer writes a subscription to standard output. It flushes when its buffer is
+// full or nothing is waiting, and acknowledges only what it has written.
+type printer struct {
+	*env
+	sub   *api.Subscription
+	style payloadStyle
+	count uint64
+	acks  bool
+
+	buffer  []byte
+	read    uint64
+	written atomic.Uint64
+}
+
+func (p *printer) print(ctx context.Context) error {
+	for p.count == 0 || p.read < p.count {
+		if len(p.buffer) >= outputBuffer || !p.sub.Ready() {
+			if err := p.flush(ctx); err != nil {
+				return err
+			}
+		}
+		data, notice, err := p.sub.Next()
+		if err != nil {
+			return cmp.Or(p.write(), err)
+		}
+		if notice == nil || p.style.json {
+			p.buffer = p.style.append(p.buffer, data)
+		}
+		if notice == nil {
+			p.read++
+			continue
+		}
+		if err := p.flush(ctx); err != nil { // so that the warning stands in its place
+			return err
+		}
+		p.warnOf(notice)
+	}
+	return p.flush(ctx)
+}
+
+func (p *printer) write() error {
+	if len(p.buffer) > 0 {
+		if _, err := p.stdout.Write(p.buffer); err != nil {
+			return err
+		}
+	}
+	p.buffer = p.buffer[:0]
+	p.written.Store(p.read)
+	return nil
+}
+
+func (p *printer) flush(ctx context.Context) error {
+	before := p.written.Load()
+	if err := p.write(); err != nil || !p.acks || p.read == before {
+		return err
+	}
+	if err := p.sub.AckThrough(ctx, p.read); err != nil {
+		return fmt.Errorf("cannot acknowledge the last %s, which will come again: %w", units.Count(p.read-before, "event"), err)
+	}
+	return nil
+}
+
+// catchUp returns a line of progress for as long as the reader is far behind.
+func (p *printer) catchUp(client *api.Client) func(context.Context) string {
+	return func(ctx context.Context) string {
+		status, _ := client.Status(ctx) // the stream reports a node that has gone
+		var behind uint64
+		for _, s := range status.Subscriptions {
+			if s.Name == p.sub.Name {
+				behind += s.Queued
+			}
+		}
+		for _, t := range status.Topics {
+			if slices.Contains(t.Subscriptions, p.sub.Name) {
+				behind += t.Lag
+			}
+		}
+		if behind < longCatchUp {
+			return ""
+		}
+		return fmt.Sprintf("catching up: %s read, %d to go", units.Count(p.written.Load(), "event"), behind)
+	}
+}

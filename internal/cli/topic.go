@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/api"
+)
+
+func topicCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "topic",
+		Short: "Create, grant, revoke, list and delete topics",
+		Long: `A named topic, such as chat, needs no creating and is open to the whole network.
+An owned topic takes events only from the publishers that its owner grants.`,
+		Example: `  news=$(hearsay topic create)
+  hearsay topic grant "$news" "$(hearsay --dir b status --json | jq -r .publisher)"
+  hearsay --dir b pub "$news" hello`,
+		Aliases: []string{"topics"},
+	}
+	cmd.AddCommand(topicCreateCommand(e), topicGrantCommand(e), topicRevokeCommand(e), topicListCommand(e), topicDeleteCommand(e))
+	return cmd
+}
+
+func topicCreateCommand(e *env) *cobra.Command {
+	var tags []string
+	cmd := &cobra.Command{
+		Use:     "create",
+		Short:   "Make an owned topic, and print its identity",
+		Long:    "Make an owned topic, and print its identity. Its key stays in the data directory,\nand only this node may publish on it until it grants others.",
+		Example: "  hearsay topic create --tag alerts",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("an owned topic has no name, and a named one needs no creating; leave out %.40q, or just publish on it", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return e.withNode(func(client *api.Client) error {
+				topic, err := client.CreateTopic(cmd.Context(), tags)
+				if err != nil {
+					return err
+				}
+				return e.println(topic)
+			})
+		},
+	}
+	cmd.Flags().StringArrayVar(&tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
+	return cmd
+}
+
+func topicGrantCommand(e *env) *cobra.Command {
+	return &cobra.Command{
+		Use:               "grant TOPIC PUBLISHER",
+		Short:             "Let another node publish on a topic that this one owns",
+		Long:              "Let another node publish on a topic that this one owns. PUBLISHER is what\n`hearsay status` shows as publisher on that node.",
+		Example:           "  hearsay topic grant topic:o... engine:...",
+		Args:              arguments("TOPIC", "PUBLISHER"),
+		ValidArgsFunction: e.completeFirst(topicNames),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return e.withNode(func(client *api.Client) error { return client.Grant(cmd.Context(), args[0], args[1]) })
+		},
+	}
+}
+
+func topicRevokeCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "revoke TOPIC PUBLISHER [--last-seq N]",
+		Short: "End a publisher's grant for good",
+		Long: `End a publisher's grant for good. Its events up to --last-seq stand. That can be
+left out while this node follows the topic, and is then the last event it has.`,
+		Example:           "  hearsay topic revoke topic:o... engine:... --last-seq 1200",
+		Args:              arguments("TOPIC", "PUBLISHER"),
+		ValidArgsFunction: e.completeFirst(topicNames),
+	}
+	lastSeq := cmd.Flags().Uint64("last-seq", 0, "the `seq` of the publisher's last event that stands")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !cmd.Flags().Changed("last-seq") {
+			lastSeq = nil
+		}
+		return e.withNode(func(client *api.Client) error {
+			last, err := client.Revoke(cmd.Context(), args[0], args[1], lastSeq)
+			if err == nil {
+				e.sayf("revoked; its events up to seq %d stand", last)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func topicListCommand(e *env) *cobra.Command {
+	return listing(e, &cobra.Command{
+		Use:     "list [--json]",
+		Short:   "List the topics that the node has heard of",
+		Example: "  hearsay topic list",
+		Args:    arguments(),
+	}, (*api.Client).Topics, (*table).topics, "no topics; publish on one, or make one with `hearsay topic create`")
+}
+
+func (t *table) topics(topics []hearsay.Topic) {
+	t.row("TOPIC", "KIND", "PUBLISHERS", "TAGS")
+	for _, topic := range topics {
+		kind := "named"
+		if topic.Mine {
+			kind = "mine"
+		} else if topic.ID.Owned {
+			kind = "owned"
+		}
+		t.row(cmp.Or(topic.Name, topic.ID.String()), kind, len(topic.Publishers), joined(topic.Tags))
+	}
+}
+
+func topicDeleteCommand(e *env) *cobra.Command {
+	return &cobra.Command{
+		Use:               "delete TOPIC",
+		Short:             "End a topic that this node owns, on every node and for good",
+		Example:           "  hearsay topic delete topic:o...",
+		Args:              arguments("TOPIC"),
+		ValidArgsFunction: e.completeFirst(topicNames),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return e.withNode(func(client *api.Client) error { return client.DeleteTopic(cmd.Context(), args[0]) })
+		},
+	}
+}
