@@ -1,6 +1,9 @@
 package messages
 
-import "crypto/sha256"
+import (
+	"crypto/sha256"
+	"slices"
+)
 
 // What is hashed starts with one of these, so that no hash passes for another kind.
 const (
@@ -30,72 +33,70 @@ func (h *eventHasher) id(link ID, body []byte) ID {
 	return ID(stream.Sum(h.buf[:0]))
 }
 
-func hashInner(left, right *ID) ID {
-	buf := [1 + 2*len(ID{})]byte{prefixInner}
-	copy(buf[1:], left[:])
-	copy(buf[1+len(left):], right[:])
-	return sha256.Sum256(buf[:])
-}
+// fanOut is how many children a node of the Merkle tree has. Every node hashes
+// the whole tree of every run, and eight costs a third of what two would; the
+// price is a path of up to 28 hashes in place of 12, in exported events only.
+const fanOut = 8
 
-// levelAbove pairs off level into dst, which may be level[:0]. An odd last node moves up unchanged.
-func levelAbove(dst, level []ID) []ID {
-	for i := 0; i+1 < len(level); i += 2 {
-		dst = append(dst, hashInner(&level[i], &level[i+1]))
+// hashInner returns the parent of up to fanOut nodes. An only child moves up unchanged.
+func hashInner(children ...ID) ID {
+	if len(children) == 1 {
+		return children[0]
 	}
-	if len(level)%2 == 1 {
-		dst = append(dst, level[len(level)-1])
+	buf := [1 + fanOut*len(ID{})]byte{prefixInner}
+	for i := range children {
+		copy(buf[1+i*len(ID{}):], children[i][:])
 	}
-	return dst
-}
-
-func merkleRoot(leaves []ID) ID {
-	if len(leaves) == 1 {
-		return leaves[0]
-	}
-	level := levelAbove(make([]ID, 0, (len(leaves)+1)/2), leaves)
-	for len(level) > 1 {
-		level = levelAbove(level[:0], level)
-	}
-	return level[0]
+	return sha256.Sum256(buf[:1+len(children)*len(ID{})])
 }
 
 // crown joins the header to the tree of events. Only the first event's ID covers
 // the header, and any event must be able to prove it alone.
-func crown(header, events ID) ID { return hashInner(&header, &events) }
+func crown(header, events ID) ID { return hashInner(header, events) }
 
-// merkleTree returns every level below the root, leaves first.
-func merkleTree(leaves []ID) (tree [][]ID) {
-	for level := leaves; len(level) > 1; level = levelAbove(nil, level) {
-		tree = append(tree, level)
+// merkleTree returns every level, from the leaves to the root.
+func merkleTree(leaves []ID) [][]ID {
+	tree := [][]ID{leaves}
+	for level := leaves; len(level) > 1; level = tree[len(tree)-1] {
+		above := make([]ID, 0, (len(level)+fanOut-1)/fanOut)
+		for children := range slices.Chunk(level, fanOut) {
+			above = append(above, hashInner(children...))
+		}
+		tree = append(tree, above)
 	}
 	return tree
 }
 
+func merkleRoot(leaves []ID) ID {
+	tree := merkleTree(leaves)
+	return tree[len(tree)-1][0]
+}
+
+// family returns the range of the nodes that share a parent with index, on a level of count.
+func family(index, count int) (from, to int) {
+	from = index - index%fanOut
+	return from, min(from+fanOut, count)
+}
+
+// merklePath returns a leaf's siblings, level by level and left to right.
 func merklePath(tree [][]ID, index int) (path []ID) {
 	for _, level := range tree {
-		if sibling := index ^ 1; sibling < len(level) {
-			path = append(path, level[sibling])
-		}
-		index /= 2
+		from, to := family(index, len(level))
+		path = append(append(path, level[from:index]...), level[index+1:to]...)
+		index /= fanOut
 	}
 	return path
 }
 
 // climb returns the root that path leads to from a leaf, if the path has the right length.
 func climb(node ID, index, count int, path []ID) (root ID, ok bool) {
-	for ; count > 1; index, count = index/2, (count+1)/2 {
-		if index^1 >= count {
-			continue
-		}
-		if len(path) == 0 {
+	for ; count > 1 && index < count; index, count = index/fanOut, (count+fanOut-1)/fanOut {
+		from, to := family(index, count)
+		siblings := to - from - 1
+		if len(path) < siblings {
 			return ID{}, false
 		}
-		if index%2 == 0 {
-			node = hashInner(&node, &path[0])
-		} else {
-			node = hashInner(&path[0], &node)
-		}
-		path = path[1:]
+		node, path = hashInner(slices.Concat(path[:index-from], []ID{node}, path[index-from:siblings])...), path[siblings:]
 	}
 	return node, len(path) == 0
 }

@@ -54,7 +54,7 @@ func Example() {
 
 func TestEveryFieldSurvivesARunAndEachEventVerifiesAlone(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		msgs := plain(rapid.SliceOfN(rapid.StringN(1, 40, -1), 1, 33).Draw(rt, "payloads")...)
+		msgs := plain(rapid.SliceOfN(rapid.StringN(1, 40, -1), 1, 90).Draw(rt, "payloads")...)
 		for i := range msgs {
 			switch m := &msgs[i]; rapid.IntRange(0, 12).Draw(rt, "field") {
 			case 0:

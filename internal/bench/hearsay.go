@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hearsay/hearsay"
+)
+
+// Hearsay is real libp2p nodes on loopback TCP, used through the public API with every promise on.
+func Hearsay() Contender { return Contender{Name: "Hearsay", Start: startHearsay} }
+
+type network struct {
+	workload   Workload
+	dir        string
+	nodes      []*hearsay.Node
+	names      []string
+	publishers [][]*hearsay.Publisher
+	readers    sync.WaitGroup
+}
+
+func startHearsay(ctx context.Context, w Workload, deliver func(int, []byte)) (System, error) {
+	n := &network{workload: w}
+	if err := n.start(ctx, deliver); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err error) {
+	w := n.workload
+	if w.Durable {
+		if n.dir, err = os.MkdirTemp("", "hearsay-bench-"); err != nil {
+			return err
+		}
+	}
+	for topic := range w.Topics {
+		n.names = append(n.names, TopicName(topic))
+	}
+	for i := range w.Nodes {
+		options := []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Retain(hearsay.Retention{TotalBytes: Retained})}
+		if w.Durable { // a disk keeps what it would by default
+			options[1] = hearsay.Dir(filepath.Join(n.dir, fmt.Sprint(i)))
+		}
+		node, err := hearsay.Open(ctx, options...)
+		if err != nil {
+			return err
+		}
+		n.nodes = append(n.nodes, node)
+	}
+	if err := n.connect(ctx); err != nil {
+		return err
+	}
+	for i, node := range n.nodes {
+		sub, err := node.Subscribe(ctx, n.names[0], hearsay.Also(n.names[1:]...), hearsay.SkipOwn())
+		if err != nil {
+			return err
+		}
+		n.readers.Go(func() {
+			for event, err := range sub.Events(context.WithoutCancel(ctx)) {
+				if err == nil { // a gap shows up as lost events
+					deliver(i, event.Data)
+				}
+			}
+		})
+	}
+	n.publishers = make([][]*hearsay.Publisher, w.Publishers)
+	for i := range n.publishers {
+		for _, name := range n.names {
+			publisher, err := n.nodes[i].NewPublisher(name)
+			if err != nil {
+				return err
+			}
+			n.publishers[i] = append(n.publishers[i], publisher)
+		}
+	}
+	return nil
+}
+
+func (n *network) connect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for from, dials := range n.workload.Dials() {
+		for _, to := range dials {
+			if err := n.nodes[from].AddPeer(n.nodes[to].Addrs()[0]); err != nil {
+				return err
+			}
+		}
+	}
+	for _, node := range n.nodes {
+		for node.Status().Nodes < len(n.nodes) {
+			if err := sleep(ctx, 20*poll); err != nil {
+				return fmt.Errorf("waiting for the nodes to connect: %w", err)
+			}
+		}
+	}
+	return nil
+}
+
+func (n *network) Publish(ctx context.Context, node, topic int, payload []byte) error {
+	if n.workload.Sync {
+		_, err := n.nodes[node].Publish(ctx, n.names[topic], payload)
+		return err
+	}
+	return n.publishers[node][topic].Publish(ctx, payload)
+}
+
+func (n *network) Flush(ctx context.Context, node int) error {
+	for _, publisher := range n.publishers[node] {
+		if err := publisher.Flush(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *network) Sent() (bytes uint64) {
+	for _, node := range n.nodes {
+		bytes += node.Traffic().Out
+	}
+	return bytes
+}
+
+func (n *network) Close() (err error) {
+	for _, node := range n.nodes {
+		err = errors.Join(err, node.Close())
+	}
+	n.readers.Wait()
+	return errors.Join(err, os.RemoveAll(n.dir))
+}
