@@ -83,7 +83,8 @@ func (v *view) frameOf(log *journal.Log, e *journal.Entry) (wire.Frame, *wire.Cu
 			break
 		}
 		entry := &wire.Entry{Run: run, Age: max(t.n.now-e.Born, 0)}
-		if c := v.raise(e.Spans[0].To.Head.Ref); !c.introduced {
+		c := v.raise(e.Spans[0].To.Head.Ref)
+		if c.sent = new(e.Spans[0].To); !c.introduced {
 			entry.Advert, c.introduced = log.Chain(run.Publisher()).Advert, true
 		}
 		t.counters.Sent += e.Len()

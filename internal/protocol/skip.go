@@ -94,7 +94,7 @@ func (t *topic) skip(g *goal) bool {
 	}
 	// The marks may depend on events that the log holds, and those cannot come to
 	// stand before them. Only a relay whose whole log is stale clears it out of the way.
-	if log.First < log.End && !t.holdsOnlyOwn() {
+	if log.First < log.End && !t.holdsOnlyOwnAfter(g.born) {
 		if t.has(flagMember) || g.cause != wire.Optional || passed < len(log.Chains)-log.Retired || log.Synced < log.End {
 			return false
 		}
@@ -119,8 +119,9 @@ func (t *topic) skip(g *goal) bool {
 	return true
 }
 
-// holdsOnlyOwn reports whether the log has nothing but this node's events, too young for any cut to depend on.
-func (t *topic) holdsOnlyOwn() bool {
+// holdsOnlyOwnAfter reports whether the log has nothing but this node's events,
+// all published after born, so that nothing from before then depends on them.
+func (t *topic) holdsOnlyOwnAfter(born int64) bool {
 	own := t.log.Chain(t.n.engine)
-	return own != nil && !own.Empty() && len(t.log.Chains)-t.log.Retired == 1 && t.firstSealed > 0 && t.n.now-t.firstSealed < settleAfter
+	return own != nil && !own.Empty() && len(t.log.Chains)-t.log.Retired == 1 && t.firstSealed > max(born, 0)
 }

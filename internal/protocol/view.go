@@ -21,6 +21,8 @@ type view struct {
 type viewed struct {
 	seq, until uint64
 	time       int64
+	// sent is the last run that this node sent it, and it has not said that it has.
+	sent       *wire.Mark
 	introduced bool // it has been sent the publisher's advert
 }
 
@@ -58,8 +60,8 @@ func (v *view) raise(ref messages.Ref) *viewed {
 			v.chain[ref.Publisher] = c
 		}
 	}
-	if ref.Seq > c.seq {
-		c.seq, c.time = ref.Seq, ref.Time
+	if ref.Seq >= c.seq {
+		c.seq, c.time, c.sent = ref.Seq, ref.Time, nil
 	}
 	return c
 }
@@ -113,16 +115,25 @@ func (v *view) lacksForgotten(log *journal.Log) uint64 {
 // cut returns a Cut of the marks that the other node lacks, or nil if it lacks nothing behind them.
 func (v *view) cut(log *journal.Log, cause wire.Cause, born int64, marks []wire.Mark) *wire.Cut {
 	cut := &wire.Cut{Topic: log.Topic, Cause: cause, Age: max(v.t.n.now-born, 0)}
+	named := map[identity.Engine]bool{}
 	for _, mark := range marks {
 		if _, ok := v.wants(mark.Head.Publisher, &mark); ok {
 			mark.Advert = v.t.grantOf(mark.Head.Publisher)
-			cut.Marks = append(cut.Marks, mark)
+			cut.Marks, named[mark.Head.Publisher] = append(cut.Marks, mark), true
 		}
 	}
 	if cut.Forgotten = v.lacksForgotten(log); cut.Forgotten > 0 {
 		cut.Horizon = log.Horizon
 	} else if len(cut.Marks) == 0 {
 		return nil
+	}
+	// The marks may depend on runs that were sent, and the other node may have had to refuse those.
+	for _, c := range log.Chains {
+		if seen := v.chain[c.Publisher]; seen != nil && seen.sent != nil && !named[c.Publisher] {
+			mark := *seen.sent
+			mark.Advert = c.Advert
+			cut.Marks = append(cut.Marks, mark)
+		}
 	}
 	return cut
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/report"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -283,4 +284,41 @@ func TestAForgottenPublisherCanReturnButNotBeReplayed(t *testing.T) {
 	s.inject("a", "hub", entryOf(in.items[0].Run, chat.advert(s.named["a"], messages.Active, 0)))
 	s.say("a", "new")
 	in.expect("new")
+}
+
+// In both, a gap on b's word must take in the question as well as the answer, or the question could come second.
+func TestACutCoversWhatItDependsOn(t *testing.T) {
+	t.Run("a run that the child never took", func(t *testing.T) {
+		s := tale(t, "q-b a-b b-c", map[string]protocol.Config{"a": keeping(1)})
+		c, a := s.subscribe("c", fromStart), s.subscribe("a", fromStart)
+		s.links["b-c"].filter = func(_ *node, frame wire.Frame) wire.Frame {
+			switch frame.(type) {
+			case *wire.Entry, *wire.Heads:
+				return nil
+			}
+			return frame
+		}
+		s.say("q", "question")
+		a.expect("question")
+		s.links["a-b"].sever()
+		s.say("a", "answer")
+		s.say("a", "later")
+		s.links["a-b"].heal()
+		s.run(5 * second)
+		s.links["b-c"].filter = nil
+		s.say("a", "last")
+		s.run(5 * second)
+		equal(t, "c's first item", c.got[0], "question")
+	})
+	t.Run("the skipper's own events", func(t *testing.T) {
+		s := tale(t, "q-a q-c", map[string]protocol.Config{"a": keeping(1)})
+		a := s.subscribe("a", fromStart)
+		s.say("q", "question")
+		a.expect("question")
+		s.say("a", "answer")
+		s.say("a", "later")
+		c := s.subscribe("c", fromStart) // which makes q a relay, behind a's floor
+		s.run(15 * second)
+		equal(t, "c's first item", c.got[0], "question")
+	})
 }
