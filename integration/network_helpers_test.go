@@ -1,0 +1,85 @@
+package integration
+
+import (
+	"context"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/testnet"
+)
+
+// netScale returns full, or less under the race detector, which makes everything ten times dearer.
+func netScale(full, underRace int) int {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return underRace
+	}
+	return full
+}
+
+func netContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func netMust(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// netNumbered returns the payloads first to last, each its number padded to size bytes.
+func netNumbered(first, last, size int) []string {
+	var payloads []string
+	for i := first; i <= last; i++ {
+		number := strconv.Itoa(i)
+		payloads = append(payloads, number+strings.Repeat(".", max(size-len(number), 0)))
+	}
+	return payloads
+}
+
+// netFlood publishes as fast as the node takes it. The checker does not see these publishes.
+func netFlood(t *testing.T, node testnet.TestNode, topic string, payloads []string) {
+	t.Helper()
+	ctx := netContext(t)
+	publisher, err := node.Hearsay().NewPublisher(topic)
+	netMust(t, err)
+	for _, payload := range payloads {
+		netMust(t, publisher.Publish(ctx, []byte(payload)))
+	}
+	netMust(t, publisher.Flush(ctx))
+}
+
+// netTopic returns what a node reports of a topic, which is zero if it does not carry it.
+func netTopic(node testnet.TestNode, name string) hearsay.TopicStatus {
+	id, _, _ := identity.NamedTopic(name)
+	for _, topic := range node.Status().Topics {
+		if topic.Topic == id {
+			return topic
+		}
+	}
+	return hearsay.TopicStatus{}
+}
+
+// netAwaitLinks waits until every link is connected and every node knows of every other.
+func netAwaitLinks(net *testnet.Test) {
+	net.Await("the network is whole", func() bool {
+		return !slices.ContainsFunc(net.Links(), func(l testnet.Link) bool { return !l.Connected }) &&
+			!slices.ContainsFunc(net.Nodes(), func(n *testnet.Node) bool { return n.Status().Nodes != len(net.Nodes()) })
+	})
+}
+
+func netWantNoGaps(t *testing.T, net *testnet.Test) {
+	t.Helper()
+	net.Settle()
+	if verdict := net.Verdict(); verdict.Gapped > 0 {
+		t.Errorf("%d events came as gaps, and %d were delivered", verdict.Gapped, verdict.Delivered)
+	}
+}
