@@ -17,5 +17,6 @@ func commands(e *env) []*cobra.Command {
 		exportCommand(e),
 		importCommand(e),
 		verifyCommand(e),
+		benchCommand(e),
 	}
 }

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay/internal/bench"
+)
+
+func benchCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bench",
+		Short: "Measure a network of real nodes in this process",
+		Long: `Start real libp2p nodes in this process, over loopback TCP, each dialling its ring
+neighbour and four at random. All subscribe, and the first few publish. Order and
+completeness are checked as events arrive, and the clock stops at the last delivery.
+A node's own events do not count as deliveries. Flat out, latency measures queues;
+give --rate to measure the path. The exit status is 1 if any event is lost.`,
+		Example: `  hearsay bench --nodes 16 --events 1000000 --size 256
+  hearsay bench --events 500 --rate 100 --json`,
+		Args: arguments(),
+	}
+	w, flags := bench.Workload{Topics: 1}, cmd.Flags()
+	flags.IntVar(&w.Nodes, "nodes", 16, "how many nodes")
+	flags.IntVar(&w.Events, "events", 300_000, "how many events, over all publishers")
+	flags.IntVar(&w.Size, "size", 256, "bytes in each payload")
+	flags.IntVar(&w.Publishers, "publishers", 1, "how many of the nodes publish")
+	flags.Float64Var(&w.Rate, "rate", 0, "events a second, over all publishers (default flat out)")
+	flags.BoolVar(&w.Durable, "durable", false, "give each node a temporary data directory")
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := w.Check(); err != nil {
+			return usagef("--%v", err)
+		}
+		r, err := bench.Run(cmd.Context(), bench.Hearsay(), w)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			err = e.printJSON(r)
+		default:
+			table := e.newTable()
+			table.row("deliveries a second", fmt.Sprintf("%.0f (%d in %.2f s)", r.DeliveriesPerS, r.Delivered, r.Seconds))
+			table.row("wire over payload", fmt.Sprintf("%.2f (all streams, before encryption)", r.WirePerPayload))
+			table.row("latency", fmt.Sprintf("%.2f ms median, %.2f ms 99th percentile", r.P50, r.P99))
+			table.row("lost", r.Lost)
+			err = table.flush()
+		}
+		if err == nil && r.Lost > 0 {
+			err = fmt.Errorf("%d deliveries were lost or came too late", r.Lost)
+		}
+		return err
+	}
+	return cmd
+}
