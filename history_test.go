@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -102,5 +105,58 @@ func TestVerifyNamesTheLineAtFault(t *testing.T) {
 			_, err := hearsay.Verify(within(t), strings.NewReader(strings.Join(c.lines, "\n")))
 			refused(t, err, hearsay.ErrInvalidHistory, c.says...)
 		})
+	}
+}
+
+func TestTrimmedHistoryProvesTheGapOfAPublisherWithNoEventLeft(t *testing.T) {
+	a := open(t, hearsay.Retain(hearsay.Retention{Events: 1}))
+	atA := a.subscribe("chat")
+	a.peer().publish("chat", "question")
+	atA.expect("question")
+	a.publish("chat", "answer")
+	eventually(t, "the question is gone", func() bool { return a.topic("chat").Events == 1 })
+	fresh := open(t)
+	imported, err := fresh.Import(within(t), strings.NewReader(a.export("chat")))
+	check(t, err)
+	equal(t, "added and missing", []uint64{imported.Added, imported.Missing}, []uint64{1, 1})
+	sub := fresh.subscribe("chat", hearsay.FromStart())
+	sub.expectGap(messages.GapRetention, 1)
+	sub.expect("answer")
+}
+
+// heldStore is an empty store whose commits wait while its gate is locked.
+type heldStore struct {
+	gate    sync.Mutex
+	commits atomic.Int64
+}
+
+func (*heldStore) Scan(_, _ []byte, _ func(_, _ []byte) bool) error { return nil }
+func (*heldStore) Room() error                                      { return nil }
+func (s *heldStore) Commit([]engine.Write) error {
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	s.commits.Add(1)
+	return nil
+}
+
+func TestImportSharesSyncsAndWaitsForTheLast(t *testing.T) {
+	const runs = 100
+	a, store := open(t), &heldStore{}
+	a.publishRange("ticks", 0, runs)
+	file, b := a.export("ticks"), open(t, hearsay.Store(store))
+	store.gate.Lock()
+	release := sync.OnceFunc(store.gate.Unlock)
+	defer release()
+	done := make(chan error, 1)
+	go func() {
+		_, err := b.Import(within(t), strings.NewReader(file))
+		done <- err
+	}()
+	eventually(t, "every run is appended with no sync", func() bool { return b.topic("ticks").Counters.Received == runs })
+	equal(t, "imports that returned early", len(done), 0)
+	release()
+	check(t, <-done)
+	if commits := store.commits.Load(); commits > runs/10 {
+		t.Fatalf("%d commits for %d runs", commits, runs)
 	}
 }

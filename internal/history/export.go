@@ -38,7 +38,7 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 	for _, advert := range adverts {
 		e.write(line{Type: "advert", Publisher: advert.Publisher, Data: advert.Bytes()})
 	}
-	if err := logs[0].each(ctx, func(run *messages.Run) error { return e.run(ctx, run) }); err != nil {
+	if err := logs[0].each(ctx, func(item engine.Item) error { return e.run(ctx, item.Run) }); err != nil {
 		return e.Summary, err
 	}
 	e.Publishers = len(e.publishers)
@@ -73,6 +73,9 @@ func (e *exporter) write(l line) {
 }
 
 func (e *exporter) run(ctx context.Context, run *messages.Run) error {
+	if run == nil {
+		return nil // a gap is written when a run needs it
+	}
 	publisher := run.Publisher()
 	if run.Last() <= e.reached[publisher] {
 		return nil // another part of a run that is written
@@ -96,7 +99,7 @@ func (e *exporter) cover(ctx context.Context, dep messages.Ref) error {
 	}
 	if e.heads == nil {
 		e.heads = map[identity.Engine]messages.Head{}
-		if err := e.again.each(ctx, func(run *messages.Run) error { e.heads[run.Publisher()] = run.Head(); return nil }); err != nil {
+		if err := e.again.each(ctx, e.noteHead); err != nil {
 			return err
 		}
 	}
@@ -106,6 +109,18 @@ func (e *exporter) cover(ctx context.Context, dep messages.Ref) error {
 	}
 	e.write(gap)
 	e.Missing, e.reached[dep.Publisher] = e.Missing+dep.Seq-reached, dep.Seq
+	return nil
+}
+
+// noteHead keeps each publisher's furthest signed head. One with no retained event has only that of a gap.
+func (e *exporter) noteHead(item engine.Item) error {
+	head := item.Proof
+	if item.Run != nil {
+		head = new(item.Run.Head())
+	}
+	if head != nil && head.Seq > e.heads[head.Publisher].Seq {
+		e.heads[head.Publisher] = *head
+	}
 	return nil
 }
 
@@ -130,14 +145,12 @@ func openSnapshot(ctx context.Context, pubsub engine.PubSub, topic identity.Topi
 	return s, nil
 }
 
-func (s *snapshot) each(ctx context.Context, visit func(*messages.Run) error) error {
+func (s *snapshot) each(ctx context.Context, visit func(engine.Item) error) error {
 	for ctx.Err() == nil {
 		items, err := s.cursor.Read(1 << 20)
 		for _, item := range items {
-			if item.Run != nil {
-				if err := visit(item.Run); err != nil {
-					return err
-				}
+			if err := visit(item); err != nil {
+				return err
 			}
 		}
 		switch {

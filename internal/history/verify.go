@@ -19,17 +19,11 @@ import (
 // in deps. An older dep is checked for its place in the order alone.
 const recentRuns = 4096
 
-// Sink is a PubSub engine that takes verified history.
-type Sink interface {
-	Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error)
-	ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error
-}
-
 // Verify checks a history's signatures, grants, chains, causal order and end.
-func Verify(ctx context.Context, r io.Reader) (Summary, error) { return Import(ctx, nil, r) }
+func Verify(ctx context.Context, r io.Reader) (Summary, error) { return check(ctx, nil, r) }
 
-// Import checks a history as Verify does, and gives each run to sink as it passes.
-func Import(ctx context.Context, sink Sink, r io.Reader) (Summary, error) {
+// check gives what has passed to sink, unless that is nil.
+func check(ctx context.Context, sink *importer, r io.Reader) (Summary, error) {
 	c := &checker{sink: sink, chains: map[identity.Engine]*chain{}}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLineBytes)
@@ -43,8 +37,13 @@ func Import(ctx context.Context, sink Sink, r io.Reader) (Summary, error) {
 		if len(text) == 0 {
 			continue
 		}
-		if err := c.line(ctx, text); err != nil {
+		if err := c.line(text); err != nil {
 			return c.Summary, fmt.Errorf("line %d: %w", number, cmp.Or(lines.Err(), err))
+		}
+		if sink != nil {
+			if err := sink.advance(ctx, number, len(text)); err != nil {
+				return c.Summary, err
+			}
 		}
 	}
 	switch err := lines.Err(); {
@@ -66,7 +65,7 @@ func invalid(format string, args ...any) error {
 
 type checker struct {
 	Summary
-	sink   Sink
+	sink   *importer
 	chains map[identity.Engine]*chain
 	ended  bool
 }
@@ -78,7 +77,7 @@ type chain struct {
 	recent  []messages.Ref // the last event of each run
 }
 
-func (c *checker) line(ctx context.Context, text []byte) error {
+func (c *checker) line(text []byte) error {
 	if bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff}) {
 		return invalid("the file is UTF-16; save it as UTF-8")
 	}
@@ -94,9 +93,9 @@ func (c *checker) line(ctx context.Context, text []byte) error {
 	case l.Type == "advert":
 		return c.advert(l)
 	case l.Type == "run":
-		return c.run(ctx, l)
+		return c.run(l)
 	case l.Type == "gap":
-		return c.gap(ctx, l)
+		return c.gap(l)
 	case l.Type != "end":
 		return invalid("a line of type %.40q does not belong here", l.Type)
 	case l.Runs != c.Runs || l.Events != c.Events:
@@ -149,7 +148,7 @@ func (c *checker) advert(l line) error {
 	return nil
 }
 
-func (c *checker) gap(ctx context.Context, l line) error {
+func (c *checker) gap(l line) error {
 	ch, err := c.chain(l.Publisher)
 	if err != nil {
 		return err
@@ -166,16 +165,14 @@ func (c *checker) gap(ctx context.Context, l line) error {
 			return invalid("the gap's proof does not reach seq %d, or no advert names %s", l.Last, l.Publisher)
 		}
 		if c.sink != nil {
-			if err := c.sink.ImportGap(ctx, c.Topic, ch.advert, head, l.Last); err != nil {
-				return err
-			}
+			c.sink.gap(ch.advert, head, l.Last)
 		}
 	}
 	c.Missing, ch.reached = c.Missing+l.Last-ch.reached, l.Last
 	return nil
 }
 
-func (c *checker) run(ctx context.Context, l line) error {
+func (c *checker) run(l line) error {
 	run, err := messages.ParseRun(l.Data)
 	if err != nil {
 		return invalid("%w", err)
@@ -200,10 +197,7 @@ func (c *checker) run(ctx context.Context, l line) error {
 		}
 	}
 	if c.sink != nil {
-		added, err := c.sink.Import(ctx, ch.advert, run)
-		if c.Added += uint64(added); err != nil {
-			return err
-		}
+		c.sink.run(ch.advert, run)
 	}
 	if len(ch.recent) == 0 {
 		c.Publishers++
