@@ -19,8 +19,9 @@
 //
 // A named topic, such as "chat" or "logs.error", needs no creating and is open to
 // every node of the network. An owned topic, made by [Node.CreateTopic], takes
-// events only from the publishers that its owner grants. Wherever a topic is a
-// string, that is a name or the text of an identity.
+// events only from the publishers that its owner grants. A private topic, made by
+// [Node.CreatePrivateTopic], is an owned one that only invited nodes can read.
+// Wherever a topic is a string, that is a name or the text of an identity.
 //
 // # Order
 //

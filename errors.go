@@ -53,6 +53,8 @@ var (
 	ErrNotGranted = messages.ErrNotGranted
 	// ErrNotOwner means that this node does not hold the topic's key.
 	ErrNotOwner = messages.ErrNotCreator
+	// ErrNoSecret means that a topic is private and this node has not joined it.
+	ErrNoSecret = router.ErrNoSecret
 	// ErrUnknownTopic means that no advert of the topic has reached this node.
 	ErrUnknownTopic = messages.ErrUnknownTopic
 	// ErrTopicDeleted means that the topic's owner has deleted it.

@@ -12,7 +12,10 @@ type Topic struct {
 	// Name is empty for an owned topic.
 	Name string `json:"name,omitempty"`
 	// Mine says that this node holds the topic's key.
-	Mine       bool              `json:"mine"`
+	Mine bool `json:"mine"`
+	// Private says that payloads are encrypted, and Joined that this node holds the secret.
+	Private    bool              `json:"private,omitempty"`
+	Joined     bool              `json:"joined,omitempty"`
 	Tags       []string          `json:"tags"`
 	Publishers []identity.Engine `json:"publishers"`
 	Revoked    []identity.Engine `json:"revoked"`
@@ -31,8 +34,25 @@ func (n *Node) Topics() []Topic {
 // grants others. The key is kept in the data directory; a node without one loses
 // it on closing. Other calls take the identity's String.
 func (n *Node) CreateTopic(ctx context.Context, tags ...string) (identity.Topic, error) {
-	return n.owner.Create(ctx, tags)
+	return n.owner.Create(ctx, tags, false)
 }
+
+// CreatePrivateTopic makes an owned topic whose payloads, and the replies to them,
+// are encrypted end to end. Other nodes verify, store and relay its events, and
+// read them only once they have its [Node.Invitation]. Tags are not hidden.
+func (n *Node) CreatePrivateTopic(ctx context.Context, tags ...string) (identity.Topic, error) {
+	return n.owner.Create(ctx, tags, true)
+}
+
+// Invitation returns the secret of a private topic that this node made or joined,
+// as text for [Node.JoinTopic]. Whoever has it can read all of the topic, past and
+// future, and can invite others. It cannot be taken back.
+func (n *Node) Invitation(topic string) (string, error) { return n.owner.Invitation(topic) }
+
+// JoinTopic keeps an invitation, in the data directory if there is one, and returns
+// its topic. The node can then read the topic and reply to requests on it. To publish
+// it also needs the owner's [Node.Grant]. Joining again is harmless.
+func (n *Node) JoinTopic(invitation string) (identity.Topic, error) { return n.owner.Join(invitation) }
 
 // Grant lets the node with that [Node.PublisherID] publish on a topic that this node owns.
 func (n *Node) Grant(ctx context.Context, topic string, publisher identity.Engine) error {

@@ -79,6 +79,7 @@ func (e Event) Message() messages.EngineMessage {
 }
 
 // Signed returns the event with its proof, which anyone can check with messages.ParseEvent.
+// On a private topic its payload is the sealed one.
 func (e Event) Signed() *messages.Event {
 	if e.run() == nil {
 		return nil
@@ -103,5 +104,5 @@ func (e Event) Reply(ctx context.Context, data []byte) error {
 	if e.reader == nil {
 		return errNoEvent
 	}
-	return e.reader.inbox.router.reply(ctx, e.Message(), data)
+	return e.reader.inbox.router.reply(ctx, e.Message(), data, e.from.secret)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -31,6 +32,7 @@ type feed struct {
 	label     string
 	unnamed   bool
 	lastClaim *claim
+	secret    *private.Invitation
 
 	// inbox.signal guards these.
 	woken      bool
@@ -109,6 +111,10 @@ func (f *feed) read(round []span, maxBytes int) ([]span, int) {
 	for _, item := range items {
 		s := span{delivery: &delivery{feed: f, topic: f.topic.id, item: item}, from: item.From, to: item.To}
 		if run := item.Run; run != nil {
+			if locked := f.unlock(item.Slice); locked != nil {
+				err = locked
+				break
+			}
 			s.at, size = run.Time, size+len(run.Bytes())
 			if locals > 0 {
 				addLocals(func(at int64) bool { return at < run.Time })
@@ -124,7 +130,11 @@ func (f *feed) read(round []span, maxBytes int) ([]span, int) {
 			f.count(countMissed, int(item.Gap.Count))
 			f.left -= min(f.left, item.Gap.Count)
 		}
-		add(s)
+		if f.secret != nil && item.Run != nil && !s.skip {
+			f.open(s, add)
+		} else {
+			add(s)
+		}
 	}
 	if locals > 0 && (len(items) == 0 || err != nil || f.cursor.Lag() == 0) {
 		addLocals(func(int64) bool { return true })

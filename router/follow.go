@@ -34,6 +34,9 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 			if s.matches(advert) {
 				if err = r.attach(ctx, in, s, advert.Topic, advert.Name); errors.Is(err, engine.ErrTopicDeleted) {
 					err = nil
+				} else if errors.Is(err, ErrNoSecret) {
+					in.cannotFollow(advert, err)
+					err = nil
 				} else if err != nil {
 					break
 				}
@@ -109,6 +112,11 @@ func (r *Router) attach(ctx context.Context, in *inbox, s selector, id identity.
 	t.feeds = slices.Insert(slices.Clone(t.feeds), i, f)
 	r.mu.Unlock()
 
+	if f.secret, err = r.privacy(t); errors.Is(err, ErrNoSecret) {
+		f.remote = false // peers have not been asked
+		r.detach(f)
+		return err
+	}
 	cursor, err := r.pubsub.OpenCursor(ctx, engine.CursorOptions{
 		Topic: id, Start: s.start, Durable: in.options.Durable, Selector: s.text, Wake: f.wake,
 	})

@@ -222,7 +222,8 @@ func (in *inbox) cannotFollow(advert *messages.TopicAdvert, cause error) {
 	const mostWaiting = 64
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.err == nil && len(in.queue.lost) < mostWaiting {
+	told := slices.ContainsFunc(in.queue.lost, func(s span) bool { return s.err != nil && s.topic == advert.Topic })
+	if in.err == nil && !told && len(in.queue.lost) < mostWaiting {
 		label := cmp.Or(advert.Name, advert.Topic.String())
 		in.queue.lost = append(in.queue.lost, span{delivery: &delivery{label: label, topic: advert.Topic, err: cause}})
 		in.wakeReaders()

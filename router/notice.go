@@ -29,8 +29,8 @@ type ForkError struct {
 
 func (e *ForkError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.Fork) }
 
-// TopicError says that a reader gets no more of one topic: it was deleted, its
-// log failed, or a pattern matched more than the node can follow. The
+// TopicError says that a reader gets no more of one topic: it was deleted, it is
+// private, its log failed, or a pattern matched more than the node can follow. The
 // subscription goes on if it has other topics or a pattern.
 type TopicError struct {
 	Topic   string

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -24,6 +25,13 @@ type Reply struct {
 	Data []byte
 	// From is the node that signed it.
 	From identity.Node
+}
+
+// request waits for its reply.
+type request struct {
+	replies chan<- Reply
+	// private, unless zero, is the topic whose secret must seal a reply from another node.
+	private identity.Topic
 }
 
 // Request publishes data on a topic, and returns the first reply that a
@@ -47,7 +55,11 @@ func (r *Router) Request(ctx context.Context, topic string, data []byte, options
 	}
 	o.topic.lastID++
 	id := o.topic.lastID
-	r.requests[id] = replies
+	waiting := request{replies: replies}
+	if r.secrets[o.topic.id] != nil {
+		waiting.private = o.topic.id
+	}
+	r.requests[id] = waiting
 	r.mu.Unlock()
 	defer func() {
 		r.mu.Lock()
@@ -71,23 +83,36 @@ func (r *Router) Request(ctx context.Context, topic string, data []byte, options
 	return Reply{}, fmt.Errorf("%w on %s (%w); check that a subscriber there replies, or wait longer", ErrNoReply, o.topic.label(), ctx.Err())
 }
 
-// takeReplies gives waiting requests their replies, and returns the other messages.
+// takeReplies opens sealed replies, gives waiting requests theirs, and returns the other messages.
 func (r *Router) takeReplies(from identity.Node, msgs []messages.EngineMessage) (others []messages.EngineMessage) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	for _, m := range msgs {
-		if replies, ok := r.requests[m.ReplyTo]; ok {
-			delete(r.requests, m.ReplyTo)
-			replies <- Reply{m.Body, from}
-		} else {
+		sealedBy, ok := r.openReply(from, &m)
+		to, _ := m.Dst.Engine()
+		r.mu.Lock()
+		switch waiting, awaited := r.requests[m.ReplyTo]; {
+		case !ok:
+			r.refusals.invalid.Add(1)
+		case !awaited || to != r.self.ID():
 			others = append(others, m)
+		case waiting.private != sealedBy && from != r.node(): // any relay sees a request's ID
+			r.refusals.invalid.Add(1)
+		default:
+			delete(r.requests, m.ReplyTo)
+			waiting.replies <- Reply{m.Body, from}
 		}
+		r.mu.Unlock()
 	}
 	return others
 }
 
-func (r *Router) reply(ctx context.Context, request messages.EngineMessage, data []byte) error {
+func (r *Router) reply(ctx context.Context, request messages.EngineMessage, data []byte, secret *private.Invitation) error {
 	m := messages.EngineMessage{Dst: messages.ToEngine(request.Src), ReplyTo: request.ID, RPrefs: request.RPrefs, Body: data}
+	if err := m.Check(); err != nil {
+		return err
+	}
+	if secret != nil {
+		secret.SealReply(r.node(), &m)
+	}
 	deadline := time.Now().Add(routeWait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		_, err := r.Send(ctx, r.self, m)

@@ -80,6 +80,9 @@ func (r *Router) admit(from identity.Engine, batch engine.Batch) error {
 		if err := m.Check(); err != nil {
 			return err
 		}
+		if m.Protocol.Name == messages.SealedProtocol && m.Dst.Kind() == messages.DestinationTopic {
+			return fmt.Errorf("%w: the protocol name %s is reserved for private topics; choose another", messages.ErrMalformed, m.Protocol.Name)
+		}
 		if m.Dst != first.Dst || local != (m.RPrefs.Scope == messages.ScopeLocal) {
 			return fmt.Errorf("%w: the messages of a batch share one destination and one scope; split it", messages.ErrMalformed)
 		}
@@ -135,6 +138,9 @@ func (r *Router) multicast(mail engine.Mail, id identity.Topic, batch engine.Bat
 		}
 		mail.Reply(engine.Receipt{})
 		return nil
+	}
+	if batch.Messages, err = r.sealed(t, batch.Messages); err != nil {
+		return err
 	}
 	err = r.pubsub.Engine().Post(r.ctx, engine.Mail{From: r.self.ID(), Body: batch, OnReply: func(answer any) {
 		if receipt, ok := answer.(engine.Receipt); ok {

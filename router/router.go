@@ -24,6 +24,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/logging"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -85,7 +86,8 @@ type Router struct {
 	names    map[string]*topic
 	inboxes  map[*inbox]struct{}
 	engines  map[identity.Engine]*localEngine
-	requests map[uint64]chan<- Reply
+	requests map[uint64]request
+	secrets  map[identity.Topic]*private.Invitation
 	news     chan struct{} // closed at the next advert
 
 	// Only the mailbox's goroutine uses these.
@@ -109,7 +111,8 @@ func New(config Config) (*Router, error) {
 		save: config.Save, log: config.Log, standing: standing, unicastID: firstID(),
 		shared: map[string]*inbox{}, durables: map[string]*inbox{}, watchers: map[*inbox]struct{}{},
 		topics: map[identity.Topic]*topic{}, names: map[string]*topic{}, inboxes: map[*inbox]struct{}{},
-		engines: map[identity.Engine]*localEngine{}, requests: map[uint64]chan<- Reply{},
+		engines: map[identity.Engine]*localEngine{}, requests: map[uint64]request{},
+		secrets: map[identity.Topic]*private.Invitation{},
 	}
 	if r.log == nil {
 		r.log = logging.Logger("router")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -20,6 +21,10 @@ type delivery struct {
 	err   error // why the topic ends here
 	final bool  // the subscription ends with it
 	skip  bool  // the events are this node's own, and unwanted
+
+	// On a private topic, opened holds what secret has made of the item's events.
+	opened []*private.Content
+	secret *private.Invitation
 }
 
 // span is a notice, or the events of a delivery from one index up to but excluding another.
@@ -33,9 +38,13 @@ func (d *delivery) isEvents() bool { return d.item.Run != nil || d.local != nil 
 
 func (d *delivery) seq(i int) uint64 { return d.item.Run.First() + uint64(i) }
 
+func (d *delivery) content(i int) *private.Content { return d.opened[i-d.item.From] }
+
 func (d *delivery) payload(i int) []byte {
 	if d.local != nil {
 		return d.local[i].Body
+	} else if d.opened != nil {
+		return d.content(i).Body
 	}
 	return d.item.Run.Payload(i)
 }
@@ -44,7 +53,11 @@ func (d *delivery) message(i int) messages.EngineMessage {
 	if d.local != nil {
 		return d.local[i]
 	}
-	return d.item.Run.Message(i)
+	m := d.item.Run.Message(i)
+	if d.opened != nil {
+		d.content(i).Restore(&m)
+	}
+	return m
 }
 
 // weight is what event i counts for against a bound in bytes, which must also stop empty events.

@@ -58,7 +58,7 @@ type TopicStats struct {
 type Refusals struct {
 	// Expired had expired when they were sent, or when they came for an engine.
 	Expired uint64 `json:"expired"`
-	// Invalid were P2PMessages with a bad signature.
+	// Invalid were P2PMessages with a bad signature, or replies that were not sealed as their request was.
 	Invalid uint64 `json:"invalid"`
 	// Replayed were P2PMessages that had come before, or were meant for an earlier run of this node.
 	Replayed uint64 `json:"replayed"`

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -20,6 +21,7 @@ type topic struct {
 	// feeds are in order of subscribing. The slice is replaced, never changed.
 	feeds  []*feed
 	lastID uint64
+	public bool // it is owned, and its adverts have shown that it is not private
 	// own is the advert that Publish sends with each batch, and known the last
 	// advert from this node that was verified and matched against patterns.
 	own, known *messages.TopicAdvert
@@ -91,6 +93,9 @@ func (r *Router) resolve(text string) (*topic, error) {
 
 // parseTopic reads a topic's name or identity. The name is empty for an identity.
 func parseTopic(text string) (id identity.Topic, name string, err error) {
+	if private.Resembles(text) {
+		return id, "", fmt.Errorf("%w topic: that is an invitation, which is a secret; give it to `hearsay topic join` on standard input, and use the identity that it prints", identity.ErrMalformed)
+	}
 	if identity.IsTopicIdentity(text) {
 		id, err = identity.ParseTopic(text)
 		return id, "", err

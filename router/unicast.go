@@ -92,11 +92,11 @@ func (r *Router) receive(posted *messages.P2PMessage) error {
 func (r *Router) handOver(from identity.Node, msgs []messages.EngineMessage) error {
 	dst := msgs[0].Dst
 	id, _ := dst.Engine() // for a node, that is its Router
+	if msgs = r.takeReplies(from, msgs); len(msgs) == 0 {
+		return nil
+	}
 	var engines []*localEngine
 	if id == r.self.ID() {
-		if msgs = r.takeReplies(from, msgs); len(msgs) == 0 {
-			return nil
-		}
 		engines = r.enginesWith(func(o EngineOptions) bool { return o.NodeMessages })
 	} else if e := r.localEngine(id); e != nil {
 		engines = append(engines, e)

@@ -15,13 +15,16 @@ type Topic struct {
 	// Name is empty for an owned topic.
 	Name string
 	// Mine says that this node holds the topic's key.
-	Mine       bool
+	Mine bool
+	// Private says that payloads are encrypted, and Joined that this node holds the secret.
+	Private    bool
+	Joined     bool
 	Tags       []string
 	Publishers []identity.Engine
 	Revoked    []identity.Engine
 }
 
-// List returns the topics that are advertised or owned here, and not deleted: the named by name, then the owned.
+// List returns the topics that are advertised, or owned or joined here, and not deleted: the named by name, then the owned.
 func (o *Owner) List() []Topic {
 	byID, deleted := map[identity.Topic]*Topic{}, map[identity.Topic]bool{}
 	entry := func(id identity.Topic) *Topic {
@@ -34,10 +37,14 @@ func (o *Owner) List() []Topic {
 	for id := range o.keys {
 		entry(id).Mine = true
 	}
+	for id := range o.invitations {
+		t := entry(id)
+		t.Private, t.Joined = true, true
+	}
 	o.mu.Unlock()
 	for _, advert := range o.pubsub.TopicAdverts(identity.Topic{}) {
 		t := entry(advert.Topic)
-		t.Name, t.Tags = advert.Name, append(t.Tags, advert.Tags...)
+		t.Name, t.Tags, t.Private = advert.Name, append(t.Tags, advert.Tags...), t.Private || advert.Private
 		switch advert.State {
 		case messages.Active, messages.Withdrawn:
 			t.Publishers = append(t.Publishers, advert.Publisher)

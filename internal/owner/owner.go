@@ -1,6 +1,6 @@
-// Package owner holds the keys of a node's owned topics, and signs their adverts.
-// A key is saved before its topic is advertised, and deleted only after the
-// advert that ends the topic is durable.
+// Package owner holds the keys of a node's owned topics and the invitations to its
+// private ones, and signs their adverts. A key is saved before its topic is
+// advertised, and deleted only after the advert that ends the topic is durable.
 package owner
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -23,13 +24,14 @@ type Owner struct {
 	pubsub engine.PubSub
 	dir    *datadir.Dir
 
-	mu   sync.Mutex
-	keys map[identity.Topic]identity.Key
+	mu          sync.Mutex
+	keys        map[identity.Topic]identity.Key
+	invitations map[identity.Topic]*private.Invitation
 }
 
 // New returns the owner of the keys in dir. With a nil dir, keys are kept in memory.
 func New(r *router.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error) {
-	o := &Owner{router: r, pubsub: pubsub, dir: dir, keys: map[identity.Topic]identity.Key{}}
+	o := &Owner{router: r, pubsub: pubsub, dir: dir, keys: map[identity.Topic]identity.Key{}, invitations: map[identity.Topic]*private.Invitation{}}
 	if dir == nil {
 		return o, nil
 	}
@@ -37,13 +39,13 @@ func New(r *router.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, erro
 	for _, key := range keys {
 		o.keys[identity.OwnedTopic(key)] = key
 	}
-	return o, err
+	return o, errors.Join(err, o.loadInvitations())
 }
 
-// Create makes a topic on which this node may publish.
-func (o *Owner) Create(ctx context.Context, tags []string) (identity.Topic, error) {
+// Create makes a topic on which this node may publish. A sealed one is private.
+func (o *Owner) Create(ctx context.Context, tags []string, sealed bool) (identity.Topic, error) {
 	key := identity.NewKey()
-	advert := &messages.TopicAdvert{Topic: identity.OwnedTopic(key), Tags: tags, Publisher: o.pubsub.Engine().ID()}
+	advert := &messages.TopicAdvert{Topic: identity.OwnedTopic(key), Tags: tags, Publisher: o.pubsub.Engine().ID(), Private: sealed}
 	if err := errors.Join(ctx.Err(), advert.Sign(key)); err != nil {
 		return identity.Topic{}, err
 	}
@@ -55,7 +57,14 @@ func (o *Owner) Create(ctx context.Context, tags []string) (identity.Topic, erro
 		}
 	}
 	o.keys[advert.Topic] = key
-	if err := o.request(ctx, messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert}); err != nil {
+	var err error
+	if sealed {
+		err = o.keep(private.New(key))
+	}
+	if err == nil {
+		err = o.request(ctx, messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert})
+	}
+	if err != nil {
 		return identity.Topic{}, errors.Join(err, o.forget(advert.Topic))
 	}
 	return advert.Topic, nil
@@ -83,7 +92,7 @@ func (o *Owner) advertise(ctx context.Context, topic string, advert *messages.To
 	return o.router.Advertise(ctx, advert)
 }
 
-// Delete ends a topic on every node, and destroys its key.
+// Delete ends a topic on every node, and destroys its key and its invitation.
 func (o *Owner) Delete(ctx context.Context, topic string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -113,7 +122,7 @@ func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
 	case !held:
 		return fmt.Errorf("%w: this node does not hold the key of %s; do this on the node that created it", messages.ErrNotCreator, advert.Topic)
 	}
-	advert.Version = uint64(time.Now().UnixNano())
+	advert.Version, advert.Private = uint64(time.Now().UnixNano()), o.invitations[advert.Topic] != nil
 	for _, old := range o.pubsub.TopicAdverts(advert.Topic) {
 		if old.Publisher == advert.Publisher && old.State == messages.Revoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
 			return fmt.Errorf("%w: %s was revoked after seq %d, and that is final; its node needs a new publisher key", messages.ErrNotGranted, old.Publisher, old.LastSeq)
@@ -136,8 +145,11 @@ func (o *Owner) request(ctx context.Context, request any) error {
 
 func (o *Owner) forget(topic identity.Topic) error {
 	delete(o.keys, topic)
-	if o.dir == nil {
-		return nil
+	if o.dir != nil {
+		// First, so that a crash cannot leave a key whose grants would not say that the topic is private.
+		if err := o.dir.DeleteTopicKey(topic); err != nil {
+			return err
+		}
 	}
-	return o.dir.DeleteTopicKey(topic)
+	return o.discard(topic)
 }

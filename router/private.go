@@ -1,0 +1,145 @@
+package router
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// ErrNoSecret means that a topic is private and this node has no invitation to it.
+var ErrNoSecret = errors.New("the topic is private")
+
+// GapUnreadable is the reason for a gap in the place of a private topic's events
+// that their publisher did not seal with the topic's secret.
+const GapUnreadable messages.GapReason = "unreadable"
+
+// AddInvitation gives the Router a private topic's secret, which it keeps in
+// memory. From then on it seals what local engines and callers publish there, and
+// opens what they read. It seals what Event.Reply sends, but not a message that an
+// engine addresses to another engine itself.
+func (r *Router) AddInvitation(invitation string) error {
+	secret, err := private.Parse(invitation)
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	full := len(r.secrets) >= messages.MaxTopics && r.secrets[secret.Topic()] == nil
+	if !full {
+		r.secrets[secret.Topic()] = secret
+	}
+	r.mu.Unlock()
+	if full {
+		return fmt.Errorf("%w: the node holds %d invitations; remove some", messages.ErrLimit, messages.MaxTopics)
+	}
+	r.discover(r.pubsub.TopicAdverts(secret.Topic())...)
+	return nil
+}
+
+// RemoveInvitation forgets a topic's secret. Subscriptions that are open on it keep theirs.
+func (r *Router) RemoveInvitation(topic identity.Topic) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.secrets, topic)
+}
+
+func (r *Router) secret(id identity.Topic) *private.Invitation {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.secrets[id]
+}
+
+// privacy returns the secret of a private topic, or nil for another. It fails with
+// ErrNoSecret, or with messages.ErrUnknownTopic if no advert says which the topic is.
+func (r *Router) privacy(t *topic) (*private.Invitation, error) {
+	if !t.id.Owned {
+		return nil, nil
+	}
+	r.mu.Lock()
+	secret, public, known := r.secrets[t.id], t.public, t.known
+	r.mu.Unlock()
+	if secret != nil || public {
+		return secret, nil
+	}
+	adverts := r.pubsub.TopicAdverts(t.id)
+	if known != nil {
+		adverts = append(adverts[:len(adverts):len(adverts)], known)
+	}
+	if len(adverts) == 0 {
+		return nil, messages.ErrUnknownTopic
+	}
+	var err error
+	for _, advert := range adverts {
+		if advert.State == messages.Deleted {
+			return nil, fmt.Errorf("%w: %s; create a new one", engine.ErrTopicDeleted, t.id)
+		} else if advert.Private {
+			err = noSecret(t.id)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.public = err == nil
+	return nil, err
+}
+
+func noSecret(id identity.Topic) error {
+	return fmt.Errorf("%w and this node lacks its secret; get the invitation to %s from a member, and give it to `hearsay topic join`", ErrNoSecret, id)
+}
+
+// sealed returns a topic's messages as they may leave the node.
+func (r *Router) sealed(t *topic, msgs []messages.EngineMessage) ([]messages.EngineMessage, error) {
+	secret, err := r.privacy(t)
+	if errors.Is(err, messages.ErrUnknownTopic) {
+		// PubSub must not be the one to refuse: the grant of a private topic could reach it first.
+		err = fmt.Errorf("%w: on the node that owns the topic, run: hearsay topic grant %s %s", messages.ErrNotGranted, t.id, r.publisher)
+	}
+	if secret == nil {
+		return msgs, err
+	}
+	return secret.SealEvents(r.publisher, msgs), nil
+}
+
+// unlock readies a feed for events that it has read, and fails if it cannot open them.
+func (f *feed) unlock(events engine.Slice) (err error) {
+	if f.secret != nil {
+		return nil
+	}
+	if f.secret, err = f.inbox.router.privacy(f.topic); err == nil || errors.Is(err, ErrNoSecret) {
+		return err
+	}
+	// The adverts are gone or yet to come, so the events must speak for themselves.
+	if events.Run.Message(events.From).Protocol.Name == messages.SealedProtocol {
+		return noSecret(f.topic.id)
+	}
+	return nil
+}
+
+// open decrypts a private topic's events and gives them to add, with a gap in the place of any that cannot be read.
+func (f *feed) open(s span, add func(span)) {
+	s.opened, s.secret = f.secret.OpenEvents(s.item.Run, s.from, s.to), f.secret
+	for from := s.from; from < s.to; {
+		readable, to := s.content(from) != nil, from+1
+		for to < s.to && readable == (s.content(to) != nil) {
+			to++
+		}
+		part := s.cut(from, to)
+		if from = to; !readable {
+			f.count(countMissed, part.len())
+			part = part.gap(GapUnreadable)
+		}
+		add(part)
+	}
+}
+
+// openReply opens m if it is a sealed reply, and returns the topic whose secret did that.
+func (r *Router) openReply(from identity.Node, m *messages.EngineMessage) (topic identity.Topic, ok bool) {
+	topic, sealed := private.ReplyTopic(m)
+	if !sealed {
+		return topic, true
+	}
+	secret := r.secret(topic)
+	return topic, secret != nil && secret.OpenReply(from, m)
+}
