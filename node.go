@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/bridge"
 	"github.com/hearsay/hearsay/internal/datadir"
 	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/internal/introduce"
@@ -31,6 +32,7 @@ type Node struct {
 	pubsub    *pubsub.PubSub
 	router    *router.Router
 	owner     *owner.Owner
+	bridges   []*bridge.Bridge
 
 	closers   []func() error // in order of opening
 	closeOnce sync.Once
@@ -46,7 +48,7 @@ func Open(ctx context.Context, options ...Option) (*Node, error) {
 		option(&config)
 	}
 	n := &Node{}
-	for _, step := range []func(*hook.Config) error{n.openDir, n.loadKeys, n.openStore, n.listen, n.startEngines} {
+	for _, step := range []func(*hook.Config) error{n.openDir, n.loadKeys, n.openStore, n.listen, n.startEngines, n.startBridges} {
 		err := ctx.Err()
 		if err == nil {
 			err = step(&config)

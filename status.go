@@ -27,6 +27,8 @@ type Status struct {
 	Refusals    pubsub.Refusals `json:"refusals"`
 	Undelivered router.Refusals `json:"undelivered"`
 	Traffic     Traffic         `json:"traffic"`
+	// Bridges is nil for a node that has none.
+	Bridges []BridgeStatus `json:"bridges,omitempty"`
 	// StoreError says why the node cannot store events just now.
 	StoreError string `json:"store_error,omitempty"`
 }
@@ -60,6 +62,7 @@ func (n *Node) Status() Status {
 		Peers: n.peers(table.Neighbours), Nodes: table.Nodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), StoreError: table.StoreError,
+		Bridges: n.bridgeStatuses(),
 	}
 }
 

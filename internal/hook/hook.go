@@ -22,6 +22,8 @@ type Config struct {
 	Log       *slog.Logger
 	Transport transport.Config
 	PubSub    pubsub.Config
+	// Bridge names the topics to bridge.
+	Bridge []string
 
 	// Store opens the data directory's store. Its FS can be a storetest disk.
 	Store store.Options

@@ -1,0 +1,133 @@
+package bridge
+
+import (
+	"context"
+	"crypto/sha256"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	laneMessages = 8192
+	laneBytes    = 16 << 20
+	// holdPerRank is how long a bridge gives each one ahead of it to carry a message.
+	holdPerRank = time.Second
+	// A payload that another bridge carried is remembered for one to two times creditLife.
+	creditLife = 10 * time.Second
+	maxCredits = 64 << 10
+)
+
+// lane is one direction of a bridge: a queue, in order, less what other bridges carry.
+type lane struct {
+	rank    func() int
+	queue   chan parcel
+	room    *semaphore.Weighted
+	credits credits
+	news    chan struct{}
+
+	carried, dropped atomic.Uint64
+}
+
+type parcel struct {
+	data []byte
+	came time.Time
+}
+
+func newLane(rank func() int) *lane {
+	return &lane{rank: rank, queue: make(chan parcel, laneMessages), room: semaphore.NewWeighted(laneBytes), news: make(chan struct{}, 1)}
+}
+
+// push waits for room.
+func (l *lane) push(ctx context.Context, data []byte) {
+	if l.room.Acquire(ctx, int64(len(data))) == nil {
+		select {
+		case l.queue <- parcel{data, time.Now()}:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (l *lane) idle() bool { return len(l.queue) == 0 }
+
+// carriedByAnother spares this lane one message with that payload, now or soon.
+func (l *lane) carriedByAnother(data []byte) {
+	l.credits.add(sha256.Sum256(data), time.Now())
+	select {
+	case l.news <- struct{}{}:
+	default:
+	}
+}
+
+func (l *lane) run(ctx context.Context, carry func(context.Context, []byte)) {
+	for ctx.Err() == nil {
+		select {
+		case p := <-l.queue:
+			if l.fallsToUs(ctx, p) {
+				carry(ctx, p.data)
+			}
+			l.room.Release(int64(len(p.data)))
+		case <-ctx.Done():
+		}
+	}
+}
+
+// fallsToUs waits until another bridge has carried p, or those ahead have had their turn.
+func (l *lane) fallsToUs(ctx context.Context, p parcel) bool {
+	sum := sha256.Sum256(p.data)
+	for !l.credits.take(sum, time.Now()) {
+		wait := time.Until(p.came.Add(time.Duration(l.rank()) * holdPerRank))
+		if wait <= 0 {
+			return true
+		}
+		select {
+		case <-l.news:
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return false
+}
+
+// credits counts recent payloads by their hash, since a plain message has no
+// room for an event's ID. The same payload twice is two messages, and two credits.
+type credits struct {
+	mu         sync.Mutex
+	young, old map[[sha256.Size]byte]int
+	turned     time.Time
+}
+
+func (c *credits) add(sum [sha256.Size]byte, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.age(now)
+	c.young[sum]++
+}
+
+func (c *credits) take(sum [sha256.Size]byte, now time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.age(now)
+	for _, counts := range [...]map[[sha256.Size]byte]int{c.old, c.young} {
+		if counts[sum] > 0 {
+			if counts[sum]--; counts[sum] == 0 {
+				delete(counts, sum)
+			}
+			return true
+		}
+	}
+	return false
+}
+
+func (c *credits) age(now time.Time) {
+	age := now.Sub(c.turned)
+	if age >= 2*creditLife {
+		c.young = nil
+	}
+	if age >= creditLife || len(c.young) >= maxCredits {
+		c.young, c.old, c.turned = map[[sha256.Size]byte]int{}, c.young, now
+	}
+}
