@@ -154,7 +154,7 @@ func TestResumingCountsWhatWasLost(t *testing.T) {
 	s.say("a", numbered(400, 800)...)
 	s.subscribe("a", messages.Start{After: saved}).expect(append([]string{"gap 101-301 retention"}, numbered(301, 800)...)...)
 
-	saved.Log += 2
+	saved.Log ^= 1 << 40
 	_, err := s.named["a"].core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: saved}}, nil)
 	wantError(t, err, engine.ErrForeignPosition)
 }

@@ -1,0 +1,118 @@
+// Command bench runs the same workloads on Hearsay and on its peers, and writes
+// the tables and the chart of docs/performance.md. It needs Linux, and a machine
+// that is doing nothing else: it counts all traffic on loopback.
+//
+// Each measurement has a process of its own, and the measurements take turns, so
+// that drift in the machine falls on all alike. Every figure is a median.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"os/exec"
+	"os/signal"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+)
+
+// figures are one measurement's results, by name.
+type figures map[string]float64
+
+func (f figures) String() (text string) {
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		text += fmt.Sprintf("%s=%.4g ", name, f[name])
+	}
+	return text
+}
+
+// results holds every round of every measurement.
+type results map[string][]figures
+
+func (r results) all(measurement, figure string) (values []float64) {
+	for _, round := range r[measurement] {
+		values = append(values, round[figure])
+	}
+	slices.Sort(values)
+	return values
+}
+
+func (r results) median(measurement, figure string) float64 {
+	values := r.all(measurement, figure)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
+func main() {
+	rounds := flag.Int("rounds", 3, "how often to run each measurement")
+	only := flag.String("only", "", "run the measurements that match this `regexp`, and write nothing")
+	docs := flag.String("docs", "../docs", "the `directory` of performance.md")
+	child := flag.String("child", "", "run this one `measurement` here, and print its figures")
+	flag.Parse()
+	log.SetFlags(0)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	var err error
+	if *child != "" {
+		err = measureHere(ctx, *child)
+	} else {
+		err = measureAll(ctx, max(*rounds, 1), *only, *docs)
+	}
+	if stop(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func measureAll(ctx context.Context, rounds int, only, docs string) error {
+	chosen, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	all := results{}
+	for round := range rounds {
+		for _, m := range measurements {
+			if !chosen.MatchString(m.name) {
+				continue
+			}
+			start := time.Now()
+			cmd := exec.CommandContext(ctx, self, "-child", m.name)
+			cmd.Stderr = os.Stderr
+			cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it removes its files
+			out, err := cmd.Output()
+			var got figures
+			if err == nil {
+				err = json.Unmarshal(out, &got)
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", m.name, err)
+			}
+			log.Printf("round %d, %s, %.0f s: %s", round+1, m.name, time.Since(start).Seconds(), got)
+			all[m.name] = append(all[m.name], got)
+			syscall.Sync() // or one measurement's dirty pages are the next one's work
+		}
+	}
+	if only != "" {
+		return nil
+	}
+	return writeReport(docs, all, rounds)
+}
+
+func measureHere(ctx context.Context, name string) error {
+	i := slices.IndexFunc(measurements, func(m measurement) bool { return m.name == name })
+	if i < 0 {
+		return fmt.Errorf("there is no measurement %q", name)
+	}
+	got, err := measurements[i].run(ctx)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(got)
+}
