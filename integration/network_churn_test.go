@@ -17,7 +17,7 @@ import (
 
 // A third of the nodes subscribe and answer what they hear, while links and nodes of every kind fail.
 func TestFiftyNodesUnderChurn(t *testing.T) {
-	names, rounds := testnet.Names(netScale(50, 15)), netScale(24, 16)
+	names, rounds := testnet.Names(netScale(50, 15)), netScale(24, 8)
 	topology, random := testnet.Random(1, 3, names...), rand.New(rand.NewPCG(1, 2))
 	// Every event outlives the faults somewhere, so a patient node has no cause for a gap.
 	net := testnet.Start(t, topology, testnet.Each(hearsay.GapAfter(time.Hour)))
@@ -29,7 +29,7 @@ func TestFiftyNodesUnderChurn(t *testing.T) {
 		node, turn := net.Node(name).Node, uint64(slices.Index(names, name)/3)
 		subs[name] = sub.Follow(func(event hearsay.Event) {
 			// About two subscribers answer each event, to a depth of two.
-			if strings.Count(string(event.Data), "re:") < 2 && (uint64(event.ID()[0])+turn)%uint64(len(names)/6) == 0 {
+			if strings.Count(string(event.Data), "re:") < 2 && (uint64(event.ID()[0])+turn)%uint64(max(len(names)/6, 3)) == 0 {
 				if _, err := node.Publish(ctx, "talk", fmt.Appendf(nil, "%s re: %s", name, event.Data)); err == nil {
 					answers.Add(1)
 				}

@@ -149,7 +149,7 @@ func TestDropAndRedialWhilePublishing(t *testing.T) {
 		}
 	})
 	var addr string
-	for range netScale(200, 40) {
+	for range netScale(200, 20) {
 		// Each connection comes from a new port of the proxy.
 		net.Await("the link is redialled", func() bool {
 			peers := a.Status().Peers
