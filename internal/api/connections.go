@@ -39,7 +39,7 @@ func (l *connectionLimit) track(_ net.Conn, state http.ConnState) {
 func (l *connectionLimit) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Context().Value(overLimit{}) == true {
-			turnAway(w, refuse(http.StatusServiceUnavailable, "too_many_connections", "the node has %d HTTP connections open; close some, or reuse them", l.most))
+			turnAway(w, r, refuse(http.StatusServiceUnavailable, "too_many_connections", "the node has %d HTTP connections open; close some, or reuse them", l.most))
 			return
 		}
 		next.ServeHTTP(w, r)

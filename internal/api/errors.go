@@ -4,10 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
 	"github.com/hearsay/hearsay"
+)
+
+// How much of a refused body is read, and for how long.
+const (
+	lingerBytes = 2 * maxBatchBytes
+	lingerTime  = 2 * time.Second
 )
 
 // Error is the body of every refusal, under the key "error".
@@ -91,14 +98,25 @@ type errorBody struct {
 	Error *Error `json:"error"`
 }
 
-func writeError(w http.ResponseWriter, err error) {
+// writeError answers with err. Many clients send the whole body before they read,
+// and would see only a broken connection, so some of what is left is read and dropped.
+func writeError(w http.ResponseWriter, r *http.Request, err error) {
+	control := http.NewResponseController(w)
 	described := describe(err)
+	if r.ContentLength == 0 {
+		writeJSON(w, described.status, errorBody{described})
+		return
+	}
+	_ = control.EnableFullDuplex()
+	w.Header().Set("Connection", "close")
 	writeJSON(w, described.status, errorBody{described})
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, lingerBytes)
+	}
 }
 
 // turnAway also hangs up, so that a stranger cannot keep one of the limited connections.
-func turnAway(w http.ResponseWriter, err *Error) {
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Second))
+func turnAway(w http.ResponseWriter, r *http.Request, err *Error) {
 	w.Header().Set("Connection", "close")
-	writeError(w, err)
+	writeError(w, r, err)
 }

@@ -28,12 +28,12 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 		followsLink := !protected && r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate"
 		switch {
 		case !g.knowsHost(r.Host):
-			turnAway(w, refuse(http.StatusForbidden, "unknown_host", "this node is not known as %.80q; use its IP address, or start it with that name as --http-host", r.Host))
+			turnAway(w, r, refuse(http.StatusForbidden, "unknown_host", "this node is not known as %.80q; use its IP address, or start it with that name as --http-host", r.Host))
 		case !followsLink && crossOrigin(r):
-			turnAway(w, refuse(http.StatusForbidden, "cross_origin", "a page from another origin may not use this API; call it from a server, or from a page that the node serves"))
+			turnAway(w, r, refuse(http.StatusForbidden, "cross_origin", "a page from another origin may not use this API; call it from a server, or from a page that the node serves"))
 		case protected && !g.bearsToken(r):
 			w.Header().Set("WWW-Authenticate", `Bearer realm="hearsay"`)
-			turnAway(w, refuse(http.StatusUnauthorized, "unauthorized", `the token is missing or wrong; send "Authorization: Bearer " and the text of %s in the node's data directory`, TokenFile))
+			turnAway(w, r, refuse(http.StatusUnauthorized, "unauthorized", `the token is missing or wrong; send "Authorization: Bearer " and the text of %s in the node's data directory`, TokenFile))
 		default:
 			next.ServeHTTP(w, r)
 		}

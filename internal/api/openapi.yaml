@@ -1,1 +1,590 @@
 openapi: 3.1.0
+info:
+  title: Hearsay
+  version: "1"
+  description: |
+    One node's HTTP API. It is always on the control socket, run/control.sock in
+    the data directory, where it needs no token. `hearsay node --http ADDR` also
+    serves it over TCP, where it needs the token in the data directory's http-token.
+
+    Every parameter is in the query, and an unknown one is refused. Success is
+    always status 200. Later versions may add fields, notices and error codes.
+servers:
+  - url: http://127.0.0.1:8080
+security:
+  - token: []
+paths:
+  /v1/status:
+    get:
+      operationId: status
+      summary: A snapshot of the node
+      responses:
+        "200":
+          description: The snapshot. Its lists are in a stable order.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/openapi.yaml:
+    get:
+      operationId: specification
+      summary: This file
+      responses:
+        "200":
+          description: The OpenAPI description.
+          content: { application/yaml: {} }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/publish:
+    post:
+      operationId: publish
+      summary: Publish one event
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/advertTag"
+        - $ref: "#/components/parameters/ttl"
+        - $ref: "#/components/parameters/local"
+        - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/replicaTimeout"
+      requestBody: { $ref: "#/components/requestBodies/Payload" }
+      responses:
+        "200":
+          description: The event is durable.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/batch:
+    post:
+      operationId: batch
+      summary: Publish many events, in order
+      description: |
+        It stops at the first event that it cannot publish. The error's `published`
+        then says how many are durable. The body holds at most 64 MiB.
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/advertTag"
+        - $ref: "#/components/parameters/ttl"
+        - $ref: "#/components/parameters/local"
+        - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/replicaTimeout"
+        - name: format
+          in: query
+          description: How the body is cut into events. By default Content-Type says, and any other type means lines.
+          schema: { enum: [lines, ndjson, frames] }
+      requestBody:
+        content:
+          text/plain:
+            schema: { type: string, description: "An event a line, empty ones too, without the LF or CRLF." }
+          application/x-ndjson:
+            schema:
+              type: object
+              description: An object a line, with one of these two fields. Other fields and blank lines are ignored.
+              properties:
+                data: { type: string }
+                data_base64: { type: string, contentEncoding: base64 }
+          application/vnd.hearsay.frames:
+            schema: { description: "For each event: the letter d, a big-endian length in 4 bytes, and the payload." }
+      responses:
+        "200":
+          description: All the events are durable.
+          content: { application/json: { schema: { $ref: "#/components/schemas/BatchResult" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/subscribe:
+    get:
+      operationId: subscribe
+      summary: Stream events
+      description: |
+        The subscription lasts as long as the response. The stream opens with a
+        `subscribed` notice, and misses nothing published after that.
+      parameters:
+        - name: topic
+          in: query
+          description: A name, an identity, or a pattern in which `*` is one segment and a final `>` is one or more. Needed unless there is a tag.
+          schema: { type: array, items: { type: string } }
+        - name: tag
+          in: query
+          description: Read only topics advertised with any of these.
+          schema: { type: array, items: { type: string } }
+        - name: from
+          in: query
+          description: "`start`, `now`, a duration ago such as `10m`, or an RFC 3339 time."
+          schema: { type: string, default: now }
+        - name: after
+          in: query
+          description: Begin right after this position. It needs a single topic, on the node that gave it out.
+          schema: { type: string }
+        - name: count
+          in: query
+          description: End after this many events. With durable, group or replies, the stream stays open until they are acknowledged.
+          schema: { type: integer, minimum: 1 }
+        - name: format
+          in: query
+          description: By default Accept says, and any other type means ndjson.
+          schema: { enum: [ndjson, sse, frames] }
+        - name: name
+          in: query
+          description: Stands for the subscription in status and receipts.
+          schema: { type: string }
+        - name: skip_own
+          in: query
+          description: Leave out the events that this node published.
+          schema: { type: boolean }
+        - name: max_events
+          in: query
+          description: The most events that may wait in the node. Without a bound, reading is lossless.
+          schema: { type: integer, minimum: 1 }
+        - name: max_bytes
+          in: query
+          description: The most payload that may wait in the node, such as `32768` or `10MiB`.
+          schema: { type: string }
+        - name: overflow
+          in: query
+          description: What happens past the bound. Needed with one.
+          schema: { enum: [drop-oldest, reject-new, disconnect] }
+        - name: durable
+          in: query
+          description: Store the position under this name. It moves as events are acknowledged, and `from` applies only the first time.
+          schema: { type: string }
+        - name: group
+          in: query
+          description: Share the events among this node's subscriptions of this name. What one has not acknowledged when it closes goes to another.
+          schema: { type: string }
+        - name: replies
+          in: query
+          description: Keep each event until it is answered or acknowledged.
+          schema: { type: boolean }
+        - name: max_unacked
+          in: query
+          description: The most events sent and not acknowledged. By default 32 with group or replies, and otherwise 4096.
+          schema: { type: integer, minimum: 1, maximum: 65536 }
+        - name: Last-Event-ID
+          in: header
+          description: |
+            Resume right after this SSE id, in place of `from` and `after`. A durable
+            reader ignores it. With a pattern, a tag, a group or several topics it
+            cannot be exact, and is refused with `cannot_resume`.
+          schema: { type: string }
+      responses:
+        "200":
+          description: Events and notices, in order.
+          content:
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Event"
+                  - $ref: "#/components/schemas/Notice"
+            text/event-stream:
+              schema:
+                type: string
+                description: The same objects as `data`. An event has no type. A notice has subscribed, gap, fork, topic_ended or failed.
+            application/vnd.hearsay.frames:
+              schema:
+                description: "A letter, a big-endian length in 4 bytes, and that many bytes: d for an event's payload, n for a notice's JSON."
+        default: { $ref: "#/components/responses/Error" }
+  /v1/ack:
+    post:
+      operationId: ack
+      summary: Acknowledge events
+      description: Give `delivery` or `through`. Acknowledging again is harmless.
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - name: delivery
+          in: query
+          description: This event alone.
+          schema: { type: integer, minimum: 1 }
+        - name: through
+          in: query
+          description: The event with this delivery, and all before it.
+          schema: { type: integer, minimum: 1 }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/request:
+    post:
+      operationId: request
+      summary: Publish an event and wait for the first reply
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - name: timeout
+          in: query
+          schema: { type: string, default: 10s }
+      requestBody: { $ref: "#/components/requestBodies/Payload" }
+      responses:
+        "200":
+          description: The reply's bytes.
+          headers:
+            Hearsay-From: { description: The ID of the node that signed it., schema: { type: string } }
+          content: { application/octet-stream: {} }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/reply:
+    post:
+      operationId: reply
+      summary: Answer an event, and so acknowledge it
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - name: delivery
+          in: query
+          required: true
+          schema: { type: integer, minimum: 1 }
+      requestBody: { $ref: "#/components/requestBodies/Payload" }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/topics:
+    get:
+      operationId: listTopics
+      summary: The topics that the node has heard of
+      responses:
+        "200":
+          description: The named by name, then the owned.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Topic" } } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: createTopic
+      summary: Make an owned topic
+      parameters:
+        - $ref: "#/components/parameters/advertTag"
+      responses:
+        "200":
+          description: Its identity.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Created" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteTopic
+      summary: End a topic that this node owns, on every node and for good
+      parameters:
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/grant:
+    post:
+      operationId: grant
+      summary: Let a publisher publish on a topic that this node owns
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/publisher"
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/revoke:
+    post:
+      operationId: revoke
+      summary: End a publisher's grant for good
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/publisher"
+        - name: last_seq
+          in: query
+          description: The last event that stands. It can be left out while the node follows the topic, and is then the last that it has.
+          schema: { type: integer, minimum: 0 }
+      responses:
+        "200":
+          description: The last event that stands.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Revoked" } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/peers:
+    get:
+      operationId: listPeers
+      summary: The peers that are connected or being dialled
+      responses:
+        "200":
+          description: The peers, by ID.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Peer" } } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: addPeer
+      summary: Keep dialling a peer, until the node stops
+      parameters:
+        - name: addr
+          in: query
+          required: true
+          description: A multiaddr that ends in /p2p/ and an ID.
+          schema: { type: string }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removePeer
+      summary: Disconnect a peer and stop dialling it
+      parameters:
+        - { name: id, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/durables:
+    get:
+      operationId: listDurables
+      summary: The durable readers, with their lag
+      responses:
+        "200":
+          description: The readers, by name.
+          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Durable" } } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: removeDurable
+      summary: Forget a durable reader
+      parameters:
+        - { name: name, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/export:
+    get:
+      operationId: export
+      summary: The signed history that the node now holds of a topic
+      parameters:
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200":
+          description: A JSON object a line. The trailer Hearsay-History holds a History. A failure part-way breaks the connection.
+          content: { application/x-ndjson: {} }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/import:
+    post:
+      operationId: import
+      summary: Check an exported history, and store the events that the node lacks
+      description: What came before an error stays imported, and importing again is harmless. The body holds at most 64 GiB.
+      requestBody:
+        required: true
+        content: { application/x-ndjson: {} }
+      responses:
+        "200":
+          description: What the history held.
+          content: { application/json: { schema: { $ref: "#/components/schemas/History" } } }
+        default: { $ref: "#/components/responses/Error" }
+components:
+  securitySchemes:
+    token: { type: http, scheme: bearer }
+  parameters:
+    topic: { name: topic, in: query, required: true, description: A name or an identity., schema: { type: string } }
+    advertTag: { name: tag, in: query, description: Advertise the topic with these., schema: { type: array, maxItems: 8, items: { type: string } } }
+    ttl: { name: ttl, in: query, description: Expire after this duration. A reader that comes later gets a gap., schema: { type: string } }
+    local: { name: local, in: query, description: "Reach only this node's present subscriptions, and store nothing.", schema: { type: boolean } }
+    replicas: { name: replicas, in: query, description: Also wait until this many peers hold the events., schema: { type: integer, minimum: 0, maximum: 256 } }
+    replicaTimeout: { name: timeout, in: query, description: How long to wait for replicas., schema: { type: string, default: 10s } }
+    publisher: { name: publisher, in: query, required: true, description: "The `publisher` in its node's status.", schema: { type: string } }
+    subscription: { name: subscription, in: query, required: true, description: "The `id` in the stream's `subscribed` notice.", schema: { type: string } }
+  requestBodies:
+    Payload:
+      description: Any bytes, up to 1 MiB. The Content-Type is ignored.
+      content: { application/octet-stream: {} }
+  responses:
+    Done:
+      description: It is done.
+      content: { application/json: { schema: { type: object } } }
+    Error:
+      description: A refusal or a failure.
+      content:
+        application/json:
+          schema: { type: object, properties: { error: { $ref: "#/components/schemas/Error" } } }
+  schemas:
+    Error:
+      type: object
+      properties:
+        code:
+          enum: [
+            bad_address, bad_name, busy, cannot_resume, closed, cross_origin, disk_full, durable_in_use, expired,
+            foreign_position, internal, invalid, invalid_history, limit, no_reply, no_route, not_found, not_granted,
+            not_owner, not_replicated, slow_reader, store_failed, timeout, too_large, too_many_connections, topic_deleted,
+            unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_peer, unknown_subscription,
+            unknown_topic, wrong_method,
+          ]
+        message: { type: string, description: "The cause and the remedy, for people." }
+        published: { type: integer, description: "How many events of a batch are durable, if any." }
+        in_doubt: { type: integer, description: "How many after those were signed and may yet be delivered, if any." }
+    Receipt:
+      type: object
+      properties:
+        topic: { type: string }
+        topic_id: { type: string }
+        publisher: { type: string }
+        seq: { type: integer, description: 0 for a local message. }
+        id: { type: string }
+        accepted: { type: array, items: { type: string }, description: This node's subscriptions that took the event. }
+        dropped: { type: array, items: { type: string }, description: Those that had no room for it. }
+    BatchResult:
+      type: object
+      properties:
+        published: { type: integer }
+    Created:
+      type: object
+      properties:
+        topic: { type: string }
+    Revoked:
+      type: object
+      properties:
+        last_seq: { type: integer }
+    Event:
+      type: object
+      required: [topic, publisher, seq, id, deps, seen, time]
+      properties:
+        topic: { type: string, description: "The name or, for an owned topic, the identity." }
+        publisher: { type: string }
+        seq: { type: integer, description: "Counts the publisher's events on the topic from 1. A local message has 0, and an id of zeros." }
+        id: { type: string }
+        deps: { type: array, items: { $ref: "#/components/schemas/Ref" } }
+        seen: { type: array, items: { $ref: "#/components/schemas/Ref" } }
+        time: { type: string, format: date-time, description: By the publisher's clock. }
+        position: { type: string, description: "For `after`." }
+        delivery: { type: integer, description: "Counts this stream's events from 1, if they are to be acknowledged or answered." }
+        redelivered: { type: boolean, description: Another reader of the group closed without acknowledging it. }
+        data: { type: string, description: "The payload, if it is UTF-8." }
+        data_base64: { type: string, contentEncoding: base64, description: "The payload, if it is not." }
+    Ref:
+      type: object
+      properties:
+        publisher: { type: string }
+        seq: { type: integer }
+        id: { type: string }
+    Notice:
+      type: object
+      description: It has exactly one of subscribed, gap, fork, topic_ended and error.
+      oneOf: [{ required: [subscribed] }, { required: [gap] }, { required: [fork] }, { required: [topic_ended] }, { required: [error] }]
+      properties:
+        subscribed:
+          type: object
+          properties:
+            id: { type: string }
+            name: { type: string }
+        gap:
+          type: object
+          description: Events that this subscription will never get. The publisher and range are left out when only the count is known.
+          properties:
+            publisher: { type: string }
+            first: { type: integer }
+            last: { type: integer }
+            count: { type: integer }
+            reason: { enum: [retention, unavailable, damaged, revoked, expired, overflow] }
+        fork:
+          type: object
+          description: A publisher signed two events under one seq.
+          properties:
+            publisher: { type: string }
+            seq: { type: integer }
+            ids: { type: array, items: { type: string } }
+            message: { type: string }
+            proof: { type: string, contentEncoding: base64 }
+        topic_ended: { $ref: "#/components/schemas/Error", description: There is no more of this topic. The stream goes on if it has others. }
+        error: { $ref: "#/components/schemas/Error", description: The stream ends. }
+        topic: { type: string }
+        position: { type: string }
+    Topic:
+      type: object
+      properties:
+        topic: { type: string, description: The identity. }
+        name: { type: string, description: Left out for an owned topic. }
+        mine: { type: boolean, description: This node holds its key. }
+        private: { type: boolean, description: Its payloads are encrypted. }
+        joined: { type: boolean, description: It is private and this node can read it. }
+        tags: { type: array, items: { type: string } }
+        publishers: { type: array, items: { type: string } }
+        revoked: { type: array, items: { type: string } }
+    Peer:
+      type: object
+      properties:
+        id: { type: string }
+        addr: { type: string }
+        connected: { type: boolean }
+        stalled: { type: boolean, description: Connected but silent. }
+        configured: { type: boolean, description: Redialled for ever. }
+        relayed: { type: boolean, description: Connected through a circuit relay. }
+        rtt_ns: { type: integer }
+        last_error: { type: string }
+        next_try: { type: string, format: date-time }
+    Durable:
+      type: object
+      properties:
+        name: { type: string }
+        patterns: { type: array, items: { type: string } }
+        tags: { type: array, items: { type: string } }
+        topics:
+          type: array
+          items:
+            type: object
+            properties:
+              topic: { type: string }
+              topic_id: { type: string }
+              lag: { type: integer }
+        lag: { type: integer, description: Events not acknowledged. }
+        active: { type: boolean }
+    History:
+      type: object
+      properties:
+        topic: { type: string }
+        name: { type: string }
+        publishers: { type: integer }
+        runs: { type: integer }
+        events: { type: integer }
+        missing: { type: integer, description: Earlier events that the file states it lacks. }
+        added: { type: integer, description: Events that an import found to be new. }
+    Status:
+      type: object
+      properties:
+        id: { type: string }
+        publisher: { type: string }
+        addrs: { type: array, items: { type: string } }
+        exposed: { type: boolean, description: Strangers beyond this machine may join. }
+        peers: { type: array, items: { $ref: "#/components/schemas/Peer" } }
+        nodes: { type: integer, description: "Reachable nodes, this one included." }
+        topics: { type: array, items: { $ref: "#/components/schemas/TopicStatus" } }
+        subscriptions: { type: array, items: { $ref: "#/components/schemas/SubscriptionStatus" } }
+        durables: { type: array, items: { $ref: "#/components/schemas/Durable" } }
+        refusals: { type: object, additionalProperties: { type: integer }, description: "Records from peers that were refused, by cause." }
+        undelivered: { type: object, additionalProperties: { type: integer }, description: "Messages for engines that were not handed over, by cause." }
+        traffic: { type: object, properties: { in: { type: integer }, out: { type: integer } } }
+        bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
+        store_error: { type: string }
+    BridgeStatus:
+      type: object
+      properties:
+        topic: { type: string }
+        peers: { type: integer, description: GossipSub peers on the topic. }
+        standby: { type: boolean, description: Another bridge carries the topic unless it fails to. }
+        in: { type: integer }
+        out: { type: integer }
+        dropped_in: { type: integer }
+        dropped_out: { type: integer }
+        overflow_in: { type: integer }
+        overflow_out: { type: integer }
+    TopicStatus:
+      type: object
+      properties:
+        topic: { type: string, description: The identity. }
+        name: { type: string }
+        role: { enum: [subscriber, relay, holder] }
+        parents: { type: array, items: { type: string } }
+        children: { type: array, items: { type: string } }
+        heads: { type: array, items: { $ref: "#/components/schemas/Ref" } }
+        events: { type: integer, description: Retained. }
+        bytes: { type: integer, description: Retained. }
+        lag: { type: integer, description: Events that neighbours have announced and this node lacks. }
+        forks: { type: array, items: { $ref: "#/components/schemas/Ref" } }
+        counters:
+          type: object
+          additionalProperties: { type: integer }
+          description: "published, received, duplicates, sent, trimmed, missed and repairs, since the node started."
+        subscriptions: { type: array, items: { type: string } }
+        published: { type: integer }
+        delivered: { type: integer, description: "read + dropped + expired + queued, over its subscriptions." }
+        read: { type: integer }
+        dropped: { type: integer }
+        expired: { type: integer }
+        queued: { type: integer }
+        missed: { type: integer }
+    SubscriptionStatus:
+      type: object
+      properties:
+        name: { type: string }
+        topics: { type: array, items: { type: string } }
+        tags: { type: array, items: { type: string } }
+        durable: { type: string }
+        group: { type: string }
+        overflow: { type: string }
+        max_events: { type: integer }
+        max_bytes: { type: integer }
+        readers: { type: integer }
+        delivered: { type: integer, description: read + dropped + expired + queued. }
+        read: { type: integer }
+        dropped: { type: integer }
+        expired: { type: integer }
+        queued: { type: integer }
+        missed: { type: integer, description: Reported as gaps. }
+        unacked: { type: integer }
+        redelivered: { type: integer }

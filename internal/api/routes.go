@@ -1,10 +1,12 @@
 package api
 
 import (
+	"bytes"
 	_ "embed" // for the OpenAPI file
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -59,7 +61,7 @@ func (s *Server) register() {
 		s.mux.HandleFunc(path, func(w http.ResponseWriter, r *http.Request) { s.dispatch(w, r, choices) })
 	}
 	notFound := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		writeError(w, refuse(http.StatusNotFound, "not_found", "there is nothing at %.80q; /v1/openapi.yaml lists the routes", r.URL.Path))
+		writeError(w, r, refuse(http.StatusNotFound, "not_found", "there is nothing at %.80q; /v1/openapi.yaml lists the routes", r.URL.Path))
 	})
 	s.mux.Handle(prefix, notFound)
 	if s.options.Pages == nil {
@@ -78,7 +80,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []rout
 			methods = append(methods, choice.method)
 		}
 		w.Header().Set("Allow", strings.Join(methods, ", "))
-		writeError(w, refuse(http.StatusMethodNotAllowed, "wrong_method", "%s takes %s", choices[0].path, strings.Join(methods, " or ")))
+		writeError(w, r, refuse(http.StatusMethodNotAllowed, "wrong_method", "%s takes %s", choices[0].path, strings.Join(methods, " or ")))
 		return
 	}
 	var result any
@@ -88,18 +90,24 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []rout
 	}
 	switch {
 	case err != nil:
-		writeError(w, err)
+		writeError(w, r, err)
 	case result != nil:
 		writeJSON(w, http.StatusOK, result)
 	}
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(body); err != nil {
+		writeJSON(w, http.StatusInternalServerError, errorBody{describe(err)})
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	w.WriteHeader(status)
-	out := json.NewEncoder(w)
-	out.SetEscapeHTML(false)
-	_ = out.Encode(body) // it fails only if the client has gone
+	_, _ = text.WriteTo(w) // it fails only if the client has gone
 }
 
 func (s *Server) status(*call) (any, error) { return s.node.Status(), nil }

@@ -95,15 +95,17 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 	ctx, cancel := s.whileWanted(cmd.Context(), s.timeout)
 	defer cancel()
 	return s.with(s.env, cmd, func(client *api.Client) error {
-		subscription, err := s.subscribe(ctx, s.env, client, s.options)
-		if err != nil {
-			return beforeSubscribing(ctx, err)
-		}
-		defer subscription.Close()
 		p := &printer{
-			env: s.env, sub: subscription, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "",
+			env: s.env, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "",
 			style: payloadStyle{terminal: s.stdout.terminal, json: s.options.JSON, raw: s.raw},
 		}
+		ctx, cancel := p.betweenFlushes(ctx)
+		defer cancel()
+		var err error
+		if p.sub, err = s.subscribe(ctx, s.env, client, s.options); err != nil {
+			return beforeSubscribing(ctx, err)
+		}
+		defer p.sub.Close()
 		if !s.stdout.terminal {
 			defer s.showProgress(ctx, p.catchUp(client))()
 		}

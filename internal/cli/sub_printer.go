@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay/internal/api"
@@ -29,6 +30,20 @@ type printer struct {
 	buffer  []byte
 	read    uint64
 	written atomic.Uint64
+	// flushing is held from a write until its acknowledgement.
+	flushing sync.Mutex
+}
+
+// betweenFlushes returns a context that ends after ctx, but not between a write and
+// its acknowledgement. So a reader that is stopped, and not killed, repeats nothing.
+func (p *printer) betweenFlushes(ctx context.Context) (context.Context, func()) {
+	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() {
+		p.flushing.Lock()
+		defer p.flushing.Unlock()
+		cancel(context.Cause(ctx))
+	})
+	return later, func() { stop(); cancel(nil) }
 }
 
 func (p *printer) print(ctx context.Context) error {
@@ -39,7 +54,9 @@ func (p *printer) print(ctx context.Context) error {
 			}
 		}
 		data, notice, err := p.sub.Next()
-		if err != nil {
+		if err != nil && p.acks { // what is unwritten will come again
+			return err
+		} else if err != nil {
 			return cmp.Or(p.write(), err)
 		}
 		if notice == nil || p.style.json {
@@ -69,6 +86,11 @@ func (p *printer) write() error {
 }
 
 func (p *printer) flush(ctx context.Context) error {
+	p.flushing.Lock()
+	defer p.flushing.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	before := p.written.Load()
 	if err := p.write(); err != nil || !p.acks || p.read == before {
 		return err

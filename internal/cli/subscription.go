@@ -28,10 +28,11 @@ func (t *target) subscribe(ctx context.Context, e *env, client *api.Client, opti
 
 // beforeSubscribing explains an end that came before the subscription was in place.
 func beforeSubscribing(ctx context.Context, err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("timed out before the node answered; check that it is not suspended, or wait longer")
-	} else if cause := context.Cause(ctx); errors.Is(cause, errReaderGone) {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, errReaderGone):
 		return cause
+	case errors.Is(cause, errTimeUp) && errors.Is(err, ctx.Err()):
+		return errors.New("timed out before the node answered; check that it is not suspended, or wait longer")
 	}
 	return err
 }

@@ -1,0 +1,46 @@
+package units
+
+import (
+	"math"
+	"testing"
+	"time"
+)
+
+func TestParseSize(t *testing.T) {
+	for text, want := range map[string]int64{
+		"0": 0, "4096": 4096, "12B": 12, "500MB": 500e6, "500mb": 500e6, "1G": 1e9, "1GiB": 1 << 30, " 1.5 KiB\r\n": 1536, "2Ti": 2 << 40, "1.1kB": 1100,
+	} {
+		if got, err := ParseSize(text); got != want || err != nil {
+			t.Errorf("%q: got %d, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "MB", "-1", "1.5", "1,5GB", "1e9", "1iB", "5 apples", "99999999TB"} {
+		if got, err := ParseSize(text); err == nil {
+			t.Errorf("%q: got %d", text, got)
+		}
+	}
+}
+
+func TestParseDuration(t *testing.T) {
+	const day = 24 * time.Hour
+	for text, want := range map[string]time.Duration{
+		"0": 0, "250ms": 250 * time.Millisecond, "1h30m": 90 * time.Minute, "7d": 7 * day, "1.5d": 36 * time.Hour, "2w1d1s": 15*day + time.Second, "1.5µs": 1500,
+	} {
+		if got, err := ParseDuration(text); got != want || err != nil {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "5", "d", "-1s", "1M", "1y", "1.2.3d", "999999w"} {
+		if got, err := ParseDuration(text); err == nil {
+			t.Errorf("%q: got %v", text, got)
+		}
+	}
+}
+
+func TestSize(t *testing.T) {
+	for bytes, want := range map[uint64]string{0: "0 B", 1023: "1023 B", 1024: "1 KiB", 1<<20 - 1: "1 MiB", 2411724: "2.3 MiB", math.MaxUint64: "16 EiB"} {
+		if got := Size(bytes); got != want {
+			t.Errorf("%d: got %q, want %q", bytes, got, want)
+		}
+	}
+}
