@@ -21,7 +21,10 @@ import (
 )
 
 const (
-	interval = time.Second
+	// The map is read often while the node is new or nodes are appearing, since its
+	// first peer may die at any moment, and then less and less.
+	minPause = 50 * time.Millisecond
+	maxPause = time.Second
 	fileName = "peers.json"
 	// remembered nodes of the longest adverts still fit a file of the data directory.
 	remembered = 48
@@ -63,14 +66,21 @@ func Start(config Config) (stop func()) {
 	done := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			in.introduce()
+		var lastSave time.Time
+		for pause := minPause; ; pause = min(2*pause, maxPause) {
+			before := len(in.known)
+			if in.introduce(); len(in.known) > before {
+				pause = minPause
+			}
+			if time.Since(lastSave) >= maxPause {
+				in.save()
+				lastSave = time.Now()
+			}
 			select {
-			case <-ticker.C:
+			case <-time.After(pause):
 			case <-done:
 				in.introduce()
+				in.save()
 				return
 			}
 		}
@@ -110,7 +120,6 @@ func (in *introducer) introduce() {
 	}
 	in.known = reachable[:min(len(reachable), remembered)]
 	in.Transport.Suggest(candidates)
-	in.save()
 	if in.DHT {
 		var topics []identity.Topic
 		for _, t := range in.Source.RoutingTable().Topics {
