@@ -1,0 +1,89 @@
+// Package settings fills in a command's flags from the environment and from a
+// TOML file. A flag wins over a variable, and a variable over the file. A list is
+// taken whole from the first of them that has it.
+//
+// Both go through the flags' own parsers, so every flag has a key and a variable,
+// and means the same however it is given.
+package settings
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// Prefix starts the name of every variable.
+const Prefix = "HEARSAY_"
+
+// settable returns the flag that a key or a variable's suffix names, or nil.
+func settable(flags *pflag.FlagSet, key string) *pflag.Flag {
+	if name := flagName(key); name != "help" {
+		return flags.Lookup(name)
+	}
+	return nil
+}
+
+func flagName(key string) string { return strings.ReplaceAll(strings.ToLower(key), "_", "-") }
+
+func isList(flag *pflag.Flag) bool {
+	_, ok := flag.Value.(pflag.SliceValue)
+	return ok
+}
+
+// set gives values to a flag that has none yet.
+func set(flag *pflag.Flag, values []string) error {
+	if flag.Changed {
+		return nil
+	}
+	for _, value := range values {
+		if flag.Value.Type() == "bool" {
+			switch strings.ToLower(value) {
+			case "true", "yes", "on", "1":
+				value = "true"
+			case "false", "no", "off", "0":
+				value = "false"
+			default:
+				return fmt.Errorf("%.80q is neither true nor false", value)
+			}
+		}
+		if err := flag.Value.Set(value); err != nil {
+			return fmt.Errorf("%.80q: %w", value, err)
+		}
+	}
+	flag.Changed = true
+	return nil
+}
+
+// nearest returns the flag's name that key is a slip for, or "".
+func nearest(flags *pflag.FlagSet, key string) (name string) {
+	key = flagName(key)
+	best := 2 + min(len(key)/6, 1) // a short name is near to too much
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if len(key) < len(flag.Name)+best && flag.Name != "help" {
+			if d := distance(key, flag.Name); d < best {
+				name, best = flag.Name, d
+			}
+		}
+	})
+	return name
+}
+
+// distance is Levenshtein's.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
