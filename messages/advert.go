@@ -28,7 +28,7 @@ func parseAdvert(raw []byte, verify bool) (Advert, error) {
 	case *pb.Advert_Engine:
 		return parseEngineAdvert(bare(k.Engine), verify)
 	}
-	return nil, malformed("advert of no known kind")
+	return nil, later("kind of advert")
 }
 
 func bare(signed *pb.Signed) *pb.Signed {

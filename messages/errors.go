@@ -10,6 +10,8 @@ var (
 	ErrMalformed    = errors.New("malformed record")
 	ErrBadSignature = errors.New("bad signature")
 	ErrTooLarge     = errors.New("too large")
+	// ErrLaterVersion is for a record that this version cannot judge, so its sender is not at fault.
+	ErrLaterVersion = errors.New("from a later version of the protocol")
 )
 
 // Errors with which the Router and PubSub answer a request or a message.
@@ -43,6 +45,10 @@ func (e *UnsupportedError) Error() string {
 
 // Unwrap returns errors.ErrUnsupported.
 func (e *UnsupportedError) Unwrap() error { return errors.ErrUnsupported }
+
+func later(what string) error {
+	return fmt.Errorf("this %s is %w; upgrade this node", what, ErrLaterVersion)
+}
 
 func malformed(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))

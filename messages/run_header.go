@@ -52,6 +52,9 @@ func (h *RunHeader) unmarshal(raw []byte) error {
 	if err := kindRun.unmarshal(raw, &p); err != nil {
 		return err
 	}
+	if p.Required != 0 {
+		return later("kind of run")
+	}
 	var f fields
 	*h = RunHeader{
 		Topic: f.topic(p.Topic), Time: p.Time,

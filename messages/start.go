@@ -33,6 +33,8 @@ type Position struct {
 	Entry, Seq uint64
 	// Count is the number of the topic's events up to here.
 	Count uint64
+	// Tag is a few bytes of that entry, which tell it from another at the same place after a restore.
+	Tag uint64
 	// Since and ByTime carry on the Start of the reader that came here.
 	Since  int64
 	ByTime bool
@@ -47,7 +49,7 @@ func (p Position) String() string {
 	if p.ByTime {
 		raw[0] = 't'
 	}
-	for _, v := range []uint64{p.Log, p.Entry, p.Seq, p.Count, uint64(p.Since)} {
+	for _, v := range []uint64{p.Log, p.Entry, p.Seq, p.Count, uint64(p.Since), p.Tag} {
 		raw = binary.AppendUvarint(raw, v)
 	}
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw)))
@@ -58,14 +60,14 @@ func ParsePosition(text string) (Position, error) {
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	var p Position
 	if raw, err := base64.RawURLEncoding.DecodeString(text); err == nil && len(raw) > 0 {
-		var v [5]uint64
+		var v [6]uint64
 		rest := raw[1:]
 		for i := range v {
 			var n int
 			v[i], n = binary.Uvarint(rest)
 			rest = rest[max(n, 0):]
 		}
-		p = Position{Log: v[0], Entry: v[1], Seq: v[2], Count: v[3], Since: int64(v[4]), ByTime: raw[0] == 't'}
+		p = Position{Log: v[0], Entry: v[1], Seq: v[2], Count: v[3], Since: int64(v[4]), Tag: v[5], ByTime: raw[0] == 't'}
 	}
 	if p.String() != text {
 		return Position{}, fmt.Errorf("%w: position %.80q is not one that a node gave out; copy it again", ErrMalformed, text)

@@ -59,8 +59,10 @@ func ParseSubscribe(raw []byte, signer identity.Engine) (*Subscribe, error) {
 	if err := kindSubscribe.decode(raw, maxSubscribeBytes, &signed, &body); err != nil {
 		return nil, err
 	}
+	if body.Mode < 0 || body.Mode > pb.Subscribe_WATCH {
+		return nil, later("mode of Subscribe")
+	}
 	var f fields
-	f.require(body.Mode >= 0 && body.Mode <= pb.Subscribe_WATCH, "Subscribe in unknown mode %d", body.Mode)
 	s := &Subscribe{
 		TopicRequest: TopicRequest{f.topic(body.Topic)}, To: f.key("to", body.To), ID: body.Id, Mode: SubscribeMode(body.Mode),
 		Have: f.refs(body.Have, MaxPublishers), Horizon: body.Horizon, Forgotten: body.Forgotten, Stuck: body.Stuck,

@@ -97,8 +97,10 @@ func parseTopicAdvert(signed *pb.Signed, verify bool) (Advert, error) {
 	if err := kindTopicAdvert.open(signed, maxTopicAdvertBytes, &body); err != nil {
 		return nil, err
 	}
+	if body.State < 0 || body.State > pb.TopicAdvert_DELETED {
+		return nil, later("state of an advert")
+	}
 	var f fields
-	f.require(body.State >= 0 && body.State <= pb.TopicAdvert_DELETED, "advert in unknown state %d", body.State)
 	a := &TopicAdvert{
 		Topic: f.topic(body.Topic), Name: body.Name, Tags: body.Tags,
 		Publisher: f.optionalKey("publisher", body.Publisher), Created: fromNanos(body.Created),

@@ -148,14 +148,24 @@ func (p *PubSub) awaitStore() {
 func workOf(frame wire.Frame) int {
 	// Hashing or moving this many bytes costs about as much as a signature.
 	const bytesPerUnit = 8 << 10
+	// Nothing that carries a signature is smaller.
+	const bytesPerSignature = 128
 	switch f := frame.(type) {
 	case *wire.Entry:
 		return 0
 	case *wire.Cut:
 		return 1 + len(f.Marks)
+	case *wire.Refused:
+		return 1 + f.Bytes/bytesPerSignature
 	case *wire.Routed:
-		if _, fetch := f.Body.(*wire.Fetch); fetch {
-			return 32 // for the page that answers it
+		switch body := f.Body.(type) {
+		case *wire.Fetch:
+			return 1 + wire.Weight(body)/bytesPerUnit + min(body.MaxBytes, 1<<20)/(4*bytesPerUnit) // for the page that answers it
+		case *wire.Page:
+			if body.Cut != nil {
+				return workOf(body.Cut) + len(body.Entries)
+			}
+			return 1 + len(body.Entries)
 		}
 	}
 	return 1 + wire.Weight(frame)/bytesPerUnit

@@ -174,6 +174,9 @@ func (d *Directory) Node(node identity.Node) *messages.NodeAdvert {
 	return nil
 }
 
+// Nodes returns how many nodes have an advert here, reachable or not.
+func (d *Directory) Nodes() int { return len(d.nodes) }
+
 // Engine returns an engine's advert, or nil.
 func (d *Directory) Engine(engine identity.Engine) *messages.EngineAdvert {
 	advert, _ := d.Get(keyOf('e', engine[:])).(*messages.EngineAdvert)

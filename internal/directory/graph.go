@@ -81,12 +81,38 @@ func (g *Graph) Path(node identity.Node) []identity.Node {
 	if !ok {
 		return nil
 	}
-	path := []identity.Node{node}
-	for ; i != 0; i = g.via[i] {
-		path = append(path, g.nodes[g.via[i]].Node)
+	return g.trace(i, g.via)
+}
+
+func (g *Graph) trace(i int32, via []int32) []identity.Node {
+	path := []identity.Node{g.nodes[i].Node}
+	for ; i != 0; i = via[i] {
+		path = append(path, g.nodes[via[i]].Node)
 	}
 	slices.Reverse(path)
 	return path
+}
+
+// PathVia returns a shortest path to node that starts with the link to first, or nil.
+func (g *Graph) PathVia(first, node identity.Node) []identity.Node {
+	from, linked := g.index[first]
+	to, reached := g.index[node]
+	if !linked || !reached || to == 0 || !slices.Contains(g.edges[0], from) {
+		return nil
+	}
+	via := slices.Repeat([]int32{-1}, len(g.nodes))
+	via[0], via[from] = 0, 0
+	for queue := []int32{from}; len(queue) > 0 && via[to] < 0; queue = queue[1:] {
+		for _, next := range g.edges[queue[0]] {
+			if via[next] < 0 {
+				via[next], queue = queue[0], append(queue, next)
+			}
+		}
+	}
+	if via[to] < 0 {
+		return nil
+	}
+	return g.trace(to, via)
 }
 
 func follows(a *messages.NodeAdvert, key messages.TopicKey) bool {

@@ -101,12 +101,7 @@ func (d *Disk) Take() *Commit {
 // Done records that commit is durable, and calls synced for each log in it.
 func (d *Disk) Done(commit *Commit, synced func(*Log)) {
 	d.backlog -= commit.bytes
-	for _, e := range commit.ends {
-		if !e.log.dropped {
-			e.log.syncTo(e.end)
-			synced(e.log)
-		}
-	}
+	// Eviction comes first, so that what this commit shows to readers is still in memory when they come for it.
 	for d.recentBytes > d.cacheBytes {
 		oldest := d.recent[0]
 		if oldest.pos >= oldest.log.Synced && !oldest.log.dropped {
@@ -115,6 +110,12 @@ func (d *Disk) Done(commit *Commit, synced func(*Log)) {
 		oldest.log.evictThrough(oldest.pos)
 		d.recentBytes -= oldest.size
 		d.recent[0], d.recent = recentEntry{}, d.recent[1:]
+	}
+	for _, e := range commit.ends {
+		if !e.log.dropped {
+			e.log.syncTo(e.end)
+			synced(e.log)
+		}
 	}
 }
 

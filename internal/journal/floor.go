@@ -75,9 +75,13 @@ func (l *Log) Skip(mark wire.Mark, born int64) *Chain {
 	return c
 }
 
+// MaxForgotten is where the count of forgotten events stops, whatever peers claim.
+const MaxForgotten = 1 << 60
+
 // SkipForgotten puts behind the floor count events, no later than horizon, of publishers that cannot be named.
 func (l *Log) SkipForgotten(horizon int64, count uint64) {
 	l.Horizon = max(l.Horizon, horizon)
+	count = min(count, MaxForgotten-l.Forgotten)
 	l.Forgotten += count
 	l.FloorForgotten += count
 	l.touch()
@@ -90,19 +94,20 @@ func (l *Log) Recall(mark wire.Mark) *Chain {
 	return l.Skip(mark, 0)
 }
 
-// Forget drops the oldest Empty chains, other than spare, until keep are left,
-// and returns them. The horizon rises over them, which is what stops a replay.
-func (l *Log) Forget(keep int, spare *Chain, now int64) []*Chain {
-	// A publisher's clock in the future must not drag the horizon there.
+// Forget drops the oldest Empty chains, other than spare, while more than keep are left and
+// their last event is from before that time. It returns them. The horizon rises over them, which stops a replay.
+func (l *Log) Forget(keep int, spare *Chain, before int64, pressed bool) []*Chain {
+	// A publisher whose clock is ahead is remembered until its time has passed. Only
+	// when the table is full does this node's own clock decide, so that such ones cannot fill it for good.
 	when := func(c *Chain) int64 {
-		if c.Top.Time < now {
-			return c.Top.Time
+		if pressed && c.Top.Time >= before {
+			return c.Born
 		}
-		return c.Born
+		return c.Top.Time
 	}
-	gone := slices.DeleteFunc(slices.Clone(l.Chains), func(c *Chain) bool { return !c.Empty() || c == spare })
+	gone := slices.DeleteFunc(slices.Clone(l.Chains), func(c *Chain) bool { return !c.Empty() || c == spare || max(when(c), c.Born) >= before })
 	slices.SortStableFunc(gone, func(a, b *Chain) int { return cmp.Compare(when(a), when(b)) })
-	gone = gone[:max(len(gone)-keep, 0)]
+	gone = gone[:min(max(l.Retired-keep, 0), len(gone))]
 	for _, c := range gone {
 		l.SkipForgotten(when(c), c.Top.Seq)
 		delete(l.byPublisher, c.Publisher)

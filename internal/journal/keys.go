@@ -11,6 +11,7 @@
 //	r log position      the run or fork, as it was received
 //	i log publisher seq the position of the entry that ends at seq
 //	a topic publisher   an advert that must outlive a restart
+//	h topic             this node's last Mark on a topic that it no longer has a log of
 //	d topic name        StoredReader
 //	n                   StoredNode
 package journal
@@ -32,6 +33,7 @@ const (
 
 	KeyAdvert = 'a'
 	KeyReader = 'd'
+	KeyHead   = 'h'
 	KeyNode   = 'n'
 )
 

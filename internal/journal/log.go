@@ -119,6 +119,7 @@ func (l *Log) AppendRun(c *Chain, run *messages.Run, last uint64, born int64) *E
 // AppendGap gives up the events up to marks, which must lie beyond their chains' tops,
 // and forgotten events of other publishers, no later than horizon.
 func (l *Log) AppendGap(marks []wire.Mark, reason messages.GapReason, born, horizon int64, forgotten uint64) *Entry {
+	forgotten = min(forgotten, MaxForgotten-l.Forgotten)
 	e := &Entry{Kind: Gap, Born: born, Reason: reason, Horizon: horizon, Forgotten: forgotten}
 	for _, mark := range marks {
 		c := l.Track(mark.Head.Publisher, mark.Advert)

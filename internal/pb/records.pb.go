@@ -771,6 +771,7 @@ type RunHeader struct {
 	Src           []byte                 `protobuf:"bytes,10,opt,name=src,proto3" json:"src,omitempty"`                               // of each message that names none
 	Protocol      *Protocol              `protobuf:"bytes,11,opt,name=protocol,proto3" json:"protocol,omitempty"`                     // likewise
 	MessageId     uint64                 `protobuf:"varint,12,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"` // message i has this id plus i, unless it names one
+	Required      uint32                 `protobuf:"varint,13,opt,name=required,proto3" json:"required,omitempty"`                    // 0; a later version sets it on runs that this one must not deliver
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -885,6 +886,13 @@ func (x *RunHeader) GetProtocol() *Protocol {
 func (x *RunHeader) GetMessageId() uint64 {
 	if x != nil {
 		return x.MessageId
+	}
+	return 0
+}
+
+func (x *RunHeader) GetRequired() uint32 {
+	if x != nil {
+		return x.Required
 	}
 	return 0
 }
@@ -1516,7 +1524,7 @@ const file_records_proto_rawDesc = "" +
 	"\x03Run\x12\x16\n" +
 	"\x06header\x18\x01 \x01(\fR\x06header\x12\x10\n" +
 	"\x03sig\x18\x02 \x01(\fR\x03sig\x12\x16\n" +
-	"\x06events\x18\x03 \x03(\fR\x06events\"\xe2\x02\n" +
+	"\x06events\x18\x03 \x03(\fR\x06events\"\xfe\x02\n" +
 	"\tRunHeader\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x1c\n" +
 	"\tpublisher\x18\x02 \x01(\fR\tpublisher\x12\x14\n" +
@@ -1531,7 +1539,8 @@ const file_records_proto_rawDesc = "" +
 	" \x01(\fR\x03src\x120\n" +
 	"\bprotocol\x18\v \x01(\v2\x14.hearsay.v1.ProtocolR\bprotocol\x12\x1d\n" +
 	"\n" +
-	"message_id\x18\f \x01(\x04R\tmessageId\"\xa1\x01\n" +
+	"message_id\x18\f \x01(\x04R\tmessageId\x12\x1a\n" +
+	"\brequired\x18\r \x01(\rR\brequired\"\xa1\x01\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06header\x18\x01 \x01(\fR\x06header\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x17\n" +

@@ -1201,6 +1201,10 @@ type Fetch struct {
 	Id            uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
 	Ranges        []*Fetch_Range         `protobuf:"bytes,3,rep,name=ranges,proto3" json:"ranges,omitempty"`
 	Probe         bool                   `protobuf:"varint,4,opt,name=probe,proto3" json:"probe,omitempty"`
+	MaxBytes      uint32                 `protobuf:"varint,5,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"` // the page should stop at about this size
+	Open          bool                   `protobuf:"varint,6,opt,name=open,proto3" json:"open,omitempty"`                         // with probe: publishers that ranges do not name are wanted too, as in a Subscribe
+	Horizon       int64                  `protobuf:"fixed64,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Forgotten     uint64                 `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1261,6 +1265,34 @@ func (x *Fetch) GetProbe() bool {
 		return x.Probe
 	}
 	return false
+}
+
+func (x *Fetch) GetMaxBytes() uint32 {
+	if x != nil {
+		return x.MaxBytes
+	}
+	return 0
+}
+
+func (x *Fetch) GetOpen() bool {
+	if x != nil {
+		return x.Open
+	}
+	return false
+}
+
+func (x *Fetch) GetHorizon() int64 {
+	if x != nil {
+		return x.Horizon
+	}
+	return 0
+}
+
+func (x *Fetch) GetForgotten() uint64 {
+	if x != nil {
+		return x.Forgotten
+	}
+	return 0
 }
 
 // Page answers a Fetch: entries in the holder's order, or the cut that stands in the way, or neither.
@@ -1337,6 +1369,7 @@ type Fetch_Range struct {
 	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
 	After         uint64                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
 	Until         uint64                 `protobuf:"varint,3,opt,name=until,proto3" json:"until,omitempty"`
+	Time          int64                  `protobuf:"fixed64,4,opt,name=time,proto3" json:"time,omitempty"` // of the event at after
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1421,13 @@ func (x *Fetch_Range) GetAfter() uint64 {
 func (x *Fetch_Range) GetUntil() uint64 {
 	if x != nil {
 		return x.Until
+	}
+	return 0
+}
+
+func (x *Fetch_Range) GetTime() int64 {
+	if x != nil {
+		return x.Time
 	}
 	return 0
 }
@@ -1471,16 +1511,21 @@ const file_stream_proto_rawDesc = "" +
 	"\x03p2p\x18\x02 \x01(\fH\x00R\x03p2p\x12\x16\n" +
 	"\x05fetch\x18\x03 \x01(\fH\x00R\x05fetch\x12\x14\n" +
 	"\x04page\x18\x04 \x01(\fH\x00R\x04pageB\x06\n" +
-	"\x04kind\"\xc7\x01\n" +
+	"\x04kind\"\xc4\x02\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12/\n" +
 	"\x06ranges\x18\x03 \x03(\v2\x17.hearsay.v1.Fetch.RangeR\x06ranges\x12\x14\n" +
-	"\x05probe\x18\x04 \x01(\bR\x05probe\x1aQ\n" +
+	"\x05probe\x18\x04 \x01(\bR\x05probe\x12\x1b\n" +
+	"\tmax_bytes\x18\x05 \x01(\rR\bmaxBytes\x12\x12\n" +
+	"\x04open\x18\x06 \x01(\bR\x04open\x12\x18\n" +
+	"\ahorizon\x18\a \x01(\x10R\ahorizon\x12\x1c\n" +
+	"\tforgotten\x18\b \x01(\x04R\tforgotten\x1ae\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x14\n" +
-	"\x05until\x18\x03 \x01(\x04R\x05until\"|\n" +
+	"\x05until\x18\x03 \x01(\x04R\x05until\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x10R\x04time\"|\n" +
 	"\x04Page\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12+\n" +

@@ -18,7 +18,15 @@ const (
 	// calmPerItem for each node and topic, which keeps the cost of churn flat.
 	calmBase    = 5 * millisecond
 	calmPerItem = millisecond / 5
-	calmMax     = second / 2
+	// A redraw costs each topic about a fifth of this for each node.
+	calmPerBranch = 2 * millisecond / 1000
+	calmMax       = second / 2
+	// Every node verifies every advert. So the wait between a node's own adverts
+	// also grows with the nodes times the adverts lately heard, or an overloaded
+	// network would stall links, advertise that, and overload itself further.
+	holdPerCheck  = 400 * millisecond / 1000
+	holdMax       = 10 * second
+	churnHalfLife = 2 * second
 )
 
 // atlas is what the node knows of the network, and what it says of itself.
@@ -26,12 +34,13 @@ type atlas struct {
 	directory *directory.Directory
 	kept      map[wire.AdvertKey]bool // the adverts in the store
 
-	advert    *messages.NodeAdvert
-	addrs     []string
-	epoch     uint64
-	version   uint64 // the highest that any advert of this node has had
-	selfStale bool
-	selfAt    int64
+	advert         *messages.NodeAdvert
+	addrs          []string
+	epoch          uint64
+	version        uint64 // the highest that any advert of this node has had
+	selfStale      bool
+	selfAt         int64
+	churn, churnAt int64 // new node adverts, halved at every churnHalfLife
 
 	graph      *directory.Graph
 	graphStale bool
@@ -86,7 +95,7 @@ func (n *Node) addAdvert(advert messages.Advert, from identity.Node) bool {
 	case *messages.NodeAdvert:
 		urgent = urgent || n.byPeer[a.Node] != nil
 	case *messages.TopicAdvert:
-		urgent = urgent || a.State >= messages.Revoked && n.byTopic[a.Topic] != nil && len(n.kept) < maxKeptAdverts
+		urgent = urgent || a.State >= messages.Revoked && n.byTopic[a.Topic] != nil && n.byTopic[a.Topic].has(flagMember) && len(n.kept) < maxKeptForOwners
 	}
 	listing, result := n.directory.Add(advert, n.now, urgent)
 	if result == directory.Full && n.now-n.sweptAt > second {
@@ -108,19 +117,25 @@ func (n *Node) addAdvert(advert messages.Advert, from identity.Node) bool {
 	}
 	switch a := advert.(type) {
 	case *messages.NodeAdvert:
-		n.graphStale = true
+		n.churn, n.graphStale = n.recentChurn()+1, true
 	case *messages.TopicAdvert:
 		n.onTopicAdvert(a)
 	}
 	return true
 }
 
+func (n *Node) recentChurn() int64 {
+	halvings := (n.now - n.churnAt) / churnHalfLife
+	n.churn, n.churnAt = n.churn>>halvings, n.churnAt+halvings*churnHalfLife
+	return n.churn
+}
+
 func (n *Node) refreshAtlas() {
 	calm := min(calmBase+calmPerItem*int64(len(n.graph.Nodes())+len(n.topics)), calmMax)
-	if n.selfStale && n.due(n.selfAt+calm) {
+	if n.selfStale && n.due(n.selfAt+max(calm, min(n.recentChurn()*int64(n.directory.Nodes())*holdPerCheck, holdMax))) {
 		n.advertiseSelf()
 	}
-	if n.graphStale && n.due(n.graphAt+calm) {
+	if n.graphStale && n.due(n.graphAt+max(calm, min(calmPerBranch*int64(len(n.graph.Nodes())*len(n.topics)), holdMax))) {
 		n.redraw()
 	}
 }

@@ -51,6 +51,8 @@ type Config struct {
 	SkipBytes int64
 	// RetiredPublishers is how many publishers with no retained events are still remembered by name.
 	RetiredPublishers int
+	// ForgetAfter is how long any publisher is remembered after its last event. All nodes must agree on it.
+	ForgetAfter time.Duration
 }
 
 func (c *Config) setDefaults() {
@@ -64,10 +66,11 @@ func (c *Config) setDefaults() {
 	r.RelayBytes = min(cmp.Or(r.RelayBytes, 64<<20), r.Bytes)
 	r.Events = cmp.Or(r.Events, math.MaxUint64)
 	r.Age = min(cmp.Or(r.Age, 7*24*time.Hour), 1<<61)
-	c.GapAfter = min(cmp.Or(c.GapAfter, 10*time.Second), 1<<61)
+	c.GapAfter = min(cmp.Or(c.GapAfter, 10*time.Second), 1<<59)
 	c.CacheBytes = cmp.Or(c.CacheBytes, 8<<20)
 	c.SkipBytes = cmp.Or(c.SkipBytes, 1<<20)
 	c.RetiredPublishers = cmp.Or(c.RetiredPublishers, 1024)
+	c.ForgetAfter = cmp.Or(c.ForgetAfter, 24*time.Hour)
 	if c.Log == nil {
 		c.Log = slog.New(slog.DiscardHandler)
 	}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -97,6 +98,19 @@ func (c *Cursor) resume(at messages.Position) error {
 	if at.Log&^pastBits != t.log.ID || at.Log == log.ID && (at.Entry > log.Synced || at.Count > log.SyncedCount) {
 		return fmt.Errorf("%w: it is from another node or topic, or this node's log has been replaced; start from the beginning or from now", engine.ErrForeignPosition)
 	}
+	if at.Log == log.ID && at.Tag != 0 && log.First <= at.Entry {
+		var entries []*journal.Entry
+		var err error
+		if at.Entry < log.Synced {
+			if entries, err = log.Entries(at.Entry); err != nil {
+				return err
+			}
+		}
+		if len(entries) == 0 || tagOf(entries[0]) != at.Tag {
+			return fmt.Errorf("%w: this node's log has been restored from a backup since; start from the beginning, a time or now", engine.ErrForeignPosition)
+		}
+	}
+	at.Tag = 0
 	gone := marksOf(log, floorMark)
 	floorCount := log.FloorCount
 	if at.Log != log.ID { // of a past that has been dropped, and that counted from the topic's start
@@ -118,6 +132,13 @@ func (c *Cursor) resume(at messages.Position) error {
 		c.enter(log)
 	}
 	return nil
+}
+
+func tagOf(e *journal.Entry) uint64 {
+	if e.Kind != journal.Events {
+		return 0
+	}
+	return uint64(binary.BigEndian.Uint32(e.Spans[0].To.Head.ID[:]))
 }
 
 func (c *Cursor) enter(log *journal.Log) {
@@ -200,7 +221,7 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 
 func (c *Cursor) readEntry(items []engine.Item, e *journal.Entry) ([]engine.Item, error) {
 	at := c.at
-	at.Count = e.Count
+	at.Count, at.Tag = e.Count, tagOf(e)
 	switch e.Kind {
 	case journal.Events:
 		return c.readEvents(items, e, at)

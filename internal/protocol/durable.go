@@ -90,6 +90,7 @@ func (c *Cursor) Ack(item engine.Item) {
 		return
 	}
 	at, t := item.At, c.t
+	at.Tag = 0 // it is stored with the log, and so restored with it
 	ahead := at.Log == s.at.Log && cmp.Or(cmp.Compare(at.Entry, s.at.Entry), cmp.Compare(at.Seq, s.at.Seq)) >= 0
 	switch {
 	case ahead || at.Log == t.log.ID && s.log == t.past:

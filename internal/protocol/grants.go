@@ -16,8 +16,10 @@ const (
 	// maxKeptAdverts is the most adverts in the store: those that this node issued,
 	// its own grants, and the revocations and deletions of topics that it carries.
 	maxKeptAdverts = directory.MaxAdverts / 2
-	// maxKeptForPeers is the count beyond which an unasked-for grant is not stored.
-	maxKeptForPeers = maxKeptAdverts / 8
+	// Others cannot use up that room. Past maxKeptForPeers, nothing is stored that this node did not
+	// ask for; past maxKeptForOwners, nothing that it did not issue. Its peers then remind it after a restart.
+	maxKeptForOwners = maxKeptAdverts / 2
+	maxKeptForPeers  = maxKeptAdverts / 8
 )
 
 // TopicAdverts returns the adverts of a topic or, if that is zero, of all topics.
@@ -91,7 +93,7 @@ func (n *Node) keep(a *messages.TopicAdvert) {
 // releaseAdverts stops keeping a topic's adverts that are in a state before below.
 func (n *Node) releaseAdverts(id identity.Topic, below messages.AdvertState) {
 	for _, a := range n.directory.Topic(id) {
-		if key := directory.ListingOf(a).Key; n.kept[key] && a.State < below {
+		if key := directory.ListingOf(a).Key; n.kept[key] && a.State < below && (a.Publisher != n.engine || below <= messages.Deleted) {
 			n.directory.Pin(key, false)
 			delete(n.kept, key)
 			n.disk.Delete(advertKey(a))
@@ -114,7 +116,7 @@ func (t *topic) heed(a *messages.TopicAdvert) {
 	if a.State < messages.Revoked {
 		return
 	}
-	if len(t.n.kept) < maxKeptAdverts {
+	if kept := len(t.n.kept); kept < maxKeptForPeers || kept < maxKeptForOwners && t.has(flagMember) {
 		t.n.keep(a)
 	}
 	if a.State == messages.Deleted {

@@ -16,6 +16,9 @@ const (
 	pingAfter = 400 * millisecond
 	// stallAfter of silence, routes avoid a link. Shorter fails over sooner, and mistakes a hiccup more often.
 	stallAfter = 1500 * millisecond
+	// After each such mistake a link gets twice as long, up to maxPatience, until it has been sound for forgiveAfter.
+	maxPatience  = 16 * stallAfter
+	forgiveAfter = 60 * second
 	// closeAfter of silence, it is closed.
 	closeAfter = 60 * second
 	// freshFor is how long a link counts before the other end advertises it too.
@@ -37,11 +40,12 @@ type link struct {
 	peer   identity.Node
 	engine identity.Engine
 
-	heard, sent int64
-	freshUntil  int64 // 0 once over
-	stalled     bool
-	dropped     bool
-	ready       bool // Output.Ready has named it, and Next has not yet run dry
+	heard, sent         int64
+	patience, mistakeAt int64
+	freshUntil          int64 // 0 once over
+	stalled             bool
+	dropped             bool
+	ready               bool // Output.Ready has named it, and Next has not yet run dry
 
 	queue   []wire.Frame
 	weight  int
@@ -65,7 +69,7 @@ func (n *Node) LinkUp(peer identity.Node, engine identity.Engine) error {
 		n.refusals.OverLimit++
 		return fmt.Errorf("%w: a node has at most %d neighbours", messages.ErrLimit, messages.MaxLinks)
 	}
-	l := &link{n: n, peer: peer, engine: engine, heard: n.now, sent: n.now, leaving: map[identity.Topic]uint64{}}
+	l := &link{n: n, peer: peer, engine: engine, patience: stallAfter, heard: n.now, sent: n.now, leaving: map[identity.Topic]uint64{}}
 	at, _ := slices.BinarySearchFunc(n.links, peer, func(l *link, peer identity.Node) int { return directory.CompareNodes(l.peer, peer) })
 	n.links, n.byPeer[peer] = slices.Insert(n.links, at, l), l
 	l.setStalled(false)
@@ -97,6 +101,9 @@ func (n *Node) LinkDown(peer identity.Node) {
 // Heard says that bytes came from peer at some time, though perhaps not a whole frame.
 func (n *Node) Heard(peer identity.Node, at int64) {
 	if l := n.byPeer[peer]; l != nil && at > l.heard {
+		if l.stalled && at-l.heard < 2*l.patience {
+			l.patience, l.mistakeAt = min(2*l.patience, maxPatience), at
+		}
 		if l.heard = at; l.stalled {
 			l.setStalled(false)
 		}
@@ -113,13 +120,16 @@ func (l *link) setStalled(stalled bool) {
 // tick is late by so much. Time in which this node did not run is not held against the peer.
 func (l *link) tick(late int64) {
 	n := l.n
-	if late > tickEvery && !l.stalled {
+	if late > tickEvery/8 && !l.stalled {
 		l.heard = min(l.heard+late, n.now)
+	}
+	if n.now-l.mistakeAt > forgiveAfter {
+		l.patience = stallAfter
 	}
 	switch silence := n.now - l.heard; {
 	case silence > closeAfter:
 		l.drop(errSilent)
-	case silence > stallAfter && !l.stalled:
+	case silence > l.patience && !l.stalled:
 		n.cfg.Log.Info("a link has stalled", "peer", l.peer)
 		l.setStalled(true)
 	}

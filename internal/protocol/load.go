@@ -31,6 +31,9 @@ func (n *Node) load() error {
 	if err != nil {
 		return err
 	}
+	if err := n.disk.Scan([]byte{journal.KeyHead}, n.loadParked); err != nil {
+		return err
+	}
 	logs, err := n.disk.Load()
 	if err != nil {
 		return err

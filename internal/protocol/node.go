@@ -33,6 +33,10 @@ type Node struct {
 	dirty   []*topic
 	members int // topics that are the node's own
 	queued  int // bytes of publishes that are not yet sealed
+	// parked is this node's last event on each topic whose log it has dropped.
+	parked     map[identity.Topic]wire.Mark
+	surveyAt   int64
+	surveyTurn int
 
 	atlas
 	storage
@@ -70,7 +74,7 @@ func New(cfg Config, now int64) (*Node, error) {
 	n := &Node{
 		cfg: cfg, self: cfg.NodeKey.Node(), engine: cfg.Key.Engine(), now: now, wake: now,
 		random: rand.New(rand.NewChaCha8(cfg.Seed)),
-		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{},
+		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{},
 		atlas:   atlas{directory: directory.New(), kept: map[wire.AdvertKey]bool{}, selfStale: true, sweepAt: now + sweepEvery},
 		storage: storage{disk: journal.NewDisk(cfg.Store, cfg.CacheBytes)},
 	}
@@ -124,6 +128,7 @@ func (n *Node) tick() {
 			t.touch()
 		}
 	}
+	n.surveyNext()
 	if n.due(n.sweepAt) {
 		n.sweep(false)
 	}

@@ -88,7 +88,7 @@ func (n *Node) enqueue(b *batch) error {
 		return fmt.Errorf("%w: too many publishes are waiting; wait for their receipts before sending more", messages.ErrBusy)
 	}
 	if t.log.Chain(n.engine) == nil && !t.roomForPublisher() {
-		return fmt.Errorf("%w: the topic has %d publishers; try again later", messages.ErrLimit, maxPublishers)
+		return fmt.Errorf("%w: the topic has had %d publishers within a day, which is the limit; reuse a publisher key, or try again later", messages.ErrLimit, maxPublishers)
 	}
 	t.advert, t.unsealed = advert, append(t.unsealed, b)
 	t.queued += b.weight

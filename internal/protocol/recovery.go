@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
@@ -25,6 +26,9 @@ type goal struct {
 	born      int64
 	horizon   int64
 	forgotten uint64
+	// optional says that nothing waits for it, so that it is dropped and not given up as a gap.
+	optional bool
+	madeAt   int64
 }
 
 // recovering holds the fetches in progress, one for each log.
@@ -43,21 +47,24 @@ type recovery struct {
 	startedAt, deadline int64
 	sources             map[identity.Node]*source
 	// supplier sent the last useful page, and is asked alone.
-	supplier identity.Node
-	width    int
-	lookAt   int64
+	supplier  identity.Node
+	width     int
+	pageBytes int
+	lookAt    int64
 }
 
 type source struct {
 	id       uint64
 	askedAt  int64 // 0 if it has not been asked since the log last moved
+	repeats  int   // of a question that has had no answer
 	answered bool
 	cut      *goal // what stands in its way, if it said
 }
 
 func (t *topic) goalOf(cut *wire.Cut) *goal {
-	g := &goal{marks: cut.Marks, cause: cut.Cause, born: t.n.now - cut.Age}
-	if horizon := min(cut.Horizon, t.n.now); cut.Forgotten > 0 && horizon > t.log.Horizon {
+	g := &goal{marks: cut.Marks, cause: cut.Cause, born: t.n.now - cut.Age, madeAt: t.n.now}
+	// A horizon is not signed, so it is believed only as far back as an honest one can be, give or take clocks.
+	if horizon := min(cut.Horizon, t.n.oldEnough()+int64(t.n.cfg.ForgetAfter)/2); cut.Forgotten > 0 && horizon > t.log.Horizon {
 		g.horizon, g.forgotten = horizon, cut.Forgotten
 	}
 	for _, mark := range cut.Marks {
@@ -80,13 +87,14 @@ func (t *topic) recover() {
 	if t.n.Health() != nil {
 		return
 	}
-	next := t.restoreGoal
+	next := cmp.Or(t.restoreGoal, t.surveyGoal())
 	for _, p := range t.parents {
 		switch {
 		case p.cut == nil:
 		case p.cut.horizon <= t.log.Horizon && len(t.lacking(t.log, p.cut)) == 0:
 			p.cut = nil
 			p.retry()
+		case t.surveysFirst(p.cut):
 		case next == nil || t.mend != nil && t.mend.goal == p.cut:
 			next = p.cut
 		}
@@ -113,7 +121,7 @@ func (t *topic) pursue(r *recovery, log *journal.Log, g *goal) *recovery {
 	}
 	if r == nil || r.goal != g {
 		now := t.n.now
-		r = &recovery{t: t, log: log, goal: g, startedAt: now, deadline: now + int64(t.n.cfg.GapAfter), sources: map[identity.Node]*source{}, width: 1}
+		r = &recovery{t: t, log: log, goal: g, startedAt: now, deadline: now + int64(t.n.cfg.GapAfter), sources: map[identity.Node]*source{}, width: 1, pageBytes: minPageBytes}
 		r.concedeForgotten()
 	}
 	if t.when(r.lookAt) {
@@ -167,24 +175,30 @@ func (r *recovery) step() {
 				r.sources[node] = s
 			}
 			first := s.askedAt == 0
-			if first == again || again && n.now-s.askedAt < fetchTimeout {
+			if first == again || again && n.now-s.askedAt < fetchTimeout<<s.repeats {
 				continue
 			}
 			if waiting >= r.width {
 				unasked = unasked || first
 				continue
 			}
-			if first {
-				r.deadline = max(r.deadline, min(n.now+fetchTimeout, r.startedAt+6*int64(n.cfg.GapAfter)))
+			if !first && !s.answered { // the answer may only be slow, and a second would make it slower
+				s.repeats = min(s.repeats+1, 4)
 			}
 			s.askedAt, s.answered, silent = n.now, false, true
 			waiting++
-			n.sendTo(node, &wire.Fetch{Topic: t.id, ID: s.id, Ranges: r.ranges(lacking)})
+			n.sendTo(node, &wire.Fetch{Topic: t.id, ID: s.id, MaxBytes: r.pageBytes, Ranges: r.ranges(lacking)}, s.repeats > 0 || r.goal.optional)
 		}
 	}
 	// The map may still be filling in, unless it has stood still or enough time has passed.
 	mapKnown := n.now-n.graphAt > mapQuiet && !n.graphStale || n.now-r.startedAt > fetchTimeout
-	if late := n.now >= r.deadline; late || !silent && !unasked && mapKnown {
+	// A node that is reachable and has yet to answer gets longer: it may be sending a large event on a slow path.
+	late := n.now >= r.deadline && (!silent && !unasked || n.now >= r.startedAt+3*int64(n.cfg.GapAfter))
+	switch {
+	case r.goal.optional && (late || !silent && !unasked):
+		t.surveyed = nil
+		t.touch()
+	case !r.goal.optional && (late || !silent && !unasked && mapKnown):
 		r.concede(lacking, nodes, late)
 	}
 }
@@ -205,7 +219,7 @@ func (r *recovery) concede(lacking []wire.Mark, nodes []identity.Node, late bool
 	for _, node := range nodes {
 		if g := r.sources[node].cut; g != nil {
 			marks := intersect(t.lacking(r.log, g), lacking)
-			if count := r.count(marks); count > 0 && (count < r.count(best) || count == r.count(best) && cause == wire.Skipped) {
+			if count := t.count(r.log, marks); count > 0 && (count < t.count(r.log, best) || count == t.count(r.log, best) && cause == wire.Skipped) {
 				best, cause, born = marks, g.cause, min(g.born, r.goal.born)
 			}
 		}
@@ -248,9 +262,10 @@ func intersect(a, b []wire.Mark) (marks []wire.Mark) {
 	return marks
 }
 
-func (r *recovery) count(marks []wire.Mark) (count uint64) {
+// count returns how many events lie between log and marks.
+func (t *topic) count(log *journal.Log, marks []wire.Mark) (count uint64) {
 	for _, mark := range marks {
-		count = min(count+mark.Seq-r.log.Top(mark.Head.Publisher), 1<<63)
+		count = min(count+mark.Seq-log.Top(mark.Head.Publisher), 1<<63)
 	}
 	return count
 }
@@ -272,16 +287,21 @@ func (r *recovery) onPage(from identity.Node, page *wire.Page) {
 	for _, e := range page.Entries {
 		useful = t.accept(r.log, e, from) == taken || useful
 	}
+	s := r.sources[from]
 	if useful {
+		if took := t.n.now - s.askedAt; s.repeats > 0 || took > fetchTimeout/2 {
+			r.pageBytes = max(r.pageBytes/2, minPageBytes)
+		} else if took < fetchTimeout/8 {
+			r.pageBytes = min(4*r.pageBytes, maxPageBytes)
+		}
 		r.supplier, r.width, r.deadline = from, 1, t.n.now+int64(t.n.cfg.GapAfter)
 		r.moved()
 		return
 	}
-	s := r.sources[from]
 	if len(page.Entries) > 0 && len(t.lacking(r.log, r.goal)) > 0 && s.askedAt != 0 {
 		return // it answers an earlier question, or is no use; either way its time runs on
 	}
-	if s.answered, s.cut = s.askedAt != 0, nil; page.Cut != nil {
+	if s.answered, s.repeats, s.cut = s.askedAt != 0, 0, nil; page.Cut != nil {
 		s.cut = t.goalOf(page.Cut)
 	}
 	r.width, r.lookAt = fetchWidth, 0

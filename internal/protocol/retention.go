@@ -2,11 +2,9 @@ package protocol
 
 import (
 	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/messages"
 )
 
 const (
-	maxPublishers = messages.MaxPublishers
 	// An entry that a child has yet to be sent outstays retention by up to
 	// feedGrace and graceBytes, or a small log could lose runs on their way through.
 	feedGrace  = second
@@ -20,12 +18,13 @@ const (
 // pacing slows retention, and the publisher, for the children's sake.
 type pacing struct {
 	// heldUp says that something waits for a feed to move.
-	heldUp     bool
-	graceSince int64
-	gracePos   uint64
-	slowSince  int64
-	slowPos    uint64
-	ageAt      int64 // when the oldest entry is next looked at for its age
+	heldUp                 bool
+	graceSince             int64
+	gracePos               uint64
+	slowSince              int64
+	slowPos                uint64
+	forgetAt, crowdedUntil int64
+	ageAt                  int64 // when the oldest entry is next looked at for its age
 }
 
 // outruns reports whether a run of that many events and bytes must wait, because
@@ -113,10 +112,7 @@ func (t *topic) retain(grace bool) {
 		}
 		more, t.ageAt = t.trimOldest(log, count), 0
 	}
-	// With a past or a fetch under way, chains that look idle are still needed.
-	if keep := n.cfg.RetiredPublishers; t.log.Retired > keep+keep/4 && t.past == nil && t.mend == nil {
-		t.forget(keep)
-	}
+	t.forgetRetired()
 }
 
 func (t *topic) inGrace() bool {
@@ -201,35 +197,6 @@ func (n *Node) enforceTotal() {
 		largest.touch()
 		if !largest.trimOldest(largest.oldestLog(), never) {
 			return
-		}
-	}
-}
-
-func (t *topic) roomForPublisher() bool { return t.roomForPublishers(1) }
-
-// roomForPublishers makes room if it must, by letting the oldest events go until their publishers can be forgotten.
-func (t *topic) roomForPublishers(count int) bool {
-	log := t.log
-	if len(log.Chains)+count <= maxPublishers {
-		return true
-	}
-	wanted := min(len(log.Chains)+count-maxPublishers+t.n.cfg.RetiredPublishers, len(log.Chains))
-	for log.Retired < wanted && t.trimOldest(t.oldestLog(), never) {
-	}
-	t.abandonPast()
-	t.forget(max(log.Retired-wanted, 0))
-	t.touch()
-	return len(log.Chains)+count <= maxPublishers
-}
-
-func (t *topic) forget(keep int) {
-	for _, c := range t.log.Forget(keep, t.log.Chain(t.n.engine), t.n.now) {
-		delete(t.frontier, c.Publisher)
-		for _, f := range t.children {
-			if seen := f.view.chain[c.Publisher]; seen != nil {
-				f.view.forgotten += min(seen.seq, c.Top.Seq)
-				delete(f.view.chain, c.Publisher)
-			}
 		}
 	}
 }

@@ -33,8 +33,16 @@ func (n *Node) Forward(m *messages.P2PMessage) error {
 }
 
 // sendTo is for a Fetch, which is sent again if it is lost.
-func (n *Node) sendTo(node identity.Node, fetch *wire.Fetch) {
-	_ = n.pass(&wire.Routed{Path: n.graph.Path(node), Body: fetch}, 0) // pass counts a failure
+// A detour takes a first link at random, in case the shortest path is what loses things.
+func (n *Node) sendTo(node identity.Node, fetch *wire.Fetch, detour bool) {
+	var path []identity.Node
+	if detour && len(n.links) > 1 {
+		path = n.graph.PathVia(n.links[n.random.IntN(len(n.links))].peer, node)
+	}
+	if path == nil {
+		path = n.graph.Path(node)
+	}
+	_ = n.pass(&wire.Routed{Path: path, Body: fetch}, 0) // pass counts a failure
 }
 
 // pass sends a frame on from this node, which stands at index at of its path.
@@ -79,6 +87,8 @@ func (n *Node) route(routed *wire.Routed) {
 		case t == nil:
 		case body.ID == t.probeID && t.probeID != 0:
 			t.onProbeAnswer(from, body)
+		case body.ID == t.surveyID && t.surveyID != 0:
+			t.onSurveyAnswer(body)
 		default:
 			t.mend.onPage(from, body)
 			t.backfill.onPage(from, body)

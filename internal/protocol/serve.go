@@ -108,15 +108,19 @@ func (v *view) frameOf(log *journal.Log, e *journal.Entry) (wire.Frame, *wire.Cu
 	return nil, v.cut(log, cause, e.Born, marks)
 }
 
-// pageBytes is about the size of a Page. A fetch moves one for each round trip.
-const pageBytes = 1 << 20
+// A fetch moves one Page for each round trip. Its size starts small, and follows what the path can carry.
+const (
+	minPageBytes = 32 << 10
+	maxPageBytes = 1 << 20
+)
 
 // page answers a Fetch.
 func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 	page := &wire.Page{Topic: fetch.Topic, ID: fetch.ID}
 	v := t.viewOfFetch(fetch)
 	if fetch.Probe {
-		if marks := marksOf(t.log, syncedMark); v.cut(t.log, wire.Skipped, t.n.now, marks) != nil {
+		marks := marksOf(t.log, syncedMark)
+		if page.Cut = v.cut(t.log, wire.Skipped, t.n.now, marks); page.Cut != nil && !fetch.Open {
 			page.Cut = t.viewOfSubscribe(&messages.Subscribe{}).cut(t.log, wire.Skipped, t.n.now, marks)
 		}
 		return page
@@ -125,7 +129,7 @@ func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 		pos, cut := v.seek(log)
 		var frames []wire.Frame
 		if cut == nil {
-			_, frames, cut = v.collect(log, pos, nil, new(pageBytes))
+			_, frames, cut = v.collect(log, pos, nil, new(min(max(fetch.MaxBytes, 1), maxPageBytes)))
 		}
 		for _, frame := range frames {
 			page.Entries = append(page.Entries, frame.(*wire.Entry))

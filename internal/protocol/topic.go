@@ -59,6 +59,7 @@ type topic struct {
 	publishing
 	replicating
 	recovering
+	surveying
 	settling
 }
 
@@ -79,7 +80,9 @@ func (n *Node) addTopic(log *journal.Log) *topic {
 }
 
 func (n *Node) newTopic(id identity.Topic) *topic {
-	return n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^pastBits, id))
+	t := n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^pastBits, id))
+	t.unpark()
+	return t
 }
 
 // ownTopic returns a topic for the node's own use.
@@ -91,14 +94,19 @@ func (n *Node) ownTopic(id identity.Topic) (*topic, error) {
 	if err := n.checkNotDeleted(id); err != nil {
 		return nil, err
 	}
-	if n.members >= MaxOwnTopics {
-		return nil, fmt.Errorf("%w: a node uses at most %d topics; use fewer, or another node", messages.ErrLimit, MaxOwnTopics)
+	if n.members >= MaxOwnTopics && !n.parkIdle() {
+		return nil, fmt.Errorf("%w: a node uses at most %d topics at once; unsubscribe from some, or let retention empty them", messages.ErrLimit, MaxOwnTopics)
 	}
 	if t == nil {
 		t = n.newTopic(id)
 	}
 	n.members++
 	t.setFlag(flagMember, true)
+	if id.Owned {
+		for _, a := range n.directory.Topic(id) {
+			t.heed(a)
+		}
+	}
 	return t, nil
 }
 
@@ -241,6 +249,10 @@ func (t *topic) remove(why error) {
 		c.fail(why)
 	}
 	t.dropPast()
+	t.park()
+	if !t.has(flagMember) {
+		n.releaseAdverts(t.id, messages.Deleted+1)
+	}
 	n.retained -= t.log.Bytes
 	t.log.Drop()
 	if t.has(flagMember) {

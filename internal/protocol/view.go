@@ -44,9 +44,9 @@ func differs(c *journal.Chain, ref messages.Ref) bool {
 }
 
 func (t *topic) viewOfFetch(fetch *wire.Fetch) *view {
-	v := &view{t: t, chain: make(map[identity.Engine]*viewed, len(fetch.Ranges)), only: true}
+	v := &view{t: t, chain: make(map[identity.Engine]*viewed, len(fetch.Ranges)), only: !fetch.Open, horizon: fetch.Horizon, forgotten: fetch.Forgotten}
 	for _, r := range fetch.Ranges {
-		v.chain[r.Publisher] = &viewed{seq: r.After, until: r.Until}
+		v.chain[r.Publisher] = &viewed{seq: r.After, until: r.Until, time: r.Time}
 	}
 	return v
 }
@@ -72,7 +72,12 @@ func (v *view) wants(publisher identity.Engine, mark *wire.Mark) (first uint64, 
 	if c := v.chain[publisher]; c != nil {
 		return c.seq + 1, c.seq < min(last, c.until)
 	}
-	return 1, last > 0 && !v.only && mark.Time > v.horizon
+	if last == 0 || v.only {
+		return 1, false
+	}
+	// A recent event from a clock that is far behind is sent all the same, so that its refusal is counted.
+	c := v.t.log.Chain(publisher)
+	return 1, mark.Time > v.horizon || c != nil && !c.Empty() && mark.Seq > c.Floor.Seq && c.Born > v.t.n.oldEnough()
 }
 
 // wantsEntry reports whether an entry has anything for the other node.
@@ -109,7 +114,7 @@ func (v *view) lacksForgotten(log *journal.Log) uint64 {
 	if mine <= theirs && v.stuck {
 		return 1
 	}
-	return mine - min(mine, theirs)
+	return min(mine-min(mine, theirs), journal.MaxForgotten)
 }
 
 // cut returns a Cut of the marks that the other node lacks, or nil if it lacks nothing behind them.

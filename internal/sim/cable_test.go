@@ -15,6 +15,7 @@ type cable struct {
 	w       *world
 	a, b    *node
 	delay   time.Duration
+	rate    int64 // bytes a second, unless 0
 	cut     bool
 	stalled bool
 	ends    [2]*end
@@ -125,7 +126,22 @@ func (e *end) pump() {
 		}
 		e.wanted, e.inFlight = true, append(e.inFlight, frames)
 		e.arrival = max(e.arrival, w.now+int64(e.c.delay+w.between(0, e.c.delay/2)))
+		e.trickle(frames)
 		w.at(e.arrival, e.deliver)
+	}
+}
+
+// trickle makes frames take their time on a slow cable, and lets the other end hear bytes meanwhile.
+func (e *end) trickle(frames []wire.Frame) {
+	if e.c.rate == 0 {
+		return
+	}
+	from, to := e.arrival, e.other.node
+	for _, frame := range frames {
+		e.arrival += int64(wire.Weight(frame)) * int64(second) / e.c.rate
+	}
+	for at := from; at < e.arrival; at += int64(200 * ms) {
+		to.later(time.Duration(at-e.c.w.now), func() { to.do(func() { to.core.Heard(e.node.id, to.now()) }) })
 	}
 }
 

@@ -2,12 +2,10 @@ package sim
 
 import (
 	"bytes"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/wire"
@@ -213,79 +211,6 @@ func TestAFullDiskRefusesAndRecovers(t *testing.T) {
 	}
 }
 
-func TestTenThousandShortLivedPublishers(t *testing.T) {
-	if raceDetector || testing.Short() {
-		t.Skip("one goroutine, and a lot of signatures")
-	}
-	const publishers = 10_000
-	t.Parallel()
-	s := tale(t, "hub-reader late", map[string]protocol.Config{"": keeping(100)})
-	s.encode = false
-	hub := s.named["hub"]
-	s.subscribe("hub", fromNow)
-	reader := s.subscribe("reader", fromStart)
-	var stored []int
-	for i, payload := range numbered(1, publishers) {
-		n := s.add("cron", false, protocol.Config{}).start()
-		c := s.connect(n, hub)
-		done := false
-		n.send(chat, 1, []string{payload}, func(r engine.Receipt) { must(t, r.Err); done = true })
-		s.until(10*second, "the hub stores it", func() bool { return done })
-		c.sever()
-		n.crash()
-		hub.cables = slices.DeleteFunc(hub.cables, func(other *cable) bool { return other == c })
-		if s.run(second); i%1000 == 999 {
-			stored = append(stored, hub.store.size())
-		}
-	}
-	reader.expect(numbered(1, publishers)...)
-	heads := len(s.entry("hub").Heads)
-	if t.Logf("%d publishers are remembered; bytes stored after each thousand: %v", heads, stored); heads > 1400 || slices.Max(stored) > 3*stored[0]/2 {
-		t.Fatal("the cost grows with the publishers")
-	}
-
-	s.say("reader", "still works")
-	reader.expect("still works")
-	s.encode = true
-	s.connect(s.named["late"], hub)
-	late := s.subscribe("late", fromStart)
-	s.run(5 * second)
-	var events, missed uint64
-	for _, item := range late.items {
-		if events += uint64(item.Len()); item.Gap != nil {
-			missed += item.Gap.Count
-		}
-	}
-	equal(t, "events at a late joiner", events, 100)
-	equal(t, "events it is told it missed", missed, publishers+1-100)
-}
-
-func TestAForgottenPublisherCanReturnButNotBeReplayed(t *testing.T) {
-	cfg := keeping(2)
-	cfg.RetiredPublishers = 1
-	s := tale(t, "a-hub b-hub", map[string]protocol.Config{"hub": cfg})
-	in := s.subscribe("hub", fromStart)
-	s.say("a", "old")
-	in.expect("old")
-	s.named["a"].crash()
-	for _, payload := range numbered(1, 6) {
-		b := s.named["b"]
-		b.crash()
-		b.cfg.Key, b.store = identity.KeyFromSeed(s.seed()), &store{}
-		b.start()
-		s.say("b", payload)
-		in.expect(payload)
-	}
-	if slices.ContainsFunc(s.entry("hub").Heads, func(ref messages.Ref) bool { return ref.Publisher == s.named["a"].cfg.Key.Engine() }) {
-		t.Fatal("a is still remembered")
-	}
-	s.named["a"].start()
-	s.run(second)
-	s.inject("a", "hub", entryOf(in.items[0].Run, chat.advert(s.named["a"], messages.Active, 0)))
-	s.say("a", "new")
-	in.expect("new")
-}
-
 // In both, a gap on b's word must take in the question as well as the answer, or the question could come second.
 func TestACutCoversWhatItDependsOn(t *testing.T) {
 	t.Run("a run that the child never took", func(t *testing.T) {
@@ -321,4 +246,32 @@ func TestACutCoversWhatItDependsOn(t *testing.T) {
 		s.run(15 * second)
 		equal(t, "c's first item", c.got[0], "question")
 	})
+}
+
+func TestASlowPathIsNotTakenForASilentOne(t *testing.T) {
+	s := tale(t, "a-r r-c", map[string]protocol.Config{"": {SkipBytes: 1}})
+	s.encode, s.links["r-c"].rate = false, 80_000
+	for range 30 {
+		s.say("a", string(make([]byte, 100_000)))
+	}
+	s.run(10 * second)
+	c := s.subscribe("c", fromStart)
+	s.until(50*second, "all arrive", func() bool { return len(c.got) == 30 })
+	equal(t, "events given up", s.entry("c").Counters.Missed, 0)
+}
+
+func TestAPositionFromAfterABackupIsRefused(t *testing.T) {
+	s := tale(t, "a", nil)
+	a, in := s.named["a"], s.subscribe("a", fromStart)
+	s.say("a", "1")
+	backup := a.store.backup()
+	s.say("a", "2")
+	in.expect("1", "2")
+	a.crash()
+	a.store = backup
+	a.start()
+	s.say("a", "another 2")
+	_, err := a.core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: in.items[1].At}}, nil)
+	wantError(t, err, engine.ErrForeignPosition)
+	s.subscribe("a", messages.Start{After: in.items[0].At}).expect("another 2")
 }

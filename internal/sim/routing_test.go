@@ -205,3 +205,31 @@ func TestTheDigestMendsALostOffer(t *testing.T) {
 	s.links["b-c"].filter = nil
 	s.until(70*second, "the advert reaches c", func() bool { return len(s.named["c"].core.TopicAdverts(chat.id)) == 1 })
 }
+
+func TestEventsGetRoundAWithholderWhenTheOtherWayIsARelay(t *testing.T) {
+	s := tale(t, "a-x x-b a-r r-b", nil)
+	s.subscribe("x", fromNow)
+	b := s.subscribe("b", fromNow)
+	s.say("a", "before")
+	b.expect("before")
+	s.links["x-b"].filter = func(_ *node, frame wire.Frame) wire.Frame {
+		switch frame.(type) {
+		case *wire.Entry, *wire.Heads, *wire.Routed:
+			return nil
+		}
+		return frame
+	}
+	s.say("a", "after")
+	within(t, "going round", b.expect("after"), 20*second)
+}
+
+func TestALinkThatOnlyHiccupsIsGivenLonger(t *testing.T) {
+	s := tale(t, "a-b", nil)
+	for _, want := range []bool{true, false} {
+		s.links["a-b"].stalled = true
+		s.run(2 * second)
+		equal(t, "stalled", s.table("a").Neighbours[0].Stalled, want)
+		s.links["a-b"].heal()
+		s.run(second)
+	}
+}

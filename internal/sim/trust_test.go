@@ -250,3 +250,25 @@ func TestTheTopicLimitIsStated(t *testing.T) {
 		t.Fatalf("topic %d: %v", count, err)
 	}
 }
+
+func TestAPeersRevocationsCannotUseUpTheOwnersRoom(t *testing.T) {
+	if raceDetector || testing.Short() {
+		t.Skip("one goroutine, and a lot of signatures")
+	}
+	s := tale(t, "x-b", nil)
+	b, x, theirs := s.named["b"], s.named["x"], s.owned()
+	b.do(func() {
+		b.core.Receive(x.id, &messages.Subscribe{TopicRequest: messages.TopicRequest{Topic: theirs.id}, ID: 1 << 20})
+		for range 33_000 {
+			advert := &messages.TopicAdvert{Topic: theirs.id, Publisher: s.seed(), State: messages.Revoked}
+			must(t, advert.Sign(theirs.key))
+			b.core.Learn(x.id, advert)
+		}
+	})
+	s.links["x-b"].sever()
+	s.run(5 * second)
+	must(t, s.advertise("b", s.owned().advert(b, messages.Active, 0)))
+	if size := b.store.size(); size > 1000 {
+		t.Fatalf("%d bytes are still stored", size)
+	}
+}

@@ -141,10 +141,13 @@ func (r *Reader) routed(d *Decoder, p *pb.Routed) Frame {
 		return nil
 	}
 	routed := &Routed{}
-	for _, node := range p.Path {
-		routed.Path = append(routed.Path, d.Key(node))
+	// Every hop checks the whole path, so that none passes on what the next would blame it for.
+	seen := make(map[identity.Node]bool, len(p.Path))
+	for _, raw := range p.Path {
+		node := identity.Node(d.Key(raw))
+		d.require(!seen[node], "a path loops")
+		seen[node], routed.Path = true, append(routed.Path, node)
 	}
-	// Taking each node at its first place leaves a path no way to loop.
 	at := slices.Index(routed.Path, r.self)
 	d.require(at > 0 && routed.Path[at-1] == r.peer, "a frame strayed from its path")
 	if d.Err != nil {
@@ -171,22 +174,30 @@ func (r *Reader) routed(d *Decoder, p *pb.Routed) Frame {
 	}
 	if inner.Err != nil && at > 1 {
 		// The neighbour only passed it on, and must not be disconnected for that.
-		return &Refused{inner.Err}
+		return &Refused{Err: inner.Err, Bytes: len(p.GetPage())}
 	}
 	d.check(inner.Err)
 	return routed
 }
 
-// Refused stands for an invalid frame that came from beyond the neighbour.
-type Refused struct{ Err error }
+// Refused stands for a frame that cannot be used, through no fault of the
+// neighbour: it came from beyond it, or is from a later version.
+type Refused struct {
+	Err error
+	// Bytes is the size of what was verified in vain.
+	Bytes int
+}
 
 func (d *Decoder) fetch(raw []byte) *Fetch {
 	var p pb.Fetch
 	d.unmarshal(raw, &p)
 	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
-	fetch := &Fetch{Topic: d.Topic(p.Topic), ID: p.Id, Probe: p.Probe}
+	fetch := &Fetch{
+		Topic: d.Topic(p.Topic), ID: p.Id, Probe: p.Probe,
+		MaxBytes: int(min(p.MaxBytes, MaxFrame)), Open: p.Open && p.Probe, Horizon: p.Horizon, Forgotten: p.Forgotten,
+	}
 	for _, r := range p.Ranges {
-		fetch.Ranges = append(fetch.Ranges, Range{d.Key(r.Publisher), r.After, r.Until})
+		fetch.Ranges = append(fetch.Ranges, Range{d.Key(r.Publisher), r.After, r.Until, r.Time})
 	}
 	return fetch
 }

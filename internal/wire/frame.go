@@ -144,6 +144,8 @@ type Sealed struct {
 type Range struct {
 	Publisher    identity.Engine
 	After, Until uint64
+	// Time is that of the event at After.
+	Time int64
 }
 
 // Fetch asks a node, at any distance, for events.
@@ -153,6 +155,12 @@ type Fetch struct {
 	Ranges []Range
 	// Probe asks only whether it has any. If so, the Page's Cut is the end of its log.
 	Probe bool
+	// MaxBytes is about the largest Page that is wanted.
+	MaxBytes int
+	// Open makes a Probe ask about publishers that Ranges do not name, too. Horizon and Forgotten are as in a Subscribe.
+	Open      bool
+	Horizon   int64
+	Forgotten uint64
 }
 
 // Page answers a Fetch with entries in the holder's order, or the Cut that

@@ -70,7 +70,9 @@ func (r *Reader) Read() (Frame, error) {
 		d.unmarshal(raw, &p)
 		frame = r.decode(&d, &p)
 	}
-	if d.Err != nil {
+	if errors.Is(d.Err, messages.ErrLaterVersion) {
+		return &Refused{Err: d.Err, Bytes: len(raw)}, nil
+	} else if d.Err != nil {
 		return nil, misbehaved(d.Err)
 	}
 	return frame, nil
@@ -136,7 +138,7 @@ func misbehaved(err error) error {
 // ParseAdvert verifies an advert if fresh says that it is news, and otherwise returns nil.
 func ParseAdvert(raw []byte, fresh func(messages.Advert) bool) (messages.Advert, error) {
 	advert, err := messages.LoadAdvert(raw)
-	if err == nil && !fresh(advert) {
+	if err == nil && !fresh(advert) || errors.Is(err, messages.ErrLaterVersion) {
 		return nil, nil
 	}
 	if advert, err = messages.ParseAdvert(raw); err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"reflect"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -64,15 +65,17 @@ func reader(t testing.TB, raw []byte) *wire.Reader {
 func framed(body []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(body))), body...) }
 
 func TestFramesComeBackAsTheyWent(t *testing.T) {
-	r := reader(t, append(encode(t, frames...), framed([]byte{0xf8, 0x7f, 1})...))
+	r := reader(t, slices.Concat(encode(t, frames...), framed([]byte{0xf8, 0x7f, 1}), framed([]byte{13<<3 | 2, 2, 9<<3 | 2, 0})))
 	for _, want := range frames {
 		got, err := r.Read()
 		if err != nil || reflect.TypeOf(got) != reflect.TypeOf(want) || !bytes.Equal(encode(t, got), encode(t, want)) {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
-	if got, err := r.Read(); err != nil || !reflect.DeepEqual(got, &wire.Ping{}) {
-		t.Fatalf("a frame of a later version is %v, %v", got, err)
+	for _, later := range []string{"frame", "advert"} {
+		if got, err := r.Read(); err != nil || !reflect.DeepEqual(got, &wire.Ping{}) {
+			t.Fatalf("a kind of %s from a later version is %v, %v", later, got, err)
+		}
 	}
 }
 
@@ -88,6 +91,7 @@ func TestABreachIsTheSendersFault(t *testing.T) {
 		"for another node":    encode(t, &messages.Subscribe{TopicRequest: request, To: far}),
 		"a false sender":      encode(t, &wire.Routed{Path: []identity.Node{far, self}, Body: &wire.Fetch{Topic: chat}}),
 		"a loop":              encode(t, &wire.Routed{Path: []identity.Node{far, self, sender.Node(), self}, Body: &wire.Fetch{Topic: chat}}),
+		"a loop further on":   encode(t, &wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),
 		"a bad page":          encode(t, &wire.Routed{Path: direct, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}}),
 	} {
 		if _, err := reader(t, raw).Read(); !errors.Is(err, engine.ErrMisbehaved) {

@@ -148,9 +148,12 @@ func encodeRouted(routed *Routed) *pb.Routed {
 	case *messages.P2PMessage:
 		p.Kind = &pb.Routed_P2P{P2P: body.Bytes()}
 	case *Fetch:
-		fetch := &pb.Fetch{Topic: body.Topic.Bytes(), Id: body.ID, Probe: body.Probe}
+		fetch := &pb.Fetch{
+			Topic: body.Topic.Bytes(), Id: body.ID, Probe: body.Probe,
+			MaxBytes: uint32(body.MaxBytes), Open: body.Open, Horizon: body.Horizon, Forgotten: body.Forgotten,
+		}
 		for _, r := range body.Ranges {
-			fetch.Ranges = append(fetch.Ranges, &pb.Fetch_Range{Publisher: r.Publisher[:], After: r.After, Until: r.Until})
+			fetch.Ranges = append(fetch.Ranges, &pb.Fetch_Range{Publisher: r.Publisher[:], After: r.After, Until: r.Until, Time: r.Time})
 		}
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(fetch)}
 	case *Page:

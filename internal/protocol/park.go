@@ -1,0 +1,53 @@
+package protocol
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/wire"
+)
+
+// A publisher must never start a topic's seq again. So when an idle topic gives
+// up its place to another, the node keeps its own last mark, and nothing else.
+
+// maxParked is how many topics a node can have published on, beside those in use.
+const maxParked = 1 << 18
+
+// parkIdle drops one of the node's own topics that is empty and that nothing uses.
+func (n *Node) parkIdle() bool {
+	for _, t := range n.topics {
+		unused := len(t.cursors)+len(t.unsealed)+len(t.unsynced)+len(t.unreplicated)+len(t.children) == 0
+		if t.log.Flags&^flagShallow == flagMember && unused && t.log.First == t.log.End && len(n.parked) < maxParked {
+			t.remove(nil)
+			return true
+		}
+	}
+	return false
+}
+
+func (t *topic) headKey() []byte { return append([]byte{journal.KeyHead}, t.id.Bytes()...) }
+
+func (t *topic) park() {
+	if c := t.log.Chain(t.n.engine); c != nil && c.Top.Seq > 0 && !t.deleted {
+		t.n.parked[t.id] = c.Top
+		t.n.disk.Put(t.headKey(), pb.Marshal(wire.MarkProto(c.Top)))
+	}
+}
+
+func (t *topic) unpark() {
+	if mark, ok := t.n.parked[t.id]; ok {
+		t.log.Skip(mark, mark.Time)
+		delete(t.n.parked, t.id)
+		t.n.disk.Delete(t.headKey())
+	}
+}
+
+func (n *Node) loadParked(key, value []byte) error {
+	var p pb.Mark
+	d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+	if n.parked[d.Topic(key)] = d.Mark(&p); d.Err != nil {
+		return journal.Damaged("this node's last event on topic %x", key)
+	}
+	return nil
+}
