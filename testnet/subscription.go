@@ -180,6 +180,9 @@ func (s *Subscription) advance(id identity.Topic, name string, position hearsay.
 // Stats returns the subscription's counts.
 func (s *Subscription) Stats() router.SubscriptionStats { return s.inner.Stats() }
 
+// Done is closed once the subscription has ended. Next then says why.
+func (s *Subscription) Done() <-chan struct{} { return s.inner.Done() }
+
 // Close ends the subscription. Nothing more is due to it.
 func (s *Subscription) Close() {
 	s.inner.Close()

@@ -17,6 +17,8 @@ func commands(e *env) []*cobra.Command {
 		exportCommand(e),
 		importCommand(e),
 		verifyCommand(e),
+		testnetCommand(e),
+		demoCommand(e),
 		benchCommand(e),
 	}
 }

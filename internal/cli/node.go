@@ -14,6 +14,7 @@ import (
 	"github.com/hearsay/hearsay/internal/api"
 	"github.com/hearsay/hearsay/internal/datadir"
 	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/web"
 )
 
 func nodeCommand(e *env) *cobra.Command {
@@ -53,7 +54,7 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 	if err != nil {
 		return err
 	}
-	server := api.NewServer(node, api.Options{})
+	server := api.NewServer(node, api.Options{Pages: web.Dashboard()})
 	defer func() {
 		// In this order the node closes with its subscriptions open, and so remembers their topics.
 		err = errors.Join(err, node.Close())
@@ -101,6 +102,7 @@ func serveHTTP(ctx context.Context, e *env, f *nodeFlags, server *api.Server, di
 	}
 	server.ServeGuarded(listener, api.Guard{Token: token, Hosts: f.httpHosts})
 	e.sayf("HTTP API at http://%s, with its token in %s", listener.Addr(), filepath.Join(dir.Path(), api.TokenFile))
+	e.sayf("dashboard at %s", web.SignInLink(listener.Addr(), token))
 	if addr, err := netip.ParseAddrPort(listener.Addr().String()); err == nil && !addr.Addr().IsLoopback() {
 		e.warnf("warning: HTTP is not encrypted, so the token and events can be read on the way; put a TLS proxy in front")
 	}

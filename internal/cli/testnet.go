@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hearsay/hearsay/internal/playground"
+)
+
+func testnetCommand(e *env) *cobra.Command {
+	var plan playground.Plan
+	var port uint16
+	cmd := &cobra.Command{
+		Use:   "testnet [--nodes N] [--topology T]",
+		Short: "Run a network on this machine, with a page from which to break it",
+		Long: `Run real nodes on loopback until SIGINT or SIGTERM, and print a link to their
+playground. There you can publish, cut and heal links, stop and start nodes, and
+slow down subscribers, while a checker judges every delivery.
+
+Each node's name and data directory are printed, one node a line. Give a directory
+to any other command as --dir. They are all removed at the end.`,
+		Example: `  hearsay testnet
+  hearsay testnet --nodes 12 --topology random`,
+		Args: arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("dir") {
+				return usagef("testnet makes a temporary directory for each node; leave out --dir, and set TMPDIR to choose where")
+			}
+			plan.Shape = strings.ToLower(plan.Shape)
+			if err := plan.Check(); err != nil {
+				return usageError{err}
+			}
+			return runTestnet(cmd.Context(), e, plan, port)
+		},
+	}
+	cmd.Flags().IntVar(&plan.Nodes, "nodes", 6, "how many nodes")
+	cmd.Flags().StringVar(&plan.Shape, "topology", "ring", "how they are linked: "+strings.Join(playground.Shapes(), ", "))
+	cmd.Flags().Uint16Var(&port, "port", 0, "the page's `port` on loopback (default any free one)")
+	completeFlag(cmd, "topology", playground.Shapes()...)
+	return cmd
+}
+
+func runTestnet(ctx context.Context, e *env, plan playground.Plan, port uint16) (err error) {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP) // closing the terminal also cleans up
+	defer stop()
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return fmt.Errorf("cannot serve the page: %w; give --port a free port, or leave it out", err)
+	}
+	network, err := playground.Open(ctx, plan)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	defer func() { err = errors.Join(err, network.Close()) }()
+
+	nodes, table := network.State(playground.FirstTopic).Nodes, e.newTable()
+	for _, node := range nodes {
+		table.row(node.Name, node.Dir)
+	}
+	_ = table.flush() // the network is of use with nobody reading its output
+	err = network.Serve(ctx, listener, func(link string) {
+		e.sayf("playground at %s", link)
+		e.sayf("or, in another terminal: hearsay --dir %s pub %s hello", nodes[0].Dir, playground.FirstTopic)
+		e.sayf("ready")
+	})
+	e.sayf("stopping")
+	if verdict := network.State(playground.FirstTopic).Verdict; len(verdict.Broken) > 0 {
+		err = errors.Join(err, fmt.Errorf("the checker objects:\n%w", verdict.Broken))
+	}
+	return err
+}

@@ -1,0 +1,140 @@
+// Draws the playground's nodes and links, and the path that events take over them.
+
+import { svg } from "./dom.js";
+import { plural, rate } from "./format.js";
+
+/** @import { Link, NodeState, State } from "./playground.js" */
+/** @typedef {{x: number, y: number}} Point */
+/** @typedef {{places: Map<string, Point>, radius: number, width: number, height: number}} Layout */
+
+const hopMs = 260;
+const maxPulses = 60;
+
+/**
+ * @param {State} state
+ * @param {number} width
+ * @returns {Layout}
+ */
+export function layOut({ nodes, shape }, width) {
+  const inRow = (shape === "line" || nodes.length < 3) && width / nodes.length >= 90;
+  const height = inRow ? 220 : Math.min(Math.max(width * 0.56, 340, nodes.length * 16), 640);
+  const radius = Math.max(Math.min(24, (width + height) / nodes.length / 2.6), 10);
+  const rim = shape === "star" ? nodes.slice(1) : nodes;
+  const across = Math.min(width / 2 - radius - 28, height * 0.72);
+  const down = height / 2 - radius - 26;
+  /** @type {(node: NodeState, i: number) => Point} */
+  const place = (node, i) => {
+    if (inRow) return { x: ((i + 0.5) * width) / nodes.length, y: height / 2 };
+    if (!rim.includes(node)) return { x: width / 2, y: height / 2 };
+    const angle = Math.PI * (1 + (2 * rim.indexOf(node)) / rim.length);
+    return { x: width / 2 + across * Math.cos(angle), y: height / 2 + down * Math.sin(angle) };
+  };
+  return { places: new Map(nodes.map((node, i) => [node.name, place(node, i)])), radius, width, height };
+}
+
+/**
+ * Follows the nodes' own lists of children outward from a publisher.
+ * @param {NodeState[]} nodes
+ * @param {string} origin
+ * @returns {Map<string, {from: string, hops: number}>} how each node gets its events
+ */
+function pathsFrom(nodes, origin) {
+  const paths = new Map([[origin, { from: "", hops: 0 }]]);
+  for (const [name, { hops }] of paths) {
+    for (const child of nodes.find((node) => node.name === name)?.children ?? []) {
+      if (!paths.has(child)) paths.set(child, { from: name, hops: hops + 1 });
+    }
+  }
+  return paths;
+}
+
+/** @type {(layout: Layout, name: string) => Point} */
+const at = (layout, name) => layout.places.get(name) ?? { x: 0, y: 0 };
+
+/**
+ * @param {State} state
+ * @param {Layout} layout
+ * @param {string} origin the node whose events the arrows follow
+ */
+export function drawNetwork({ nodes, links }, layout, origin) {
+  const paths = pathsFrom(nodes, origin);
+  /** @param {Link} link */
+  const drawLink = ({ a, b, cut, connected }) => {
+    const backward = paths.get(a)?.from === b;
+    const carries = connected && !cut && (backward || paths.get(b)?.from === a);
+    const [p, q] = (backward ? [b, a] : [a, b]).map((name) => at(layout, name));
+    const angle = (Math.atan2(q.y - p.y, q.x - p.x) * 180) / Math.PI;
+    const half = Math.hypot(q.x - p.x, q.y - p.y) / 2;
+    const label = `${cut ? "Heal" : "Cut"} the link between ${a} and ${b}`;
+    const look = cut ? "cut" : carries ? "carries" : connected ? "idle" : "down";
+    const place = `translate(${(p.x + q.x) / 2} ${(p.y + q.y) / 2}) rotate(${angle})`;
+    const data = { "data-key": `${a} ${b}`, "data-action": "link", "data-a": a, "data-b": b, "data-cut": !cut };
+    return svg(
+      "g",
+      { class: `wire ${look}`, transform: place, ...button(label), ...data },
+      svg("title", {}, label),
+      svg("rect", { x: -half, y: -11, width: 2 * half, height: 22, rx: 11 }),
+      svg("line", { x1: -half, x2: half }),
+      (cut || carries) && svg("circle", { r: layout.radius > 16 ? 10 : 7 }),
+      (cut || carries) && svg("path", { d: cut ? "M-3.5-3.5l7 7m0-7l-7 7" : "M-2-4.5l4.5 4.5-4.5 4.5" }),
+    );
+  };
+  /** @param {NodeState} node */
+  const drawNode = ({ name, running, role, lag }) => {
+    const { x, y } = at(layout, name);
+    const label = `${running ? "Stop" : "Start"} node ${name}`;
+    const look = `${running ? role || "outside" : "stopped"} ${lag ? "lagging" : ""}`;
+    const caption = [!running && "stopped", lag && `${rate(lag)} behind`].filter(Boolean).join(", ");
+    const data = { "data-key": name, "data-action": "power", "data-node": name, "data-running": !running };
+    const above = y < layout.height / 2 - 1;
+    return svg(
+      "g",
+      { class: `node ${look}`, transform: `translate(${x} ${y})`, ...button(label), ...data },
+      svg("title", {}, label),
+      svg("circle", { class: "halo", r: layout.radius + 5 }),
+      svg("circle", { class: "body", r: layout.radius }),
+      svg("text", { class: "name", "font-size": Math.min(layout.radius * 0.8, 17) }, name),
+      svg(
+        "text",
+        { class: "caption", y: (above ? -1 : 1) * (layout.radius + 16) },
+        caption || (role === "relay" && role),
+      ),
+    );
+  };
+  const label = `${plural(nodes.length, "node")} and ${plural(links.length, "link")}`;
+  const { width, height } = layout;
+  return svg("svg", { width, height, role: "group", "aria-label": label }, links.map(drawLink), nodes.map(drawNode));
+}
+
+/** @param {string} label */
+const button = (label) => ({ role: "button", tabindex: 0, "aria-label": label });
+
+/**
+ * Sends a dot to each node that has gained a publisher's events, over the link that they came by.
+ * @param {Element} layer
+ * @param {State} before
+ * @param {State} after
+ * @param {Layout} layout
+ */
+export function pulse(layer, before, after, layout) {
+  if (matchMedia("(prefers-reduced-motion: reduce)").matches) return;
+  for (const origin of after.nodes) {
+    /** @param {string} name */
+    const gained = (name) => {
+      const [was, is] = [before, after].map((s) => s.nodes.find((n) => n.name === name)?.heads[origin.name] ?? 0);
+      return is > was;
+    };
+    const hops = [...pathsFrom(after.nodes, origin.name)].filter(([name, { from }]) => from && gained(name));
+    const first = Math.min(...hops.map(([, path]) => path.hops));
+    for (const [name, path] of hops.slice(0, Math.max(maxPulses - layer.childElementCount, 0))) {
+      const [p, q] = [at(layout, path.from), at(layout, name)];
+      const part = layout.radius / Math.hypot(q.x - p.x, q.y - p.y);
+      const frames = [part, 1 - part].map((t) => ({
+        transform: `translate(${p.x + t * (q.x - p.x)}px, ${p.y + t * (q.y - p.y)}px)`,
+        opacity: 1,
+      }));
+      const dot = layer.appendChild(svg("circle", { r: 5 }));
+      dot.animate(frames, { duration: hopMs, delay: (path.hops - first) * hopMs }).onfinish = () => dot.remove();
+    }
+  }
+}

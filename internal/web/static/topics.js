@@ -1,0 +1,64 @@
+// Joins what a node says of its topics, and turns counters into rates.
+
+/** @import { Advertised, Status, TopicStatus } from "./schema.js" */
+
+/**
+ * @typedef {object} Topic
+ * @property {string} label its name, or else its identity
+ * @property {string[]} tags
+ * @property {string[]} publishers
+ * @property {boolean} private
+ * @property {TopicStatus} [status] if the node has a part in it
+ * @property {number} rate events a second that enter the node's log
+ * @property {number} missed
+ */
+
+const rateSamples = 3;
+
+export class Rates {
+  /** @type {{at: number, totals: Map<string, number>}[]} */
+  #samples = [];
+
+  /** @param {Status} status */
+  add(status) {
+    const totals = new Map(status.topics.map((t) => [t.topic, t.counters.published + t.counters.received]));
+    this.#samples = [...this.#samples, { at: performance.now(), totals }].slice(-rateSamples);
+  }
+
+  /** @param {string} identity */
+  of(identity) {
+    const first = this.#samples[0];
+    const last = this.#samples[this.#samples.length - 1];
+    if (first === last) return 0;
+    const events = (last.totals.get(identity) ?? 0) - (first.totals.get(identity) ?? 0);
+    return (Math.max(events, 0) * 1000) / (last.at - first.at); // a restart resets the counters
+  }
+}
+
+/**
+ * Returns the topics that the node carries or has heard of: the named by name, then the owned.
+ * @param {Status} status
+ * @param {Advertised[]} advertised
+ * @param {Rates} rates
+ * @returns {Topic[]}
+ */
+export function joinTopics(status, advertised, rates) {
+  const adverts = new Map(advertised.map((t) => [t.topic, t]));
+  const statuses = new Map(status.topics.map((t) => [t.topic, t]));
+  const topics = [...new Set([...adverts.keys(), ...statuses.keys()])].map((identity) => {
+    const advert = adverts.get(identity);
+    const carried = statuses.get(identity);
+    return {
+      label: carried?.name ?? advert?.name ?? identity,
+      tags: advert?.tags ?? [],
+      publishers: [...new Set([...(carried?.heads ?? []).map((ref) => ref.publisher), ...(advert?.publishers ?? [])])],
+      private: advert?.private ?? false,
+      status: carried,
+      rate: rates.of(identity),
+      // The log counts what it gave up, and readers what they were told of. Most gaps are in both.
+      missed: Math.max(carried?.counters.missed ?? 0, carried?.missed ?? 0),
+    };
+  });
+  const owned = (/** @type {Topic} */ t) => Number(t.label.startsWith("topic:"));
+  return topics.sort((a, b) => owned(a) - owned(b) || (a.label < b.label ? -1 : 1));
+}
