@@ -96,11 +96,13 @@ func (n *Node) Flush() Output {
 		n.tick()
 	}
 	for more := true; more; more = len(n.dirty) > 0 {
-		for i := 0; i < len(n.dirty); i++ { // serving one can dirty another
-			n.dirty[i].service()
+		for len(n.dirty) > 0 { // serving one can dirty another
+			dirty := n.dirty
+			n.dirty = nil
+			for _, t := range dirty {
+				t.service()
+			}
 		}
-		clear(n.dirty)
-		n.dirty = n.dirty[:0]
 		n.enforceTotal()
 		n.refreshAtlas()
 		if !n.disk.Durable() && n.hasCommit() {

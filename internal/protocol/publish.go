@@ -19,9 +19,9 @@ const (
 	runBytes = 256 << 10
 	// messageOverhead is what a queued message is charged beside its body.
 	messageOverhead = 8
-	// MaxQueuedPerTopic and MaxQueued bound the bytes of publishes that wait to be sealed.
-	MaxQueuedPerTopic = 128 << 20
-	MaxQueued         = 512 << 20
+	// maxQueuedPerTopic and maxQueued bound the bytes of publishes that wait to be sealed.
+	maxQueuedPerTopic = 128 << 20
+	maxQueued         = 512 << 20
 	queuedOverhead    = 256
 )
 
@@ -84,7 +84,7 @@ func (n *Node) enqueue(b *batch) error {
 		return err
 	}
 	t.touch()
-	if t.queued > 0 && t.queued+b.weight > MaxQueuedPerTopic || n.queued > 0 && n.queued+b.weight > MaxQueued {
+	if t.queued > 0 && t.queued+b.weight > maxQueuedPerTopic || n.queued > 0 && n.queued+b.weight > maxQueued {
 		return fmt.Errorf("%w: too many publishes are waiting; wait for their receipts before sending more", messages.ErrBusy)
 	}
 	if t.log.Chain(n.engine) == nil && !t.roomForPublisher() {
