@@ -47,6 +47,8 @@ type Status struct {
 	// In were taken from GossipSub to be published, and Out were handed to GossipSub.
 	In  uint64 `json:"in"`
 	Out uint64 `json:"out"`
+	// Spared were left, in either direction, because another bridge carried them.
+	Spared uint64 `json:"spared"`
 	// DroppedIn could not be published. DroppedOut were too large, had no peer to
 	// go to, or were a gap.
 	DroppedIn  uint64 `json:"dropped_in"`
@@ -63,6 +65,7 @@ type Bridge struct {
 	sub     *router.Subscription
 	roster  *roster
 	in, out *lane
+	inStep  atomic.Bool
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
@@ -88,7 +91,7 @@ func Start(config Config) (b *Bridge, err error) {
 		cancel()
 		return nil, err
 	}
-	b.cancel, b.in, b.out = cancel, newLane(b.roster.rank), newLane(b.roster.rank)
+	b.cancel, b.in, b.out = cancel, newLane(b.roster.rank, &b.inStep), newLane(b.roster.rank, &b.inStep)
 	if b.sub, err = b.Router.Subscribe(ctx, []string{b.Topic}, router.SubscribeOptions{Name: "bridge"}); err == nil {
 		b.plain, err = b.Transport.JoinPlain(b.Topic)
 	}
@@ -183,7 +186,7 @@ func (b *Bridge) drop(l *lane, count uint64, cause error) {
 // Status returns a snapshot of the bridge.
 func (b *Bridge) Status() Status {
 	s := Status{
-		Topic: b.Topic, Peers: b.plain.PeerCount(), Standby: b.roster.rank() > 0,
+		Topic: b.Topic, Peers: b.plain.PeerCount(), Standby: b.roster.rank() > 0, Spared: b.in.spared.Load() + b.out.spared.Load(),
 		In: b.in.carried.Load(), Out: b.out.carried.Load(), DroppedIn: b.in.dropped.Load(), DroppedOut: b.out.dropped.Load(),
 	}
 	s.OverflowIn, s.OverflowOut = b.plain.Dropped()

@@ -15,20 +15,24 @@ const (
 	laneBytes    = 16 << 20
 	// holdPerRank is how long a bridge gives each one ahead of it to carry a message.
 	holdPerRank = time.Second
+	// inStepHold comes on top once another bridge is known to carry the same messages.
+	// One that is late is then more likely busy, and doubling its load would not help.
+	inStepHold = 8 * time.Second
 	// A payload that another bridge carried is remembered for one to two times creditLife.
-	creditLife = 10 * time.Second
+	creditLife = 15 * time.Second
 	maxCredits = 64 << 10
 )
 
 // lane is one direction of a bridge: a queue, in order, less what other bridges carry.
 type lane struct {
 	rank    func() int
+	inStep  *atomic.Bool // shared by both lanes
 	queue   chan parcel
 	room    *semaphore.Weighted
 	credits credits
 	news    chan struct{}
 
-	carried, dropped atomic.Uint64
+	carried, spared, dropped atomic.Uint64
 }
 
 type parcel struct {
@@ -36,8 +40,8 @@ type parcel struct {
 	came time.Time
 }
 
-func newLane(rank func() int) *lane {
-	return &lane{rank: rank, queue: make(chan parcel, laneMessages), room: semaphore.NewWeighted(laneBytes), news: make(chan struct{}, 1)}
+func newLane(rank func() int, inStep *atomic.Bool) *lane {
+	return &lane{rank: rank, inStep: inStep, queue: make(chan parcel, laneMessages), room: semaphore.NewWeighted(laneBytes), news: make(chan struct{}, 1)}
 }
 
 // push waits for room.
@@ -78,26 +82,35 @@ func (l *lane) run(ctx context.Context, carry func(context.Context, []byte)) {
 func (l *lane) fallsToUs(ctx context.Context, p parcel) bool {
 	sum := sha256.Sum256(p.data)
 	for !l.credits.take(sum, time.Now()) {
-		wait := time.Until(p.came.Add(time.Duration(l.rank()) * holdPerRank))
+		hold := time.Duration(l.rank()) * holdPerRank
+		if hold > 0 && l.inStep.Load() {
+			hold += inStepHold
+		}
+		wait := time.Until(p.came.Add(hold))
 		if wait <= 0 {
+			if l.credits.quietSince(p.came) && hold > 0 {
+				l.inStep.Store(false)
+			}
 			return true
 		}
 		select {
 		case <-l.news:
-		case <-time.After(wait):
+		case <-time.After(min(wait, rosterLife)): // those ahead may have gone
 		case <-ctx.Done():
 			return false
 		}
 	}
+	l.inStep.Store(true)
+	l.spared.Add(1)
 	return false
 }
 
 // credits counts recent payloads by their hash, since a plain message has no
 // room for an event's ID. The same payload twice is two messages, and two credits.
 type credits struct {
-	mu         sync.Mutex
-	young, old map[[sha256.Size]byte]int
-	turned     time.Time
+	mu            sync.Mutex
+	young, old    map[[sha256.Size]byte]int
+	turned, added time.Time
 }
 
 func (c *credits) add(sum [sha256.Size]byte, now time.Time) {
@@ -105,6 +118,13 @@ func (c *credits) add(sum [sha256.Size]byte, now time.Time) {
 	defer c.mu.Unlock()
 	c.age(now)
 	c.young[sum]++
+	c.added = now
+}
+
+func (c *credits) quietSince(t time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.added.Before(t)
 }
 
 func (c *credits) take(sum [sha256.Size]byte, now time.Time) bool {
