@@ -1,4 +1,3 @@
-//nolint:errcheck // a deferred Close is how users write it
 package hearsay_test
 
 import (

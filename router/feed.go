@@ -214,11 +214,12 @@ type refusal struct {
 func (r *refusals) add(s span) {
 	const most = 1024
 	next := refusal{local: s.local != nil}
-	if next.local {
+	switch {
+	case next.local:
 		next.first, next.last = s.local[s.from].ID, s.local[s.to-1].ID
-	} else if s.item.Run.Publisher() == s.feed.inbox.router.publisher {
+	case s.item.Run.Publisher() == s.feed.inbox.router.publisher:
 		next.first, next.last = s.seq(s.from), s.seq(s.to-1)
-	} else {
+	default:
 		return
 	}
 	if n := len(*r); n > 0 && (*r)[n-1].local == next.local && (*r)[n-1].last+1 == next.first {

@@ -198,11 +198,12 @@ func (in *inbox) pull() bool {
 		slices.SortStableFunc(round, func(a, b span) int { return cmp.Compare(a.order, b.order) })
 	}
 	for _, s := range round {
-		if !in.bounded() {
+		switch {
+		case !in.bounded():
 			in.queue.push(s)
-		} else if in.err != nil {
+		case in.err != nil:
 			s.discard()
-		} else {
+		default:
 			in.admit(s)
 		}
 	}

@@ -23,7 +23,7 @@ func TestInvitationAsPeoplePasteIt(t *testing.T) {
 	otherSecret := *v.raw
 	otherSecret[rawBytes-1]++
 	for pasted, says := range map[string]string{
-		" \n": "empty", v.Topic().String(): "no invitation", text[:len(text)-8]: "cut short", text + "\n" + text: "more than one",
+		"": "empty", v.Topic().String(): "no invitation", text[:len(text)-8]: "cut short", text + "\n" + text: "more than one",
 		fromRaw(&otherSecret).Reveal(): "not made by the topic's owner",
 	} {
 		if _, err := Parse(pasted); !errors.Is(err, messages.ErrMalformed) || !strings.Contains(err.Error(), says) {

@@ -63,7 +63,7 @@ func TestBadAddressesNameTheRemedy(t *testing.T) {
 func TestBadConfigsAreRefused(t *testing.T) {
 	t.Parallel()
 	holder := prepare(t, Config{})
-	bare := func(addr string) string { return addr[:strings.Index(addr, "/p2p/")] }
+	bare := func(addr string) string { return strings.Split(addr, "/p2p/")[0] }
 	tcp, quic := holder.Addrs()[0], holder.Addrs()[1]
 	sharer := prepare(t, Config{Relays: []string{tcp}})
 	secret := []byte("secret")

@@ -140,8 +140,8 @@ func TestAddressesMergeAndRemovalIsFinal(t *testing.T) {
 
 func TestBackoffDoublesUpToItsLimit(t *testing.T) {
 	var b backoff
-	for _, ms := range []time.Duration{50, 100, 200, 400, 800, 1600, 2000, 2000} {
-		if wait, most := b.next(), ms*time.Millisecond; wait > most || wait < most/2 {
+	for _, ms := range []int{50, 100, 200, 400, 800, 1600, 2000, 2000} {
+		if wait, most := b.next(), time.Duration(ms)*time.Millisecond; wait > most || wait < most/2 {
 			t.Errorf("got %v, want at most %v and at least half that", wait, most)
 		}
 	}

@@ -93,3 +93,21 @@ func TestRelayedLinkBecomesDirect(t *testing.T) {
 	b := start(t, Config{Listen: listen, Peers: []string{reserved(t, a)}})
 	eventually(t, "the link is direct", func() bool { status := b.status(a.id); return status.Neighbour && !status.Relayed })
 }
+
+// libp2p exempts loopback from its limits for each address, so this needs another.
+func TestFiftyNodesJoinFromOneAddress(t *testing.T) {
+	if !inNamespace(t, "10.0.0.1") {
+		return
+	}
+	hub := start(t, Config{Listen: []string{"/ip4/10.0.0.1/tcp/0"}})
+	var nodes []*node
+	for range 50 {
+		nodes = append(nodes, start(t, Config{NoListen: true, Peers: hub.Addrs()}))
+	}
+	for _, node := range nodes {
+		linked(t, hub, node)
+		if from := hub.status(node.id).Addr; !strings.HasPrefix(from, "/ip4/10.0.0.1/") {
+			t.Fatalf("a node came from %s", from)
+		}
+	}
+}
