@@ -41,7 +41,7 @@ type Fork struct {
 	Proof []byte `json:"proof"`
 }
 
-// noticeOf returns the notice for an error from a subscription.
+// noticeOf returns the notice for an error that a subscription outlives, or else nil.
 func noticeOf(err error) *Notice {
 	if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
 		return &Notice{Gap: &gap.Gap, Topic: gap.Topic, Position: gap.Position}
@@ -51,10 +51,14 @@ func noticeOf(err error) *Notice {
 		fork := &Fork{f.Head.Publisher, f.Head.Seq, [2]messages.ID{f.Head.ID, f.Other()}, f.String(), f.Bytes()}
 		return &Notice{Fork: fork, Topic: forked.Topic, Position: forked.Position}
 	}
-	ended, ok := errors.AsType[*hearsay.TopicError](err)
-	if ok {
+	if ended, ok := errors.AsType[*hearsay.TopicError](err); ok {
 		return &Notice{TopicEnded: describe(ended.Err), Topic: ended.Topic}
 	}
+	return nil
+}
+
+// lastNotice returns the notice for the error that ends a stream.
+func lastNotice(err error) *Notice {
 	if errors.Is(err, hearsay.ErrClosed) {
 		return &Notice{Error: &Error{Code: "closed", Message: "the node has stopped; subscribe again once it is back"}}
 	}

@@ -36,7 +36,7 @@ func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 		err = s.send(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		s.buffer = s.encoder.notice(s.buffer, noticeOf(err))
+		s.buffer = s.encoder.notice(s.buffer, lastNotice(err))
 	}
 	_ = s.flush() // there is nobody left to tell
 }
@@ -56,8 +56,9 @@ func (s *stream) send(ctx context.Context) (err error) {
 			event, err = s.sub.Next(ctx)
 		}
 		if err != nil {
+			// The end of a subscription's only topic is also its own, and would be returned for ever.
 			notice := noticeOf(err)
-			if notice.Error != nil {
+			if notice == nil || notice.TopicEnded != nil && s.sub.Err() != nil {
 				return err
 			}
 			s.buffer = s.encoder.notice(s.buffer, notice)

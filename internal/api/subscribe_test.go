@@ -152,7 +152,12 @@ func TestStreamsTellOfGapsAndEnds(t *testing.T) {
 	if got := sub.notice(); got.Gap == nil || *got.Gap != want || got.Topic != topic.String() {
 		t.Errorf("got %s", got.json())
 	}
+	alone := f.subscribe("topic=" + topic.String())
 	f.check(f.node.DeleteTopic(f.ctx, topic.String()))
+	if got := alone.notice(); got.Error == nil || got.Error.Code != "topic_deleted" {
+		t.Fatalf("a stream with no other topic got %s", got.json())
+	}
+	alone.expectEnd()
 	if got := sub.notice(); got.TopicEnded == nil || got.TopicEnded.Code != "topic_deleted" {
 		t.Errorf("got %s", got.json())
 	}
