@@ -61,9 +61,10 @@ func TestBinaryDeliversTheFirstEventAfterSubscribed(t *testing.T) {
 		topic, message := fmt.Sprint("first.", round), fmt.Sprint("round ", round)
 		from, to := nodes[round%2*2], nodes[2-round%2*2]
 		var subFlags, pubFlags []string
-		if round%3 == 1 {
+		switch round % 3 {
+		case 1:
 			subFlags = []string{"--peer", to.addrs[round%2]}
-		} else if round%3 == 2 {
+		case 2:
 			pubFlags = []string{"--peer", from.addrs[round%2]}
 		}
 		middle := nodes[1].sub(topic, "--count", "1")

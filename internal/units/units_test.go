@@ -8,7 +8,7 @@ import (
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int64{
-		"0": 0, "4096": 4096, "12B": 12, "500MB": 500e6, "500mb": 500e6, "1G": 1e9, "1GiB": 1 << 30, " 1.5 KiB\r\n": 1536, "2Ti": 2 << 40, "1.1kB": 1100,
+		"0": 0, "4096": 4096, "12B": 12, "500MB": 500e6, "500mb": 500e6, "1G": 1e9, "1GiB": 1 << 30, " 1.5 KiB\r\n": 1536, "2Ti": 2 << 40, "1.1kB": 1100, //nolint:gocritic // the spaces are the point
 	} {
 		if got, err := ParseSize(text); got != want || err != nil {
 			t.Errorf("%q: got %d, %v", text, got, err)
