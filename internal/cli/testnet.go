@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os/signal"
 	"strings"
@@ -16,7 +17,7 @@ import (
 
 func testnetCommand(e *env) *cobra.Command {
 	var plan playground.Plan
-	var port uint16
+	var port int
 	cmd := &cobra.Command{
 		Use:   "testnet [--nodes N] [--topology T]",
 		Short: "Run a network on this machine, with a page from which to break it",
@@ -33,6 +34,9 @@ to any other command as --dir. They are all removed at the end.`,
 			if cmd.Flags().Changed("dir") {
 				return usagef("testnet makes a temporary directory for each node; leave out --dir, and set TMPDIR to choose where")
 			}
+			if port > math.MaxUint16 {
+				return usagef("--port is %d; give one from 1 to %d", port, math.MaxUint16)
+			}
 			plan.Shape = strings.ToLower(plan.Shape)
 			if err := plan.Check(); err != nil {
 				return usageError{err}
@@ -42,12 +46,12 @@ to any other command as --dir. They are all removed at the end.`,
 	}
 	cmd.Flags().IntVar(&plan.Nodes, "nodes", 6, "how many nodes")
 	cmd.Flags().StringVar(&plan.Shape, "topology", "ring", "how they are linked: "+strings.Join(playground.Shapes(), ", "))
-	cmd.Flags().Uint16Var(&port, "port", 0, "the page's `port` on loopback (default any free one)")
+	cmd.Flags().Var(countFlag(&port), "port", "the page's `port` on loopback (default any free one)")
 	completeFlag(cmd, "topology", playground.Shapes()...)
 	return cmd
 }
 
-func runTestnet(ctx context.Context, e *env, plan playground.Plan, port uint16) (err error) {
+func runTestnet(ctx context.Context, e *env, plan playground.Plan, port int) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP) // closing the terminal also cleans up
 	defer stop()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))

@@ -68,7 +68,7 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 	if err := order.Pace.check(); err != nil {
 		return err
 	}
-	s := &subscriber{Order: order, name: fmt.Sprint("reader-", p.serial+1)}
+	s := &subscriber{Order: order, name: fmt.Sprint("inbox-", p.serial+1)}
 	if s.member, err = p.runningMember(order.Node); err != nil {
 		return err
 	}
@@ -100,7 +100,10 @@ func (s *subscriber) read() {
 	s.task.start(func(ctx context.Context) {
 		for awaitTurn(ctx, pace, sub) {
 			event, err := sub.Next(ctx)
-			over := err != nil && ctx.Err() == nil && !goesOn(err)
+			for goesOn(err) { // or a slow reader that keeps overflowing would read nothing but gaps
+				event, err = sub.Next(ctx)
+			}
+			over := err != nil && ctx.Err() == nil
 			s.mu.Lock()
 			if err == nil {
 				s.last = strings.ToValidUTF8(string(event.Data[:min(len(event.Data), previewBytes)]), "\ufffd")

@@ -105,6 +105,7 @@ function drawTail() {
   part("watch-tools").hidden = !tail;
   part("watch-hint").hidden = !!tail;
   part("watch-title").textContent = tail ? panels.topicName(tail.topic) : "Live tail";
+  part("tail-state").hidden = !tail;
   if (!tail) return;
   const { topic, rows, state, paused, problem } = tail;
   const lights = {

@@ -4,33 +4,10 @@ import { svg } from "./dom.js";
 import { plural, rate } from "./format.js";
 
 /** @import { Link, NodeState, State } from "./playground.js" */
-/** @typedef {{x: number, y: number}} Point */
-/** @typedef {{places: Map<string, Point>, radius: number, width: number, height: number}} Layout */
+/** @import { Layout, Point } from "./layout.js" */
 
 const hopMs = 260;
 const maxPulses = 60;
-
-/**
- * @param {State} state
- * @param {number} width
- * @returns {Layout}
- */
-export function layOut({ nodes, shape }, width) {
-  const inRow = (shape === "line" || nodes.length < 3) && width / nodes.length >= 90;
-  const height = inRow ? 220 : Math.min(Math.max(width * 0.56, 340, nodes.length * 16), 640);
-  const radius = Math.max(Math.min(24, (width + height) / nodes.length / 2.6), 10);
-  const rim = shape === "star" ? nodes.slice(1) : nodes;
-  const across = Math.min(width / 2 - radius - 28, height * 0.72);
-  const down = height / 2 - radius - 26;
-  /** @type {(node: NodeState, i: number) => Point} */
-  const place = (node, i) => {
-    if (inRow) return { x: ((i + 0.5) * width) / nodes.length, y: height / 2 };
-    if (!rim.includes(node)) return { x: width / 2, y: height / 2 };
-    const angle = Math.PI * (1 + (2 * rim.indexOf(node)) / rim.length);
-    return { x: width / 2 + across * Math.cos(angle), y: height / 2 + down * Math.sin(angle) };
-  };
-  return { places: new Map(nodes.map((node, i) => [node.name, place(node, i)])), radius, width, height };
-}
 
 /**
  * Follows the nodes' own lists of children outward from a publisher.
@@ -76,7 +53,8 @@ export function drawNetwork({ nodes, links }, layout, origin) {
       svg("rect", { x: -half, y: -11, width: 2 * half, height: 22, rx: 11 }),
       svg("line", { x1: -half, x2: half }),
       (cut || carries) && svg("circle", { r: layout.radius > 16 ? 10 : 7 }),
-      (cut || carries) && svg("path", { d: cut ? "M-3.5-3.5l7 7m0-7l-7 7" : "M-2-4.5l4.5 4.5-4.5 4.5" }),
+      cut && svg("path", { d: "M-3.5-3.5l7 7m0-7l-7 7", transform: `rotate(${-angle})` }),
+      carries && svg("path", { d: "M-4.5 0h9m-4-4l4 4-4 4" }),
     );
   };
   /** @param {NodeState} node */

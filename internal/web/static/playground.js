@@ -2,7 +2,8 @@
 
 import { field, h, onActions, onSubmit, part, render, report } from "./dom.js";
 import { count, plural, visible } from "./format.js";
-import { drawNetwork, layOut, pulse } from "./network.js";
+import { layOut } from "./layout.js";
+import { drawNetwork, pulse } from "./network.js";
 import { get, keepFresh, post } from "./session.js";
 import { alarm, badge, code, empty, queue, table } from "./widgets.js";
 
@@ -39,6 +40,8 @@ import { alarm, badge, code, empty, queue, table } from "./widgets.js";
  *   & Record<"broken" | "missing", Violation[]>} Verdict
  */
 
+const maxFindings = 4;
+
 /** @type {{topic: string, state: State} | undefined} */
 let last;
 
@@ -48,7 +51,10 @@ const source = () => ({ node: field("publisher").value, topic: topic() });
 async function refresh() {
   const asked = topic();
   /** @type {State} */
-  const state = await get("state", { topic: asked });
+  const now = await get("state", { topic: asked });
+  const before = last?.topic === asked ? last.state : now;
+  const state = overlookInFlight(before, now);
+  last = { topic: asked, state: now };
   const options = () => state.nodes.map(({ name }) => h("option", { value: name }, name));
   render(part("publisher"), options());
   render(part("reader"), options());
@@ -60,16 +66,36 @@ async function refresh() {
 
   const layout = layOut(state, part("network").clientWidth);
   render(part("network"), drawNetwork(state, layout, source().node));
-  if (last?.topic === asked) pulse(part("pulses"), last.state, state, layout);
-  last = { topic: asked, state };
+  pulse(part("pulses"), before, state, layout);
 
   part("hint").textContent = hint(state);
+  part("publish-on").textContent = asked && `on ${visible(asked, 24)}`;
   part("path-key").textContent = `path from ${source().node}`;
-  render(part("verdict"), verdict(state.verdict));
+  // The checker does not know what a terminal has published, but the nodes' logs do.
+  const lagging = state.nodes.some((node) => node.running && node.role === "subscriber" && node.lag > 0);
+  render(part("verdict"), verdict(state.verdict, lagging));
   render(part("checks"), checks(state.verdict));
   render(part("streams"), state.streams.map(stream));
   render(part("subscribers"), subscribers(state));
   render(part("nodes"), nodes(state));
+}
+
+/**
+ * Any snapshot of a healthy network may catch an event on its way, and the page would flicker. So
+ * a node or a reader counts as behind only from the second snapshot on.
+ * @param {State} before
+ * @param {State} now
+ * @returns {State}
+ */
+function overlookInFlight(before, now) {
+  /** @param {NodeState} node */
+  const late = (node) =>
+    before.nodes.some((other) => Object.entries(other.heads).some(([name, seq]) => seq > (node.heads[name] ?? 0)));
+  return {
+    ...now,
+    nodes: now.nodes.map((node) => (node.lag && late(node) ? node : { ...node, lag: 0 })),
+    verdict: before.verdict.missing.length ? now.verdict : { ...now.verdict, missing: [] },
+  };
 }
 
 /**
@@ -87,10 +113,13 @@ function hint({ nodes: all, links, verdict: { acknowledged } }) {
   return "Click a link to cut it, or a node to stop it.";
 }
 
-/** @param {Verdict} v */
-function verdict(v) {
+/**
+ * @param {Verdict} v
+ * @param {boolean} lagging
+ */
+function verdict(v, lagging) {
   if (v.violations) return badge("bad", `${plural(v.violations, "promise")} broken`);
-  return v.missing.length ? badge("warn", "In order, some waiting") : badge("good", "In order and complete");
+  return v.missing.length || lagging ? badge("warn", "In order, some waiting") : badge("good", "In order and complete");
 }
 
 /** @param {Verdict} v */
@@ -98,9 +127,9 @@ function checks(v) {
   /** @type {(title: string, n: number) => HTMLElement} */
   const total = (title, n) => h("div", {}, h("dt", {}, title), h("dd", {}, count(n)));
   const findings = v.violations ? v.broken : v.missing;
-  const more = findings.length > 2 && h("li", {}, `and ${findings.length - 2} more`);
+  const more = findings.length > maxFindings && h("li", {}, "and more");
   const items = findings
-    .slice(0, 2)
+    .slice(0, maxFindings)
     .map((f) => h("li", {}, visible(v.violations ? `${f.kind}: ${f.detail}` : f.detail)));
   const totals = [total("Published", v.acknowledged), total("Delivered", v.delivered), total("In gaps", v.gapped)];
   return [
@@ -108,7 +137,7 @@ function checks(v) {
     v.violations > 0 && h("p", { class: "note bad" }, "This is a bug in Hearsay. Please report it, with these lines."),
     findings.length
       ? h("ul", { class: "note waiting" }, items, more)
-      : h("p", { class: "note" }, "Every subscriber got each event once and in causal order, or was told of a gap."),
+      : h("p", { class: "note" }, "No subscriber has had an event twice or out of order, or lost one untold."),
   ];
 }
 

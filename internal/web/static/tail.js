@@ -42,6 +42,11 @@ export class Tail {
   constructor(topic, from, changed) {
     this.topic = topic;
     this.#changed = changed;
+    if (/[*>]/.test(topic)) {
+      this.state = "ended";
+      this.problem = "order holds within one topic, so name one, or read a pattern with hearsay sub";
+      return;
+    }
     this.#follow(from);
     this.#acknowledge();
   }
