@@ -58,13 +58,14 @@ func chat(ctx context.Context, node *hearsay.Node, topic, name string, in io.Rea
 
 	for event, err := range sub.Events(ctx) {
 		var line string
-		if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
+		switch gap, isGap := errors.AsType[*hearsay.GapError](err); {
+		case isGap:
 			line = fmt.Sprintf("(%d messages are missing here: %s)", gap.Count, gap.Reason)
-		} else if ctx.Err() != nil {
-			break
-		} else if err != nil {
+		case err != nil && ctx.Err() != nil:
+			continue // the loop is ending
+		case err != nil:
 			line = fmt.Sprintf("(%v)", err)
-		} else {
+		default:
 			// Anyone can claim a name. The publisher's key is what the signature proves.
 			key := event.Publisher.String()
 			line = fmt.Sprintf("%s [%s] %s", event.Time.Local().Format("Jan _2 15:04"), key[len(key)-8:], event.Data)

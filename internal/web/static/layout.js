@@ -4,6 +4,9 @@
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{places: Map<string, Point>, radius: number, width: number, height: number}} Layout */
 
+const maxRadius = 24;
+const rounds = 200;
+
 /**
  * @param {State} state
  * @param {number} width
@@ -11,11 +14,10 @@
  */
 export function layOut({ nodes, links, shape }, width) {
   const inRow = (shape === "line" || nodes.length < 3) && width / nodes.length >= 90;
-  const height = inRow ? 220 : Math.min(Math.max(width * 0.56, 340, nodes.length * 16), 640);
-  const radius = Math.max(Math.min(24, (width + height) / nodes.length / 2.6), 10);
+  const height = inRow ? 220 : Math.min(Math.max(width * 0.56, 340, nodes.length * 30), 640);
   const rim = shape === "star" ? nodes.slice(1) : nodes;
-  const across = Math.min(width / 2 - radius - 28, height * 0.72);
-  const down = height / 2 - radius - 26;
+  const across = Math.min(width / 2 - maxRadius - 28, height * 0.72);
+  const down = height / 2 - maxRadius - 26;
   const free = shape === "random" && nodes.length > 3 ? spread(nodes, links) : undefined;
   /** @type {(node: NodeState, i: number) => Point} */
   const place = (node, i) => {
@@ -25,10 +27,12 @@ export function layOut({ nodes, links, shape }, width) {
     const angle = Math.PI * (1 + (2 * rim.indexOf(node)) / rim.length);
     return { x: width / 2 + across * Math.cos(angle), y: height / 2 + down * Math.sin(angle) };
   };
-  return { places: new Map(nodes.map((node, i) => [node.name, place(node, i)])), radius, width, height };
+  const points = nodes.map(place);
+  const distances = points.flatMap((p, i) => points.slice(0, i).map((q) => Math.hypot(p.x - q.x, p.y - q.y)));
+  const radius = Math.max(Math.min(maxRadius, Math.min(...distances) / 3.2), 10); // leaves some link to click
+  return { places: new Map(nodes.map(({ name }, i) => [name, points[i]])), radius, width, height };
 }
 
-const rounds = 200;
 let remembered = { links: "", points: /** @type {Point[]} */ ([]) };
 
 /**

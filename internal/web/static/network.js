@@ -71,7 +71,7 @@ export function drawNetwork({ nodes, links }, layout, origin) {
       svg("title", {}, label),
       svg("circle", { class: "halo", r: layout.radius + 5 }),
       svg("circle", { class: "body", r: layout.radius }),
-      svg("text", { class: "name", "font-size": Math.min(layout.radius * 0.8, 17) }, name),
+      svg("text", { class: "name", "font-size": Math.min(layout.radius * (name.length > 1 ? 0.85 : 1.1), 17) }, name),
       svg(
         "text",
         { class: "caption", y: (above ? -1 : 1) * (layout.radius + 16) },

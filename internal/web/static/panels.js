@@ -34,7 +34,7 @@ export function summary(status, topics, history) {
     figure("Peers", count(connected), `${plural(status.nodes, "node")} reachable`),
     figure("Topics", count(topics.length), `${size(stored)} retained`),
     figure("Events a second", rate(history.at(-1) ?? 0), sparkline(history)),
-    figure("Lag", lag ? alarm(lag, "warn") : "0", lag ? "events on their way" : "level with its peers"),
+    figure("Lag", lag ? alarm(lag, "warn") : "0", lag ? "events on their way" : "no events awaited"),
   ];
 }
 
