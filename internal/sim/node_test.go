@@ -28,6 +28,7 @@ type node struct {
 	busy       bool
 	notices    []any
 	messageID  uint64
+	adverts    map[identity.Topic]*messages.TopicAdvert
 	onCrash    []func()
 }
 
@@ -68,6 +69,7 @@ func (n *node) start() *node {
 	n.core, err = protocol.New(cfg, n.now())
 	must(n.w.t, err)
 	n.ends, n.timerAt, n.busy, n.committing = map[*node]*end{}, 0, false, nil
+	n.adverts = map[identity.Topic]*messages.TopicAdvert{}
 	n.do(func() {})
 	for _, c := range n.cables {
 		c.dial()
@@ -199,7 +201,10 @@ func (t topic) advert(n *node, state messages.AdvertState, lastSeq uint64) *mess
 func (n *node) send(t topic, replicas int, payloads []string, done func(engine.Receipt)) {
 	batch := engine.Batch{Replicas: replicas}
 	if !t.id.Owned {
-		batch.Advert = t.advert(n, messages.Active, 0)
+		if batch.Advert = n.adverts[t.id]; batch.Advert == nil {
+			batch.Advert = t.advert(n, messages.Active, 0)
+			n.adverts[t.id] = batch.Advert
+		}
 	}
 	for _, payload := range payloads {
 		n.messageID++

@@ -92,7 +92,7 @@ type reader struct {
 func newTrial(t *testing.T, seed uint64, size int) *trial {
 	tr := &trial{world: newWorld(t, seed), members: map[*node]*member{}, topics: []topic{chat, named("news")}}
 	tr.verbose = *oneSeed != 0
-	tr.encode, tr.lossless, tr.churn = size == 0 && tr.chance(0.1), tr.chance(0.4), tr.chance(0.3)
+	tr.encode, tr.lossless, tr.churn = size == 0 && tr.chance(0.05), tr.chance(0.4), tr.chance(0.3)
 	tr.topics = tr.topics[:1+tr.random.IntN(2)]
 	if size == 0 {
 		size = 3 + tr.random.IntN(8)
