@@ -23,6 +23,22 @@ paths:
           description: The snapshot. Its lists are in a stable order.
           content: { application/json: { schema: { $ref: "#/components/schemas/Status" } } }
         default: { $ref: "#/components/responses/Error" }
+  /v1/health:
+    get:
+      operationId: health
+      summary: Whether the node can store events
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/metrics:
+    get:
+      operationId: metrics
+      summary: The node's metrics
+      responses:
+        "200":
+          description: The metrics, for Prometheus.
+          content: { text/plain: {} }
+        default: { $ref: "#/components/responses/Error" }
   /v1/openapi.yaml:
     get:
       operationId: specification
@@ -239,6 +255,10 @@ paths:
       operationId: createTopic
       summary: Make an owned topic
       parameters:
+        - name: private
+          in: query
+          description: Encrypt its payloads end to end, and return its invitation too.
+          schema: { type: boolean }
         - $ref: "#/components/parameters/advertTag"
       responses:
         "200":
@@ -252,6 +272,29 @@ paths:
         - $ref: "#/components/parameters/topic"
       responses:
         "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/invitation:
+    get:
+      operationId: invitation
+      summary: The invitation to a private topic that this node made or joined
+      parameters:
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200":
+          description: The invitation, which is a secret.
+          content: { application/json: { schema: { type: object, properties: { invitation: { type: string } } } } }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/join:
+    post:
+      operationId: joinTopic
+      summary: Take an invitation, which lets this node read a private topic but not publish on it
+      requestBody:
+        required: true
+        content: { text/plain: { schema: { type: string } } }
+      responses:
+        "200":
+          description: The topic's identity.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Created" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/grant:
     post:
@@ -407,6 +450,7 @@ components:
       type: object
       properties:
         topic: { type: string }
+        invitation: { type: string, description: Only when a private topic is created. It is a secret. }
     Revoked:
       type: object
       properties:
@@ -451,7 +495,7 @@ components:
             first: { type: integer }
             last: { type: integer }
             count: { type: integer }
-            reason: { enum: [retention, unavailable, damaged, revoked, expired, overflow] }
+            reason: { enum: [retention, unavailable, damaged, revoked, expired, overflow, unreadable] }
         fork:
           type: object
           description: A publisher signed two events under one seq.
@@ -539,9 +583,9 @@ components:
         standby: { type: boolean, description: Another bridge carries the topic unless it fails to. }
         in: { type: integer }
         out: { type: integer }
-        spared: { type: integer, description: Left because another bridge carried them. }
         dropped_in: { type: integer }
         dropped_out: { type: integer }
+        spared: { type: integer, description: Left because another bridge carried them. }
         overflow_in: { type: integer }
         overflow_out: { type: integer }
     TopicStatus:

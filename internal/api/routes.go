@@ -27,6 +27,8 @@ const publishParams = "topic tag ttl local replicas timeout"
 
 var routes = []route{
 	{"GET", "/v1/status", "", (*Server).status},
+	{"GET", "/v1/health", "", (*Server).health},
+	{"GET", "/v1/metrics", "", (*Server).serveMetrics},
 	{"GET", "/v1/openapi.yaml", "", (*Server).specification},
 	{"POST", "/v1/publish", publishParams, (*Server).publish},
 	{"POST", "/v1/batch", publishParams + " format", (*Server).batch},
@@ -35,8 +37,10 @@ var routes = []route{
 	{"POST", "/v1/request", "topic timeout", (*Server).request},
 	{"POST", "/v1/reply", "subscription delivery", (*Server).reply},
 	{"GET", "/v1/topics", "", (*Server).topics},
-	{"POST", "/v1/topics", "tag", (*Server).createTopic},
+	{"POST", "/v1/topics", "tag private", (*Server).createTopic},
 	{"DELETE", "/v1/topics", "topic", (*Server).deleteTopic},
+	{"GET", "/v1/invitation", "topic", (*Server).invitation},
+	{"POST", "/v1/join", "", (*Server).joinTopic},
 	{"POST", "/v1/grant", "topic publisher", (*Server).grant},
 	{"POST", "/v1/revoke", "topic publisher last_seq", (*Server).revoke},
 	{"GET", "/v1/peers", "", (*Server).peers},

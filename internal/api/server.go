@@ -12,6 +12,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/logging"
+	"github.com/hearsay/hearsay/internal/metrics"
 )
 
 const (
@@ -37,6 +38,7 @@ type Server struct {
 	node    *hearsay.Node
 	options Options
 	mux     *http.ServeMux
+	metrics http.Handler
 	log     *slog.Logger
 
 	mu       sync.Mutex
@@ -51,6 +53,7 @@ func NewServer(node *hearsay.Node, options Options) *Server {
 	options.MaxConnections = cmp.Or(options.MaxConnections, defaultConnections)
 	options.MaxSubscriptions = cmp.Or(options.MaxSubscriptions, defaultSubscriptions)
 	s := &Server{node: node, options: options, mux: http.NewServeMux(), log: logging.Logger("api"), streams: map[string]*stream{}}
+	s.metrics = metrics.Handler(node)
 	s.register()
 	return s
 }

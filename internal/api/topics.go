@@ -11,7 +11,8 @@ import (
 )
 
 type created struct {
-	Topic identity.Topic `json:"topic"`
+	Topic      identity.Topic `json:"topic"`
+	Invitation string         `json:"invitation,omitempty"`
 }
 
 type revoked struct {
@@ -21,8 +22,13 @@ type revoked struct {
 func (s *Server) topics(*call) (any, error) { return s.node.Topics(), nil }
 
 func (s *Server) createTopic(c *call) (any, error) {
+	if private := c.flag("private"); c.err != nil {
+		return nil, c.err
+	} else if private {
+		return s.createPrivateTopic(c)
+	}
 	topic, err := s.node.CreateTopic(c.ctx(), c.query["tag"]...)
-	return created{topic}, err
+	return created{Topic: topic}, err
 }
 
 func (s *Server) deleteTopic(c *call) (any, error) {

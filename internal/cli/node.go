@@ -26,13 +26,19 @@ func nodeCommand(e *env) *cobra.Command {
 is ready. It listens on loopback unless told otherwise, on the ports it had last
 time if they are free, and keeps redialling its peers.
 
-Sizes are written like 500MB or 1GiB, and durations like 90s, 12h or 7d.`,
+Sizes are written like 500MB or 1GiB, and durations like 90s, 12h or 7d.
+
+Each flag can also be a variable, such as HEARSAY_RETAIN_AGE=30d, or a key in the
+--config file, such as retain-age = "30d". A flag comes first, and the file last.`,
 		Example: `  hearsay node
   hearsay node --dir b --peer /ip4/127.0.0.1/tcp/4001/p2p/12D3KooW...
   hearsay node --listen /ip4/0.0.0.0/tcp/4001 --secret-file net.secret
   hearsay node --retain-bytes 500MB --retain-age 30d --http 127.0.0.1:8080`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.loadSettings(e, cmd); err != nil {
+				return err
+			}
 			options, err := f.options(e, cmd)
 			if err != nil {
 				return err
@@ -67,6 +73,11 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 	if err := serveHTTP(ctx, e, f, server, parts.Dir); err != nil {
 		return err
 	}
+	stopMetrics, err := serveMetrics(ctx, e, f.metrics, node)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 	socket, err := parts.Dir.ListenSocket()
 	if err != nil {
 		return err
@@ -74,7 +85,7 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 	server.ServeTrusted(socket)
 
 	if node.Status().Exposed {
-		e.warnf("warning: anyone who can reach this node may join its network, read every topic and publish on the named ones; keep strangers out with --secret-file or --allow")
+		e.warnf("warning: anyone who can reach this node may join its network, read every topic that is not private, and publish on the named ones; keep strangers out with --secret-file or --allow")
 	} else if len(f.listen) == 0 && len(f.relays) == 0 {
 		e.sayf("listening on this machine only; to let others connect, add --listen /ip4/0.0.0.0/tcp/4001")
 	}

@@ -18,13 +18,14 @@ type nodeFlags struct {
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
-	http                              string
-	httpHosts                         []string
+	config, http, metrics             string
+	httpHosts, bridges                []string
 }
 
 func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringVar(&f.config, "config", "", "take the flags that are left out from this TOML `file`")
 	flags.StringArrayVar(&f.listen, "listen", nil, "listen on this `multiaddr` (repeatable; default TCP and QUIC on loopback)")
 	f.networkFlags.register(cmd, "stay connected to the node at this `multiaddr` (repeatable)")
 	flags.StringSliceVar(&f.allow, "allow", nil, "connect only with the node of this `ID` (repeatable)")
@@ -34,12 +35,14 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.dht, "dht", false, "find a topic's members through the network's own Kademlia table")
 	flags.StringArrayVar(&f.relays, "circuit-relay", nil, "be reachable from behind NAT through the node at this `multiaddr` (repeatable)")
 	flags.BoolVar(&f.relayService, "circuit-service", false, "carry connections for nodes that name this one as --circuit-relay")
+	flags.StringArrayVar(&f.bridges, "bridge", nil, "carry payloads both ways between this `topic` and the plain GossipSub one of its name (repeatable)")
 	flags.Var(sizeFlag(&f.retention.Bytes), "retain-bytes", "keep at most this much of each topic (default 1GiB)")
 	flags.Var(countFlag(&f.retention.Events), "retain-events", "keep at most N events of each topic")
 	flags.Var(durationFlag(&f.retention.Age), "retain-age", "keep an event for this long (default 7d)")
 	flags.Var(sizeFlag(&f.retention.TotalBytes), "retain-total", "keep at most this much of all topics together (default 8GiB)")
 	flags.StringVar(&f.http, "http", "", "also serve the HTTP API, with a token, at this `host:port` (with no host, on loopback)")
 	flags.StringSliceVar(&f.httpHosts, "http-host", nil, "accept HTTP requests for this host `name`, beside localhost and IP addresses (repeatable)")
+	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics and /healthz, with no token, at this `host:port` (with no host, on loopback)")
 }
 
 // options checks the flags before anything is created.
@@ -47,6 +50,17 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 	options, err := f.networkFlags.options(e, cmd)
 	if err = cmp.Or(err, f.checkHTTP(cmd)); err != nil {
 		return nil, err
+	}
+	if cmd.Flags().Changed("metrics") {
+		if f.metrics, _, err = listenAddress("metrics", f.metrics); err != nil {
+			return nil, err
+		}
+	}
+	for _, topic := range f.bridges {
+		if _, err := identity.CleanName(topic); err != nil {
+			return nil, usagef("--bridge: %v", err)
+		}
+		options = append(options, hearsay.Bridge(topic))
 	}
 	for _, addr := range f.listen {
 		if err := transport.CheckListen(addr); err != nil {
@@ -74,7 +88,6 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention)), nil
 }
 
-// checkHTTP also fills in loopback, so that only an address spelt out opens the API to other machines.
 func (f *nodeFlags) checkHTTP(cmd *cobra.Command) error {
 	if !cmd.Flags().Changed("http") {
 		if len(f.httpHosts) > 0 {
@@ -82,14 +95,20 @@ func (f *nodeFlags) checkHTTP(cmd *cobra.Command) error {
 		}
 		return nil
 	}
-	host, port, err := net.SplitHostPort(f.http)
+	addr, host, err := listenAddress("http", f.http)
+	f.http, f.httpHosts = addr, append(f.httpHosts, host)
+	return err
+}
+
+// listenAddress fills in loopback, so that only an address spelt out opens a port to other machines.
+func listenAddress(flag, text string) (addr, host string, err error) {
+	host, port, err := net.SplitHostPort(text)
 	if err != nil {
-		host, port = "", f.http
+		host, port = "", text
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return usagef("--http %.80q is not a host and a port; write it like 127.0.0.1:8080", f.http)
+		return "", "", usagef("--%s %.80q is not a host and a port; write it like 127.0.0.1:8080", flag, text)
 	}
 	host = cmp.Or(host, "127.0.0.1")
-	f.http, f.httpHosts = net.JoinHostPort(host, port), append(f.httpHosts, host)
-	return nil
+	return net.JoinHostPort(host, port), host, nil
 }

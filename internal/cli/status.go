@@ -51,6 +51,14 @@ func (t *table) status(s *hearsay.Status) {
 		t.row("refused", counters("invalid", r.Invalid, "unauthorised", r.Unauthorised, "replayed", r.Replayed, "unordered", r.Unordered,
 			"unasked", r.Unasked, "over limit", r.OverLimit, "unroutable", r.Unroutable, "damaged", r.Damaged))
 	}
+	for _, b := range s.Bridges {
+		state := units.Count(b.Peers, "GossipSub peer")
+		if b.Standby {
+			state += ", standing by"
+		}
+		t.row("bridge", fmt.Sprintf("%s (%s): %s", b.Topic, state, counters("in", b.In, "out", b.Out, "spared", b.Spared,
+			"dropped in", b.DroppedIn, "dropped out", b.DroppedOut, "overflow in", b.OverflowIn, "overflow out", b.OverflowOut)))
+	}
 	if s.Exposed {
 		t.row("warning", "anyone who can reach this node may join; see --secret-file and --allow")
 	}

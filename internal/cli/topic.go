@@ -12,25 +12,28 @@ import (
 func topicCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topic",
-		Short: "Create, grant, revoke, list and delete topics",
+		Short: "Create, join, grant, revoke, list and delete topics",
 		Long: `A named topic, such as chat, needs no creating and is open to the whole network.
-An owned topic takes events only from the publishers that its owner grants.`,
+An owned topic takes events only from the publishers that its owner grants. A private
+topic is an owned one that only invited nodes can read.`,
 		Example: `  news=$(hearsay topic create)
   hearsay topic grant "$news" "$(hearsay --dir b status --json | jq -r .publisher)"
   hearsay --dir b pub "$news" hello`,
 		Aliases: []string{"topics"},
 	}
-	cmd.AddCommand(topicCreateCommand(e), topicGrantCommand(e), topicRevokeCommand(e), topicListCommand(e), topicDeleteCommand(e))
+	cmd.AddCommand(topicCreateCommand(e), topicJoinCommand(e), topicInvitationCommand(e),
+		topicGrantCommand(e), topicRevokeCommand(e), topicListCommand(e), topicDeleteCommand(e))
 	return cmd
 }
 
 func topicCreateCommand(e *env) *cobra.Command {
 	var tags []string
+	var private bool
 	cmd := &cobra.Command{
 		Use:     "create",
 		Short:   "Make an owned topic, and print its identity",
 		Long:    "Make an owned topic, and print its identity. Its key stays in the data directory,\nand only this node may publish on it until it grants others.",
-		Example: "  hearsay topic create --tag alerts",
+		Example: "  hearsay topic create --tag alerts\n  hearsay topic create --private > plans.invitation",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usagef("an owned topic has no name, and a named one needs no creating; leave out %.40q, or just publish on it", args[0])
@@ -39,6 +42,9 @@ func topicCreateCommand(e *env) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return e.withNode(func(client *api.Client) error {
+				if private {
+					return createPrivateTopic(cmd.Context(), e, client, tags)
+				}
 				topic, err := client.CreateTopic(cmd.Context(), tags)
 				if err != nil {
 					return err
@@ -47,6 +53,7 @@ func topicCreateCommand(e *env) *cobra.Command {
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&private, "private", false, "encrypt its payloads, and print the invitation that lets other nodes read them")
 	cmd.Flags().StringArrayVar(&tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
 	return cmd
 }
@@ -108,6 +115,11 @@ func (t *table) topics(topics []hearsay.Topic) {
 			kind = "mine"
 		} else if topic.ID.Owned {
 			kind = "owned"
+		}
+		if topic.Joined && !topic.Mine {
+			kind = "private, joined"
+		} else if topic.Private {
+			kind = "private, " + kind
 		}
 		t.row(cmp.Or(topic.Name, topic.ID.String()), kind, len(topic.Publishers), joined(topic.Tags))
 	}
