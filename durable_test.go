@@ -1,6 +1,7 @@
 package hearsay_test
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -132,4 +133,22 @@ func TestGroupSharesEachEventOnce(t *testing.T) {
 		distinct[seq] = true
 	}
 	equal(t, "distinct events", len(distinct), events)
+}
+
+func TestADurableReadersGapComesAgainUntilALaterEventIsAcknowledged(t *testing.T) {
+	n := open(t, hearsay.Retain(hearsay.Retention{Events: 2}))
+	n.subscribe("jobs", hearsay.Durable("worker")).Close()
+	n.publishRange("jobs", 0, 5)
+	for _, acknowledge := range []bool{false, true} {
+		sub := n.subscribe("jobs", hearsay.Durable("worker"))
+		_, err := sub.Next(within(t))
+		if gap, ok := errors.AsType[*hearsay.GapError](err); !ok || gap.Count != 3 {
+			t.Fatalf("got %v, want a gap of 3", err)
+		}
+		if events := sub.expect("3"); acknowledge {
+			ack(t, events...)
+		}
+		sub.Close()
+	}
+	n.subscribe("jobs", hearsay.Durable("worker")).expect("4")
 }

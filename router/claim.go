@@ -45,6 +45,7 @@ func (in *inbox) settle(c *claim) {
 	}
 	switch {
 	case c.upTo.At.IsZero(): // it has no place in the log
+	case !c.isEvents(): // only a later event's acknowledgement shows that a notice was seen
 	case c.prev != nil:
 		c.prev.upTo = c.upTo
 	case f.cursor != nil && in.options.Durable != "":

@@ -23,7 +23,7 @@ type Subscription struct {
 	err       error
 	held      map[*claim]struct{}
 	heldBytes int
-	notice    *claim // the last one handed over, which counts as acknowledged when the reader comes back
+	notice    *claim // the last one handed over
 }
 
 // Events yields the subscription's events until it is closed or ctx ends.
