@@ -152,3 +152,31 @@ func TestADurableReadersGapComesAgainUntilALaterEventIsAcknowledged(t *testing.T
 	}
 	n.subscribe("jobs", hearsay.Durable("worker")).expect("4")
 }
+
+func TestAGroupGetsBackTheGapOfAReaderThatLeftAndKeepsItsAcknowledgements(t *testing.T) {
+	n := open(t, hearsay.Retain(hearsay.Retention{Events: 2}))
+	join := func() reader { return n.subscribe("jobs", hearsay.Group("workers"), hearsay.Durable("workers")) }
+	a, b := join(), join()
+	n.publishRange("jobs", 0, 5)
+	expectGap := func(r reader) {
+		_, err := r.Next(within(t))
+		if gap, ok := errors.AsType[*hearsay.GapError](err); !ok || gap.Count != 3 {
+			t.Fatalf("got %v, want a gap of 3", err)
+		}
+	}
+	expectGap(a)
+	ack(t, b.expect("3", "4")...)
+	a.Close()
+	expectGap(b)
+	n.publishRange("jobs", 5, 6)
+	b.expect("5")
+	equal(t, "lag", n.Durables()[0].Lag, uint64(1))
+}
+
+func TestEventsFromBeforeAReadersStartAreNotItsLag(t *testing.T) {
+	n := open(t)
+	n.publishRange("logs.a", 0, 5)
+	equal(t, "queued", int(n.subscribe("logs.*").Stats().Queued), 0)
+	n.subscribe("logs.*", hearsay.Durable("worker"))
+	equal(t, "lag", n.Durables()[0].Lag, uint64(0))
+}

@@ -111,7 +111,8 @@ func Durable(name string) SubscribeOption { return func(s *subscription) { s.Dur
 
 // Group shares the events among this node's subscriptions with the same name,
 // topics and options. Each event must be acknowledged with its Ack method: what a
-// subscription has not acknowledged when it closes goes to another.
+// subscription has not acknowledged when it closes goes to another. The group ends
+// with its last subscription, unless it is also Durable.
 func Group(name string) SubscribeOption { return func(s *subscription) { s.Group = name } }
 
 // MaxUnacked is how many events a [Durable] or [Group] reader may hold

@@ -33,6 +33,7 @@ var measurements = []measurement{
 	{"replay jetstream", replay},
 
 	flow("10x events", ours, bench.Workload{Events: 3_000_000}),
+	flow("1x nodes", ours, bench.Workload{Events: 30_000}),
 	flow("10x nodes", ours, bench.Workload{Events: 30_000, Nodes: 160}),
 	flow("10x topics", ours, bench.Workload{Events: 300_000, Topics: 10}),
 	flow("10x publishers", ours, bench.Workload{Events: 300_000, Publishers: 10}),

@@ -106,6 +106,9 @@ func (r *rig) pipe(ctx context.Context, got figures) error {
 	if err == nil {
 		_, _, err = r.node(ctx, "b", "--peer", addr)
 	}
+	if err == nil {
+		_, err = r.await(ctx, "b", func(s hearsay.Status) bool { return s.Nodes == 2 })
+	}
 	if err != nil {
 		return err
 	}
@@ -135,6 +138,9 @@ func (r *rig) library(ctx context.Context, got figures) error {
 	b, err := r.open(ctx, hearsay.Dir(filepath.Join(r.dir, "d")), hearsay.Peers(a.Addrs()[0]))
 	if err != nil {
 		return err
+	}
+	for b.Status().Nodes < 2 && ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
 	}
 	sub, err := b.Subscribe(ctx, subject)
 	if err != nil {

@@ -106,7 +106,11 @@ func (p *page) targets(r results) {
 	p.target("99th percentile ÷ GossipSub's", over("latency", "latency gossip", "p99"), "≤", 0.6, "×")
 	p.target("Catch-up ÷ JetStream replay", over("catch-up", "replay jetstream", "rate"), "≥", 1, "×")
 	for _, what := range []string{"events", "nodes", "topics", "publishers"} {
-		p.target("Time per delivery with ten times the "+what, over("memory", "10x "+what, "rate"), "≤", 1.5, "×")
+		base := "memory"
+		if what == "nodes" { // 160 nodes get fewer events, so that they fit in memory
+			base = "1x nodes"
+		}
+		p.target("Time per delivery with ten times the "+what, over(base, "10x "+what, "rate"), "≤", 1.5, "×")
 	}
 	p.target("Peak memory with ten times the events", over("10x events", "memory", "memory"), "≤", 1.5, "×")
 	p.target("Start with 1,000,000 events ÷ with none", r.median("catch-up", "start full")/r.median("catch-up", "start empty"), "≤", 2, "×")

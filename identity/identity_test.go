@@ -50,6 +50,9 @@ func TestASlipNamesNobodyElse(t *testing.T) {
 			t.Errorf("%q: %v", slip, err)
 		}
 	}
+	if _, err := identity.ParseEngine(key.Node().String()); !errors.Is(err, identity.ErrMalformed) || !strings.Contains(err.Error(), "use the publisher") {
+		t.Errorf("a node as an engine: %v", err)
+	}
 	if _, err := identity.ParseNode(key.Engine().String()); !errors.Is(err, identity.ErrMalformed) {
 		t.Errorf("an engine as a node: %v", err)
 	}

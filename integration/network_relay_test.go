@@ -206,7 +206,7 @@ func TestNodeThatJoinedAtNowServesFromStart(t *testing.T) {
 	}
 	now.Close()
 
-	all := append(past, "live")
+	all := slices.Concat(past, []string{"live"})
 	mid.Subscribe("bulk", hearsay.FromStart()).Expect(all...)
 	pub.Crash()
 	net.Node("late").Subscribe("bulk", hearsay.FromStart()).Expect(all...)

@@ -116,6 +116,8 @@ func TestBridgeExchangesMessagesWithJSLibp2p(t *testing.T) {
 			t.Fatalf("the event is from %s, under %+v", event.Publisher, event.Message().Protocol)
 		}
 	}
+	_, err := bridge.Publish(t.Context(), "chat", []byte("stays on its node"), hearsay.Local())
+	realMust(t, err)
 	far.publish("chat", strings.Repeat("x", hearsay.MaxPayload)) // too large for GossipSub
 	far.publish("chat", payloads...)
 	js.expectOnly(payloads...)

@@ -21,7 +21,10 @@ type claim struct {
 
 func (in *inbox) claim(s span) *claim {
 	in.claims++
-	c := &claim{span: s, serial: in.claims, upTo: s.logItem()}
+	c := &claim{span: s, serial: in.claims}
+	if s.isEvents() { // only a later event's acknowledgement shows that a notice was seen
+		c.upTo = s.logItem()
+	}
 	if f := s.feed; f != nil {
 		if c.prev, f.lastClaim = f.lastClaim, c; c.prev != nil {
 			c.prev.next = c
@@ -45,7 +48,6 @@ func (in *inbox) settle(c *claim) {
 	}
 	switch {
 	case c.upTo.At.IsZero(): // it has no place in the log
-	case !c.isEvents(): // only a later event's acknowledgement shows that a notice was seen
 	case c.prev != nil:
 		c.prev.upTo = c.upTo
 	case f.cursor != nil && in.options.Durable != "":
@@ -86,7 +88,9 @@ func (s *Subscription) settleNotice() {
 // release gives the group back what a closing reader has not acknowledged.
 func (s *Subscription) release() {
 	in := s.inbox
-	s.settleNotice()
+	if s.notice != nil {
+		in.returned, s.notice = append(in.returned, s.notice), nil
+	}
 	in.returned = slices.AppendSeq(in.returned, maps.Keys(s.held))
 	slices.SortFunc(in.returned, func(a, b *claim) int { return cmp.Compare(a.serial, b.serial) })
 	clear(s.held)

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Guard protects a listener that other users, or pages in a browser, can reach.
@@ -18,6 +19,9 @@ type Guard struct {
 	Hosts []string
 }
 
+// strangerTimeout is how long a request with no token may take.
+const strangerTimeout = 10 * time.Second
+
 // Wrap returns next behind the guard.
 func (g Guard) Wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -26,6 +30,11 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 		// The mux redirects a path that is not clean, so none reaches /v1/ by another spelling.
 		protected := strings.HasPrefix(r.URL.Path, prefix)
 		followsLink := !protected && r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate"
+		if !protected || !g.bearsToken(r) { // a stranger must not be able to hold one of the connections
+			w.Header().Set("Connection", "close")
+			control, deadline := http.NewResponseController(w), time.Now().Add(strangerTimeout)
+			_, _ = control.SetReadDeadline(deadline), control.SetWriteDeadline(deadline) // a real connection supports both
+		}
 		switch {
 		case !g.knowsHost(r.Host):
 			turnAway(w, r, refuse(http.StatusForbidden, "unknown_host", "this node is not known as %.80q; use its IP address, or start it with that name as --http-host", r.Host))

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"io"
 	"net"
 	"net/http"
@@ -104,4 +105,19 @@ func TestSubscriptionsAreLimited(t *testing.T) {
 	}
 	f.check(first.Close())
 	f.eventually("there is room again", func() bool { return f.refusal("GET /v1/subscribe?topic=b", nil).Code == "" })
+}
+
+func TestAStrangerCannotKeepAConnection(t *testing.T) {
+	f := start(t, Options{})
+	conn, err := new(net.Dialer).DialContext(f.ctx, "tcp", f.addr)
+	f.check(err)
+	defer conn.Close()
+	_, err = io.WriteString(conn, "GET /style.css HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	f.check(err)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	f.check(err)
+	defer response.Body.Close()
+	if !response.Close {
+		t.Error("the connection is kept alive")
+	}
 }

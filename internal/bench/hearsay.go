@@ -83,7 +83,7 @@ func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err err
 }
 
 func (n *network) connect(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for from, dials := range n.workload.Dials() {
 		for _, to := range dials {

@@ -114,6 +114,7 @@ func (b *Bridge) readEvents(ctx context.Context) {
 			b.drop(b.out, gap.Count, err)
 		case err != nil:
 			b.Log.Warn("the bridge's subscription reports a fault", "topic", b.Topic, "error", err)
+		case event.Seq == 0: // of Local scope, so it must not leave the node
 		case event.Message().Protocol.Name != Protocol:
 			b.out.push(ctx, event.Data)
 		case event.Publisher != self:

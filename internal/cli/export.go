@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/units"
 )
 
@@ -30,10 +32,16 @@ object a line, for import and verify to read.`,
 			}
 			return e.withNode(func(client *api.Client) error {
 				history, err := client.Export(cmd.Context(), args[0], io.MultiWriter(e.stdout, written))
-				if err == nil {
-					e.sayf("exported %s", describeHistory(history))
+				if err != nil {
+					return err
 				}
-				return err
+				e.sayf("exported %s", describeHistory(history))
+				status, err := client.Status(cmd.Context())
+				follows := func(t hearsay.TopicStatus) bool { return t.Topic == history.Topic && t.Role == report.Subscriber }
+				if err == nil && !slices.ContainsFunc(status.Topics, follows) {
+					e.warnf("warning: this node does not follow the topic, so other nodes may have more of it; `hearsay sub --from start` fetches that")
+				}
+				return nil
 			})
 		}),
 	}

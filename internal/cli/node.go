@@ -93,7 +93,7 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 		_ = e.println(addr) // the node is of use with nobody reading its output
 	}
 	e.sayf("ready")
-	<-ctx.Done()
+	reportPeers(ctx, e, parts.Transport)
 	e.sayf("stopping")
 	return nil
 }

@@ -32,7 +32,7 @@ was not reached.`,
 		Example: `  hearsay sub chat
   hearsay sub 'logs.>' --from 10m --json
   hearsay sub orders --durable billing | ./bill
-  hearsay sub jobs --group workers --count 1
+  hearsay sub jobs --group workers --durable workers --count 1
   hearsay sub metrics --max-events 100 --overflow drop-oldest
   hearsay sub chat --from start --peer /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
 		ValidArgsFunction: e.completeFirst(topicNames),
@@ -49,7 +49,7 @@ was not reached.`,
 	flags.StringArrayVar(&o.Tags, "tag", nil, "read the topics advertised with this `tag` (repeatable; TOPIC can then be left out)")
 	flags.BoolVar(&o.SkipOwn, "skip-own", false, "leave out the events that this node published")
 	flags.StringVar(&o.Durable, "durable", "", "keep the position under this `name`, and go on from it next time")
-	flags.StringVar(&o.Group, "group", "", "share the events with this node's other readers of this `name`")
+	flags.StringVar(&o.Group, "group", "", "share the events with this node's other readers of this `name`; add --durable to keep its place while it has none")
 	flags.Var(countFlag(&o.MaxUnacked), "max-unacked", "take at most N events ahead of those printed (default 4096, or 32 in a group)")
 	flags.Var(countFlag(&o.MaxEvents), "max-events", "let at most N events wait in the node; needs --overflow")
 	flags.Var(sizeFlag(&o.MaxBytes), "max-bytes", "let at most this much wait in the node; needs --overflow")

@@ -101,7 +101,7 @@ func DialSocket(ctx context.Context, dirPath string) (conn net.Conn, err error) 
 	case err == nil:
 		return conn, nil
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, windowsRefused):
-		return nil, fmt.Errorf("%w on %q; start one with `hearsay node`, or name its directory with --dir", ErrNoNode, dirPath)
+		return nil, fmt.Errorf("%w on %q; start one with `hearsay node` on that directory, or name the right one with --dir", ErrNoNode, dirPath)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("cannot reach the node on %q: %w; run as the user who owns that directory", dirPath, err)
 	default:

@@ -94,9 +94,9 @@ func (l *Log) Recall(mark wire.Mark) *Chain {
 	return l.Skip(mark, 0)
 }
 
-// Forget drops the oldest Empty chains, other than spare, while more than keep are left and
+// Forget drops the oldest Empty chains, unless spared, while more than keep are left and
 // their last event is from before that time. It returns them. The horizon rises over them, which stops a replay.
-func (l *Log) Forget(keep int, spare *Chain, before int64, pressed bool) []*Chain {
+func (l *Log) Forget(keep int, spared func(*Chain) bool, before int64, pressed bool) []*Chain {
 	// A publisher whose clock is ahead is remembered until its time has passed. Only
 	// when the table is full does this node's own clock decide, so that such ones cannot fill it for good.
 	when := func(c *Chain) int64 {
@@ -105,7 +105,7 @@ func (l *Log) Forget(keep int, spare *Chain, before int64, pressed bool) []*Chai
 		}
 		return c.Top.Time
 	}
-	gone := slices.DeleteFunc(slices.Clone(l.Chains), func(c *Chain) bool { return !c.Empty() || c == spare || max(when(c), c.Born) >= before })
+	gone := slices.DeleteFunc(slices.Clone(l.Chains), func(c *Chain) bool { return !c.Empty() || spared(c) || max(when(c), c.Born) >= before })
 	slices.SortStableFunc(gone, func(a, b *Chain) int { return cmp.Compare(when(a), when(b)) })
 	gone = gone[:min(max(l.Retired-keep, 0), len(gone))]
 	for _, c := range gone {

@@ -84,7 +84,24 @@ func (c *Cursor) start(start messages.Start) error {
 			c.miss(chain.Publisher, 1, chain.Floor.Seq, messages.GapRetention)
 		}
 	}
+	if log == t.log && !slices.ContainsFunc(log.Chains, func(chain *journal.Chain) bool { return !c.skips(chain.Born, chain.Top.Time) }) {
+		c.at.Entry, c.at.Count = log.Synced, log.SyncedCount
+	}
+	c.passOver()
 	return nil
+}
+
+// passOver moves past events from before the reader's start as they come, so
+// that they do not count as its lag. Those only in the store wait for Read.
+func (c *Cursor) passOver() {
+	for c.err == nil && c.at.Since > 0 && c.at.Entry < min(c.log.Synced, c.end) {
+		e := c.log.Cached(c.at.Entry)
+		if e == nil || e.Kind != journal.Events || !c.skips(e.Born, e.Spans[0].To.Time) {
+			return
+		}
+		c.at.Entry, c.at.Seq, c.at.Count = e.Pos+1, 0, e.Count
+		c.changed()
+	}
 }
 
 // resume starts after a saved position. What retention has taken since is known
@@ -169,6 +186,7 @@ func (c *Cursor) readable() bool {
 }
 
 func (c *Cursor) prompt() {
+	c.passOver()
 	if c.waiting && (c.err != nil || len(c.missed.gaps) > 0 || c.readable()) {
 		if c.waiting = false; c.wake != nil {
 			c.t.n.call(c.wake)

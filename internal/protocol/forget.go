@@ -1,6 +1,9 @@
 package protocol
 
-import "github.com/hearsay/hearsay/messages"
+import (
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/messages"
+)
 
 // Publishers come and go, so a log cannot name them all for ever. One with no
 // retained event is forgotten when many newer ones are like it, and never within
@@ -16,14 +19,14 @@ func (t *topic) forgetRetired() {
 	// With a past or a fetch under way, chains that look idle are still needed.
 	if keep := t.n.cfg.RetiredPublishers; t.log.Retired > keep+keep/4 && t.past == nil && t.mend == nil && t.when(t.forgetAt) {
 		t.forgetAt = t.n.now + int64(t.n.cfg.ForgetAfter)/64
-		t.forget(keep, false)
+		t.forget(keep, nil, false)
 	}
 }
 
-func (t *topic) roomForPublisher() bool { return t.roomForPublishers(1) }
+func (t *topic) roomForPublisher() bool { return t.roomForPublishers(1, nil) }
 
 // roomForPublishers makes room if it must and can, by letting old events go until their publishers can be forgotten.
-func (t *topic) roomForPublishers(count int) bool {
+func (t *topic) roomForPublishers(count int, spare map[*journal.Chain]bool) bool {
 	log := t.log
 	excess := len(log.Chains) + count - maxPublishers
 	if excess <= 0 || t.n.now < t.crowdedUntil {
@@ -36,7 +39,7 @@ func (t *topic) roomForPublishers(count int) bool {
 		}
 	}
 	t.abandonPast()
-	t.forget(max(log.Retired-wanted, 0), true)
+	t.forget(max(log.Retired-wanted, 0), spare, true)
 	t.touch()
 	if len(log.Chains)+count > maxPublishers {
 		t.crowdedUntil = t.n.now + second
@@ -44,8 +47,9 @@ func (t *topic) roomForPublishers(count int) bool {
 	return t.n.now >= t.crowdedUntil
 }
 
-func (t *topic) forget(keep int, pressed bool) {
-	for _, c := range t.log.Forget(keep, t.log.Chain(t.n.engine), t.n.oldEnough(), pressed) {
+func (t *topic) forget(keep int, spare map[*journal.Chain]bool, pressed bool) {
+	spared := func(c *journal.Chain) bool { return spare[c] || c.Publisher == t.n.engine }
+	for _, c := range t.log.Forget(keep, spared, t.n.oldEnough(), pressed) {
 		delete(t.frontier, c.Publisher)
 		for _, f := range t.children {
 			if seen := f.view.chain[c.Publisher]; seen != nil {

@@ -12,27 +12,13 @@ import (
 )
 
 const (
-	// pingAfter of having sent nothing, a link sends a Ping.
-	pingAfter = 400 * millisecond
-	// stallAfter of silence, routes avoid a link. Shorter fails over sooner, and mistakes a hiccup more often.
-	stallAfter = 1500 * millisecond
-	// After each such mistake a link gets twice as long, up to maxPatience, until it has been sound for forgiveAfter.
-	maxPatience  = 16 * stallAfter
-	forgiveAfter = 60 * second
-	// closeAfter of silence, it is closed.
-	closeAfter = 60 * second
-	// freshFor is how long a link counts before the other end advertises it too.
-	freshFor = 2 * second
 	// maxQueue is the weight of unsent frames at which a neighbour is dropped. Runs are never queued.
 	maxQueue = 64 << 20
 	// sendBytes is about how much one call of Next returns, and so how long one topic holds up another.
 	sendBytes = 256 << 10
 )
 
-var (
-	errSilent     = errors.New("the peer has been silent for a minute")
-	errNotReading = errors.New("the peer does not read what it is sent")
-)
+var errNotReading = errors.New("the peer does not read what it is sent")
 
 // link is the stream to one neighbour.
 type link struct {
@@ -96,49 +82,6 @@ func (n *Node) LinkDown(peer identity.Node) {
 		n.saveNode()
 	}
 	n.notify(messages.NodeDisconnected{Node: peer})
-}
-
-// Heard says that bytes came from peer at some time, though perhaps not a whole frame.
-func (n *Node) Heard(peer identity.Node, at int64) {
-	if l := n.byPeer[peer]; l != nil && at > l.heard {
-		if l.stalled && at-l.heard < 2*l.patience {
-			l.patience, l.mistakeAt = min(2*l.patience, maxPatience), at
-		}
-		if l.heard = at; l.stalled {
-			l.setStalled(false)
-		}
-	}
-}
-
-func (l *link) setStalled(stalled bool) {
-	if l.stalled, l.freshUntil = stalled, 0; !stalled {
-		l.freshUntil = l.n.now + freshFor
-	}
-	l.n.selfStale, l.n.graphStale = true, true
-}
-
-// tick is late by so much. Time in which this node did not run is not held against the peer.
-func (l *link) tick(late int64) {
-	n := l.n
-	if late > tickEvery/8 && !l.stalled {
-		l.heard = min(l.heard+late, n.now)
-	}
-	if n.now-l.mistakeAt > forgiveAfter {
-		l.patience = stallAfter
-	}
-	switch silence := n.now - l.heard; {
-	case silence > closeAfter:
-		l.drop(errSilent)
-	case silence > l.patience && !l.stalled:
-		n.cfg.Log.Info("a link has stalled", "peer", l.peer)
-		l.setStalled(true)
-	}
-	if l.freshUntil != 0 && n.now >= l.freshUntil {
-		l.freshUntil, n.graphStale = 0, true
-	}
-	if n.now-l.sent >= pingAfter && !l.ready {
-		l.send(&wire.Ping{})
-	}
 }
 
 func (l *link) drop(err error) {

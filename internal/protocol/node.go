@@ -117,13 +117,13 @@ func (n *Node) Flush() Output {
 }
 
 func (n *Node) tick() {
-	late := n.now - n.wake
+	late, patience := n.now-n.wake, n.commonPatience()
 	n.wake = n.now + 4*tickEvery
 	if len(n.links) > 0 {
 		n.wake = n.now + tickEvery
 	}
 	for _, l := range n.links {
-		l.tick(late)
+		l.tick(late, patience)
 	}
 	for _, t := range n.topics {
 		if n.due(t.due) {

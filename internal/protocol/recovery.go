@@ -137,8 +137,9 @@ func (r *recovery) concedeForgotten() {
 		return
 	}
 	// The named publishers get their chains first, or the new horizon would shut out their older runs.
+	r.makeRoom(t.lacking(r.log, g))
 	for _, mark := range t.lacking(r.log, g) {
-		if r.log.Chain(mark.Head.Publisher) != nil || t.roomForPublisher() {
+		if len(r.log.Chains) < maxPublishers {
 			r.log.Track(mark.Head.Publisher, mark.Advert)
 		}
 	}
@@ -196,7 +197,9 @@ func (r *recovery) step() {
 	late := n.now >= r.deadline && (!silent && !unasked || n.now >= r.startedAt+3*int64(n.cfg.GapAfter))
 	switch {
 	case r.goal.optional && (late || !silent && !unasked):
-		t.surveyed = nil
+		if t.surveyed = nil; r.supplier != (identity.Node{}) {
+			t.askBlockedAgain()
+		}
 		t.touch()
 	case !r.goal.optional && (late || !silent && !unasked && mapKnown):
 		r.concede(lacking, nodes, late)
@@ -227,13 +230,7 @@ func (r *recovery) concede(lacking []wire.Mark, nodes []identity.Node, late bool
 	if cause == wire.Skipped && !late {
 		return
 	}
-	newcomers := 0
-	for _, mark := range best {
-		if r.log.Chain(mark.Head.Publisher) == nil {
-			newcomers++
-		}
-	}
-	if len(r.log.Chains)+newcomers > maxPublishers && !t.roomForPublishers(newcomers) {
+	if !r.makeRoom(best) {
 		t.n.refusals.OverLimit++
 		return
 	}
@@ -243,6 +240,19 @@ func (r *recovery) concede(lacking []wire.Mark, nodes []identity.Node, late bool
 	}
 	t.appendGap(r.log, best, reason, born, 0, 0)
 	r.moved()
+}
+
+// makeRoom reports whether the log can track every publisher of marks. It forgets none of them to that end.
+func (r *recovery) makeRoom(marks []wire.Mark) bool {
+	spare, newcomers := map[*journal.Chain]bool{}, 0
+	for _, mark := range marks {
+		if c := r.log.Chain(mark.Head.Publisher); c != nil {
+			spare[c] = true
+		} else {
+			newcomers++
+		}
+	}
+	return r.log == r.t.past || r.t.roomForPublishers(newcomers, spare)
 }
 
 // intersect returns the lower of the marks that a and b both have. Of two closed cuts, that too is closed.

@@ -95,13 +95,19 @@ func (t *topic) surveyGoal() *goal {
 	if t.surveyed = nil; pursued {
 		t.counters.Repairs++
 		t.surveyAt = 0
-		for _, p := range t.parents {
-			if p.cut != nil {
-				p.retry() // it may have less to insist on now
-			}
-		}
+		t.askBlockedAgain()
 	}
 	return nil
+}
+
+// askBlockedAgain drops the parents' cuts after a survey's fetch, since they count what the log lacked before it.
+func (t *topic) askBlockedAgain() {
+	for _, p := range t.parents {
+		if p.cut != nil {
+			p.cut = nil
+			p.retry()
+		}
+	}
 }
 
 // surveysFirst reports whether a parent's cut must wait. A node that has only

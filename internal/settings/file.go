@@ -51,6 +51,9 @@ func FromFile(flags *pflag.FlagSet, path string, paths ...string) error {
 		texts, err := textsOf(flag, values[key])
 		for i, text := range texts {
 			if slices.Contains(paths, flag.Name) && !filepath.IsAbs(text) {
+				if strings.HasPrefix(text, "~") {
+					return fmt.Errorf("%s: %s is %.80q, and only a shell expands ~; write the path in full", path, key, text)
+				}
 				texts[i] = filepath.Join(filepath.Dir(path), text)
 			}
 		}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/transport"
+)
+
+// peerReportEvery is long enough that a peer which is only restarting goes unmentioned.
+const peerReportEvery = 2 * time.Second
+
+// reportPeers says once when a given peer cannot be reached, and once when it is back, until ctx ends.
+func reportPeers(ctx context.Context, e *env, network *transport.Transport) {
+	ticker := time.NewTicker(peerReportEvery)
+	defer ticker.Stop()
+	for down := map[identity.Node]int{}; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		before := down
+		down = map[identity.Node]int{}
+		for _, peer := range network.Peers() {
+			switch {
+			case peer.Configured && !peer.Neighbour:
+				if down[peer.ID] = before[peer.ID] + 1; down[peer.ID] == 2 {
+					e.warnf("not connected to %s, and still trying: %s", peer.Addr, peer.LastError)
+				}
+			case before[peer.ID] >= 2:
+				e.sayf("connected to %s", peer.Addr)
+			}
+		}
+	}
+}
