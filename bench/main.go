@@ -79,7 +79,7 @@ func measureAll(ctx context.Context, rounds int, only, docs string) error {
 	all := results{}
 	for round := range rounds {
 		for _, m := range measurements {
-			if !chosen.MatchString(m.name) {
+			if !chosen.MatchString(m.name) || round > 0 && slices.Contains(once, m.name) {
 				continue
 			}
 			start := time.Now()

@@ -48,6 +48,9 @@ var measurements = []measurement{
 	{"processes", processes},
 }
 
+// once are the measurements that take a minute or so, and run in the first round only.
+var once = []string{"10x events", "10x nodes"}
+
 // ours is Hearsay, with its traffic counted as the others' is.
 var ours = bench.Contender{Name: "Hearsay", Start: func(ctx context.Context, w bench.Workload, deliver func(int, []byte)) (bench.System, error) {
 	system, err := bench.Hearsay().Start(ctx, w, deliver)

@@ -134,6 +134,7 @@ func TestBinaryShowsAPeerThatIsDownAndJoinsItLater(t *testing.T) {
 	if text := node.run("status"); !regexp.MustCompile(`/tcp/\d+ .* down, (next try in|trying now).*; last error: .*refused`).MatchString(text) {
 		t.Errorf("got\n%s", text)
 	}
+	node.awaitStatus("the node says so", func(hearsay.Status) bool { return node.stderr.contains("not connected to") })
 	sub := node.sub("chat", "--from", "start", "--count", "1")
 	peer.restart()
 	sameLines(t, sub.wait(0), "while you were away\n")

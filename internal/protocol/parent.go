@@ -117,6 +117,9 @@ func (p *parent) onEntry(e *wire.Entry) {
 	if f := t.child(p.link); f != nil {
 		f.view.raise(e.Run.Head().Ref) // so that it is not sent back
 	}
+	if p.mode == messages.Feed {
+		t.treeCaughtUp(e.Run.Publisher())
+	}
 	switch verdict := t.accept(t.log, e, p.link.peer); {
 	case verdict == taken:
 		p.backoff, p.stuck = 0, false

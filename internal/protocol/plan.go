@@ -16,11 +16,13 @@ const (
 
 // planning chooses whom a topic is subscribed at.
 type planning struct {
-	planAt      int64 // when plan must run again; 0 is at once
-	branch      directory.Branch
-	branchOf    *directory.Graph
-	lingerUntil int64
-	repairAt    int64
+	planAt        int64 // when plan must run again; 0 is at once
+	branch        directory.Branch
+	branchOf      *directory.Graph
+	lingerUntil   int64
+	repairAt      int64
+	caution       int
+	cautiousUntil int64
 }
 
 func (t *topic) replan() {

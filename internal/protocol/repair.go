@@ -1,6 +1,9 @@
 package protocol
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -19,12 +22,18 @@ const (
 	// A neighbour that takes over does so for a lease, which doubles while the tree stays at fault.
 	minLease = 10 * second
 	maxLease = 320 * second
+	// A takeover that proves needless, or does not help, means that the network is
+	// slow and no parent at fault. Each doubles the topic's patience, for a while.
+	maxCaution = 4
+	cautionFor = 60 * second
 )
 
 // watch is what a parent has said it holds, and this node lacks.
 type watch struct {
 	claims             map[identity.Engine]*claim
 	repairUntil, lease int64
+	// repairing is the publisher whose events were overdue.
+	repairing identity.Engine
 }
 
 type claim struct {
@@ -110,6 +119,9 @@ func (t *topic) repair() {
 	if next == nil || n.Backlogged() {
 		return
 	}
+	if slices.ContainsFunc(t.parents, func(p *parent) bool { return p.repairUntil > n.now }) {
+		t.growCautious()
+	}
 	next.takeOver()
 	for _, p := range t.parents {
 		for _, c := range p.claims {
@@ -125,6 +137,10 @@ func (p *parent) overdue() (overdue bool) {
 	if now-t.activeAt >= idlePatience {
 		patience = idlePatience
 	}
+	if now > t.cautiousUntil {
+		t.caution = 0
+	}
+	scale := t.n.commonPatience() / stallAfter << t.caution
 	for publisher, c := range p.claims {
 		if !t.lacks(t.log, c.latest) {
 			delete(p.claims, publisher)
@@ -135,10 +151,30 @@ func (p *parent) overdue() (overdue bool) {
 				c.target, c.madeAt = c.latest.Seq, now
 			}
 		}
-		overdue = overdue || now-c.movedAt >= patience || now-c.madeAt >= dripPatience
+		if now-c.movedAt >= scale*patience || now-c.madeAt >= scale*dripPatience {
+			if p.mode == messages.Watch && (!overdue || bytes.Compare(publisher[:], p.repairing[:]) < 0) {
+				p.repairing = publisher
+			}
+			overdue = true
+		}
 	}
 	// One that is feeding is asked again only if it has stopped.
 	return overdue && (p.mode == messages.Watch || now-p.fedAt >= busyPatience)
+}
+
+func (t *topic) growCautious() {
+	t.caution, t.cautiousUntil = min(t.caution+1, maxCaution), t.n.now+cautionFor
+}
+
+// treeCaughtUp ends the takeovers for a publisher whose runs a parent on the tree is sending after all.
+func (t *topic) treeCaughtUp(publisher identity.Engine) {
+	for _, p := range t.parents {
+		if p.repairUntil > t.n.now && p.repairing == publisher {
+			p.repairUntil, p.lease = 0, 0
+			t.growCautious()
+			t.replan()
+		}
+	}
 }
 
 func (p *parent) takeOver() {

@@ -63,6 +63,7 @@ func TestFlagsComeBeforeVariablesAndVariablesBeforeTheFile(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for input, says := range map[string]string{
 		"peers = []":                      `no key "peers"; did you mean peer?`,
+		`secret-file = "~/x"`:             "only a shell expands",
 		"colour = 1":                      `no key "colour"; the keys are`,
 		"[node]\npeer = []":               `"node" starts a table`,
 		"\nnetwork = prod":                "line 2:",

@@ -233,3 +233,32 @@ func TestALinkThatOnlyHiccupsIsGivenLonger(t *testing.T) {
 		s.run(second)
 	}
 }
+
+func TestATakeoverEndsWhenTheTreeWasOnlySlow(t *testing.T) {
+	s := tale(t, "a-b b-c a-c", nil)
+	var inboxes []*inbox
+	for _, n := range s.nodes {
+		inboxes = append(inboxes, s.subscribe(n.name, fromNow))
+	}
+	s.run(3 * second)
+	for _, c := range s.cables {
+		if slices.Contains(s.entry(c.a.name).Parents, c.b.id) {
+			c.delay = 600 * ms
+		}
+	}
+	total := func(count func(report.Counters) uint64) (sum uint64) {
+		for _, n := range s.nodes {
+			sum += count(s.entry(n.name).Counters)
+		}
+		return sum
+	}
+	for i := range 30 {
+		s.say(s.nodes[i%3].name, "tick")
+		s.run(1500 * ms)
+	}
+	equal(t, "events read", len(inboxes[0].got), 30)
+	repairs, duplicates := total(func(c report.Counters) uint64 { return c.Repairs }), total(func(c report.Counters) uint64 { return c.Duplicates })
+	if repairs == 0 || duplicates > 10 {
+		t.Fatalf("%d takeovers and %d duplicates", repairs, duplicates)
+	}
+}
