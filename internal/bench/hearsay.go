@@ -79,6 +79,22 @@ func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err err
 			n.publishers[i] = append(n.publishers[i], publisher)
 		}
 	}
+	return n.settle(ctx)
+}
+
+// settle waits, for a few minutes at most, until the nodes have stopped telling each other
+// of their links and topics. A large network spaces those adverts out, so it must be quiet for longer.
+func (n *network) settle(ctx context.Context) error {
+	const idleBytes = 4 << 10 // for each node and second: pings, mostly
+	for quiet, waited := 0, 0; quiet < min(len(n.nodes)/16, 10) && waited < 180; waited++ {
+		before := n.Sent()
+		if err := sleep(ctx, time.Second); err != nil {
+			return err
+		}
+		if quiet++; n.Sent()-before > uint64(idleBytes*len(n.nodes)) {
+			quiet = 0
+		}
+	}
 	return nil
 }
 
@@ -126,10 +142,14 @@ func (n *network) Sent() (bytes uint64) {
 	return bytes
 }
 
-func (n *network) Close() (err error) {
-	for _, node := range n.nodes {
-		err = errors.Join(err, node.Close())
+// Close closes all nodes at once, or those left would find new routes after each.
+func (n *network) Close() error {
+	var closing sync.WaitGroup
+	errs := make([]error, len(n.nodes))
+	for i, node := range n.nodes {
+		closing.Go(func() { errs[i] = node.Close() })
 	}
+	closing.Wait()
 	n.readers.Wait()
-	return errors.Join(err, os.RemoveAll(n.dir))
+	return errors.Join(append(errs, os.RemoveAll(n.dir))...)
 }

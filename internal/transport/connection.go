@@ -134,6 +134,16 @@ func (t *Transport) connected(id peer.ID) bool { return t.bestConn(id) != nil }
 // trip. Host.NewStream would wait for identify, might dial, and prefers the
 // connection with most streams, which after a peer's restart is the dead one.
 func open(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
+	s, err := negotiate(ctx, conn, id)
+	if err != nil && s != nil {
+		reset(s)
+		return nil, err
+	}
+	return s, err
+}
+
+// negotiate is open, but leaves a stream that failed for its caller to end.
+func negotiate(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	s, err := conn.NewStream(network.WithAllowLimitedConn(ctx, "a relayed neighbour"))
@@ -143,11 +153,7 @@ func open(ctx context.Context, conn network.Conn, id protocol.ID) (network.Strea
 	if err = s.SetProtocol(id); err == nil {
 		err = during(ctx, s, func() error { return multistream.SelectProtoOrFail(id, s) })
 	}
-	if err != nil {
-		reset(s)
-		return nil, err
-	}
-	return s, nil
+	return s, err
 }
 
 // during runs use, whose reads and writes on s fail once ctx ends.

@@ -57,7 +57,9 @@ func (p *pinger) ping(ctx context.Context) (rtt time.Duration, err error) {
 			return rtt, err
 		}
 	}
-	if p.stream, err = open(ctx, p.conn, ping.ID); err != nil {
+	// A late ping says only that the connection is busy, so it must not be what closes it.
+	if p.stream, err = negotiate(ctx, p.conn, ping.ID); err != nil {
+		p.close()
 		return 0, err
 	}
 	return p.echo(ctx)
