@@ -39,7 +39,7 @@ func processes(ctx context.Context) (figures, error) {
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", dir, "github.com/hearsay/hearsay/cmd/hearsay").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(ctx, "go", "-C", "..", "build", "-o", dir, "./cmd/hearsay").CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("building hearsay: %w: %s", err, out)
 	}
 	got := figures{}

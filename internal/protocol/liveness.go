@@ -10,7 +10,7 @@ import (
 
 const (
 	// pingAfter of having sent nothing, a link sends a Ping.
-	pingAfter = 400 * millisecond
+	pingAfter = 700 * millisecond
 	// stallAfter of silence, routes avoid a link. Shorter fails over sooner, and mistakes a hiccup more often.
 	stallAfter = 1500 * millisecond
 	// A link that comes back from a silence gets twice that long, up to maxPatience, until it has been sound for forgiveAfter.

@@ -58,7 +58,7 @@ func (t *topic) checkRestore() {
 		return
 	}
 	if t.probeID == 0 && t.restoreGoal == nil {
-		if !n.metPeers() && !t.when(n.startedAt+peerGrace) {
+		if !n.metPeers() && !t.when(max(n.startedAt, t.suspectAt)+peerGrace) {
 			return
 		}
 		t.probe()
@@ -78,6 +78,9 @@ func (n *Node) metPeers() bool {
 		return false
 	}
 	graph := n.currentGraph()
+	if slices.ContainsFunc(n.links, func(l *link) bool { return !l.stalled && !graph.Reaches(l.peer) }) {
+		return false
+	}
 	return !slices.ContainsFunc(n.expected, func(node identity.Node) bool { return !graph.Reaches(node) })
 }
 

@@ -14,9 +14,8 @@ import (
 
 const (
 	// surveyEvery is the least time between two surveys of a node, over all its topics.
-	surveyEvery = second / 2
-	// A topic waits surveyRest between its own, and longer for each publisher that the question must list.
-	surveyRest         = 2 * second
+	surveyEvery = 3 * second
+	// A topic waits surveyPerPublisher between its own, for each publisher that the question must list.
 	surveyPerPublisher = 5 * millisecond
 )
 
@@ -54,7 +53,7 @@ func (t *topic) survey(urgent bool) (asked bool) {
 		return false
 	}
 	to := holders[n.random.IntN(len(holders))]
-	t.surveyID, t.surveyAt = n.random.Uint64()|1, n.now+surveyRest+surveyPerPublisher*int64(len(t.log.Chains))
+	t.surveyID, t.surveyAt = n.random.Uint64()|1, n.now+surveyPerPublisher*int64(len(t.log.Chains))
 	if urgent {
 		to, t.surveyAt = holders[t.surveys%len(holders)], n.now+fetchTimeout/2
 		t.surveys++

@@ -220,7 +220,7 @@ func TestEventsGetRoundAWithholderWhenTheOtherWayIsARelay(t *testing.T) {
 		return frame
 	}
 	s.say("a", "after")
-	within(t, "going round", b.expect("after"), 20*second)
+	within(t, "going round", b.expect("after"), 30*second)
 }
 
 func TestALinkThatOnlyHiccupsIsGivenLonger(t *testing.T) {

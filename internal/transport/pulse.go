@@ -11,8 +11,8 @@ import (
 
 const (
 	beat = time.Second
-	// The side that accepted pings only to show a round-trip time, so less often.
-	acceptedPingBeats = 5
+	// Other than by the dialler of a QUIC connection, pings only show a round-trip time, so they come less often.
+	slowPingBeats = 10
 )
 
 // pulse does a session's periodic work. Its pings find a peer that restarted:
@@ -21,12 +21,12 @@ const (
 func (s *session) pulse() {
 	pinger := pinger{conn: s.conn}
 	defer pinger.close()
-	dialled := s.conn.Stat().Direction == network.DirOutbound
+	eager := s.conn.Stat().Direction == network.DirOutbound && !isTCP(s.conn.RemoteMultiaddr())
 	ticker := time.NewTicker(beat)
 	defer ticker.Stop()
 	for n := 0; ; n++ {
 		s.link.t.gossip.tend(s.link.id, n)
-		if dialled || n%acceptedPingBeats == 0 || s.unanswered.Load() > 0 {
+		if eager || n%slowPingBeats == 0 || s.unanswered.Load() > 0 {
 			if rtt, err := pinger.ping(s.ctx); err == nil {
 				s.rtt.Store(int64(max(rtt, 1)))
 				s.unanswered.Store(0)
