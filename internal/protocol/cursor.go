@@ -147,6 +147,17 @@ func (c *Cursor) resume(at messages.Position) error {
 			c.missed.add(messages.Gap{Count: count, Reason: messages.GapRetention})
 		}
 		c.enter(log)
+		return nil
+	}
+	if at.Seq == 0 && at.Entry < log.Synced {
+		// The position may stand at a floor inside a run, which a crash has since moved back. Its gap stays final.
+		entries, err := log.Entries(at.Entry)
+		if err != nil {
+			return err
+		}
+		if e := entries[0]; e.Kind == journal.Events && at.Count < e.Count && e.Count-at.Count < e.Len() {
+			c.at.Seq = e.Spans[0].To.Seq - (e.Count - at.Count)
+		}
 	}
 	return nil
 }

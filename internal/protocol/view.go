@@ -137,7 +137,7 @@ func (v *view) cut(log *journal.Log, cause wire.Cause, born int64, marks []wire.
 		if seen := v.chain[c.Publisher]; seen != nil && seen.sent != nil && !named[c.Publisher] {
 			mark := *seen.sent
 			mark.Advert = c.Advert
-			cut.Marks = append(cut.Marks, mark)
+			cut.Marks, cut.Age = append(cut.Marks, mark), min(cut.Age, max(v.t.n.now-c.Born, 0))
 		}
 	}
 	return cut

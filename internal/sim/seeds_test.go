@@ -37,6 +37,13 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// These two seeds found a cut that understated its age, and a gap that a crash took back.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{6127, 4151} {
+		newTrial(t, seed, 0).play()
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	traces := map[uint64]bool{}
 	for seed := range uint64(8) {
