@@ -8,7 +8,7 @@ import (
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
 type Topic struct {
-	ID identity.Topic `json:"topic"`
+	ID identity.Topic `json:"topic_id"`
 	// Name is empty for an owned topic.
 	Name string `json:"name,omitempty"`
 	// Mine says that this node holds the topic's key.

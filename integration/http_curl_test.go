@@ -26,6 +26,9 @@ func startHTTPNode(t testing.TB, flags ...string) *httpNode {
 		t.Fatal(err)
 	}
 	n.addr, n.token = regexp.MustCompile(`http://(127\.0\.0\.1:\d+)`).FindStringSubmatch(n.stderr.String())[1], strings.TrimSpace(string(token))
+	if strings.Contains(n.stderr.String(), n.token) {
+		t.Errorf("the token is in what could be a log:\n%s", n.stderr.String())
+	}
 	return n
 }
 

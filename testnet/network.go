@@ -15,6 +15,9 @@ import (
 	"github.com/hearsay/hearsay/testnet/check"
 )
 
+// historyLimit is how many of the latest publishes the checker remembers, at a few hundred bytes each.
+const historyLimit = 100_000
+
 // Network is a running topology. Its methods, and those of its nodes, are safe for concurrent use.
 type Network struct {
 	config  config
@@ -31,11 +34,11 @@ type Network struct {
 // Open starts the nodes and waits until every link is connected. ctx bounds only this call.
 func Open(ctx context.Context, topology Topology, options ...Option) (*Network, error) {
 	n := &Network{topics: map[identity.Topic]string{}}
-	n.config = config{byName: map[string][]hearsay.Option{}, historyLimit: 100_000, timeout: time.Minute}
+	n.config = config{byName: map[string][]hearsay.Option{}, timeout: time.Minute}
 	for _, option := range options {
 		option(&n.config)
 	}
-	n.history.Limit = n.config.historyLimit
+	n.history.Limit = historyLimit
 	if err := n.start(ctx, topology); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -119,40 +122,6 @@ func (n *Network) checkNames(names ...string) error {
 		}
 	}
 	return nil
-}
-
-// Verdict is what the checker makes of the history so far.
-type Verdict struct {
-	check.Totals
-	// Broken lists the first promises that were broken. It should always be empty.
-	Broken check.Violations `json:"broken"`
-	// Missing says what open subscriptions have yet to read. It should become empty once faults end.
-	Missing check.Violations `json:"missing"`
-}
-
-// Verdict returns the checker's verdict. Its lists are never nil.
-func (n *Network) Verdict() Verdict {
-	v := Verdict{Broken: check.Violations{}, Missing: check.Violations{}}
-	errors.As(n.history.Safe(), &v.Broken)
-	errors.As(n.history.Complete(), &v.Missing)
-	v.Totals = n.history.Totals()
-	return v
-}
-
-// Settle waits until every open subscription has read all that is due to it, so
-// something must be reading each. It heals nothing. The error wraps check.Violations:
-// the promises that were broken, or else what was missing when ctx ended.
-func (n *Network) Settle(ctx context.Context) error {
-	missing := poll(ctx, func() error {
-		if n.history.Totals().Violations > 0 {
-			return nil
-		}
-		return n.history.Complete()
-	})
-	if err := n.history.Safe(); err != nil {
-		return err
-	}
-	return missing
 }
 
 // poll returns nil once try does, or its last error when ctx ends.

@@ -10,12 +10,11 @@ import (
 type Option func(*config)
 
 type config struct {
-	dir          string
-	inMemory     bool
-	each         []hearsay.Option
-	byName       map[string][]hearsay.Option
-	historyLimit int
-	timeout      time.Duration
+	dir      string
+	inMemory bool
+	each     []hearsay.Option
+	byName   map[string][]hearsay.Option
+	timeout  time.Duration
 }
 
 // Each gives options to every node. Nodes log nothing unless given a hearsay.Logger.
@@ -34,10 +33,6 @@ func Dir(path string) Option { return func(c *config) { c.dir = path } }
 
 // InMemory runs the nodes with no store. One that restarts has lost its events, and is a new publisher.
 func InMemory() Option { return func(c *config) { c.inMemory = true } }
-
-// HistoryLimit is how many of the latest publishes the checker remembers, at a few
-// hundred bytes each. The default is 100,000, and zero is no limit. See check.History.
-func HistoryLimit(publishes int) Option { return func(c *config) { c.historyLimit = publishes } }
 
 // Timeout is how long Open waits for the links to connect, and how long a [Test]
 // waits for any one thing. The default is a minute.

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -86,15 +86,16 @@ export class Harness {
       closed.then(() => reject(new Error(`hearsay ${args.join(" ")} ended:\n${said}`)));
     });
     await eventually(() => assert.ok(printed.length));
-    return { link: said.match(/http:\S+#token=\S+/)[0], printed, stop };
+    return { link: said.match(/(?:dashboard|playground) at (http:[^\s;]+)/)[1], printed, stop };
   }
 
-  /** Starts a node. Its api function calls the HTTP API with the token from its link. */
+  /** Starts a node. Its api function calls the HTTP API with the token from its data directory. */
   async node(t, { dir, http = "127.0.0.1:0", flags = [] } = {}) {
     const home = dir ?? (await this.directory());
     const node = await this.serve(t, ["node", "--dir", home, "--http", http, ...flags]);
-    const { origin, host, hash } = new URL(node.link);
-    const headers = { Authorization: `Bearer ${new URLSearchParams(hash.slice(1)).get("token")}` };
+    const { origin, host } = new URL(node.link);
+    const token = (await readFile(join(home, "http-token"), "utf8")).trim();
+    const headers = { Authorization: `Bearer ${token}` };
     const api = async (path, query, body) => {
       const url = `${origin}/v1/${path}?${new URLSearchParams(query)}`;
       const response = await fetch(url, { method: body === undefined ? "GET" : "POST", headers, body });
@@ -102,7 +103,7 @@ export class Harness {
       assert.ok(response.ok, answer.error?.message);
       return answer;
     };
-    return { ...node, dir: home, origin, host, addr: node.printed[0], api };
+    return { ...node, link: `${node.link}#token=${token}`, dir: home, origin, host, addr: node.printed[0], api };
   }
 
   /** Opens a page. The test fails if its script throws, breaks the policy, or asks anything of another host. */

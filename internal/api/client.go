@@ -9,10 +9,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/datadir"
 )
 
@@ -108,41 +106,9 @@ func (c *Client) Status(ctx context.Context) (hearsay.Status, error) {
 	return ask[hearsay.Status](ctx, c, http.MethodGet, "status", nil, nil)
 }
 
-// Topics lists the topics that the node has heard of.
-func (c *Client) Topics(ctx context.Context) ([]hearsay.Topic, error) {
-	return ask[[]hearsay.Topic](ctx, c, http.MethodGet, "topics", nil, nil)
-}
-
-// CreateTopic makes an owned topic.
-func (c *Client) CreateTopic(ctx context.Context, tags []string) (identity.Topic, error) {
-	result, err := ask[created](ctx, c, http.MethodPost, "topics", url.Values{"tag": tags}, nil)
-	return result.Topic, err
-}
-
-// DeleteTopic ends an owned topic.
-func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
-	return c.do(ctx, http.MethodDelete, "topics", url.Values{"topic": {topic}})
-}
-
-// Grant lets a publisher publish on an owned topic.
-func (c *Client) Grant(ctx context.Context, topic, publisher string) error {
-	return c.do(ctx, http.MethodPost, "grant", url.Values{"topic": {topic}, "publisher": {publisher}})
-}
-
-// Revoke ends a grant after lastSeq or, if that is nil, after the last event that
-// the node has. It returns the seq of the last event that stands.
-func (c *Client) Revoke(ctx context.Context, topic, publisher string, lastSeq *uint64) (uint64, error) {
-	query := url.Values{"topic": {topic}, "publisher": {publisher}}
-	if lastSeq != nil {
-		query.Set("last_seq", strconv.FormatUint(*lastSeq, 10))
-	}
-	result, err := ask[revoked](ctx, c, http.MethodPost, "revoke", query, nil)
-	return result.LastSeq, err
-}
-
 // Peers lists the node's peers.
-func (c *Client) Peers(ctx context.Context) ([]hearsay.Peer, error) {
-	return ask[[]hearsay.Peer](ctx, c, http.MethodGet, "peers", nil, nil)
+func (c *Client) Peers(ctx context.Context) (PeerList, error) {
+	return ask[PeerList](ctx, c, http.MethodGet, "peers", nil, nil)
 }
 
 // AddPeer makes the node dial an address until it stops.
@@ -156,31 +122,13 @@ func (c *Client) RemovePeer(ctx context.Context, id string) error {
 }
 
 // Durables lists the durable readers.
-func (c *Client) Durables(ctx context.Context) ([]hearsay.DurableReader, error) {
-	return ask[[]hearsay.DurableReader](ctx, c, http.MethodGet, "durables", nil, nil)
+func (c *Client) Durables(ctx context.Context) (DurableList, error) {
+	return ask[DurableList](ctx, c, http.MethodGet, "durables", nil, nil)
 }
 
 // RemoveDurable forgets a durable reader.
 func (c *Client) RemoveDurable(ctx context.Context, name string) error {
 	return c.do(ctx, http.MethodDelete, "durables", url.Values{"name": {name}})
-}
-
-// Export writes a topic's signed history to w. An error of w's is returned as it is.
-func (c *Client) Export(ctx context.Context, topic string, w io.Writer) (history hearsay.History, err error) {
-	response, err := c.send(ctx, http.MethodGet, "export", url.Values{"topic": {topic}}, nil)
-	if err != nil {
-		return history, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if _, err := io.Copy(w, nodeReader{ctx, response.Body}); err != nil {
-		return history, err
-	}
-	return history, json.Unmarshal([]byte(response.Trailer.Get(historyTrailer)), &history)
-}
-
-// Import stores the events of an exported history that the node lacks.
-func (c *Client) Import(ctx context.Context, r io.Reader) (hearsay.History, error) {
-	return ask[hearsay.History](ctx, c, http.MethodPost, "import", nil, io.NopCloser(r))
 }
 
 // nodeReader explains a response that breaks off.

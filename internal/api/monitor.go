@@ -6,3 +6,5 @@ func (s *Server) serveMetrics(c *call) (any, error) {
 	s.metrics.ServeHTTP(c.w, c.r)
 	return nil, nil
 }
+
+func (s *Server) status(*call) (any, error) { return s.node.Status(), nil }

@@ -8,7 +8,10 @@ info:
     serves it over TCP, where it needs the token in the data directory's http-token.
 
     Every parameter is in the query, and an unknown one is refused. Success is
-    always status 200. Later versions may add fields, notices and error codes.
+    always status 200. In a response, `topic_id` is a topic's identity, and `topic` is
+    its name or, if it has none, its identity.
+
+    Later versions may add fields, notices and error codes.
 servers:
   - url: http://127.0.0.1:8080
 security:
@@ -249,7 +252,7 @@ paths:
       responses:
         "200":
           description: The named by name, then the owned.
-          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Topic" } } } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/TopicList" } } }
         default: { $ref: "#/components/responses/Error" }
     post:
       operationId: createTopic
@@ -329,7 +332,7 @@ paths:
       responses:
         "200":
           description: The peers, by ID.
-          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Peer" } } } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/PeerList" } } }
         default: { $ref: "#/components/responses/Error" }
     post:
       operationId: addPeer
@@ -358,7 +361,7 @@ paths:
       responses:
         "200":
           description: The readers, by name.
-          content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Durable" } } } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/DurableList" } } }
         default: { $ref: "#/components/responses/Error" }
     delete:
       operationId: removeDurable
@@ -509,10 +512,14 @@ components:
         error: { $ref: "#/components/schemas/Error", description: The stream ends. }
         topic: { type: string }
         position: { type: string }
+    TopicList:
+      type: object
+      properties:
+        topics: { type: array, items: { $ref: "#/components/schemas/Topic" } }
     Topic:
       type: object
       properties:
-        topic: { type: string, description: The identity. }
+        topic_id: { type: string }
         name: { type: string, description: Left out for an owned topic. }
         mine: { type: boolean, description: This node holds its key. }
         private: { type: boolean, description: Its payloads are encrypted. }
@@ -520,6 +527,10 @@ components:
         tags: { type: array, items: { type: string } }
         publishers: { type: array, items: { type: string } }
         revoked: { type: array, items: { type: string } }
+    PeerList:
+      type: object
+      properties:
+        peers: { type: array, items: { $ref: "#/components/schemas/Peer" } }
     Peer:
       type: object
       properties:
@@ -532,6 +543,10 @@ components:
         rtt_ns: { type: integer }
         last_error: { type: string }
         next_try: { type: string, format: date-time }
+    DurableList:
+      type: object
+      properties:
+        durables: { type: array, items: { $ref: "#/components/schemas/Durable" } }
     Durable:
       type: object
       properties:
@@ -551,7 +566,7 @@ components:
     History:
       type: object
       properties:
-        topic: { type: string }
+        topic_id: { type: string }
         name: { type: string }
         publishers: { type: integer }
         runs: { type: integer }
@@ -591,7 +606,7 @@ components:
     TopicStatus:
       type: object
       properties:
-        topic: { type: string, description: The identity. }
+        topic_id: { type: string }
         name: { type: string }
         role: { enum: [subscriber, relay, holder] }
         parents: { type: array, items: { type: string } }

@@ -90,7 +90,8 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 func TestOpenAPIHasEveryField(t *testing.T) {
 	s := loadSpec(t)
 	for name, value := range map[string]any{
-		"Status": hearsay.Status{}, "Topic": hearsay.Topic{}, "Receipt": hearsay.Receipt{}, "History": hearsay.History{},
+		"Status": hearsay.Status{}, "TopicList": TopicList{}, "PeerList": PeerList{}, "DurableList": DurableList{},
+		"Receipt": hearsay.Receipt{}, "History": hearsay.History{},
 		"Notice": Notice{}, "BatchResult": batchResult{}, "Created": created{}, "Revoked": revoked{}, "Event": testEvent{},
 	} {
 		s.compare(name, s.at(s.root, "components", "schemas", name), reflect.TypeOf(value))

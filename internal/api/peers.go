@@ -8,7 +8,12 @@ import (
 	"github.com/hearsay/hearsay/identity"
 )
 
-func (s *Server) peers(*call) (any, error) { return s.node.Status().Peers, nil }
+// PeerList is the node's peers.
+type PeerList struct {
+	Peers []hearsay.Peer `json:"peers"`
+}
+
+func (s *Server) peers(*call) (any, error) { return PeerList{s.node.Status().Peers}, nil }
 
 func (s *Server) addPeer(c *call) (any, error) {
 	addr := c.required("addr")

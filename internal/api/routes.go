@@ -114,8 +114,6 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 	_, _ = text.WriteTo(w) // it fails only if the client has gone
 }
 
-func (s *Server) status(*call) (any, error) { return s.node.Status(), nil }
-
 func (s *Server) specification(c *call) (any, error) {
 	c.w.Header().Set("Content-Type", "application/yaml")
 	_, _ = c.w.Write(openAPI)

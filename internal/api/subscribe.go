@@ -122,13 +122,3 @@ func (s *Server) removeStream(id string) {
 	defer s.mu.Unlock()
 	delete(s.streams, id)
 }
-
-func (s *Server) durables(*call) (any, error) { return s.node.Durables(), nil }
-
-func (s *Server) removeDurable(c *call) (any, error) {
-	name := c.required("name")
-	if c.err != nil {
-		return nil, c.err
-	}
-	return done{}, awaitHandover(c.ctx(), func() error { return s.node.RemoveDurable(c.ctx(), name) })
-}

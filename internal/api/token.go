@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/textfile"
 )
 
 // TokenFile is where a data directory keeps the token of its TCP listener.
@@ -26,8 +27,9 @@ func LoadToken(dir *datadir.Dir) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(saved), "\ufeff"))
-	if !tokenForm.MatchString(token) {
+	text, err := textfile.Decode(saved)
+	token := strings.TrimSpace(text)
+	if err != nil || !tokenForm.MatchString(token) {
 		return "", fmt.Errorf("%s must hold one token of 16 to 512 letters, digits and ._~+/=-; remove the file to get a new one", filepath.Join(dir.Path(), TokenFile))
 	}
 	return token, nil

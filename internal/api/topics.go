@@ -19,7 +19,12 @@ type revoked struct {
 	LastSeq uint64 `json:"last_seq"`
 }
 
-func (s *Server) topics(*call) (any, error) { return s.node.Topics(), nil }
+// TopicList is an object, like every response, so that it can gain fields.
+type TopicList struct {
+	Topics []hearsay.Topic `json:"topics"`
+}
+
+func (s *Server) topics(*call) (any, error) { return TopicList{s.node.Topics()}, nil }
 
 func (s *Server) createTopic(c *call) (any, error) {
 	if private := c.flag("private"); c.err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -24,12 +25,14 @@ give --rate to measure the path. The exit status is 1 if any event is lost.`,
 	w, flags := bench.Workload{Topics: 1}, cmd.Flags()
 	flags.IntVar(&w.Nodes, "nodes", 16, "how many nodes")
 	flags.IntVar(&w.Events, "events", 300_000, "how many events, over all publishers")
-	flags.IntVar(&w.Size, "size", 256, "bytes in each payload")
+	size := int64(256)
+	flags.Var(sizeFlag(&size), "size", "the size of each payload")
 	flags.IntVar(&w.Publishers, "publishers", 1, "how many of the nodes publish")
 	flags.Float64Var(&w.Rate, "rate", 0, "events a second, over all publishers (default flat out)")
 	flags.BoolVar(&w.Durable, "durable", false, "give each node a temporary data directory")
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		w.Size = int(min(size, math.MaxInt32))
 		if err := w.Check(); err != nil {
 			return usagef("--%v", err)
 		}

@@ -39,8 +39,8 @@ func plainWord(name string) bool {
 }
 
 func topicNames(ctx context.Context, client *api.Client) (names []string, err error) {
-	topics, err := client.Topics(ctx)
-	for _, t := range topics {
+	list, err := client.Topics(ctx)
+	for _, t := range list.Topics {
 		names = append(names, cmp.Or(t.Name, t.ID.String()))
 	}
 	return names, err

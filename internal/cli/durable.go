@@ -16,14 +16,14 @@ func durableCommand(e *env) *cobra.Command {
 		Short:   "List and remove durable readers",
 		Long:    "List and remove durable readers. `hearsay sub --durable NAME` makes one.",
 		Example: "  hearsay durable list\n  hearsay durable remove billing",
-		Aliases: []string{"durables"},
 	}
 	cmd.AddCommand(listing(e, &cobra.Command{
 		Use:     "list [--json]",
 		Short:   "List the durable readers, with how many events each has still to acknowledge",
 		Example: "  hearsay durable list",
 		Args:    arguments(),
-	}, (*api.Client).Durables, (*table).durables, "no durable readers; make one with `hearsay sub TOPIC --durable NAME`"), &cobra.Command{
+	}, (*api.Client).Durables, func(l api.DurableList) []hearsay.DurableReader { return l.Durables },
+		(*table).durables, "no durable readers; make one with `hearsay sub TOPIC --durable NAME`"), &cobra.Command{
 		Use:               "remove NAME",
 		Short:             "Forget a durable reader and its position",
 		Example:           "  hearsay durable remove billing",
@@ -37,8 +37,8 @@ func durableCommand(e *env) *cobra.Command {
 }
 
 func durableNames(ctx context.Context, client *api.Client) (names []string, err error) {
-	durables, err := client.Durables(ctx)
-	for _, d := range durables {
+	list, err := client.Durables(ctx)
+	for _, d := range list.Durables {
 		names = append(names, d.Name)
 	}
 	return names, err

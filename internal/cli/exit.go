@@ -59,21 +59,6 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 	return usagef("there is no command %q", args[0])
 }
 
-// arguments requires the arguments that are named, apart from those in brackets.
-func arguments(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		switch {
-		case len(args) > len(names) && len(names) > 0 && names[len(names)-1] == "[MESSAGE]":
-			return usagef("unexpected argument %.40q; put quotes around a message that has spaces", args[len(names)])
-		case len(args) > len(names):
-			return usagef("unexpected argument %.40q", args[len(names)])
-		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-			return usagef("%s is missing", names[len(args)])
-		}
-		return nil
-	}
-}
-
 // report prints what went wrong, and returns the exit status.
 func (e *env) report(cmd *cobra.Command, err error) int {
 	if err == nil || errors.Is(err, errReaderGone) {

@@ -9,22 +9,24 @@ import (
 )
 
 // listing makes cmd print one of the node's lists, as a table or as JSON.
-func listing[T any](e *env, cmd *cobra.Command, fetch func(*api.Client, context.Context) ([]T, error), rows func(*table, []T), whenEmpty string) *cobra.Command {
+func listing[L, T any](e *env, cmd *cobra.Command, fetch func(*api.Client, context.Context) (L, error),
+	items func(L) []T, rows func(*table, []T), whenEmpty string,
+) *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return e.withNode(func(client *api.Client) error {
-			items, err := fetch(client, cmd.Context())
+			list, err := fetch(client, cmd.Context())
 			switch {
 			case err != nil:
 				return err
 			case *asJSON:
-				return e.printJSON(items)
-			case len(items) == 0:
+				return e.printJSON(list)
+			case len(items(list)) == 0:
 				e.sayf("%s", whenEmpty)
 				return nil
 			}
 			t := e.newTable()
-			rows(t, items)
+			rows(t, items(list))
 			return t.flush()
 		})
 	}

@@ -18,11 +18,14 @@ func peersCommand(e *env) *cobra.Command {
 		Short: "List, add and remove the running node's peers",
 		Example: `  hearsay peers
   hearsay peers add /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
-		Aliases: []string{"peer"},
-		Args:    arguments(),
+		Args: arguments(),
 	}
-	listing(e, cmd, (*api.Client).Peers, (*table).peers, "no peers; add one with `hearsay peers add MULTIADDR`")
-	cmd.AddCommand(&cobra.Command{
+	list := &cobra.Command{Use: "list [--json]", Short: "List the peers, as `hearsay peers` does", Args: arguments()}
+	for _, lister := range []*cobra.Command{cmd, list} {
+		listing(e, lister, (*api.Client).Peers, func(l api.PeerList) []hearsay.Peer { return l.Peers },
+			(*table).peers, "no peers; add one with `hearsay peers add MULTIADDR`")
+	}
+	cmd.AddCommand(list, &cobra.Command{
 		Use:     "add MULTIADDR",
 		Short:   "Keep dialling a peer, until the node stops",
 		Example: "  hearsay peers add /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...",
@@ -46,8 +49,8 @@ func peersCommand(e *env) *cobra.Command {
 }
 
 func peerIDs(ctx context.Context, client *api.Client) (ids []string, err error) {
-	peers, err := client.Peers(ctx)
-	for _, p := range peers {
+	list, err := client.Peers(ctx)
+	for _, p := range list.Peers {
 		ids = append(ids, p.ID.String())
 	}
 	return ids, err

@@ -52,6 +52,7 @@ has stored it.`,
 	flags.StringArrayVar(&p.options.Tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
 	flags.BoolVar(&p.options.Local, "local", false, "reach only this node's present subscribers, and store nothing")
 	p.register(cmd)
+	cmd.SetFlagErrorFunc(dashHint(dashBeforeMessage))
 	return cmd
 }
 

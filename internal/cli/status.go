@@ -48,7 +48,7 @@ func (t *table) status(s *hearsay.Status) {
 	}
 	t.row("network", fmt.Sprintf("%s reachable, %s in, %s out", units.Count(s.Nodes, "node"), units.Size(s.Traffic.In), units.Size(s.Traffic.Out)))
 	if r := s.Refusals; r != (hearsay.Status{}).Refusals {
-		t.row("refused", counters("invalid", r.Invalid, "unauthorised", r.Unauthorised, "replayed", r.Replayed, "unordered", r.Unordered,
+		t.row("refused", counters("invalid", r.Invalid, "not granted", r.NotGranted, "replayed", r.Replayed, "unordered", r.Unordered,
 			"unasked", r.Unasked, "over limit", r.OverLimit, "unroutable", r.Unroutable, "damaged", r.Damaged))
 	}
 	for _, b := range s.Bridges {

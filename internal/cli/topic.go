@@ -19,7 +19,6 @@ topic is an owned one that only invited nodes can read.`,
 		Example: `  news=$(hearsay topic create)
   hearsay topic grant "$news" "$(hearsay --dir b status --json | jq -r .publisher)"
   hearsay --dir b pub "$news" hello`,
-		Aliases: []string{"topics"},
 	}
 	cmd.AddCommand(topicCreateCommand(e), topicJoinCommand(e), topicInvitationCommand(e),
 		topicGrantCommand(e), topicRevokeCommand(e), topicListCommand(e), topicDeleteCommand(e))
@@ -104,7 +103,8 @@ func topicListCommand(e *env) *cobra.Command {
 		Short:   "List the topics that the node has heard of",
 		Example: "  hearsay topic list",
 		Args:    arguments(),
-	}, (*api.Client).Topics, (*table).topics, "no topics; publish on one, or make one with `hearsay topic create`")
+	}, (*api.Client).Topics, func(l api.TopicList) []hearsay.Topic { return l.Topics },
+		(*table).topics, "no topics; publish on one, or make one with `hearsay topic create`")
 }
 
 func (t *table) topics(topics []hearsay.Topic) {

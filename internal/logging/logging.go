@@ -26,7 +26,7 @@ var ours = struct {
 }{subsystems: map[string]bool{}}
 
 // libp2p's loggers bind to a handler on first use, so this cannot wait for a call.
-func init() { gologshim.SetDefaultHandler(handler()) }
+func init() { gologshim.SetDefaultHandler(quietShutdown{handler()}) }
 
 func handler() slog.Handler { return textOnly{golog.SlogHandler()} }
 

@@ -41,6 +41,17 @@ func TestPeersTextStaysText(t *testing.T) {
 	}
 }
 
+func TestOnlyAClosedListenerGoesUnlogged(t *testing.T) {
+	swarm := gologshim.Logger("swarm-test")
+	text := written(t, func() {
+		swarm.Error("swarm listener accept error", "err", errors.New("listener closed"))
+		swarm.Error("swarm listener accept error", "err", errors.New("too many open files"))
+	})
+	if strings.Contains(text, "listener closed") || !strings.Contains(text, "too many open files") {
+		t.Errorf("got %q", text)
+	}
+}
+
 func TestSetLevelCoversOurSubsystemsOnly(t *testing.T) {
 	before, library := Logger("before"), Library("library")
 	if err := SetLevel(" INFO\r\n"); err != nil {

@@ -39,7 +39,7 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 
 	r, u := s.Refusals, s.Undelivered
 	out.counter("refusals_total", "Records from peers that were neither delivered nor forwarded.", "cause").each(map[string]uint64{
-		"invalid": r.Invalid, "unauthorised": r.Unauthorised, "replayed": r.Replayed, "unordered": r.Unordered,
+		"invalid": r.Invalid, "not_granted": r.NotGranted, "replayed": r.Replayed, "unordered": r.Unordered,
 		"unasked": r.Unasked, "over_limit": r.OverLimit, "unroutable": r.Unroutable, "damaged": r.Damaged,
 	})
 	out.counter("undelivered_total", "Replies and messages for engines that were not handed over.", "cause").each(map[string]uint64{

@@ -31,10 +31,10 @@ func (t *topic) accept(log *journal.Log, e *wire.Entry, from identity.Node) verd
 	if advert != nil {
 		n.Learn(from, advert)
 	} else if advert = t.grantOf(publisher); advert == nil {
-		return t.refuse(&n.refusals.Unauthorised, unfit, run, "no advert names its publisher")
+		return t.refuse(&n.refusals.NotGranted, unfit, run, "no advert names its publisher")
 	}
 	if t.deleted || t.standing(publisher, last) < run.First() && last >= run.First() {
-		return t.refuse(&n.refusals.Unauthorised, unwanted, run, "its publisher has been revoked")
+		return t.refuse(&n.refusals.NotGranted, unwanted, run, "its publisher has been revoked")
 	}
 	c := log.Chain(publisher)
 	if c != nil && log == t.log {
@@ -135,5 +135,5 @@ func (t *topic) appendGap(log *journal.Log, marks []wire.Mark, reason messages.G
 // Wasted counts the runs that were verified and then not taken.
 func (n *Node) Wasted() uint64 {
 	r := &n.refusals
-	return r.Unauthorised + r.Replayed + r.Unordered + r.Unasked
+	return r.NotGranted + r.Replayed + r.Unordered + r.Unasked
 }

@@ -35,7 +35,7 @@ const (
 
 // Topic is one entry of the routing table.
 type Topic struct {
-	Topic identity.Topic `json:"topic"`
+	Topic identity.Topic `json:"topic_id"`
 	// Name is empty for an owned topic, and until an advert brings it.
 	Name    string                  `json:"name,omitempty"`
 	Role    Role                    `json:"role"`
@@ -80,8 +80,8 @@ type Neighbour struct {
 type Refusals struct {
 	// Invalid were forged, altered, malformed or past a limit of size. Their sender was disconnected.
 	Invalid uint64 `json:"invalid"`
-	// Unauthorised had a publisher that no advert allows.
-	Unauthorised uint64 `json:"unauthorised"`
+	// NotGranted had a publisher that no advert allows.
+	NotGranted uint64 `json:"not_granted"`
 	// Replayed were held already, or too old to tell.
 	Replayed uint64 `json:"replayed"`
 	// Unordered came before something they depend on, and were asked for again.

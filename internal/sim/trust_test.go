@@ -92,7 +92,7 @@ func TestOnlyGrantedPublishersAreHeard(t *testing.T) {
 	s.run(second)
 	wantError(t, s.publish("x", news, "no grant"), messages.ErrNotGranted)
 	s.inject("x", "b", entryOf(s.forge("x", news, messages.RunHeader{}, "no grant"), nil))
-	equal(t, "unauthorised runs", s.table("b").Refusals.Unauthorised, 1)
+	equal(t, "unauthorised runs", s.table("b").Refusals.NotGranted, 1)
 	s.inject("owner", "b", entryOf(s.forge("owner", chat, messages.RunHeader{}, "not asked for"), nil))
 	equal(t, "unasked runs", s.table("b").Refusals.Unasked, 1)
 

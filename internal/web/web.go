@@ -57,11 +57,16 @@ func pages(index string) http.Handler {
 	})
 }
 
-// SignInLink returns the link that opens the page served at addr, signed in.
-func SignInLink(addr net.Addr, token string) string {
+// Link returns the link that opens the page served at addr.
+func Link(addr net.Addr) string {
 	host := addr.String()
 	if at, err := netip.ParseAddrPort(host); err == nil && at.Addr().IsUnspecified() {
 		host = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), at.Port()).String()
 	}
-	return "http://" + host + "/#token=" + url.QueryEscape(token)
+	return "http://" + host + "/"
+}
+
+// SignInLink is a Link that also signs the user in.
+func SignInLink(addr net.Addr, token string) string {
+	return Link(addr) + "#token=" + url.QueryEscape(token)
 }

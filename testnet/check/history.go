@@ -1,23 +1,3 @@
-// Package check judges a recorded history against Hearsay's promises.
-//
-// It is told what applications published and what they received, in the order
-// in which that happened, and never looks at a node's own deps:
-//
-//	var history check.History
-//	a, b := history.Node("a", aPublisher), history.Node("b", bPublisher)
-//	reader := b.Reader("chat", check.FromStart)
-//	publish := a.Begin("chat", payload) // before the call
-//	publish.Acknowledge(receipt.Seq, receipt.ID)
-//	reader.Deliver(event.Publisher, event.Seq, event.ID(), event.Data)
-//	err := errors.Join(history.Safe(), history.Complete())
-//
-// An event's causal past is its publisher's earlier events, every event of the
-// topic that a reader on its node had been delivered when the publish began, and
-// the past of each of those. It runs through events that a reader gets only as a
-// gap, but being told of a gap adds nothing to a node's past.
-//
-// All methods are safe for concurrent use, and the same calls in the same order
-// give the same verdict, word for word.
 package check
 
 import (

@@ -101,13 +101,6 @@ func (r *Reader) Counts() (delivered, gapped uint64) {
 	return r.delivered, r.gapped
 }
 
-// Complete is [History.Complete] for this reader alone.
-func (r *Reader) Complete() error {
-	r.node.h.mu.Lock()
-	defer r.node.h.mu.Unlock()
-	return r.incomplete().orNil()
-}
-
 func (r *Reader) track(c *chain) *track {
 	t := r.tracks[c]
 	if t == nil {

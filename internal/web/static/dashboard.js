@@ -34,7 +34,7 @@ async function refresh() {
   const [now, advertised] = await Promise.all([get("status"), get("topics")]);
   status = /** @type {Status} */ (now);
   rates.add(status);
-  topics = joinTopics(status, advertised, rates);
+  topics = joinTopics(status, advertised.topics, rates);
   rateHistory = [...rateHistory, panels.sum(topics, (t) => t.rate)].slice(-panels.historyLength);
   document.title = `${short(status.id)} · Hearsay`;
   render(part("node"), "node ", id(status.id));

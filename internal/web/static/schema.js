@@ -28,7 +28,7 @@
 
 /**
  * @typedef {object} TopicStatus
- * @property {string} topic
+ * @property {string} topic_id
  * @property {string} [name]
  * @property {string} role
  * @property {string[]} parents
@@ -55,7 +55,7 @@
  * @property {number} missed
  */
 
-/** @typedef {{topic: string, name?: string, private?: boolean, tags: string[], publishers: string[]}} Advertised */
+/** @typedef {{topic_id: string, name?: string, private?: boolean, tags: string[], publishers: string[]}} Advertised */
 
 /**
  * A line of a subscription: an event, or one notice.

@@ -21,7 +21,7 @@ export class Rates {
 
   /** @param {Status} status */
   add(status) {
-    const totals = new Map(status.topics.map((t) => [t.topic, t.counters.published + t.counters.received]));
+    const totals = new Map(status.topics.map((t) => [t.topic_id, t.counters.published + t.counters.received]));
     this.#samples = [...this.#samples, { at: performance.now(), totals }].slice(-rateSamples);
   }
 
@@ -43,8 +43,8 @@ export class Rates {
  * @returns {Topic[]}
  */
 export function joinTopics(status, advertised, rates) {
-  const adverts = new Map(advertised.map((t) => [t.topic, t]));
-  const statuses = new Map(status.topics.map((t) => [t.topic, t]));
+  const adverts = new Map(advertised.map((t) => [t.topic_id, t]));
+  const statuses = new Map(status.topics.map((t) => [t.topic_id, t]));
   const topics = [...new Set([...adverts.keys(), ...statuses.keys()])].map((identity) => {
     const advert = adverts.get(identity);
     const carried = statuses.get(identity);
