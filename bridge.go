@@ -14,18 +14,36 @@ import (
 // comes in is published as this node's own event, under [BridgedProtocol], and
 // has all of Hearsay's promises from then on. Several nodes may bridge one topic.
 func Bridge(topics ...string) Option {
-	return func(c *hook.Config) { c.Bridge = append(c.Bridge, topics...) }
+	return option(func(c *hook.Config) { c.Bridge = append(c.Bridge, topics...) })
 }
 
 // BridgedProtocol is the protocol name in the Message of an event that came from GossipSub.
 const BridgedProtocol = bridge.Protocol
 
-// BridgeStatus is a bridged Topic's GossipSub Peers, and the messages carried In and Out, or dropped.
-type BridgeStatus = bridge.Status
+// BridgeStatus counts a bridged topic's messages since the node started.
+type BridgeStatus struct {
+	Topic string `json:"topic"`
+	// Peers is the number of connected GossipSub peers on the topic, other bridges included.
+	Peers int `json:"peers"`
+	// Standby says that another bridge carries the topic unless it fails to.
+	Standby bool `json:"standby"`
+	// In were taken from GossipSub to be published, and Out were handed to GossipSub.
+	In  uint64 `json:"in"`
+	Out uint64 `json:"out"`
+	// Spared were left, in either direction, because another bridge carried them.
+	Spared uint64 `json:"spared"`
+	// DroppedIn could not be published. DroppedOut were too large, had no peer to
+	// go to, or were a gap.
+	DroppedIn  uint64 `json:"dropped_in"`
+	DroppedOut uint64 `json:"dropped_out"`
+	// OverflowIn and OverflowOut met a full queue in GossipSub, on any bridged topic of the node.
+	OverflowIn  uint64 `json:"overflow_in"`
+	OverflowOut uint64 `json:"overflow_out"`
+}
 
 func (n *Node) startBridges(c *hook.Config) error {
 	for _, topic := range slices.Compact(slices.Sorted(slices.Values(c.Bridge))) {
-		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.pubsub, Transport: n.transport, Log: logger(c, "bridge")})
+		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.insides, Transport: n.transport, Log: logger(c, "bridge")})
 		if err != nil {
 			return err
 		}
@@ -36,7 +54,7 @@ func (n *Node) startBridges(c *hook.Config) error {
 
 func (n *Node) bridgeStatuses() (statuses []BridgeStatus) {
 	for _, b := range n.bridges {
-		statuses = append(statuses, b.Status())
+		statuses = append(statuses, BridgeStatus(b.Status()))
 	}
 	return statuses
 }

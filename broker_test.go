@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/place"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -124,7 +125,7 @@ func TestBadSubscriptionsAreRefused(t *testing.T) {
 		{hearsay.MaxUnacked(0)},
 		{hearsay.Named("two\nlines")},
 		{hearsay.Tagged("")},
-		{hearsay.After(hearsay.Position{Log: 1}), hearsay.Also("b")},
+		{hearsay.After(place.Seal[hearsay.Position](place.Place{Log: 1})), hearsay.Also("b")},
 	} {
 		_, err := n.Subscribe(within(t), "a", options...)
 		refused(t, err, hearsay.ErrInvalid)

@@ -4,100 +4,106 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/host"
+
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/transport"
-	"github.com/hearsay/hearsay/pubsub"
 )
 
 // An Option configures [Open]. Those that take a list add up when repeated.
-type Option func(*hook.Config)
+// The zero value sets nothing.
+type Option hook.Option
+
+func option(set func(*hook.Config)) Option { return hook.Make[Option](set) }
 
 // Dir keeps the node's keys and events in a directory, which is created if need
 // be. A publish that has returned then survives a crash or a power loss.
-func Dir(path string) Option { return func(c *hook.Config) { c.Dir = &path } }
+func Dir(path string) Option { return option(func(c *hook.Config) { c.Dir = &path }) }
 
 // Peers keeps the node connected to others, and redials them for ever. Each
 // address is one of a node's [Node.Addrs].
 func Peers(addrs ...string) Option {
-	return func(c *hook.Config) { c.Transport.Peers = append(c.Transport.Peers, addrs...) }
+	return option(func(c *hook.Config) { c.Transport.Peers = append(c.Transport.Peers, addrs...) })
 }
 
 // Listen listens on multiaddrs, such as /ip4/0.0.0.0/tcp/4001, in place of free
 // TCP and QUIC ports on loopback. Whoever can reach them can join the network,
 // unless [Allow] or [Secret] says otherwise.
 func Listen(addrs ...string) Option {
-	return func(c *hook.Config) { c.Transport.Listen = append(c.Transport.Listen, addrs...) }
+	return option(func(c *hook.Config) { c.Transport.Listen = append(c.Transport.Listen, addrs...) })
 }
 
 // NoListen makes a node that only dials.
-func NoListen() Option { return func(c *hook.Config) { c.Transport.NoListen = true } }
+func NoListen() Option { return option(func(c *hook.Config) { c.Transport.NoListen = true }) }
 
 // Announce tells peers these multiaddrs in place of the ones listened on.
 func Announce(addrs ...string) Option {
-	return func(c *hook.Config) { c.Transport.Announce = append(c.Transport.Announce, addrs...) }
+	return option(func(c *hook.Config) { c.Transport.Announce = append(c.Transport.Announce, addrs...) })
 }
 
 // Network keeps the node apart from those that give another name. It is no secret.
-func Network(name string) Option { return func(c *hook.Config) { c.Transport.Network = name } }
+func Network(name string) Option { return option(func(c *hook.Config) { c.Transport.Network = name }) }
 
 // Allow lets only these nodes connect or be dialled. With none it has no effect.
 func Allow(nodes ...identity.Node) Option {
-	return func(c *hook.Config) { c.Transport.Allow = append(c.Transport.Allow, nodes...) }
+	return option(func(c *hook.Config) { c.Transport.Allow = append(c.Transport.Allow, nodes...) })
 }
 
 // Secret lets only nodes that hold the same bytes connect. It rules out QUIC. If
 // secret is empty it has no effect.
-func Secret(secret []byte) Option { return func(c *hook.Config) { c.Transport.Secret = secret } }
+func Secret(secret []byte) Option {
+	return option(func(c *hook.Config) { c.Transport.Secret = secret })
+}
 
 // Discover connects to nodes learnt from peers, and remembers them in the data
 // directory. Without it, [MDNS] or [DHT], a node dials only the peers it is given.
-func Discover() Option { return func(c *hook.Config) { c.Transport.Discover = true } }
+func Discover() Option { return option(func(c *hook.Config) { c.Transport.Discover = true }) }
 
 // MDNS finds nodes on the local network. The node must listen beyond loopback.
-func MDNS() Option { return func(c *hook.Config) { c.Transport.MDNS = true } }
+func MDNS() Option { return option(func(c *hook.Config) { c.Transport.MDNS = true }) }
 
 // DHT finds the members of the node's topics through the network's own Kademlia table.
-func DHT() Option { return func(c *hook.Config) { c.Transport.DHT = true } }
+func DHT() Option { return option(func(c *hook.Config) { c.Transport.DHT = true }) }
 
 // CircuitRelays makes a node behind NAT reachable through nodes that use [CircuitService].
 func CircuitRelays(addrs ...string) Option {
-	return func(c *hook.Config) { c.Transport.Relays = append(c.Transport.Relays, addrs...) }
+	return option(func(c *hook.Config) { c.Transport.Relays = append(c.Transport.Relays, addrs...) })
 }
 
 // CircuitService carries connections between nodes that cannot dial each other.
 // Passing on events needs no option: every node does that.
-func CircuitService() Option { return func(c *hook.Config) { c.Transport.RelayService = true } }
-
-// Libp2pHost is the host.Host of go-libp2p.
-type Libp2pHost = transport.Host
+func CircuitService() Option { return option(func(c *hook.Config) { c.Transport.RelayService = true }) }
 
 // Host runs the node on your own libp2p host, whose Ed25519 key becomes the
 // node's. The node does not close it.
-func Host(host Libp2pHost) Option { return func(c *hook.Config) { c.Transport.Host = host } }
+func Host(h host.Host) Option { return option(func(c *hook.Config) { c.Transport.Host = h }) }
 
 // Retention bounds what a node keeps: Bytes, Events and Age for each topic,
 // RelayBytes for one that it only relays, and TotalBytes for all. A zero field
 // takes its default: for a topic, 1 GiB on disk or 256 MiB in memory, and 7 days.
-type Retention = pubsub.Retention
+type Retention = engine.Retention
 
 // Retain sets how much the node keeps. A reader that wants what is gone gets a [GapError].
-func Retain(limits Retention) Option { return func(c *hook.Config) { c.PubSub.Retention = limits } }
+func Retain(limits Retention) Option {
+	return option(func(c *hook.Config) { c.PubSub.Retention = limits })
+}
 
 // GapAfter is how long the node waits for events that it knows of and that nobody
 // supplies, before it reports a gap and goes on. The default is 10 seconds. Longer
 // rides out longer partitions, and holds up later events meanwhile.
-func GapAfter(wait time.Duration) Option { return func(c *hook.Config) { c.PubSub.GapAfter = wait } }
+func GapAfter(wait time.Duration) Option {
+	return option(func(c *hook.Config) { c.PubSub.GapAfter = wait })
+}
 
 // Keys replaces the data directory's keys, or new ones. A zero key replaces
 // nothing. A publisher's key must stay with its store, which knows its last seq.
 func Keys(node, publisher identity.Key) Option {
-	return func(c *hook.Config) { c.Transport.Key, c.PubSub.Key = node, publisher }
+	return option(func(c *hook.Config) { c.Transport.Key, c.PubSub.Key = node, publisher })
 }
 
 // Store keeps events in a store of your own. The node does not close it.
-func Store(store engine.Store) Option { return func(c *hook.Config) { c.PubSub.Store = store } }
+func Store(store engine.Store) Option { return option(func(c *hook.Config) { c.PubSub.Store = store }) }
 
 // Logger replaces go-log, whose subsystems for this module start with "hearsay/".
-func Logger(log *slog.Logger) Option { return func(c *hook.Config) { c.Log = log } }
+func Logger(log *slog.Logger) Option { return option(func(c *hook.Config) { c.Log = log }) }

@@ -16,7 +16,6 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/messages"
-	"github.com/hearsay/hearsay/router"
 )
 
 func (n node) createPrivate(tags ...string) (topic, invitation string) {
@@ -108,7 +107,7 @@ func TestGrantWithoutTheSecretPublishesNothing(t *testing.T) {
 	id, err := identity.ParseTopic(topic)
 	check(t, err)
 	var parts hook.Parts
-	guest := open(t, func(c *hook.Config) { c.Parts = &parts })
+	guest := open(t, hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts }))
 	check(t, owner.Grant(within(t), topic, guest.PublisherID()))
 	sub := owner.subscribe(topic)
 
@@ -127,7 +126,7 @@ func TestGrantWithoutTheSecretPublishesNothing(t *testing.T) {
 	check(t, errors.Join(err, answer.(engine.Receipt).Err))
 	guest.join(invitation)
 	guest.publish(topic, "sealed")
-	equal(t, "the gap's seq", sub.expectGap(router.GapUnreadable, 1).First, 1)
+	equal(t, "the gap's seq", sub.expectGap(messages.GapUnreadable, 1).First, 1)
 	sub.expect("sealed")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -26,50 +27,50 @@ type Reply = router.Reply
 // node. It needs no subscriber, here or anywhere. After an error the event is not
 // published, unless the receipt has a Seq or ctx ended: then it may still be delivered.
 func (n *Node) Publish(ctx context.Context, topic string, data []byte, options ...PublishOption) (Receipt, error) {
-	return n.router.Publish(ctx, topic, data, apply(options))
+	return n.router.Publish(ctx, topic, data, hook.Apply(options))
 }
 
 // NewPublisher returns a [Publisher], whose events all have these options.
 func (n *Node) NewPublisher(topic string, options ...PublishOption) (*Publisher, error) {
-	return n.router.Publisher(topic, apply(options))
+	return n.router.NewPublisher(topic, hook.Apply(options))
 }
 
 // Request publishes data, and returns the first answer that a subscriber gives
 // with its event's Reply method. It waits until ctx ends or, if ctx has no
 // deadline, for 10 seconds. At a deadline the error is [ErrNoReply].
 func (n *Node) Request(ctx context.Context, topic string, data []byte, options ...PublishOption) (Reply, error) {
-	return n.router.Request(ctx, topic, data, apply(options))
+	return n.router.Request(ctx, topic, data, hook.Apply(options))
 }
 
 // A PublishOption configures [Node.Publish], [Node.NewPublisher] or [Node.Request].
-type PublishOption func(*router.PublishOptions)
+// The zero value sets nothing.
+type PublishOption hook.PublishOption
+
+func publishOption(set func(*router.PublishOptions)) PublishOption {
+	return hook.Make[PublishOption](set)
+}
 
 // Replicas also waits until n neighbours hold the event. If they do not within
 // timeout, it stays published and the error is [ErrNotReplicated]. A zero timeout is 10 seconds.
 func Replicas(n int, timeout time.Duration) PublishOption {
-	return func(o *router.PublishOptions) { o.Replicas, o.Timeout = n, timeout }
+	return publishOption(func(o *router.PublishOptions) { o.Replicas, o.Timeout = n, timeout })
 }
 
 // TTL makes the event expire: a reader that comes to it later gets a [GapError] in its place. Zero is never.
-func TTL(ttl time.Duration) PublishOption { return func(o *router.PublishOptions) { o.TTL = ttl } }
+func TTL(ttl time.Duration) PublishOption {
+	return publishOption(func(o *router.PublishOptions) { o.TTL = ttl })
+}
 
 // Local hands the message to this node's present subscriptions alone. It is not
 // stored, signed or sent, and takes no seq.
-func Local() PublishOption { return func(o *router.PublishOptions) { o.Local = true } }
+func Local() PublishOption { return publishOption(func(o *router.PublishOptions) { o.Local = true }) }
 
 // Protocol says how to read the payload. A subscriber finds it in the event's Message.
 func Protocol(name string, version uint32) PublishOption {
-	return func(o *router.PublishOptions) { o.Protocol = messages.Protocol{Name: name, Version: version} }
+	return publishOption(func(o *router.PublishOptions) { o.Protocol = messages.Protocol{Name: name, Version: version} })
 }
 
 // Tags adds tags to this node's advert for a named topic, by which [Tagged] finds the topic.
 func Tags(tags ...string) PublishOption {
-	return func(o *router.PublishOptions) { o.Tags = append(o.Tags, tags...) }
-}
-
-func apply[T any, O ~func(*T)](options []O) (config T) {
-	for _, option := range options {
-		option(&config)
-	}
-	return config
+	return publishOption(func(o *router.PublishOptions) { o.Tags = append(o.Tags, tags...) })
 }

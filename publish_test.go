@@ -73,7 +73,7 @@ func TestPublisherStopsAtAnEventThatIsTooLarge(t *testing.T) {
 
 func TestPublisherStopsAtAFullDisk(t *testing.T) {
 	disk := storetest.NewDisk()
-	n := open(t, hearsay.Dir(t.TempDir()), func(c *hook.Config) { c.Store.FS = disk })
+	n := open(t, hearsay.Dir(t.TempDir()), hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk }))
 	publisher, err := n.NewPublisher("lines")
 	check(t, err)
 	check(t, publisher.Publish(within(t), []byte("first")))

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/pubsub"
 	"github.com/hearsay/hearsay/router"
 )
 
@@ -24,7 +24,7 @@ type Status struct {
 	Subscriptions []router.SubscriptionStats `json:"subscriptions"`
 	Durables      []DurableReader            `json:"durables"`
 	// Refusals are of records from peers, and Undelivered of messages for engines.
-	Refusals    pubsub.Refusals `json:"refusals"`
+	Refusals    engine.Refusals `json:"refusals"`
 	Undelivered router.Refusals `json:"undelivered"`
 	Traffic     Traffic         `json:"traffic"`
 	// Bridges is nil for a node that has none.
@@ -36,7 +36,7 @@ type Status struct {
 // TopicStatus is a topic's parents, children, heads and counters, and what
 // became of its events in this node's subscriptions.
 type TopicStatus struct {
-	pubsub.RoutingEntry
+	engine.RoutingEntry
 	// Subscriptions names those on the topic, in order of subscribing.
 	Subscriptions []string `json:"subscriptions"`
 	// Published counts this node's messages, those of Local scope included.
@@ -66,11 +66,11 @@ func (n *Node) Status() Status {
 	}
 }
 
-func (n *Node) peers(neighbours []pubsub.Neighbour) []Peer {
+func (n *Node) peers(neighbours []engine.Neighbour) []Peer {
 	peers := []Peer{}
 	for _, p := range n.transport.Peers() {
 		peers = append(peers, Peer{
-			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(neighbours, pubsub.Neighbour{Node: p.ID, Stalled: true}),
+			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
 			Configured: p.Configured, Relayed: p.Relayed, RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
 		})
 	}
@@ -78,14 +78,14 @@ func (n *Node) peers(neighbours []pubsub.Neighbour) []Peer {
 }
 
 // topicStatuses joins what the two engines say of each topic.
-func topicStatuses(entries []pubsub.RoutingEntry, stats []router.TopicStats) []TopicStatus {
+func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []TopicStatus {
 	byID := map[identity.Topic]TopicStatus{}
 	for _, entry := range entries {
 		byID[entry.Topic] = TopicStatus{RoutingEntry: entry}
 	}
 	for _, s := range stats {
 		t := byID[s.TopicID]
-		t.Topic, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, "holder"), s.Subscriptions, s.Published, s.Counts
+		t.Topic, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
 		if !identity.IsTopicIdentity(s.Topic) {
 			t.Name = s.Topic
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -27,16 +28,15 @@ type Position = messages.Position
 // By default it starts now, and is lossless. It does not wait for a peer, yet
 // misses no event published after it returns. ctx bounds only this call.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...SubscribeOption) (*Subscription, error) {
-	s := apply(options)
-	return n.router.Subscribe(ctx, append([]string{topic}, s.topics...), s.SubscribeOptions)
+	s := hook.Apply(options)
+	return n.router.Subscribe(ctx, append([]string{topic}, s.Also...), s.SubscribeOptions)
 }
 
-// A SubscribeOption configures [Node.Subscribe].
-type SubscribeOption func(*subscription)
+// A SubscribeOption configures [Node.Subscribe]. The zero value sets nothing.
+type SubscribeOption hook.SubscribeOption
 
-type subscription struct {
-	router.SubscribeOptions
-	topics []string
+func subscribeOption(set func(*hook.Subscription)) SubscribeOption {
+	return hook.Make[SubscribeOption](set)
 }
 
 // FromStart starts at the first event that any reachable node retains.
@@ -51,25 +51,31 @@ func FromTime(t time.Time) SubscribeOption {
 // position fails with [ErrForeignPosition]. The zero Position is now.
 func After(position Position) SubscribeOption { return from(messages.Start{After: position}) }
 
-func from(start messages.Start) SubscribeOption { return func(s *subscription) { s.Start = start } }
+func from(start messages.Start) SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.Start = start })
+}
 
 // Also reads more topics or patterns into the same inbox. A topic that several
 // of them cover is read once.
 func Also(topics ...string) SubscribeOption {
-	return func(s *subscription) { s.topics = append(s.topics, topics...) }
+	return subscribeOption(func(s *hook.Subscription) { s.Also = append(s.Also, topics...) })
 }
 
 // Tagged reads only topics that are advertised with any of these tags. With the
 // pattern ">" that is every such topic, named or owned.
 func Tagged(tags ...string) SubscribeOption {
-	return func(s *subscription) { s.Tags = append(s.Tags, tags...) }
+	return subscribeOption(func(s *hook.Subscription) { s.Tags = append(s.Tags, tags...) })
 }
 
 // SkipOwn leaves out the events that this node published.
-func SkipOwn() SubscribeOption { return func(s *subscription) { s.SkipOwn = true } }
+func SkipOwn() SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.SkipOwn = true })
+}
 
 // Named names the subscription in receipts and in [Status].
-func Named(name string) SubscribeOption { return func(s *subscription) { s.Name = name } }
+func Named(name string) SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.Name = name })
+}
 
 // Overflow is what a bounded subscription does with an event that does not fit.
 type Overflow = router.Overflow
@@ -87,12 +93,12 @@ const (
 // MaxEvents bounds the events that wait to be read, for a reader that would
 // rather lose events than fall behind. n must be at least 1.
 func MaxEvents(n int, policy Overflow) SubscribeOption {
-	return func(s *subscription) { s.MaxEvents, s.Overflow = bound(n), policy }
+	return subscribeOption(func(s *hook.Subscription) { s.MaxEvents, s.Overflow = bound(n), policy })
 }
 
 // MaxBytes is [MaxEvents] for bytes of payload. With both, the later policy applies.
 func MaxBytes(n int, policy Overflow) SubscribeOption {
-	return func(s *subscription) { s.MaxBytes, s.Overflow = bound(n), policy }
+	return subscribeOption(func(s *hook.Subscription) { s.MaxBytes, s.Overflow = bound(n), policy })
 }
 
 // bound keeps a 0 from passing as no bound at all.
@@ -107,17 +113,23 @@ func bound(n int) int {
 // acknowledged with their Ack method. What was not acknowledged comes again, so
 // delivery is at least once. The node follows the topics while the reader is away.
 // Where to start matters only the first time.
-func Durable(name string) SubscribeOption { return func(s *subscription) { s.Durable = name } }
+func Durable(name string) SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.Durable = name })
+}
 
 // Group shares the events among this node's subscriptions with the same name,
 // topics and options. Each event must be acknowledged with its Ack method: what a
 // subscription has not acknowledged when it closes goes to another. The group ends
 // with its last subscription, unless it is also Durable.
-func Group(name string) SubscribeOption { return func(s *subscription) { s.Group = name } }
+func Group(name string) SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.Group = name })
+}
 
 // MaxUnacked is how many events a [Durable] or [Group] reader may hold
 // unacknowledged before it has to wait. The default is 4,096.
-func MaxUnacked(n int) SubscribeOption { return func(s *subscription) { s.MaxUnacked = bound(n) } }
+func MaxUnacked(n int) SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.MaxUnacked = bound(n) })
+}
 
 // DurableReader describes a durable reader and its lag. See [router.DurableReader].
 type DurableReader = router.DurableReader

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/place"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -34,8 +35,12 @@ type Item struct {
 
 // Cut returns the part of an item of events with indexes from up to but excluding to.
 func (it Item) Cut(from, to int) Item {
-	it.At.Seq -= uint64(it.To - to)
-	it.At.Count -= uint64(it.To - to)
+	if !it.At.IsZero() {
+		at := place.Of(it.At)
+		at.Seq -= uint64(it.To - to)
+		at.Count -= uint64(it.To - to)
+		it.At = place.Seal[messages.Position](at)
+	}
 	it.From, it.To = from, to
 	return it
 }
@@ -65,9 +70,8 @@ type Cursor interface {
 	// Read returned or a Cut of one. Everything before it must be acknowledged
 	// already. On other cursors it does nothing.
 	Ack(item Item)
-	// Position returns the place after the last item read.
-	Position() messages.Position
-	// Lag returns how many events in the log are still to be read.
+	// Lag returns how many events in the log are still to be read, or reported as a gap.
+	// After Stop it counts only those before the end.
 	Lag() uint64
 	// Stop makes the present end of the log the cursor's end.
 	Stop()
@@ -77,11 +81,11 @@ type Cursor interface {
 
 // DurableInfo describes one durable reader on one topic.
 type DurableInfo struct {
-	Name     string         `json:"name"`
-	Selector string         `json:"selector"`
-	Topic    identity.Topic `json:"topic"`
+	Name     string
+	Selector string
+	Topic    identity.Topic
 	// Lag is the number of events not acknowledged, those that retention took included.
-	Lag uint64 `json:"lag"`
+	Lag uint64
 	// Active says that a cursor is open on it.
-	Active bool `json:"active"`
+	Active bool
 }

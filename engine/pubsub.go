@@ -18,7 +18,7 @@ type PubSub interface {
 	Engine() *Engine
 	// Attach starts the engine. From then on it posts to router each
 	// *messages.P2PMessage for this node, the notifications of package messages
-	// (as values), and Overflow.
+	// (as values), and NotificationsDropped.
 	Attach(router *Engine) error
 
 	// OpenCursor opens a cursor on a topic's log. It does not make the node
@@ -42,6 +42,6 @@ type PubSub interface {
 	Forward(message *messages.P2PMessage) error
 }
 
-// Overflow tells the Router that it fell behind and notifications were dropped.
+// NotificationsDropped tells the Router that it fell behind and notifications were dropped.
 // What it derives from them, it must read again from TopicAdverts.
-type Overflow struct{ Dropped int }
+type NotificationsDropped struct{ Count int }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // EngineAdvert says where an engine lives, so that other nodes can address it.
@@ -22,33 +23,51 @@ type EngineAdvert struct {
 // NewEngineAdvert returns the signed statement that the engine with key lives on node as of now.
 func NewEngineAdvert(key identity.Key, node identity.Node, now time.Time) *EngineAdvert {
 	a := &EngineAdvert{Engine: key.Engine(), Node: node, Version: uint64(now.UnixNano()), Created: now}
-	signed := kindEngineAdvert.sign(key, &pb.EngineAdvert{
-		Engine: a.Engine[:], Node: optionalBytes(node), Version: a.Version, Created: toNanos(now),
+	signed := record.EngineAdvert.Sign(key, &pb.EngineAdvert{
+		Engine: a.Engine[:], Node: record.OptionalBytes(node), Version: a.Version, Created: record.ToNanos(now),
 	})
 	a.Sig = identity.Signature(signed.Sig)
 	a.raw = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: signed}})
 	return a
 }
 
-// Bytes implements Advert.
+// Bytes returns the advert in the form that ParseEngineAdvert verifies.
 func (a *EngineAdvert) Bytes() []byte { return a.raw }
 
-func parseEngineAdvert(signed *pb.Signed, verify bool) (Advert, error) {
+// ParseEngineAdvert decodes an advert and verifies that the engine signed it.
+func ParseEngineAdvert(raw []byte) (*EngineAdvert, error) {
+	outer, err := record.OpenAdvert(raw)
+	if err != nil {
+		return nil, err
+	}
+	signed := outer.GetEngine()
+	if signed == nil {
+		return nil, record.Malformed("an advert of another kind stands for an engine's")
+	}
+	a, err := decodeEngineAdvert(signed)
+	if err == nil {
+		err = a.verify(signed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func decodeEngineAdvert(signed *pb.Signed) (*EngineAdvert, error) {
 	var body pb.EngineAdvert
-	if err := kindEngineAdvert.open(signed, maxSmallRecordBytes, &body); err != nil {
+	if err := record.EngineAdvert.Open(signed, record.MaxSmallBytes, &body); err != nil {
 		return nil, err
 	}
 	var f fields
 	a := &EngineAdvert{
 		Engine: f.key("engine", body.Engine), Node: f.optionalKey("node", body.Node),
-		Version: body.Version, Created: fromNanos(body.Created),
-		Sig: f.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: signed}}),
+		Version: body.Version, Created: record.FromNanos(body.Created),
+		Sig: f.signature(signed.GetSig()), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: record.Bare(signed)}}),
 	}
-	if f.err == nil && verify {
-		f.err = kindEngineAdvert.verify(identity.PublicKey(a.Engine), signed.Body, signed.Sig)
-	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	return a, nil
+	return a, f.err
+}
+
+func (a *EngineAdvert) verify(signed *pb.Signed) error {
+	return record.EngineAdvert.Verify(identity.PublicKey(a.Engine), signed.Body, signed.Sig)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // SealedProtocol is the protocol name of a body that is encrypted end to end.
@@ -42,12 +43,12 @@ type EngineMessage struct {
 func (m *EngineMessage) Sign(key identity.Key) error {
 	m.Src, m.Sig = key.Engine(), nil
 	if m.ID == 0 {
-		return malformed("the signature covers the message's ID, so set one before signing")
+		return record.Malformed("the signature covers the message's ID, so set one before signing")
 	}
 	if err := m.Check(); err != nil {
 		return err
 	}
-	m.Sig = kindMessage.sign(key, m.proto()).Sig
+	m.Sig = record.Message.Sign(key, m.proto()).Sig
 	return nil
 }
 
@@ -67,7 +68,7 @@ func (m *EngineMessage) Check() error {
 	case len(m.Body) > limit:
 		return fmt.Errorf("%w: the payload is %d bytes and an event holds at most 1 MiB (%d bytes); split it", ErrTooLarge, len(m.Body), MaxPayload)
 	case m.Dst.kind == 0:
-		return malformed("the message has no destination; set Dst with ToTopic, ToEngine or ToNode")
+		return record.Malformed("the message has no destination; set Dst with ToTopic, ToEngine or ToNode")
 	case m.Dst.kind == DestinationRelay:
 		return &UnsupportedError{"Relay routing"}
 	case m.Dst.kind == DestinationDomain || m.RPrefs.Scope == ScopeDomain:
@@ -77,15 +78,15 @@ func (m *EngineMessage) Check() error {
 	case m.TPrefs.Security == Mixnet:
 		return &UnsupportedError{"mixnet"}
 	case m.RPrefs.Scope > ScopeDomain || m.TPrefs.Security > Mixnet || m.TPrefs.Ordering > Unordered || m.TPrefs.Reliability > Unreliable:
-		return malformed("unknown routing or transport preference; use the constants of package messages")
-	case m.Protocol.Name != "" && (len(m.Protocol.Name) > MaxProtocolBytes || !isText(m.Protocol.Name)):
-		return malformed("protocol name %.80q must be at most %d bytes of UTF-8 with no control characters", m.Protocol.Name, MaxProtocolBytes)
-	case !m.Expiry.IsZero() && !fromNanos(toNanos(m.Expiry)).Equal(m.Expiry):
-		return malformed("expiry %s is outside the years 1970 to 2262; leave it zero for none", m.Expiry.Format(time.RFC3339))
+		return record.Malformed("unknown routing or transport preference; use the constants of package messages")
+	case m.Protocol.Name != "" && (len(m.Protocol.Name) > MaxProtocolBytes || !record.IsText(m.Protocol.Name)):
+		return record.Malformed("protocol name %.80q must be at most %d bytes of UTF-8 with no control characters", m.Protocol.Name, MaxProtocolBytes)
+	case !m.Expiry.IsZero() && !record.FromNanos(record.ToNanos(m.Expiry)).Equal(m.Expiry):
+		return record.Malformed("expiry %s is outside the years 1970 to 2262; leave it zero for none", m.Expiry.Format(time.RFC3339))
 	case len(m.Sig) > 0:
 		unsigned := m.proto()
 		unsigned.Sig = nil
-		return kindMessage.verify(identity.PublicKey(m.Src), pb.Marshal(unsigned), m.Sig)
+		return record.Message.Verify(identity.PublicKey(m.Src), pb.Marshal(unsigned), m.Sig)
 	}
 	return nil
 }
@@ -93,8 +94,8 @@ func (m *EngineMessage) Check() error {
 func (m *EngineMessage) proto() *pb.EngineMessage {
 	src := m.Src
 	return &pb.EngineMessage{
-		Src: src[:], Dst: m.Dst.bytes(), Id: m.ID, ReplyTo: m.ReplyTo, Expiry: toNanos(m.Expiry),
-		Scope: uint32(m.RPrefs.Scope), Domain: optionalBytes(m.RPrefs.Domain), Transport: m.TPrefs.bits(),
+		Src: src[:], Dst: m.Dst.bytes(), Id: m.ID, ReplyTo: m.ReplyTo, Expiry: record.ToNanos(m.Expiry),
+		Scope: uint32(m.RPrefs.Scope), Domain: record.OptionalBytes(m.RPrefs.Domain), Transport: m.TPrefs.bits(),
 		Protocol: m.Protocol.proto(), Body: m.Body, Sig: m.Sig,
 	}
 }
@@ -114,7 +115,7 @@ func (m *EngineMessage) overlay(p *pb.EngineMessage) error {
 	if p.Protocol != nil {
 		m.Protocol = Protocol{p.Protocol.Name, p.Protocol.Version}
 	}
-	m.ReplyTo, m.Expiry, m.Body, m.Sig = p.ReplyTo, fromNanos(p.Expiry), p.Body, p.Sig
+	m.ReplyTo, m.Expiry, m.Body, m.Sig = p.ReplyTo, record.FromNanos(p.Expiry), p.Body, p.Sig
 	m.RPrefs = RoutingPrefs{Scope(min(p.Scope, 0xff)), f.optionalKey("domain", p.Domain)}
 	m.TPrefs = transportPrefs(p.Transport)
 	return f.err
@@ -123,7 +124,7 @@ func (m *EngineMessage) overlay(p *pb.EngineMessage) error {
 // checkTravelling is Check for a message that crosses the network.
 func (m *EngineMessage) checkTravelling() error {
 	if m.RPrefs.Scope == ScopeLocal {
-		return malformed("a message of Local scope cannot leave its node")
+		return record.Malformed("a message of Local scope cannot leave its node")
 	}
 	return m.Check()
 }

@@ -2,16 +2,20 @@ package messages
 
 import (
 	"errors"
-	"fmt"
+
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // Errors about a record itself.
 var (
-	ErrMalformed    = errors.New("malformed record")
-	ErrBadSignature = errors.New("bad signature")
-	ErrTooLarge     = errors.New("too large")
+	// ErrMalformed means that a record, a request or an option breaks a rule, which the error states.
+	ErrMalformed = record.ErrMalformed
+	// ErrBadSignature means that a record is unsigned, forged or altered.
+	ErrBadSignature = record.ErrBadSignature
+	// ErrTooLarge means that a record or one of its fields passes a limit.
+	ErrTooLarge = record.ErrTooLarge
 	// ErrLaterVersion is for a record that this version cannot judge, so its sender is not at fault.
-	ErrLaterVersion = errors.New("from a later version of the protocol")
+	ErrLaterVersion = record.ErrLaterVersion
 )
 
 // Errors with which the Router and PubSub answer a request or a message.
@@ -45,11 +49,3 @@ func (e *UnsupportedError) Error() string {
 
 // Unwrap returns errors.ErrUnsupported.
 func (e *UnsupportedError) Unwrap() error { return errors.ErrUnsupported }
-
-func later(what string) error {
-	return fmt.Errorf("this %s is %w; upgrade this node", what, ErrLaterVersion)
-}
-
-func malformed(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrMalformed, fmt.Sprintf(format, args...))
-}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // Event is one event, cut out of its run with all it takes to verify it alone.
@@ -49,7 +50,7 @@ func (r *Run) Event(i int) *Event {
 
 func (h *RunHeader) event(i int, prev, id ID, body EngineMessage, sig EventSig, raw []byte) *Event {
 	return &Event{
-		Topic: h.Topic, Publisher: h.Publisher(), Seq: h.First() + uint64(i), ID: id, Time: fromNanos(h.Time),
+		Topic: h.Topic, Publisher: h.Publisher(), Seq: h.First() + uint64(i), ID: id, Time: record.FromNanos(h.Time),
 		Deps: h.depsOf(i, prev), Seen: h.seenOf(i), Body: body, Sig: sig, raw: raw,
 	}
 }
@@ -65,7 +66,7 @@ func ParseEvent(raw []byte) (*Event, error) {
 	}
 	var p pb.Event
 	var header RunHeader
-	if err := kind("event").unmarshal(raw, &p); err != nil {
+	if err := record.Kind("event").Unmarshal(raw, &p); err != nil {
 		return nil, err
 	}
 	if err := header.unmarshal(p.Header); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // Fork proves that a publisher signed two different events under one seq, as
@@ -48,7 +49,7 @@ func (f *Fork) Bytes() []byte { return pb.Marshal(&pb.Fork{Head: f.Head.proto(),
 // ParseFork decodes a proof and verifies both signatures and that they conflict.
 func ParseFork(raw []byte) (*Fork, error) {
 	var p pb.Fork
-	if err := kind("fork").unmarshal(raw, &p); err != nil {
+	if err := record.Kind("fork").Unmarshal(raw, &p); err != nil {
 		return nil, err
 	}
 	run, err := ParseRun(p.Run)
@@ -65,7 +66,7 @@ func ParseFork(raw []byte) (*Fork, error) {
 	}
 	fork := Conflict(head, run)
 	if fork == nil {
-		return nil, malformed("a fork's two sides agree")
+		return nil, record.Malformed("a fork's two sides agree")
 	}
 	return fork, nil
 }

@@ -9,7 +9,7 @@ import (
 // GapReason says why a reader will never get some events.
 type GapReason string
 
-// The reasons for a gap.
+// The reasons for a gap. Later versions may add more.
 const (
 	// GapRetention means that retention removed the events.
 	GapRetention GapReason = "retention"
@@ -23,6 +23,8 @@ const (
 	GapExpired GapReason = "expired"
 	// GapOverflow means that the reader's chosen overflow policy dropped them.
 	GapOverflow GapReason = "overflow"
+	// GapUnreadable means that their publisher did not seal them with the private topic's secret.
+	GapUnreadable GapReason = "unreadable"
 )
 
 // Gap tells a reader exactly what it missed. It is final for that reader.

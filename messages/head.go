@@ -5,6 +5,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // Head is the signed part of a run: proof, without the events, that a
@@ -19,7 +20,7 @@ type Head struct {
 
 // Verify checks that the head's publisher signed it for topic.
 func (h *Head) Verify(topic identity.Topic) error {
-	return kindRun.verify(identity.PublicKey(h.Publisher), h.statement(topic), h.Sig[:])
+	return record.Run.Verify(identity.PublicKey(h.Publisher), h.statement(topic), h.Sig[:])
 }
 
 func (h *Head) statement(topic identity.Topic) []byte {

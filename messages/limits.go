@@ -19,21 +19,12 @@ const (
 	MaxTagBytes = 64
 	// MaxProtocolBytes is the longest name of a message's protocol.
 	MaxProtocolBytes = 128
-	// MaxAddresses is the most addresses in a NodeAdvert.
-	MaxAddresses = 32
-	// MaxAddressBytes is the longest address in a NodeAdvert.
-	MaxAddressBytes = 512
-	// MaxLinks is the most neighbours of one node.
-	MaxLinks = 256
 	// MaxTopics is the most topics on one node: half its own, and half relayed for others.
 	MaxTopics = 8192
 
 	maxSeq              = 1 << 62
 	maxTime             = 1 << 62
 	maxTopicAdvertBytes = 2 << 10
-	maxNodeAdvertBytes  = 192 << 10
-	maxSmallRecordBytes = 512
-	maxSubscribeBytes   = 2 << 20
 	// sealedOverhead is the room for a nonce and a tag around an encrypted payload.
 	sealedOverhead = 256
 )

@@ -3,6 +3,7 @@ package messages
 import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // P2PMessage carries an EngineMessage to another node. The source node signs it.
@@ -23,7 +24,7 @@ func (m *P2PMessage) Sign(key identity.Key) error {
 		return err
 	}
 	m.Src = key.Node()
-	signed := kindP2P.sign(key, &pb.P2PMessage{Src: m.Src[:], Dst: m.Dst[:], Message: m.Message.proto(), Seq: m.Seq, Epoch: m.Epoch})
+	signed := record.P2P.Sign(key, &pb.P2PMessage{Src: m.Src[:], Dst: m.Dst[:], Message: m.Message.proto(), Seq: m.Seq, Epoch: m.Epoch})
 	m.Sig, m.raw = identity.Signature(signed.Sig), pb.Marshal(signed)
 	return nil
 }
@@ -35,7 +36,7 @@ func (m *P2PMessage) Bytes() []byte { return m.raw }
 func ParseP2PMessage(raw []byte) (*P2PMessage, error) {
 	var signed pb.Signed
 	var body pb.P2PMessage
-	if err := kindP2P.decode(raw, MaxPayload+4<<10, &signed, &body); err != nil {
+	if err := record.P2P.Decode(raw, MaxPayload+4<<10, &signed, &body); err != nil {
 		return nil, err
 	}
 	var f fields
@@ -47,7 +48,7 @@ func ParseP2PMessage(raw []byte) (*P2PMessage, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	if err := kindP2P.verify(identity.PublicKey(m.Src), signed.Body, signed.Sig); err != nil {
+	if err := record.P2P.Verify(identity.PublicKey(m.Src), signed.Body, signed.Sig); err != nil {
 		return nil, err
 	}
 	if err := m.Message.overlay(body.Message); err != nil {

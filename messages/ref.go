@@ -5,6 +5,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // ID names an event. It is the SHA-256 of the event's fields, and so of all its publisher's earlier events.
@@ -23,7 +24,7 @@ func (id ID) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, id[:])
 func (id *ID) UnmarshalText(text []byte) error {
 	raw, err := hex.AppendDecode(nil, text)
 	if err != nil || len(raw) != len(id) {
-		return malformed("event ID %.80q is not 64 hexadecimal digits", text)
+		return record.Malformed("event ID %.80q is not 64 hexadecimal digits", text)
 	}
 	*id = ID(raw)
 	return nil
@@ -41,7 +42,11 @@ type Ref struct {
 }
 
 func (r Ref) proto() *pb.Ref {
-	return &pb.Ref{Publisher: r.Publisher[:], Seq: r.Seq, Id: optionalBytes(r.ID), Time: r.Time}
+	p := &pb.Ref{Publisher: r.Publisher[:], Seq: r.Seq, Time: r.Time}
+	if !r.ID.IsZero() {
+		p.Id = r.ID[:]
+	}
+	return p
 }
 
 func refsProto(refs []Ref) []*pb.Ref {

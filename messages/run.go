@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // The fields of an encoded run.
@@ -55,7 +56,7 @@ func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, er
 	for i := range msgs {
 		m := &msgs[i]
 		if m.Dst != ToTopic(header.Topic) {
-			return nil, malformed("a message for %s cannot go in a run of %s", m.Dst, header.Topic)
+			return nil, record.Malformed("a message for %s cannot go in a run of %s", m.Dst, header.Topic)
 		}
 		r.offsets[i] = uint32(len(raw))
 		raw = append(raw, runEventTag)
@@ -68,7 +69,7 @@ func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, er
 			return nil, err
 		}
 		if m.ID == 0 && header.messageID+uint64(i) != 0 {
-			return nil, malformed("a message in a run has no ID")
+			return nil, record.Malformed("a message in a run has no ID")
 		}
 		r.expiring = r.expiring || !m.Expiry.IsZero()
 		raw = protowire.AppendBytes(raw, header.encodeMessage(m))
@@ -78,7 +79,7 @@ func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, er
 	}
 	r.raw = raw
 	head := r.Head()
-	r.sig = key.Sign(kindRun.prefixed(head.statement(header.Topic)))
+	r.sig = key.Sign(record.Run.Prefixed(head.statement(header.Topic)))
 	copy(raw[sigEnd-len(r.sig):], r.sig[:])
 	return r, nil
 }
@@ -96,9 +97,6 @@ func ParseRun(raw []byte) (*Run, error) {
 	return r, nil
 }
 
-// LoadRun decodes a run that was verified before it was stored, and does not verify it again.
-func LoadRun(raw []byte) (*Run, error) { return decodeRun(raw, false) }
-
 func decodeRun(raw []byte, verify bool) (*Run, error) {
 	if len(raw) > MaxRunBytes {
 		return nil, fmt.Errorf("%w: a run of %d bytes, and the limit is %d", ErrTooLarge, len(raw), MaxRunBytes)
@@ -106,7 +104,7 @@ func decodeRun(raw []byte, verify bool) (*Run, error) {
 	header, rest, headerOK := cutField(raw, runHeaderTag)
 	sig, rest, sigOK := cutField(rest, runSigTag)
 	if !headerOK || !sigOK || len(sig) != len(identity.Signature{}) {
-		return nil, malformed("a run must start with its header and signature")
+		return nil, record.Malformed("a run must start with its header and signature")
 	}
 	r := &Run{raw: raw, header: header, sig: identity.Signature(sig)}
 	if err := r.unmarshal(header); err != nil {
@@ -117,7 +115,7 @@ func decodeRun(raw []byte, verify bool) (*Run, error) {
 		r.offsets[i] = uint32(len(raw) - len(rest))
 		encoded, after, ok := cutField(rest, runEventTag)
 		if !ok {
-			return nil, malformed("a run holds fewer events than its header says")
+			return nil, record.Malformed("a run holds fewer events than its header says")
 		}
 		rest = after
 		if body, plain := plainBody(encoded); plain && len(body) <= MaxPayload {
@@ -133,7 +131,7 @@ func decodeRun(raw []byte, verify bool) (*Run, error) {
 		r.expiring = r.expiring || !m.Expiry.IsZero()
 	}
 	if len(rest) > 0 {
-		return nil, malformed("a run holds more than its header says")
+		return nil, record.Malformed("a run holds more than its header says")
 	}
 	return r, nil
 }

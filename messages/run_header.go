@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // RunHeader is what the events of a run share.
@@ -42,18 +43,18 @@ func (h *RunHeader) Last() uint64 { return h.Prev.Seq + uint64(h.count) }
 func (h *RunHeader) marshal() []byte {
 	return pb.Marshal(&pb.RunHeader{
 		Topic: h.Topic.Bytes(), Publisher: h.Prev.Publisher[:], First: h.First(), Count: uint32(h.count), Time: h.Time,
-		PrevId: optionalBytes(h.Prev.ID), PrevTime: h.Prev.Time, Deps: refsProto(h.Deps), Seen: refsProto(h.Seen),
+		PrevId: record.OptionalBytes(h.Prev.ID), PrevTime: h.Prev.Time, Deps: refsProto(h.Deps), Seen: refsProto(h.Seen),
 		Src: h.src[:], Protocol: h.protocol.proto(), MessageId: h.messageID,
 	})
 }
 
 func (h *RunHeader) unmarshal(raw []byte) error {
 	var p pb.RunHeader
-	if err := kindRun.unmarshal(raw, &p); err != nil {
+	if err := record.Run.Unmarshal(raw, &p); err != nil {
 		return err
 	}
 	if p.Required != 0 {
-		return later("kind of run")
+		return record.Later("kind of run")
 	}
 	var f fields
 	*h = RunHeader{
@@ -72,19 +73,19 @@ func (h *RunHeader) unmarshal(raw []byte) error {
 func (h *RunHeader) check() error {
 	switch {
 	case h.count < 1 || h.count > MaxRunEvents:
-		return malformed("a run holds 1 to %d events", MaxRunEvents)
+		return record.Malformed("a run holds 1 to %d events", MaxRunEvents)
 	case h.Prev.Seq >= maxSeq-MaxRunEvents:
-		return malformed("a run's seq is out of range")
+		return record.Malformed("a run's seq is out of range")
 	case h.Time <= max(h.Prev.Time, 0) || h.Time >= maxTime:
-		return malformed("a run's time must be later than that of the run before, and in range")
+		return record.Malformed("a run's time must be later than that of the run before, and in range")
 	case len(h.Deps) > MaxPublishers || len(h.Seen) > MaxSeen:
 		return fmt.Errorf("%w: a run names at most %d deps and %d seen", ErrTooLarge, MaxPublishers, MaxSeen)
-	case len(h.protocol.Name) > MaxProtocolBytes || !isText(h.protocol.Name):
-		return malformed("a run's protocol name is too long or not text")
+	case len(h.protocol.Name) > MaxProtocolBytes || !record.IsText(h.protocol.Name):
+		return record.Malformed("a run's protocol name is too long or not text")
 	}
 	for i := range h.Deps {
 		if h.Deps[i].Publisher == h.Publisher() {
-			return malformed("a run's deps name its own publisher")
+			return record.Malformed("a run's deps name its own publisher")
 		}
 	}
 	return nil
@@ -130,11 +131,11 @@ func (h *RunHeader) decodeMessage(i int, encoded []byte) (EngineMessage, error) 
 		return m, nil
 	}
 	var p pb.EngineMessage
-	if err := kindMessage.unmarshal(encoded, &p); err != nil {
+	if err := record.Message.Unmarshal(encoded, &p); err != nil {
 		return m, err
 	}
 	if p.Dst != nil {
-		return m, malformed("an event's message names a destination of its own")
+		return m, record.Malformed("an event's message names a destination of its own")
 	}
 	err := m.overlay(&p)
 	return m, err

@@ -13,6 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/place"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -98,29 +100,38 @@ func TestEveryFieldSurvivesARunAndEachEventVerifiesAlone(t *testing.T) {
 func TestNoChangeToASignedRecordPasses(t *testing.T) {
 	run := seal(t, first, plain("a", "", "ccc"))
 	advert := &messages.TopicAdvert{Topic: chat, Name: "chat", Tags: []string{"x"}, Publisher: publisher.Engine()}
-	node := &messages.NodeAdvert{Addresses: []string{"/ip4/127.0.0.1"}, Links: []identity.Node{author.Node()}, Follows: []messages.TopicKey{1}}
+	node := &wire.NodeAdvert{Addresses: []string{"/ip4/127.0.0.1"}, Links: []identity.Node{author.Node()}, Follows: []wire.TopicKey{1}}
 	p2p := &messages.P2PMessage{Dst: author.Node(), Message: plain("hi")[0], Seq: 1}
 	if err := errors.Join(advert.Sign(chatKey), node.Sign(publisher), p2p.Sign(publisher)); err != nil {
 		t.Fatal(err)
 	}
-	parseAdvert := func(raw []byte) error { _, err := messages.ParseAdvert(raw); return err }
+	parseAdvert := func(raw []byte) error {
+		advert, err := wire.ParseAdvert(raw, nil)
+		if advert == nil && err == nil {
+			return messages.ErrLaterVersion
+		}
+		return err
+	}
+	engineAdvert := messages.NewEngineAdvert(author, publisher.Node(), time.Unix(1, 0))
 	for name, record := range map[string]struct {
 		raw   []byte
 		parse func([]byte) error
 	}{
-		"run":           {run.Bytes(), func(raw []byte) error { _, err := messages.ParseRun(raw); return err }},
-		"event":         {run.Event(1).Bytes(), func(raw []byte) error { _, err := messages.ParseEvent(raw); return err }},
-		"p2p":           {p2p.Bytes(), func(raw []byte) error { _, err := messages.ParseP2PMessage(raw); return err }},
-		"topic advert":  {advert.Bytes(), parseAdvert},
-		"node advert":   {node.Bytes(), parseAdvert},
-		"engine advert": {messages.NewEngineAdvert(author, publisher.Node(), time.Unix(1, 0)).Bytes(), parseAdvert},
+		"run":                 {run.Bytes(), func(raw []byte) error { _, err := messages.ParseRun(raw); return err }},
+		"event":               {run.Event(1).Bytes(), func(raw []byte) error { _, err := messages.ParseEvent(raw); return err }},
+		"p2p":                 {p2p.Bytes(), func(raw []byte) error { _, err := messages.ParseP2PMessage(raw); return err }},
+		"topic advert":        {advert.Bytes(), parseAdvert},
+		"node advert":         {node.Bytes(), parseAdvert},
+		"engine advert":       {engineAdvert.Bytes(), parseAdvert},
+		"topic advert alone":  {advert.Bytes(), func(raw []byte) error { _, err := messages.ParseTopicAdvert(raw); return err }},
+		"engine advert alone": {engineAdvert.Bytes(), func(raw []byte) error { _, err := messages.ParseEngineAdvert(raw); return err }},
 		"subscribe": {
-			(&messages.Subscribe{TopicRequest: messages.TopicRequest{Topic: chat}, ID: 1, Have: []messages.Ref{run.Head().Ref}}).Sign(author),
-			func(raw []byte) error { _, err := messages.ParseSubscribe(raw, author.Engine()); return err },
+			(&wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: chat}, ID: 1, Have: []messages.Ref{run.Head().Ref}}).Sign(author),
+			func(raw []byte) error { _, err := wire.ParseSubscribe(raw, author.Engine()); return err },
 		},
 		"unsubscribe": {
-			(&messages.Unsubscribe{TopicRequest: messages.TopicRequest{Topic: chat}, ID: 1}).Sign(author),
-			func(raw []byte) error { _, err := messages.ParseUnsubscribe(raw, author.Engine()); return err },
+			(&wire.Unsubscribe{TopicRequest: messages.TopicRequest{Topic: chat}, ID: 1}).Sign(author),
+			func(raw []byte) error { _, err := wire.ParseUnsubscribe(raw, author.Engine()); return err },
 		},
 	} {
 		if err := record.parse(record.raw); err != nil {
@@ -210,7 +221,7 @@ func TestOnlyTwoDifferentEventsMakeAFork(t *testing.T) {
 }
 
 func TestAPositionSurvivesAFileAndNotASlip(t *testing.T) {
-	position := messages.Position{Log: 1 << 63, Entry: 2, Seq: 3, Count: 4, Since: 5, ByTime: true}
+	position := place.Seal[messages.Position](place.Place{Log: 1 << 63, Entry: 2, Seq: 3, Count: 4, Since: 5, ByTime: true})
 	text := position.String()
 	if got, err := messages.ParsePosition("\ufeff" + text + "\r\n"); err != nil || got != position {
 		t.Errorf("%v, %v", got, err)

@@ -2,13 +2,11 @@ package messages
 
 import (
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
 )
 
 // AdvertState says what a TopicAdvert does.
@@ -61,9 +59,9 @@ func (a *TopicAdvert) Sign(topicKey identity.Key) error {
 	if err := a.check(); err != nil {
 		return err
 	}
-	signed := kindTopicAdvert.sign(topicKey, &pb.TopicAdvert{
-		Topic: a.Topic.Bytes(), Name: a.Name, Tags: a.Tags, Publisher: optionalBytes(a.Publisher),
-		Created: toNanos(a.Created), Version: a.Version, State: pb.TopicAdvert_State(a.State),
+	signed := record.TopicAdvert.Sign(topicKey, &pb.TopicAdvert{
+		Topic: a.Topic.Bytes(), Name: a.Name, Tags: a.Tags, Publisher: record.OptionalBytes(a.Publisher),
+		Created: record.ToNanos(a.Created), Version: a.Version, State: pb.TopicAdvert_State(a.State),
 		LastSeq: a.LastSeq, Private: a.Private,
 	})
 	a.Sig = identity.Signature(signed.Sig)
@@ -71,7 +69,7 @@ func (a *TopicAdvert) Sign(topicKey identity.Key) error {
 	return nil
 }
 
-// Bytes implements Advert.
+// Bytes returns the advert in the form that ParseTopicAdvert verifies, or nil until it is signed.
 func (a *TopicAdvert) Bytes() []byte { return a.raw }
 
 // Allows reports whether the advert vouches for its publisher's event seq.
@@ -79,43 +77,49 @@ func (a *TopicAdvert) Allows(seq uint64) bool {
 	return a.State < Revoked || a.State == Revoked && seq <= a.LastSeq
 }
 
-// ParseTopicAdvert decodes and verifies an advert that must be a TopicAdvert.
+// ParseTopicAdvert decodes an advert and verifies that the topic's key signed it.
 func ParseTopicAdvert(raw []byte) (*TopicAdvert, error) {
-	advert, err := ParseAdvert(raw)
+	outer, err := record.OpenAdvert(raw)
 	if err != nil {
 		return nil, err
 	}
-	topicAdvert, ok := advert.(*TopicAdvert)
-	if !ok {
-		return nil, malformed("an advert of another kind stands for a topic's")
+	signed := outer.GetTopic()
+	if signed == nil {
+		return nil, record.Malformed("an advert of another kind stands for a topic's")
 	}
-	return topicAdvert, nil
+	a, err := decodeTopicAdvert(signed)
+	if err == nil {
+		err = a.verify(signed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
 }
 
-func parseTopicAdvert(signed *pb.Signed, verify bool) (Advert, error) {
+func decodeTopicAdvert(signed *pb.Signed) (*TopicAdvert, error) {
 	var body pb.TopicAdvert
-	if err := kindTopicAdvert.open(signed, maxTopicAdvertBytes, &body); err != nil {
+	if err := record.TopicAdvert.Open(signed, maxTopicAdvertBytes, &body); err != nil {
 		return nil, err
 	}
 	if body.State < 0 || body.State > pb.TopicAdvert_DELETED {
-		return nil, later("state of an advert")
+		return nil, record.Later("state of an advert")
 	}
 	var f fields
 	a := &TopicAdvert{
 		Topic: f.topic(body.Topic), Name: body.Name, Tags: body.Tags,
-		Publisher: f.optionalKey("publisher", body.Publisher), Created: fromNanos(body.Created),
+		Publisher: f.optionalKey("publisher", body.Publisher), Created: record.FromNanos(body.Created),
 		Version: body.Version, State: AdvertState(body.State), LastSeq: body.LastSeq, Private: body.Private,
-		Sig: f.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Topic{Topic: signed}}),
+		Sig: f.signature(signed.GetSig()), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Topic{Topic: record.Bare(signed)}}),
 	}
-	if f.err == nil && verify {
-		if f.err = a.check(); f.err == nil {
-			f.err = kindTopicAdvert.verify(a.Topic.Key, signed.Body, signed.Sig)
-		}
+	return a, f.err
+}
+
+func (a *TopicAdvert) verify(signed *pb.Signed) error {
+	if err := a.check(); err != nil {
+		return err
 	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	return a, nil
+	return record.TopicAdvert.Verify(a.Topic.Key, signed.Body, signed.Sig)
 }
 
 func (a *TopicAdvert) check() error {
@@ -124,7 +128,7 @@ func (a *TopicAdvert) check() error {
 	}
 	var f fields
 	for _, tag := range a.Tags {
-		f.require(tag != "" && len(tag) <= MaxTagBytes && isText(tag),
+		f.require(tag != "" && len(tag) <= MaxTagBytes && record.IsText(tag),
 			"tag %.80q must be 1 to %d bytes of UTF-8 with no control characters", tag, MaxTagBytes)
 	}
 	f.require(a.State <= Deleted, "advert in unknown state %d", a.State)
@@ -139,5 +143,3 @@ func (a *TopicAdvert) check() error {
 	f.require(err == nil && derived == a.Topic && clean == a.Name, "the name %.80q does not derive %s", a.Name, a.Topic)
 	return f.err
 }
-
-func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/report"
 )
 
 // Config is what a PubSub engine is made from.
@@ -18,8 +17,9 @@ type Config struct {
 	// Store keeps the logs. With none they are kept in memory. The engine does not close it.
 	Store engine.Store
 	// Network reaches peers. With none the node is alone. The engine starts it and closes it.
-	Network   engine.Network
-	Retention Retention
+	Network engine.Network
+	// Retention bounds what the logs keep.
+	Retention engine.Retention
 	// GapAfter is how long the node waits for events that it knows of and that
 	// nobody supplies, before it reports a gap and goes on. The default is 10
 	// seconds. Longer rides out longer partitions, and holds up later events meanwhile.
@@ -31,23 +31,3 @@ type Config struct {
 	// Log defaults to the go-log subsystem hearsay/pubsub.
 	Log *slog.Logger
 }
-
-// Retention bounds what a node keeps, by Bytes, Events and Age for each topic,
-// RelayBytes for a topic that it only relays, and TotalBytes for all.
-type Retention = report.Retention
-
-// The routing table and its parts.
-type (
-	// PubSubRoutingTable is a snapshot of the engine's state. Every list in it is sorted.
-	PubSubRoutingTable = report.Table
-	// RoutingEntry is one topic: its adverts, parents, children, heads and counters.
-	RoutingEntry = report.Topic
-	// Role is "subscriber", "relay" or "holder".
-	Role = report.Role
-	// Counters count a topic's events since the node started.
-	Counters = report.Counters
-	// Neighbour is a node with a stream to this one.
-	Neighbour = report.Neighbour
-	// Refusals count the records that were neither delivered nor forwarded, by cause.
-	Refusals = report.Refusals
-)

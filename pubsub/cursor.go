@@ -5,7 +5,6 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // OpenCursor implements engine.PubSub.
@@ -49,12 +48,6 @@ func (c *cursor) Read(maxBytes int) (items []engine.Item, err error) {
 		c.p.mu.Unlock()
 	}
 	return items, err
-}
-
-func (c *cursor) Position() messages.Position {
-	c.p.mu.Lock()
-	defer c.p.mu.Unlock()
-	return c.inner.Position()
 }
 
 func (c *cursor) Lag() uint64 {

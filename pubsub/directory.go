@@ -3,20 +3,15 @@ package pubsub
 import (
 	"fmt"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // RoutingTable returns a snapshot of the engine's state.
-func (p *PubSub) RoutingTable() (table PubSubRoutingTable) {
+func (p *PubSub) RoutingTable() (table engine.PubSubRoutingTable) {
 	p.do(func() { table = p.node.Table() })
 	return table
-}
-
-// NodeAdverts returns the adverts of the reachable nodes, nearest first, starting with this one.
-func (p *PubSub) NodeAdverts() (adverts []*messages.NodeAdvert) {
-	p.do(func() { adverts = p.node.NodeAdverts() })
-	return adverts
 }
 
 // TopicAdverts implements engine.PubSub.
@@ -27,7 +22,7 @@ func (p *PubSub) TopicAdverts(topic identity.Topic) (adverts []*messages.TopicAd
 
 // Announce implements engine.PubSub.
 func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
-	signed, err := messages.ParseAdvert(advert.Bytes())
+	signed, err := messages.ParseEngineAdvert(advert.Bytes())
 	if err != nil {
 		return fmt.Errorf("an engine's advert must come from messages.NewEngineAdvert: %w", err)
 	}

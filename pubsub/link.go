@@ -196,7 +196,7 @@ func (p *PubSub) write(ctx context.Context, peer identity.Node, l *link, writer 
 	}
 }
 
-func (p *PubSub) lacks(advert messages.Advert) bool {
+func (p *PubSub) lacks(advert wire.Advert) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.node.Lacks(advert)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -57,6 +58,8 @@ func (p *PubSub) dispatch(mail engine.Mail) any {
 		}
 	case messages.StopAdvertRequest:
 		p.node.StopAdvert(body.Topic, respond)
+	case inside.Request:
+		return insides{p}
 	default:
 		return fmt.Errorf("%w: PubSub takes no %T; send it to the Router", errors.ErrUnsupported, body)
 	}

@@ -43,7 +43,7 @@ func (p *PubSub) runNotices(router *engine.Engine) {
 		p.mu.Unlock()
 		if queue.dropped > 0 {
 			p.cfg.Log.Warn("the Router fell behind, and notifications were dropped", "count", queue.dropped)
-			queue.waiting = append(queue.waiting, engine.Overflow{Dropped: queue.dropped})
+			queue.waiting = append(queue.waiting, engine.NotificationsDropped{Count: queue.dropped})
 		}
 		for _, notice := range queue.waiting {
 			if p.engine.Send(p.ctx, router, notice) != nil {

@@ -35,8 +35,8 @@ func (in *inbox) catchUp(f *feed) {
 	}
 	f.again()
 	// The rounds end with this much read, however fast events keep coming.
-	for target := f.cursor.Position().Count + f.cursor.Lag(); in.err == nil && in.pull(); {
-		if f.cursor == nil || in.feeds[f.topic.id] == f && f.cursor.Position().Count >= target && !f.isWaiting() {
+	for target := f.taken + f.cursor.Lag(); in.err == nil && in.pull(); {
+		if f.cursor == nil || in.feeds[f.topic.id] == f && f.taken >= target && !f.isWaiting() {
 			break
 		}
 	}

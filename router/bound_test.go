@@ -19,7 +19,7 @@ func TestBoundedInboxAgreesWithAList(t *testing.T) {
 		}
 		sub, err := n.Subscribe(within(t), []string{"a"}, options)
 		check(t, err)
-		publisher, err := n.Publisher("a", router.PublishOptions{})
+		publisher, err := n.NewPublisher("a", router.PublishOptions{})
 		check(t, err)
 
 		type event struct{ seq, weight uint64 }

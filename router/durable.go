@@ -50,7 +50,7 @@ type standing struct {
 }
 
 func (s standing) start() messages.Start {
-	return messages.Start{Beginning: s.Beginning, Time: s.Time, Since: s.Since}
+	return messages.Start{Beginning: s.Beginning, Time: s.Time, NowAsOf: s.Since}
 }
 
 func parseStanding(state []byte) (map[string]standing, error) {
@@ -87,12 +87,12 @@ func (r *Router) remember(name string, selectors []selector, start messages.Star
 		return start, r.setStanding(all)
 	case existed:
 		start = old.start()
-	case len(all) >= MaxSubscriptions:
+	case len(all) >= maxSubscriptions:
 		return start, fmt.Errorf("%w: %d durable readers have patterns; remove some", messages.ErrLimit, len(all))
 	case start == messages.Start{}:
-		start.Since = time.Now()
+		start.NowAsOf = time.Now()
 	}
-	s := standing{texts(selectors), selectors[0].tags, start.Beginning, start.Time, start.Since, selectors}
+	s := standing{texts(selectors), selectors[0].tags, start.Beginning, start.Time, start.NowAsOf, selectors}
 	if existed && slices.Equal(s.Patterns, old.Patterns) && slices.Equal(s.Tags, old.Tags) {
 		return start, nil
 	}

@@ -46,7 +46,7 @@ func (r *Router) Register(e *engine.Engine, options EngineOptions) error {
 	r.control.Lock()
 	defer r.control.Unlock()
 	r.mu.Lock()
-	taken, full := r.engines[e.ID()] != nil, len(r.engines) >= MaxEngines
+	taken, full := r.engines[e.ID()] != nil, len(r.engines) >= maxEngines
 	r.mu.Unlock()
 	switch {
 	case r.closing.Load():
@@ -54,7 +54,7 @@ func (r *Router) Register(e *engine.Engine, options EngineOptions) error {
 	case taken || e.ID() == r.self.ID() || e.ID() == r.publisher:
 		return fmt.Errorf("%s is %w; give each engine its own key", e.ID(), ErrRegistered)
 	case full:
-		return fmt.Errorf("%w: the node has %d engines; close one first", messages.ErrLimit, MaxEngines)
+		return fmt.Errorf("%w: the node has %d engines; close one first", messages.ErrLimit, maxEngines)
 	}
 	if err := r.pubsub.Announce(messages.NewEngineAdvert(e.Key(), r.node(), time.Now())); err != nil {
 		return err

@@ -3,7 +3,6 @@ package router
 import (
 	"errors"
 	"io"
-	"slices"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/private"
@@ -27,7 +26,8 @@ type feed struct {
 	cursor    engine.Cursor // nil before it opens and after it ends
 	stopped   bool
 	cause     error  // why it was stopped, unless by leaving
-	left      uint64 // events before the stop, since the log goes on growing after it
+	ownUntil  uint64 // topic.published when it was stopped
+	taken     uint64 // events that the cursor has given, or reported as gaps
 	successor *feed  // the same topic, joined again
 	label     string
 	unnamed   bool
@@ -123,12 +123,11 @@ func (f *feed) read(round []span, maxBytes int) ([]span, int) {
 				in.signal.Lock()
 				f.ownSkipped += uint64(s.len())
 				in.signal.Unlock()
-			} else {
-				f.left -= min(f.left, uint64(s.len()))
 			}
+			f.taken += uint64(s.len())
 		} else if item.Gap != nil {
 			f.count(countMissed, int(item.Gap.Count))
-			f.left -= min(f.left, item.Gap.Count)
+			f.taken += item.Gap.Count
 		}
 		if f.secret != nil && item.Run != nil && !s.skip {
 			f.open(s, add)
@@ -173,62 +172,21 @@ func (f *feed) again() {
 	}
 }
 
-// logged returns how many wanted events the log holds beyond the cursor.
-func (f *feed) logged() uint64 {
-	in := f.inbox
-	lag := f.cursor.Lag()
-	in.signal.Lock()
-	defer in.signal.Unlock()
-	if own := f.topic.published.Load() - f.ownBefore; in.options.SkipOwn && own > f.ownSkipped {
-		lag -= min(lag, own-f.ownSkipped)
-	}
-	return lag
-}
-
-// unread returns how many events wait in the log or as Local messages.
+// unread returns how many wanted events wait in the log or as Local messages.
 func (f *feed) unread() int {
 	in := f.inbox
-	lag := f.left
-	if !f.stopped {
-		lag = f.logged()
+	lag, published := f.cursor.Lag(), f.topic.published.Load()
+	if f.stopped {
+		published = f.ownUntil
 	}
 	in.signal.Lock()
 	defer in.signal.Unlock()
+	if own := published - f.ownBefore; in.options.SkipOwn && own > f.ownSkipped {
+		lag -= min(lag, own-f.ownSkipped)
+	}
 	events := int(lag)
 	for _, s := range f.locals {
 		events += s.len()
 	}
 	return events
-}
-
-// refusals are the latest of this node's own events that a feed dropped on
-// arrival, kept for their receipts.
-type refusals []refusal
-
-// refusal is a range of seqs or, for Local messages, of IDs.
-type refusal struct {
-	local       bool
-	first, last uint64
-}
-
-func (r *refusals) add(s span) {
-	const most = 1024
-	next := refusal{local: s.local != nil}
-	switch {
-	case next.local:
-		next.first, next.last = s.local[s.from].ID, s.local[s.to-1].ID
-	case s.item.Run.Publisher() == s.feed.inbox.router.publisher:
-		next.first, next.last = s.seq(s.from), s.seq(s.to-1)
-	default:
-		return
-	}
-	if n := len(*r); n > 0 && (*r)[n-1].local == next.local && (*r)[n-1].last+1 == next.first {
-		(*r)[n-1].last = next.last
-		return
-	}
-	*r = append((*r)[max(len(*r)-most, 0):], next)
-}
-
-func (r refusals) has(local bool, n uint64) bool {
-	return slices.ContainsFunc(r, func(r refusal) bool { return r.local == local && r.first <= n && n <= r.last })
 }

@@ -24,7 +24,7 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 		return fmt.Errorf("%w: a subscription has at most %d topics and patterns", messages.ErrLimit, messages.MaxTopics)
 	}
 	if s.watches() && s.start == (messages.Start{}) {
-		s.start.Since = time.Now() // its cursors open as adverts come, and must all mean the same "now"
+		s.start.NowAsOf = time.Now() // its cursors open as adverts come, and must all mean the same "now"
 	}
 	r.setSelectors(in, append(slices.Clip(in.selectors), s))
 	if !s.watches() {

@@ -110,7 +110,7 @@ func (in *inbox) stop(f *feed, cause error) {
 	defer in.mu.Unlock()
 	if f.cursor != nil {
 		f.cursor.Stop()
-		f.stopped, f.cause, f.left = true, cause, f.logged()
+		f.stopped, f.cause, f.ownUntil = true, cause, f.topic.published.Load()
 		f.wake()
 	}
 }

@@ -13,10 +13,6 @@ import (
 // ErrNoSecret means that a topic is private and this node has no invitation to it.
 var ErrNoSecret = errors.New("the topic is private")
 
-// GapUnreadable is the reason for a gap in the place of a private topic's events
-// that their publisher did not seal with the topic's secret.
-const GapUnreadable messages.GapReason = "unreadable"
-
 // AddInvitation gives the Router a private topic's secret, which it keeps in
 // memory. From then on it seals what local engines and callers publish there, and
 // opens what they read. It seals what Event.Reply sends, but not a message that an
@@ -128,7 +124,7 @@ func (f *feed) open(s span, add func(span)) {
 		part := s.cut(from, to)
 		if from = to; !readable {
 			f.count(countMissed, part.len())
-			part = part.gap(GapUnreadable)
+			part = part.gap(messages.GapUnreadable)
 		}
 		add(part)
 	}

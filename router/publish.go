@@ -5,11 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -34,21 +32,6 @@ type PublishOptions struct {
 	// default 10 seconds. Otherwise the error is engine.ErrNotReplicated.
 	Replicas int
 	Timeout  time.Duration
-}
-
-// Receipt describes an event that was published.
-type Receipt struct {
-	// Topic is the topic's name or, for an owned topic, its identity as text.
-	Topic     string          `json:"topic"`
-	TopicID   identity.Topic  `json:"topic_id"`
-	Publisher identity.Engine `json:"publisher"`
-	// Seq and ID are zero for a message of Local scope.
-	Seq uint64      `json:"seq"`
-	ID  messages.ID `json:"id,omitzero"`
-	// Accepted and Dropped name this node's subscriptions that took the event, and
-	// those that had no room for it, in order of subscribing. They are never nil.
-	Accepted []string `json:"accepted"`
-	Dropped  []string `json:"dropped"`
 }
 
 // outlet is a topic that is ready to be published on.
@@ -89,62 +72,6 @@ func (r *Router) outlet(ctx context.Context, topic string, options PublishOption
 	return o, err
 }
 
-// ownAdvert sees that this node has an advert for a named topic, and signs a new one only if it lacks some of tags.
-func (r *Router) ownAdvert(t *topic, tags []string) error {
-	lacks := func(advert *messages.TopicAdvert) bool {
-		return advert == nil || slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(advert.Tags, tag) })
-	}
-	r.mu.Lock()
-	advert := t.own
-	r.mu.Unlock()
-	if !lacks(advert) {
-		return nil
-	}
-	t.signing.Lock()
-	defer t.signing.Unlock()
-	r.mu.Lock()
-	advert = t.own // another publish may have added its tags meanwhile
-	r.mu.Unlock()
-	if stored := r.grant(t.id); stored != nil && (advert == nil || stored.Version > advert.Version) {
-		advert = stored
-	}
-	if lacks(advert) || advert.State != messages.Active {
-		if r.learnName(t); t.name.Load() == nil {
-			return fmt.Errorf("%w: no advert has brought the name of %s; publish to it by name", messages.ErrUnknownTopic, t.id)
-		}
-		next := &messages.TopicAdvert{Topic: t.id, Name: t.label(), Publisher: r.publisher, Tags: tags}
-		if advert != nil {
-			next.Tags, next.Version = slices.Concat(tags, advert.Tags), max(advert.Version+1, uint64(time.Now().UnixNano()))
-		}
-		next.Tags = slices.Compact(slices.Sorted(slices.Values(next.Tags)))
-		_, key, err := identity.NamedTopic(next.Name)
-		if err == nil {
-			err = next.Sign(key)
-		}
-		if err != nil {
-			return err
-		}
-		advert = next
-	}
-	r.adopt(t, advert)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	t.own = advert
-	return nil
-}
-
-// grant returns the advert that names this node as a topic's publisher, or that deletes the topic.
-func (r *Router) grant(id identity.Topic) (found *messages.TopicAdvert) {
-	for _, advert := range r.pubsub.TopicAdverts(id) {
-		if advert.State == messages.Deleted {
-			return advert
-		} else if advert.Publisher == r.publisher {
-			found = advert
-		}
-	}
-	return found
-}
-
 func (o outlet) message(data []byte) messages.EngineMessage {
 	m := messages.EngineMessage{Dst: messages.ToTopic(o.topic.id), Protocol: o.options.Protocol, Body: data}
 	if o.options.Local {
@@ -183,22 +110,6 @@ func (o outlet) publish(ctx context.Context, data []byte, id uint64) (Receipt, e
 		}
 	}
 	return receipt, answer.Err
-}
-
-// dropped reports whether the feed had no room for this node's event with that seq or, if it is local, that ID.
-func (f *feed) dropped(local bool, n uint64) (dropped bool) {
-	in := f.inbox
-	if in.bounded() {
-		in.mu.Lock()
-		dropped = in.err != nil
-		in.catchUp(f)
-		in.mu.Unlock()
-	} else if !local {
-		return false
-	}
-	in.signal.Lock()
-	defer in.signal.Unlock()
-	return dropped || f.refused.has(local, n)
 }
 
 // send takes messages through the Router's mailbox, and waits for their receipt.

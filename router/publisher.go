@@ -60,8 +60,8 @@ func (e *PublishError) Error() string {
 // Unwrap returns the cause.
 func (e *PublishError) Unwrap() error { return e.Err }
 
-// Publisher returns a Publisher for a topic, given by name or identity.
-func (r *Router) Publisher(topic string, options PublishOptions) (*Publisher, error) {
+// NewPublisher returns a Publisher for a topic, given by name or identity.
+func (r *Router) NewPublisher(topic string, options PublishOptions) (*Publisher, error) {
 	o, err := r.outlet(context.Background(), topic, options)
 	if err != nil {
 		return nil, err

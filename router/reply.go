@@ -49,9 +49,9 @@ func (r *Router) Request(ctx context.Context, topic string, data []byte, options
 	}
 	replies := make(chan Reply, 1)
 	r.mu.Lock()
-	if len(r.requests) >= MaxRequests {
+	if len(r.requests) >= maxRequests {
 		r.mu.Unlock()
-		return Reply{}, fmt.Errorf("%w: %d requests are waiting for replies; let some end first", messages.ErrLimit, MaxRequests)
+		return Reply{}, fmt.Errorf("%w: %d requests are waiting for replies; let some end first", messages.ErrLimit, maxRequests)
 	}
 	o.topic.lastID++
 	id := o.topic.lastID

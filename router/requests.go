@@ -1,7 +1,6 @@
 package router
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -78,21 +77,6 @@ func (r *Router) deleteTopic(from identity.Engine, request messages.TopicDeleteR
 	return nil
 }
 
-// Advertise keeps and spreads a signed advert that grants or revokes a publisher.
-// It returns once the advert is durable on this node.
-func (r *Router) Advertise(ctx context.Context, advert *messages.TopicAdvert) error {
-	advert, err := verified(advert, advert.Topic)
-	if err != nil {
-		return err
-	}
-	if err := r.self.Request(ctx, r.pubsub.Engine(), startAdvert(advert)); err != nil {
-		return err
-	}
-	r.discover(advert)
-	r.announceNews()
-	return nil
-}
-
 func (r *Router) subscribeEngine(from identity.Engine, request messages.TopicSubRequest) error {
 	if err := checkScope(request.Scope); err != nil {
 		return err
@@ -138,22 +122,6 @@ func (r *Router) forgetCreator(t *topic) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t.creator, t.own, t.known = identity.Engine{}, nil, nil
-}
-
-func startAdvert(advert *messages.TopicAdvert) messages.StartAdvertRequest {
-	return messages.StartAdvertRequest{TopicCreateRequest: messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert}}
-}
-
-// verified returns advert as it was signed, since its fields may have been changed afterwards.
-func verified(advert *messages.TopicAdvert, id identity.Topic) (*messages.TopicAdvert, error) {
-	if advert.Bytes() == nil {
-		return nil, fmt.Errorf("%w: the advert is not signed; call its Sign with the topic's key", messages.ErrBadSignature)
-	}
-	signed, err := messages.ParseTopicAdvert(advert.Bytes())
-	if err == nil && signed.Topic != id {
-		err = fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, signed.Topic, id)
-	}
-	return signed, err
 }
 
 func checkScope(scope messages.Scope) error {

@@ -149,7 +149,7 @@ func TestEnginesAreBounded(t *testing.T) {
 	first := n.plainClient()
 	refused(t, n.Register(first.Engine, router.EngineOptions{}), router.ErrRegistered)
 	refused(t, n.Register(n.Engine(), router.EngineOptions{}), router.ErrRegistered)
-	for range router.MaxEngines - 1 {
+	for range 1024 - 1 {
 		n.plainClient()
 	}
 	extra := engine.New(identity.NewKey(), 1)

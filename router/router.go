@@ -30,12 +30,12 @@ import (
 
 // The Router's limits. A request that would pass one fails with messages.ErrLimit.
 const (
-	// MaxEngines is the most local engines.
-	MaxEngines = 1024
-	// MaxSubscriptions is the most open subscriptions, and the most durable readers with patterns.
-	MaxSubscriptions = 16384
-	// MaxRequests is the most requests that wait for a reply.
-	MaxRequests = 65536
+	// maxEngines is the most local engines.
+	maxEngines = 1024
+	// maxSubscriptions is the most open subscriptions, and the most durable readers with patterns.
+	maxSubscriptions = 16384
+	// maxRequests is the most requests that wait for a reply.
+	maxRequests = 65536
 
 	mailboxSize = 1024
 )
@@ -186,8 +186,8 @@ func (r *Router) notified(body any) bool {
 			r.discover(body.Advert)
 		}
 		r.announceNews()
-	case engine.Overflow:
-		r.refusals.notifications.Add(uint64(body.Dropped))
+	case engine.NotificationsDropped:
+		r.refusals.notifications.Add(uint64(body.Count))
 		r.rediscover()
 		r.announceNews()
 	case messages.TopicSubscribed, messages.TopicUnsubscribed,

@@ -5,11 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/record"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -65,12 +63,12 @@ func (o *SubscribeOptions) check() error {
 		return fmt.Errorf("%w: %s", messages.ErrMalformed, fmt.Sprintf(why, args...))
 	}
 	for _, name := range []string{o.Name, o.Durable, o.Group} {
-		if len(name) > maxNameBytes || !isText(name) {
+		if len(name) > maxNameBytes || !record.IsText(name) {
 			return refuse("the name %.80q must be at most %d bytes of UTF-8 with no control characters", name, maxNameBytes)
 		}
 	}
 	for _, tag := range o.Tags {
-		if tag == "" || len(tag) > messages.MaxTagBytes || !isText(tag) {
+		if tag == "" || len(tag) > messages.MaxTagBytes || !record.IsText(tag) {
 			return refuse("tag %.80q must be 1 to %d bytes of UTF-8 with no control characters", tag, messages.MaxTagBytes)
 		}
 	}
@@ -87,8 +85,6 @@ func (o *SubscribeOptions) check() error {
 	}
 	return nil
 }
-
-func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }
 
 // Subscribe opens an inbox on topics. Each is a name, an identity, or a pattern
 // over dotted names in which "*" is one segment and a final ">" is one or more.
@@ -124,7 +120,7 @@ func (r *Router) Subscribe(ctx context.Context, topics []string, options Subscri
 	switch {
 	case r.closing.Load():
 		return nil, errClosed
-	case r.readers >= MaxSubscriptions:
+	case r.readers >= maxSubscriptions:
 		return nil, fmt.Errorf("%w: the node has %d subscriptions; close some", messages.ErrLimit, r.readers)
 	case r.shared[options.Group] != nil:
 		return r.joinGroup(r.shared[options.Group], selectors, options)

@@ -174,7 +174,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 		n.crash()
 	}
 	options = slices.Concat(n.options, options)
-	node, err := hearsay.Open(ctx, append(slices.Clone(options), n.wire)...)
+	node, err := hearsay.Open(ctx, append(slices.Clone(options), hook.Make[hearsay.Option](n.wire))...)
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", n.name, err)
 	}
@@ -207,7 +207,7 @@ func (n *Node) wire(c *hook.Config) {
 	}
 	for _, l := range n.links {
 		if l.dialer == n {
-			hearsay.Peers(fmt.Sprintf("/ip4/127.0.0.1/tcp/%d/p2p/%s", l.port(), l.listener.life.Load().ID()))(c)
+			c.Transport.Peers = append(c.Transport.Peers, fmt.Sprintf("/ip4/127.0.0.1/tcp/%d/p2p/%s", l.port(), l.listener.life.Load().ID()))
 		}
 	}
 }

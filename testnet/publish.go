@@ -6,7 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/router"
+	"github.com/hearsay/hearsay/internal/hook"
 )
 
 // Publish is hearsay.Node.Publish, recorded.
@@ -19,7 +19,7 @@ func (n *Node) Publish(ctx context.Context, topic string, data []byte, options .
 	if err != nil {
 		return hearsay.Receipt{}, err
 	}
-	if applied[router.PublishOptions](options).Local {
+	if hook.Apply(options).Local {
 		n.net.history.AllowUnrecorded() // it takes no seq, but can count in a gap
 		return l.Publish(ctx, topic, data, options...)
 	}
@@ -32,15 +32,6 @@ func (n *Node) Publish(ctx context.Context, topic string, data []byte, options .
 		attempt.Refuse()
 	}
 	return receipt, err
-}
-
-// applied returns the settings that options make.
-func applied[S any, O ~func(*S)](options []O) *S {
-	settings := new(S)
-	for _, option := range options {
-		option(settings)
-	}
-	return settings
 }
 
 // resolve returns the identity of a topic, and its name in normal form.

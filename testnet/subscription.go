@@ -9,6 +9,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -37,7 +38,7 @@ type Subscription struct {
 // to the reader, so After, FromTime, Durable, Group, SkipOwn and Tagged are refused.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.SubscribeOption) (*Subscription, error) {
 	s := &Subscription{node: n, topic: topic, options: options}
-	o := applied(options).SubscribeOptions
+	o := hook.Apply(options).SubscribeOptions
 	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.Durable != "" || o.Group != "" || o.SkipOwn || len(o.Tags) > 0 {
 		return nil, errors.New("the checker cannot follow After, FromTime, Durable, Group, SkipOwn or Tagged; use Resume, or subscribe through the node's Hearsay")
 	}

@@ -2,11 +2,11 @@ package api
 
 import (
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 func (c *call) publishOptions() []hearsay.PublishOption {
-	replicas := int(c.number("replicas", 0, messages.MaxLinks))
+	replicas := int(c.number("replicas", 0, wire.MaxLinks))
 	options := []hearsay.PublishOption{
 		hearsay.Tags(c.query["tag"]...), hearsay.TTL(c.duration("ttl")), hearsay.Replicas(replicas, c.duration("timeout")),
 	}

@@ -60,8 +60,8 @@ func firstID(topics []string, o *router.SubscribeOptions, now time.Time) string 
 		return start.After.String()
 	case !start.Time.IsZero():
 		return fmt.Sprint("time.", start.Time.UnixNano())
-	case !start.Since.IsZero():
-		now = start.Since
+	case !start.NowAsOf.IsZero():
+		now = start.NowAsOf
 	}
 	return fmt.Sprint("since.", now.UnixNano())
 }
@@ -80,7 +80,7 @@ func resume(id string, topics []string, o *router.SubscribeOptions) (err error) 
 	case kind == "time" && numberErr == nil:
 		o.Start = startAt(time.Unix(0, nanos))
 	case kind == "since" && numberErr == nil:
-		o.Start = messages.Start{Since: time.Unix(0, nanos)}
+		o.Start = messages.Start{NowAsOf: time.Unix(0, nanos)}
 	default:
 		o.Start = messages.Start{}
 		o.Start.After, err = messages.ParsePosition(id)

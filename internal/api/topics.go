@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/report"
 )
 
 type created struct {
@@ -81,7 +81,7 @@ func (s *Server) lastSeq(topic string, publisher identity.Engine) (uint64, error
 		return 0, nil //nolint:nilerr // Revoke says what is wrong with the topic
 	}
 	for _, t := range s.node.Status().Topics {
-		if t.Topic != id || t.Role == report.Holder || t.Lag > 0 {
+		if t.Topic != id || t.Role == engine.RoleHolder || t.Lag > 0 {
 			continue
 		}
 		for _, head := range t.Heads {

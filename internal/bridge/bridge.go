@@ -37,25 +37,14 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// Status counts a bridge's messages since the node started.
+// Status is hearsay.BridgeStatus, which describes its fields.
 type Status struct {
-	Topic string `json:"topic"`
-	// Peers is the number of connected GossipSub peers on the topic, other bridges included.
-	Peers int `json:"peers"`
-	// Standby says that another bridge carries the topic unless it fails to.
-	Standby bool `json:"standby"`
-	// In were taken from GossipSub to be published, and Out were handed to GossipSub.
-	In  uint64 `json:"in"`
-	Out uint64 `json:"out"`
-	// Spared were left, in either direction, because another bridge carried them.
-	Spared uint64 `json:"spared"`
-	// DroppedIn could not be published. DroppedOut were too large, had no peer to
-	// go to, or were a gap.
-	DroppedIn  uint64 `json:"dropped_in"`
-	DroppedOut uint64 `json:"dropped_out"`
-	// OverflowIn and OverflowOut met a full queue in GossipSub, on any bridged topic of the node.
-	OverflowIn  uint64 `json:"overflow_in"`
-	OverflowOut uint64 `json:"overflow_out"`
+	Topic                   string
+	Peers                   int
+	Standby                 bool
+	In, Out, Spared         uint64
+	DroppedIn, DroppedOut   uint64
+	OverflowIn, OverflowOut uint64
 }
 
 // Bridge carries one topic. Its methods are safe for concurrent use.
@@ -154,7 +143,7 @@ func (b *Bridge) publish(ctx context.Context, data []byte) {
 	b.accepted++
 	var err error
 	if b.publisher == nil {
-		b.publisher, err = b.Router.Publisher(b.Topic, router.PublishOptions{Protocol: messages.Protocol{Name: Protocol, Version: 1}})
+		b.publisher, err = b.Router.NewPublisher(b.Topic, router.PublishOptions{Protocol: messages.Protocol{Name: Protocol, Version: 1}})
 	}
 	if err == nil {
 		err = b.publisher.Publish(context.WithoutCancel(ctx), data)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -26,7 +27,7 @@ const (
 // Directory is a PubSub engine.
 type Directory interface {
 	Engine() *engine.Engine
-	NodeAdverts() []*messages.NodeAdvert
+	NodeAdverts() []*wire.NodeAdvert
 	Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error)
 }
 
@@ -85,7 +86,7 @@ func (ro *roster) refresh() {
 	known := ro.badges
 	ro.read, ro.ahead, ro.badges = now, 0, map[identity.Node]identity.Engine{}
 	for _, advert := range ro.directory.NodeAdverts() {
-		if _, follows := slices.BinarySearch(advert.Follows, messages.KeyOf(ro.topic)); !follows || advert.Node == ro.self {
+		if _, follows := slices.BinarySearch(advert.Follows, wire.KeyOf(ro.topic)); !follows || advert.Node == ro.self {
 			continue
 		}
 		badge, ok := known[advert.Node]

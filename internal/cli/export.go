@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/units"
 )
 
@@ -37,7 +37,7 @@ object a line, for import and verify to read.`,
 				}
 				e.sayf("exported %s", describeHistory(history))
 				status, err := client.Status(cmd.Context())
-				follows := func(t hearsay.TopicStatus) bool { return t.Topic == history.Topic && t.Role == report.Subscriber }
+				follows := func(t hearsay.TopicStatus) bool { return t.Topic == history.Topic && t.Role == engine.RoleSubscriber }
 				if err == nil && !slices.ContainsFunc(status.Topics, follows) {
 					e.warnf("warning: this node does not follow the topic, so other nodes may have more of it; `hearsay sub --from start` fetches that")
 				}

@@ -51,7 +51,7 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 		return err
 	}
 	var parts hook.Parts
-	node, err := openNode(ctx, dir, f, append(options, hearsay.Dir(dir), func(c *hook.Config) { c.Parts = &parts }))
+	node, err := openNode(ctx, dir, f, append(options, hearsay.Dir(dir), hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts })))
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ type Directory struct {
 
 type record struct {
 	wire.Listing
-	advert messages.Advert
+	advert wire.Advert
 	pinned bool
 	// liveAt is when it came, or about when a sweep last found it live.
 	liveAt int64
@@ -55,10 +55,10 @@ func keyOf(kind byte, subject ...[]byte) wire.AdvertKey {
 
 // ListingOf returns the key and rank of advert. A revocation or deletion
 // outranks every grant, so no grant that is sent again, or signed later, undoes it.
-func ListingOf(advert messages.Advert) wire.Listing {
+func ListingOf(advert wire.Advert) wire.Listing {
 	const final = 1 << 63
 	switch a := advert.(type) {
-	case *messages.NodeAdvert:
+	case *wire.NodeAdvert:
 		return wire.Listing{Key: keyOf('n', a.Node[:]), Rank: a.Version}
 	case *messages.EngineAdvert:
 		return wire.Listing{Key: keyOf('e', a.Engine[:]), Rank: a.Version}
@@ -89,7 +89,7 @@ const (
 )
 
 // Add takes a verified advert. An urgent one is taken even when the directory is full.
-func (d *Directory) Add(advert messages.Advert, now int64, urgent bool) (wire.Listing, Result) {
+func (d *Directory) Add(advert wire.Advert, now int64, urgent bool) (wire.Listing, Result) {
 	listing := ListingOf(advert)
 	r := d.byKey[listing.Key]
 	if r != nil && r.Rank >= listing.Rank {
@@ -99,7 +99,7 @@ func (d *Directory) Add(advert messages.Advert, now int64, urgent bool) (wire.Li
 	if r != nil {
 		growth -= len(r.advert.Bytes())
 	}
-	node, isNode := advert.(*messages.NodeAdvert)
+	node, isNode := advert.(*wire.NodeAdvert)
 	crowded := len(d.byKey) >= MaxAdverts || isNode && len(d.nodes) >= MaxNodes
 	if !urgent && (r == nil && crowded || growth > 0 && d.bytes+growth > MaxBytes) {
 		return listing, Full
@@ -133,7 +133,7 @@ func (d *Directory) remove(r *record) {
 	delete(d.byKey, r.Key)
 	d.bytes -= len(r.advert.Bytes())
 	switch a := r.advert.(type) {
-	case *messages.NodeAdvert:
+	case *wire.NodeAdvert:
 		delete(d.nodes, a.Node)
 	case *messages.TopicAdvert:
 		if d.topics[a.Topic] = slices.DeleteFunc(d.topics[a.Topic], func(other *record) bool { return other == r }); len(d.topics[a.Topic]) == 0 {
@@ -151,7 +151,7 @@ func (d *Directory) Pin(key wire.AdvertKey, pinned bool) {
 }
 
 // Get returns the advert with key, or nil.
-func (d *Directory) Get(key wire.AdvertKey) messages.Advert {
+func (d *Directory) Get(key wire.AdvertKey) wire.Advert {
 	if r := d.byKey[key]; r != nil {
 		return r.advert
 	}
@@ -167,9 +167,9 @@ func (d *Directory) Listing(key wire.AdvertKey) (wire.Listing, bool) {
 }
 
 // Node returns a node's advert, or nil.
-func (d *Directory) Node(node identity.Node) *messages.NodeAdvert {
+func (d *Directory) Node(node identity.Node) *wire.NodeAdvert {
 	if r := d.nodes[node]; r != nil {
-		return r.advert.(*messages.NodeAdvert)
+		return r.advert.(*wire.NodeAdvert)
 	}
 	return nil
 }

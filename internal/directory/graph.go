@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 // Graph is the part of the network that one node can reach. It does not change.
@@ -14,7 +14,7 @@ import (
 // as soon as its neighbours say so, no advert needs refreshing, and nobody can
 // claim a link to somebody else.
 type Graph struct {
-	nodes []*messages.NodeAdvert // nearest first, from this node
+	nodes []*wire.NodeAdvert // nearest first, from this node
 	index map[identity.Node]int32
 	edges [][]int32
 	via   []int32 // the node before, on a shortest path from this one
@@ -22,8 +22,8 @@ type Graph struct {
 
 // Graph returns the network as seen from self. The links in fresh are taken on
 // self's word alone: they are so new that the other end's advert may be on its way.
-func (d *Directory) Graph(self *messages.NodeAdvert, fresh []identity.Node) *Graph {
-	g := &Graph{nodes: []*messages.NodeAdvert{self}, index: map[identity.Node]int32{self.Node: 0}, via: []int32{0}}
+func (d *Directory) Graph(self *wire.NodeAdvert, fresh []identity.Node) *Graph {
+	g := &Graph{nodes: []*wire.NodeAdvert{self}, index: map[identity.Node]int32{self.Node: 0}, via: []int32{0}}
 	for i := 0; i < len(g.nodes); i++ {
 		from := g.nodes[i]
 		links := from.Links
@@ -49,7 +49,7 @@ func (d *Directory) Graph(self *messages.NodeAdvert, fresh []identity.Node) *Gra
 	return g
 }
 
-func withFresh(from *messages.NodeAdvert, self identity.Node, fresh []identity.Node) []identity.Node {
+func withFresh(from *wire.NodeAdvert, self identity.Node, fresh []identity.Node) []identity.Node {
 	if from.Node != self {
 		fresh = []identity.Node{self}
 	}
@@ -61,13 +61,13 @@ func withFresh(from *messages.NodeAdvert, self identity.Node, fresh []identity.N
 // CompareNodes orders nodes by key.
 func CompareNodes(a, b identity.Node) int { return bytes.Compare(a[:], b[:]) }
 
-func lists(a *messages.NodeAdvert, node identity.Node) bool {
+func lists(a *wire.NodeAdvert, node identity.Node) bool {
 	_, found := slices.BinarySearchFunc(a.Links, node, CompareNodes)
 	return found
 }
 
 // Nodes returns the adverts of the reachable nodes, nearest first. The caller must not change it.
-func (g *Graph) Nodes() []*messages.NodeAdvert { return g.nodes }
+func (g *Graph) Nodes() []*wire.NodeAdvert { return g.nodes }
 
 // Reaches reports whether a chain of links leads to node.
 func (g *Graph) Reaches(node identity.Node) bool {
@@ -115,18 +115,18 @@ func (g *Graph) PathVia(first, node identity.Node) []identity.Node {
 	return g.trace(to, via)
 }
 
-func follows(a *messages.NodeAdvert, key messages.TopicKey) bool {
+func follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, found := slices.BinarySearch(a.Follows, key)
 	return found
 }
 
-func carries(a *messages.NodeAdvert, key messages.TopicKey) bool {
+func carries(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, holds := slices.BinarySearch(a.Holds, key)
 	return holds || follows(a, key)
 }
 
 // Carriers returns the other nodes that follow or hold a topic, nearest first.
-func (g *Graph) Carriers(key messages.TopicKey) (nodes []identity.Node) {
+func (g *Graph) Carriers(key wire.TopicKey) (nodes []identity.Node) {
 	for _, a := range g.nodes[1:] {
 		if carries(a, key) {
 			nodes = append(nodes, a.Node)

@@ -18,21 +18,21 @@ const (
 )
 
 // liveness returns the test of whether an advert describes something in graph.
-func liveness(graph *Graph) func(messages.Advert) bool {
-	carried := map[messages.TopicKey]bool{}
+func liveness(graph *Graph) func(wire.Advert) bool {
+	carried := map[wire.TopicKey]bool{}
 	for _, node := range graph.nodes {
 		for _, key := range slices.Concat(node.Follows, node.Holds) {
 			carried[key] = true
 		}
 	}
-	return func(advert messages.Advert) bool {
+	return func(advert wire.Advert) bool {
 		switch a := advert.(type) {
-		case *messages.NodeAdvert:
+		case *wire.NodeAdvert:
 			return graph.Reaches(a.Node)
 		case *messages.EngineAdvert:
 			return graph.Reaches(a.Node)
 		case *messages.TopicAdvert:
-			return carried[messages.KeyOf(a.Topic)]
+			return carried[wire.KeyOf(a.Topic)]
 		}
 		return false
 	}
@@ -73,7 +73,7 @@ func (d *Directory) Offers(graph *Graph, now int64) []wire.AdvertKey {
 	live := liveness(graph)
 	var nodes, others []wire.AdvertKey
 	for _, r := range d.order {
-		_, isNode := r.advert.(*messages.NodeAdvert)
+		_, isNode := r.advert.(*wire.NodeAdvert)
 		switch {
 		case r.advert == nil:
 		case !live(r.advert) && !r.deletion() && !r.pinned && now-r.liveAt >= youth:

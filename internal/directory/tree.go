@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 // What it costs a topic to pass through a node. Any path through followers beats one through a relay.
@@ -27,7 +27,7 @@ type Branch struct {
 // Branch returns this node's part of the tree that joins all who follow or hold
 // a topic: the cheapest paths to them from the follower with the lowest key.
 // Nodes with the same adverts work out the same tree, so it has no loop and no island.
-func (g *Graph) Branch(key messages.TopicKey) (branch Branch) {
+func (g *Graph) Branch(key wire.TopicKey) (branch Branch) {
 	cost := make([]int64, len(g.nodes))
 	root := int32(-1)
 	for i, a := range g.nodes {

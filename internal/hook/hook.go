@@ -2,13 +2,12 @@
 // and test tools use it to reach what the public API leaves out:
 //
 //	var parts hook.Parts
-//	node, err := hearsay.Open(ctx, hearsay.Dir(path), func(c *hook.Config) { c.Parts = &parts })
+//	node, err := hearsay.Open(ctx, hearsay.Dir(path), hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts }))
 package hook
 
 import (
 	"log/slog"
 
-	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/datadir"
 	"github.com/hearsay/hearsay/internal/store"
 	"github.com/hearsay/hearsay/internal/transport"
@@ -27,8 +26,6 @@ type Config struct {
 
 	// Store opens the data directory's store. Its FS can be a storetest disk.
 	Store store.Options
-	// WrapNetwork, unless nil, stands between PubSub and the transport, to add faults.
-	WrapNetwork func(engine.Network) engine.Network
 	// Parts, unless nil, is filled in when the node has opened.
 	Parts *Parts
 }

@@ -13,11 +13,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/datadir"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/transport"
-	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 const (
@@ -32,8 +32,8 @@ const (
 
 // Source is a PubSub engine.
 type Source interface {
-	NodeAdverts() []*messages.NodeAdvert
-	RoutingTable() report.Table
+	NodeAdverts() []*wire.NodeAdvert
+	RoutingTable() engine.PubSubRoutingTable
 }
 
 // Config says whom to introduce to whom.
@@ -93,8 +93,8 @@ func Start(config Config) (stop func()) {
 
 func (in *introducer) introduce() {
 	adverts := in.Source.NodeAdverts()
-	var follows []messages.TopicKey
-	if i := slices.IndexFunc(adverts, func(a *messages.NodeAdvert) bool { return a.Node == in.Self }); i >= 0 {
+	var follows []wire.TopicKey
+	if i := slices.IndexFunc(adverts, func(a *wire.NodeAdvert) bool { return a.Node == in.Self }); i >= 0 {
 		follows = slices.Concat(adverts[i].Follows, adverts[i].Holds)
 	}
 	var candidates []transport.Candidate
@@ -103,7 +103,7 @@ func (in *introducer) introduce() {
 	for _, a := range adverts {
 		if !listed[a.Node] && len(a.Addresses) > 0 {
 			listed[a.Node] = true
-			shares := slices.ContainsFunc(follows, func(key messages.TopicKey) bool {
+			shares := slices.ContainsFunc(follows, func(key wire.TopicKey) bool {
 				_, found := slices.BinarySearch(a.Follows, key)
 				return found
 			})
@@ -123,7 +123,7 @@ func (in *introducer) introduce() {
 	if in.DHT {
 		var topics []identity.Topic
 		for _, t := range in.Source.RoutingTable().Topics {
-			if t.Role != report.Relay {
+			if t.Role != engine.RoleRelay {
 				topics = append(topics, t.Topic)
 			}
 		}

@@ -56,7 +56,7 @@ func unmarshalChain(publisher, raw []byte) (*Chain, error) {
 		c.Fork = d.Ref(p.Fork)
 	}
 	if p.Advert != nil {
-		advert, _ := messages.LoadAdvert(bytes.Clone(p.Advert))
+		advert, _ := wire.LoadAdvert(bytes.Clone(p.Advert))
 		c.Advert, _ = advert.(*messages.TopicAdvert)
 	}
 	if d.Err != nil || p.Advert != nil && c.Advert == nil {

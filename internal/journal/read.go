@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -59,7 +60,7 @@ func (l *Log) Run(e *Entry) (*messages.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, err := messages.LoadRun(body)
+	run, err := wire.LoadRun(body)
 	if err != nil {
 		return nil, Damaged("the run at log entry %d", e.Pos)
 	}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/testnet"
 )
@@ -57,7 +58,7 @@ func (p *Playground) start(ctx context.Context, topology testnet.Topology) (err 
 	for _, name := range topology.Nodes {
 		m := &member{address: anyPort}
 		p.members = append(p.members, m)
-		options = append(options, testnet.With(name, func(c *hook.Config) { c.Parts = &m.parts }))
+		options = append(options, testnet.With(name, hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &m.parts })))
 	}
 	if p.network, err = testnet.Open(ctx, topology, options...); err != nil {
 		return err

@@ -34,7 +34,7 @@ type atlas struct {
 	directory *directory.Directory
 	kept      map[wire.AdvertKey]bool // the adverts in the store
 
-	advert         *messages.NodeAdvert
+	advert         *wire.NodeAdvert
 	addrs          []string
 	epoch          uint64
 	version        uint64 // the highest that any advert of this node has had
@@ -53,20 +53,20 @@ type atlas struct {
 
 // SetAddrs sets the addresses in the node's advert. Those that it has no room for are left out.
 func (n *Node) SetAddrs(addrs []string) {
-	addrs = slices.DeleteFunc(slices.Clone(addrs), func(addr string) bool { return len(addr) > messages.MaxAddressBytes })
-	if addrs = addrs[:min(len(addrs), messages.MaxAddresses)]; !slices.Equal(addrs, n.addrs) {
+	addrs = slices.DeleteFunc(slices.Clone(addrs), func(addr string) bool { return len(addr) > wire.MaxAddressBytes })
+	if addrs = addrs[:min(len(addrs), wire.MaxAddresses)]; !slices.Equal(addrs, n.addrs) {
 		n.addrs, n.selfStale = addrs, true
 	}
 }
 
 // Lacks reports whether advert would be news.
-func (n *Node) Lacks(advert messages.Advert) bool {
+func (n *Node) Lacks(advert wire.Advert) bool {
 	return n.directory.Lacks(directory.ListingOf(advert))
 }
 
 // Learn takes a verified advert from a neighbour, and reports whether it was news.
-func (n *Node) Learn(from identity.Node, advert messages.Advert) bool {
-	if a, ok := advert.(*messages.NodeAdvert); ok && a.Node == n.self {
+func (n *Node) Learn(from identity.Node, advert wire.Advert) bool {
+	if a, ok := advert.(*wire.NodeAdvert); ok && a.Node == n.self {
 		// It is from an earlier life, with the clock further on. Outbid it.
 		if a.Version > n.version && a.Version < 1<<63 {
 			n.version, n.selfStale = a.Version, true
@@ -83,16 +83,16 @@ func (n *Node) Learn(from identity.Node, advert messages.Advert) bool {
 }
 
 // Announce spreads an advert that was made on this node.
-func (n *Node) Announce(advert messages.Advert) {
+func (n *Node) Announce(advert wire.Advert) {
 	if n.addAdvert(advert, n.self) {
 		n.out.Gossip = append(n.out.Gossip, advert)
 	}
 }
 
-func (n *Node) addAdvert(advert messages.Advert, from identity.Node) bool {
+func (n *Node) addAdvert(advert wire.Advert, from identity.Node) bool {
 	urgent := from == n.self
 	switch a := advert.(type) {
-	case *messages.NodeAdvert:
+	case *wire.NodeAdvert:
 		urgent = urgent || n.byPeer[a.Node] != nil
 	case *messages.TopicAdvert:
 		urgent = urgent || a.State >= messages.Revoked && n.byTopic[a.Topic] != nil && n.byTopic[a.Topic].has(flagMember) && len(n.kept) < maxKeptForOwners
@@ -116,7 +116,7 @@ func (n *Node) addAdvert(advert messages.Advert, from identity.Node) bool {
 		}
 	}
 	switch a := advert.(type) {
-	case *messages.NodeAdvert:
+	case *wire.NodeAdvert:
 		n.churn, n.graphStale = n.recentChurn()+1, true
 	case *messages.TopicAdvert:
 		n.onTopicAdvert(a)
@@ -141,7 +141,7 @@ func (n *Node) refreshAtlas() {
 }
 
 func (n *Node) advertiseSelf() {
-	a := &messages.NodeAdvert{Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch}
+	a := &wire.NodeAdvert{Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch}
 	for _, l := range n.links {
 		if !l.stalled {
 			a.Links = append(a.Links, l.peer)
@@ -150,9 +150,9 @@ func (n *Node) advertiseSelf() {
 	for _, t := range n.topics {
 		switch t.listed = t.listing(); t.listed {
 		case listedFollows:
-			a.Follows = append(a.Follows, messages.KeyOf(t.id))
+			a.Follows = append(a.Follows, wire.KeyOf(t.id))
 		case listedHolds:
-			a.Holds = append(a.Holds, messages.KeyOf(t.id))
+			a.Holds = append(a.Holds, wire.KeyOf(t.id))
 		case unlisted:
 		}
 	}
@@ -228,4 +228,4 @@ func (n *Node) offer(keys []wire.AdvertKey) {
 }
 
 // NodeAdverts returns the adverts of the reachable nodes, nearest first.
-func (n *Node) NodeAdverts() []*messages.NodeAdvert { return slices.Clone(n.currentGraph().Nodes()) }
+func (n *Node) NodeAdverts() []*wire.NodeAdvert { return slices.Clone(n.currentGraph().Nodes()) }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -36,7 +35,7 @@ type Config struct {
 	Key, NodeKey identity.Key
 	// Store is only read. Its writes come out of TakeCommit.
 	Store      engine.Store
-	Retention  report.Retention
+	Retention  engine.Retention
 	GapAfter   time.Duration
 	AwaitPeers bool
 	// Seed is the source of all the node's randomness.

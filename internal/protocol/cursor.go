@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/place"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -16,11 +17,11 @@ type Cursor struct {
 	t   *topic
 	log *journal.Log
 	// at.Entry is the next entry to read, less its events, or gaps, up to at.Seq.
-	at messages.Position
-	// end, once the cursor is stopped, is its end in the main log.
-	end    uint64
-	missed missedList
-	err    error
+	at place.Place
+	// end, once the cursor is stopped, is its end in the main log, and endCount the events before that.
+	end, endCount uint64
+	missed        missedList
+	err           error
 
 	wake    func()
 	waiting bool
@@ -53,19 +54,19 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 }
 
 func (c *Cursor) start(start messages.Start) error {
-	t := c.t
+	t, after := c.t, place.Of(start.After)
 	switch {
-	case start.After.Count > 0 || start.After.Log == t.log.ID && !start.After.IsZero():
-		return c.resume(start.After)
+	case after.Count > 0 || after.Log == t.log.ID && !start.After.IsZero():
+		return c.resume(after)
 	case !start.After.IsZero(): // nothing had been read, so it does not matter from which log
-		c.at.Since, c.at.ByTime = start.After.Since, start.After.ByTime
+		c.at.Since, c.at.ByTime = after.Since, after.ByTime
 	case start.Beginning:
 	case !start.Time.IsZero():
 		c.at.Since, c.at.ByTime = nanos(start.Time), true
-	case !start.Since.IsZero():
-		c.at.Since = min(nanos(start.Since), t.n.now)
+	case !start.NowAsOf.IsZero():
+		c.at.Since = min(nanos(start.NowAsOf), t.n.now)
 	default:
-		c.log, c.at = t.log, messages.Position{Log: t.log.ID, Entry: t.log.Synced, Count: t.log.SyncedCount, Since: t.n.now}
+		c.log, c.at = t.log, place.Place{Log: t.log.ID, Entry: t.log.Synced, Count: t.log.SyncedCount, Since: t.n.now}
 		return nil
 	}
 	needsPast := !c.skipsFloors(t.log)
@@ -106,7 +107,7 @@ func (c *Cursor) passOver() {
 
 // resume starts after a saved position. What retention has taken since is known
 // by its number, and also by name if it can only be one publisher's.
-func (c *Cursor) resume(at messages.Position) error {
+func (c *Cursor) resume(at place.Place) error {
 	t := c.t
 	log := t.log
 	if t.past != nil && at.Log == t.past.ID {
@@ -215,7 +216,7 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 		for _, gap := range c.missed.take() {
 			items = append(items, c.gapItem(gap))
 		}
-		items[len(items)-1].At = c.at
+		items[len(items)-1].At = position(c.at)
 		return items, true, nil
 	}
 	var entries []*journal.Entry
@@ -260,7 +261,7 @@ func (c *Cursor) readEntry(items []engine.Item, e *journal.Entry) ([]engine.Item
 			items = append(items, c.gapItem(gap))
 			if i == len(gaps)-1 {
 				at.Entry, at.Seq = e.Pos+1, 0
-				items[len(items)-1].At = at
+				items[len(items)-1].At = position(at)
 			}
 		}
 	case journal.Fork:
@@ -275,12 +276,12 @@ func (c *Cursor) readEntry(items []engine.Item, e *journal.Entry) ([]engine.Item
 			return items, err
 		}
 		at.Entry, at.Seq = e.Pos+1, 0
-		items = append(items, engine.Item{Fork: fork, At: at})
+		items = append(items, engine.Item{Fork: fork, At: position(at)})
 	}
 	return items, nil
 }
 
-func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at messages.Position) ([]engine.Item, error) {
+func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Place) ([]engine.Item, error) {
 	span := &e.Spans[0]
 	from, last := max(span.From, c.at.Seq+1), span.To.Seq
 	if at.Seq = last; from > last || c.skips(e.Born, span.To.Time) {
@@ -291,7 +292,7 @@ func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at messages.P
 		run, err := c.log.Run(e)
 		switch {
 		case err == nil:
-			item := engine.Item{Slice: engine.Slice{Run: run, To: int(last - run.Prev.Seq)}, At: at}
+			item := engine.Item{Slice: engine.Slice{Run: run, To: int(last - run.Prev.Seq)}, At: position(at)}
 			items = append(items, item.Cut(int(from-run.First()), int(standing-run.Prev.Seq)))
 			from = standing + 1
 		case c.t.n.readFailed(c.t, err):
@@ -301,7 +302,7 @@ func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at messages.P
 		}
 	}
 	if from <= last {
-		items = append(items, engine.Item{Gap: new(gapOf(span.Publisher(), from, last, reason)), At: at})
+		items = append(items, engine.Item{Gap: new(gapOf(span.Publisher(), from, last, reason)), At: position(at)})
 	}
 	return items, nil
 }
@@ -329,25 +330,28 @@ func (c *Cursor) gapsOf(e *journal.Entry) (gaps []messages.Gap) {
 	return gaps
 }
 
-// Position returns the place after the last item read.
-func (c *Cursor) Position() messages.Position { return c.at }
+func position(at place.Place) messages.Position { return place.Seal[messages.Position](at) }
 
 // Lag returns how many events are still to be read, or to be reported as missed.
 func (c *Cursor) Lag() uint64 {
 	if c.err != nil {
 		return 0
 	}
-	lag := c.missed.count + c.log.SyncedCount - min(c.at.Count, c.log.SyncedCount)
-	if main := c.t.log; c.log != main {
-		lag += main.SyncedCount - main.FloorCount
+	main := c.t.log
+	last := main.SyncedCount
+	if c.end != never {
+		last = c.endCount
 	}
-	return lag
+	if c.log == main {
+		return c.missed.count + last - min(c.at.Count, last)
+	}
+	return c.missed.count + c.log.SyncedCount - min(c.at.Count, c.log.SyncedCount) + last - min(main.FloorCount, last)
 }
 
 // Stop makes the durable end of the log the cursor's end.
 func (c *Cursor) Stop() {
-	if c.err == nil {
-		c.end = min(c.end, c.t.log.Synced)
+	if c.err == nil && c.end == never {
+		c.end, c.endCount = c.t.log.Synced, c.t.log.SyncedCount
 		c.t.touch()
 	}
 }

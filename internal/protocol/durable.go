@@ -13,6 +13,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/place"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -89,7 +90,7 @@ func (c *Cursor) Ack(item engine.Item) {
 	if s == nil || s.err != nil {
 		return
 	}
-	at, t := item.At, c.t
+	at, t := place.Of(item.At), c.t
 	at.Tag = 0 // it is stored with the log, and so restored with it
 	ahead := at.Log == s.at.Log && cmp.Or(cmp.Compare(at.Entry, s.at.Entry), cmp.Compare(at.Seq, s.at.Seq)) >= 0
 	switch {
@@ -127,7 +128,7 @@ func (n *Node) saveReaders() {
 		if c.unsaved = false; c.err != nil {
 			continue
 		}
-		p := &pb.StoredReader{Selector: c.selector, Position: c.at.String()}
+		p := &pb.StoredReader{Selector: c.selector, Position: position(c.at).String()}
 		for _, gap := range c.missed.gaps {
 			p.Missed = append(p.Missed, &pb.StoredReader_Gap{Publisher: gap.Publisher[:], First: gap.First, Count: gap.Count, Reason: string(gap.Reason)})
 		}
@@ -141,7 +142,8 @@ func (n *Node) loadReader(key, value []byte) error {
 	d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
 	split := min(len(identity.Topic{}.Bytes()), len(key))
 	t := n.byTopic[d.Topic(key[:split])]
-	at, err := messages.ParsePosition(p.Position)
+	saved, err := messages.ParsePosition(p.Position)
+	at := place.Of(saved)
 	c := &Cursor{t: t, at: at, end: never, durable: durable{name: string(key[split:]), selector: p.Selector}}
 	for _, stored := range p.Missed {
 		gap := messages.Gap{Publisher: d.Key(stored.Publisher), First: stored.First, Count: stored.Count, Reason: messages.GapReason(stored.Reason)}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/wire"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // exchange reconciles adverts with one neighbour. GossipSub is usually quicker,
@@ -95,7 +94,7 @@ func (l *link) onExchange(frame wire.Frame) {
 			l.synced = true
 			n.replanAll()
 		}
-	case messages.Advert:
+	case wire.Advert:
 		n.Learn(l.peer, f)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/internal/wire"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // headsEvery is how often a child is told the heads that have moved.
@@ -15,7 +14,7 @@ const headsEvery = 250 * millisecond
 type feed struct {
 	t    *topic
 	link *link
-	mode messages.SubscribeMode
+	mode wire.SubscribeMode
 	id   uint64
 	view *view
 	// pos is the next entry to look at. Behind the log's first, as 0 is, it calls for a seek.
@@ -41,8 +40,8 @@ func (t *topic) child(l *link) *feed {
 	return nil
 }
 
-func (l *link) onSubscribe(s *messages.Subscribe) {
-	ack := &messages.SubscribeAck{TopicRequest: s.TopicRequest, ID: s.ID}
+func (l *link) onSubscribe(s *wire.Subscribe) {
+	ack := &wire.SubscribeAck{TopicRequest: s.TopicRequest, ID: s.ID}
 	t, err := l.n.topicFor(l, s.Topic)
 	if err != nil {
 		ack.Refusal = err.Error()
@@ -62,13 +61,13 @@ func (l *link) onSubscribe(s *messages.Subscribe) {
 	t.replan()
 }
 
-func (l *link) onUnsubscribe(u *messages.Unsubscribe) {
+func (l *link) onUnsubscribe(u *wire.Unsubscribe) {
 	if t := l.n.byTopic[u.Topic]; t != nil {
 		if f := t.child(l); f != nil {
 			f.close()
 		}
 	}
-	l.send(&messages.UnsubscribeAck{TopicRequest: u.TopicRequest, ID: u.ID})
+	l.send(&wire.UnsubscribeAck{TopicRequest: u.TopicRequest, ID: u.ID})
 }
 
 func (f *feed) close() {
@@ -83,7 +82,7 @@ func (f *feed) close() {
 }
 
 // flowing reports whether the feed is sending runs.
-func (f *feed) flowing() bool { return f.mode != messages.Watch && !f.paused }
+func (f *feed) flowing() bool { return f.mode != wire.Watch && !f.paused }
 
 // prompt queues the feed at its link if it has something to send.
 func (f *feed) prompt() {

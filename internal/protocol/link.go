@@ -51,9 +51,9 @@ func (n *Node) LinkUp(peer identity.Node, engine identity.Engine) error {
 		return errors.New("the peer has this node's own key; a data directory must not be copied to a second node")
 	case n.byPeer[peer] != nil:
 		return errors.New("the peer already has a stream")
-	case len(n.links) >= messages.MaxLinks:
+	case len(n.links) >= wire.MaxLinks:
 		n.refusals.OverLimit++
-		return fmt.Errorf("%w: a node has at most %d neighbours", messages.ErrLimit, messages.MaxLinks)
+		return fmt.Errorf("%w: a node has at most %d neighbours", messages.ErrLimit, wire.MaxLinks)
 	}
 	l := &link{n: n, peer: peer, engine: engine, patience: stallAfter, heard: n.now, sent: n.now, leaving: map[identity.Topic]uint64{}}
 	at, _ := slices.BinarySearchFunc(n.links, peer, func(l *link, peer identity.Node) int { return directory.CompareNodes(l.peer, peer) })
@@ -155,20 +155,20 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) {
 		if p := n.parentOf(l, f.Topic); p != nil && p.id == f.ID {
 			p.onCut(f)
 		}
-	case *messages.SubscribeAck:
+	case *wire.SubscribeAck:
 		if p := n.parentOf(l, f.Topic); p != nil && p.id == f.ID {
 			p.onAck(f.Refusal)
 		}
-	case *messages.UnsubscribeAck:
+	case *wire.UnsubscribeAck:
 		if id, ok := l.leaving[f.Topic]; ok && id == f.ID {
 			delete(l.leaving, f.Topic)
 			n.notify(messages.TopicUnsubscribed{TopicRequest: f.TopicRequest, Peer: peer})
 		}
-	case *messages.Subscribe:
+	case *wire.Subscribe:
 		if l.inOrder(f.ID) {
 			l.onSubscribe(f)
 		}
-	case *messages.Unsubscribe:
+	case *wire.Unsubscribe:
 		if l.inOrder(f.ID) {
 			l.onUnsubscribe(f)
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/hearsay/hearsay/internal/journal"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/wire"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // load rebuilds the node from its store. It reads no events.
@@ -19,7 +18,7 @@ func (n *Node) load() error {
 		return err
 	}
 	err := n.disk.Scan([]byte{journal.KeyAdvert}, func(key, value []byte) error {
-		advert, err := messages.LoadAdvert(bytes.Clone(value))
+		advert, err := wire.LoadAdvert(bytes.Clone(value))
 		if err != nil {
 			return journal.Damaged("advert %x", key)
 		}

@@ -3,12 +3,11 @@ package protocol
 import (
 	"math/rand/v2"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/wire"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // tickEvery is the longest that a node with neighbours goes without looking at its timers.
@@ -41,7 +40,7 @@ type Node struct {
 	atlas
 	storage
 	restart
-	refusals report.Refusals
+	refusals engine.Refusals
 }
 
 // Output is what the caller must do after a Flush.
@@ -51,7 +50,7 @@ type Output struct {
 	// Drop are the neighbours whose streams must be closed.
 	Drop []Drop
 	// Gossip are adverts to spread.
-	Gossip []messages.Advert
+	Gossip []wire.Advert
 	// Notices are notifications and *messages.P2PMessage, for the Router.
 	Notices []any
 	// Calls are callbacks that the caller gave, to be run in order.

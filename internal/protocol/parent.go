@@ -16,7 +16,7 @@ const maxRetry = 2 * second
 type parent struct {
 	t    *topic
 	link *link
-	mode messages.SubscribeMode
+	mode wire.SubscribeMode
 	// id is that of the latest Subscribe. Until it is acked, what arrives may answer an earlier one.
 	id    uint64
 	acked bool
@@ -49,7 +49,7 @@ func (t *topic) parent(l *link) *parent {
 	return nil
 }
 
-func (t *topic) subscribeAt(l *link, mode messages.SubscribeMode, follows bool) {
+func (t *topic) subscribeAt(l *link, mode wire.SubscribeMode, follows bool) {
 	p := t.parent(l)
 	if p == nil {
 		p = &parent{t: t, link: l}
@@ -59,7 +59,7 @@ func (t *topic) subscribeAt(l *link, mode messages.SubscribeMode, follows bool) 
 		p.mode = mode
 		p.subscribe()
 	}
-	if follows && p.acked && mode == messages.Feed && !p.announced {
+	if follows && p.acked && mode == wire.Feed && !p.announced {
 		p.announced = true
 		t.n.notify(messages.TopicSubscribed{TopicRequest: messages.TopicRequest{Topic: t.id}, Peer: l.peer})
 	}
@@ -68,8 +68,8 @@ func (t *topic) subscribeAt(l *link, mode messages.SubscribeMode, follows bool) 
 func (p *parent) subscribe() {
 	t := p.t
 	p.id, p.acked, p.retryAt, p.cut, p.fedAt = p.link.nextID(), false, 0, nil, t.n.now
-	s := &messages.Subscribe{TopicRequest: messages.TopicRequest{Topic: t.id}, To: p.link.peer, ID: p.id, Mode: p.mode}
-	if p.mode != messages.Watch {
+	s := &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: t.id}, To: p.link.peer, ID: p.id, Mode: p.mode}
+	if p.mode != wire.Watch {
 		s.Horizon, s.Forgotten, s.Stuck = t.log.Horizon, t.log.Forgotten, p.stuck
 		for _, c := range t.log.Chains {
 			s.Have = append(s.Have, c.Top.Ref())
@@ -96,7 +96,7 @@ func (p *parent) leave() {
 	if p.announced && len(p.link.leaving) < messages.MaxTopics {
 		p.link.leaving[p.t.id] = id
 	}
-	p.link.send(&messages.Unsubscribe{TopicRequest: messages.TopicRequest{Topic: p.t.id}, To: p.link.peer, ID: id})
+	p.link.send(&wire.Unsubscribe{TopicRequest: messages.TopicRequest{Topic: p.t.id}, To: p.link.peer, ID: id})
 	p.t.parents = slices.DeleteFunc(p.t.parents, func(other *parent) bool { return other == p })
 }
 
@@ -117,7 +117,7 @@ func (p *parent) onEntry(e *wire.Entry) {
 	if f := t.child(p.link); f != nil {
 		f.view.raise(e.Run.Head().Ref) // so that it is not sent back
 	}
-	if p.mode == messages.Feed {
+	if p.mode == wire.Feed {
 		t.treeCaughtUp(e.Run.Publisher())
 	}
 	switch verdict := t.accept(t.log, e, p.link.peer); {

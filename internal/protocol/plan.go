@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/internal/directory"
-	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 const (
@@ -48,7 +48,7 @@ func (t *topic) plan() {
 	follows := t.follows()
 	var needy []*link
 	for _, f := range t.children {
-		if f.mode == messages.Feed {
+		if f.mode == wire.Feed {
 			needy = append(needy, f.link)
 		}
 	}
@@ -57,7 +57,7 @@ func (t *topic) plan() {
 	} else {
 		t.lingerUntil = min(t.lingerUntil, t.n.now+relayLinger)
 	}
-	want := map[*link]messages.SubscribeMode{}
+	want := map[*link]wire.SubscribeMode{}
 	switch {
 	case t.n.Health() != nil: // it could not store what it was sent
 	case follows || len(needy) > 0:
@@ -70,8 +70,8 @@ func (t *topic) plan() {
 		t.lingerUntil = 0
 	}
 	for _, k := range t.keepers {
-		if mode, ok := want[k.link]; t.n.Health() == nil && (!ok || mode == messages.Watch) {
-			want[k.link] = messages.Repair
+		if mode, ok := want[k.link]; t.n.Health() == nil && (!ok || mode == wire.Watch) {
+			want[k.link] = wire.Repair
 		}
 	}
 	for _, p := range slices.Clone(t.parents) {
@@ -86,22 +86,22 @@ func (t *topic) plan() {
 	}
 }
 
-func (t *topic) wantTree(want map[*link]messages.SubscribeMode, follows bool, needy []*link) {
+func (t *topic) wantTree(want map[*link]wire.SubscribeMode, follows bool, needy []*link) {
 	n := t.n
 	if t.branchOf != n.graph {
-		t.branch, t.branchOf = n.graph.Branch(messages.KeyOf(t.id)), n.graph
+		t.branch, t.branchOf = n.graph.Branch(wire.KeyOf(t.id)), n.graph
 	}
 	for _, peer := range t.branch.Tree {
 		// A relay does not ask its only child for that child's own sake. So need
 		// flows along the tree one way, and a branch that nobody needs withers.
 		if l := n.byPeer[peer]; l != nil && (follows || len(needy) > 1 || needy[0] != l) {
-			want[l] = messages.Feed
+			want[l] = wire.Feed
 		}
 	}
 	if len(t.branch.Tree) > 0 {
 		for _, peer := range t.branch.Spare[:min(len(t.branch.Spare), maxWatched)] {
 			if l := n.byPeer[peer]; l != nil {
-				want[l] = messages.Watch
+				want[l] = wire.Watch
 			}
 		}
 	}
@@ -110,8 +110,8 @@ func (t *topic) wantTree(want map[*link]messages.SubscribeMode, follows bool, ne
 		case p.link.stalled && !wanted:
 			// It may be the only way, and would not hear an Unsubscribe anyway.
 			want[p.link] = p.mode
-		case wanted && mode == messages.Watch && !t.planWhen(p.repairUntil):
-			want[p.link] = messages.Repair
+		case wanted && mode == wire.Watch && !t.planWhen(p.repairUntil):
+			want[p.link] = wire.Repair
 		}
 	}
 	// With nobody else on the topic, one neighbour is still told, as the engine spec expects.
@@ -120,6 +120,6 @@ func (t *topic) wantTree(want map[*link]messages.SubscribeMode, follows bool, ne
 		if len(t.parents) > 0 {
 			l = t.parents[0].link
 		}
-		want[l] = messages.Feed
+		want[l] = wire.Feed
 	}
 }

@@ -154,7 +154,7 @@ func (r *recovery) step() {
 	if len(lacking) == 0 {
 		return
 	}
-	nodes := n.graph.Carriers(messages.KeyOf(t.id))
+	nodes := n.graph.Carriers(wire.KeyOf(t.id))
 	if i := slices.Index(nodes, r.supplier); i > 0 {
 		nodes[0], nodes[i] = nodes[i], nodes[0]
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -152,14 +153,14 @@ func (p *parent) overdue() (overdue bool) {
 			}
 		}
 		if now-c.movedAt >= scale*patience || now-c.madeAt >= scale*dripPatience {
-			if p.mode == messages.Watch && (!overdue || bytes.Compare(publisher[:], p.repairing[:]) < 0) {
+			if p.mode == wire.Watch && (!overdue || bytes.Compare(publisher[:], p.repairing[:]) < 0) {
 				p.repairing = publisher
 			}
 			overdue = true
 		}
 	}
 	// One that is feeding is asked again only if it has stopped.
-	return overdue && (p.mode == messages.Watch || now-p.fedAt >= busyPatience)
+	return overdue && (p.mode == wire.Watch || now-p.fedAt >= busyPatience)
 }
 
 func (t *topic) growCautious() {
@@ -179,7 +180,7 @@ func (t *topic) treeCaughtUp(publisher identity.Engine) {
 
 func (p *parent) takeOver() {
 	t, now := p.t, p.t.n.now
-	if p.mode != messages.Watch {
+	if p.mode != wire.Watch {
 		p.retry()
 		return
 	}

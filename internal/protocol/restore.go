@@ -86,7 +86,7 @@ func (n *Node) metPeers() bool {
 
 func (t *topic) probe() {
 	n := t.n
-	holders := n.currentGraph().Carriers(messages.KeyOf(t.id))
+	holders := n.currentGraph().Carriers(wire.KeyOf(t.id))
 	t.probeID, t.probeUntil, t.probed = n.random.Uint64()|1, n.now+probeTimeout, holders[:min(len(holders), maxProbed)]
 	for _, node := range t.probed {
 		n.sendTo(node, &wire.Fetch{Topic: t.id, ID: t.probeID, Probe: true, Ranges: []wire.Range{{Publisher: n.engine, After: t.log.Top(n.engine), Until: never}}}, false)

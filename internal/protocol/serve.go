@@ -121,7 +121,7 @@ func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 	if fetch.Probe {
 		marks := marksOf(t.log, syncedMark)
 		if page.Cut = v.cut(t.log, wire.Skipped, t.n.now, marks); page.Cut != nil && !fetch.Open {
-			page.Cut = t.viewOfSubscribe(&messages.Subscribe{}).cut(t.log, wire.Skipped, t.n.now, marks)
+			page.Cut = t.viewOfSubscribe(&wire.Subscribe{}).cut(t.log, wire.Skipped, t.n.now, marks)
 		}
 		return page
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/wire"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // Watching neighbours cannot expose a node that passes nothing on when no other
@@ -46,7 +45,7 @@ func (n *Node) surveyNext() {
 // survey asks one holder that is not already heard from: any, or when urgent each in turn, nearest first.
 func (t *topic) survey(urgent bool) (asked bool) {
 	n := t.n
-	holders := slices.DeleteFunc(n.graph.Carriers(messages.KeyOf(t.id)), func(node identity.Node) bool {
+	holders := slices.DeleteFunc(n.graph.Carriers(wire.KeyOf(t.id)), func(node identity.Node) bool {
 		return slices.ContainsFunc(t.parents, func(p *parent) bool { return p.link.peer == node })
 	})
 	if len(holders) == 0 || t.surveyed != nil {

@@ -5,19 +5,20 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/report"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // Table returns a snapshot of the node.
-func (n *Node) Table() report.Table {
-	table := report.Table{Topics: []report.Topic{}, Neighbours: []report.Neighbour{}, Nodes: len(n.currentGraph().Nodes()), Refusals: n.refusals}
+func (n *Node) Table() engine.PubSubRoutingTable {
+	table := engine.PubSubRoutingTable{Topics: []engine.RoutingEntry{}, Neighbours: []engine.Neighbour{}, Nodes: len(n.currentGraph().Nodes()), Refusals: n.refusals}
 	if err := n.Health(); err != nil {
 		table.StoreError = err.Error()
 	}
 	for _, l := range n.links {
-		table.Neighbours = append(table.Neighbours, report.Neighbour{Node: l.peer, Stalled: l.stalled})
+		table.Neighbours = append(table.Neighbours, engine.Neighbour{Node: l.peer, Stalled: l.stalled})
 	}
 	for _, t := range n.topics {
 		// A topic that a neighbour has merely asked about is not one that this node carries.
@@ -25,15 +26,15 @@ func (n *Node) Table() report.Table {
 			table.Topics = append(table.Topics, t.report())
 		}
 	}
-	slices.SortFunc(table.Topics, func(a, b report.Topic) int {
+	slices.SortFunc(table.Topics, func(a, b engine.RoutingEntry) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Topic.Key[:], b.Topic.Key[:]))
 	})
 	return table
 }
 
-func (t *topic) report() report.Topic {
-	r := report.Topic{
-		Topic: t.id, Role: report.Holder, Adverts: t.n.directory.Topic(t.id), Counters: t.counters,
+func (t *topic) report() engine.RoutingEntry {
+	r := engine.RoutingEntry{
+		Topic: t.id, Role: engine.RoleHolder, Adverts: t.n.directory.Topic(t.id), Counters: t.counters,
 		Parents: []identity.Node{}, Children: []identity.Node{}, Heads: []messages.Ref{},
 	}
 	r.Events, r.Bytes = t.size()
@@ -43,19 +44,19 @@ func (t *topic) report() report.Topic {
 	announced := map[identity.Engine]uint64{}
 	for _, l := range t.n.links {
 		if p := t.parent(l); p != nil {
-			if p.mode != messages.Watch {
-				r.Parents, r.Role = append(r.Parents, l.peer), report.Relay
+			if p.mode != wire.Watch {
+				r.Parents, r.Role = append(r.Parents, l.peer), engine.RoleRelay
 			}
 			for publisher, c := range p.claims {
 				announced[publisher] = max(announced[publisher], c.latest.Seq)
 			}
 		}
-		if f := t.child(l); f != nil && f.mode != messages.Watch {
+		if f := t.child(l); f != nil && f.mode != wire.Watch {
 			r.Children = append(r.Children, l.peer)
 		}
 	}
 	if t.follows() {
-		r.Role = report.Subscriber
+		r.Role = engine.RoleSubscriber
 	}
 	for publisher, seq := range announced {
 		r.Lag += seq - min(seq, t.log.Top(publisher))

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -53,7 +53,7 @@ type topic struct {
 	due          int64
 	activeAt     int64 // when a run last entered the log
 	forkAt       int64
-	counters     report.Counters
+	counters     engine.Counters
 
 	planning
 	publishing

@@ -26,7 +26,7 @@ type viewed struct {
 	introduced bool // it has been sent the publisher's advert
 }
 
-func (t *topic) viewOfSubscribe(s *messages.Subscribe) *view {
+func (t *topic) viewOfSubscribe(s *wire.Subscribe) *view {
 	v := &view{t: t, chain: make(map[identity.Engine]*viewed, len(s.Have)), horizon: s.Horizon, forgotten: s.Forgotten, stuck: s.Stuck}
 	for _, ref := range s.Have {
 		if c := t.log.Chain(ref.Publisher); c != nil && !c.Empty() && differs(c, ref) {

@@ -72,7 +72,7 @@ func (c *cable) dial() {
 func (e *end) shakeHands() {
 	to := e.other.node
 	e.writer = wire.NewWriter(&e.buffer, e.node.cfg.Key)
-	e.reader = wire.NewReader(&e.buffer, to.id, e.node.id, func(messages.Advert) bool { return true })
+	e.reader = wire.NewReader(&e.buffer, to.id, e.node.id, func(wire.Advert) bool { return true })
 	must(e.c.w.t, e.writer.Hello(messages.NewEngineAdvert(e.node.cfg.Key, e.node.id, time.Unix(0, e.c.w.now))))
 	_, err := e.reader.Hello()
 	must(e.c.w.t, err)
@@ -198,9 +198,9 @@ func describe(w *world, frame wire.Frame) string {
 	switch f := frame.(type) {
 	case *wire.Entry:
 		return fmt.Sprintf("run %.13s %d-%d", f.Run.Publisher(), f.Run.First(), f.Run.Last())
-	case *messages.Subscribe:
+	case *wire.Subscribe:
 		return fmt.Sprintf("subscribe %.12s mode %d, stuck %v", f.Topic, f.Mode, f.Stuck)
-	case *messages.Unsubscribe:
+	case *wire.Unsubscribe:
 		return fmt.Sprintf("unsubscribe %.12s", f.Topic)
 	case *wire.Cut:
 		text := fmt.Sprintf("cut %.12s %v, %d forgotten,", f.Topic, f.Cause, f.Forgotten)

@@ -9,7 +9,6 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -20,7 +19,7 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 	}
 	const publishers = 10_000
 	t.Parallel()
-	s := tale(t, "hub-reader late", map[string]protocol.Config{"": {Retention: report.Retention{Events: 100}, ForgetAfter: 10 * time.Minute}})
+	s := tale(t, "hub-reader late", map[string]protocol.Config{"": {Retention: engine.Retention{Events: 100}, ForgetAfter: 10 * time.Minute}})
 	s.encode = false
 	hub := s.named["hub"]
 	s.subscribe("hub", fromNow)
@@ -62,7 +61,7 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 }
 
 // forgetful keeps almost nothing, and forgets publishers after a minute.
-func forgetful(retention report.Retention) protocol.Config {
+func forgetful(retention engine.Retention) protocol.Config {
 	return protocol.Config{Retention: retention, RetiredPublishers: 1, ForgetAfter: time.Minute}
 }
 
@@ -84,7 +83,7 @@ func (s *story) remembers(name, publisher string) bool {
 
 func TestAForgottenPublisherCanReturnButNotBeReplayed(t *testing.T) {
 	for skew, remembered := range map[time.Duration]bool{0: false, time.Hour: true} {
-		s := tale(t, "a-hub cron-hub", map[string]protocol.Config{"hub": forgetful(report.Retention{Events: 2})})
+		s := tale(t, "a-hub cron-hub", map[string]protocol.Config{"hub": forgetful(engine.Retention{Events: 2})})
 		a, in := s.named["a"], s.subscribe("hub", fromStart)
 		a.skew = skew
 		s.say("a", "old")
@@ -102,7 +101,7 @@ func TestAForgottenPublisherCanReturnButNotBeReplayed(t *testing.T) {
 }
 
 func TestLateEventsAreNotTakenForThoseOfAForgottenPublisher(t *testing.T) {
-	s := tale(t, "a-hub cron-hub", map[string]protocol.Config{"hub": forgetful(report.Retention{Events: 2})})
+	s := tale(t, "a-hub cron-hub", map[string]protocol.Config{"hub": forgetful(engine.Retention{Events: 2})})
 	in := s.subscribe("hub", fromStart)
 	s.cron("cron", 30*second, numbered(1, 6))
 	s.links["a-hub"].sever()
@@ -113,7 +112,7 @@ func TestLateEventsAreNotTakenForThoseOfAForgottenPublisher(t *testing.T) {
 }
 
 func TestARelayThatHasForgottenCausesNoGap(t *testing.T) {
-	s := tale(t, "cron-a a-r r-b r-c", map[string]protocol.Config{"r": forgetful(report.Retention{RelayBytes: 1})})
+	s := tale(t, "cron-a a-r r-b r-c", map[string]protocol.Config{"r": forgetful(engine.Retention{RelayBytes: 1})})
 	s.subscribe("a", fromStart)
 	b := s.subscribe("b", fromStart)
 	s.cron("cron", 30*second, numbered(1, 10))
@@ -131,7 +130,7 @@ func TestAForgedHorizonLosesNoRecentEventAndPoisonsNothing(t *testing.T) {
 	b := s.subscribe("b", fromNow)
 	s.subscribe("x", fromStart)
 	s.links["x-b"].filter = func(from *node, frame wire.Frame) wire.Frame {
-		if ack, ok := frame.(*messages.SubscribeAck); ok && from.name == "x" {
+		if ack, ok := frame.(*wire.SubscribeAck); ok && from.name == "x" {
 			return &wire.Cut{Topic: chat.id, ID: ack.ID, Horizon: s.now, Forgotten: 1<<62 - 1}
 		}
 		return frame
@@ -147,7 +146,7 @@ func TestAForgedHorizonLosesNoRecentEventAndPoisonsNothing(t *testing.T) {
 }
 
 func TestATopicsPlaceIsFreedAndItsSeqGoesOn(t *testing.T) {
-	s := tale(t, "a", map[string]protocol.Config{"": {Retention: report.Retention{Age: time.Minute}}})
+	s := tale(t, "a", map[string]protocol.Config{"": {Retention: engine.Retention{Age: time.Minute}}})
 	a := s.named["a"]
 	s.say("a", "1", "2")
 	s.run(2 * time.Minute)

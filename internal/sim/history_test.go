@@ -6,14 +6,14 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/place"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
 func keeping(events uint64) protocol.Config {
-	return protocol.Config{Retention: report.Retention{Events: events}, CacheBytes: 1}
+	return protocol.Config{Retention: engine.Retention{Events: events}, CacheBytes: 1}
 }
 
 func TestTheFloorIsExactAlsoInsideARun(t *testing.T) {
@@ -27,7 +27,7 @@ func TestTheFloorIsExactAlsoInsideARun(t *testing.T) {
 }
 
 func TestASmallRelayOrMemberCausesNoGap(t *testing.T) {
-	for name, small := range map[string]protocol.Config{"relay": {Retention: report.Retention{RelayBytes: 1}}, "member": keeping(5)} {
+	for name, small := range map[string]protocol.Config{"relay": {Retention: engine.Retention{RelayBytes: 1}}, "member": keeping(5)} {
 		t.Run(name, func(t *testing.T) {
 			s := tale(t, "a-b b-c c-d c-e", map[string]protocol.Config{"b": small, "c": small})
 			if name == "member" {
@@ -103,7 +103,7 @@ func TestWhatNobodySuppliesEndsInAGap(t *testing.T) {
 }
 
 func TestRetentionByAgeFreesTheStore(t *testing.T) {
-	s := tale(t, "a", map[string]protocol.Config{"": {Retention: report.Retention{Age: time.Minute}, CacheBytes: 1}})
+	s := tale(t, "a", map[string]protocol.Config{"": {Retention: engine.Retention{Age: time.Minute}, CacheBytes: 1}})
 	s.say("a", string(make([]byte, 100_000)))
 	s.run(40 * second)
 	s.say("a", "young")
@@ -115,7 +115,7 @@ func TestRetentionByAgeFreesTheStore(t *testing.T) {
 }
 
 func TestTheTotalTakesFromTheLargestTopic(t *testing.T) {
-	s := tale(t, "a", map[string]protocol.Config{"": {Retention: report.Retention{TotalBytes: 100_000}}})
+	s := tale(t, "a", map[string]protocol.Config{"": {Retention: engine.Retention{TotalBytes: 100_000}}})
 	s.say("a", "small")
 	for range 50 {
 		must(t, s.publish("a", named("big"), string(make([]byte, 10_000))))
@@ -152,7 +152,9 @@ func TestResumingCountsWhatWasLost(t *testing.T) {
 	s.say("a", numbered(400, 800)...)
 	s.subscribe("a", messages.Start{After: saved}).expect(append([]string{"gap 101-301 retention"}, numbered(301, 800)...)...)
 
-	saved.Log ^= 1 << 40
+	foreign := place.Of(saved)
+	foreign.Log ^= 1 << 40
+	saved = place.Seal[messages.Position](foreign)
 	_, err := s.named["a"].core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: saved}}, nil)
 	wantError(t, err, engine.ErrForeignPosition)
 }

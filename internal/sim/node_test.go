@@ -8,6 +8,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -165,7 +166,7 @@ func (n *node) commit() {
 }
 
 // gossip stands in for GossipSub at its worst: one hop, and half of that lost.
-func (n *node) gossip(advert messages.Advert) {
+func (n *node) gossip(advert wire.Advert) {
 	for _, c := range n.cables {
 		to := c.a
 		if to == n {

@@ -7,7 +7,6 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -17,7 +16,7 @@ func TestRelaysCarryOnlyOnThePathAndWithdraw(t *testing.T) {
 	d := s.subscribe("d", fromNow)
 	s.say("a", "hello")
 	d.expect("hello")
-	equal(t, "b's role", s.entry("b").Role, report.Relay)
+	equal(t, "b's role", s.entry("b").Role, engine.RoleRelay)
 	equal(t, "topics off the path", len(s.table("off").Topics), 0)
 
 	n := s.named["d"]
@@ -25,7 +24,7 @@ func TestRelaysCarryOnlyOnThePathAndWithdraw(t *testing.T) {
 	s.run(10 * second)
 	s.say("a", "to nobody")
 	s.run(second)
-	equal(t, "b's role", s.entry("b").Role, report.Holder)
+	equal(t, "b's role", s.entry("b").Role, engine.RoleHolder)
 	equal(t, "events at b", s.entry("b").Events, 1)
 	if !slices.Contains(n.notices, any(messages.TopicUnsubscribed{TopicRequest: messages.TopicRequest{Topic: chat.id}, Peer: s.named["c"].id})) {
 		t.Errorf("no TopicUnsubscribed in %v", n.notices)
@@ -246,7 +245,7 @@ func TestATakeoverEndsWhenTheTreeWasOnlySlow(t *testing.T) {
 			c.delay = 600 * ms
 		}
 	}
-	total := func(count func(report.Counters) uint64) (sum uint64) {
+	total := func(count func(engine.Counters) uint64) (sum uint64) {
 		for _, n := range s.nodes {
 			sum += count(s.entry(n.name).Counters)
 		}
@@ -257,7 +256,7 @@ func TestATakeoverEndsWhenTheTreeWasOnlySlow(t *testing.T) {
 		s.run(1500 * ms)
 	}
 	equal(t, "events read", len(inboxes[0].got), 30)
-	repairs, duplicates := total(func(c report.Counters) uint64 { return c.Repairs }), total(func(c report.Counters) uint64 { return c.Duplicates })
+	repairs, duplicates := total(func(c engine.Counters) uint64 { return c.Repairs }), total(func(c engine.Counters) uint64 { return c.Duplicates })
 	if repairs == 0 || duplicates > 10 {
 		t.Fatalf("%d takeovers and %d duplicates", repairs, duplicates)
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/testnet/check"
@@ -110,7 +109,7 @@ func newTrial(t *testing.T, seed uint64, size int) *trial {
 			cfg.GapAfter = time.Hour
 		} else {
 			cfg.GapAfter = pick(tr.world, []time.Duration{3 * second, 0})
-			cfg.Retention = pick(tr.world, []report.Retention{{}, {Events: 3}, {Events: 25}, {Bytes: 6000}, {RelayBytes: 1}, {TotalBytes: 9000}})
+			cfg.Retention = pick(tr.world, []engine.Retention{{}, {Events: 3}, {Events: 25}, {Bytes: 6000}, {RelayBytes: 1}, {TotalBytes: 9000}})
 		}
 		n := tr.add(fmt.Sprint("n", i), true, cfg)
 		if tr.chance(0.2) {
@@ -255,7 +254,7 @@ func (tr *trial) open(m *member, r *reader) {
 	})
 	must(tr.t, err)
 	if r.options.Start == fromNow { // and still from then, if it starts again having read nothing
-		r.options.Start.Since = time.Unix(0, m.now())
+		r.options.Start.NowAsOf = time.Unix(0, m.now())
 	}
 }
 

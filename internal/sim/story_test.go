@@ -10,7 +10,6 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/internal/report"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -130,18 +129,18 @@ func (in *inbox) expect(want ...string) time.Duration {
 	return took
 }
 
-func (s *story) table(name string) (table report.Table) {
+func (s *story) table(name string) (table engine.PubSubRoutingTable) {
 	n := s.named[name]
 	n.do(func() { table = n.core.Table() })
 	return table
 }
 
 // entry returns the node's only topic, or nothing.
-func (s *story) entry(name string) report.Topic {
+func (s *story) entry(name string) engine.RoutingEntry {
 	if topics := s.table(name).Topics; len(topics) > 0 {
 		return topics[0]
 	}
-	return report.Topic{}
+	return engine.RoutingEntry{}
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

@@ -219,7 +219,7 @@ func TestOneNeighbourCannotTakeEveryRelaySlot(t *testing.T) {
 	b.do(func() {
 		for i := range uint64(protocol.MaxRelayedPerPeer + 10) {
 			topic := identity.Topic{Key: s.seed(), Owned: true}
-			b.core.Receive(s.named["x"].id, &messages.Subscribe{TopicRequest: messages.TopicRequest{Topic: topic}, ID: i + 1})
+			b.core.Receive(s.named["x"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: topic}, ID: i + 1})
 		}
 	})
 	equal(t, "refusals", s.table("b").Refusals.OverLimit, 10)
@@ -232,7 +232,7 @@ func TestANeighbourThatNeverReadsIsDropped(t *testing.T) {
 	s := tale(t, "x-b", nil)
 	b := s.named["b"].core
 	for i := uint64(1); i < 1<<20; i++ {
-		b.Receive(s.named["x"].id, &messages.Unsubscribe{ID: i})
+		b.Receive(s.named["x"].id, &wire.Unsubscribe{ID: i})
 	}
 	if out := b.Flush(); len(out.Drop) != 1 {
 		t.Fatalf("dropped %v", out.Drop)
@@ -258,7 +258,7 @@ func TestAPeersRevocationsCannotUseUpTheOwnersRoom(t *testing.T) {
 	s := tale(t, "x-b", nil)
 	b, x, theirs := s.named["b"], s.named["x"], s.owned()
 	b.do(func() {
-		b.core.Receive(x.id, &messages.Subscribe{TopicRequest: messages.TopicRequest{Topic: theirs.id}, ID: 1 << 20})
+		b.core.Receive(x.id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: theirs.id}, ID: 1 << 20})
 		for range 33_000 {
 			advert := &messages.TopicAdvert{Topic: theirs.id, Publisher: s.seed(), State: messages.Revoked}
 			must(t, advert.Sign(theirs.key))

@@ -21,20 +21,20 @@ func (r *Reader) decode(d *Decoder, p *pb.Frame) Frame {
 	case *pb.Frame_Ping:
 		return &Ping{Synced: k.Ping.Synced}
 	case *pb.Frame_Subscribe:
-		s, err := messages.ParseSubscribe(k.Subscribe, r.engine)
+		s, err := ParseSubscribe(k.Subscribe, r.engine)
 		d.check(err)
 		d.require(err == nil && s.To == r.self, "a Subscribe meant for another node")
 		return s
 	case *pb.Frame_Unsubscribe:
-		u, err := messages.ParseUnsubscribe(k.Unsubscribe, r.engine)
+		u, err := ParseUnsubscribe(k.Unsubscribe, r.engine)
 		d.check(err)
 		d.require(err == nil && u.To == r.self, "an Unsubscribe meant for another node")
 		return u
 	case *pb.Frame_SubscribeAck:
 		d.require(len(k.SubscribeAck.Refusal) <= 512, "a refusal of more than 512 bytes")
-		return &messages.SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: k.SubscribeAck.Refusal}
+		return &SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: k.SubscribeAck.Refusal}
 	case *pb.Frame_UnsubscribeAck:
-		return &messages.UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
+		return &UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
 	case *pb.Frame_Heads:
 		heads := &Heads{Topic: d.Topic(k.Heads.Topic)}
 		d.require(len(k.Heads.Heads) <= messages.MaxPublishers, "more heads than publishers")

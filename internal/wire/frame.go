@@ -23,8 +23,7 @@ const (
 	MaxPageEntries = 1024
 )
 
-// Frame is a pointer to one of this package's frame types, or a
-// *messages.Subscribe, *SubscribeAck, *Unsubscribe, *UnsubscribeAck or *Fork, or a messages.Advert.
+// Frame is a pointer to one of this package's frame types, a *messages.Fork, or an Advert.
 type Frame any
 
 // Ping keeps a quiet link from counting as stalled.
@@ -178,7 +177,7 @@ func Weight(frame Frame) int {
 	switch f := frame.(type) {
 	case *Entry:
 		return base + len(f.Run.Bytes())
-	case *messages.Subscribe:
+	case *Subscribe:
 		return base + perRef*len(f.Have)
 	case *Heads:
 		return base + perRef*len(f.Heads)

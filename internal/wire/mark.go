@@ -11,20 +11,14 @@ import (
 // Marks and refs are stored in the form they travel in, so package journal shares these.
 
 // RefProto encodes ref.
-func RefProto(ref messages.Ref) *pb.Ref {
-	p := &pb.Ref{Publisher: ref.Publisher[:], Seq: ref.Seq, Time: ref.Time}
-	if !ref.ID.IsZero() {
-		p.Id = ref.ID[:]
-	}
-	return p
-}
+func RefProto(ref messages.Ref) *pb.Ref { return codec.RefProto(ref) }
 
 // MarkProto encodes m, without its advert.
 func MarkProto(m Mark) *pb.Mark {
 	if m.Seq == 0 {
 		return nil
 	}
-	return &pb.Mark{Seq: m.Seq, Time: m.Time, Head: &pb.Head{Last: RefProto(m.Head.Ref), Root: m.Head.Root[:], Sig: m.Head.Sig[:]}}
+	return &pb.Mark{Seq: m.Seq, Time: m.Time, Head: codec.HeadProto(m.Head)}
 }
 
 // Decoder converts decoded fields, and keeps the first fault in Err.
@@ -49,20 +43,24 @@ func (d *Decoder) Key(raw []byte) (key [32]byte) {
 	return key
 }
 
+func (d *Decoder) signature(raw []byte) (sig identity.Signature) {
+	d.require(len(raw) == len(sig), "a signature is not 64 bytes")
+	copy(sig[:], raw)
+	return sig
+}
+
 // Topic converts a topic's identity.
 func (d *Decoder) Topic(raw []byte) identity.Topic {
 	topic, err := identity.TopicFromBytes(raw)
-	d.check(err)
+	d.require(err == nil, "a topic's identity is not a kind and 32 bytes")
 	return topic
 }
 
 // Ref converts what RefProto made.
 func (d *Decoder) Ref(p *pb.Ref) messages.Ref {
-	ref := messages.Ref{Publisher: d.Key(p.GetPublisher()), Seq: p.GetSeq(), Time: p.GetTime()}
-	if len(p.GetId()) > 0 {
-		ref.ID = d.Key(p.GetId())
-	}
-	d.require(ref.Seq < 1<<62 && ref.Time < 1<<62, "a seq or a time is out of range")
+	ref, err := codec.Ref(p)
+	d.check(err)
+	d.require(ref.Time < 1<<62, "a time is out of range")
 	return ref
 }
 
@@ -71,9 +69,9 @@ func (d *Decoder) Mark(p *pb.Mark) Mark {
 	if p == nil {
 		return Mark{}
 	}
-	m := Mark{Seq: p.Seq, Time: p.Time, Head: messages.Head{Ref: d.Ref(p.Head.GetLast()), Root: d.Key(p.Head.GetRoot())}}
-	d.require(len(p.Head.GetSig()) == len(m.Head.Sig), "a signature is not 64 bytes")
-	d.require(m.Seq > 0 && m.Seq <= m.Head.Seq && m.Time <= m.Head.Time, "a mark lies beyond its proof")
-	copy(m.Head.Sig[:], p.Head.GetSig())
-	return m
+	head, err := codec.Head(p.Head)
+	d.check(err)
+	d.require(head.Time < 1<<62, "a time is out of range")
+	d.require(p.Seq > 0 && p.Seq <= head.Seq && p.Time <= head.Time, "a mark lies beyond its proof")
+	return Mark{Seq: p.Seq, Time: p.Time, Head: head}
 }

@@ -21,12 +21,12 @@ type Reader struct {
 	in         *bufio.Reader
 	self, peer identity.Node
 	engine     identity.Engine
-	fresh      func(messages.Advert) bool
+	fresh      func(Advert) bool
 }
 
 // NewReader returns a reader of what peer says to self. Fresh says whether an
 // advert, not yet verified, would be news; the others are not worth verifying.
-func NewReader(stream io.Reader, self, peer identity.Node, fresh func(messages.Advert) bool) *Reader {
+func NewReader(stream io.Reader, self, peer identity.Node, fresh func(Advert) bool) *Reader {
 	return &Reader{in: bufio.NewReaderSize(stream, bufferSize), self: self, peer: peer, fresh: fresh}
 }
 
@@ -40,10 +40,9 @@ func (r *Reader) Hello() (identity.Engine, error) {
 	var p pb.Frame
 	d.unmarshal(raw, &p)
 	d.require(p.GetHello().GetVersion() >= 1, "a stream must start with Hello")
-	advert, err := messages.ParseAdvert(p.GetHello().GetEngine())
+	self, err := messages.ParseEngineAdvert(p.GetHello().GetEngine())
 	d.check(err)
-	self, ok := advert.(*messages.EngineAdvert)
-	d.require(ok && self.Node == r.peer, "Hello names an engine of another node")
+	d.require(err == nil && self.Node == r.peer, "Hello names an engine of another node")
 	if d.Err != nil {
 		return identity.Engine{}, misbehaved(d.Err)
 	}
@@ -133,16 +132,4 @@ func misbehaved(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w: %w", engine.ErrMisbehaved, err)
-}
-
-// ParseAdvert verifies an advert if fresh says that it is news, and otherwise returns nil.
-func ParseAdvert(raw []byte, fresh func(messages.Advert) bool) (messages.Advert, error) {
-	advert, err := messages.LoadAdvert(raw)
-	if err == nil && !fresh(advert) || errors.Is(err, messages.ErrLaterVersion) {
-		return nil, nil
-	}
-	if advert, err = messages.ParseAdvert(raw); err != nil {
-		return nil, misbehaved(err)
-	}
-	return advert, nil
 }

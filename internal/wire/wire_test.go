@@ -26,10 +26,10 @@ var (
 	direct            = []identity.Node{sender.Node(), self}
 	frames            = []wire.Frame{
 		&wire.Ping{Synced: true},
-		&messages.Subscribe{TopicRequest: request, To: self, ID: 1, Mode: messages.Repair, Have: []messages.Ref{mark.Ref()}, Recent: new(time.Second)},
-		&messages.SubscribeAck{TopicRequest: request, ID: 1, Refusal: "no"},
-		&messages.Unsubscribe{TopicRequest: request, To: self, ID: 2},
-		&messages.UnsubscribeAck{TopicRequest: request, ID: 2},
+		&wire.Subscribe{TopicRequest: request, To: self, ID: 1, Mode: wire.Repair, Have: []messages.Ref{mark.Ref()}, Recent: new(time.Second)},
+		&wire.SubscribeAck{TopicRequest: request, ID: 1, Refusal: "no"},
+		&wire.Unsubscribe{TopicRequest: request, To: self, ID: 2},
+		&wire.UnsubscribeAck{TopicRequest: request, ID: 2},
 		&wire.Heads{Topic: chat, Heads: []messages.Ref{mark.Ref()}},
 		&wire.Cut{Topic: chat, ID: 3, Cause: wire.Skipped, Marks: []wire.Mark{mark}, Age: 4, Horizon: 5, Forgotten: 6},
 		&wire.Keep{Topic: chat},
@@ -55,7 +55,7 @@ func encode(t testing.TB, frames ...wire.Frame) []byte {
 func reader(t testing.TB, raw []byte) *wire.Reader {
 	var hello bytes.Buffer
 	_ = wire.NewWriter(&hello, sender).Hello(messages.NewEngineAdvert(sender, sender.Node(), time.Unix(1, 0)))
-	r := wire.NewReader(io.MultiReader(&hello, bytes.NewReader(raw)), self, sender.Node(), func(messages.Advert) bool { return true })
+	r := wire.NewReader(io.MultiReader(&hello, bytes.NewReader(raw)), self, sender.Node(), func(wire.Advert) bool { return true })
 	if _, err := r.Hello(); err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +88,7 @@ func TestABreachIsTheSendersFault(t *testing.T) {
 		"not protobuf":        framed([]byte{0xff}),
 		"a forged head":       encode(t, &wire.Cut{Topic: chat, Marks: []wire.Mark{forged}}),
 		"a gap past its head": encode(t, &wire.Cut{Topic: chat, Marks: []wire.Mark{beyond}}),
-		"for another node":    encode(t, &messages.Subscribe{TopicRequest: request, To: far}),
+		"for another node":    encode(t, &wire.Subscribe{TopicRequest: request, To: far}),
 		"a false sender":      encode(t, &wire.Routed{Path: []identity.Node{far, self}, Body: &wire.Fetch{Topic: chat}}),
 		"a loop":              encode(t, &wire.Routed{Path: []identity.Node{far, self, sender.Node(), self}, Body: &wire.Fetch{Topic: chat}}),
 		"a loop further on":   encode(t, &wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),

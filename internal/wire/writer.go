@@ -71,13 +71,13 @@ func (w *Writer) encode(frame Frame) *pb.Frame {
 	switch f := frame.(type) {
 	case *Ping:
 		p.Kind = &pb.Frame_Ping{Ping: &pb.Ping{Synced: f.Synced}}
-	case *messages.Subscribe:
+	case *Subscribe:
 		p.Kind = &pb.Frame_Subscribe{Subscribe: f.Sign(w.key)}
-	case *messages.SubscribeAck:
+	case *SubscribeAck:
 		p.Kind = &pb.Frame_SubscribeAck{SubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID, Refusal: f.Refusal}}
-	case *messages.Unsubscribe:
+	case *Unsubscribe:
 		p.Kind = &pb.Frame_Unsubscribe{Unsubscribe: f.Sign(w.key)}
-	case *messages.UnsubscribeAck:
+	case *UnsubscribeAck:
 		p.Kind = &pb.Frame_UnsubscribeAck{UnsubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID}}
 	case *Heads:
 		heads := &pb.Heads{Topic: f.Topic.Bytes()}
@@ -109,8 +109,8 @@ func (w *Writer) encode(frame Frame) *pb.Frame {
 		p.Kind = &pb.Frame_Digest{Digest: &pb.Digest{Sum: f.Sum}}
 	case *Routed:
 		p.Kind = &pb.Frame_Routed{Routed: encodeRouted(f)}
-	case *messages.TopicAdvert, *messages.NodeAdvert, *messages.EngineAdvert:
-		p.Kind = &pb.Frame_Advert{Advert: f.(messages.Advert).Bytes()}
+	case *messages.TopicAdvert, *NodeAdvert, *messages.EngineAdvert:
+		p.Kind = &pb.Frame_Advert{Advert: f.(Advert).Bytes()}
 	default:
 		panic(fmt.Sprintf("wire: %T is no frame", frame))
 	}

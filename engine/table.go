@@ -1,18 +1,14 @@
-// Package report holds the snapshots that the protocol gives of itself. They
-// are apart from it so that package pubsub can export them and nothing else.
-package report
+package engine
 
 import (
-	"time"
-
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// Table is a snapshot of a PubSub engine's state. Every list in it is sorted.
-type Table struct {
-	Topics     []Topic     `json:"topics"`
-	Neighbours []Neighbour `json:"neighbours"`
+// PubSubRoutingTable is a snapshot of a PubSub engine's state. Every list in it is sorted.
+type PubSubRoutingTable struct {
+	Topics     []RoutingEntry `json:"topics"`
+	Neighbours []Neighbour    `json:"neighbours"`
 	// Nodes is the number of reachable nodes, this one included.
 	Nodes    int      `json:"nodes"`
 	Refusals Refusals `json:"refusals"`
@@ -25,16 +21,16 @@ type Role string
 
 // The roles, of which a node reports the first that applies.
 const (
-	// Subscriber follows the topic for readers of its own.
-	Subscriber Role = "subscriber"
-	// Relay follows it for other nodes.
-	Relay Role = "relay"
-	// Holder takes no new events from peers. It serves those that it published or still retains.
-	Holder Role = "holder"
+	// RoleSubscriber follows the topic for readers of its own.
+	RoleSubscriber Role = "subscriber"
+	// RoleRelay follows it for other nodes.
+	RoleRelay Role = "relay"
+	// RoleHolder takes no new events from peers. It serves those that it published or still retains.
+	RoleHolder Role = "holder"
 )
 
-// Topic is one entry of the routing table.
-type Topic struct {
+// RoutingEntry is one topic of the routing table.
+type RoutingEntry struct {
 	Topic identity.Topic `json:"topic_id"`
 	// Name is empty for an owned topic, and until an advert brings it.
 	Name    string                  `json:"name,omitempty"`
@@ -94,21 +90,4 @@ type Refusals struct {
 	Unroutable uint64 `json:"unroutable"`
 	// Damaged is how often the store failed to give back what was written.
 	Damaged uint64 `json:"damaged"`
-}
-
-// Retention bounds what a node keeps. A zero field takes its default.
-type Retention struct {
-	// Bytes is the most that one topic keeps: by default 1 GiB in a store and 256 MiB in memory.
-	Bytes int64
-	// Events is the most that one topic keeps. By default only Bytes limits them.
-	Events uint64
-	// Age is how long an event is kept after it was published: by default 7 days.
-	Age time.Duration
-	// TotalBytes is the most that all topics keep, and the largest gives way
-	// first: by default 8 GiB in a store and 1 GiB in memory, or Bytes if that is more.
-	TotalBytes int64
-	// RelayBytes replaces Bytes, if less, on a topic that the node has only
-	// ever relayed: by default 64 MiB. A small relay causes no gap, because its
-	// children fetch what it lacks from the nodes behind it.
-	RelayBytes int64
 }

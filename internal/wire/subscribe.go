@@ -1,11 +1,15 @@
-package messages
+package wire
 
 import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/messages"
 )
+
+const maxSubscribeBytes = 2 << 20
 
 // SubscribeMode says what a Subscribe asks for.
 type SubscribeMode uint8
@@ -23,13 +27,13 @@ const (
 
 // Subscribe makes its sender a child of a neighbour. A later one for the same topic replaces it.
 type Subscribe struct {
-	TopicRequest
+	messages.TopicRequest
 	// To is the neighbour, and ID rises with each request to it.
 	To   identity.Node
 	ID   uint64
 	Mode SubscribeMode
 	// Have is the sender's last event of each publisher that it knows.
-	Have []Ref
+	Have []messages.Ref
 	// Horizon is the time of the newest event, and Forgotten the number of
 	// events, among the publishers that the sender has forgotten.
 	Horizon   int64
@@ -44,36 +48,45 @@ type Subscribe struct {
 func (s *Subscribe) Sign(key identity.Key) []byte {
 	body := &pb.Subscribe{
 		Topic: s.Topic.Bytes(), To: s.To[:], Id: s.ID, Mode: pb.Subscribe_Mode(s.Mode),
-		Have: refsProto(s.Have), Horizon: s.Horizon, Forgotten: s.Forgotten, Stuck: s.Stuck,
+		Horizon: s.Horizon, Forgotten: s.Forgotten, Stuck: s.Stuck,
+	}
+	for _, ref := range s.Have {
+		body.Have = append(body.Have, RefProto(ref))
 	}
 	if s.Recent != nil {
 		body.Recent = new(uint64(max(*s.Recent, 0)))
 	}
-	return pb.Marshal(kindSubscribe.sign(key, body))
+	return pb.Marshal(record.Subscribe.Sign(key, body))
 }
 
 // ParseSubscribe decodes a Subscribe and verifies that signer signed it.
 func ParseSubscribe(raw []byte, signer identity.Engine) (*Subscribe, error) {
 	var signed pb.Signed
 	var body pb.Subscribe
-	if err := kindSubscribe.decode(raw, maxSubscribeBytes, &signed, &body); err != nil {
+	if err := record.Subscribe.Decode(raw, maxSubscribeBytes, &signed, &body); err != nil {
 		return nil, err
 	}
 	if body.Mode < 0 || body.Mode > pb.Subscribe_WATCH {
-		return nil, later("mode of Subscribe")
+		return nil, record.Later("mode of Subscribe")
 	}
-	var f fields
+	var d Decoder
 	s := &Subscribe{
-		TopicRequest: TopicRequest{f.topic(body.Topic)}, To: f.key("to", body.To), ID: body.Id, Mode: SubscribeMode(body.Mode),
-		Have: f.refs(body.Have, MaxPublishers), Horizon: body.Horizon, Forgotten: body.Forgotten, Stuck: body.Stuck,
+		TopicRequest: messages.TopicRequest{Topic: d.Topic(body.Topic)}, To: d.Key(body.To), ID: body.Id, Mode: SubscribeMode(body.Mode),
+		Horizon: body.Horizon, Forgotten: body.Forgotten, Stuck: body.Stuck,
+	}
+	d.require(len(body.Have) <= messages.MaxPublishers, "a Subscribe names more events than there can be publishers")
+	for _, p := range body.Have {
+		ref, err := codec.Ref(p)
+		d.check(err)
+		s.Have = append(s.Have, ref)
 	}
 	if body.Recent != nil {
 		s.Recent = new(time.Duration(min(*body.Recent, 1<<62)))
 	}
-	if f.err != nil {
-		return nil, f.err
+	if d.Err != nil {
+		return nil, d.Err
 	}
-	if err := kindSubscribe.verify(identity.PublicKey(signer), signed.Body, signed.Sig); err != nil {
+	if err := record.Subscribe.Verify(identity.PublicKey(signer), signed.Body, signed.Sig); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -81,29 +94,29 @@ func ParseSubscribe(raw []byte, signer identity.Engine) (*Subscribe, error) {
 
 // Unsubscribe ends a Subscribe.
 type Unsubscribe struct {
-	TopicRequest
+	messages.TopicRequest
 	To identity.Node
 	ID uint64
 }
 
 // Sign returns the record, signed by the PubSub engine with key.
 func (u *Unsubscribe) Sign(key identity.Key) []byte {
-	return pb.Marshal(kindUnsubscribe.sign(key, &pb.Unsubscribe{Topic: u.Topic.Bytes(), To: u.To[:], Id: u.ID}))
+	return pb.Marshal(record.Unsubscribe.Sign(key, &pb.Unsubscribe{Topic: u.Topic.Bytes(), To: u.To[:], Id: u.ID}))
 }
 
 // ParseUnsubscribe decodes an Unsubscribe and verifies that signer signed it.
 func ParseUnsubscribe(raw []byte, signer identity.Engine) (*Unsubscribe, error) {
 	var signed pb.Signed
 	var body pb.Unsubscribe
-	if err := kindUnsubscribe.decode(raw, maxSmallRecordBytes, &signed, &body); err != nil {
+	if err := record.Unsubscribe.Decode(raw, record.MaxSmallBytes, &signed, &body); err != nil {
 		return nil, err
 	}
-	var f fields
-	u := &Unsubscribe{TopicRequest{f.topic(body.Topic)}, f.key("to", body.To), body.Id}
-	if f.err != nil {
-		return nil, f.err
+	var d Decoder
+	u := &Unsubscribe{messages.TopicRequest{Topic: d.Topic(body.Topic)}, d.Key(body.To), body.Id}
+	if d.Err != nil {
+		return nil, d.Err
 	}
-	if err := kindUnsubscribe.verify(identity.PublicKey(signer), signed.Body, signed.Sig); err != nil {
+	if err := record.Unsubscribe.Verify(identity.PublicKey(signer), signed.Body, signed.Sig); err != nil {
 		return nil, err
 	}
 	return u, nil
@@ -111,7 +124,7 @@ func ParseUnsubscribe(raw []byte, signer identity.Engine) (*Unsubscribe, error) 
 
 // SubscribeAck answers the Subscribe with the same ID.
 type SubscribeAck struct {
-	TopicRequest
+	messages.TopicRequest
 	ID uint64
 	// Refusal says why the sender is not a child. It is empty on success.
 	Refusal string
@@ -119,6 +132,6 @@ type SubscribeAck struct {
 
 // UnsubscribeAck answers the Unsubscribe with the same ID.
 type UnsubscribeAck struct {
-	TopicRequest
+	messages.TopicRequest
 	ID uint64
 }

@@ -1,4 +1,4 @@
-package messages
+package wire
 
 import (
 	"bytes"
@@ -8,6 +8,20 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// The limits of a NodeAdvert.
+const (
+	// MaxAddresses is the most addresses in a NodeAdvert.
+	MaxAddresses = 32
+	// MaxAddressBytes is the longest address in a NodeAdvert.
+	MaxAddressBytes = 512
+	// MaxLinks is the most neighbours of one node.
+	MaxLinks = 256
+
+	maxNodeAdvertBytes = 192 << 10
 )
 
 // TopicKey is a topic's short form in a NodeAdvert. Two topics that share one
@@ -44,13 +58,13 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 		return err
 	}
 	body := &pb.NodeAdvert{
-		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: toNanos(a.Created),
+		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch,
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
 	}
-	signed := kindNodeAdvert.sign(key, body)
+	signed := record.NodeAdvert.Sign(key, body)
 	a.Sig = identity.Signature(signed.Sig)
 	a.raw = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}})
 	return nil
@@ -59,44 +73,44 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 // Bytes implements Advert.
 func (a *NodeAdvert) Bytes() []byte { return a.raw }
 
-func parseNodeAdvert(signed *pb.Signed, verify bool) (Advert, error) {
+func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	var body pb.NodeAdvert
-	if err := kindNodeAdvert.open(signed, maxNodeAdvertBytes, &body); err != nil {
+	if err := record.NodeAdvert.Open(signed, maxNodeAdvertBytes, &body); err != nil {
 		return nil, err
 	}
-	var f fields
+	var d Decoder
 	a := &NodeAdvert{
-		Node: f.key("node", body.Node), Addresses: body.Addresses, Version: body.Version, Created: fromNanos(body.Created),
+		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
 		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch,
-		Sig: f.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
+		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
 	for _, link := range body.Links {
-		a.Links = append(a.Links, f.key("link", link))
+		a.Links = append(a.Links, d.Key(link))
 	}
-	if f.err == nil {
-		f.err = a.check()
+	if d.Err != nil {
+		return nil, d.Err
 	}
-	if f.err == nil && verify {
-		f.err = kindNodeAdvert.verify(identity.PublicKey(a.Node), signed.Body, signed.Sig)
-	}
-	if f.err != nil {
-		return nil, f.err
-	}
-	return a, nil
+	return a, a.check()
 }
 
 func (a *NodeAdvert) check() error {
-	var f fields
-	f.require(len(a.Addresses) <= MaxAddresses, "%d addresses, and the limit is %d", len(a.Addresses), MaxAddresses)
-	for _, addr := range a.Addresses {
-		f.require(len(addr) <= MaxAddressBytes && isText(addr), "address %.80q is too long or not text", addr)
+	switch {
+	case len(a.Addresses) > MaxAddresses:
+		return record.Malformed("%d addresses, and the limit is %d", len(a.Addresses), MaxAddresses)
+	case len(a.Links) > MaxLinks:
+		return record.Malformed("%d links, and the limit is %d", len(a.Links), MaxLinks)
+	case max(len(a.Follows), len(a.Holds)) > messages.MaxTopics:
+		return record.Malformed("more than %d topics", messages.MaxTopics)
+	case !slices.IsSorted(a.Follows) || !slices.IsSorted(a.Holds) ||
+		!slices.IsSortedFunc(a.Links, func(x, y identity.Node) int { return bytes.Compare(x[:], y[:]) }):
+		return record.Malformed("links or topics out of order")
 	}
-	f.require(len(a.Links) <= MaxLinks, "%d links, and the limit is %d", len(a.Links), MaxLinks)
-	f.require(len(a.Follows) <= MaxTopics && len(a.Holds) <= MaxTopics, "more than %d topics", MaxTopics)
-	f.require(slices.IsSorted(a.Follows) && slices.IsSorted(a.Holds) &&
-		slices.IsSortedFunc(a.Links, func(x, y identity.Node) int { return bytes.Compare(x[:], y[:]) }),
-		"links or topics out of order")
-	return f.err
+	for _, addr := range a.Addresses {
+		if len(addr) > MaxAddressBytes || !record.IsText(addr) {
+			return record.Malformed("address %.80q is too long or not text", addr)
+		}
+	}
+	return nil
 }
 
 func convert[To, From ~uint64](from []From) []To {

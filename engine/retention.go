@@ -1,0 +1,20 @@
+package engine
+
+import "time"
+
+// Retention bounds what a node keeps. A zero field takes its default.
+type Retention struct {
+	// Bytes is the most that one topic keeps: by default 1 GiB in a store and 256 MiB in memory.
+	Bytes int64
+	// Events is the most that one topic keeps. By default only Bytes limits them.
+	Events uint64
+	// Age is how long an event is kept after it was published: by default 7 days.
+	Age time.Duration
+	// TotalBytes is the most that all topics keep, and the largest gives way
+	// first: by default 8 GiB in a store and 1 GiB in memory, or Bytes if that is more.
+	TotalBytes int64
+	// RelayBytes replaces Bytes, if less, on a topic that the node has only
+	// ever relayed: by default 64 MiB. A small relay causes no gap, because its
+	// children fetch what it lacks from the nodes behind it.
+	RelayBytes int64
+}

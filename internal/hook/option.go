@@ -1,0 +1,37 @@
+package hook
+
+import "github.com/hearsay/hearsay/router"
+
+// The options of package hearsay are defined from these, so that only this module can make or apply one.
+type (
+	// Option sets part of a Config.
+	Option struct{ set func(*Config) }
+	// PublishOption sets part of how to publish.
+	PublishOption struct{ set func(*router.PublishOptions) }
+	// SubscribeOption sets part of a Subscription.
+	SubscribeOption struct{ set func(*Subscription) }
+)
+
+// Subscription is what a subscription is opened from.
+type Subscription struct {
+	router.SubscribeOptions
+	// Also are the topics after the first.
+	Also []string
+}
+
+// Make returns an option of type O that calls set.
+func Make[O ~struct{ set func(*T) }, T any](set func(*T)) O { return O{set} }
+
+// Apply returns what options set, in order. A zero option sets nothing.
+func Apply[O ~struct{ set func(*T) }, T any](options []O) (none T) {
+	if len(options) == 0 {
+		return none // which spares a plain publish the allocation below
+	}
+	settings := new(T)
+	for _, option := range options {
+		if set := (struct{ set func(*T) })(option).set; set != nil {
+			set(settings)
+		}
+	}
+	return *settings
+}

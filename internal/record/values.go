@@ -1,0 +1,35 @@
+package record
+
+import (
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// OptionalBytes encodes a key or an ID that is left out when it is zero.
+func OptionalBytes(key [32]byte) []byte {
+	if key == [32]byte{} {
+		return nil
+	}
+	return key[:]
+}
+
+// ToNanos encodes a time. The zero time is 0.
+func ToNanos(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
+
+// FromNanos undoes ToNanos.
+func FromNanos(nanos int64) time.Time {
+	if nanos == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanos)
+}
+
+// IsText reports whether s is UTF-8 with no control characters.
+func IsText(s string) bool { return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl) }

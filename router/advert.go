@@ -1,0 +1,98 @@
+package router
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Advertise keeps and spreads a signed advert that grants or revokes a publisher.
+// It returns once the advert is durable on this node.
+func (r *Router) Advertise(ctx context.Context, advert *messages.TopicAdvert) error {
+	advert, err := verified(advert, advert.Topic)
+	if err != nil {
+		return err
+	}
+	if err := r.self.Request(ctx, r.pubsub.Engine(), startAdvert(advert)); err != nil {
+		return err
+	}
+	r.discover(advert)
+	r.announceNews()
+	return nil
+}
+
+// ownAdvert sees that this node has an advert for a named topic, and signs a new one only if it lacks some of tags.
+func (r *Router) ownAdvert(t *topic, tags []string) error {
+	lacks := func(advert *messages.TopicAdvert) bool {
+		return advert == nil || slices.ContainsFunc(tags, func(tag string) bool { return !slices.Contains(advert.Tags, tag) })
+	}
+	r.mu.Lock()
+	advert := t.own
+	r.mu.Unlock()
+	if !lacks(advert) {
+		return nil
+	}
+	t.signing.Lock()
+	defer t.signing.Unlock()
+	r.mu.Lock()
+	advert = t.own // another publish may have added its tags meanwhile
+	r.mu.Unlock()
+	if stored := r.grant(t.id); stored != nil && (advert == nil || stored.Version > advert.Version) {
+		advert = stored
+	}
+	if lacks(advert) || advert.State != messages.Active {
+		if r.learnName(t); t.name.Load() == nil {
+			return fmt.Errorf("%w: no advert has brought the name of %s; publish to it by name", messages.ErrUnknownTopic, t.id)
+		}
+		next := &messages.TopicAdvert{Topic: t.id, Name: t.label(), Publisher: r.publisher, Tags: tags}
+		if advert != nil {
+			next.Tags, next.Version = slices.Concat(tags, advert.Tags), max(advert.Version+1, uint64(time.Now().UnixNano()))
+		}
+		next.Tags = slices.Compact(slices.Sorted(slices.Values(next.Tags)))
+		_, key, err := identity.NamedTopic(next.Name)
+		if err == nil {
+			err = next.Sign(key)
+		}
+		if err != nil {
+			return err
+		}
+		advert = next
+	}
+	r.adopt(t, advert)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t.own = advert
+	return nil
+}
+
+// grant returns the advert that names this node as a topic's publisher, or that deletes the topic.
+func (r *Router) grant(id identity.Topic) (found *messages.TopicAdvert) {
+	for _, advert := range r.pubsub.TopicAdverts(id) {
+		if advert.State == messages.Deleted {
+			return advert
+		} else if advert.Publisher == r.publisher {
+			found = advert
+		}
+	}
+	return found
+}
+
+func startAdvert(advert *messages.TopicAdvert) messages.StartAdvertRequest {
+	return messages.StartAdvertRequest{TopicCreateRequest: messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert}}
+}
+
+// verified returns advert as it was signed, since its fields may have been changed afterwards.
+func verified(advert *messages.TopicAdvert, id identity.Topic) (*messages.TopicAdvert, error) {
+	if advert.Bytes() == nil {
+		return nil, fmt.Errorf("%w: the advert is not signed; call its Sign with the topic's key", messages.ErrBadSignature)
+	}
+	signed, err := messages.ParseTopicAdvert(advert.Bytes())
+	if err == nil && signed.Topic != id {
+		err = fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, signed.Topic, id)
+	}
+	return signed, err
+}
