@@ -64,13 +64,13 @@ export function dashboardTests(harness) {
   test("signed-out, empty, refused and disconnected states say what to do", async (t) => {
     const node = await harness.node(t);
     const page = await harness.page(t, node.origin);
-    await shows(page.locator("body"), /Open the link that hearsay node --http printed/);
+    await shows(page.locator("body"), /Paste the text of http-token/);
     const signIn = async (text) => {
       await page.getByLabel("Link or token").fill(text);
       await page.keyboard.press("Enter");
     };
     await signIn("not-the-token");
-    await shows(page.locator("#sign-in"), /not accepted\. Use the link/);
+    await shows(page.locator("#sign-in"), /not accepted\. Use the latest/);
     await signIn(node.link);
     await shows(page.locator("#peers"), /No peers yet[\s\S]+--peer \/ip4\/127\.0\.0\.1/);
     await shows(page.locator("#topics"), /No topics yet[\s\S]+hearsay pub chat hello/);
@@ -109,8 +109,10 @@ export function dashboardTests(harness) {
     await twin.api("publish", { topic: "forked" }, "another thing");
 
     const reader = await harness.node(t, { flags: ["--peer", first.addr] });
-    const page = await harness.page(t, watching(reader, "short"));
+    const page = await harness.page(t, watching(reader, "forked"));
+    // Changing this opens the tail anew, and each reader's gap is counted, so it is done on another topic.
     await page.getByLabel("Where the tail starts").selectOption("start");
+    await page.getByRole("button", { name: "short" }).click();
     await shows(page.locator("#tail"), /Gap of 3 events, 1 to 3 of …\w+: retention/);
     await shows(page.locator("#findings"), /short: 3 events missed/);
 

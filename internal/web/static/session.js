@@ -116,7 +116,7 @@ async function attempt(refresh, remedy) {
   } catch (error) {
     if (error instanceof Refusal && error.code === "unauthorized") {
       show("signed-out", badge("quiet", "Signed out"));
-      part("sign-in-result").textContent = token && "That token was not accepted. Use the link that was printed last.";
+      part("sign-in-result").textContent = token && "That token was not accepted. Use the latest link or token.";
       return false;
     }
     const why = error instanceof Refusal ? [`The answer was: ${error.message}.`] : remedy();
