@@ -22,7 +22,7 @@ const (
 	pipedEvents = 500_000
 	idlePeers   = 10
 	idleTopics  = 1000
-	idleSettle  = 5 * time.Second
+	idleSettle  = 10 * time.Second
 	idleFor     = 10 * time.Second
 )
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -88,7 +89,10 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 		_ = e.println(addr) // the node is of use with nobody reading its output
 	}
 	e.sayf("ready")
+	var background sync.WaitGroup
+	background.Go(func() { releaseWhenIdle(ctx) })
 	reportPeers(ctx, e, parts.Transport)
+	background.Wait()
 	e.sayf("stopping")
 	return nil
 }

@@ -23,7 +23,6 @@ type feed struct {
 	// paused says that a Cut was sent. The child subscribes again when it is past it.
 	paused  bool
 	queued  bool
-	closed  bool
 	relayed bool
 
 	told   uint64 // the log's Synced when heads were last sent
@@ -71,7 +70,7 @@ func (l *link) onUnsubscribe(u *wire.Unsubscribe) {
 }
 
 func (f *feed) close() {
-	if f.closed = true; f.relayed {
+	if f.relayed {
 		f.link.relayed--
 	}
 	if f.queued {

@@ -47,6 +47,9 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	// Compressing would cost every node CPU time for every event, and many payloads do not shrink.
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opts.Experimental.EnableColumnarBlocks = func() bool { return true }
+	// Pebble's default is this scheduler, polled ten times a second in case more compactions
+	// may run at once. Ours run one at a time, so the polls would only wake an idle node.
+	opts.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	// Reads follow the head of a log, where compacting for their sake gains nothing.
 	opts.Experimental.ReadSamplingMultiplier = -1
 	opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {

@@ -22,8 +22,6 @@ func (s *session) pulse() {
 	pinger := pinger{conn: s.conn}
 	defer pinger.close()
 	eager := s.conn.Stat().Direction == network.DirOutbound && !isTCP(s.conn.RemoteMultiaddr())
-	ticker := time.NewTicker(beat)
-	defer ticker.Stop()
 	for n := 0; ; n++ {
 		s.link.t.gossip.tend(s.link.id, n)
 		if eager || n%slowPingBeats == 0 || s.unanswered.Load() > 0 {
@@ -37,7 +35,7 @@ func (s *session) pulse() {
 		select {
 		case <-s.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(beat - time.Duration(time.Now().UnixNano())%beat): // all sessions beat together, for one wake-up
 		}
 	}
 }
