@@ -65,6 +65,23 @@ func TestSealedEventOpensOnlyForItsTopicAndPublisher(t *testing.T) {
 	}
 }
 
+func TestSealingDoesNotHideAFalseSignature(t *testing.T) {
+	v, publisher := New(identity.NewKey()), identity.NewKey()
+	signed := messages.EngineMessage{Dst: messages.ToTopic(v.topic), ID: 1, Body: []byte("pay 1")}
+	if err := signed.Sign(identity.NewKey()); err != nil {
+		t.Fatal(err)
+	}
+	forged := signed
+	forged.Body = []byte("pay 100")
+	run, err := messages.SealRun(publisher, messages.RunHeader{Topic: v.topic, Time: 1}, v.SealEvents(publisher.Engine(), []messages.EngineMessage{signed, forged}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if opened := v.OpenEvents(run, 0, 2); opened[0] == nil || opened[1] != nil {
+		t.Errorf("the signed message opens as %v and the forged as %v", opened[0], opened[1])
+	}
+}
+
 func TestSealedReplyAnswersOneRequest(t *testing.T) {
 	v, from := New(identity.NewKey()), identity.NewKey().Node()
 	m := messages.EngineMessage{Dst: messages.ToEngine(identity.NewKey().Engine()), ReplyTo: 7, Body: []byte("the answer")}

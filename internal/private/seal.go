@@ -44,6 +44,12 @@ func (c Content) Restore(m *messages.EngineMessage) {
 	m.Protocol, m.Body, m.Sig = c.Protocol, c.Body, c.Sig
 }
 
+// fits gives the opened message the checks that sealing hid it from, that of its own signature above all.
+func (c Content) fits(m messages.EngineMessage) bool {
+	c.Restore(&m)
+	return m.Check() == nil
+}
+
 // SealEvents returns sealed copies of messages that have passed their Check.
 func (v *Invitation) SealEvents(publisher identity.Engine, msgs []messages.EngineMessage) []messages.EngineMessage {
 	size := 0
@@ -60,11 +66,11 @@ func (v *Invitation) SealEvents(publisher identity.Engine, msgs []messages.Engin
 }
 
 // OpenEvents opens the events of a run with indexes from up to but excluding to.
-// An event that its publisher did not seal for this topic is nil.
+// An event is nil unless its publisher sealed it for this topic and it is a valid message.
 func (v *Invitation) OpenEvents(run *messages.Run, from, to int) []*Content {
 	bound, contents, opened := v.eventContext(run.Publisher()), make([]Content, to-from), make([]*Content, to-from)
 	for i := range contents {
-		if m := run.Message(from + i); m.Protocol == sealedProtocol() && v.open(&contents[i], m.Body, bound) {
+		if m := run.Message(from + i); m.Protocol == sealedProtocol() && v.open(&contents[i], m.Body, bound) && contents[i].fits(m) {
 			opened[i] = &contents[i]
 		}
 	}
@@ -91,7 +97,7 @@ func ReplyTopic(m *messages.EngineMessage) (topic identity.Topic, sealed bool) {
 // OpenReply undoes SealReply, and reports whether it could.
 func (v *Invitation) OpenReply(from identity.Node, m *messages.EngineMessage) bool {
 	var content Content
-	if topic, _ := ReplyTopic(m); topic != v.topic || !v.open(&content, m.Body[keyBytes:], v.replyContext(from, m)) {
+	if topic, _ := ReplyTopic(m); topic != v.topic || !v.open(&content, m.Body[keyBytes:], v.replyContext(from, m)) || !content.fits(*m) {
 		return false
 	}
 	content.Restore(m)
