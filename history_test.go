@@ -3,6 +3,7 @@ package hearsay_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -54,6 +56,20 @@ func TestHistoryMovesBetweenNodesThatNeverMeet(t *testing.T) {
 	sub.expectNothing()
 	_, err = n.Export(within(t), "other", &strings.Builder{})
 	refused(t, err, hearsay.ErrUnknownTopic)
+}
+
+func TestHistoryOfMorePublishersThanANodeKeepsAdvertsFor(t *testing.T) {
+	const publishers = directory.MaxNamedAdverts + 3
+	all := open(t)
+	for range publishers {
+		one := open(t)
+		one.publish("chat", "hello")
+		_, err := all.Import(within(t), strings.NewReader(one.export("chat")))
+		check(t, errors.Join(err, one.Close()))
+	}
+	imported, err := open(t).Import(within(t), strings.NewReader(all.export("chat")))
+	check(t, err)
+	equal(t, "added", imported.Added, publishers)
 }
 
 func TestTrimmedHistoryStatesItsGap(t *testing.T) {

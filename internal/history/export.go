@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -32,11 +34,11 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 		return Summary{}, fmt.Errorf("%w: this node knows of no publisher on %.80q; check the name, and subscribe from the start to fetch its events", messages.ErrUnknownTopic, topic)
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
-	e := &exporter{out: json.NewEncoder(buffered), again: logs[1], reached: map[identity.Engine]uint64{}, publishers: map[identity.Engine]bool{}}
+	e := &exporter{out: json.NewEncoder(buffered), again: logs[1], reached: map[identity.Engine]uint64{}, publishers: map[identity.Engine]bool{}, introduced: map[identity.Engine]bool{}}
 	e.Topic, e.Name = id, adverts[0].Name
 	e.write(line{Type: "header", Format: formatName, Version: formatVersion, Topic: id})
 	for _, advert := range adverts {
-		e.write(line{Type: "advert", Publisher: advert.Publisher, Data: advert.Bytes()})
+		e.advert(advert)
 	}
 	if err := logs[0].each(ctx, func(item engine.Item) error { return e.run(ctx, item.Run) }); err != nil {
 		return e.Summary, err
@@ -63,13 +65,30 @@ type exporter struct {
 	again      *snapshot
 	heads      map[identity.Engine]messages.Head
 	reached    map[identity.Engine]uint64
-	publishers map[identity.Engine]bool
+	publishers map[identity.Engine]bool // that have a run in the file
+	introduced map[identity.Engine]bool // that have an advert in it
 }
 
 func (e *exporter) write(l line) {
 	if e.err == nil {
 		e.err = e.out.Encode(l)
 	}
+}
+
+func (e *exporter) advert(advert *messages.TopicAdvert) {
+	e.introduced[advert.Publisher] = true
+	e.write(line{Type: "advert", Publisher: advert.Publisher, Data: advert.Bytes()})
+}
+
+// introduce writes an advert for a publisher that has none yet. A node keeps only a
+// few adverts of a named topic, since anyone can sign another. This one outranks none.
+func (e *exporter) introduce(publisher identity.Engine, at int64) {
+	if e.introduced[publisher] || e.Topic.Owned || e.err != nil {
+		return
+	}
+	advert := &messages.TopicAdvert{Topic: e.Topic, Name: e.Name, Publisher: publisher, Created: time.Unix(0, at), Version: 1}
+	e.err = advert.Sign(identity.KeyFromSeed(topicname.Seed(e.Name)))
+	e.advert(advert)
 }
 
 func (e *exporter) run(ctx context.Context, run *messages.Run) error {
@@ -85,6 +104,7 @@ func (e *exporter) run(ctx context.Context, run *messages.Run) error {
 			return err
 		}
 	}
+	e.introduce(publisher, run.Time)
 	e.write(line{Type: "run", Topic: e.Topic, Publisher: publisher, First: run.First(), Last: run.Last(), Data: run.Bytes()})
 	e.Runs, e.Events = e.Runs+1, e.Events+uint64(run.Len())
 	e.reached[publisher], e.publishers[publisher] = run.Last(), true
@@ -106,6 +126,7 @@ func (e *exporter) cover(ctx context.Context, dep messages.Ref) error {
 	gap := line{Type: "gap", Publisher: dep.Publisher, First: reached + 1, Last: dep.Seq}
 	if h := e.heads[dep.Publisher]; h.Seq >= dep.Seq {
 		gap.Head = newHead(h)
+		e.introduce(dep.Publisher, h.Time)
 	}
 	e.write(gap)
 	e.Missing, e.reached[dep.Publisher] = e.Missing+dep.Seq-reached, dep.Seq
