@@ -1,22 +1,20 @@
 package identity
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/hearsay/hearsay/internal/topicname"
 )
 
 // MaxNameBytes is the length of the longest topic name, in UTF-8 after normalisation.
-const MaxNameBytes = 255
+const MaxNameBytes = topicname.MaxBytes
 
 const (
-	ownedPrefix = "topic:o"
-	namedPrefix = "topic:n"
-	topicPrefix = "topic:"
+	ownedPrefix = topicname.IdentityPrefix + "o"
+	namedPrefix = topicname.IdentityPrefix + "n"
 )
 
 // Topic names a topic. A named topic derives its key from its name, so anyone
@@ -36,7 +34,7 @@ func NamedTopic(name string) (Topic, Key, error) {
 	if err != nil {
 		return Topic{}, Key{}, err
 	}
-	key := KeyFromSeed(sha256.Sum256([]byte("hearsay/1/topic-name\x00" + name)))
+	key := KeyFromSeed(topicname.Seed(name))
 	return Topic{Key: key.Public()}, key, nil
 }
 
@@ -44,41 +42,15 @@ func NamedTopic(name string) (Topic, Key, error) {
 // A name is one or more segments joined by dots. It is case-sensitive, and holds
 // no spaces, control characters, "*" or ">".
 func CleanName(name string) (string, error) {
-	refuse := func(why string, args ...any) (string, error) {
-		return "", fmt.Errorf("%w topic name %.80q: %s", ErrMalformed, name, fmt.Sprintf(why, args...))
-	}
-	if name == "" {
-		return refuse("it is empty; use a name such as chat or logs.error")
-	}
-	if !utf8.ValidString(name) {
-		return refuse("it is not UTF-8; convert it first")
-	}
 	name = norm.NFC.String(name)
-	if len(name) > MaxNameBytes {
-		return refuse("it is %d bytes and the limit is %d; shorten it", len(name), MaxNameBytes)
-	}
-	if IsTopicIdentity(name) {
-		return refuse("%q starts a topic's identity; start the name with something else", topicPrefix)
-	}
-	for _, r := range name {
-		switch {
-		case r == '*' || r == '>':
-			return refuse("%q belongs in a subscription's pattern; name one topic", r)
-		case unicode.IsSpace(r) || unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\ufeff':
-			return refuse("it holds the blank or control character %U; remove it", r)
-		}
-	}
-	if name[0] == '.' || name[len(name)-1] == '.' || strings.Contains(name, "..") {
-		return refuse("it has an empty segment; put text on both sides of each dot")
+	if err := topicname.Check(name); err != nil {
+		return "", fmt.Errorf("%w topic name %.80q: %w", ErrMalformed, name, err)
 	}
 	return name, nil
 }
 
 // IsTopicIdentity reports whether text is meant as a topic's identity and not as a name.
-func IsTopicIdentity(text string) bool {
-	text = strings.TrimSpace(text)
-	return len(text) >= len(topicPrefix) && strings.EqualFold(text[:len(topicPrefix)], topicPrefix)
-}
+func IsTopicIdentity(text string) bool { return topicname.HasIdentityPrefix(strings.TrimSpace(text)) }
 
 // ParseTopic reads the form that Topic.String writes, in either letter case.
 func ParseTopic(text string) (Topic, error) {

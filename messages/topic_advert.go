@@ -7,6 +7,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/topicname"
 )
 
 // AdvertState says what a TopicAdvert does.
@@ -138,8 +139,7 @@ func (a *TopicAdvert) check() error {
 		return f.err
 	}
 	f.require(a.State < Revoked && !a.Private, "a named topic is open to all: it cannot be private or deleted, nor its publishers revoked")
-	derived, _, err := identity.NamedTopic(a.Name)
-	clean, _ := identity.CleanName(a.Name)
-	f.require(err == nil && derived == a.Topic && clean == a.Name, "the name %.80q does not derive %s", a.Name, a.Topic)
+	f.require(topicname.Check(a.Name) == nil && identity.KeyFromSeed(topicname.Seed(a.Name)).Public() == a.Topic.Key,
+		"the name %.80q does not derive %s", a.Name, a.Topic)
 	return f.err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -53,11 +54,7 @@ func (r *Router) ownAdvert(t *topic, tags []string) error {
 			next.Tags, next.Version = slices.Concat(tags, advert.Tags), max(advert.Version+1, uint64(time.Now().UnixNano()))
 		}
 		next.Tags = slices.Compact(slices.Sorted(slices.Values(next.Tags)))
-		_, key, err := identity.NamedTopic(next.Name)
-		if err == nil {
-			err = next.Sign(key)
-		}
-		if err != nil {
+		if err := next.Sign(identity.KeyFromSeed(topicname.Seed(next.Name))); err != nil {
 			return err
 		}
 		advert = next

@@ -9,6 +9,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -72,8 +73,7 @@ func (n *Node) namedAdvert(like *messages.TopicAdvert, state messages.AdvertStat
 		Topic: like.Topic, Name: like.Name, Tags: like.Tags, Publisher: n.engine, State: state,
 		Created: time.Unix(0, n.now), Version: max(uint64(n.now), like.Version+1),
 	}
-	_, key, _ := identity.NamedTopic(like.Name)
-	_ = a.Sign(key) // every field has passed the same check in like
+	_ = a.Sign(identity.KeyFromSeed(topicname.Seed(like.Name))) // every field has passed the same check in like
 	return a
 }
 
