@@ -16,6 +16,20 @@ import (
 	"github.com/hearsay/hearsay"
 )
 
+// needJS skips a test on a machine that cannot run JavaScript, unless CI is set.
+func needJS(t *testing.T) {
+	t.Helper()
+	_, noNode := exec.LookPath("node")
+	_, noPackages := os.Stat("../node_modules/libp2p")
+	if err := errors.Join(noNode, noPackages); err != nil {
+		stop := t.Skipf
+		if os.Getenv("CI") != "" {
+			stop = t.Fatalf
+		}
+		stop("this test needs Node.js and `npm ci`: %v", err)
+	}
+}
+
 // realJS is a process of jspeer/peer.js.
 type realJS struct {
 	t     *testing.T
@@ -28,10 +42,7 @@ type realJS struct {
 
 func realStartJS(t *testing.T, topic string, peers ...string) *realJS {
 	t.Helper()
-	_, missing := os.Stat("jspeer/node_modules")
-	if _, err := exec.LookPath("node"); err != nil || missing != nil {
-		t.Skip("this needs Node.js, and `npm ci` in integration/jspeer")
-	}
+	needJS(t)
 	cmd := exec.CommandContext(t.Context(), "node", append([]string{"jspeer/peer.js", topic}, peers...)...)
 	cmd.Stderr = t.Output()
 	stdin, inErr := cmd.StdinPipe()
