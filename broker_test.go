@@ -295,6 +295,20 @@ func TestSkipOwn(t *testing.T) {
 	sub.expect("theirs")
 	sub.expectNothing()
 	equal(t, "counts", sub.Stats().Counts, router.Counts{Delivered: 1, Read: 1})
+
+	// What is published after leaving, by either node, does not change what is left to read.
+	all := a.subscribe("chat")
+	b.publish("chat", "kept")
+	all.expect("kept")
+	a.publish("chat", "mine")
+	check(t, sub.Leave("chat"))
+	b.publish("chat", "too late")
+	all.expect("mine", "too late")
+	equal(t, "queued", sub.Stats().Queued, 1)
+	a.publish("chat", "mine")
+	equal(t, "queued", sub.Stats().Queued, 1)
+	sub.expect("kept")
+	sub.expectNothing()
 }
 
 func TestExpiredEventIsAGapAndLeavesNoHole(t *testing.T) {

@@ -37,4 +37,10 @@
 // nothing that the node still retains.
 //
 // Any number of nodes can share a process, and all methods are safe for concurrent use.
+//
+// # Compatibility
+//
+// Later versions only add to the exported names of this module. A struct may gain
+// fields, so name the fields in a literal, and a set of constants may gain members.
+// An interface never gains a method. Test errors with errors.Is and errors.As: their text may change.
 package hearsay

@@ -11,7 +11,8 @@ import (
 )
 
 // GapError stands in the place of events that a reader will never get, with their
-// Count, the Reason and, where known, the Publisher and range. The subscription goes on.
+// Count, the Reason and, where known, the Publisher and range, as in [messages.Gap].
+// The subscription goes on.
 type GapError = router.GapError
 
 // ForkError proves that a publisher signed two events under one seq. The subscription goes on.

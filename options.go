@@ -81,7 +81,7 @@ func Host(h host.Host) Option { return option(func(c *hook.Config) { c.Transport
 
 // Retention bounds what a node keeps: Bytes, Events and Age for each topic,
 // RelayBytes for one that it only relays, and TotalBytes for all. A zero field
-// takes its default: for a topic, 1 GiB on disk or 256 MiB in memory, and 7 days.
+// takes its default, which [engine.Retention] gives.
 type Retention = engine.Retention
 
 // Retain sets how much the node keeps. A reader that wants what is gone gets a [GapError].

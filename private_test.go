@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -170,7 +171,11 @@ func TestSecretSurvivesARestartAndShowsNowhere(t *testing.T) {
 	n = open(t, options...)
 	n.subscribe(topic, hearsay.FromStart()).expect("kept")
 	_, asTopic := n.Publish(within(t), invitation, nil)
-	refused(t, asTopic, hearsay.ErrBadTopic, "invitation")
+	_, exporting := n.Export(within(t), invitation, io.Discard)
+	_, inviting := n.Invitation(invitation)
+	for _, err := range []error{asTopic, exporting, inviting, n.Grant(within(t), invitation, n.PublisherID())} {
+		refused(t, err, hearsay.ErrBadTopic, "that is an invitation")
+	}
 	shown, err := json.Marshal([]any{n.Status(), n.Topics(), n.export(topic), asTopic.Error(), n.DeleteTopic(within(t), invitation).Error()})
 	check(t, errors.Join(err, n.DeleteTopic(within(t), topic), n.Close()))
 	left, err := os.ReadFile(file)

@@ -109,14 +109,6 @@ func bound(n int) int {
 	return n
 }
 
-// Durable stores the reader's position under a name, and moves it as events are
-// acknowledged with their Ack method. What was not acknowledged comes again, so
-// delivery is at least once. The node follows the topics while the reader is away.
-// Where to start matters only the first time.
-func Durable(name string) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.Durable = name })
-}
-
 // Group shares the events among this node's subscriptions with the same name,
 // topics and options. Each event must be acknowledged with its Ack method: what a
 // subscription has not acknowledged when it closes goes to another. The group ends
@@ -129,15 +121,4 @@ func Group(name string) SubscribeOption {
 // unacknowledged before it has to wait. The default is 4,096.
 func MaxUnacked(n int) SubscribeOption {
 	return subscribeOption(func(s *hook.Subscription) { s.MaxUnacked = bound(n) })
-}
-
-// DurableReader describes a durable reader and its lag. See [router.DurableReader].
-type DurableReader = router.DurableReader
-
-// Durables lists the durable readers, by name.
-func (n *Node) Durables() []DurableReader { return n.router.Durables() }
-
-// RemoveDurable forgets a durable reader. It fails with [ErrDurableInUse] or [ErrUnknownDurable].
-func (n *Node) RemoveDurable(ctx context.Context, name string) error {
-	return n.router.RemoveDurable(ctx, name)
 }

@@ -81,11 +81,10 @@ type Cursor interface {
 
 // DurableInfo describes one durable reader on one topic.
 type DurableInfo struct {
+	// Name and Selector are the Durable and Selector that it was first opened with.
 	Name     string
 	Selector string
 	Topic    identity.Topic
 	// Lag is the number of events not acknowledged, those that retention took included.
 	Lag uint64
-	// Active says that a cursor is open on it.
-	Active bool
 }

@@ -1,9 +1,3 @@
-// Package engine says what an engine is, and what the Router and PubSub engines
-// expect of each other and of the node around them.
-//
-// An engine is a key and a bounded mailbox. Mail from one goroutine to one
-// engine arrives in order. Posting waits for room, or is refused, and never
-// drops. Every request is answered exactly once, with ErrStopped if need be.
 package engine
 
 import (
@@ -19,8 +13,10 @@ import (
 // ErrStopped means that an engine, or the node it belongs to, has been closed.
 var ErrStopped = errors.New("closed")
 
-// Mail is one thing in a mailbox: a record of package messages, or a Batch.
+// Mail is one thing in a mailbox: a record of package messages, a Batch,
+// or an error that stands in the place of a topic's events.
 type Mail struct {
+	// From is the engine that posted it. An EngineMessage names its first sender in Src.
 	From identity.Engine
 	Body any
 	// OnReply, unless nil, makes the mail a request. It is called once, on the

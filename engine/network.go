@@ -23,7 +23,7 @@ type Network interface {
 	Close() error
 }
 
-// NetworkHandler is what a Network reports to. Calls come from many goroutines.
+// NetworkHandler is the PubSub engine, as its Network sees it. Calls come from many goroutines.
 type NetworkHandler interface {
 	// Serve speaks the protocol on the one stream to an authenticated neighbour,
 	// until the stream fails or ctx ends. Closing the stream must interrupt its

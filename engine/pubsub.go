@@ -13,6 +13,9 @@ import (
 // a Receipt, and a messages.SubscribeRequest, UnsubscribeRequest,
 // StartAdvertRequest or StopAdvertRequest, answered by a messages.TopicResponse.
 // All are values, not pointers. It never waits for the Router in order to read its mail.
+//
+// Only package pubsub can make a messages.Position. Another implementation either
+// wraps that one, or leaves Item.At zero and has no saved positions or durable readers.
 type PubSub interface {
 	// Engine returns the identity and the mailbox.
 	Engine() *Engine

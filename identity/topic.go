@@ -20,7 +20,9 @@ const (
 // Topic names a topic. A named topic derives its key from its name, so anyone
 // may publish on it. An owned topic has a random key, whose holder grants publishers.
 type Topic struct {
-	Key   PublicKey
+	// Key verifies the topic's adverts.
+	Key PublicKey
+	// Owned is false for a named topic.
 	Owned bool
 }
 

@@ -29,9 +29,10 @@ type EngineMessage struct {
 	// ReplyTo is the ID of the message that this one answers, or 0.
 	ReplyTo uint64
 	// Expiry, unless zero, is when the message stops being worth handing over.
-	Expiry   time.Time
-	RPrefs   RoutingPrefs
-	TPrefs   TransportPrefs
+	Expiry time.Time
+	RPrefs RoutingPrefs
+	TPrefs TransportPrefs
+	// Protocol says how to read Body, which holds at most MaxPayload bytes.
 	Protocol Protocol
 	Body     []byte
 	// Sig is optional: the signature of Src over the rest.

@@ -20,12 +20,18 @@ var (
 
 // Errors with which the Router and PubSub answer a request or a message.
 var (
-	ErrNoRoute           = errors.New("no route")
-	ErrTopicExists       = errors.New("topic exists")
-	ErrUnknownTopic      = errors.New("unknown topic")
-	ErrNotCreator        = errors.New("not the topic's creator")
+	// ErrNoRoute means that no reachable engine or node is the destination.
+	ErrNoRoute = errors.New("no route")
+	// ErrTopicExists means that an engine has already created the topic.
+	ErrTopicExists = errors.New("topic exists")
+	// ErrUnknownTopic means that the topic has not been created here, and no advert of it has come.
+	ErrUnknownTopic = errors.New("unknown topic")
+	// ErrNotCreator means that the sender neither created the topic nor holds its key.
+	ErrNotCreator = errors.New("not the topic's creator")
+	// ErrAlreadySubscribed means that the sender already subscribes to the topic.
 	ErrAlreadySubscribed = errors.New("already subscribed")
-	ErrNotSubscribed     = errors.New("not subscribed")
+	// ErrNotSubscribed means that there is no subscription to end.
+	ErrNotSubscribed = errors.New("not subscribed")
 	// ErrNotGranted means that no advert of the topic lets this node publish.
 	ErrNotGranted = errors.New("not granted")
 	// ErrExpired means that a message's expiry had passed when it was sent.
@@ -43,6 +49,7 @@ type UnsupportedError struct {
 	Feature string
 }
 
+// Error names the feature, and what to use instead.
 func (e *UnsupportedError) Error() string {
 	return e.Feature + " is not provided, so the message was not sent; address an engine, node or topic, with scope Any or Local and security Direct"
 }

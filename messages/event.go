@@ -14,8 +14,9 @@ type Event struct {
 	Topic     identity.Topic
 	Publisher identity.Engine
 	// Seq counts the publisher's events on the topic, from 1.
-	Seq  uint64
-	ID   ID
+	Seq uint64
+	ID  ID
+	// Time is when it was published, by the publisher's clock.
 	Time time.Time
 	// Deps are the events that this one depends on. Seen are independent ones that its publisher had heard of.
 	Deps, Seen []Ref

@@ -2,6 +2,8 @@ package messages
 
 import "github.com/hearsay/hearsay/identity"
 
+// A local engine gets these if it registers with router.EngineOptions.Notifications.
+
 // TopicSubscribed says that a peer accepted this node's subscription.
 type TopicSubscribed struct {
 	TopicRequest

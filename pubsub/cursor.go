@@ -7,7 +7,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol"
 )
 
-// OpenCursor implements engine.PubSub.
+// OpenCursor opens a cursor on a topic's log. It does not make the node follow the topic.
 func (p *PubSub) OpenCursor(ctx context.Context, options engine.CursorOptions) (engine.Cursor, error) {
 	c := &cursor{p: p}
 	err := p.await(ctx, func(done func(error)) (err error) {
@@ -23,13 +23,13 @@ func (p *PubSub) OpenCursor(ctx context.Context, options engine.CursorOptions) (
 	return c, nil
 }
 
-// Durables implements engine.PubSub.
+// Durables lists the durable readers, by name and then topic.
 func (p *PubSub) Durables() (list []engine.DurableInfo) {
 	p.do(func() { list = p.node.Durables() })
 	return list
 }
 
-// RemoveDurable implements engine.PubSub.
+// RemoveDurable removes the reader of that name from every topic.
 func (p *PubSub) RemoveDurable(ctx context.Context, name string) error {
 	return p.await(ctx, func(done func(error)) error { return p.node.RemoveDurable(name, done) })
 }

@@ -14,13 +14,13 @@ func (p *PubSub) RoutingTable() (table engine.PubSubRoutingTable) {
 	return table
 }
 
-// TopicAdverts implements engine.PubSub.
+// TopicAdverts returns the adverts known for topic or, if that is zero, for all topics.
 func (p *PubSub) TopicAdverts(topic identity.Topic) (adverts []*messages.TopicAdvert) {
 	p.do(func() { adverts = p.node.TopicAdverts(topic) })
 	return adverts
 }
 
-// Announce implements engine.PubSub.
+// Announce spreads where a local engine lives, or that it has left.
 func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
 	signed, err := messages.ParseEngineAdvert(advert.Bytes())
 	if err != nil {
@@ -30,13 +30,13 @@ func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
 	return nil
 }
 
-// Locate implements engine.PubSub.
+// Locate returns the reachable node that dst names or lives on, and the epoch that a P2PMessage for it must carry.
 func (p *PubSub) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error) {
 	p.do(func() { node, epoch, err = p.node.Locate(dst) })
 	return node, epoch, err
 }
 
-// Forward implements engine.PubSub.
+// Forward sends a message that this node has signed toward its destination.
 func (p *PubSub) Forward(message *messages.P2PMessage) (err error) {
 	if message.Bytes() == nil || message.Src != p.cfg.NodeKey.Node() {
 		return fmt.Errorf("%w: a P2PMessage must be signed with this node's key", messages.ErrBadSignature)

@@ -1,6 +1,11 @@
 // Package pubsub is the PubSub engine. It keeps each topic's log, and exchanges
 // adverts, subscriptions and events with peers so that every log fills in causal order.
 //
+// A node opened with hearsay.Open has one already. To build a node by hand, give
+// the result of [New] to router.New, and close the Router first. An event is read
+// from a cursor only once it is durable and all that it depends on has been read,
+// or reported as a gap.
+//
 // The decisions are made by a state machine that does no I/O. This package runs
 // it: one lock around it, a reader and a writer for each neighbour, and one
 // goroutine each for the mailbox, the store, the timers and the notifications.
@@ -24,7 +29,7 @@ import (
 
 const mailboxSize = 1024
 
-// PubSub is a PubSub engine. Its methods are safe for concurrent use.
+// PubSub is an [engine.PubSub], where its mail is described. Its methods are safe for concurrent use.
 type PubSub struct {
 	cfg    Config
 	engine *engine.Engine
@@ -92,10 +97,10 @@ func New(cfg Config) (*PubSub, error) {
 	return p, nil
 }
 
-// Engine implements engine.PubSub.
+// Engine returns the mailbox, and the identity that signs this node's events.
 func (p *PubSub) Engine() *engine.Engine { return p.engine }
 
-// Attach implements engine.PubSub.
+// Attach starts the engine and its Network. router.New calls it, and it works only once.
 func (p *PubSub) Attach(router *engine.Engine) error {
 	p.mu.Lock()
 	refused := p.attached || p.closing

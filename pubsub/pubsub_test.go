@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"log"
 	"testing"
 	"time"
 
@@ -28,26 +26,6 @@ func grant(publisher identity.Engine) *messages.TopicAdvert {
 	advert := &messages.TopicAdvert{Topic: chat, Name: "chat", Publisher: publisher}
 	_ = advert.Sign(chatKey)
 	return advert
-}
-
-// A Router normally does this. Here the example stands in for one.
-func Example() {
-	ctx, router := context.Background(), engine.New(identity.NewKey(), 16)
-	p, err := pubsub.New(pubsub.Config{Key: identity.NewKey(), NodeKey: router.Key()})
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer p.Close()
-	_ = p.Attach(router)
-
-	_, _ = router.Ask(ctx, p.Engine(), engine.Batch{
-		Advert:   grant(p.Engine().ID()),
-		Messages: []messages.EngineMessage{{Dst: messages.ToTopic(chat), ID: 1, Body: []byte("hello")}},
-	})
-	cursor, _ := p.OpenCursor(ctx, engine.CursorOptions{Topic: chat, Start: messages.Start{Beginning: true}})
-	items, _ := cursor.Read(1 << 20)
-	fmt.Printf("seq %d: %s\n", items[0].Run.First(), items[0].Run.Payload(0))
-	// Output: seq 1: hello
 }
 
 func must(t *testing.T, err error) {

@@ -9,6 +9,7 @@ import (
 
 // GapError stands in the place of events that a reader will never get. The subscription goes on.
 type GapError struct {
+	// Topic is the name or, if none is known, the identity.
 	Topic   string         `json:"topic"`
 	TopicID identity.Topic `json:"topic_id"`
 	messages.Gap
@@ -16,10 +17,12 @@ type GapError struct {
 	Position messages.Position `json:"position,omitzero"`
 }
 
+// Error names the topic and what was missed.
 func (e *GapError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.Gap) }
 
 // ForkError proves that a publisher signed two events under one seq. The subscription goes on.
 type ForkError struct {
+	// Topic is the name or, if none is known, the identity.
 	Topic   string
 	TopicID identity.Topic
 	Fork    *messages.Fork
@@ -27,12 +30,14 @@ type ForkError struct {
 	Position messages.Position
 }
 
+// Error names the topic, the publisher and the remedy.
 func (e *ForkError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.Fork) }
 
 // TopicError says that a reader gets no more of one topic: it was deleted, it is
 // private, its log failed, or a pattern matched more than the node can follow. The
 // subscription goes on if it has other topics or a pattern.
 type TopicError struct {
+	// Topic is the name or, if none is known, the identity.
 	Topic   string
 	TopicID identity.Topic
 	Err     error
@@ -40,6 +45,7 @@ type TopicError struct {
 	final bool
 }
 
+// Error names the topic and the cause.
 func (e *TopicError) Error() string { return fmt.Sprintf("cannot read %s: %v", e.Topic, e.Err) }
 
 // Unwrap returns the cause.

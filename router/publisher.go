@@ -49,6 +49,7 @@ type PublishError struct {
 	Err     error
 }
 
+// Error gives the cause and both counts.
 func (e *PublishError) Error() string {
 	text := fmt.Sprintf("%v; %d events before that were published", e.Err, e.Published)
 	if e.InDoubt > 0 {

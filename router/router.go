@@ -1,16 +1,3 @@
-// Package router is the Router engine: it joins a node's local engines and
-// subscribers to each other, to the PubSub engine, and to other nodes.
-//
-// Its mailbox takes a messages.EngineMessage or an engine.Batch, answered by an
-// engine.Receipt; a messages.TopicCreateRequest, TopicDeleteRequest,
-// TopicSubRequest or TopicUnsubRequest, answered by a messages.TopicResponse;
-// and a *messages.P2PMessage. Publish, Subscribe and Request offer the same to
-// code that is not an engine.
-//
-// The Router never waits for a subscriber. A subscription is a set of cursors on
-// PubSub's logs, read as the subscriber has room. Within a topic it gets events
-// in causal order, and a GapError in the place of any that it will never get.
-// No order is promised across topics.
 package router
 
 import (

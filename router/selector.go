@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -23,7 +24,7 @@ type selector struct {
 
 func parseSelector(text string, tags []string) (selector, error) {
 	if !strings.ContainsAny(text, "*>") {
-		id, name, err := parseTopic(text)
+		id, name, err := private.ParseTopic(text)
 		if text = name; name == "" {
 			text = id.String()
 		}

@@ -86,7 +86,7 @@ func (o *SubscribeOptions) check() error {
 	return nil
 }
 
-// Subscribe opens an inbox on topics. Each is a name, an identity, or a pattern
+// Subscribe opens a subscription on topics. Each is a name, an identity, or a pattern
 // over dotted names in which "*" is one segment and a final ">" is one or more.
 // With Tags, ">" alone covers owned topics too. Patterns and tags also take in
 // topics that appear later, from their first event.

@@ -73,7 +73,7 @@ func (r *Router) resolve(text string) (*topic, error) {
 	if t != nil {
 		return t, nil
 	}
-	id, name, err := parseTopic(text)
+	id, name, err := private.ParseTopic(text)
 	if err != nil {
 		return nil, err
 	}
@@ -89,22 +89,6 @@ func (r *Router) resolve(text string) (*topic, error) {
 		r.names[name] = t
 	}
 	return t, nil
-}
-
-// parseTopic reads a topic's name or identity. The name is empty for an identity.
-func parseTopic(text string) (id identity.Topic, name string, err error) {
-	if private.Resembles(text) {
-		return id, "", fmt.Errorf("%w topic: that is an invitation, which is a secret; give it to `hearsay topic join` on standard input, and use the identity that it prints", identity.ErrMalformed)
-	}
-	if identity.IsTopicIdentity(text) {
-		id, err = identity.ParseTopic(text)
-		return id, "", err
-	}
-	if name, err = identity.CleanName(text); err != nil {
-		return id, "", err
-	}
-	id, _, err = identity.NamedTopic(name)
-	return id, name, err
 }
 
 // learnName looks in the adverts for the name of a named topic that was given by its identity.

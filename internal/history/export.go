@@ -11,13 +11,14 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // Export writes what a topic's log holds now.
 func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer) (Summary, error) {
-	id, err := parseTopic(topic)
+	id, _, err := private.ParseTopic(topic)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -48,14 +49,6 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 		return e.Summary, e.err
 	}
 	return e.Summary, buffered.Flush()
-}
-
-func parseTopic(text string) (identity.Topic, error) {
-	if identity.IsTopicIdentity(text) {
-		return identity.ParseTopic(text)
-	}
-	id, _, err := identity.NamedTopic(text)
-	return id, err
 }
 
 type exporter struct {

@@ -39,12 +39,12 @@ func (o *Owner) Join(text string) (identity.Topic, error) {
 
 // Invitation returns the invitation to a private topic that this node made or joined.
 func (o *Owner) Invitation(topic string) (string, error) {
-	if !identity.IsTopicIdentity(topic) {
-		return "", fmt.Errorf("%w: %.80q is a named topic, which is open to all; make a private one with `hearsay topic create --private`", messages.ErrMalformed, topic)
-	}
-	id, err := identity.ParseTopic(topic)
+	id, _, err := private.ParseTopic(topic)
 	if err != nil {
 		return "", err
+	}
+	if !id.Owned {
+		return "", fmt.Errorf("%w: %.80q is a named topic, which is open to all; make a private one with `hearsay topic create --private`", messages.ErrMalformed, topic)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -108,11 +108,7 @@ func (o *Owner) Delete(ctx context.Context, topic string) error {
 
 // sign completes an advert so that it keeps the topic's tags and follows its earlier adverts.
 func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
-	if identity.IsTopicIdentity(topic) {
-		advert.Topic, err = identity.ParseTopic(topic)
-	} else {
-		advert.Topic, _, err = identity.NamedTopic(topic)
-	}
+	advert.Topic, _, err = private.ParseTopic(topic)
 	key, held := o.keys[advert.Topic]
 	switch {
 	case err != nil:

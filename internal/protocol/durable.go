@@ -171,7 +171,7 @@ func (n *Node) Durables() (list []engine.DurableInfo) {
 	for _, t := range n.topics {
 		for _, c := range t.cursors {
 			if c.isStored() {
-				list = append(list, engine.DurableInfo{Name: c.name, Selector: c.selector, Topic: t.id, Lag: c.Lag(), Active: c.active != nil})
+				list = append(list, engine.DurableInfo{Name: c.name, Selector: c.selector, Topic: t.id, Lag: c.Lag()})
 			}
 		}
 	}

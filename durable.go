@@ -1,0 +1,27 @@
+package hearsay
+
+import (
+	"context"
+
+	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/router"
+)
+
+// Durable stores the reader's position under a name, and moves it as events are
+// acknowledged with their Ack method. What was not acknowledged comes again, so
+// delivery is at least once. The node follows the topics while the reader is away.
+// Where to start matters only the first time.
+func Durable(name string) SubscribeOption {
+	return subscribeOption(func(s *hook.Subscription) { s.Durable = name })
+}
+
+// DurableReader describes a durable reader and its lag. See [router.DurableReader].
+type DurableReader = router.DurableReader
+
+// Durables lists the durable readers, by name.
+func (n *Node) Durables() []DurableReader { return n.router.Durables() }
+
+// RemoveDurable forgets a durable reader. It fails with [ErrDurableInUse] or [ErrUnknownDurable].
+func (n *Node) RemoveDurable(ctx context.Context, name string) error {
+	return n.router.RemoveDurable(ctx, name)
+}
