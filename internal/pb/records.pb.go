@@ -1,4 +1,4 @@
-// The signed records of the Hearsay protocol.
+// The signed records of the Hearsay protocol. spec/records.md says when each is valid.
 //
 // Keys and event IDs are 32 bytes and signatures 64. A topic is 33 bytes: 0 for
 // named or 1 for owned, then its key. Times are nanoseconds since 1970 UTC.
@@ -396,8 +396,8 @@ type NodeAdvert struct {
 	Version       uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
 	Created       int64                  `protobuf:"fixed64,4,opt,name=created,proto3" json:"created,omitempty"`
 	Links         [][]byte               `protobuf:"bytes,5,rep,name=links,proto3" json:"links,omitempty"`              // responsive neighbours, ascending
-	Follows       []uint64               `protobuf:"fixed64,6,rep,packed,name=follows,proto3" json:"follows,omitempty"` // keys of the topics it wants events of, ascending
-	Holds         []uint64               `protobuf:"fixed64,7,rep,packed,name=holds,proto3" json:"holds,omitempty"`     // keys of the topics it has events of, ascending
+	Follows       []uint64               `protobuf:"fixed64,6,rep,packed,name=follows,proto3" json:"follows,omitempty"` // short keys of the topics it wants events of, ascending
+	Holds         []uint64               `protobuf:"fixed64,7,rep,packed,name=holds,proto3" json:"holds,omitempty"`     // short keys of the other topics it carries, ascending
 	Busy          bool                   `protobuf:"varint,8,opt,name=busy,proto3" json:"busy,omitempty"`               // it cannot store, so routes avoid it
 	Epoch         uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
 	unknownFields protoimpl.UnknownFields
@@ -566,7 +566,7 @@ func (x *EngineAdvert) GetCreated() int64 {
 	return 0
 }
 
-// Ref names one event.
+// Ref names one event. Its time is that of its run.
 type Ref struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
@@ -757,6 +757,7 @@ func (x *Run) GetEvents() [][]byte {
 	return nil
 }
 
+// RunHeader is what the events of a run share.
 type RunHeader struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -764,10 +765,10 @@ type RunHeader struct {
 	First         uint64                 `protobuf:"varint,3,opt,name=first,proto3" json:"first,omitempty"` // seq of the first event, from 1
 	Count         uint32                 `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
 	Time          int64                  `protobuf:"fixed64,5,opt,name=time,proto3" json:"time,omitempty"`
-	PrevId        []byte                 `protobuf:"bytes,6,opt,name=prev_id,json=prevId,proto3" json:"prev_id,omitempty"` // of the event before first, if there is one
+	PrevId        []byte                 `protobuf:"bytes,6,opt,name=prev_id,json=prevId,proto3" json:"prev_id,omitempty"` // of the event before first, if there is one and the publisher knows it
 	PrevTime      int64                  `protobuf:"fixed64,7,opt,name=prev_time,json=prevTime,proto3" json:"prev_time,omitempty"`
-	Deps          []*Ref                 `protobuf:"bytes,8,rep,name=deps,proto3" json:"deps,omitempty"` // other publishers' events
-	Seen          []*Ref                 `protobuf:"bytes,9,rep,name=seen,proto3" json:"seen,omitempty"`
+	Deps          []*Ref                 `protobuf:"bytes,8,rep,name=deps,proto3" json:"deps,omitempty"`                              // other publishers' events
+	Seen          []*Ref                 `protobuf:"bytes,9,rep,name=seen,proto3" json:"seen,omitempty"`                              // events heard of and lacked; a hint, which never holds up delivery
 	Src           []byte                 `protobuf:"bytes,10,opt,name=src,proto3" json:"src,omitempty"`                               // of each message that names none
 	Protocol      *Protocol              `protobuf:"bytes,11,opt,name=protocol,proto3" json:"protocol,omitempty"`                     // likewise
 	MessageId     uint64                 `protobuf:"varint,12,opt,name=message_id,json=messageId,proto3" json:"message_id,omitempty"` // message i has this id plus i, unless it names one
@@ -900,12 +901,12 @@ func (x *RunHeader) GetRequired() uint32 {
 // Event is one event of a run, with all it takes to verify it alone.
 type Event struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        []byte                 `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Index         uint32                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Header        []byte                 `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`               // the run's RunHeader
+	Index         uint32                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`                // from 0
 	PrevId        []byte                 `protobuf:"bytes,3,opt,name=prev_id,json=prevId,proto3" json:"prev_id,omitempty"` // when index is not 0
-	Body          []byte                 `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
-	Path          [][]byte               `protobuf:"bytes,5,rep,name=path,proto3" json:"path,omitempty"` // Merkle siblings, from the leaf up
-	LastId        []byte                 `protobuf:"bytes,6,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"`
+	Body          []byte                 `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`                   // the run's events[index]
+	Path          [][]byte               `protobuf:"bytes,5,rep,name=path,proto3" json:"path,omitempty"`                   // Merkle siblings, from the leaf up
+	LastId        []byte                 `protobuf:"bytes,6,opt,name=last_id,json=lastId,proto3" json:"last_id,omitempty"` // of the run's last event
 	Sig           []byte                 `protobuf:"bytes,7,opt,name=sig,proto3" json:"sig,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1043,6 +1044,7 @@ func (x *Fork) GetRun() []byte {
 	return nil
 }
 
+// Protocol says how to read a message's body.
 type Protocol struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1095,19 +1097,20 @@ func (x *Protocol) GetVersion() uint32 {
 	return 0
 }
 
+// EngineMessage is what engines send one another, in a run or in a P2PMessage.
 type EngineMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Src           []byte                 `protobuf:"bytes,1,opt,name=src,proto3" json:"src,omitempty"`
-	Dst           []byte                 `protobuf:"bytes,2,opt,name=dst,proto3" json:"dst,omitempty"` // one byte of kind (1 engine, 2 node, 3 topic, 4 relay, 5 domain), then the identity
+	Dst           []byte                 `protobuf:"bytes,2,opt,name=dst,proto3" json:"dst,omitempty"` // one byte of kind (1 engine, 2 node, 3 topic; 4 and 5 are reserved), then the identity
 	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"`
-	ReplyTo       uint64                 `protobuf:"varint,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
+	ReplyTo       uint64                 `protobuf:"varint,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"` // the id of the message that this one answers
 	Expiry        int64                  `protobuf:"fixed64,5,opt,name=expiry,proto3" json:"expiry,omitempty"`
-	Scope         uint32                 `protobuf:"varint,6,opt,name=scope,proto3" json:"scope,omitempty"`         // 0 any, 1 local, 2 domain
-	Transport     uint32                 `protobuf:"varint,7,opt,name=transport,proto3" json:"transport,omitempty"` // bit 0 unordered, bit 1 unreliable, bits 2-3 security
+	Scope         uint32                 `protobuf:"varint,6,opt,name=scope,proto3" json:"scope,omitempty"`         // 0 any; 1 local and 2 domain never travel
+	Transport     uint32                 `protobuf:"varint,7,opt,name=transport,proto3" json:"transport,omitempty"` // bit 0 unordered, bit 1 unreliable, the rest 0
 	Protocol      *Protocol              `protobuf:"bytes,8,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	Body          []byte                 `protobuf:"bytes,9,opt,name=body,proto3" json:"body,omitempty"`
-	Sig           []byte                 `protobuf:"bytes,10,opt,name=sig,proto3" json:"sig,omitempty"`
-	Domain        []byte                 `protobuf:"bytes,11,opt,name=domain,proto3" json:"domain,omitempty"`
+	Sig           []byte                 `protobuf:"bytes,10,opt,name=sig,proto3" json:"sig,omitempty"`       // optional; by src
+	Domain        []byte                 `protobuf:"bytes,11,opt,name=domain,proto3" json:"domain,omitempty"` // reserved for scope 2
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1300,12 +1303,12 @@ func (x *P2PMessage) GetEpoch() uint64 {
 type Subscribe struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	To            []byte                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
-	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"` // rises on each stream
+	To            []byte                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`  // the neighbour
+	Id            uint64                 `protobuf:"varint,3,opt,name=id,proto3" json:"id,omitempty"` // rises with each Subscribe and Unsubscribe on a stream, from 1
 	Mode          Subscribe_Mode         `protobuf:"varint,4,opt,name=mode,proto3,enum=hearsay.v1.Subscribe_Mode" json:"mode,omitempty"`
-	Have          []*Ref                 `protobuf:"bytes,5,rep,name=have,proto3" json:"have,omitempty"`
-	Horizon       int64                  `protobuf:"fixed64,6,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	Forgotten     uint64                 `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Have          []*Ref                 `protobuf:"bytes,5,rep,name=have,proto3" json:"have,omitempty"`            // the asker's last event of each publisher
+	Horizon       int64                  `protobuf:"fixed64,6,opt,name=horizon,proto3" json:"horizon,omitempty"`    // the latest time among the publishers that the asker has forgotten
+	Forgotten     uint64                 `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"` // how many events those had
 	Recent        *uint64                `protobuf:"varint,8,opt,name=recent,proto3,oneof" json:"recent,omitempty"` // events older than this many nanoseconds may be left out
 	Stuck         bool                   `protobuf:"varint,9,opt,name=stuck,proto3" json:"stuck,omitempty"`         // the last run sent needed events that the asker lacks
 	unknownFields protoimpl.UnknownFields
