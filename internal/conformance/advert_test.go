@@ -49,6 +49,10 @@ func engineAdvert(engine signer, node []byte, extra ...byte) []byte {
 	return field(3, pb.Marshal(engine.signed("engine-advert", join(body, extra))))
 }
 
+func nestedGroups(depth int) []byte {
+	return join(slices.Repeat([]byte{15<<3 | 3}, depth), slices.Repeat([]byte{15<<3 | 4}, depth))
+}
+
 func advertVectors() []vector {
 	named := func(edit topicEdit) object { return input(chatAdvert(edit)) }
 	own := func(edit topicEdit) object { return input(ownedAdvert(edit)) }
@@ -73,12 +77,20 @@ func advertVectors() []vector {
 		valid("a second publisher, which stands", body(chatGrant(), field(3, bob.public))),
 		valid("a known field of the wrong wire type", body(chatGrant(), varintField(3, 1))),
 		valid("a varint longer than it need be", body(chatGrant(), []byte{5 << 3, 0x81, 0x80, 0})),
+		valid("a state with bits above the low 32", body(chatGrant(), varintField(7, 1<<32|1))),
+		valid("a tag and a length longer than they need be", body(chatGrant(), []byte{2<<3 | 0x82, 0, 0x81, 0, 'x'})),
+		valid("groups nested as deep as they may be", input(join(chatAdvert(), nestedGroups(10_001)))),
+		valid("a field number of 2^31 - 1 inside a group", body(chatGrant(), []byte{15<<3 | 3}, varintField(1<<31-1, 0), []byte{15<<3 | 4})),
+		valid("an unknown group", body(chatGrant(), []byte{15<<3 | 3}, field(3, bob.public), []byte{15<<3 | 4})),
+		valid("a name that is not in NFC", input(advertNamed("cafe\u0301"))),
+		valid("a name that only Unicode 16 and later would compose", input(advertNamed("\U000105d2\u0307"))),
 		valid("the largest body", padded(2048)),
 		valid("a node", node(func(a *pb.NodeAdvert) {
 			a.Addresses, a.Links = []string{"/ip4/192.0.2.1/tcp/4001"}, [][]byte{low, high}
 			a.Follows, a.Holds, a.Busy = []uint64{0xff, 0x100, 1 << 63}, []uint64{5, 5}, true
 		})),
 		valid("a node with nothing to list", input(nodeAdvert(nodeA))),
+		valid("topics that are not packed", node(func(a *pb.NodeAdvert) { a.ProtoReflect().SetUnknown(unpacked("31010000000000000031ff00000000000000")) })),
 		valid("an engine", input(engineAdvert(alice, nodeA.public))),
 		valid("an engine that has left", input(engineAdvert(alice, nil))),
 
@@ -86,6 +98,11 @@ func advertVectors() []vector {
 		later("a fifth state", "topic-advert.state", own(func(a *pb.TopicAdvert) { a.State = 4 })),
 
 		invalid("cut short", "encoding.protobuf", "advert", input(chatAdvert()[:100])),
+		invalid("a field number of 0", "encoding.protobuf", "topic-advert", body(chatGrant(), []byte{0, 0})),
+		invalid("a field number of 2^29", "encoding.protobuf", "topic-advert", body(chatGrant(), varintField(1<<29, 0))),
+		invalid("a varint of 65 bits", "encoding.protobuf", "topic-advert", body(chatGrant(), unpacked("28(ff*9)02"))),
+		invalid("groups nested too deep", "encoding.protobuf", "advert", input(join(chatAdvert(), nestedGroups(10_002)))),
+		invalid("a group that does not end", "encoding.protobuf", "topic-advert", body(chatGrant(), []byte{15<<3 | 3})),
 		invalid("a tag that is not UTF-8", "encoding.protobuf", "UTF-8", body(chatGrant(), field(2, []byte{0xff}))),
 		invalid("a short publisher", "encoding.sizes", "31 bytes", named(func(a *pb.TopicAdvert) { a.Publisher = a.Publisher[:31] })),
 		invalid("a third kind of topic", "encoding.sizes", "topic identity", own(func(a *pb.TopicAdvert) { a.Topic = join([]byte{2}, ownerKey.public) })),
@@ -105,6 +122,9 @@ func advertVectors() []vector {
 		invalid("a named topic revoked", "topic-advert.named", "open to all", named(func(a *pb.TopicAdvert) { a.State = pb.TopicAdvert_REVOKED })),
 		invalid("a named topic private", "topic-advert.named", "open to all", named(func(a *pb.TopicAdvert) { a.Private = true })),
 		invalid("the name of another topic", "topic-advert.name", "derive", named(func(a *pb.TopicAdvert) { a.Name = "news" })),
+		invalid("a name that derives the topic only in NFC", "topic-advert.name", "derive", input(topicAdvert(topicSigner("caf\u00e9"), chatGrant(func(a *pb.TopicAdvert) {
+			a.Topic, a.Name = join([]byte{0}, topicSigner("caf\u00e9").public), "cafe\u0301"
+		})))),
 		invalid("a name with a space", "topic-advert.name", "derive", input(advertNamed("a b"))),
 		invalid("33 addresses", "node-advert.addresses", "33 addresses", addresses(slices.Repeat([]string{"/x"}, 33)...)),
 		invalid("a long address", "node-advert.addresses", "too long", addresses(strings.Repeat("x", 513))),

@@ -74,6 +74,8 @@ func sealedVectors() []vector {
 		invalid("sealed by another publisher", "sealed.tag", "", event(1, bob, hello)),
 		invalid("sealed by another node", "sealed.tag", "", reply(nodeB, 100)),
 		invalid("sealed for another request", "sealed.tag", "", reply(nodeA, 101)),
+		invalid("a signature over another body", "sealed.content", "", event(1, alice, content("json", 2, sig, "[]"))),
+		invalid("a line break in the protocol's name", "sealed.content", "", event(1, alice, content("a\nb", 0, nil, ""))),
 		invalid("five bytes of plaintext", "sealed.content", "", event(1, alice, hello[:5])),
 		invalid("a name cut short", "sealed.content", "", event(1, alice, content("json", 0, nil, "")[:8])),
 	}
