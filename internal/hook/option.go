@@ -2,14 +2,16 @@ package hook
 
 import "github.com/hearsay/hearsay/router"
 
+type setter[T any] struct{ set func(*T) }
+
 // The options of package hearsay are defined from these, so that only this module can make or apply one.
 type (
 	// Option sets part of a Config.
-	Option struct{ set func(*Config) }
+	Option setter[Config]
 	// PublishOption sets part of how to publish.
-	PublishOption struct{ set func(*router.PublishOptions) }
+	PublishOption setter[router.PublishOptions]
 	// SubscribeOption sets part of a Subscription.
-	SubscribeOption struct{ set func(*Subscription) }
+	SubscribeOption setter[Subscription]
 )
 
 // Subscription is what a subscription is opened from.
@@ -29,7 +31,7 @@ func Apply[O ~struct{ set func(*T) }, T any](options []O) (none T) {
 	}
 	settings := new(T)
 	for _, option := range options {
-		if set := (struct{ set func(*T) })(option).set; set != nil {
+		if set := setter[T](option).set; set != nil {
 			set(settings)
 		}
 	}
