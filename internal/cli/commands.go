@@ -20,5 +20,6 @@ func commands(e *env) []*cobra.Command {
 		testnetCommand(e),
 		demoCommand(e),
 		benchCommand(e),
+		versionCommand(e),
 	}
 }
