@@ -1,0 +1,225 @@
+package integration
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/datadir"
+)
+
+const (
+	formatFixtures = "testdata/format"
+	// formatNext is published on every topic, and so ends each reading.
+	formatNext = "next"
+)
+
+// formatContents is a fixture's contents.json.
+type formatContents struct {
+	Topics []string
+	// Durables has each durable reader's topic, and Positions a saved position for some topics.
+	Durables, Positions map[string]string
+	Exports             []string
+	// Read is what each way of reading gives, a line for each thing.
+	Read map[string][]string
+}
+
+// formatForEver keeps a fixture's events from growing too old.
+var formatForEver = hearsay.Retain(hearsay.Retention{Age: 150 * 365 * 24 * time.Hour})
+
+// formatKey returns a key whose secret is one byte repeated.
+func formatKey(b byte) identity.Key {
+	return identity.KeyFromSeed([32]byte(bytes.Repeat([]byte{b}, 32)))
+}
+
+func formatMust[T any](value T, err error) T {
+	formatCheck(err)
+	return value
+}
+
+func formatCheck(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func formatContext(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func formatOpen(t *testing.T, options ...hearsay.Option) *hearsay.Node {
+	node := formatMust(hearsay.Open(t.Context(), options...))
+	t.Cleanup(func() { formatCheck(node.Close()) })
+	return node
+}
+
+// formatNeighbour opens the node that a fixture's address book names.
+func formatNeighbour(t *testing.T, publisher identity.Key) *hearsay.Node {
+	return formatOpen(t, hearsay.Keys(formatKey(3), publisher), hearsay.Listen("/ip4/127.0.0.1/tcp/0"), formatForEver)
+}
+
+func formatAwait(ctx context.Context, t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for ; !holds(); time.Sleep(5 * time.Millisecond) {
+		if ctx.Err() != nil {
+			t.Fatal("gave up waiting until", what)
+		}
+	}
+}
+
+func formatCopy(t *testing.T, fixture string) string {
+	dir := filepath.Join(t.TempDir(), "data")
+	formatCheck(os.CopyFS(dir, os.DirFS(filepath.Join(fixture, "data"))))
+	return dir
+}
+
+// formatCurrent returns the format that this version writes.
+func formatCurrent(t *testing.T) int {
+	dir := formatMust(datadir.Open(t.TempDir()))
+	formatCheck(dir.Close())
+	return formatMust(strconv.Atoi(strings.Fields(string(formatMust(os.ReadFile(filepath.Join(dir.Path(), "FORMAT")))))[1]))
+}
+
+// formatRead opens a copy of a fixture, publishes on every topic, and reads it whole.
+func formatRead(t *testing.T, fixture string, contents formatContents) map[string][]string {
+	ctx, dir, read := formatContext(t), formatCopy(t, fixture), map[string][]string{}
+	note := func(key, format string, args ...any) { read[key] = append(read[key], fmt.Sprintf(format, args...)) }
+
+	// The remembered port may be anyone's by now, so the neighbour's present one takes its place.
+	neighbour := formatNeighbour(t, identity.NewKey())
+	book, address := filepath.Join(dir, "peers.json"), regexp.MustCompile(`/ip4/127\.0\.0\.1/tcp/\d+`)
+	formatCheck(os.WriteFile(book, address.ReplaceAll(formatMust(os.ReadFile(book)), []byte(address.FindString(neighbour.Addrs()[0]))), 0o600))
+	node := formatOpen(t, hearsay.Dir(dir), hearsay.Discover(), formatForEver)
+	formatAwait(ctx, t, "the node finds its neighbour in the address book", func() bool { return node.Status().Nodes == 2 })
+
+	note("keys", "node %s, publisher %s", node.ID(), node.PublisherID())
+	for _, topic := range node.Topics() {
+		if topic.Name != "" {
+			continue // nobody owns a name, so its adverts lapse
+		}
+		note("owned topics", "%s: mine %t, tags %q, granted %s, revoked %s", topic.ID, topic.Mine, topic.Tags, topic.Publishers, topic.Revoked)
+		if topic.Private {
+			note("invitations", "%s", formatMust(node.Invitation(topic.ID.String())))
+		}
+		if topic.Mine {
+			formatCheck(node.Grant(ctx, topic.ID.String(), neighbour.PublisherID()))
+		}
+	}
+	for _, durable := range node.Durables() {
+		note("durable readers", "%s of %q lags by %d", durable.Name, durable.Patterns, durable.Lag)
+	}
+	for _, topic := range contents.Topics {
+		formatMust(node.Publish(ctx, topic, []byte(formatNext)))
+		read["topic "+topic] = formatEvents(ctx, t, node, topic, hearsay.FromStart())
+	}
+	for name, topic := range contents.Durables {
+		read["durable reader "+name] = formatEvents(ctx, t, node, topic, hearsay.Durable(name))
+	}
+	for topic, text := range contents.Positions {
+		var position hearsay.Position
+		formatCheck(position.UnmarshalText([]byte(text)))
+		read["position in "+topic] = formatEvents(ctx, t, node, topic, hearsay.After(position))
+	}
+	formatCheck(node.Close())
+	closed := formatMust(datadir.Open(dir))
+	note("token", "%s", formatMust(api.LoadToken(closed)))
+	formatCheck(closed.Close())
+
+	for _, name := range contents.Exports {
+		file := formatMust(os.ReadFile(filepath.Join(fixture, name)))
+		verified := formatMust(hearsay.Verify(ctx, bytes.NewReader(file)))
+		imported := formatMust(formatOpen(t, hearsay.NoListen(), formatForEver).Import(ctx, bytes.NewReader(file)))
+		note("exports", "%s: %s has %d events and lacks %d; %d imported", name, verified.Topic, verified.Events, verified.Missing, imported.Added)
+	}
+	return read
+}
+
+// formatEvents describes what a subscription gives, up to formatNext.
+func formatEvents(ctx context.Context, t *testing.T, node *hearsay.Node, topic string, from hearsay.SubscribeOption) (lines []string) {
+	sub := formatMust(node.Subscribe(ctx, topic, from))
+	defer sub.Close()
+	for {
+		event, err := sub.Next(ctx)
+		if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
+			lines = append(lines, fmt.Sprintf("gap of %d (%s): %s #%d to #%d", gap.Count, gap.Reason, gap.Publisher, gap.First, gap.Last))
+			continue
+		} else if _, ok := errors.AsType[*hearsay.ForkError](err); ok {
+			lines = append(lines, "fork")
+			continue
+		} else if err != nil {
+			t.Fatalf("reading %s: %v, after %q", topic, err, lines)
+		}
+		line := fmt.Sprintf("%s #%d %q", event.Publisher, event.Seq, event.Data)
+		if string(event.Data) == formatNext {
+			return append(lines, line)
+		}
+		line += fmt.Sprintf(" at %d, id %s", event.Time.UnixNano(), event.ID())
+		if protocol := event.Message().Protocol; protocol.Name != "" {
+			line += fmt.Sprintf(", protocol %s %d", protocol.Name, protocol.Version)
+		}
+		for _, dep := range event.Deps() {
+			line += fmt.Sprintf(", after %s #%d", dep.Publisher, dep.Seq)
+		}
+		lines = append(lines, line)
+	}
+}
+
+func TestEveryFormatIsReadWhole(t *testing.T) {
+	for format := range formatCurrent(t) {
+		fixture := filepath.Join(formatFixtures, strconv.Itoa(format+1))
+		text, err := os.ReadFile(filepath.Join(fixture, "contents.json"))
+		if err != nil {
+			t.Fatalf("%v; %s/README.md says how to add a format", err, formatFixtures)
+		}
+		var contents formatContents
+		formatCheck(json.Unmarshal(text, &contents))
+		read := formatRead(t, fixture, contents)
+		for _, key := range slices.Sorted(maps.Keys(contents.Read)) {
+			if !slices.Equal(read[key], contents.Read[key]) {
+				t.Errorf("%s, %s:\n%s\nwant:\n%s", fixture, key, strings.Join(read[key], "\n"), strings.Join(contents.Read[key], "\n"))
+			}
+		}
+	}
+}
+
+func TestBinaryLeavesANewerFormatUntouched(t *testing.T) {
+	current := formatCurrent(t)
+	node := &nodeProcess{process: &process{t: t}, dir: formatCopy(t, filepath.Join(formatFixtures, "1"))}
+	formatCheck(os.WriteFile(filepath.Join(node.dir, "FORMAT"), fmt.Appendf(nil, "hearsay-format %d\n", current+1), 0o600))
+	snapshot := func() (all string) {
+		formatCheck(filepath.Walk(node.dir, func(path string, info fs.FileInfo, err error) error {
+			if err == nil {
+				data, _ := os.ReadFile(path) // a directory has none
+				all += fmt.Sprintf("%s %v %v %x\n", path, info.Mode(), info.ModTime(), data)
+			}
+			return err
+		}))
+		return all
+	}
+	before := snapshot()
+	for _, args := range [][]string{{"node"}, {"pub", "chat", "hello"}, {"status"}} {
+		p := node.start(nil, args...)
+		p.wait(1)
+		if args[0] == "node" {
+			p.await(p.stderr, fmt.Sprintf("has format %d and this program reads format %d; upgrade Hearsay", current+1, current))
+		}
+		sameLines(t, snapshot(), before)
+	}
+}

@@ -1,0 +1,231 @@
+package integration
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+)
+
+var writeFormat = flag.Bool("write-format", false, "add the fixture of the present format to "+formatFixtures)
+
+const (
+	// formatRetained is more events than any topic of a fixture has, but for those that are to lose some.
+	formatRetained = 10
+	formatUnflushed = "only in the write-ahead log"
+)
+
+// formatWriter fills a data directory with every kind of thing that a node stores.
+type formatWriter struct {
+	t               *testing.T
+	ctx             context.Context
+	node, neighbour *hearsay.Node
+	formatContents
+}
+
+func TestWriteFormat(t *testing.T) {
+	if !*writeFormat {
+		t.Skip("it needs -write-format")
+	}
+	final := filepath.Join(formatFixtures, strconv.Itoa(formatCurrent(t)))
+	if _, err := os.Stat(final); err == nil {
+		t.Fatalf("%s exists, and a fixture is never rewritten; raise the format first", final)
+	}
+	fixture, dir := t.TempDir(), formatNewDir(t)
+	w := &formatWriter{t: t, ctx: formatContext(t), neighbour: formatNeighbour(t, formatKey(4))}
+	w.Durables, w.Positions = map[string]string{}, map[string]string{}
+	open := func() {
+		w.node = formatOpen(t, hearsay.Dir(dir), hearsay.Discover(), hearsay.Peers(w.neighbour.Addrs()...), hearsay.Retain(hearsay.Retention{Events: formatRetained}))
+		formatAwait(w.ctx, t, "the nodes meet", func() bool { return w.node.Status().Nodes == 2 })
+	}
+	open()
+	w.conversation()
+	w.floor()
+	w.past()
+	w.gapAndFork()
+	owned := w.ownedTopics()
+	for name, topic := range map[string]string{"chat.jsonl": "chat", "owned.jsonl": owned, "trimmed.jsonl": "trimmed"} {
+		formatCheck(os.WriteFile(filepath.Join(fixture, name), w.export(w.node, topic).Bytes(), 0o644))
+		w.Exports = append(w.Exports, name)
+	}
+	slices.Sort(w.Exports)
+	formatCheck(w.node.Close()) // which moves everything to tables and blob files
+
+	open()
+	w.publish(w.node, "chat", formatUnflushed)
+	formatCheck(os.CopyFS(filepath.Join(fixture, "data"), os.DirFS(dir)))
+	formatCheck(w.node.Close())
+	formatCheck(w.neighbour.Close())
+
+	w.Read = formatRead(t, fixture, w.formatContents)
+	text := formatMust(json.MarshalIndent(w.formatContents, "", "\t"))
+	formatCheck(os.WriteFile(filepath.Join(fixture, "contents.json"), append(text, '\n'), 0o644))
+	formatRequireEveryKind(t, fixture)
+	formatCheck(os.CopyFS(final, os.DirFS(fixture)))
+}
+
+// formatNewDir returns a directory with keys that are plainly for tests, and the files that only the binary writes.
+func formatNewDir(t *testing.T) string {
+	node := startNode(t, "--http", "127.0.0.1:0")
+	node.stop()
+	for name, key := range map[string]identity.Key{"node": formatKey(1), "publisher": formatKey(2)} {
+		formatCheck(os.WriteFile(filepath.Join(node.dir, "keys", name+".key"), fmt.Appendf(nil, "ed25519-secret %x\ned25519-public %x\n", key.Seed(), key.Public()), 0o600))
+	}
+	formatCheck(os.WriteFile(filepath.Join(node.dir, "http-token"), []byte("throwaway-test-token\n"), 0o600))
+	formatCheck(os.RemoveAll(filepath.Join(node.dir, "log"))) // it names the publisher that was replaced
+	return node.dir
+}
+
+func formatRequireEveryKind(t *testing.T, fixture string) {
+	for pattern, texts := range map[string][]string{
+		"contents.json":   {formatUnflushed, "(retention)", "(expired)", `"fork"`, ", after ", ", protocol ", "secret of the neighbour", "lags by"},
+		"data/log/*.log":  {formatUnflushed},
+		"data/log/*.blob": {"hello"},
+		"data/log/*.sst":  {"worker"},
+		"data/*.json":     {"/ip4/127.0.0.1/tcp/", "logs.*"},
+	} {
+		var all []byte
+		for _, path := range formatMust(filepath.Glob(filepath.Join(fixture, pattern))) {
+			all = append(all, formatMust(os.ReadFile(path))...)
+		}
+		for _, text := range texts {
+			if !bytes.Contains(all, []byte(text)) {
+				t.Fatalf("no %s holds %q", pattern, text)
+			}
+		}
+	}
+}
+
+func (w *formatWriter) publish(node *hearsay.Node, topic, data string, options ...hearsay.PublishOption) {
+	formatMust(node.Publish(w.ctx, topic, []byte(data), options...))
+}
+
+// burst publishes quickly, so that events share a run.
+func (w *formatWriter) burst(node *hearsay.Node, topic string, count int) {
+	publisher := formatMust(node.NewPublisher(topic))
+	for i := range count {
+		formatCheck(publisher.Publish(w.ctx, fmt.Append(nil, "number ", i+1)))
+	}
+	formatCheck(publisher.Flush(w.ctx))
+}
+
+func (w *formatWriter) subscribe(node *hearsay.Node, topic string, options ...hearsay.SubscribeOption) *hearsay.Subscription {
+	return formatMust(node.Subscribe(w.ctx, topic, options...))
+}
+
+// until reads and acknowledges up to an event.
+func (w *formatWriter) until(sub *hearsay.Subscription, data string) hearsay.Event {
+	for {
+		event := formatMust(sub.Next(w.ctx))
+		if formatCheck(event.Ack()); string(event.Data) == data {
+			return event
+		}
+	}
+}
+
+func (w *formatWriter) export(node *hearsay.Node, topic string) *bytes.Buffer {
+	var file bytes.Buffer
+	formatMust(node.Export(w.ctx, topic, &file))
+	return &file
+}
+
+// conversation has deps, payloads of every sort, a saved position, and readers part-way through.
+func (w *formatWriter) conversation() {
+	here, there := w.subscribe(w.node, "chat", hearsay.Durable("worker")), w.subscribe(w.neighbour, "chat")
+	w.publish(w.node, "chat", "hello", hearsay.Tags("talk"))
+	w.until(there, "hello")
+	w.publish(w.neighbour, "chat", "hello to you")
+	w.Positions["chat"] = w.until(here, "hello to you").Position().String()
+	w.publish(w.node, "chat", "\x00\xff\r\n", hearsay.Protocol("bytes", 2))
+	w.until(here, "\x00\xff\r\n")
+	w.publish(w.node, "chat", "")
+	w.burst(w.node, "chat", 3)
+
+	w.subscribe(w.node, "logs.*", hearsay.Durable("auditor"))
+	w.publish(w.node, "logs.error", "soon stale", hearsay.TTL(time.Second))
+	time.Sleep(time.Second) // it must read the same today as in ten years
+	w.publish(w.node, "logs.error", strings.Repeat("long ", 60))
+	w.Topics = append(w.Topics, "chat", "logs.error")
+	w.Durables["worker"], w.Durables["auditor"] = "chat", "logs.*"
+}
+
+// floor lets retention overtake a durable reader.
+func (w *formatWriter) floor() {
+	w.subscribe(w.node, "trimmed", hearsay.Durable("sleeper"))
+	w.publish(w.node, "trimmed", "lost")
+	w.burst(w.node, "trimmed", formatRetained+2)
+	w.Topics, w.Durables["sleeper"] = append(w.Topics, "trimmed"), "trimmed"
+}
+
+// past joins a topic late and then asks for its start, which is kept in a second log.
+func (w *formatWriter) past() {
+	w.publish(w.neighbour, "late", "before joining")
+	time.Sleep(time.Second) // a reader that starts now is also given what is only a moment old
+	live := w.subscribe(w.node, "late")
+	w.publish(w.neighbour, "late", "after joining")
+	w.until(live, "after joining")
+	w.until(w.subscribe(w.node, "late", hearsay.FromStart()), "after joining")
+	w.Topics = append(w.Topics, "late")
+}
+
+// gapAndFork imports a history that lacks its start, and two that one key signed.
+func (w *formatWriter) gapAndFork() {
+	forgetful := formatOpen(w.t, hearsay.Keys(identity.Key{}, formatKey(5)), hearsay.Retain(hearsay.Retention{Events: 2}))
+	w.publish(w.node, "holed", "before the gap")
+	w.burst(forgetful, "holed", 5)
+	formatMust(w.node.Import(w.ctx, w.export(forgetful, "holed")))
+	for _, data := range []string{"one story", "another story"} {
+		twin := formatOpen(w.t, hearsay.Keys(identity.Key{}, formatKey(6)))
+		w.publish(twin, "forked", data)
+		formatMust(w.node.Import(w.ctx, w.export(twin, "forked")))
+	}
+	w.Topics = append(w.Topics, "holed", "forked")
+}
+
+// ownedTopics returns the one that has a grant and a revocation.
+func (w *formatWriter) ownedTopics() string {
+	owned := formatMust(w.node.CreateTopic(w.ctx, "news")).String()
+	sub := w.subscribe(w.node, owned)
+	w.publish(w.node, owned, "from the owner")
+	formatCheck(w.node.Grant(w.ctx, owned, formatKey(7).Engine()))
+	w.grant(w.node, w.neighbour, owned)
+	w.publish(w.neighbour, owned, "while granted")
+	w.until(sub, "while granted")
+	formatCheck(w.node.Revoke(w.ctx, owned, w.neighbour.PublisherID(), 1))
+
+	private := formatMust(w.node.CreatePrivateTopic(w.ctx)).String()
+	w.publish(w.node, private, "secret of the node")
+
+	joined := formatMust(w.neighbour.CreatePrivateTopic(w.ctx)).String()
+	formatMust(w.node.JoinTopic(formatMust(w.neighbour.Invitation(joined))))
+	w.grant(w.neighbour, w.node, joined)
+	w.publish(w.neighbour, joined, "secret of the neighbour")
+	w.until(w.subscribe(w.node, joined, hearsay.FromStart()), "secret of the neighbour")
+	w.publish(w.node, joined, "secret of a guest")
+
+	deleted := formatMust(w.node.CreateTopic(w.ctx)).String()
+	w.publish(w.node, deleted, "gone")
+	formatCheck(w.node.DeleteTopic(w.ctx, deleted))
+	w.Topics = append(w.Topics, owned, private, joined)
+	return owned
+}
+
+func (w *formatWriter) grant(owner, guest *hearsay.Node, topic string) {
+	formatCheck(owner.Grant(w.ctx, topic, guest.PublisherID()))
+	formatAwait(w.ctx, w.t, "the grant arrives", func() bool {
+		return slices.ContainsFunc(guest.Topics(), func(t hearsay.Topic) bool {
+			return t.ID.String() == topic && slices.Contains(t.Publishers, guest.PublisherID())
+		})
+	})
+}
