@@ -10,7 +10,7 @@
 //   joined PEER        that peer is in the mesh, so it is sent and forwarded everything
 //   message BASE64
 
-import "./node20.js";
+import "../../spec/js/node20.js";
 import { createInterface } from "node:readline";
 import { gossipsub } from "@chainsafe/libp2p-gossipsub";
 import { noise } from "@chainsafe/libp2p-noise";

@@ -1,4 +1,3 @@
-// @ts-check
 // js-libp2p's dependencies use Promise.withResolvers, which Node.js has from version 22.
 
 /**

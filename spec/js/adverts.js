@@ -1,0 +1,72 @@
+// Adverts: ../records.md#adverts, with their keys and ranks from ../routing.md.
+
+import { checkSizes, checkTopic, decode, isText, optional32, orZeros } from "./encoding.js";
+import { isOwned, namedTopic } from "./identities.js";
+import * as rules from "./rules.js";
+import { check, checkKnown } from "./rules.js";
+import { checkSignature, H } from "./signatures.js";
+
+/** @import { Fields } from "./encoding.js" */
+/** @typedef {Fields & { kind: string, key: Buffer, rank: bigint }} Advert with the fields of its body */
+
+export const [ACTIVE, WITHDRAWN, REVOKED, DELETED] = [0, 1, 2, 3];
+
+/** @param {Buffer} bytes @returns {Advert} */
+export function readAdvert(bytes) {
+  const { kind, topic, node, engine } = decode("Advert", bytes);
+  checkKnown("advert.kind", kind !== undefined);
+  return topic ? topicAdvert(topic) : node ? nodeAdvert(node) : engineAdvert(engine);
+}
+
+/** @param {Fields} signed */
+function topicAdvert({ body, sig }) {
+  check("advert.size", body.length <= rules.MaxTopicAdvert);
+  const advert = decode("TopicAdvert", body);
+  const { topic, tags, name, state, version } = advert;
+  checkKnown("topic-advert.state", state >= ACTIVE && state <= DELETED);
+  checkTopic(topic);
+  const publisher = optional32(advert.publisher);
+  check("topic-advert.tags", tags.length <= rules.MaxTags);
+  for (const tag of tags) check("topic-advert.tags", tag !== "" && isText(tag, rules.MaxTag));
+  check("topic-advert.publisher", (publisher.length === 0) === (state === DELETED));
+  if (isOwned(topic)) {
+    check("topic-advert.owned", name === "");
+  } else {
+    check("topic-advert.named", state <= WITHDRAWN && !advert.private);
+    check("topic-advert.name", namedTopic(name).topic.equals(topic));
+  }
+  checkSignature("topic-advert", topic.subarray(1), body, sig);
+  const final = 1n << 63n;
+  const rank = (version < final ? version : final - 1n) + (state >= REVOKED ? final : 0n);
+  return { ...advert, publisher, kind: "topic", key: H("t", topic, orZeros(publisher)).subarray(0, 16), rank };
+}
+
+/** @param {Fields} signed */
+function nodeAdvert({ body, sig }) {
+  check("advert.size", body.length <= rules.MaxNodeAdvert);
+  const advert = decode("NodeAdvert", body);
+  const { node, addresses, links, follows, holds } = advert;
+  check("node-advert.addresses", addresses.length <= rules.MaxAddresses);
+  for (const address of addresses) check("node-advert.addresses", isText(address, rules.MaxAddress));
+  check("node-advert.counts", links.length <= rules.MaxLinks);
+  check("node-advert.counts", Math.max(follows.length, holds.length) <= rules.MaxTopics);
+  checkSizes(32, node, ...links);
+  for (let i = 1; i < links.length; i++) check("node-advert.order", links[i].compare(links[i - 1]) >= 0);
+  for (const keys of [follows, holds]) {
+    for (let i = 1; i < keys.length; i++) check("node-advert.order", keys[i] >= keys[i - 1]);
+  }
+  checkSignature("node-advert", node, body, sig);
+  return { ...advert, kind: "node", key: H("n", node).subarray(0, 16), rank: advert.version };
+}
+
+/** @param {Fields} signed */
+function engineAdvert({ body, sig }) {
+  check("advert.size", body.length <= rules.MaxSmall);
+  const { engine, node, version } = decode("EngineAdvert", body);
+  const advert = { engine, node: optional32(node) };
+  checkSignature("engine-advert", engine, body, sig);
+  return { ...advert, kind: "engine", key: H("e", engine).subarray(0, 16), rank: version };
+}
+
+/** Says whether a TopicAdvert lets its publisher's event stand. @param {Advert} advert @param {bigint} seq */
+export const stands = ({ state, last_seq }, seq) => state <= WITHDRAWN || (state === REVOKED && seq <= last_seq);

@@ -1,0 +1,202 @@
+// The frames of a stream: ../peers.md#frames.
+
+import { readAdvert } from "./adverts.js";
+import { ABSENT, checkSizes, checkTopic, concat, decode, hex } from "./encoding.js";
+import { isOwned } from "./identities.js";
+import { readP2P } from "./messages.js";
+import * as rules from "./rules.js";
+import { Ceiling, check, checkKnown, MaxPublishers, MaxSmall, Refusal } from "./rules.js";
+import { checkHead, checkRef, readFork, readRun } from "./runs.js";
+import { checkSignature } from "./signatures.js";
+
+/** @import { Fields } from "./encoding.js" */
+/** @typedef {Fields & { kind: string }} Frame the name of its field in Frame, and what that holds, verified */
+
+/** Splits and verifies what one neighbour sends. */
+export class FrameReader {
+  /** The sender's PubSub engine, once its Hello has come. */
+  engine = ABSENT;
+  #unread = ABSENT;
+
+  /** @param {Buffer} sender @param {Buffer} receiver */
+  constructor(sender, receiver) {
+    this.sender = sender;
+    this.receiver = receiver;
+  }
+
+  /** Yields each frame that a chunk completes, less those from a later version. @param {Uint8Array} chunk */
+  *readAll(chunk) {
+    for (const bytes of this.split(chunk)) {
+      try {
+        yield this.read(bytes);
+      } catch (error) {
+        if (!(error instanceof Refusal && error.verdict === "later")) throw error;
+      }
+    }
+  }
+
+  /** Yields the bytes of each frame that a chunk completes. Read each before taking the next. @param {Uint8Array} chunk */
+  *split(chunk) {
+    this.#unread = concat(this.#unread, chunk);
+    for (;;) {
+      const start = 1 + this.#unread.subarray(0, 5).findIndex((byte) => byte < 0x80);
+      check("frame.size", start > 0 || this.#unread.length < 5);
+      const length = this.#unread.subarray(0, start).reduceRight((sum, byte) => sum * 128 + (byte & 0x7f), 0);
+      check("frame.size", length <= (this.engine.length ? rules.MaxFrame : rules.MaxHello));
+      if (start === 0 || this.#unread.length < start + length) return;
+      const bytes = this.#unread.subarray(start, start + length);
+      this.#unread = this.#unread.subarray(start + length);
+      yield bytes;
+    }
+  }
+
+  /** @param {Buffer} bytes @returns {Frame} */
+  read(bytes) {
+    const frame = decode("Frame", bytes);
+    const kind = frame.kind ?? "ping";
+    check("hello.first", (kind === "hello") === (this.engine.length === 0));
+    return { kind, ...this.#verify(kind, frame[kind]) };
+  }
+
+  /** @param {string} kind @param {any} body @returns {Fields} */
+  #verify(kind, body) {
+    switch (kind) {
+      case "hello":
+        return this.#hello(body);
+      case "entry":
+        return checkEntry(body);
+      case "cut":
+        return checkCut(body);
+      case "fork":
+        return readFork(body);
+      case "advert":
+        return { advert: readAdvert(body) };
+      case "routed":
+        return this.#routed(body);
+      case "subscribe":
+      case "unsubscribe": {
+        const request = readSubscribe(kind, this.engine, body);
+        check("frame.to", request.to.equals(this.receiver));
+        return request;
+      }
+      case "subscribe_ack":
+        check("ack.refusal", Buffer.byteLength(body.refusal) <= MaxSmall);
+        break;
+      case "heads":
+        check("heads.range", body.heads.length <= MaxPublishers);
+        for (const ref of body.heads) check("heads.range", checkRef(ref).time < Ceiling);
+        break;
+      case "offer":
+        checkList(body.listings, 24);
+        break;
+      case "want":
+        checkList(body.keys, 16);
+        break;
+    }
+    if (body?.topic) checkTopic(body.topic);
+    return body;
+  }
+
+  /** @param {Fields} hello */
+  #hello({ version, engine }) {
+    check("hello.first", version >= 1);
+    check("hello.engine", decode("Advert", engine).kind === "engine");
+    const advert = readAdvert(engine);
+    check("hello.engine", advert.node.equals(this.sender));
+    this.engine = advert.engine;
+    return { version };
+  }
+
+  /** @param {Fields} routed */
+  #routed({ path, kind, p2p, fetch, page }) {
+    check("routed.path", path.length >= 2 && path.length <= rules.MaxPath);
+    checkSizes(32, ...path);
+    const keys = path.map(hex);
+    const here = keys.indexOf(hex(this.receiver));
+    check("routed.path", new Set(keys).size === keys.length && keys[here - 1] === hex(this.sender));
+    if (kind === undefined) return { kind: "ping" };
+    if (kind === "p2p") {
+      const { src, dst } = readP2P(p2p);
+      check("routed.ends", src.equals(path[0]) && dst.equals(path.at(-1)));
+    } else if (here === path.length - 1) {
+      try {
+        if (kind === "fetch") checkFetch(decode("Fetch", fetch));
+        if (kind === "page") checkPage(decode("Page", page));
+      } catch (error) {
+        if (error instanceof Refusal && error.verdict === "invalid" && path.length > 2) return { kind: "dropped" };
+        throw error;
+      }
+    }
+    return { path };
+  }
+}
+
+/** @param {string} kind subscribe or unsubscribe @param {Buffer} signer @param {Buffer} bytes @returns {Fields} */
+export function readSubscribe(kind, signer, bytes) {
+  check("subscribe.size", bytes.length <= (kind === "subscribe" ? rules.MaxSubscribe : MaxSmall));
+  const { body, sig } = decode("Signed", bytes);
+  const request = decode(kind === "subscribe" ? "Subscribe" : "Unsubscribe", body);
+  if (kind === "subscribe") {
+    checkKnown("subscribe.mode", request.mode >= 0 && request.mode <= 2);
+    check("subscribe.size", request.have.length <= MaxPublishers);
+    request.have = request.have.map(checkRef);
+  }
+  checkTopic(request.topic);
+  checkSizes(32, request.to);
+  checkSignature(kind, signer, body, sig);
+  return request;
+}
+
+/** Reads the advert that may come with a run or a mark. @param {Buffer} bytes @param {Buffer} topic @param {Buffer} publisher */
+function readGrant(bytes, topic, publisher) {
+  if (bytes.length === 0) return undefined;
+  const advert = readAdvert(bytes);
+  check("entry.advert", advert.kind === "topic" && advert.topic.equals(topic) && advert.publisher.equals(publisher));
+  return advert;
+}
+
+/** @param {Fields} entry */
+function checkEntry(entry) {
+  const run = readRun(entry.run);
+  return { topic: run.topic, run, advert: readGrant(entry.advert, run.topic, run.head.publisher) };
+}
+
+/** @param {Fields} cut @returns {Fields} */
+function checkCut(cut) {
+  checkTopic(cut.topic);
+  check("cut.size", cut.marks.length <= MaxPublishers && cut.forgotten < Ceiling);
+  const marks = [];
+  for (const { seq, time, ...mark } of cut.marks) {
+    check("cut.mark", mark.head);
+    const head = checkHead(cut.topic, mark.head);
+    check("heads.range", head.time < Ceiling);
+    check("cut.mark", seq >= 1n && seq <= head.seq && time <= head.time);
+    check("cut.advert", mark.advert.length > 0 || !isOwned(cut.topic));
+    marks.push({ seq, time, head, advert: readGrant(mark.advert, cut.topic, head.publisher) });
+  }
+  check("cut.publishers", new Set(marks.map(({ head }) => hex(head.publisher))).size === marks.length);
+  return { ...cut, marks };
+}
+
+/** @param {Buffer} list @param {number} itemSize */
+function checkList(list, itemSize) {
+  check("list.size", list.length % itemSize === 0 && list.length <= rules.MaxListings * itemSize);
+}
+
+/** @param {Fields} fetch */
+function checkFetch({ topic, ranges }) {
+  checkTopic(topic);
+  check("fetch.ranges", ranges.length <= MaxPublishers);
+  for (const { publisher } of ranges) {
+    check("fetch.ranges", publisher.length > 0);
+    checkSizes(32, publisher);
+  }
+}
+
+/** @param {Fields} page */
+function checkPage({ topic, entries, cut }) {
+  checkTopic(topic);
+  check("page.content", entries.length <= rules.MaxPageEntries);
+  for (const entry of entries) check("page.content", checkEntry(entry).topic.equals(topic));
+  check("page.content", !cut || checkCut(cut).topic.equals(topic));
+}

@@ -1,0 +1,63 @@
+// Limits and verdicts: ../README.md.
+
+export const MaxName = 255;
+export const MaxTags = 8;
+export const MaxTag = 64;
+export const MaxProtocol = 128;
+export const MaxPayload = 1 << 20;
+export const MaxSealed = MaxPayload + 256;
+export const MaxRunEvents = 4096;
+export const MaxRun = 3 << 20;
+export const MaxPublishers = 16384;
+export const MaxSeen = 4;
+export const MaxTopicAdvert = 2 << 10;
+export const MaxNodeAdvert = 192 << 10;
+export const MaxSmall = 512;
+export const MaxAddresses = 32;
+export const MaxAddress = 512;
+export const MaxLinks = 256;
+export const MaxTopics = 8192;
+export const MaxSubscribe = 2 << 20;
+export const MaxP2P = MaxPayload + (4 << 10);
+export const MaxHello = 4 << 10;
+export const MaxFrame = 20 << 20;
+export const MaxListings = 4096;
+export const MaxPath = 1024;
+export const MaxPageEntries = 1024;
+export const MaxFields = 262144;
+
+/** Every seq and time is below this. */
+export const Ceiling = 1n << 62n;
+
+/** An input that is not valid, and the rule that says so. */
+export class Refusal extends Error {
+  /** @param {"invalid" | "later"} verdict @param {string} rule */
+  constructor(verdict, rule) {
+    super(`${verdict} by the rule ${rule}`);
+    this.verdict = verdict;
+    this.rule = rule;
+  }
+}
+
+/** @param {string} rule @param {unknown} holds @returns {asserts holds} */
+export function check(rule, holds) {
+  if (!holds) throw new Refusal("invalid", rule);
+}
+
+/** @param {string} rule @param {boolean} known whether version 1 knows the input's kind */
+export function checkKnown(rule, known) {
+  if (!known) throw new Refusal("later", rule);
+}
+
+/**
+ * Runs a reader whose every failure counts as a breach of one rule.
+ * @template T
+ * @param {string} rule @param {() => T} read
+ */
+export function under(rule, read) {
+  try {
+    return read();
+  } catch {
+    throw new Refusal("invalid", rule);
+  }
+}

@@ -1,0 +1,139 @@
+// Checks a directory of test vectors: ../vectors/README.md.
+
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { readAdvert } from "./adverts.js";
+import { concat, decode, hex } from "./encoding.js";
+import { FrameReader, readSubscribe } from "./frames.js";
+import { readHistory } from "./history.js";
+import { fromText, namedTopic, toText } from "./identities.js";
+import { readP2P } from "./messages.js";
+import { openEvent, openReply, readInvitation } from "./private.js";
+import { digest, live, shortKey, tree } from "./routing.js";
+import { Refusal } from "./rules.js";
+import { checkHead, readFork, readLoneEvent, readRun } from "./runs.js";
+import { checkEd25519, H } from "./signatures.js";
+
+/** @import { Fields } from "./encoding.js" */
+
+/** @param {string} text hexadecimal, in which (ab*3) is ababab */
+const bytes = (text) =>
+  Buffer.from(
+    text.replace(/\((\w+)\*(\d+)\)/g, (_, byte, count) => byte.repeat(count)),
+    "hex",
+  );
+
+/** @param {Fields} fields @param {string} names */
+const pick = (fields, names) => Object.fromEntries(names.split(" ").map((name) => [name, fields[name]]));
+
+/** @param {Fields} message */
+const messageOut = (message) => ({
+  ...pick(message, "src dst id reply_to expiry"),
+  protocol: message.protocol.name,
+  version: message.protocol.version,
+  body_hash: H(message.body),
+});
+
+/** @param {import("./runs.js").Event} event */
+const eventOut = (event) => ({ ...event, message: messageOut(event.message) });
+
+/** @type {Record<string, string>} */
+const advertMembers = {
+  topic: "topic name publisher tags state last_seq private",
+  node: "node addresses links follows holds busy epoch",
+  engine: "engine node",
+};
+
+/** For each file, what turns a vector's `in` into its `out`. @type {Record<string, (input: Fields) => Fields | void>} */
+const readers = {
+  "names.json": ({ text }) => {
+    const named = namedTopic(text.normalize("NFC"));
+    return { ...named, text: toText.topic(named.topic), short_key: shortKey(named.topic) };
+  },
+  "identities.json": ({ kind, text }) => ({ bytes: fromText(kind, text), text: toText[kind](fromText(kind, text)) }),
+  "signatures.json": ({ key, message, sig }) => checkEd25519(bytes(key), bytes(message), bytes(sig)),
+  "adverts.json": (input) => {
+    const advert = readAdvert(bytes(input.bytes));
+    return pick(advert, `kind key rank ${advertMembers[advert.kind]}`);
+  },
+  "runs.json": (input) => {
+    const { topic, head, events } = readRun(bytes(input.bytes));
+    return { topic, head, events: events.slice(0, 3).map(eventOut) };
+  },
+  "events.json": (input) => {
+    const { topic, head, event } = readLoneEvent(bytes(input.bytes));
+    return { topic, head, event: eventOut(event) };
+  },
+  "heads.json": (input) => ({ head: checkHead(bytes(input.topic), decode("Head", bytes(input.bytes))) }),
+  "forks.json": (input) => pick(readFork(bytes(input.bytes)), "head other"),
+  "subscribes.json": (input) => {
+    const request = { recent: "", ...readSubscribe(input.kind, bytes(input.signer), bytes(input.bytes)) };
+    return pick(request, input.kind === "subscribe" ? "topic to id mode have recent" : "topic to id");
+  },
+  "p2p.json": (input) => {
+    const p2p = readP2P(bytes(input.bytes));
+    return { ...p2p, message: messageOut(p2p.message) };
+  },
+  "frames.json": (input) => {
+    const reader = new FrameReader(bytes(input.sender), bytes(input.receiver));
+    const kinds = Array.from(reader.split(bytes(input.bytes)), (frame) => reader.read(frame).kind);
+    return { engine: reader.engine, frames: kinds.slice(1) };
+  },
+  "trees.json": (input) => {
+    const adverts = live(input.adverts.map(bytes).map(readAdvert));
+    return { digest: digest(adverts), tree: tree(adverts, bytes(input.topic)) };
+  },
+  "invitations.json": (input) => {
+    const { key, text } = readInvitation(input.text);
+    return { topic: concat(1, key), text };
+  },
+  "sealed.json": (input) => {
+    const invitation = readInvitation(input.invitation);
+    const run = input.kind === "event" && readRun(bytes(input.bytes));
+    const { protocol, sig, body } = run
+      ? openEvent(invitation, run.head.publisher, run.events[0].message)
+      : openReply(invitation, readP2P(bytes(input.bytes)));
+    return { protocol: protocol.name, version: protocol.version, sig, body };
+  },
+  "histories.json": ({ text }) => readHistory(text),
+};
+
+/** Writes bytes and numbers as the vectors do. @param {any} value @returns {unknown} */
+function written(value) {
+  if (Buffer.isBuffer(value)) return hex(value);
+  if (Array.isArray(value)) return value.map(written);
+  if (typeof value === "object") return Object.fromEntries(Object.entries(value).map(([k, v]) => [k, written(v)]));
+  return typeof value === "number" || typeof value === "bigint" ? String(value) : value;
+}
+
+/** @param {() => Fields | void} read */
+function judge(read) {
+  try {
+    return { verdict: "valid", out: written(read() ?? {}) };
+  } catch (error) {
+    return error instanceof Refusal ? { verdict: error.verdict, rule: error.rule } : { crash: String(error) };
+  }
+}
+
+/** Returns how many vectors passed, and a line for each thing that is wrong. @param {string} directory */
+export function checkVectors(directory) {
+  const files = readdirSync(directory).filter((file) => file !== "README.md");
+  const failures = Object.keys(readers).flatMap((file) => (files.includes(file) ? [] : `${file}: missing`));
+  let passed = 0;
+  for (const file of files) {
+    if (!Object.hasOwn(readers, file)) {
+      failures.push(`${file}: no reader for this file`);
+      continue;
+    }
+    const vectors = JSON.parse(readFileSync(join(directory, file), "utf8") || "[]");
+    if (vectors.length === 0) failures.push(`${file}: no vectors`);
+    for (const { name, verdict, rule, in: input, out = {} } of vectors) {
+      const want = verdict === "valid" ? { verdict, out } : { verdict, rule };
+      const got = judge(() => readers[file](input));
+      if (isDeepStrictEqual(got, want)) passed++;
+      else failures.push(`${file}: ${name}: got ${JSON.stringify(got)}, want ${JSON.stringify(want)}`);
+    }
+  }
+  return { passed, failures };
+}
