@@ -20,6 +20,7 @@ func (p *PubSub) runCommits() {
 		p.do(func() {
 			writes, ok = p.node.TakeCommit()
 			closing = p.closing
+			p.caughtUp.Broadcast()
 		})
 		if !ok {
 			if closing {

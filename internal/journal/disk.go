@@ -8,9 +8,8 @@ import (
 type Disk struct {
 	store engine.Store // only read; nil keeps everything in memory
 
-	next    Commit
-	dirty   []*Log
-	backlog int64
+	next  Commit
+	dirty []*Log
 
 	// Recent entries stay in memory, oldest first out, so that live traffic never reads the store.
 	recent      []recentEntry
@@ -57,10 +56,8 @@ func (d *Disk) deleteRange(start, end []byte) {
 
 func (d *Disk) write(w engine.Write) {
 	if d.store != nil {
-		size := int64(len(w.Key) + len(w.Value))
 		d.next.Writes = append(d.next.Writes, w)
-		d.next.bytes += size
-		d.backlog += size
+		d.next.bytes += int64(len(w.Key) + len(w.Value))
 	}
 }
 
@@ -80,8 +77,8 @@ func (d *Disk) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	return failure
 }
 
-// Backlog returns the bytes that are not yet durable.
-func (d *Disk) Backlog() int64 { return d.backlog }
+// Backlog returns the bytes that wait for the next commit.
+func (d *Disk) Backlog() int64 { return d.next.bytes }
 
 // Dirty reports whether there is anything to commit.
 func (d *Disk) Dirty() bool { return len(d.dirty) > 0 || len(d.next.Writes) > 0 }
@@ -100,7 +97,6 @@ func (d *Disk) Take() *Commit {
 
 // Done records that commit is durable, and calls synced for each log in it.
 func (d *Disk) Done(commit *Commit, synced func(*Log)) {
-	d.backlog -= commit.bytes
 	// Eviction comes first, so that what this commit shows to readers is still in memory when they come for it.
 	for d.recentBytes > d.cacheBytes {
 		oldest := d.recent[0]

@@ -10,8 +10,12 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// readAhead is how many entries one read of the store returns.
-const readAhead = 64
+// One read of the store returns readAhead entries, or those that stand for
+// readAheadBytes of events, which is about what a caller takes in one turn.
+const (
+	readAhead      = 64
+	readAheadBytes = 512 << 10
+)
 
 // Cached returns the entry at pos if it is in memory.
 func (l *Log) Cached(pos uint64) *Entry {
@@ -39,7 +43,7 @@ func (l *Log) Entries(pos uint64) ([]*Entry, error) {
 		if e, failure = unmarshalEntry(next, value); failure == nil {
 			entries = append(entries, e)
 		}
-		return failure == nil
+		return failure == nil && e.Offset-entries[0].Offset < readAheadBytes
 	})
 	if len(entries) == 0 {
 		return nil, cmp.Or(err, failure, Damaged("log entry %d", pos))

@@ -26,8 +26,9 @@ const (
 	// MaxRelayedPerPeer how many of those one neighbour can ask for.
 	MaxRelayedTopics  = messages.MaxTopics / 2
 	MaxRelayedPerPeer = MaxRelayedTopics / 2
-	// MaxBacklog is the bytes waiting for the store at which the node stops taking more.
-	MaxBacklog = 16 << 20
+	// maxBacklog is the bytes waiting for the next commit at which the node stops taking more. The
+	// commit under way does not count, so the network fills one while the disk syncs the other.
+	maxBacklog = 6 << 20
 )
 
 // Config is what a Node is made from. Zero fields other than the keys take defaults.

@@ -16,7 +16,7 @@ type storage struct {
 	// afterNext wait for the next commit, and afterThis for committing.
 	afterNext, afterThis []func(error)
 	dirtyReaders         []*Cursor
-	awaiting             []*topic // served again when committing is durable
+	awaiting             []*topic // served again when committing is durable, or makes room
 	// roomErr, commitErr and damageErr each stop the node from taking events.
 	roomErr, commitErr, damageErr error
 	retained                      int64 // bytes in all logs
@@ -51,7 +51,7 @@ func (n *Node) setHealth(cause *error, err error) {
 }
 
 // Backlogged reports whether the store is so far behind that the caller should stop reading from peers.
-func (n *Node) Backlogged() bool { return n.disk.Backlog() > MaxBacklog && n.Health() == nil }
+func (n *Node) Backlogged() bool { return n.disk.Backlog() > maxBacklog && n.Health() == nil }
 
 func (n *Node) hasCommit() bool {
 	return n.committing != nil || n.disk.Dirty() || len(n.afterNext) > 0 || len(n.dirtyReaders) > 0
@@ -64,6 +64,9 @@ func (n *Node) TakeCommit() (writes []engine.Write, ok bool) {
 		return nil, false
 	}
 	if n.committing == nil {
+		if n.Backlogged() {
+			n.wakeAwaiting()
+		}
 		n.saveReaders()
 		n.committing = n.disk.Take()
 		n.afterThis, n.afterNext = n.afterNext, nil
@@ -85,6 +88,10 @@ func (n *Node) Committed(err error) {
 		n.disk.Done(n.committing, func(l *journal.Log) { n.byTopic[l.Topic].touch() })
 		n.committing = nil
 	}
+	n.wakeAwaiting()
+}
+
+func (n *Node) wakeAwaiting() {
 	for _, t := range n.awaiting {
 		t.awaitsCommit = false
 		t.touch()

@@ -13,6 +13,8 @@ const (
 	// reclaimRest is how many times its own length a pass is followed by rest,
 	// which holds reclaiming to a small share of the time whatever the store's size.
 	reclaimRest = 20
+	// idleLogBytes of write-ahead logs are not worth shedding.
+	idleLogBytes = 2 << 20
 )
 
 // reclaim returns the space of deleted keys until ctx ends. Left alone, Pebble
@@ -51,7 +53,7 @@ func (s *Store) reclaim(ctx context.Context) {
 // make a busy store's syncs cheaper, but each is as large as it ever was.
 func (s *Store) shedLogs(ctx context.Context) {
 	wal := s.db.Metrics().WAL
-	if wal.PhysicalSize+wal.ObsoletePhysicalSize < memTableBytes/2 {
+	if wal.PhysicalSize+wal.ObsoletePhysicalSize < idleLogBytes {
 		return
 	}
 	s.guard.shedding.Store(true)

@@ -10,10 +10,11 @@ const format = pebble.FormatValueSeparation
 // The benchmarks show what each of these buys.
 const (
 	// memTableBytes is where a memtable stops growing from 256 KiB. A store that
-	// has been busy keeps two. Larger ones make big commits somewhat faster.
-	memTableBytes = 4 << 20
+	// has been busy keeps two. Pebble flushes a commit of over half of this on its
+	// own, so it is more than twice the commit of a node that is catching up.
+	memTableBytes = 16 << 20
 	// cacheBytes covers the memtables too, and fills only as blocks are read.
-	cacheBytes = 3 * memTableBytes
+	cacheBytes = 2*memTableBytes + 4<<20
 	// Commits wait while more than this is to be flushed, or to be compacted out of level 0.
 	maxUnflushedBytes = 3 * memTableBytes
 	maxSublevels      = 24
