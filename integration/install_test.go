@@ -57,6 +57,7 @@ func TestInstallFromArchive(t *testing.T) {
 	sameLines(t, user.run("cat *_checksums.txt"), fmt.Sprintf("%x  %s.tar.gz\n", sum, folder))
 	user.run("tar -xzf " + folder + ".tar.gz")
 	sameLines(t, user.run("cd "+folder+" && cat LICENSE README.md"), maintainer.run("cat LICENSE README.md"))
+	user.run("cd " + folder + " && grep -q '^==== Go: LICENSE' NOTICES.txt && grep -q '^==== github.com/cockroachdb/pebble/.*: LICENSE' NOTICES.txt")
 	if settings := user.run("go version -m " + folder + "/hearsay"); !strings.Contains(settings, "CGO_ENABLED=0") || !strings.Contains(settings, "-trimpath=true") {
 		t.Errorf("the program was built with:\n%s", settings)
 	}

@@ -71,13 +71,17 @@ func release(ctx context.Context, out, version string, targets []string) error {
 		if err != nil {
 			return fmt.Errorf("building for %s: %w", target, err)
 		}
+		licences, err := notices(ctx, system, arch)
+		if err != nil {
+			return fmt.Errorf("gathering the licences for %s: %w", target, err)
+		}
 		pack, suffix := packTar, ".tar.gz"
 		if system == "windows" {
 			pack, suffix, program.name = packZip, ".zip", program.name+".exe"
 		}
 		folder := strings.Join([]string{"hearsay", version, system, arch}, "_")
 		var archive bytes.Buffer
-		if err := pack(&archive, folder, append([]member{program}, papers...)); err != nil {
+		if err := pack(&archive, folder, append([]member{program, licences}, papers...)); err != nil {
 			return err
 		}
 		path := filepath.Join(out, folder+suffix)
@@ -97,13 +101,19 @@ func compile(ctx context.Context, version, system, arch string) (member, error) 
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, "hearsay")
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+version, "-o", path, "./cmd/hearsay")
-	// The builder's own settings must not make the program need a newer processor.
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0", "GOWORK=off")
-	build.Stderr = os.Stderr
+	build := goFor(ctx, system, arch, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X main.version="+version, "-o", path, "./cmd/hearsay")
 	if err := build.Run(); err != nil {
 		return member{}, err
 	}
 	data, err := os.ReadFile(path)
 	return member{"hearsay", 0o755, data}, err
+}
+
+// goFor returns a go command for a target.
+func goFor(ctx context.Context, system, arch string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "go", args...)
+	// The builder's own settings must not make the program need a newer processor.
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0", "GOWORK=off")
+	cmd.Stderr = os.Stderr
+	return cmd
 }
