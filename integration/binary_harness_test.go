@@ -271,7 +271,9 @@ func openPipe(t testing.TB) (r, w *os.File) {
 func needTools(t testing.TB, names ...string) {
 	t.Helper()
 	for _, name := range names {
-		if _, err := exec.LookPath(name); err != nil {
+		if _, err := exec.LookPath(name); err != nil && os.Getenv("CI") != "" {
+			t.Fatalf("this test needs %s", name)
+		} else if err != nil {
 			t.Skipf("this test needs %s", name)
 		}
 	}
