@@ -105,7 +105,7 @@ func TestTwoInboxes(t *testing.T) {
 			late.expect("", "")
 			late.expectNothing()
 			_, err = n.Publish(within(t), "", nil, options...)
-			refused(t, err, hearsay.ErrBadTopic, "empty")
+			refused(t, err, hearsay.ErrBadName, "empty")
 		})
 	}
 }
@@ -114,7 +114,7 @@ func TestBadSubscriptionsAreRefused(t *testing.T) {
 	n := open(t)
 	for _, topic := range []string{"", "a..*", "a.>.b", "a*", "a.b>", "* .a", "topic:nonsense"} {
 		_, err := n.Subscribe(within(t), topic)
-		refused(t, err, hearsay.ErrBadTopic)
+		refused(t, err, hearsay.ErrBadName)
 	}
 	for _, options := range [][]hearsay.SubscribeOption{
 		{hearsay.MaxEvents(0, hearsay.RejectNew)},
@@ -246,7 +246,7 @@ func TestPatternsAndTagsTakeInLaterTopics(t *testing.T) {
 		from.publish("a.b.c", "two", hearsay.Tags("blue"))
 		equal(t, "the topic", deep.expect("two")[0].Topic, "a.b.c")
 		tagged.expect("two")
-		owned, err := from.CreateTopic(within(t), "red")
+		owned, err := from.CreateTopic(within(t), hearsay.TopicTags("red"))
 		check(t, err)
 		from.publish(owned.String(), "three")
 		equal(t, "the topic", tagged.expect("three")[0].Topic, owned.String())

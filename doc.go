@@ -19,8 +19,8 @@
 //
 // A named topic, such as "chat" or "logs.error", needs no creating and is open to
 // every node of the network. An owned topic, made by [Node.CreateTopic], takes
-// events only from the publishers that its owner grants. A private topic, made by
-// [Node.CreatePrivateTopic], is an owned one that only invited nodes can read.
+// events only from the publishers that its owner grants. A [Private] topic is
+// an owned one that only invited nodes can read.
 // Wherever a topic is a string, that is a name or the text of an identity.
 //
 // # Order
@@ -33,8 +33,8 @@
 //
 // [Node.Publish] waits for its event to be durable. A [Publisher] does not, and
 // lets one goroutine reach the node's full speed. A subscription is a cursor on
-// the topic's log, so a slow reader costs no memory, delays nobody, and loses
-// nothing that the node still retains.
+// the topic's log, so a slow reader costs no memory, holds back no publisher,
+// and loses nothing that the node still retains.
 //
 // Any number of nodes can share a process, and all methods are safe for concurrent use.
 //

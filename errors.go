@@ -28,8 +28,8 @@ type PublishError = router.PublishError
 var (
 	// ErrClosed means that the node or the subscription has been closed.
 	ErrClosed = engine.ErrStopped
-	// ErrBadTopic means that a topic's name, a pattern or an identity is badly written.
-	ErrBadTopic = identity.ErrMalformed
+	// ErrBadName means that a topic's name, a pattern or any identity is badly written.
+	ErrBadName = identity.ErrMalformed
 	// ErrBadAddress means that an address cannot be listened on or dialled.
 	ErrBadAddress = transport.ErrBadAddress
 	// ErrInvalid means that options or a message break a rule, which the error states.
@@ -45,6 +45,8 @@ var (
 
 	// ErrLocked means that another node has the data directory.
 	ErrLocked = datadir.ErrLocked
+	// ErrNewerFormat means that a later release wrote the data directory or the store, which is left untouched.
+	ErrNewerFormat = engine.ErrNewerFormat
 	// ErrDiskFull means that an event was refused for lack of space. A later one may succeed.
 	ErrDiskFull = engine.ErrDiskFull
 	// ErrStoreFailed means that nothing more is stored until the node is opened again.

@@ -120,7 +120,7 @@ func numbers(first, end int) (list []string) {
 
 func (n node) topic(name string) hearsay.TopicStatus {
 	for _, topic := range n.Status().Topics {
-		if topic.Name == name || topic.Topic.String() == name {
+		if topic.Name == name || topic.TopicID.String() == name {
 			return topic
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // History sums up an exported history.
 type History struct {
-	Topic identity.Topic `json:"topic_id"`
+	TopicID identity.Topic `json:"topic_id"`
 	// Name is empty for an owned topic.
 	Name       string `json:"name,omitempty"`
 	Publishers int    `json:"publishers"`

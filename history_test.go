@@ -43,7 +43,7 @@ func TestHistoryMovesBetweenNodesThatNeverMeet(t *testing.T) {
 	file := "\ufeff" + strings.Join(conversation(t), "\r\n\r\n")
 	verified, err := hearsay.Verify(within(t), strings.NewReader(file))
 	check(t, err)
-	equal(t, "the summary", verified, hearsay.History{Topic: verified.Topic, Name: "chat", Publishers: 2, Runs: 3, Events: 3})
+	equal(t, "the summary", verified, hearsay.History{TopicID: verified.TopicID, Name: "chat", Publishers: 2, Runs: 3, Events: 3})
 
 	n := open(t)
 	sub := n.subscribe("*", hearsay.FromStart())

@@ -122,7 +122,7 @@ func (n *Node) startEngines(c *hook.Config) (err error) {
 		return err
 	}
 	n.closers = append(n.closers, func() error { n.router.Close(); return nil })
-	if n.insides, err = inside.Of(n.pubsub.Engine()); err != nil {
+	if n.insides, err = inside.Of[inside.PubSub](n.pubsub.Engine()); err != nil {
 		return err
 	}
 
@@ -132,7 +132,11 @@ func (n *Node) startEngines(c *hook.Config) (err error) {
 		})
 		n.closers = append(n.closers, func() error { stop(); return nil })
 	}
-	n.owner, err = owner.New(n.router, n.pubsub, n.dir)
+	routerInsides, err := inside.Of[inside.Router](n.router.Engine())
+	if err != nil {
+		return err
+	}
+	n.owner, err = owner.New(routerInsides, n.pubsub, n.dir)
 	return err
 }
 

@@ -8,6 +8,8 @@ import (
 
 // Peer is a node that is connected, that this one keeps dialling, or both.
 type Peer struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	ID identity.Node `json:"id"`
 	// Addr is the far end of the connection, or else the address that was given.
 	Addr string `json:"addr"`
@@ -37,10 +39,13 @@ func (n *Node) RemovePeer(id identity.Node) { n.transport.RemovePeer(id) }
 type Traffic struct {
 	In  uint64 `json:"in"`
 	Out uint64 `json:"out"`
+	// GossipDropped counts the copies of adverts that GossipSub had no room for.
+	// Neighbours also exchange adverts directly, so these only come later.
+	GossipDropped uint64 `json:"gossip_dropped"`
 }
 
 // Traffic returns what the node has received and sent.
 func (n *Node) Traffic() Traffic {
 	in, out := n.transport.Traffic()
-	return Traffic{in, out}
+	return Traffic{in, out, n.transport.GossipDropped()}
 }

@@ -21,7 +21,7 @@ import (
 
 func (n node) createPrivate(tags ...string) (topic, invitation string) {
 	n.t.Helper()
-	id, err := n.CreatePrivateTopic(within(n.t), tags...)
+	id, err := n.CreateTopic(within(n.t), hearsay.Private(), hearsay.TopicTags(tags...))
 	check(n.t, err)
 	invitation, err = n.Invitation(id.String())
 	check(n.t, err)
@@ -174,7 +174,7 @@ func TestSecretSurvivesARestartAndShowsNowhere(t *testing.T) {
 	_, exporting := n.Export(within(t), invitation, io.Discard)
 	_, inviting := n.Invitation(invitation)
 	for _, err := range []error{asTopic, exporting, inviting, n.Grant(within(t), invitation, n.PublisherID())} {
-		refused(t, err, hearsay.ErrBadTopic, "that is an invitation")
+		refused(t, err, hearsay.ErrBadName, "that is an invitation")
 	}
 	shown, err := json.Marshal([]any{n.Status(), n.Topics(), n.export(topic), asTopic.Error(), n.DeleteTopic(within(t), invitation).Error()})
 	check(t, errors.Join(err, n.DeleteTopic(within(t), topic), n.Close()))
@@ -183,4 +183,25 @@ func TestSecretSurvivesARestartAndShowsNowhere(t *testing.T) {
 	if all := string(shown) + log.String() + string(left); strings.Contains(all, invitation[len(invitation)-40:]) {
 		t.Fatalf("the secret is in %s", all)
 	}
+}
+
+func TestEveryTopicThatCannotBeReadIsReported(t *testing.T) {
+	const named, topics = 1024, 1030
+	owner := open(t)
+	for range topics {
+		owner.createPrivate("ledger")
+	}
+	guest := owner.peer()
+	eventually(t, "the adverts have come", func() bool { return len(guest.Topics()) == topics })
+	sub := guest.subscribe(">", hearsay.Tagged("ledger"))
+	told := map[string]bool{}
+	for !told[""] {
+		_, err := sub.Next(within(t))
+		refused(t, err, hearsay.ErrNoSecret)
+		notice, _ := errors.AsType[*hearsay.TopicError](err)
+		if told[notice.Topic] = true; notice.Topic == "" {
+			refused(t, err, hearsay.ErrNoSecret, "further topics", "too many to name")
+		}
+	}
+	equal(t, "topics told by name", len(told)-1, named)
 }

@@ -78,7 +78,7 @@ func TestPublisherStopsAtAFullDisk(t *testing.T) {
 	check(t, err)
 	check(t, publisher.Publish(within(t), []byte("first")))
 	check(t, publisher.Flush(within(t)))
-	disk.SetFree(64 << 20)
+	disk.SetFree(storetest.NearlyFull)
 	for ctx := within(t); err == nil && ctx.Err() == nil; {
 		if err = publisher.Publish(ctx, []byte("more")); err == nil {
 			err = publisher.Flush(ctx)

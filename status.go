@@ -81,11 +81,11 @@ func (n *Node) peers(neighbours []engine.Neighbour) []Peer {
 func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []TopicStatus {
 	byID := map[identity.Topic]TopicStatus{}
 	for _, entry := range entries {
-		byID[entry.Topic] = TopicStatus{RoutingEntry: entry}
+		byID[entry.TopicID] = TopicStatus{RoutingEntry: entry}
 	}
 	for _, s := range stats {
 		t := byID[s.TopicID]
-		t.Topic, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
+		t.TopicID, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
 		if !identity.IsTopicIdentity(s.Topic) {
 			t.Name = s.Topic
 		}
@@ -97,7 +97,7 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 		topics = append(topics, t)
 	}
 	slices.SortFunc(topics, func(a, b TopicStatus) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), slices.Compare(a.Topic.Key[:], b.Topic.Key[:]))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), slices.Compare(a.TopicID.Key[:], b.TopicID.Key[:]))
 	})
 	return topics
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/hook"
 )
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
@@ -30,18 +31,27 @@ func (n *Node) Topics() []Topic {
 	return topics
 }
 
+// TopicOption is an option of [Node.CreateTopic].
+type TopicOption hook.TopicOption
+
+// Private encrypts a topic's payloads, and the replies to them, end to end. Other
+// nodes verify, store and relay its events, and read them only once they have its
+// [Node.Invitation]. Tags are not hidden.
+func Private() TopicOption {
+	return hook.Make[TopicOption](func(t *hook.Topic) { t.Private = true })
+}
+
+// TopicTags advertises a topic with these tags, by which a [Tagged] subscription finds it.
+func TopicTags(tags ...string) TopicOption {
+	return hook.Make[TopicOption](func(t *hook.Topic) { t.Tags = append(t.Tags, tags...) })
+}
+
 // CreateTopic makes an owned topic, on which only this node may publish until it
 // grants others. The key is kept in the data directory; a node without one loses
 // it on closing. Other calls take the identity's String.
-func (n *Node) CreateTopic(ctx context.Context, tags ...string) (identity.Topic, error) {
-	return n.owner.Create(ctx, tags, false)
-}
-
-// CreatePrivateTopic makes an owned topic whose payloads, and the replies to them,
-// are encrypted end to end. Other nodes verify, store and relay its events, and
-// read them only once they have its [Node.Invitation]. Tags are not hidden.
-func (n *Node) CreatePrivateTopic(ctx context.Context, tags ...string) (identity.Topic, error) {
-	return n.owner.Create(ctx, tags, true)
+func (n *Node) CreateTopic(ctx context.Context, options ...TopicOption) (identity.Topic, error) {
+	topic := hook.Apply(options)
+	return n.owner.Create(ctx, topic.Tags, topic.Private)
 }
 
 // Invitation returns the secret of a private topic that this node made or joined,

@@ -11,7 +11,7 @@ import (
 func TestOwnedTopicFromCreationToDeletion(t *testing.T) {
 	dir := hearsay.Dir(t.TempDir())
 	owner := open(t, dir)
-	id, err := owner.CreateTopic(within(t), "ledger")
+	id, err := owner.CreateTopic(within(t), hearsay.TopicTags("ledger"))
 	check(t, err)
 	topic := id.String()
 	owner.publish(topic, "opening")

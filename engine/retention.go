@@ -4,6 +4,8 @@ import "time"
 
 // Retention bounds what a node keeps. A zero field takes its default.
 type Retention struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Bytes is the most that one topic keeps: by default 1 GiB in a store and 256 MiB in memory.
 	Bytes int64
 	// Events is the most that one topic keeps. By default only Bytes limits them.

@@ -11,6 +11,8 @@ var (
 	ErrStoreFailed = errors.New("the store has failed")
 	// ErrDamaged means that stored bytes are not the ones that were written.
 	ErrDamaged = errors.New("the store is damaged")
+	// ErrNewerFormat means that a later release stored the data.
+	ErrNewerFormat = errors.New("the stored data has a newer format")
 )
 
 // Store is an ordered map of bytes that survives a crash. PubSub keeps its logs

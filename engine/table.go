@@ -31,7 +31,7 @@ const (
 
 // RoutingEntry is one topic of the routing table.
 type RoutingEntry struct {
-	Topic identity.Topic `json:"topic_id"`
+	TopicID identity.Topic `json:"topic_id"`
 	// Name is empty for an owned topic, and until an advert brings it.
 	Name    string                  `json:"name,omitempty"`
 	Role    Role                    `json:"role"`

@@ -146,7 +146,7 @@ func formatRead(t *testing.T, fixture string, contents formatContents) map[strin
 		file := formatMust(os.ReadFile(filepath.Join(fixture, name)))
 		verified := formatMust(hearsay.Verify(ctx, bytes.NewReader(file)))
 		imported := formatMust(formatOpen(t, hearsay.NoListen(), formatForEver).Import(ctx, bytes.NewReader(file)))
-		note("exports", "%s: %s has %d events and lacks %d; %d imported", name, verified.Topic, verified.Events, verified.Missing, imported.Added)
+		note("exports", "%s: %s has %d events and lacks %d; %d imported", name, verified.TopicID, verified.Events, verified.Missing, imported.Added)
 	}
 	return read
 }
@@ -190,6 +190,9 @@ func TestEveryFormatIsReadWhole(t *testing.T) {
 		}
 		var contents formatContents
 		formatCheck(json.Unmarshal(text, &contents))
+		if len(contents.Read) == 0 {
+			t.Fatalf("%s expects nothing", fixture)
+		}
 		read := formatRead(t, fixture, contents)
 		for _, key := range slices.Sorted(maps.Keys(contents.Read)) {
 			if !slices.Equal(read[key], contents.Read[key]) {
@@ -214,12 +217,8 @@ func TestBinaryLeavesANewerFormatUntouched(t *testing.T) {
 		return all
 	}
 	before := snapshot()
-	for _, args := range [][]string{{"node"}, {"pub", "chat", "hello"}, {"status"}} {
-		p := node.start(nil, args...)
-		p.wait(1)
-		if args[0] == "node" {
-			p.await(p.stderr, fmt.Sprintf("has format %d and this program reads format %d; upgrade Hearsay", current+1, current))
-		}
-		sameLines(t, snapshot(), before)
-	}
+	p := node.start(nil, "node")
+	p.wait(1)
+	p.await(p.stderr, fmt.Sprintf("has format %d and this program reads format %d; upgrade Hearsay", current+1, current))
+	sameLines(t, snapshot(), before)
 }

@@ -22,7 +22,7 @@ var writeFormat = flag.Bool("write-format", false, "add the fixture of the prese
 
 const (
 	// formatRetained is more events than any topic of a fixture has, but for those that are to lose some.
-	formatRetained = 10
+	formatRetained  = 10
 	formatUnflushed = "only in the write-ahead log"
 )
 
@@ -195,7 +195,7 @@ func (w *formatWriter) gapAndFork() {
 
 // ownedTopics returns the one that has a grant and a revocation.
 func (w *formatWriter) ownedTopics() string {
-	owned := formatMust(w.node.CreateTopic(w.ctx, "news")).String()
+	owned := formatMust(w.node.CreateTopic(w.ctx, hearsay.TopicTags("news"))).String()
 	sub := w.subscribe(w.node, owned)
 	w.publish(w.node, owned, "from the owner")
 	formatCheck(w.node.Grant(w.ctx, owned, formatKey(7).Engine()))
@@ -204,10 +204,10 @@ func (w *formatWriter) ownedTopics() string {
 	w.until(sub, "while granted")
 	formatCheck(w.node.Revoke(w.ctx, owned, w.neighbour.PublisherID(), 1))
 
-	private := formatMust(w.node.CreatePrivateTopic(w.ctx)).String()
+	private := formatMust(w.node.CreateTopic(w.ctx, hearsay.Private())).String()
 	w.publish(w.node, private, "secret of the node")
 
-	joined := formatMust(w.neighbour.CreatePrivateTopic(w.ctx)).String()
+	joined := formatMust(w.neighbour.CreateTopic(w.ctx, hearsay.Private())).String()
 	formatMust(w.node.JoinTopic(formatMust(w.neighbour.Invitation(joined))))
 	w.grant(w.neighbour, w.node, joined)
 	w.publish(w.neighbour, joined, "secret of the neighbour")

@@ -61,7 +61,7 @@ func netFlood(t *testing.T, node testnet.TestNode, topic string, payloads []stri
 func netTopic(node testnet.TestNode, name string) hearsay.TopicStatus {
 	id, _, _ := identity.NamedTopic(name)
 	for _, topic := range node.Status().Topics {
-		if topic.Topic == id {
+		if topic.TopicID == id {
 			return topic
 		}
 	}

@@ -191,5 +191,5 @@ func TestNeighbouringBridgesDoNotEcho(t *testing.T) {
 		t.Errorf("%d messages came back", in)
 	}
 	_, err := hearsay.Open(t.Context(), hearsay.Bridge("logs.*"))
-	realRefused(t, err, hearsay.ErrBadTopic)
+	realRefused(t, err, hearsay.ErrBadName)
 }

@@ -60,7 +60,7 @@ func TestRelayHoldsNoPlaintextOfAPrivateTopic(t *testing.T) {
 	dir := t.TempDir()
 	relay := realOpen(t, hearsay.Dir(dir))
 	owner, guest := relay.peer(), relay.peer()
-	id, err := owner.CreatePrivateTopic(t.Context())
+	id, err := owner.CreateTopic(t.Context(), hearsay.Private())
 	realMust(t, err)
 	invitation, err := owner.Invitation(id.String())
 	realMust(t, err)

@@ -26,7 +26,7 @@ type TopicCreateRequest struct {
 // It fails with ErrUnknownTopic or ErrNotCreator.
 type TopicDeleteRequest struct {
 	TopicRequest
-	// Advert is optional: the owner's signed advert in state Deleted, which ends
+	// Advert is optional: the owner's signed advert in state AdvertDeleted, which ends
 	// the topic on every node and not only on this one.
 	Advert *TopicAdvert
 }

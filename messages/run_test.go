@@ -194,8 +194,8 @@ func TestAMessageCannotLeaveIfLocalOrWronglySigned(t *testing.T) {
 func TestANamedTopicsAdvertCannotLieOrRevoke(t *testing.T) {
 	for name, advert := range map[string]messages.TopicAdvert{
 		"another name": {Name: "news", Publisher: author.Engine()},
-		"revoked":      {Name: "chat", Publisher: author.Engine(), State: messages.Revoked},
-		"deleted":      {Name: "chat", State: messages.Deleted},
+		"revoked":      {Name: "chat", Publisher: author.Engine(), State: messages.AdvertRevoked},
+		"deleted":      {Name: "chat", State: messages.AdvertDeleted},
 		"control tag":  {Name: "chat", Publisher: author.Engine(), Tags: []string{"\x1b[2J"}},
 	} {
 		if advert.Topic = chat; !errors.Is(advert.Sign(chatKey), messages.ErrMalformed) {

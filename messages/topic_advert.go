@@ -15,14 +15,14 @@ type AdvertState uint8
 
 // The states of a TopicAdvert. Only an owned topic can be revoked or deleted, and both are final.
 const (
-	// Active lets the publisher publish.
-	Active AdvertState = iota
-	// Withdrawn stops advertising the publisher. Its events stand.
-	Withdrawn
-	// Revoked ends the publisher's events at LastSeq.
-	Revoked
-	// Deleted ends the whole topic, and names no publisher.
-	Deleted
+	// AdvertActive lets the publisher publish.
+	AdvertActive AdvertState = iota
+	// AdvertWithdrawn stops advertising the publisher. Its events stand.
+	AdvertWithdrawn
+	// AdvertRevoked ends the publisher's events at LastSeq.
+	AdvertRevoked
+	// AdvertDeleted ends the whole topic, and names no publisher.
+	AdvertDeleted
 )
 
 // TopicAdvert lets one publisher publish on a topic. The topic's key signs it.
@@ -36,7 +36,7 @@ type TopicAdvert struct {
 	// Version orders the adverts for one topic and publisher.
 	Version uint64
 	State   AdvertState
-	// LastSeq is the last event that stands, when State is Revoked.
+	// LastSeq is the last event that stands, when State is AdvertRevoked.
 	LastSeq uint64
 	// Private says that the topic's payloads are encrypted end to end.
 	Private bool
@@ -75,7 +75,7 @@ func (a *TopicAdvert) Bytes() []byte { return a.raw }
 
 // Allows reports whether the advert vouches for its publisher's event seq.
 func (a *TopicAdvert) Allows(seq uint64) bool {
-	return a.State < Revoked || a.State == Revoked && seq <= a.LastSeq
+	return a.State < AdvertRevoked || a.State == AdvertRevoked && seq <= a.LastSeq
 }
 
 // ParseTopicAdvert decodes an advert and verifies that the topic's key signed it.
@@ -132,13 +132,13 @@ func (a *TopicAdvert) check() error {
 		f.require(tag != "" && len(tag) <= MaxTagBytes && record.IsText(tag),
 			"tag %.80q must be 1 to %d bytes of UTF-8 with no control characters", tag, MaxTagBytes)
 	}
-	f.require(a.State <= Deleted, "advert in unknown state %d", a.State)
-	f.require(a.Publisher.IsZero() == (a.State == Deleted), "an advert names a publisher, unless it deletes the topic")
+	f.require(a.State <= AdvertDeleted, "advert in unknown state %d", a.State)
+	f.require(a.Publisher.IsZero() == (a.State == AdvertDeleted), "an advert names a publisher, unless it deletes the topic")
 	if a.Topic.Owned {
 		f.require(a.Name == "", "an owned topic has no name")
 		return f.err
 	}
-	f.require(a.State < Revoked && !a.Private, "a named topic is open to all: it cannot be private or deleted, nor its publishers revoked")
+	f.require(a.State < AdvertRevoked && !a.Private, "a named topic is open to all: it cannot be private or deleted, nor its publishers revoked")
 	f.require(topicname.Check(a.Name) == nil && identity.KeyFromSeed(topicname.Seed(a.Name)).Public() == a.Topic.Key,
 		"the name %.80q does not derive %s", a.Name, a.Topic)
 	return f.err

@@ -10,6 +10,8 @@ import (
 
 // Config is what a PubSub engine is made from.
 type Config struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Key signs the engine's events. It must stay with Store, which holds the seq it has reached.
 	Key identity.Key
 	// NodeKey is the Router's key, which also secures Network's connections.

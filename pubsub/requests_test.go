@@ -17,7 +17,7 @@ func (n *node) request(request any) error {
 // entry returns the zero entry for a topic that the routing table lacks.
 func (n *node) entry(topic identity.Topic) engine.RoutingEntry {
 	for _, entry := range n.RoutingTable().Topics {
-		if entry.Topic == topic {
+		if entry.TopicID == topic {
 			return entry
 		}
 	}
@@ -58,7 +58,7 @@ func TestAnAdvertStartsAndStopsBeyondTheNeighbour(t *testing.T) {
 		t.Fatalf("once started, the advert is %+v and the entry %+v", got, a.entry(news))
 	}
 	must(t, a.request(messages.StopAdvertRequest{TopicRequest: messages.TopicRequest{Topic: news}}))
-	if got := await[messages.TopicAdvertReceived](far).Advert; got.State != messages.Withdrawn || a.entry(news).Topic == news {
+	if got := await[messages.TopicAdvertReceived](far).Advert; got.State != messages.AdvertWithdrawn || a.entry(news).TopicID == news {
 		t.Fatalf("once stopped, the advert is %+v and the entry %+v", got, a.entry(news))
 	}
 }

@@ -1,7 +1,6 @@
 package router
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -10,21 +9,6 @@ import (
 	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
-
-// Advertise keeps and spreads a signed advert that grants or revokes a publisher.
-// It returns once the advert is durable on this node.
-func (r *Router) Advertise(ctx context.Context, advert *messages.TopicAdvert) error {
-	advert, err := verified(advert, advert.Topic)
-	if err != nil {
-		return err
-	}
-	if err := r.self.Request(ctx, r.pubsub.Engine(), startAdvert(advert)); err != nil {
-		return err
-	}
-	r.discover(advert)
-	r.announceNews()
-	return nil
-}
 
 // ownAdvert sees that this node has an advert for a named topic, and signs a new one only if it lacks some of tags.
 func (r *Router) ownAdvert(t *topic, tags []string) error {
@@ -45,7 +29,7 @@ func (r *Router) ownAdvert(t *topic, tags []string) error {
 	if stored := r.grant(t.id); stored != nil && (advert == nil || stored.Version > advert.Version) {
 		advert = stored
 	}
-	if lacks(advert) || advert.State != messages.Active {
+	if lacks(advert) || advert.State != messages.AdvertActive {
 		if r.learnName(t); t.name.Load() == nil {
 			return fmt.Errorf("%w: no advert has brought the name of %s; publish to it by name", messages.ErrUnknownTopic, t.id)
 		}
@@ -69,7 +53,7 @@ func (r *Router) ownAdvert(t *topic, tags []string) error {
 // grant returns the advert that names this node as a topic's publisher, or that deletes the topic.
 func (r *Router) grant(id identity.Topic) (found *messages.TopicAdvert) {
 	for _, advert := range r.pubsub.TopicAdverts(id) {
-		if advert.State == messages.Deleted {
+		if advert.State == messages.AdvertDeleted {
 			return advert
 		} else if advert.Publisher == r.publisher {
 			found = advert

@@ -17,6 +17,8 @@ var ErrRegistered = errors.New("already registered")
 // EngineOptions says what a local engine gets beside the messages addressed to it
 // and to its topics.
 type EngineOptions struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Notifications asks for those of package messages, such as TopicAdvertReceived
 	// and NodeConnected. One that meets a full mailbox is dropped and counted.
 	Notifications bool

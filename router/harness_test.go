@@ -150,7 +150,7 @@ func (n node) awaitRoute(dst messages.DestinationIdentity) {
 
 func (n node) follows(topic identity.Topic) bool {
 	for _, entry := range n.pubsub.RoutingTable().Topics {
-		if entry.Topic == topic {
+		if entry.TopicID == topic {
 			return entry.Role == "subscriber"
 		}
 	}

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
@@ -37,7 +38,8 @@ func (e *ForkError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.For
 // private, its log failed, or a pattern matched more than the node can follow. The
 // subscription goes on if it has other topics or a pattern.
 type TopicError struct {
-	// Topic is the name or, if none is known, the identity.
+	// Topic is the name or, if none is known, the identity. When 1,024 of these
+	// errors wait unread, one with no Topic or TopicID stands for all further topics.
 	Topic   string
 	TopicID identity.Topic
 	Err     error
@@ -46,7 +48,9 @@ type TopicError struct {
 }
 
 // Error names the topic and the cause.
-func (e *TopicError) Error() string { return fmt.Sprintf("cannot read %s: %v", e.Topic, e.Err) }
+func (e *TopicError) Error() string {
+	return fmt.Sprintf("cannot read %s: %v", cmp.Or(e.Topic, "further topics"), e.Err)
+}
 
 // Unwrap returns the cause.
 func (e *TopicError) Unwrap() error { return e.Err }

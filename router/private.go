@@ -13,35 +13,6 @@ import (
 // ErrNoSecret means that a topic is private and this node has no invitation to it.
 var ErrNoSecret = errors.New("the topic is private")
 
-// AddInvitation gives the Router a private topic's secret, which it keeps in
-// memory. From then on it seals what local engines and callers publish there, and
-// opens what they read. It seals what Event.Reply sends, but not a message that an
-// engine addresses to another engine itself.
-func (r *Router) AddInvitation(invitation string) error {
-	secret, err := private.Parse(invitation)
-	if err != nil {
-		return err
-	}
-	r.mu.Lock()
-	full := len(r.secrets) >= messages.MaxTopics && r.secrets[secret.Topic()] == nil
-	if !full {
-		r.secrets[secret.Topic()] = secret
-	}
-	r.mu.Unlock()
-	if full {
-		return fmt.Errorf("%w: the node holds %d invitations; remove some", messages.ErrLimit, messages.MaxTopics)
-	}
-	r.discover(r.pubsub.TopicAdverts(secret.Topic())...)
-	return nil
-}
-
-// RemoveInvitation forgets a topic's secret. Subscriptions that are open on it keep theirs.
-func (r *Router) RemoveInvitation(topic identity.Topic) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.secrets, topic)
-}
-
 func (r *Router) secret(id identity.Topic) *private.Invitation {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -69,7 +40,7 @@ func (r *Router) privacy(t *topic) (*private.Invitation, error) {
 	}
 	var err error
 	for _, advert := range adverts {
-		if advert.State == messages.Deleted {
+		if advert.State == messages.AdvertDeleted {
 			return nil, fmt.Errorf("%w: %s; create a new one", engine.ErrTopicDeleted, t.id)
 		} else if advert.Private {
 			err = noSecret(t.id)

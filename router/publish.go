@@ -151,7 +151,7 @@ func (o outlet) awaitGrant(ctx context.Context) error {
 	defer timeout.Stop()
 	for {
 		news := r.nextNews()
-		if advert := r.grant(id); advert != nil && advert.State == messages.Revoked {
+		if advert := r.grant(id); advert != nil && advert.State == messages.AdvertRevoked {
 			return fmt.Errorf("%w: the owner of %s has revoked this node's publisher, %s, for good", messages.ErrNotGranted, id, r.publisher)
 		} else if advert != nil {
 			return nil

@@ -52,7 +52,7 @@ func (r *Router) deleteTopic(from identity.Engine, request messages.TopicDeleteR
 		if err != nil {
 			return err
 		}
-		if advert.State != messages.Deleted {
+		if advert.State != messages.AdvertDeleted {
 			return fmt.Errorf("%w: the advert of a TopicDeleteRequest must be in state Deleted", messages.ErrMalformed)
 		}
 		if err := r.ask(startAdvert(advert)); err != nil {
@@ -114,7 +114,7 @@ func (r *Router) lookUp(id identity.Topic) (t *topic, creator identity.Engine, k
 		creator, known = t.creator, !t.creator.IsZero() || len(t.feeds) > 0
 	}
 	r.mu.Unlock()
-	active := func(a *messages.TopicAdvert) bool { return a.State == messages.Active }
+	active := func(a *messages.TopicAdvert) bool { return a.State == messages.AdvertActive }
 	return t, creator, known || !id.IsZero() && slices.ContainsFunc(r.pubsub.TopicAdverts(id), active)
 }
 

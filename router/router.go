@@ -10,6 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/logging"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
@@ -158,6 +159,8 @@ func (r *Router) handle(mail engine.Mail) {
 		mail.Reply(messages.TopicResponse{Err: r.subscribeEngine(mail.From, body)})
 	case messages.TopicUnsubRequest:
 		mail.Reply(messages.TopicResponse{Err: r.unsubscribeEngine(mail.From, body)})
+	case inside.Request:
+		mail.Reply(insides{r})
 	default:
 		if mail.From != r.publisher || !r.notified(body) {
 			mail.Reply(fmt.Errorf("%w: the Router takes no %T; send a message, a Batch or a topic request, as a value", messages.ErrMalformed, body))

@@ -82,7 +82,7 @@ func (s selector) covers(id identity.Topic, name string) bool {
 
 func (s selector) matches(advert *messages.TopicAdvert) bool {
 	tagged := func(tag string) bool { return slices.Contains(advert.Tags, tag) }
-	return advert.State != messages.Deleted && s.covers(advert.Topic, advert.Name) &&
+	return advert.State != messages.AdvertDeleted && s.covers(advert.Topic, advert.Name) &&
 		(len(s.tags) == 0 || slices.ContainsFunc(s.tags, tagged))
 }
 

@@ -28,7 +28,7 @@ func (n *Node) SetDisk(state Disk) error {
 	n.disk.FailWrites(state == Failing)
 	n.disk.FailSyncs(state == Failing)
 	if state == Full {
-		n.disk.SetFree(64 << 20)
+		n.disk.SetFree(storetest.NearlyFull)
 	} else {
 		n.disk.SetFull(false)
 	}

@@ -51,7 +51,7 @@ var causes = []struct {
 	{hearsay.ErrInvalidHistory, "invalid_history", http.StatusUnprocessableEntity},
 	{hearsay.ErrTooLarge, "too_large", http.StatusRequestEntityTooLarge},
 	{hearsay.ErrBadAddress, "bad_address", http.StatusBadRequest},
-	{hearsay.ErrBadTopic, "bad_name", http.StatusBadRequest},
+	{hearsay.ErrBadName, "bad_name", http.StatusBadRequest},
 	{hearsay.ErrInvalid, "invalid", http.StatusBadRequest},
 	{hearsay.ErrExpired, "expired", http.StatusBadRequest},
 	{hearsay.ErrNotGranted, "not_granted", http.StatusForbidden},

@@ -587,7 +587,7 @@ components:
         durables: { type: array, items: { $ref: "#/components/schemas/Durable" } }
         refusals: { type: object, additionalProperties: { type: integer }, description: "Records from peers that were refused, by cause." }
         undelivered: { type: object, additionalProperties: { type: integer }, description: "Messages for engines that were not handed over, by cause." }
-        traffic: { type: object, properties: { in: { type: integer }, out: { type: integer } } }
+        traffic: { type: object, properties: { in: { type: integer }, out: { type: integer }, gossip_dropped: { type: integer } } }
         bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
         store_error: { type: string }
     BridgeStatus:

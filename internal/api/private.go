@@ -1,6 +1,10 @@
 package api
 
-import "io"
+import (
+	"io"
+
+	"github.com/hearsay/hearsay"
+)
 
 // MaxInvitationBytes is the most that is read of an invitation, with whatever surrounds it.
 const MaxInvitationBytes = 4 << 10
@@ -10,7 +14,7 @@ type invited struct {
 }
 
 func (s *Server) createPrivateTopic(c *call) (any, error) {
-	topic, err := s.node.CreatePrivateTopic(c.ctx(), c.query["tag"]...)
+	topic, err := s.node.CreateTopic(c.ctx(), hearsay.Private(), hearsay.TopicTags(c.query["tag"]...))
 	if err != nil {
 		return nil, err
 	}

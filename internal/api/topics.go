@@ -32,7 +32,7 @@ func (s *Server) createTopic(c *call) (any, error) {
 	} else if private {
 		return s.createPrivateTopic(c)
 	}
-	topic, err := s.node.CreateTopic(c.ctx(), c.query["tag"]...)
+	topic, err := s.node.CreateTopic(c.ctx(), hearsay.TopicTags(c.query["tag"]...))
 	return created{Topic: topic}, err
 }
 
@@ -81,7 +81,7 @@ func (s *Server) lastSeq(topic string, publisher identity.Engine) (uint64, error
 		return 0, nil //nolint:nilerr // Revoke says what is wrong with the topic
 	}
 	for _, t := range s.node.Status().Topics {
-		if t.Topic != id || t.Role == engine.RoleHolder || t.Lag > 0 {
+		if t.TopicID != id || t.Role == engine.RoleHolder || t.Lag > 0 {
 			continue
 		}
 		for _, head := range t.Heads {

@@ -74,7 +74,7 @@ func (e *env) report(cmd *cobra.Command, err error) int {
 	case misused || !failed:
 		e.sayf("Run '%s --help' for usage.", cmd.CommandPath())
 		return exitUsage
-	case errors.Is(err, hearsay.ErrBadTopic), errors.Is(err, hearsay.ErrBadAddress), errors.Is(err, hearsay.ErrInvalid) && !errors.Is(err, hearsay.ErrInvalidHistory):
+	case errors.Is(err, hearsay.ErrBadName), errors.Is(err, hearsay.ErrBadAddress), errors.Is(err, hearsay.ErrInvalid) && !errors.Is(err, hearsay.ErrInvalidHistory):
 		return exitUsage
 	}
 	return exitFailure

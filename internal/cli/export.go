@@ -37,7 +37,9 @@ object a line, for import and verify to read.`,
 				}
 				e.sayf("exported %s", describeHistory(history))
 				status, err := client.Status(cmd.Context())
-				follows := func(t hearsay.TopicStatus) bool { return t.Topic == history.Topic && t.Role == engine.RoleSubscriber }
+				follows := func(t hearsay.TopicStatus) bool {
+					return t.TopicID == history.TopicID && t.Role == engine.RoleSubscriber
+				}
 				if err == nil && !slices.ContainsFunc(status.Topics, follows) {
 					e.warnf("warning: this node does not follow the topic, so other nodes may have more of it; `hearsay sub --from start` fetches that")
 				}
@@ -48,7 +50,7 @@ object a line, for import and verify to read.`,
 }
 
 func describeHistory(h hearsay.History) string {
-	text := fmt.Sprintf("%s of %s from %s", units.Count(h.Events, "event"), cmp.Or(h.Name, h.Topic.String()), units.Count(h.Publishers, "publisher"))
+	text := fmt.Sprintf("%s of %s from %s", units.Count(h.Events, "event"), cmp.Or(h.Name, h.TopicID.String()), units.Count(h.Publishers, "publisher"))
 	if h.Missing > 0 {
 		text += fmt.Sprintf(" (the history lacks %s before those)", units.Count(h.Missing, "event"))
 	}

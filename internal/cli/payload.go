@@ -7,17 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/internal/units"
 )
 
 // checkTopic refuses a bad topic before any input is read or any node is asked.
-func checkTopic(text string) (err error) {
-	if identity.IsTopicIdentity(text) {
-		_, err = identity.ParseTopic(text)
-	} else {
-		_, err = identity.CleanName(text)
-	}
+func checkTopic(text string) error {
+	_, _, err := private.ParseTopic(text)
 	return err
 }
 

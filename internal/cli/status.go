@@ -87,7 +87,7 @@ func (t *table) status(s *hearsay.Status) {
 }
 
 func (t *table) topicStatus(s *hearsay.TopicStatus) {
-	t.row("topic", fmt.Sprintf("%s (%s)", cmp.Or(s.Name, s.Topic.String()), s.Role))
+	t.row("topic", fmt.Sprintf("%s (%s)", cmp.Or(s.Name, s.TopicID.String()), s.Role))
 	t.row("  retains", fmt.Sprintf("%s in %s", units.Count(s.Events, "event"), units.Size(s.Bytes)))
 	t.row("  parents", joined(s.Parents))
 	t.row("  children", joined(s.Children))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +70,6 @@ func (e *env) warnOf(notice *api.Notice) {
 	case notice.Fork != nil:
 		e.warnf("fork in %s: %s", notice.Topic, notice.Fork.Message)
 	case notice.TopicEnded != nil:
-		e.warnf("no more of %s: %v", notice.Topic, notice.TopicEnded)
+		e.warnf("no more of %s: %v", cmp.Or(notice.Topic, "further topics"), notice.TopicEnded)
 	}
 }

@@ -73,5 +73,5 @@ func judgeHistory(in object) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return object{"topic": topicOut(s.Topic), "runs": decimal(s.Runs), "events": decimal(s.Events), "missing": decimal(s.Missing)}, nil
+	return object{"topic": topicOut(s.TopicID), "runs": decimal(s.Runs), "events": decimal(s.Events), "missing": decimal(s.Missing)}, nil
 }

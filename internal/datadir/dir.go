@@ -27,8 +27,6 @@ import (
 var (
 	// ErrLocked means that another node has the directory.
 	ErrLocked = errors.New("another node is using the data directory")
-	// ErrNewerFormat means that a later version of Hearsay wrote the directory.
-	ErrNewerFormat = errors.New("the data directory has a newer format")
 	// ErrNoNode means that no node is running on the directory.
 	ErrNoNode = errors.New("no node is running")
 )

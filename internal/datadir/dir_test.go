@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/hearsay/hearsay/engine"
 )
 
 // holdVariable makes the test binary act as a node on the directory it names.
@@ -172,7 +174,7 @@ func TestRefusedDirectoryIsUntouched(t *testing.T) {
 		before := snapshot(t, dir)
 		_, err := Open(dir)
 		wantError(t, err, c.want)
-		if errors.Is(err, ErrNewerFormat) != (c.want == "upgrade Hearsay") {
+		if errors.Is(err, engine.ErrNewerFormat) != (c.want == "upgrade Hearsay") {
 			t.Errorf("%q: %v", c.text, err)
 		}
 		if snapshot(t, dir) != before {

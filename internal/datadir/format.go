@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hearsay/hearsay/engine"
 )
 
 const (
@@ -60,7 +62,7 @@ func checkFormat(dir string) error {
 	case version == 0:
 		return fmt.Errorf("the %s file in %q is damaged or is not Hearsay's; restore it from a backup, or name another directory with --dir", formatName, dir)
 	case version > formatVersion:
-		return fmt.Errorf("%w: %q has format %d and this program reads format %d; upgrade Hearsay, or name another directory with --dir", ErrNewerFormat, dir, version, formatVersion)
+		return fmt.Errorf("%w: %q has format %d and this program reads format %d; upgrade Hearsay, or name another directory with --dir", engine.ErrNewerFormat, dir, version, formatVersion)
 	}
 	return nil
 }

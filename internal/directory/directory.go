@@ -64,7 +64,7 @@ func ListingOf(advert wire.Advert) wire.Listing {
 		return wire.Listing{Key: keyOf('e', a.Engine[:]), Rank: a.Version}
 	case *messages.TopicAdvert:
 		listing := wire.Listing{Key: keyOf('t', a.Topic.Bytes(), a.Publisher[:]), Rank: min(a.Version, final-1)}
-		if a.State >= messages.Revoked {
+		if a.State >= messages.AdvertRevoked {
 			listing.Rank |= final
 		}
 		return listing

@@ -41,7 +41,7 @@ func liveness(graph *Graph) func(wire.Advert) bool {
 // deletion reports whether r ends a topic. That must reach a holder however late it returns.
 func (r *record) deletion() bool {
 	a, ok := r.advert.(*messages.TopicAdvert)
-	return ok && a.State == messages.Deleted
+	return ok && a.State == messages.AdvertDeleted
 }
 
 // Sweep drops the adverts that have not been live for long or, when room is

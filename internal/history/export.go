@@ -36,7 +36,7 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	e := &exporter{out: json.NewEncoder(buffered), again: logs[1], reached: map[identity.Engine]uint64{}, publishers: map[identity.Engine]bool{}, introduced: map[identity.Engine]bool{}}
-	e.Topic, e.Name = id, adverts[0].Name
+	e.TopicID, e.Name = id, adverts[0].Name
 	e.write(line{Type: "header", Format: formatName, Version: formatVersion, Topic: id})
 	for _, advert := range adverts {
 		e.advert(advert)
@@ -76,10 +76,10 @@ func (e *exporter) advert(advert *messages.TopicAdvert) {
 // introduce writes an advert for a publisher that has none yet. A node keeps only a
 // few adverts of a named topic, since anyone can sign another. This one outranks none.
 func (e *exporter) introduce(publisher identity.Engine, at int64) {
-	if e.introduced[publisher] || e.Topic.Owned || e.err != nil {
+	if e.introduced[publisher] || e.TopicID.Owned || e.err != nil {
 		return
 	}
-	advert := &messages.TopicAdvert{Topic: e.Topic, Name: e.Name, Publisher: publisher, Created: time.Unix(0, at), Version: 1}
+	advert := &messages.TopicAdvert{Topic: e.TopicID, Name: e.Name, Publisher: publisher, Created: time.Unix(0, at), Version: 1}
 	e.err = advert.Sign(identity.KeyFromSeed(topicname.Seed(e.Name)))
 	e.advert(advert)
 }
@@ -98,7 +98,7 @@ func (e *exporter) run(ctx context.Context, run *messages.Run) error {
 		}
 	}
 	e.introduce(publisher, run.Time)
-	e.write(line{Type: "run", Topic: e.Topic, Publisher: publisher, First: run.First(), Last: run.Last(), Data: run.Bytes()})
+	e.write(line{Type: "run", Topic: e.TopicID, Publisher: publisher, First: run.First(), Last: run.Last(), Data: run.Bytes()})
 	e.Runs, e.Events = e.Runs+1, e.Events+uint64(run.Len())
 	e.reached[publisher], e.publishers[publisher] = run.Last(), true
 	return e.err

@@ -33,7 +33,7 @@ var ErrInvalid = errors.New("invalid history")
 
 // Summary describes a history.
 type Summary struct {
-	Topic identity.Topic
+	TopicID identity.Topic
 	// Name is empty for an owned topic.
 	Name       string
 	Publishers int

@@ -51,7 +51,7 @@ func check(ctx context.Context, sink *importer, r io.Reader) (Summary, error) {
 		return c.Summary, fmt.Errorf("line %d: %w", number+1, invalid("it is longer than any that `hearsay export` writes"))
 	case err != nil:
 		return c.Summary, fmt.Errorf("line %d: %w", number+1, err)
-	case c.Topic.IsZero():
+	case c.TopicID.IsZero():
 		return c.Summary, invalid("the file is empty; write one with `hearsay export`")
 	case !c.ended:
 		return c.Summary, fmt.Errorf("line %d: %w", number, invalid("the file stops here, before its end line; copy or export it again"))
@@ -88,7 +88,7 @@ func (c *checker) line(text []byte) error {
 	switch {
 	case c.ended:
 		return invalid("more follows the end line; keep each export in a file of its own")
-	case c.Topic.IsZero():
+	case c.TopicID.IsZero():
 		return c.header(l)
 	case l.Type == "advert":
 		return c.advert(l)
@@ -114,7 +114,7 @@ func (c *checker) header(l line) error {
 	case l.Topic.IsZero():
 		return invalid("the header names no topic")
 	}
-	c.Topic = l.Topic
+	c.TopicID = l.Topic
 	return nil
 }
 
@@ -134,7 +134,7 @@ func (c *checker) advert(l line) error {
 	if err != nil {
 		return invalid("%w", err)
 	}
-	if advert.Topic != c.Topic || advert.Publisher != l.Publisher {
+	if advert.Topic != c.TopicID || advert.Publisher != l.Publisher {
 		return invalid("the advert is for %s on %s, which is not what the file says", advert.Publisher, advert.Topic)
 	}
 	ch, err := c.chain(advert.Publisher)
@@ -158,7 +158,7 @@ func (c *checker) gap(l line) error {
 	}
 	if l.Head != nil {
 		head := l.Head.of(l.Publisher)
-		if err := head.Verify(c.Topic); err != nil {
+		if err := head.Verify(c.TopicID); err != nil {
 			return invalid("the gap's proof: %w", err)
 		}
 		if head.Seq < l.Last || ch.advert == nil {
@@ -180,7 +180,7 @@ func (c *checker) run(l line) error {
 	what := fmt.Sprintf("seq %d-%d of %s", run.First(), run.Last(), run.Publisher())
 	ch := c.chains[run.Publisher()]
 	switch {
-	case run.Topic != c.Topic || l.Topic != c.Topic || l.Publisher != run.Publisher() || l.First != run.First() || l.Last != run.Last():
+	case run.Topic != c.TopicID || l.Topic != c.TopicID || l.Publisher != run.Publisher() || l.First != run.First() || l.Last != run.Last():
 		return invalid("the run is %s on %s, which is not what the file says", what, run.Topic)
 	case ch == nil || ch.advert == nil || !ch.advert.Allows(run.First()):
 		return invalid("%w: no advert before this line allows %s", messages.ErrNotGranted, what)

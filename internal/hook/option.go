@@ -12,7 +12,15 @@ type (
 	PublishOption setter[router.PublishOptions]
 	// SubscribeOption sets part of a Subscription.
 	SubscribeOption setter[Subscription]
+	// TopicOption sets part of a Topic.
+	TopicOption setter[Topic]
 )
+
+// Topic is what an owned topic is made from.
+type Topic struct {
+	Tags    []string
+	Private bool
+}
 
 // Subscription is what a subscription is opened from.
 type Subscription struct {

@@ -124,7 +124,7 @@ func (in *introducer) introduce() {
 		var topics []identity.Topic
 		for _, t := range in.Source.RoutingTable().Topics {
 			if t.Role != engine.RoleRelay {
-				topics = append(topics, t.Topic)
+				topics = append(topics, t.TopicID)
 			}
 		}
 		in.Transport.SetTopics(topics)

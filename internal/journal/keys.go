@@ -23,6 +23,10 @@ import (
 	"github.com/hearsay/hearsay/identity"
 )
 
+// Format is the version of these keys and values. StoredNode holds it, since a
+// store of the user's own has no data directory to say so.
+const Format = 1
+
 // The first byte of each kind of key.
 const (
 	keyLog   = 'l'

@@ -84,7 +84,7 @@ func (c *crowded) Status() (s hearsay.Status) {
 	s.Refusals.Invalid = 4
 	for i := c.first; i < c.end; i++ {
 		var t hearsay.TopicStatus
-		t.Topic, t.Name = identity.Topic{Key: identity.PublicKey{byte(i), byte(i >> 8)}}, fmt.Sprint("t", i)
+		t.TopicID, t.Name = identity.Topic{Key: identity.PublicKey{byte(i), byte(i >> 8)}}, fmt.Sprint("t", i)
 		t.Counters.Missed, t.Lag, t.Forks = uint64(c.events), 2, make([]messages.Ref, 1)
 		s.Topics = append(s.Topics, t)
 	}

@@ -64,7 +64,7 @@ func (table *topicTable) collect(out sink, s *hearsay.Status) {
 	}
 	room := maxLabelled
 	for i := range s.Topics {
-		room -= int(one(table.last[s.Topics[i].Topic].labelled))
+		room -= int(one(table.last[s.Topics[i].TopicID].labelled))
 	}
 	// The node's own topics get a label before those that it relays.
 	slices.SortStableFunc(s.Topics, func(a, b hearsay.TopicStatus) int { return cmp.Compare(one(a.Role == "relay"), one(b.Role == "relay")) })
@@ -79,15 +79,15 @@ func (table *topicTable) collect(out sink, s *hearsay.Status) {
 	}
 	for i := range s.Topics {
 		t := &s.Topics[i]
-		last, known := table.last[t.Topic]
-		row := topicRow{last.labelled, topicMetrics(t, unacked[t.Topic])}
+		last, known := table.last[t.TopicID]
+		row := topicRow{last.labelled, topicMetrics(t, unacked[t.TopicID])}
 		if !known && room > 0 {
 			row.labelled, room = true, room-1
 		}
-		rows[t.Topic] = row
+		rows[t.TopicID] = row
 		for j, m := range row.metrics {
 			if row.labelled {
-				series[m.name][cmp.Or(t.Name, t.Topic.String())] = m.value
+				series[m.name][cmp.Or(t.Name, t.TopicID.String())] = m.value
 				continue
 			}
 			if m.counter && known && last.metrics[j].value <= m.value {

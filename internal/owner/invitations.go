@@ -65,7 +65,7 @@ func (o *Owner) keep(invitation *private.Invitation) error {
 	if err := o.saveInvitations(all); err != nil {
 		return err
 	}
-	return o.router.AddInvitation(invitation.Reveal())
+	return o.router.AddInvitation(invitation)
 }
 
 func (o *Owner) discard(topic identity.Topic) error {
@@ -112,7 +112,7 @@ func (o *Owner) loadInvitations() error {
 		invitation, err := private.Parse(words[len(words)-1])
 		if err == nil {
 			o.invitations[invitation.Topic()] = invitation
-			err = o.router.AddInvitation(invitation.Reveal())
+			err = o.router.AddInvitation(invitation)
 		}
 		if err != nil {
 			return fmt.Errorf("restore or remove line %d of the data directory's %s: %w", i+1, invitationsFile, err)

@@ -46,11 +46,11 @@ func (o *Owner) List() []Topic {
 		t := entry(advert.Topic)
 		t.Name, t.Tags, t.Private = advert.Name, append(t.Tags, advert.Tags...), t.Private || advert.Private
 		switch advert.State {
-		case messages.Active, messages.Withdrawn:
+		case messages.AdvertActive, messages.AdvertWithdrawn:
 			t.Publishers = append(t.Publishers, advert.Publisher)
-		case messages.Revoked:
+		case messages.AdvertRevoked:
 			t.Revoked = append(t.Revoked, advert.Publisher)
-		case messages.Deleted:
+		case messages.AdvertDeleted:
 			deleted[t.ID] = true
 		}
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
-	"github.com/hearsay/hearsay/router"
 )
 
 // Owner acts for the topics whose keys a node holds. Its methods are safe for concurrent use.
 type Owner struct {
-	router *router.Router
+	router inside.Router
 	pubsub engine.PubSub
 	dir    *datadir.Dir
 
@@ -30,7 +30,7 @@ type Owner struct {
 }
 
 // New returns the owner of the keys in dir. With a nil dir, keys are kept in memory.
-func New(r *router.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error) {
+func New(r inside.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error) {
 	o := &Owner{router: r, pubsub: pubsub, dir: dir, keys: map[identity.Topic]identity.Key{}, invitations: map[identity.Topic]*private.Invitation{}}
 	if dir == nil {
 		return o, nil
@@ -77,7 +77,7 @@ func (o *Owner) Grant(ctx context.Context, topic string, publisher identity.Engi
 
 // Revoke ends a publisher's events at lastSeq.
 func (o *Owner) Revoke(ctx context.Context, topic string, publisher identity.Engine, lastSeq uint64) error {
-	return o.advertise(ctx, topic, &messages.TopicAdvert{Publisher: publisher, State: messages.Revoked, LastSeq: lastSeq})
+	return o.advertise(ctx, topic, &messages.TopicAdvert{Publisher: publisher, State: messages.AdvertRevoked, LastSeq: lastSeq})
 }
 
 func (o *Owner) advertise(ctx context.Context, topic string, advert *messages.TopicAdvert) error {
@@ -96,7 +96,7 @@ func (o *Owner) advertise(ctx context.Context, topic string, advert *messages.To
 func (o *Owner) Delete(ctx context.Context, topic string) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	advert := &messages.TopicAdvert{State: messages.Deleted}
+	advert := &messages.TopicAdvert{State: messages.AdvertDeleted}
 	if err := o.sign(topic, advert); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
 	}
 	advert.Version, advert.Private = uint64(time.Now().UnixNano()), o.invitations[advert.Topic] != nil
 	for _, old := range o.pubsub.TopicAdverts(advert.Topic) {
-		if old.Publisher == advert.Publisher && old.State == messages.Revoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
+		if old.Publisher == advert.Publisher && old.State == messages.AdvertRevoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
 			return fmt.Errorf("%w: %s was revoked after seq %d, and that is final; its node needs a new publisher key", messages.ErrNotGranted, old.Publisher, old.LastSeq)
 		}
 		if advert.Version = max(advert.Version, old.Version+1); len(old.Tags) > 0 {

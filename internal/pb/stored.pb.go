@@ -9,11 +9,12 @@
 package pb
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -443,6 +444,7 @@ type StoredNode struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
 	Neighbours    [][]byte               `protobuf:"bytes,2,rep,name=neighbours,proto3" json:"neighbours,omitempty"`
+	Format        uint32                 `protobuf:"varint,3,opt,name=format,proto3" json:"format,omitempty"` // of all keys and values; 0 stands for 1
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -489,6 +491,13 @@ func (x *StoredNode) GetNeighbours() [][]byte {
 		return x.Neighbours
 	}
 	return nil
+}
+
+func (x *StoredNode) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 type StoredEntry_Span struct {
@@ -667,13 +676,14 @@ const file_stored_proto_rawDesc = "" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"J\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"b\n" +
 	"\n" +
 	"StoredNode\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x1e\n" +
 	"\n" +
 	"neighbours\x18\x02 \x03(\fR\n" +
-	"neighboursB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
+	"neighbours\x12\x16\n" +
+	"\x06format\x18\x03 \x01(\rR\x06formatB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
 
 var (
 	file_stored_proto_rawDescOnce sync.Once

@@ -81,7 +81,7 @@ func (p *Playground) nodeStates(topic string) (nodes []NodeState, topics []strin
 		status := m.status()
 		byID[status.ID], byPublisher[status.Publisher] = m.Name(), m.Name()
 		for _, t := range status.Topics {
-			if labels[t.Topic] = cmp.Or(t.Name, labels[t.Topic], t.Topic.String()); labels[t.Topic] == topic {
+			if labels[t.TopicID] = cmp.Or(t.Name, labels[t.TopicID], t.TopicID.String()); labels[t.TopicID] == topic {
 				parts[i] = t
 			}
 		}

@@ -87,7 +87,8 @@ func (s *goSurface) object(object types.Object) {
 
 func (s *goSurface) definition(name string, t *types.Named) {
 	at := place{name, true}
-	kind, opaque := "", false
+	var kind string
+	opaque := false
 	switch under := t.Underlying().(type) {
 	case *types.Struct:
 		kind = "struct"

@@ -95,7 +95,7 @@ func (n *Node) addAdvert(advert wire.Advert, from identity.Node) bool {
 	case *wire.NodeAdvert:
 		urgent = urgent || n.byPeer[a.Node] != nil
 	case *messages.TopicAdvert:
-		urgent = urgent || a.State >= messages.Revoked && n.byTopic[a.Topic] != nil && n.byTopic[a.Topic].has(flagMember) && len(n.kept) < maxKeptForOwners
+		urgent = urgent || a.State >= messages.AdvertRevoked && n.byTopic[a.Topic] != nil && n.byTopic[a.Topic].has(flagMember) && len(n.kept) < maxKeptForOwners
 	}
 	listing, result := n.directory.Add(advert, n.now, urgent)
 	if result == directory.Full && n.now-n.sweptAt > second {

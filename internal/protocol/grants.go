@@ -39,7 +39,7 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 		if advert.Topic != id {
 			return fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, advert.Topic, id)
 		}
-		if _, revoked := t.revoked[advert.Publisher]; revoked && advert.State < messages.Revoked {
+		if _, revoked := t.revoked[advert.Publisher]; revoked && advert.State < messages.AdvertRevoked {
 			return fmt.Errorf("%w: %s has been revoked, which is final; give that node a new publisher key and grant that", messages.ErrNotGranted, advert.Publisher)
 		}
 		if len(n.kept) >= maxKeptAdverts {
@@ -60,9 +60,9 @@ func (n *Node) StopAdvert(id identity.Topic, done func(error)) {
 		t.setFlag(flagOffered, false)
 		t.advert = nil
 	}
-	n.releaseAdverts(id, messages.Revoked)
-	if own := n.directory.Grant(id, n.engine); own != nil && !id.Owned && own.State == messages.Active {
-		n.Announce(n.namedAdvert(own, messages.Withdrawn))
+	n.releaseAdverts(id, func(a *messages.TopicAdvert) bool { return a.State < messages.AdvertRevoked })
+	if own := n.directory.Grant(id, n.engine); own != nil && !id.Owned && own.State == messages.AdvertActive {
+		n.Announce(n.namedAdvert(own, messages.AdvertWithdrawn))
 	}
 	n.whenDurable(done)
 }
@@ -90,10 +90,10 @@ func (n *Node) keep(a *messages.TopicAdvert) {
 	}
 }
 
-// releaseAdverts stops keeping a topic's adverts that are in a state before below.
-func (n *Node) releaseAdverts(id identity.Topic, below messages.AdvertState) {
+// releaseAdverts stops keeping those of a topic's adverts that are no longer needed.
+func (n *Node) releaseAdverts(id identity.Topic, needless func(*messages.TopicAdvert) bool) {
 	for _, a := range n.directory.Topic(id) {
-		if key := directory.ListingOf(a).Key; n.kept[key] && a.State < below && (a.Publisher != n.engine || below <= messages.Deleted) {
+		if key := directory.ListingOf(a).Key; n.kept[key] && needless(a) {
 			n.directory.Pin(key, false)
 			delete(n.kept, key)
 			n.disk.Delete(advertKey(a))
@@ -113,13 +113,13 @@ func (n *Node) onTopicAdvert(a *messages.TopicAdvert) {
 
 // heed applies a revocation or deletion, and makes sure that a restart does not lose it.
 func (t *topic) heed(a *messages.TopicAdvert) {
-	if a.State < messages.Revoked {
+	if a.State < messages.AdvertRevoked {
 		return
 	}
 	if kept := len(t.n.kept); kept < maxKeptForPeers || kept < maxKeptForOwners && t.has(flagMember) {
 		t.n.keep(a)
 	}
-	if a.State == messages.Deleted {
+	if a.State == messages.AdvertDeleted {
 		t.deleted = true
 	} else {
 		if t.revoked == nil {
@@ -169,12 +169,12 @@ func (n *Node) ownGrant(id identity.Topic, given *messages.TopicAdvert) (*messag
 		switch {
 		case own == nil:
 			return nil, fmt.Errorf("%w: on the node that owns the topic, run: hearsay topic grant %s %s", messages.ErrNotGranted, id, n.engine)
-		case own.State == messages.Revoked:
+		case own.State == messages.AdvertRevoked:
 			return nil, fmt.Errorf("%w: the owner of %s has revoked this publisher; ask for a grant to a new publisher key", messages.ErrNotGranted, id)
 		}
 		return own, nil
 	}
-	if own != nil && own.State == messages.Active {
+	if own != nil && own.State == messages.AdvertActive {
 		return own, nil
 	}
 	if own == nil {
@@ -184,7 +184,7 @@ func (n *Node) ownGrant(id identity.Topic, given *messages.TopicAdvert) (*messag
 		}
 		own = others[0]
 	}
-	own = n.namedAdvert(own, messages.Active)
+	own = n.namedAdvert(own, messages.AdvertActive)
 	n.Announce(own)
 	return own, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
 	"github.com/hearsay/hearsay/internal/pb"
@@ -61,6 +62,9 @@ func (n *Node) loadNode() error {
 	err := n.disk.Scan([]byte{journal.KeyNode}, func(_, value []byte) error {
 		var p pb.StoredNode
 		d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+		if p.Format > journal.Format {
+			return fmt.Errorf("%w: the store has format %d and this program reads format %d; upgrade Hearsay", engine.ErrNewerFormat, p.Format, journal.Format)
+		}
 		publisher := identity.Engine(d.Key(p.Publisher))
 		for _, node := range p.Neighbours {
 			n.expected = append(n.expected, d.Key(node))
@@ -84,7 +88,7 @@ func (n *Node) loadNode() error {
 
 // saveNode stores who the neighbours are, so that the next start knows whom to wait for.
 func (n *Node) saveNode() {
-	p := &pb.StoredNode{Publisher: n.engine[:]}
+	p := &pb.StoredNode{Publisher: n.engine[:], Format: journal.Format}
 	for _, l := range n.links {
 		p.Neighbours = append(p.Neighbours, l.peer[:])
 	}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -147,3 +148,30 @@ func (n *Node) due(at int64) bool {
 func (n *Node) notify(notice any) { n.out.Notices = append(n.out.Notices, notice) }
 
 func (n *Node) call(f func()) { n.out.Calls = append(n.out.Calls, f) }
+
+// Stop refuses further publishes, and answers those that have not been sealed.
+// The caller then stores what is left to commit, and calls Close.
+func (n *Node) Stop() {
+	n.stopped = true
+	for _, t := range n.topics {
+		t.unsealed = t.fail(t.unsealed, engine.ErrStopped)
+	}
+}
+
+// Close answers everything that still waits, and ends every cursor.
+func (n *Node) Close() {
+	n.Stop()
+	for _, t := range n.topics {
+		t.confirm()
+		t.failBatches(engine.ErrStopped)
+		for _, c := range slices.Clone(t.cursors) {
+			if !c.isStored() {
+				c.fail(engine.ErrStopped)
+			}
+		}
+	}
+	for _, done := range slices.Concat(n.afterThis, n.afterNext) {
+		n.call(func() { done(engine.ErrStopped) })
+	}
+	n.afterThis, n.afterNext = nil, nil
+}

@@ -239,30 +239,3 @@ func (t *topic) failBatches(err error) {
 	}
 	t.unreplicated, t.unsynced, t.unsealed = nil, t.fail(t.unsynced, err), t.fail(t.unsealed, err)
 }
-
-// Stop refuses further publishes, and answers those that have not been sealed.
-// The caller then stores what is left to commit, and calls Close.
-func (n *Node) Stop() {
-	n.stopped = true
-	for _, t := range n.topics {
-		t.unsealed = t.fail(t.unsealed, engine.ErrStopped)
-	}
-}
-
-// Close answers everything that still waits, and ends every cursor.
-func (n *Node) Close() {
-	n.Stop()
-	for _, t := range n.topics {
-		t.confirm()
-		t.failBatches(engine.ErrStopped)
-		for _, c := range slices.Clone(t.cursors) {
-			if !c.isStored() {
-				c.fail(engine.ErrStopped)
-			}
-		}
-	}
-	for _, done := range slices.Concat(n.afterThis, n.afterNext) {
-		n.call(func() { done(engine.ErrStopped) })
-	}
-	n.afterThis, n.afterNext = nil, nil
-}

@@ -27,14 +27,14 @@ func (n *Node) Table() engine.PubSubRoutingTable {
 		}
 	}
 	slices.SortFunc(table.Topics, func(a, b engine.RoutingEntry) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Topic.Key[:], b.Topic.Key[:]))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.TopicID.Key[:], b.TopicID.Key[:]))
 	})
 	return table
 }
 
 func (t *topic) report() engine.RoutingEntry {
 	r := engine.RoutingEntry{
-		Topic: t.id, Role: engine.RoleHolder, Adverts: t.n.directory.Topic(t.id), Counters: t.counters,
+		TopicID: t.id, Role: engine.RoleHolder, Adverts: t.n.directory.Topic(t.id), Counters: t.counters,
 		Parents: []identity.Node{}, Children: []identity.Node{}, Heads: []messages.Ref{},
 	}
 	r.Events, r.Bytes = t.size()

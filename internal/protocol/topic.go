@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
@@ -63,100 +62,6 @@ type topic struct {
 	settling
 }
 
-func (n *Node) addTopic(log *journal.Log) *topic {
-	t := &topic{n: n, id: log.Topic, log: log, due: never}
-	t.cleared = !n.mayBeRestored
-	n.topics, n.byTopic[t.id] = append(n.topics, t), t
-	if t.has(flagMember) {
-		n.members++
-	}
-	if t.id.Owned {
-		for _, a := range n.directory.Topic(t.id) {
-			t.heed(a)
-		}
-	}
-	t.replan()
-	return t
-}
-
-func (n *Node) newTopic(id identity.Topic) *topic {
-	t := n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^pastBits, id))
-	t.unpark()
-	return t
-}
-
-// ownTopic returns a topic for the node's own use.
-func (n *Node) ownTopic(id identity.Topic) (*topic, error) {
-	t := n.byTopic[id]
-	if t != nil && t.has(flagMember) && !t.deleted {
-		return t, nil
-	}
-	if err := n.checkNotDeleted(id); err != nil {
-		return nil, err
-	}
-	if n.members >= MaxOwnTopics && !n.parkIdle() {
-		return nil, fmt.Errorf("%w: a node uses at most %d topics at once; unsubscribe from some, or let retention empty them", messages.ErrLimit, MaxOwnTopics)
-	}
-	if t == nil {
-		t = n.newTopic(id)
-	}
-	n.members++
-	t.setFlag(flagMember, true)
-	if id.Owned {
-		for _, a := range n.directory.Topic(id) {
-			t.heed(a)
-		}
-	}
-	return t, nil
-}
-
-// topicFor returns a topic that a neighbour asks for.
-func (n *Node) topicFor(l *link, id identity.Topic) (*topic, error) {
-	t := n.byTopic[id]
-	if err := n.checkNotDeleted(id); err != nil || t != nil && (t.has(flagMember) || t.child(l) != nil || t.keeper(l) != nil) {
-		return t, err
-	}
-	if l.relayed >= MaxRelayedPerPeer {
-		n.refusals.OverLimit++
-		return nil, fmt.Errorf("%w: a node relays at most %d topics for one neighbour", messages.ErrLimit, MaxRelayedPerPeer)
-	}
-	if t != nil {
-		return t, nil
-	}
-	if len(n.topics)-n.members >= MaxRelayedTopics && !n.evictRelayed() {
-		n.refusals.OverLimit++
-		return nil, fmt.Errorf("%w: a node relays at most %d topics", messages.ErrLimit, MaxRelayedTopics)
-	}
-	return n.newTopic(id), nil
-}
-
-// evictRelayed drops the relayed topic that has been quiet longest, of those that no neighbour uses.
-func (n *Node) evictRelayed() bool {
-	var quietest *topic
-	for _, t := range n.topics {
-		if !t.has(flagMember) && len(t.children)+len(t.keepers) == 0 && (quietest == nil || t.activeAt < quietest.activeAt) {
-			quietest = t
-		}
-	}
-	if quietest != nil {
-		n.cfg.Log.Warn("dropping a relayed topic's log to make room for another", "topic", quietest.id, "events", quietest.log.Events)
-		quietest.remove(nil)
-	}
-	return quietest != nil
-}
-
-// Follow starts or stops taking a topic's events from peers, for the node's own readers.
-func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
-	t := n.byTopic[id]
-	if follow {
-		t, err = n.ownTopic(id)
-	}
-	if t != nil {
-		t.setFlag(flagFollow, follow)
-	}
-	return err
-}
-
 func (t *topic) has(flag uint32) bool { return t.log.Flags&flag != 0 }
 
 func (t *topic) setFlag(flag uint32, on bool) {
@@ -207,7 +112,7 @@ func (t *topic) when(at int64) bool {
 func (t *topic) service() {
 	t.dirty, t.due, t.heldUp = false, never, false
 	if t.deleted && !t.removed {
-		t.n.releaseAdverts(t.id, messages.Deleted)
+		t.n.releaseAdverts(t.id, func(a *messages.TopicAdvert) bool { return a.State != messages.AdvertDeleted })
 		t.remove(t.n.checkNotDeleted(t.id))
 	}
 	if t.removed {
@@ -233,34 +138,6 @@ func (t *topic) service() {
 	if listing == unlisted && len(t.cursors)+len(t.children)+len(t.parents)+len(t.keepers)+len(t.unsealed) == 0 {
 		t.remove(nil)
 	}
-}
-
-// remove ends the topic on this node. Whoever still uses it is told why.
-func (t *topic) remove(why error) {
-	n := t.n
-	for _, p := range slices.Clone(t.parents) {
-		p.leave()
-	}
-	for _, l := range n.links {
-		t.forgetLink(l)
-	}
-	t.failBatches(why)
-	for _, c := range slices.Clone(t.cursors) {
-		c.fail(why)
-	}
-	t.dropPast()
-	t.park()
-	if !t.has(flagMember) {
-		n.releaseAdverts(t.id, messages.Deleted+1)
-	}
-	n.retained -= t.log.Bytes
-	t.log.Drop()
-	if t.has(flagMember) {
-		n.members--
-	}
-	t.removed, n.selfStale = true, true
-	delete(n.byTopic, t.id)
-	n.topics = slices.DeleteFunc(n.topics, func(other *topic) bool { return other == t })
 }
 
 func (t *topic) forgetLink(l *link) {

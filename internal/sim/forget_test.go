@@ -94,7 +94,7 @@ func TestAForgottenPublisherCanReturnButNotBeReplayed(t *testing.T) {
 		equal(t, "whether a is remembered", s.remembers("hub", "a"), remembered)
 		a.start()
 		s.run(second)
-		s.inject("a", "hub", entryOf(in.items[0].Run, chat.advert(a, messages.Active, 0)))
+		s.inject("a", "hub", entryOf(in.items[0].Run, chat.advert(a, messages.AdvertActive, 0)))
 		s.say("a", "new")
 		in.expect("new")
 	}

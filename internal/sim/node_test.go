@@ -192,7 +192,7 @@ func named(name string) topic {
 
 func (t topic) advert(n *node, state messages.AdvertState, lastSeq uint64) *messages.TopicAdvert {
 	a := &messages.TopicAdvert{Topic: t.id, Name: t.name, Publisher: n.cfg.Key.Engine(), Created: time.Unix(0, epoch), State: state, LastSeq: lastSeq}
-	if state == messages.Deleted {
+	if state == messages.AdvertDeleted {
 		a.Publisher = identity.Engine{}
 	}
 	must(n.w.t, a.Sign(t.key))
@@ -203,7 +203,7 @@ func (n *node) send(t topic, replicas int, payloads []string, done func(engine.R
 	batch := engine.Batch{Replicas: replicas}
 	if !t.id.Owned {
 		if batch.Advert = n.adverts[t.id]; batch.Advert == nil {
-			batch.Advert = t.advert(n, messages.Active, 0)
+			batch.Advert = t.advert(n, messages.AdvertActive, 0)
 			n.adverts[t.id] = batch.Advert
 		}
 	}

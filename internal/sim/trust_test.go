@@ -66,7 +66,7 @@ func TestARunBeforeItsDependencyIsRefusedAndHoldsUpNobody(t *testing.T) {
 	s.say("a", "1")
 	b.expect("1")
 	never := messages.Ref{Publisher: s.named["a"].cfg.Key.Engine(), Seq: 1 << 40, Time: s.now}
-	s.inject("x", "b", entryOf(s.forge("x", chat, messages.RunHeader{Deps: []messages.Ref{never}}, "too early"), chat.advert(s.named["x"], messages.Active, 0)))
+	s.inject("x", "b", entryOf(s.forge("x", chat, messages.RunHeader{Deps: []messages.Ref{never}}, "too early"), chat.advert(s.named["x"], messages.AdvertActive, 0)))
 	s.run(30 * second)
 	s.say("a", "2")
 	b.expect("2") // and no gap in a's events on x's say-so
@@ -96,7 +96,7 @@ func TestOnlyGrantedPublishersAreHeard(t *testing.T) {
 	s.inject("owner", "b", entryOf(s.forge("owner", chat, messages.RunHeader{}, "not asked for"), nil))
 	equal(t, "unasked runs", s.table("b").Refusals.Unasked, 1)
 
-	must(t, s.advertise("owner", news.advert(s.named["x"], messages.Active, 0)))
+	must(t, s.advertise("owner", news.advert(s.named["x"], messages.AdvertActive, 0)))
 	must(t, s.publish("x", news, "granted"))
 	c.expect("granted")
 }
@@ -105,15 +105,15 @@ func TestEveryNodeReachesTheSameVerdictOnARevocation(t *testing.T) {
 	s := tale(t, "owner-b b-x late", nil)
 	news, x := s.owned(), s.named["x"]
 	options := engine.CursorOptions{Topic: news.id, Start: fromStart}
-	grant := news.advert(x, messages.Active, 0)
+	grant := news.advert(x, messages.AdvertActive, 0)
 	must(t, s.advertise("owner", grant))
-	must(t, s.advertise("owner", news.advert(s.named["b"], messages.Active, 0)))
+	must(t, s.advertise("owner", news.advert(s.named["b"], messages.AdvertActive, 0)))
 	owner, b := s.open("owner", options), s.open("b", options)
 	must(t, s.publish("x", news, "stands"))
 	owner.expect("stands")
 
 	s.links["owner-b"].sever()
-	must(t, s.advertise("owner", news.advert(x, messages.Revoked, 1)))
+	must(t, s.advertise("owner", news.advert(x, messages.AdvertRevoked, 1)))
 	must(t, s.publish("x", news, "revoked"))
 	b.expect("stands", "revoked") // b has not heard yet
 	must(t, s.publish("b", news, "depends on it"))
@@ -136,13 +136,13 @@ func TestADeletedTopicEndsEverywhere(t *testing.T) {
 	s := tale(t, "owner-b b-away", nil)
 	news := s.owned()
 	options := engine.CursorOptions{Topic: news.id, Start: fromStart}
-	grant := news.advert(s.named["owner"], messages.Active, 0)
+	grant := news.advert(s.named["owner"], messages.AdvertActive, 0)
 	must(t, s.advertise("owner", grant))
 	b, away := s.open("b", options), s.open("away", options)
 	must(t, s.publish("owner", news, strings.Repeat("x", 10_000)))
 	s.run(second)
 	s.links["b-away"].sever()
-	must(t, s.advertise("owner", news.advert(s.named["owner"], messages.Deleted, 0)))
+	must(t, s.advertise("owner", news.advert(s.named["owner"], messages.AdvertDeleted, 0)))
 	s.named["owner"].crash()
 	s.named["b"].crash()
 	s.named["b"].start()
@@ -260,14 +260,14 @@ func TestAPeersRevocationsCannotUseUpTheOwnersRoom(t *testing.T) {
 	b.do(func() {
 		b.core.Receive(x.id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: theirs.id}, ID: 1 << 20})
 		for range 33_000 {
-			advert := &messages.TopicAdvert{Topic: theirs.id, Publisher: s.seed(), State: messages.Revoked}
+			advert := &messages.TopicAdvert{Topic: theirs.id, Publisher: s.seed(), State: messages.AdvertRevoked}
 			must(t, advert.Sign(theirs.key))
 			b.core.Learn(x.id, advert)
 		}
 	})
 	s.links["x-b"].sever()
 	s.run(5 * second)
-	must(t, s.advertise("b", s.owned().advert(b, messages.Active, 0)))
+	must(t, s.advertise("b", s.owned().advert(b, messages.AdvertActive, 0)))
 	if size := b.store.size(); size > 1000 {
 		t.Fatalf("%d bytes are still stored", size)
 	}

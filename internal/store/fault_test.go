@@ -24,7 +24,7 @@ func TestFullDiskRefusesEarlyAndRecovers(t *testing.T) {
 	disk := storetest.NewDisk()
 	s := open(t, "log", disk)
 	must(t, s.Room())
-	disk.SetFree((roomReserve + commitReserve) / 2)
+	disk.SetFree(storetest.NearlyFull)
 	eventually(t, "Room refuses", func() bool { return errors.Is(s.Room(), engine.ErrDiskFull) })
 	must(t, s.Commit(appendRun(0, 0, 2000)))
 	disk.SetFree(8 << 20)

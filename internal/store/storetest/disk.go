@@ -61,6 +61,9 @@ func (d *Disk) SetFull(full bool) {
 	}
 }
 
+// NearlyFull is free space with which a store refuses new events, and still commits those it has taken.
+const NearlyFull = 96 << 20
+
 // SetFree fixes the free space that the disk reports. Writes fail only at zero.
 // With 64 MiB, Room refuses and commits still succeed.
 func (d *Disk) SetFree(bytes uint64) { d.free.Store(min(bytes, capacity)) }

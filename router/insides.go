@@ -1,0 +1,49 @@
+package router
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// insides keeps the methods of inside.Router out of Router's own.
+type insides struct{ *Router }
+
+var _ inside.Router = insides{}
+
+func (r insides) Advertise(ctx context.Context, advert *messages.TopicAdvert) error {
+	advert, err := verified(advert, advert.Topic)
+	if err != nil {
+		return err
+	}
+	if err := r.self.Request(ctx, r.pubsub.Engine(), startAdvert(advert)); err != nil {
+		return err
+	}
+	r.discover(advert)
+	r.announceNews()
+	return nil
+}
+
+func (r insides) AddInvitation(secret *private.Invitation) error {
+	r.mu.Lock()
+	full := len(r.secrets) >= messages.MaxTopics && r.secrets[secret.Topic()] == nil
+	if !full {
+		r.secrets[secret.Topic()] = secret
+	}
+	r.mu.Unlock()
+	if full {
+		return fmt.Errorf("%w: the node holds %d invitations; remove some", messages.ErrLimit, messages.MaxTopics)
+	}
+	r.discover(r.pubsub.TopicAdverts(secret.Topic())...)
+	return nil
+}
+
+func (r insides) RemoveInvitation(topic identity.Topic) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.secrets, topic)
+}
