@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/messages"
 )
 
 func ack(t *testing.T, events ...hearsay.Event) {
@@ -171,6 +172,20 @@ func TestAGroupGetsBackTheGapOfAReaderThatLeftAndKeepsItsAcknowledgements(t *tes
 	n.publishRange("jobs", 5, 6)
 	b.expect("5")
 	equal(t, "lag", n.Durables()[0].Lag, uint64(1))
+}
+
+func TestAGroupGetsBackAGapThatItsReaderReadPast(t *testing.T) {
+	n := open(t, hearsay.Retain(hearsay.Retention{Events: 2}))
+	join := func() reader { return n.subscribe("jobs", hearsay.Group("workers")) }
+	a, b, c := join(), join(), join()
+	n.publishRange("jobs", 0, 5)
+	a.expectGap(messages.GapRetention, 3)
+	a.expect("3") // as the HTTP API does, before its client has seen either
+	a.Close()
+	b.expectGap(messages.GapRetention, 3)
+	ack(t, b.expect("3")...)
+	b.Close()
+	c.expect("4")
 }
 
 func TestEventsFromBeforeAReadersStartAreNotItsLag(t *testing.T) {

@@ -23,7 +23,9 @@ type Subscription struct {
 	err       error
 	held      map[*claim]struct{}
 	heldBytes int
-	notice    *claim // the last one handed over
+	turns     uint64
+	notice    *claim   // the last one handed over
+	told      []*claim // the notices before it that no later event's acknowledgement has confirmed
 }
 
 // Events yields the subscription's events until it is closed or ctx ends.
@@ -118,6 +120,10 @@ func (s *Subscription) take(event *Event) error {
 		if in.acknowledges() {
 			c = in.claim(next)
 		}
+	}
+	if c != nil {
+		s.turns++
+		c.turn = s.turns
 	}
 	if !next.isEvents() {
 		s.notice, *event = c, Event{}
