@@ -3,7 +3,7 @@
 import { checkSizes, checkTopic, decode, isText, optional32, orZeros } from "./encoding.js";
 import { isOwned, namedTopic } from "./identities.js";
 import * as rules from "./rules.js";
-import { check, checkKnown } from "./rules.js";
+import { check, checkKnown, under } from "./rules.js";
 import { checkSignature, H } from "./signatures.js";
 
 /** @import { Fields } from "./encoding.js" */
@@ -33,7 +33,8 @@ function topicAdvert({ body, sig }) {
     check("topic-advert.owned", name === "");
   } else {
     check("topic-advert.named", state <= WITHDRAWN && !advert.private);
-    check("topic-advert.name", namedTopic(name).topic.equals(topic));
+    const named = under("topic-advert.name", () => namedTopic(name));
+    check("topic-advert.name", named.topic.equals(topic));
   }
   checkSignature("topic-advert", topic.subarray(1), body, sig);
   const final = 1n << 63n;

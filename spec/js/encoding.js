@@ -52,7 +52,7 @@ class Reader extends protobuf.BufferReader {
     return super.skip(length);
   }
 
-  /** @param {number} wireType @param {number} [depth] @param {number} [field] */
+  /** @param {number} wireType @param {number} [depth] @param {number} [field] @returns {protobuf.Reader} */
   skipType(wireType, depth, field) {
     if (wireType !== START_GROUP || !field) return super.skipType(wireType, depth, field);
     for (const open = [field]; open.length > 0; ) {

@@ -9,15 +9,18 @@ import { idAt } from "./runs.js";
 /** @import { Fields } from "./encoding.js" */
 /** @import { Event, Ref, Run } from "./runs.js" */
 
+/** @typedef {{ publisher?: Buffer, first?: bigint, last?: bigint, count: bigint, reason?: string }} Gap */
+
 /**
  * What a reader is told.
  * @typedef {object} Reader
  * @property {(run: Run, event: Event) => void} event
- * @property {(gap: { publisher?: Buffer, first?: bigint, last?: bigint, count: bigint }) => void} gap
+ * @property {(gap: Gap) => void} gap
  * @property {(publisher: Buffer, seq: bigint) => void} fork
  */
 
 const HOUR = 3_600_000_000_000n;
+const RETENTION = 0;
 
 export const now = () => BigInt(Date.now()) * 1_000_000n;
 
@@ -36,7 +39,8 @@ export class Log {
 
   /** Returns the fields of a Subscribe that say where to go on. */
   position() {
-    return { have: [...this.#tops.values()], horizon: this.#horizon, forgotten: this.#forgotten };
+    const have = [...this.#tops.values()];
+    return this.#horizon > 0n ? { have, horizon: this.#horizon, forgotten: this.#forgotten } : { have };
   }
 
   /** Delivers what is new in a verified run. Returns false if the subscriber must ask again. @param {Run} run @param {Advert} [grant] */
@@ -52,6 +56,7 @@ export class Log {
     }
     if (last <= this.#top(publisher)) return true;
     if (!run.events[0].deps.every((dep) => this.#covers(dep))) return false;
+    if (!this.#hasRoom(publisher)) return false;
 
     // Only the horizon can have covered events between the top and the run.
     const [first, before] = [this.#top(publisher) + 1n, run.first - 1n];
@@ -64,30 +69,45 @@ export class Log {
       if (stands(advert, seq) && (message.expiry === 0n || message.expiry > now())) this.reader.event(run, event);
       else this.reader.gap({ publisher, first: seq, last: seq, count: 1n });
     }
-    remember(this.#tops, publisher, run.head);
+    this.#raise(run.head, advert);
     return true;
   }
 
   /** Reports all that lies behind a verified cut as missed. @param {Fields} cut */
-  giveUp({ marks, forgotten, horizon }) {
+  giveUp({ cause, marks, forgotten, horizon }) {
+    const reason = cause === RETENTION ? "retention" : "unavailable";
     for (const { seq, time, head, advert } of marks) {
       const { publisher } = head;
       const top = this.#top(publisher);
-      this.#learn(publisher, advert);
+      const best = this.#learn(publisher, advert);
       if (seq <= top) continue;
-      this.reader.gap({ publisher, first: top + 1n, last: seq, count: seq - top });
-      remember(this.#tops, publisher, { publisher, seq, time, id: seq === head.seq ? head.id : ABSENT });
+      if (!this.#hasRoom(publisher)) {
+        throw new Error(`the topic has more than ${MaxPublishers} publishers, and this program forgets none`);
+      }
+      this.reader.gap({ publisher, first: top + 1n, last: seq, count: seq - top, reason });
+      this.#raise({ publisher, seq, time, id: seq === head.seq ? head.id : ABSENT }, best);
     }
-    if (forgotten > 0n && horizon <= now() - 12n * HOUR) {
+    if (forgotten > 0n) {
       this.reader.gap({ count: forgotten });
       this.#forgotten += forgotten;
-      if (horizon > this.#horizon) this.#horizon = horizon;
+      if (horizon > this.#horizon && horizon <= now() - 12n * HOUR) this.#horizon = horizon;
     }
   }
 
   /** @param {Buffer} publisher */
   #top(publisher) {
     return this.#tops.get(hex(publisher))?.seq ?? 0n;
+  }
+
+  /** @param {Buffer} publisher */
+  #hasRoom(publisher) {
+    return this.#tops.has(hex(publisher)) || this.#tops.size < MaxPublishers;
+  }
+
+  /** Sets a publisher's top, and keeps its advert however many others are held. @param {Ref} top @param {Advert} [advert] */
+  #raise(top, advert) {
+    this.#tops.set(hex(top.publisher), top);
+    if (advert) this.#adverts.set(hex(top.publisher), advert);
   }
 
   /** @param {Ref} ref */
@@ -101,17 +121,8 @@ export class Log {
   #learn(publisher, advert) {
     const held = this.#adverts.get(hex(publisher));
     if (!advert || (held && held.rank >= advert.rank)) return held;
-    remember(this.#adverts, publisher, advert);
+    const known = held || this.#tops.has(hex(publisher));
+    if (known || this.#adverts.size < MaxPublishers) this.#adverts.set(hex(publisher), advert);
     return advert;
-  }
-}
-
-/**
- * @template T
- * @param {Map<string, T>} table @param {Buffer} publisher @param {T} value
- */
-function remember(table, publisher, value) {
-  if (table.set(hex(publisher), value).size > MaxPublishers) {
-    throw new Error(`the topic has more than ${MaxPublishers} publishers, and this program forgets none`);
   }
 }

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ACTIVE, REVOKED } from "./adverts.js";
 import { Log, now } from "./log.js";
+import { MaxPublishers } from "./rules.js";
 
 const granted = { state: ACTIVE, rank: 1n };
 
@@ -62,10 +63,29 @@ test("a horizon covers forgotten publishers, unless it is recent", () => {
   const { log, told } = open();
   const next = run("b", 6, 6, { deps: [ref("a", 5)] });
   log.giveUp({ marks: [], forgotten: 9n, horizon: now() });
+  assert.deepEqual(log.position(), { have: [] });
   assert.equal(log.take(next, granted), false);
   log.giveUp({ marks: [], forgotten: 10n, horizon: 5n });
   log.take(run("a", 1, 5), granted);
   log.take(next);
-  assert.deepEqual(told, ["gap of 10", "b6"]);
-  assert.equal(log.position().forgotten, 5n);
+  assert.deepEqual(told, ["gap of 9", "gap of 10", "b6"]);
+  assert.equal(log.position().forgotten, 14n);
+});
+
+test("a cut's gap has the reason retention only if that was the cause", () => {
+  const reasons = [];
+  const log = new Log({ gap: ({ reason }) => reasons.push(reason) });
+  for (const cause of [0, 1, 2, 9]) {
+    const head = ref("a", cause + 1);
+    log.giveUp({ cause, marks: [{ ...head, head }], forgotten: 0n });
+  }
+  assert.deepEqual(reasons, ["retention", "unavailable", "unavailable", "unavailable"]);
+});
+
+test("a full log asks again for a new publisher's run, and goes on with those it knows", () => {
+  const { log, told } = open();
+  for (let i = 0; i < MaxPublishers; i++) assert.equal(log.take(run(`p${i}.`, 1, 1), granted), true);
+  assert.equal(log.take(run("a", 1, 1), granted), false);
+  assert.equal(log.take(run("p0.", 2, 2)), true);
+  assert.deepEqual(told.slice(MaxPublishers), ["p0.2"]);
 });
