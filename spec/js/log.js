@@ -66,8 +66,9 @@ export class Log {
     }
     for (const event of run.events.filter(({ seq }) => seq > this.#top(publisher))) {
       const { seq, message } = event;
-      if (stands(advert, seq) && (message.expiry === 0n || message.expiry > now())) this.reader.event(run, event);
-      else this.reader.gap({ publisher, first: seq, last: seq, count: 1n });
+      const revoked = !stands(advert, seq);
+      if (!revoked && (message.expiry === 0n || message.expiry > now())) this.reader.event(run, event);
+      else this.reader.gap({ publisher, first: seq, last: seq, count: 1n, reason: revoked ? "revoked" : "expired" });
     }
     this.#raise(run.head, advert);
     return true;
@@ -76,21 +77,24 @@ export class Log {
   /** Reports all that lies behind a verified cut as missed. @param {Fields} cut */
   giveUp({ cause, marks, forgotten, horizon }) {
     const reason = cause === RETENTION ? "retention" : "unavailable";
+    const added = marks.filter((/** @type {Fields} */ { head }) => !this.#tops.has(hex(head.publisher)));
+    if (this.#tops.size + added.length > MaxPublishers) {
+      throw new Error(`the topic has more than ${MaxPublishers} publishers, and this program forgets none`);
+    }
     for (const { seq, time, head, advert } of marks) {
       const { publisher } = head;
       const top = this.#top(publisher);
       const best = this.#learn(publisher, advert);
       if (seq <= top) continue;
-      if (!this.#hasRoom(publisher)) {
-        throw new Error(`the topic has more than ${MaxPublishers} publishers, and this program forgets none`);
-      }
       this.reader.gap({ publisher, first: top + 1n, last: seq, count: seq - top, reason });
       this.#raise({ publisher, seq, time, id: seq === head.seq ? head.id : ABSENT }, best);
     }
-    if (forgotten > 0n) {
-      this.reader.gap({ count: forgotten });
+    const latest = now() - 12n * HOUR;
+    const lowered = horizon > latest ? latest : horizon;
+    if (forgotten > 0n && lowered > this.#horizon) {
+      this.#horizon = lowered;
       this.#forgotten += forgotten;
-      if (horizon > this.#horizon && horizon <= now() - 12n * HOUR) this.#horizon = horizon;
+      this.reader.gap({ count: forgotten, reason: "retention" });
     }
   }
 

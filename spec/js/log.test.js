@@ -26,12 +26,16 @@ function run(name, first, last, { deps = [], side = "", expiry = 0n } = {}) {
 
 function open() {
   const told = [];
+  const reasons = [];
   const log = new Log({
     event: (_, { id }) => told.push(`${id}`),
-    gap: ({ publisher = "", first = "", count }) => told.push(`gap of ${count} ${publisher}${first}`.trim()),
+    gap: ({ publisher = "", first = "", count, reason }) => {
+      told.push(`gap of ${count} ${publisher}${first}`.trim());
+      reasons.push(reason);
+    },
     fork: (publisher, seq) => told.push(`fork ${publisher}${seq}`),
   });
-  return { log, told };
+  return { log, told, reasons };
 }
 
 test("a run needs its advert, the event before it and its deps, and counts once", () => {
@@ -52,24 +56,52 @@ test("a broken chain is a fork, and stops nothing", () => {
 });
 
 test("revoked and expired events are gaps, and nothing waits for them", () => {
-  const { log, told } = open();
+  const { log, told, reasons } = open();
   log.take(run("a", 1, 2), { state: REVOKED, last_seq: 1n, rank: 2n });
   log.take(run("a", 3, 3), granted);
   log.take(run("b", 1, 1, { deps: [ref("a", 3)], expiry: 1n }), granted);
   assert.deepEqual(told, ["a1", "gap of 1 a2", "gap of 1 b1"]);
+  assert.deepEqual(reasons, ["revoked", "expired"]);
 });
 
-test("a horizon covers forgotten publishers, unless it is recent", () => {
-  const { log, told } = open();
+test("a horizon covers forgotten publishers, whose gap has the reason retention whatever the cause", () => {
+  const { log, told, reasons } = open();
   const next = run("b", 6, 6, { deps: [ref("a", 5)] });
-  log.giveUp({ marks: [], forgotten: 9n, horizon: now() });
   assert.deepEqual(log.position(), { have: [] });
   assert.equal(log.take(next, granted), false);
-  log.giveUp({ marks: [], forgotten: 10n, horizon: 5n });
+  log.giveUp({ cause: 1, marks: [], forgotten: 10n, horizon: 5n });
   log.take(run("a", 1, 5), granted);
   log.take(next);
-  assert.deepEqual(told, ["gap of 9", "gap of 10", "b6"]);
-  assert.equal(log.position().forgotten, 14n);
+  assert.deepEqual(told, ["gap of 10", "b6"]);
+  assert.deepEqual(reasons, ["retention"]);
+  assert.equal(log.position().forgotten, 5n);
+});
+
+test("a recent horizon is lowered to 12 hours ago before it is compared", (t) => {
+  t.mock.method(Date, "now", () => 13 * 3_600_000);
+  const { log, told } = open();
+  for (const forgotten of [9n, 4n]) log.giveUp({ marks: [], forgotten, horizon: now() });
+  assert.deepEqual(log.position(), { have: [], horizon: 3_600_000_000_000n, forgotten: 9n });
+  assert.deepEqual(told, ["gap of 9"]);
+});
+
+test("a count is ignored unless its horizon is later than the log's", () => {
+  const { log, told } = open();
+  for (const horizon of [0n, 5n, 5n, 4n, 6n]) log.giveUp({ marks: [], forgotten: 10n + horizon, horizon });
+  assert.deepEqual(log.position(), { have: [], horizon: 6n, forgotten: 31n });
+  assert.deepEqual(told, ["gap of 15", "gap of 16"]);
+});
+
+test("a cut that would take the log past MaxPublishers gives up nothing", () => {
+  const { log, told } = open();
+  const marks = (...heads) => heads.map((head) => ({ ...head, head }));
+  for (let i = 1; i < MaxPublishers; i++) log.take(run(`p${i}.`, 1, 1), granted);
+  const before = log.position();
+  const cut = { marks: marks(ref("p1.", 2), ref("a", 1), ref("b", 1)), forgotten: 3n, horizon: 5n };
+  assert.throws(() => log.giveUp(cut), /publishers/);
+  assert.deepEqual(log.position(), before);
+  log.giveUp({ marks: marks(ref("p1.", 2), ref("a", 1)), forgotten: 0n });
+  assert.deepEqual(told.slice(MaxPublishers - 1), ["gap of 1 p1.2", "gap of 1 a1"]);
 });
 
 test("a cut's gap has the reason retention only if that was the cause", () => {
