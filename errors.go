@@ -30,7 +30,7 @@ var (
 	ErrClosed = engine.ErrStopped
 	// ErrBadName means that a topic's name, a pattern or any identity is badly written.
 	ErrBadName = identity.ErrMalformed
-	// ErrBadAddress means that an address cannot be listened on or dialled.
+	// ErrBadAddress means that an address is not one to listen on or dial.
 	ErrBadAddress = transport.ErrBadAddress
 	// ErrInvalid means that options or a message break a rule, which the error states.
 	ErrInvalid = messages.ErrMalformed
@@ -56,8 +56,8 @@ var (
 	ErrNotGranted = messages.ErrNotGranted
 	// ErrNotOwner means that this node does not hold the topic's key.
 	ErrNotOwner = messages.ErrNotCreator
-	// ErrNoSecret means that a topic is private and this node has not joined it.
-	ErrNoSecret = router.ErrNoSecret
+	// ErrNoInvitation means that a topic is private and this node has not joined it.
+	ErrNoInvitation = router.ErrNoInvitation
 	// ErrUnknownTopic means that no advert of the topic has reached this node.
 	ErrUnknownTopic = messages.ErrUnknownTopic
 	// ErrTopicDeleted means that the topic's owner has deleted it.

@@ -238,3 +238,10 @@ func TestCloseInTheMidstOfEverything(t *testing.T) {
 		busy.Wait()
 	}
 }
+
+func TestAnEmptySecretOrAllowListOpensNoNode(t *testing.T) {
+	for _, option := range []hearsay.Option{hearsay.Secret(nil), hearsay.Secret([]byte("short")), hearsay.Allow()} {
+		_, err := hearsay.Open(within(t), option)
+		refused(t, err, hearsay.ErrInvalid, "leave out")
+	}
+}

@@ -28,6 +28,9 @@ const routerStateFile = "patterns.json"
 // ctx bounds only this call.
 func Open(ctx context.Context, options ...Option) (*Node, error) {
 	config := hook.Apply(options)
+	if config.Err != nil {
+		return nil, config.Err
+	}
 	n := &Node{}
 	for _, step := range []func(*hook.Config) error{n.openDir, n.loadKeys, n.openStore, n.listen, n.startEngines, n.startBridges} {
 		err := ctx.Err()

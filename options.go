@@ -1,6 +1,7 @@
 package hearsay
 
 import (
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/transport"
 )
 
 // An Option configures [Open]. Those that take a list add up when repeated.
@@ -42,17 +44,29 @@ func Announce(addrs ...string) Option {
 	return option(func(c *hook.Config) { c.Transport.Announce = append(c.Transport.Announce, addrs...) })
 }
 
+// refusal is an option that makes Open fail.
+func refusal(why string) Option {
+	return option(func(c *hook.Config) { c.Err = fmt.Errorf("%w: %s", ErrInvalid, why) })
+}
+
 // Network keeps the node apart from those that give another name. It is no secret.
 func Network(name string) Option { return option(func(c *hook.Config) { c.Transport.Network = name }) }
 
-// Allow lets only these nodes connect or be dialled. With none it has no effect.
+// Allow lets only these nodes connect or be dialled. With none, [Open] fails
+// rather than let everyone in.
 func Allow(nodes ...identity.Node) Option {
+	if len(nodes) == 0 {
+		return refusal("the allow-list is empty; name a node, or leave out Allow to let any connect")
+	}
 	return option(func(c *hook.Config) { c.Transport.Allow = append(c.Transport.Allow, nodes...) })
 }
 
-// Secret lets only nodes that hold the same bytes connect. It rules out QUIC. If
-// secret is empty it has no effect.
+// Secret lets only nodes that hold the same bytes connect. It rules out QUIC.
+// With fewer than 16 bytes, [Open] fails.
 func Secret(secret []byte) Option {
+	if len(secret) < transport.MinSecretBytes {
+		return refusal(fmt.Sprintf("the network's secret has %d bytes; give at least %d, or leave out Secret", len(secret), transport.MinSecretBytes))
+	}
 	return option(func(c *hook.Config) { c.Transport.Secret = secret })
 }
 

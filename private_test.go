@@ -77,23 +77,23 @@ func TestNodeWithoutTheSecretIsTold(t *testing.T) {
 	owner.publish(topic, "first")
 	check(t, guest.AddPeer(owner.Addrs()[0]))
 	_, err := early.Next(within(t))
-	refused(t, err, hearsay.ErrNoSecret, topic, "hearsay topic join")
+	refused(t, err, hearsay.ErrNoInvitation, topic, "hearsay topic join")
 	early.Close()
 
 	eventually(t, "the advert has come", func() bool { return len(guest.Topics()) == 1 })
 	equal(t, "private and joined", []bool{guest.Topics()[0].Private, guest.Topics()[0].Joined}, []bool{true, false})
 	_, err = guest.Subscribe(within(t), topic)
-	refused(t, err, hearsay.ErrNoSecret)
+	refused(t, err, hearsay.ErrNoInvitation)
 	_, err = guest.Invitation(topic)
-	refused(t, err, hearsay.ErrNoSecret)
+	refused(t, err, hearsay.ErrNoInvitation)
 	tagged := guest.subscribe(">", hearsay.Tagged("ledger"), hearsay.FromStart())
 	_, err = tagged.Next(within(t))
-	refused(t, err, hearsay.ErrNoSecret)
+	refused(t, err, hearsay.ErrNoInvitation)
 
 	guest.join(invitation)
 	guest.subscribe(topic, hearsay.Durable("d")).expect("first")
 	event, err := tagged.Next(within(t))
-	if errors.Is(err, hearsay.ErrNoSecret) { // the Router may have heard of the advert after the subscribe call saw it
+	if errors.Is(err, hearsay.ErrNoInvitation) { // the Router may have heard of the advert after the subscribe call saw it
 		event, err = tagged.Next(within(t))
 	}
 	check(t, err)
@@ -114,12 +114,12 @@ func TestGrantWithoutTheSecretPublishesNothing(t *testing.T) {
 
 	check(t, guest.AddPeer(owner.Addrs()[0])) // so the grant comes while the publish waits for it
 	_, err = guest.Publish(within(t), topic, []byte("plain"))
-	refused(t, err, hearsay.ErrNoSecret)
+	refused(t, err, hearsay.ErrNoInvitation)
 	own := engine.New(identity.NewKey(), 1)
 	defer own.Close()
 	plain := messages.EngineMessage{Src: own.ID(), ID: 1, Dst: messages.ToTopic(id), Body: []byte("plain")}
 	_, err = guest.Router().Send(within(t), own, plain)
-	refused(t, err, hearsay.ErrNoSecret)
+	refused(t, err, hearsay.ErrNoInvitation)
 
 	// A program that goes around its Router gets nothing past the readers.
 	eventually(t, "the grant has come", func() bool { return len(guest.Topics()[0].Publishers) == 2 })
@@ -197,10 +197,10 @@ func TestEveryTopicThatCannotBeReadIsReported(t *testing.T) {
 	told := map[string]bool{}
 	for !told[""] {
 		_, err := sub.Next(within(t))
-		refused(t, err, hearsay.ErrNoSecret)
+		refused(t, err, hearsay.ErrNoInvitation)
 		notice, _ := errors.AsType[*hearsay.TopicError](err)
 		if told[notice.Topic] = true; notice.Topic == "" {
-			refused(t, err, hearsay.ErrNoSecret, "further topics", "too many to name")
+			refused(t, err, hearsay.ErrNoInvitation, "further topics", "too many to name")
 		}
 	}
 	equal(t, "topics told by name", len(told)-1, named)

@@ -74,10 +74,11 @@ func TestPrivateTopicFromTheCommandLine(t *testing.T) {
 		p.wait(status)
 		realSays(t, p.stderr.String(), says)
 	}
-	invitation := owner.run("topic", "create", "--private")
+	topic := strings.TrimSpace(owner.run("topic", "create", "--private"))
+	invitation := owner.run("topic", "invitation", topic)
 	file := filepath.Join(t.TempDir(), "invitation")
 	realMust(t, os.WriteFile(file, []byte("\ufeff"+strings.ReplaceAll(invitation, "\n", "\r\n")), 0o600))
-	topic := strings.TrimSpace(owner.run("topic", "join", file))
+	sameLines(t, owner.run("topic", "join", file), topic+"\n")
 	owner.run("pub", topic, "at dawn")
 
 	fails(1, "hearsay topic join", "sub", topic, "--from", "start")

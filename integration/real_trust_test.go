@@ -77,7 +77,7 @@ func TestRelayHoldsNoPlaintextOfAPrivateTopic(t *testing.T) {
 	realMust(t, err)
 	sealed := guest.subscribe(id.String(), hearsay.FromStart()).expect(secret).Signed().Body.Body // only the relay has it now
 	_, err = relay.Subscribe(t.Context(), id.String())
-	realRefused(t, err, hearsay.ErrNoSecret)
+	realRefused(t, err, hearsay.ErrNoInvitation)
 	realMust(t, relay.Close())
 	for text, want := range map[string]bool{public: true, string(sealed): true, secret: false, protocol: false, invitation[len(invitation)-40:]: false} {
 		if realHolds(t, dir, text) != want {

@@ -34,7 +34,7 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 			if s.matches(advert) {
 				if err = r.attach(ctx, in, s, advert.Topic, advert.Name); errors.Is(err, engine.ErrTopicDeleted) {
 					err = nil
-				} else if errors.Is(err, ErrNoSecret) {
+				} else if errors.Is(err, ErrNoInvitation) {
 					in.cannotFollow(advert, err)
 					err = nil
 				} else if err != nil {
@@ -112,7 +112,7 @@ func (r *Router) attach(ctx context.Context, in *inbox, s selector, id identity.
 	t.feeds = slices.Insert(slices.Clone(t.feeds), i, f)
 	r.mu.Unlock()
 
-	if f.secret, err = r.privacy(t); errors.Is(err, ErrNoSecret) {
+	if f.secret, err = r.privacy(t); errors.Is(err, ErrNoInvitation) {
 		f.remote = false // peers have not been asked
 		r.detach(f)
 		return err

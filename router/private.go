@@ -10,8 +10,8 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// ErrNoSecret means that a topic is private and this node has no invitation to it.
-var ErrNoSecret = errors.New("the topic is private")
+// ErrNoInvitation means that a topic is private and this node has no invitation to it.
+var ErrNoInvitation = errors.New("the topic is private")
 
 func (r *Router) secret(id identity.Topic) *private.Invitation {
 	r.mu.Lock()
@@ -20,7 +20,7 @@ func (r *Router) secret(id identity.Topic) *private.Invitation {
 }
 
 // privacy returns the secret of a private topic, or nil for another. It fails with
-// ErrNoSecret, or with messages.ErrUnknownTopic if no advert says which the topic is.
+// ErrNoInvitation, or with messages.ErrUnknownTopic if no advert says which the topic is.
 func (r *Router) privacy(t *topic) (*private.Invitation, error) {
 	if !t.id.Owned {
 		return nil, nil
@@ -43,7 +43,7 @@ func (r *Router) privacy(t *topic) (*private.Invitation, error) {
 		if advert.State == messages.AdvertDeleted {
 			return nil, fmt.Errorf("%w: %s; create a new one", engine.ErrTopicDeleted, t.id)
 		} else if advert.Private {
-			err = noSecret(t.id)
+			err = noInvitation(t.id)
 		}
 	}
 	r.mu.Lock()
@@ -52,8 +52,8 @@ func (r *Router) privacy(t *topic) (*private.Invitation, error) {
 	return nil, err
 }
 
-func noSecret(id identity.Topic) error {
-	return fmt.Errorf("%w and this node lacks its secret; get the invitation to %s from a member, and give it to `hearsay topic join`", ErrNoSecret, id)
+func noInvitation(id identity.Topic) error {
+	return fmt.Errorf("%w and this node lacks its secret; get the invitation to %s from a member, and give it to `hearsay topic join` or Node.JoinTopic", ErrNoInvitation, id)
 }
 
 // sealed returns a topic's messages as they may leave the node.
@@ -61,7 +61,7 @@ func (r *Router) sealed(t *topic, msgs []messages.EngineMessage) ([]messages.Eng
 	secret, err := r.privacy(t)
 	if errors.Is(err, messages.ErrUnknownTopic) {
 		// PubSub must not be the one to refuse: the grant of a private topic could reach it first.
-		err = fmt.Errorf("%w: on the node that owns the topic, run: hearsay topic grant %s %s", messages.ErrNotGranted, t.id, r.publisher)
+		err = fmt.Errorf("%w: on the node that owns the topic, call Node.Grant or run: hearsay topic grant %s %s", messages.ErrNotGranted, t.id, r.publisher)
 	}
 	if secret == nil {
 		return msgs, err
@@ -74,12 +74,12 @@ func (f *feed) unlock(events engine.Slice) (err error) {
 	if f.secret != nil {
 		return nil
 	}
-	if f.secret, err = f.inbox.router.privacy(f.topic); err == nil || errors.Is(err, ErrNoSecret) {
+	if f.secret, err = f.inbox.router.privacy(f.topic); err == nil || errors.Is(err, ErrNoInvitation) {
 		return err
 	}
 	// The adverts are gone or yet to come, so the events must speak for themselves.
 	if events.Run.Message(events.From).Protocol.Name == messages.SealedProtocol {
-		return noSecret(f.topic.id)
+		return noInvitation(f.topic.id)
 	}
 	return nil
 }

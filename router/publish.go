@@ -159,7 +159,7 @@ func (o outlet) awaitGrant(ctx context.Context) error {
 		select {
 		case <-news:
 		case <-timeout.C:
-			return fmt.Errorf("%w: this node may not publish on %s; on the node that owns it, run: hearsay topic grant %s %s", messages.ErrNotGranted, id, id, r.publisher)
+			return fmt.Errorf("%w: this node may not publish on %s; on the node that owns it, call Node.Grant or run: hearsay topic grant %s %s", messages.ErrNotGranted, id, id, r.publisher)
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-r.ctx.Done():

@@ -151,12 +151,16 @@ func (r *Router) Subscribe(ctx context.Context, topics []string, options Subscri
 func (r *Router) joinGroup(in *inbox, selectors []selector, o SubscribeOptions) (*Subscription, error) {
 	g := in.options
 	alike := len(selectors) == len(in.selectors) && slices.Equal(o.Tags, g.Tags) && o.SkipOwn == g.SkipOwn &&
-		o.Durable == g.Durable && o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
+		o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
 	for _, s := range selectors {
 		alike = alike && slices.ContainsFunc(in.selectors, s.same)
 	}
+	if o.Durable != g.Durable {
+		return nil, fmt.Errorf("%w: the group %.80q has the durable name %q, and this reader %q; give the same, or name another group",
+			messages.ErrMalformed, g.Group, g.Durable, o.Durable)
+	}
 	if !alike {
-		return nil, fmt.Errorf("%w: the group %.80q reads %q, with options of its own; subscribe in the same way, or name another group",
+		return nil, fmt.Errorf("%w: the group %.80q reads %q; give the same topics, tags, bound and choice of own events, or name another group",
 			messages.ErrMalformed, g.Group, texts(in.selectors))
 	}
 	reader := r.newReader(in)

@@ -59,6 +59,13 @@ func (s *TestSubscription) fail(want string, event hearsay.Event, err error) {
 	if err != nil {
 		got = err.Error()
 	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		for _, l := range s.test.Links() {
+			if l.Cut || l.Stalled {
+				got += fmt.Sprintf("; the link %s-%s is still cut or stalled", l.A, l.B)
+			}
+		}
+	}
 	s.test.t.Fatalf("testnet: %s on %s: want %s, got %s", s.node.name, s.topic, want, got)
 }
 

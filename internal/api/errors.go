@@ -56,7 +56,7 @@ var causes = []struct {
 	{hearsay.ErrExpired, "expired", http.StatusBadRequest},
 	{hearsay.ErrNotGranted, "not_granted", http.StatusForbidden},
 	{hearsay.ErrNotOwner, "not_owner", http.StatusForbidden},
-	{hearsay.ErrNoSecret, "no_secret", http.StatusForbidden},
+	{hearsay.ErrNoInvitation, "no_invitation", http.StatusForbidden},
 	{hearsay.ErrUnknownTopic, "unknown_topic", http.StatusNotFound},
 	{hearsay.ErrUnknownDurable, "unknown_durable", http.StatusNotFound},
 	{hearsay.ErrTopicDeleted, "topic_deleted", http.StatusGone},

@@ -427,7 +427,7 @@ components:
         code:
           enum: [
             bad_address, bad_name, busy, cannot_resume, closed, cross_origin, disk_full, durable_in_use, expired,
-            foreign_position, internal, invalid, invalid_history, limit, no_reply, no_route, no_secret, not_found, not_granted,
+            foreign_position, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, not_found, not_granted,
             not_owner, not_replicated, slow_reader, store_failed, timeout, too_large, too_many_connections, topic_deleted,
             unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_peer, unknown_subscription,
             unknown_topic, wrong_method,

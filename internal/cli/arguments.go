@@ -1,12 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/hearsay/hearsay/internal/settings"
 )
 
 // arguments requires the arguments that are named, apart from those in brackets.
@@ -24,10 +27,24 @@ func arguments(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// dashHint adds a remedy to the error for a flag that may have been meant as text, such as -5.
-func dashHint(remedy string) func(*cobra.Command, error) error {
-	return func(_ *cobra.Command, err error) error {
-		if errors.As(err, new(*pflag.NotExistError)) || errors.As(err, new(*pflag.InvalidSyntaxError)) {
+// otherWords are flags that people bring from elsewhere, and ours for the same thing.
+var otherWords = map[string]string{"queue": "group", "since": "from", "form": "from", "config": "dir"}
+
+// flagHint names the flag that an unknown one was meant to be. If none is near it
+// adds remedy, unless empty, since the flag may have been meant as text, such as -5.
+func flagHint(remedy string) func(*cobra.Command, error) error {
+	return func(cmd *cobra.Command, err error) error {
+		unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
+		if isUnknown {
+			near := unknown.GetSpecifiedShortnames() // all of "-dir"
+			if name := unknown.GetSpecifiedName(); near == "" {
+				near = cmp.Or(otherWords[name], settings.Nearest(cmd.Flags(), name))
+			}
+			if cmd.Flags().Lookup(near) != nil {
+				return fmt.Errorf("%w; did you mean --%s?", err, near)
+			}
+		}
+		if remedy != "" && (isUnknown || errors.As(err, new(*pflag.InvalidSyntaxError))) {
 			return fmt.Errorf("%w; %s", err, remedy)
 		}
 		return err

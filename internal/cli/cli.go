@@ -68,6 +68,7 @@ once, in causal order, signed by its publisher, or is told exactly what it misse
 	completeFlag(root, "log-level", "debug", "info", "warn", "error")
 	root.AddCommand(commands(e)...)
 	root.InitDefaultCompletionCmd()
+	root.SetFlagErrorFunc(flagHint(""))
 	markFailures(root)
 	return root
 }

@@ -12,18 +12,18 @@ import (
 
 func durableCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "durable",
+		Use:     "durable [--json]",
 		Short:   "List and remove durable readers",
 		Long:    "List and remove durable readers. `hearsay sub --durable NAME` makes one.",
-		Example: "  hearsay durable list\n  hearsay durable remove billing",
-	}
-	cmd.AddCommand(listing(e, &cobra.Command{
-		Use:     "list [--json]",
-		Short:   "List the durable readers, with how many events each has still to acknowledge",
-		Example: "  hearsay durable list",
+		Example: "  hearsay durable\n  hearsay durable remove billing",
 		Args:    arguments(),
-	}, (*api.Client).Durables, func(l api.DurableList) []hearsay.DurableReader { return l.Durables },
-		(*table).durables, "no durable readers; make one with `hearsay sub TOPIC --durable NAME`"), &cobra.Command{
+	}
+	list := &cobra.Command{Use: "list [--json]", Short: "List the durable readers, with how many events each has still to acknowledge", Args: arguments()}
+	for _, lister := range []*cobra.Command{cmd, list} {
+		listing(e, lister, (*api.Client).Durables, func(l api.DurableList) []hearsay.DurableReader { return l.Durables },
+			(*table).durables, "no durable readers; make one with `hearsay sub TOPIC --durable NAME`")
+	}
+	cmd.AddCommand(list, &cobra.Command{
 		Use:               "remove NAME",
 		Short:             "Forget a durable reader and its position",
 		Example:           "  hearsay durable remove billing",

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	minSecretBytes = 16
 	maxSecretBytes = 4096
 )
 
@@ -65,8 +64,8 @@ func (e *env) readSecret(path string) ([]byte, error) {
 	switch {
 	case (bytes.HasPrefix(raw, []byte{0xff, 0xfe}) || bytes.HasPrefix(raw, []byte{0xfe, 0xff})) && bytes.Contains(raw, []byte{0}):
 		return nil, fmt.Errorf("%q is saved as UTF-16; save it as UTF-8", path)
-	case len(secret) < minSecretBytes || len(raw) > maxSecretBytes:
-		return nil, fmt.Errorf("the secret in %q must be %d to %d bytes; make one with: openssl rand -hex 32", path, minSecretBytes, maxSecretBytes)
+	case len(secret) < transport.MinSecretBytes || len(raw) > maxSecretBytes:
+		return nil, fmt.Errorf("the secret in %q must be %d to %d bytes; make one with: openssl rand -hex 32", path, transport.MinSecretBytes, maxSecretBytes)
 	}
 	return []byte(secret), nil
 }

@@ -25,8 +25,9 @@ type pub struct {
 func pubCommand(e *env) *cobra.Command {
 	p := &pub{env: e, options: api.PublishOptions{Timeout: defaultTimeout}}
 	cmd := &cobra.Command{
-		Use:   "pub TOPIC [MESSAGE]",
-		Short: "Publish a message, each line of standard input, or a file",
+		Use:        "pub TOPIC [MESSAGE]",
+		SuggestFor: []string{"publish", "send"},
+		Short:      "Publish a message, each line of standard input, or a file",
 		Long: `Publish MESSAGE, or each line of standard input, or a file as one event. Empty
 lines count, and a line's ending (LF or CRLF) is not part of its event. An event
 holds at most 1 MiB.
@@ -52,7 +53,7 @@ has stored it.`,
 	flags.StringArrayVar(&p.options.Tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
 	flags.BoolVar(&p.options.Local, "local", false, "reach only this node's present subscribers, and store nothing")
 	p.register(cmd)
-	cmd.SetFlagErrorFunc(dashHint(dashBeforeMessage))
+	cmd.SetFlagErrorFunc(flagHint(dashBeforeMessage))
 	return cmd
 }
 

@@ -47,7 +47,7 @@ its standard input. If COMMAND fails, that request gets no reply.`,
 	flags.StringVar(&r.group, "group", "", "share the requests with this node's other repliers of this `name`")
 	flags.Var(countFlag(&r.count), "count", "end after N replies")
 	r.register(cmd)
-	cmd.SetFlagErrorFunc(dashHint("if that is the message, put -- before TOPIC; if it is for a command, put -- before COMMAND"))
+	cmd.SetFlagErrorFunc(flagHint("if that is the message, put -- before TOPIC; if it is for a command, put -- before COMMAND"))
 	return cmd
 }
 

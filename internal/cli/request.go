@@ -25,7 +25,7 @@ first reply. The exit status is 1 if none comes in time.`,
 	flags.Var(durationFlag(&timeout), "timeout", "wait this long for a reply")
 	raw := flags.Bool("raw", false, "print no newline after the reply")
 	to.register(cmd)
-	cmd.SetFlagErrorFunc(dashHint(dashBeforeMessage))
+	cmd.SetFlagErrorFunc(flagHint(dashBeforeMessage))
 	cmd.RunE = interruptible(func(cmd *cobra.Command, args []string) error {
 		if err := checkTopic(args[0]); err != nil {
 			return err

@@ -2,10 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/api"
 )
 
@@ -20,8 +24,9 @@ type sub struct {
 func subCommand(e *env) *cobra.Command {
 	s := &sub{env: e}
 	cmd := &cobra.Command{
-		Use:   "sub TOPIC... [--from start|now|DURATION|TIME] [--count N] [--timeout D] [--json]",
-		Short: "Print a topic's events",
+		Use:        "sub TOPIC... [--from start|now|DURATION|TIME] [--count N] [--timeout D] [--json]",
+		SuggestFor: []string{"subscribe", "listen"},
+		Short:      "Print a topic's events",
 		Long: `Print the payload of each event, one a line. TOPIC is a name, an identity, or a
 pattern in which * is one segment and a final > is one or more.
 
@@ -101,8 +106,12 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 		}
 		ctx, cancel := p.betweenFlushes(ctx)
 		defer cancel()
+		inUse := s.noteDurable(ctx, client)
 		var err error
 		if p.sub, err = s.subscribe(ctx, s.env, client, s.options); err != nil {
+			if inUse && errors.Is(context.Cause(ctx), errTimeUp) { // the node gives the other a moment to leave
+				return fmt.Errorf("%w: close the other subscription of %q, or put both in one group", hearsay.ErrDurableInUse, s.options.Durable)
+			}
 			return beforeSubscribing(ctx, err)
 		}
 		defer p.sub.Close()

@@ -32,7 +32,7 @@ func topicCreateCommand(e *env) *cobra.Command {
 		Use:     "create",
 		Short:   "Make an owned topic, and print its identity",
 		Long:    "Make an owned topic, and print its identity. Its key stays in the data directory,\nand only this node may publish on it until it grants others.",
-		Example: "  hearsay topic create --tag alerts\n  hearsay topic create --private > plans.invitation",
+		Example: "  hearsay topic create --tag alerts\n  plans=$(hearsay topic create --private)",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usagef("an owned topic has no name, and a named one needs no creating; leave out %.40q, or just publish on it", args[0])
@@ -52,7 +52,7 @@ func topicCreateCommand(e *env) *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&private, "private", false, "encrypt its payloads, and print the invitation that lets other nodes read them")
+	cmd.Flags().BoolVar(&private, "private", false, "encrypt its payloads, so that only nodes with its invitation can read them")
 	cmd.Flags().StringArrayVar(&tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
 	return cmd
 }

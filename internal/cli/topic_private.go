@@ -14,12 +14,12 @@ import (
 )
 
 func createPrivateTopic(ctx context.Context, e *env, client *api.Client, tags []string) error {
-	topic, invitation, err := client.CreatePrivateTopic(ctx, tags)
+	topic, _, err := client.CreatePrivateTopic(ctx, tags)
 	if err != nil {
 		return err
 	}
-	e.sayf("created %s\nkeep its invitation secret: it lets a node read, after `hearsay topic join`; publishing also needs `hearsay topic grant`", topic)
-	return e.println(invitation)
+	e.sayf("`hearsay topic invitation` prints the secret that lets another node read it")
+	return e.println(topic)
 }
 
 func topicJoinCommand(e *env) *cobra.Command {

@@ -80,7 +80,7 @@ func frameVectors() []vector {
 		later("an entry with a later run", "run.required", one("entry", &pb.Entry{Run: newRun(alice, blanks(1), func(h *pb.RunHeader) { h.Required = 1 }).bytes()})),
 		later("a Subscribe of a later mode", "subscribe.mode", one("subscribe", subscribe(func(s *pb.Subscribe) { s.Mode = 3 }))),
 
-		invalid("a frame that does not parse", "encoding.protobuf", "malformed", stream([]byte{2, 0x1a, 5})),
+		invalid("a frame that does not parse", "encoding.protobuf", "cannot parse", stream([]byte{2, 0x1a, 5})),
 		invalid("a subscribe of no bytes", "encoding.sizes", "topic", one("subscribe", []byte{})),
 		invalid("no topic", "encoding.sizes", "topic", one("keep", &pb.Keep{})),
 		invalid("a forged run", "signature", "bad signature", one("entry", forged)),

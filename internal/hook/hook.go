@@ -23,6 +23,8 @@ type Config struct {
 	PubSub    pubsub.Config
 	// Bridge names the topics to bridge.
 	Bridge []string
+	// Err is why an option was refused.
+	Err error
 
 	// Store opens the data directory's store. Its FS can be a storetest disk.
 	Store store.Options

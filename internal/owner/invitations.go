@@ -52,7 +52,7 @@ func (o *Owner) Invitation(topic string) (string, error) {
 		return invitation.Reveal(), nil
 	}
 	if slices.ContainsFunc(o.pubsub.TopicAdverts(id), func(a *messages.TopicAdvert) bool { return a.Private }) {
-		return "", fmt.Errorf("%w and this node has no invitation to it; ask a member of %s", router.ErrNoSecret, id)
+		return "", fmt.Errorf("%w and this node has no invitation to it; ask a member of %s", router.ErrNoInvitation, id)
 	}
 	return "", fmt.Errorf("%w: %s is no private topic that this node knows; `hearsay topic list` shows those", messages.ErrUnknownTopic, id)
 }

@@ -168,7 +168,7 @@ func (n *Node) ownGrant(id identity.Topic, given *messages.TopicAdvert) (*messag
 	if id.Owned {
 		switch {
 		case own == nil:
-			return nil, fmt.Errorf("%w: on the node that owns the topic, run: hearsay topic grant %s %s", messages.ErrNotGranted, id, n.engine)
+			return nil, fmt.Errorf("%w: on the node that owns the topic, call Node.Grant or run: hearsay topic grant %s %s", messages.ErrNotGranted, id, n.engine)
 		case own.State == messages.AdvertRevoked:
 			return nil, fmt.Errorf("%w: the owner of %s has revoked this publisher; ask for a grant to a new publisher key", messages.ErrNotGranted, id)
 		}

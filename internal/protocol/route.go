@@ -22,7 +22,7 @@ func (n *Node) Locate(dst messages.DestinationIdentity) (identity.Node, uint64, 
 		}
 	}
 	if !ok || !n.currentGraph().Reaches(node) {
-		return identity.Node{}, 0, fmt.Errorf("%w to %s: no chain of connections leads there; check that it is running and has a peer", messages.ErrNoRoute, dst)
+		return identity.Node{}, 0, fmt.Errorf("%w to %s: this node has heard of no way there; if it has only just started try again, or else check that it is running and has a peer", messages.ErrNoRoute, dst)
 	}
 	return node, n.directory.Node(node).Epoch, nil
 }

@@ -7,7 +7,7 @@ import (
 
 // The faults of a record, which package messages exports and describes.
 var (
-	ErrMalformed    = errors.New("malformed record")
+	ErrMalformed    = errors.New("invalid")
 	ErrBadSignature = errors.New("bad signature")
 	ErrTooLarge     = errors.New("too large")
 	ErrLaterVersion = errors.New("from a later version of the protocol")

@@ -28,7 +28,7 @@ func FromEnvironment(flags *pflag.FlagSet, environment []string) (unknown []stri
 		}
 		flag := settable(flags, key)
 		if flag == nil {
-			if near := nearest(flags, key); near != "" {
+			if near := Nearest(flags, key); near != "" {
 				return nil, fmt.Errorf("there is no variable %.80q; did you mean %s?", name, Variable(near))
 			}
 			unknown = append(unknown, name)

@@ -40,8 +40,8 @@ func FromFile(flags *pflag.FlagSet, path string, paths ...string) error {
 		switch {
 		case table:
 			return fmt.Errorf("%s: %.80q starts a table, and the file has none; put each key at the top, named as its flag is", path, key)
-		case flag == nil && nearest(flags, key) != "":
-			return fmt.Errorf("%s: there is no key %.80q; did you mean %s?", path, key, nearest(flags, key))
+		case flag == nil && Nearest(flags, key) != "":
+			return fmt.Errorf("%s: there is no key %.80q; did you mean %s?", path, key, Nearest(flags, key))
 		case flag == nil || flag.Name == "config":
 			return fmt.Errorf("%s: there is no key %.80q; the keys are the flags of `hearsay node --help`, apart from config", path, key)
 		case spelt[flag] != "":

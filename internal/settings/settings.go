@@ -47,7 +47,9 @@ func set(flag *pflag.Flag, values []string) error {
 				return fmt.Errorf("%.80q is neither true nor false", value)
 			}
 		}
-		if err := flag.Value.Set(value); err != nil {
+		if err := flag.Value.Set(value); err != nil && strings.HasPrefix(err.Error(), `"`) {
+			return err // it starts with the value
+		} else if err != nil {
 			return fmt.Errorf("%.80q: %w", value, err)
 		}
 	}
@@ -55,8 +57,8 @@ func set(flag *pflag.Flag, values []string) error {
 	return nil
 }
 
-// nearest returns the flag's name that key is a slip for, or "".
-func nearest(flags *pflag.FlagSet, key string) (name string) {
+// Nearest returns the flag's name that key is a slip for, or "".
+func Nearest(flags *pflag.FlagSet, key string) (name string) {
 	key = flagName(key)
 	best := 2 + min(len(key)/6, 1) // a short name is near to too much
 	flags.VisitAll(func(flag *pflag.Flag) {

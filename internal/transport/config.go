@@ -56,6 +56,9 @@ type Config struct {
 	Relays []string
 }
 
+// MinSecretBytes is the shortest secret that a user may give.
+const MinSecretBytes = 16
+
 var networkName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 // check fills in defaults and refuses settings that contradict each other.

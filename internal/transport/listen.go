@@ -2,6 +2,7 @@ package transport
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 
@@ -39,10 +40,10 @@ func (t *Transport) listen(sharePort bool) error {
 			err = t.host.Network().(*swarm.Swarm).AddListenAddr(addr)
 		}
 		if errors.Is(err, os.ErrPermission) {
-			return badAddress(text, "%v; choose a port above 1023", err)
+			return fmt.Errorf("cannot listen on %.200q: %w; choose a port above 1023", text, err)
 		}
 		if err != nil {
-			return badAddress(text, "%v; use an address of this machine and a port that nothing else holds, or port 0 for any free one", err)
+			return fmt.Errorf("cannot listen on %.200q: %w; use an address of this machine and a port that nothing else holds, or port 0 for any free one", text, err)
 		}
 	}
 	return nil
