@@ -52,7 +52,7 @@ func readReadme(t *testing.T) []readmeSection {
 
 var (
 	// readmeServer is a command that has a terminal to itself until it is stopped.
-	readmeServer = regexp.MustCompile(`^(go run \./cmd/)?hearsay node\b`)
+	readmeServer = regexp.MustCompile(`^(go run \./cmd/)?hearsay (node|testnet)\b`)
 	// readmePrints is a comment that gives a command's whole output.
 	readmePrints = regexp.MustCompile(`# prints: (.*)`)
 )
