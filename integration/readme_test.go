@@ -96,7 +96,7 @@ func (u readmeUser) follow(s readmeSection) (output string) {
 // newHome returns an environment in which no command finds the real user's node or settings.
 func newHome(t *testing.T, bin string) []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "HEARSAY_") })
-	return append(env, "HEARSAY_DIR="+filepath.Join(t.TempDir(), "data"), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return append(env, "HEARSAY_DIR="+filepath.Join(t.TempDir(), "data"), "TMPDIR="+t.TempDir(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 func TestReadmeCommands(t *testing.T) {
