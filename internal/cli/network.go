@@ -12,9 +12,7 @@ import (
 	"github.com/hearsay/hearsay/internal/transport"
 )
 
-const (
-	maxSecretBytes = 4096
-)
+const maxSecretBytes = 4096
 
 // networkFlags say which network to join, for a lasting node or a temporary one.
 type networkFlags struct {
