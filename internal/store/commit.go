@@ -108,7 +108,7 @@ func (s *Store) awaitBacklog() {
 		return
 	}
 	s.rangeDeletes = 0
-	for s.fault.cause() == nil {
+	for s.fault.cause() == nil && !s.halted.Load() {
 		m := s.db.Metrics()
 		if m.MemTable.Size <= maxUnflushedBytes && m.Levels[0].Sublevels <= maxSublevels {
 			return

@@ -73,6 +73,7 @@ func (s *Store) holdsDeletes() bool {
 
 // compact merges the upper levels into the lowest. That copies keys and small
 // values only, and only from tables that something above them overlaps.
+// Ctx must end only when the store closes.
 func (s *Store) compact(ctx context.Context) error {
 	if err := ctx.Err(); err != nil || s.fault.cause() != nil {
 		return err
@@ -91,16 +92,21 @@ func (s *Store) compact(ctx context.Context) error {
 		}
 	}
 	// A compaction that the guard holds would keep us waiting until Close.
-	ctx, cancel := context.WithCancel(ctx)
+	waiting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer cancel()
 	watcher.Go(func() {
 		select {
 		case <-s.fault.failed:
-			cancel()
 		case <-ctx.Done():
+		case <-waiting.Done():
+			return
 		}
+		// Pebble panics if it starts a compaction that it had picked and that was then cancelled.
+		s.halted.Store(true)
+		s.scheduler.Unregister()
+		cancel()
 	})
-	return s.db.Compact(ctx, first, append(last[:len(last):len(last)], 0), false)
+	return s.db.Compact(waiting, first, append(last[:len(last):len(last)], 0), false)
 }

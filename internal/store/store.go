@@ -70,6 +70,9 @@ type Store struct {
 
 	space atomic.Pointer[spaceReading]
 
+	scheduler pebble.CompactionScheduler
+	halted    atomic.Bool // the scheduler starts no more compactions
+
 	commitMu     sync.Mutex
 	rangeDeletes int           // since the memtable was started
 	rotated      atomic.Bool   // a memtable was started since the backlog was last checked

@@ -50,7 +50,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	opts.Experimental.EnableColumnarBlocks = func() bool { return true }
 	// Pebble's default is this scheduler, polled ten times a second in case more compactions
 	// may run at once. Ours run one at a time, so the polls would only wake an idle node.
-	opts.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	s.scheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	opts.Experimental.CompactionScheduler = s.scheduler
 	// Reads follow the head of a log, where compacting for their sake gains nothing.
 	opts.Experimental.ReadSamplingMultiplier = -1
 	opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
