@@ -43,7 +43,7 @@ func ownHead(status hearsay.Status, topic string) uint64 {
 
 func TestBinaryLosesNothingAcknowledgedToSIGKILL(t *testing.T) {
 	t.Parallel()
-	const kills = 20
+	kills := scale(20, 5)
 	witness := startNode(t)
 	witnessed := witness.sub("log", "--json")
 	node := startNode(t, "--peer", witness.addrs[0])

@@ -17,12 +17,8 @@ import (
 	"github.com/hearsay/hearsay"
 )
 
-const (
-	// patience bounds every wait on a process. Only a test that fails takes it.
-	patience = time.Minute
-	// raceSettings make a race fatal, and spare each process a second's sleep as it exits.
-	raceSettings = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
-)
+// raceSettings make a race fatal, and spare each process a second's sleep as it exits.
+const raceSettings = "GORACE=halt_on_error=1 atexit_sleep_ms=0"
 
 // transcript is a process's output so far.
 type transcript struct {

@@ -36,7 +36,7 @@ func goSources(t *testing.T, atLeast int) (text string, lines int) {
 
 func TestBinaryCarriesALargeTextAndALateNodeGetsItAll(t *testing.T) {
 	t.Parallel()
-	text, lines := goSources(t, 200_000)
+	text, lines := goSources(t, scale(200_000, 20_000))
 	want, count := strings.ReplaceAll(text, "\r\n", "\n"), strconv.Itoa(lines)
 	nodes := startLine(t, 3)
 	var subs []*process
@@ -56,7 +56,7 @@ func TestBinaryCarriesALargeTextAndALateNodeGetsItAll(t *testing.T) {
 func TestBinaryDeliversTheFirstEventAfterSubscribed(t *testing.T) {
 	t.Parallel()
 	nodes := startLine(t, 3)
-	for round := range 12 {
+	for round := range scale(12, 6) {
 		// New topics and used ones, in both directions, and from temporary nodes.
 		topic, message := fmt.Sprint("first.", round), fmt.Sprint("round ", round)
 		from, to := nodes[round%2*2], nodes[2-round%2*2]

@@ -25,7 +25,7 @@ func TestCLISaysWhatWasMeant(t *testing.T) {
 	says(0, "add --durable", "sub", "jobs", "--group", "w", "--from", "start", "--count", "1")
 
 	node.sub("jobs", "--durable", "busy")
-	// The timeout is shorter than the node's wait for the other reader. On a slow machine it can end before any answer.
+	// The timeout is shorter than the node's usual wait for the other reader. On a slow machine it can end before any answer.
 	for try := 1; ; try++ {
 		p := node.start(nil, "sub", "jobs", "--durable", "busy", "--timeout", "500ms")
 		if p.wait(1); p.stderr.contains("in use") {

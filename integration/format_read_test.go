@@ -32,6 +32,8 @@ const (
 // formatContents is a fixture's contents.json.
 type formatContents struct {
 	Topics []string
+	// Deleted is a topic that the node owned.
+	Deleted string
 	// Durables has each durable reader's topic, and Positions a saved position for some topics.
 	Durables, Positions map[string]string
 	Exports             []string
@@ -47,26 +49,9 @@ func formatKey(b byte) identity.Key {
 	return identity.KeyFromSeed([32]byte(bytes.Repeat([]byte{b}, 32)))
 }
 
-func formatMust[T any](value T, err error) T {
-	formatCheck(err)
-	return value
-}
-
-func formatCheck(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
-
-func formatContext(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 func formatOpen(t *testing.T, options ...hearsay.Option) *hearsay.Node {
-	node := formatMust(hearsay.Open(t.Context(), options...))
-	t.Cleanup(func() { formatCheck(node.Close()) })
+	node := must(hearsay.Open(t.Context(), options...))
+	t.Cleanup(func() { noError(t, node.Close()) })
 	return node
 }
 
@@ -75,39 +60,30 @@ func formatNeighbour(t *testing.T, publisher identity.Key) *hearsay.Node {
 	return formatOpen(t, hearsay.Keys(formatKey(3), publisher), hearsay.Listen("/ip4/127.0.0.1/tcp/0"), formatForEver)
 }
 
-func formatAwait(ctx context.Context, t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for ; !holds(); time.Sleep(5 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatal("gave up waiting until", what)
-		}
-	}
-}
-
 func formatCopy(t *testing.T, fixture string) string {
 	dir := filepath.Join(t.TempDir(), "data")
-	formatCheck(os.CopyFS(dir, os.DirFS(filepath.Join(fixture, "data"))))
+	noError(t, os.CopyFS(dir, os.DirFS(filepath.Join(fixture, "data"))))
 	return dir
 }
 
 // formatCurrent returns the format that this version writes.
 func formatCurrent(t *testing.T) int {
-	dir := formatMust(datadir.Open(t.TempDir()))
-	formatCheck(dir.Close())
-	return formatMust(strconv.Atoi(strings.Fields(string(formatMust(os.ReadFile(filepath.Join(dir.Path(), "FORMAT")))))[1]))
+	dir := must(datadir.Open(t.TempDir()))
+	noError(t, dir.Close())
+	return must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(filepath.Join(dir.Path(), "FORMAT")))))[1]))
 }
 
 // formatRead opens a copy of a fixture, publishes on every topic, and reads it whole.
 func formatRead(t *testing.T, fixture string, contents formatContents) map[string][]string {
-	ctx, dir, read := formatContext(t), formatCopy(t, fixture), map[string][]string{}
+	ctx, dir, read := within(t), formatCopy(t, fixture), map[string][]string{}
 	note := func(key, format string, args ...any) { read[key] = append(read[key], fmt.Sprintf(format, args...)) }
 
 	// The remembered port may be anyone's by now, so the neighbour's present one takes its place.
 	neighbour := formatNeighbour(t, identity.NewKey())
 	book, address := filepath.Join(dir, "peers.json"), regexp.MustCompile(`/ip4/127\.0\.0\.1/tcp/\d+`)
-	formatCheck(os.WriteFile(book, address.ReplaceAll(formatMust(os.ReadFile(book)), []byte(address.FindString(neighbour.Addrs()[0]))), 0o600))
+	noError(t, os.WriteFile(book, address.ReplaceAll(must(os.ReadFile(book)), []byte(address.FindString(neighbour.Addrs()[0]))), 0o600))
 	node := formatOpen(t, hearsay.Dir(dir), hearsay.Discover(), formatForEver)
-	formatAwait(ctx, t, "the node finds its neighbour in the address book", func() bool { return node.Status().Nodes == 2 })
+	eventually(t, "the node finds its neighbour in the address book", func() bool { return node.Status().Nodes == 2 })
 
 	note("keys", "node %s, publisher %s", node.ID(), node.PublisherID())
 	for _, topic := range node.Topics() {
@@ -116,36 +92,39 @@ func formatRead(t *testing.T, fixture string, contents formatContents) map[strin
 		}
 		note("owned topics", "%s: mine %t, tags %q, granted %s, revoked %s", topic.ID, topic.Mine, topic.Tags, topic.Publishers, topic.Revoked)
 		if topic.Private {
-			note("invitations", "%s", formatMust(node.Invitation(topic.ID.String())))
+			note("invitations", "%s", must(node.Invitation(topic.ID.String())))
 		}
 		if topic.Mine {
-			formatCheck(node.Grant(ctx, topic.ID.String(), neighbour.PublisherID()))
+			noError(t, node.Grant(ctx, topic.ID.String(), neighbour.PublisherID()))
 		}
 	}
 	for _, durable := range node.Durables() {
 		note("durable readers", "%s of %q lags by %d", durable.Name, durable.Patterns, durable.Lag)
 	}
 	for _, topic := range contents.Topics {
-		formatMust(node.Publish(ctx, topic, []byte(formatNext)))
+		must(node.Publish(ctx, topic, []byte(formatNext)))
 		read["topic "+topic] = formatEvents(ctx, t, node, topic, hearsay.FromStart())
+	}
+	if _, err := node.Publish(ctx, contents.Deleted, nil); !errors.Is(err, hearsay.ErrTopicDeleted) {
+		t.Errorf("publishing on the deleted topic gave %v", err)
 	}
 	for name, topic := range contents.Durables {
 		read["durable reader "+name] = formatEvents(ctx, t, node, topic, hearsay.Durable(name))
 	}
 	for topic, text := range contents.Positions {
 		var position hearsay.Position
-		formatCheck(position.UnmarshalText([]byte(text)))
+		noError(t, position.UnmarshalText([]byte(text)))
 		read["position in "+topic] = formatEvents(ctx, t, node, topic, hearsay.After(position))
 	}
-	formatCheck(node.Close())
-	closed := formatMust(datadir.Open(dir))
-	note("token", "%s", formatMust(api.LoadToken(closed)))
-	formatCheck(closed.Close())
+	noError(t, node.Close())
+	closed := must(datadir.Open(dir))
+	note("token", "%s", must(api.LoadToken(closed)))
+	noError(t, closed.Close())
 
 	for _, name := range contents.Exports {
-		file := formatMust(os.ReadFile(filepath.Join(fixture, name)))
-		verified := formatMust(hearsay.Verify(ctx, bytes.NewReader(file)))
-		imported := formatMust(formatOpen(t, hearsay.NoListen(), formatForEver).Import(ctx, bytes.NewReader(file)))
+		file := must(os.ReadFile(filepath.Join(fixture, name)))
+		verified := must(hearsay.Verify(ctx, bytes.NewReader(file)))
+		imported := must(formatOpen(t, hearsay.NoListen(), formatForEver).Import(ctx, bytes.NewReader(file)))
 		note("exports", "%s: %s has %d events and lacks %d; %d imported", name, verified.TopicID, verified.Events, verified.Missing, imported.Added)
 	}
 	return read
@@ -153,7 +132,7 @@ func formatRead(t *testing.T, fixture string, contents formatContents) map[strin
 
 // formatEvents describes what a subscription gives, up to formatNext.
 func formatEvents(ctx context.Context, t *testing.T, node *hearsay.Node, topic string, from hearsay.SubscribeOption) (lines []string) {
-	sub := formatMust(node.Subscribe(ctx, topic, from))
+	sub := must(node.Subscribe(ctx, topic, from))
 	defer sub.Close()
 	for {
 		event, err := sub.Next(ctx)
@@ -189,7 +168,7 @@ func TestEveryFormatIsReadWhole(t *testing.T) {
 			t.Fatalf("%v; %s/README.md says how to add a format", err, formatFixtures)
 		}
 		var contents formatContents
-		formatCheck(json.Unmarshal(text, &contents))
+		noError(t, json.Unmarshal(text, &contents))
 		if len(contents.Read) == 0 {
 			t.Fatalf("%s expects nothing", fixture)
 		}
@@ -205,9 +184,9 @@ func TestEveryFormatIsReadWhole(t *testing.T) {
 func TestBinaryLeavesANewerFormatUntouched(t *testing.T) {
 	current := formatCurrent(t)
 	node := &nodeProcess{process: &process{t: t}, dir: formatCopy(t, filepath.Join(formatFixtures, "1"))}
-	formatCheck(os.WriteFile(filepath.Join(node.dir, "FORMAT"), fmt.Appendf(nil, "hearsay-format %d\n", current+1), 0o600))
+	noError(t, os.WriteFile(filepath.Join(node.dir, "FORMAT"), fmt.Appendf(nil, "hearsay-format %d\n", current+1), 0o600))
 	snapshot := func() (all string) {
-		formatCheck(filepath.Walk(node.dir, func(path string, info fs.FileInfo, err error) error {
+		noError(t, filepath.Walk(node.dir, func(path string, info fs.FileInfo, err error) error {
 			if err == nil {
 				data, _ := os.ReadFile(path) // a directory has none
 				all += fmt.Sprintf("%s %v %v %x\n", path, info.Mode(), info.ModTime(), data)

@@ -43,11 +43,11 @@ func TestWriteFormat(t *testing.T) {
 		t.Fatalf("%s exists, and a fixture is never rewritten; raise the format first", final)
 	}
 	fixture, dir := t.TempDir(), formatNewDir(t)
-	w := &formatWriter{t: t, ctx: formatContext(t), neighbour: formatNeighbour(t, formatKey(4))}
+	w := &formatWriter{t: t, ctx: within(t), neighbour: formatNeighbour(t, formatKey(4))}
 	w.Durables, w.Positions = map[string]string{}, map[string]string{}
 	open := func() {
 		w.node = formatOpen(t, hearsay.Dir(dir), hearsay.Discover(), hearsay.Peers(w.neighbour.Addrs()...), hearsay.Retain(hearsay.Retention{Events: formatRetained}))
-		formatAwait(w.ctx, t, "the nodes meet", func() bool { return w.node.Status().Nodes == 2 })
+		eventually(t, "the nodes meet", func() bool { return w.node.Status().Nodes == 2 })
 	}
 	open()
 	w.conversation()
@@ -56,23 +56,23 @@ func TestWriteFormat(t *testing.T) {
 	w.gapAndFork()
 	owned := w.ownedTopics()
 	for name, topic := range map[string]string{"chat.jsonl": "chat", "owned.jsonl": owned, "trimmed.jsonl": "trimmed"} {
-		formatCheck(os.WriteFile(filepath.Join(fixture, name), w.export(w.node, topic).Bytes(), 0o644))
+		noError(t, os.WriteFile(filepath.Join(fixture, name), w.export(w.node, topic).Bytes(), 0o644))
 		w.Exports = append(w.Exports, name)
 	}
 	slices.Sort(w.Exports)
-	formatCheck(w.node.Close()) // which moves everything to tables and blob files
+	noError(t, w.node.Close()) // which moves everything to tables and blob files
 
 	open()
 	w.publish(w.node, "chat", formatUnflushed)
-	formatCheck(os.CopyFS(filepath.Join(fixture, "data"), os.DirFS(dir)))
-	formatCheck(w.node.Close())
-	formatCheck(w.neighbour.Close())
+	noError(t, os.CopyFS(filepath.Join(fixture, "data"), os.DirFS(dir)))
+	noError(t, w.node.Close())
+	noError(t, w.neighbour.Close())
 
 	w.Read = formatRead(t, fixture, w.formatContents)
-	text := formatMust(json.MarshalIndent(w.formatContents, "", "\t"))
-	formatCheck(os.WriteFile(filepath.Join(fixture, "contents.json"), append(text, '\n'), 0o644))
+	text := must(json.MarshalIndent(w.formatContents, "", "\t"))
+	noError(t, os.WriteFile(filepath.Join(fixture, "contents.json"), append(text, '\n'), 0o644))
 	formatRequireEveryKind(t, fixture)
-	formatCheck(os.CopyFS(final, os.DirFS(fixture)))
+	noError(t, os.CopyFS(final, os.DirFS(fixture)))
 }
 
 // formatNewDir returns a directory with keys that are plainly for tests, and the files that only the binary writes.
@@ -80,10 +80,10 @@ func formatNewDir(t *testing.T) string {
 	node := startNode(t, "--http", "127.0.0.1:0")
 	node.stop()
 	for name, key := range map[string]identity.Key{"node": formatKey(1), "publisher": formatKey(2)} {
-		formatCheck(os.WriteFile(filepath.Join(node.dir, "keys", name+".key"), fmt.Appendf(nil, "ed25519-secret %x\ned25519-public %x\n", key.Seed(), key.Public()), 0o600))
+		noError(t, os.WriteFile(filepath.Join(node.dir, "keys", name+".key"), fmt.Appendf(nil, "ed25519-secret %x\ned25519-public %x\n", key.Seed(), key.Public()), 0o600))
 	}
-	formatCheck(os.WriteFile(filepath.Join(node.dir, "http-token"), []byte("throwaway-test-token\n"), 0o600))
-	formatCheck(os.RemoveAll(filepath.Join(node.dir, "log"))) // it names the publisher that was replaced
+	noError(t, os.WriteFile(filepath.Join(node.dir, "http-token"), []byte("throwaway-test-token\n"), 0o600))
+	noError(t, os.RemoveAll(filepath.Join(node.dir, "log"))) // it names the publisher that was replaced
 	return node.dir
 }
 
@@ -96,8 +96,8 @@ func formatRequireEveryKind(t *testing.T, fixture string) {
 		"data/*.json":     {"/ip4/127.0.0.1/tcp/", "logs.*"},
 	} {
 		var all []byte
-		for _, path := range formatMust(filepath.Glob(filepath.Join(fixture, pattern))) {
-			all = append(all, formatMust(os.ReadFile(path))...)
+		for _, path := range must(filepath.Glob(filepath.Join(fixture, pattern))) {
+			all = append(all, must(os.ReadFile(path))...)
 		}
 		for _, text := range texts {
 			if !bytes.Contains(all, []byte(text)) {
@@ -108,27 +108,27 @@ func formatRequireEveryKind(t *testing.T, fixture string) {
 }
 
 func (w *formatWriter) publish(node *hearsay.Node, topic, data string, options ...hearsay.PublishOption) {
-	formatMust(node.Publish(w.ctx, topic, []byte(data), options...))
+	must(node.Publish(w.ctx, topic, []byte(data), options...))
 }
 
 // burst publishes quickly, so that events share a run.
 func (w *formatWriter) burst(node *hearsay.Node, topic string, count int) {
-	publisher := formatMust(node.NewPublisher(topic))
+	publisher := must(node.NewPublisher(topic))
 	for i := range count {
-		formatCheck(publisher.Publish(w.ctx, fmt.Append(nil, "number ", i+1)))
+		noError(w.t, publisher.Publish(w.ctx, fmt.Append(nil, "number ", i+1)))
 	}
-	formatCheck(publisher.Flush(w.ctx))
+	noError(w.t, publisher.Flush(w.ctx))
 }
 
 func (w *formatWriter) subscribe(node *hearsay.Node, topic string, options ...hearsay.SubscribeOption) *hearsay.Subscription {
-	return formatMust(node.Subscribe(w.ctx, topic, options...))
+	return must(node.Subscribe(w.ctx, topic, options...))
 }
 
 // until reads and acknowledges up to an event.
 func (w *formatWriter) until(sub *hearsay.Subscription, data string) hearsay.Event {
 	for {
-		event := formatMust(sub.Next(w.ctx))
-		if formatCheck(event.Ack()); string(event.Data) == data {
+		event := must(sub.Next(w.ctx))
+		if noError(w.t, event.Ack()); string(event.Data) == data {
 			return event
 		}
 	}
@@ -136,7 +136,7 @@ func (w *formatWriter) until(sub *hearsay.Subscription, data string) hearsay.Eve
 
 func (w *formatWriter) export(node *hearsay.Node, topic string) *bytes.Buffer {
 	var file bytes.Buffer
-	formatMust(node.Export(w.ctx, topic, &file))
+	must(node.Export(w.ctx, topic, &file))
 	return &file
 }
 
@@ -184,46 +184,46 @@ func (w *formatWriter) gapAndFork() {
 	forgetful := formatOpen(w.t, hearsay.Keys(identity.Key{}, formatKey(5)), hearsay.Retain(hearsay.Retention{Events: 2}))
 	w.publish(w.node, "holed", "before the gap")
 	w.burst(forgetful, "holed", 5)
-	formatMust(w.node.Import(w.ctx, w.export(forgetful, "holed")))
+	must(w.node.Import(w.ctx, w.export(forgetful, "holed")))
 	for _, data := range []string{"one story", "another story"} {
 		twin := formatOpen(w.t, hearsay.Keys(identity.Key{}, formatKey(6)))
 		w.publish(twin, "forked", data)
-		formatMust(w.node.Import(w.ctx, w.export(twin, "forked")))
+		must(w.node.Import(w.ctx, w.export(twin, "forked")))
 	}
 	w.Topics = append(w.Topics, "holed", "forked")
 }
 
 // ownedTopics returns the one that has a grant and a revocation.
 func (w *formatWriter) ownedTopics() string {
-	owned := formatMust(w.node.CreateTopic(w.ctx, hearsay.TopicTags("news"))).String()
+	owned := must(w.node.CreateTopic(w.ctx, hearsay.TopicTags("news"))).String()
 	sub := w.subscribe(w.node, owned)
 	w.publish(w.node, owned, "from the owner")
-	formatCheck(w.node.Grant(w.ctx, owned, formatKey(7).Engine()))
+	noError(w.t, w.node.Grant(w.ctx, owned, formatKey(7).Engine()))
 	w.grant(w.node, w.neighbour, owned)
 	w.publish(w.neighbour, owned, "while granted")
 	w.until(sub, "while granted")
-	formatCheck(w.node.Revoke(w.ctx, owned, w.neighbour.PublisherID(), 1))
+	noError(w.t, w.node.Revoke(w.ctx, owned, w.neighbour.PublisherID(), 1))
 
-	private := formatMust(w.node.CreateTopic(w.ctx, hearsay.Private())).String()
+	private := must(w.node.CreateTopic(w.ctx, hearsay.Private())).String()
 	w.publish(w.node, private, "secret of the node")
 
-	joined := formatMust(w.neighbour.CreateTopic(w.ctx, hearsay.Private())).String()
-	formatMust(w.node.JoinTopic(formatMust(w.neighbour.Invitation(joined))))
+	joined := must(w.neighbour.CreateTopic(w.ctx, hearsay.Private())).String()
+	must(w.node.JoinTopic(must(w.neighbour.Invitation(joined))))
 	w.grant(w.neighbour, w.node, joined)
 	w.publish(w.neighbour, joined, "secret of the neighbour")
 	w.until(w.subscribe(w.node, joined, hearsay.FromStart()), "secret of the neighbour")
 	w.publish(w.node, joined, "secret of a guest")
 
-	deleted := formatMust(w.node.CreateTopic(w.ctx)).String()
-	w.publish(w.node, deleted, "gone")
-	formatCheck(w.node.DeleteTopic(w.ctx, deleted))
+	w.Deleted = must(w.node.CreateTopic(w.ctx)).String()
+	w.publish(w.node, w.Deleted, "gone")
+	noError(w.t, w.node.DeleteTopic(w.ctx, w.Deleted))
 	w.Topics = append(w.Topics, owned, private, joined)
 	return owned
 }
 
 func (w *formatWriter) grant(owner, guest *hearsay.Node, topic string) {
-	formatCheck(owner.Grant(w.ctx, topic, guest.PublisherID()))
-	formatAwait(w.ctx, w.t, "the grant arrives", func() bool {
+	noError(w.t, owner.Grant(w.ctx, topic, guest.PublisherID()))
+	eventually(w.t, "the grant arrives", func() bool {
 		return slices.ContainsFunc(guest.Topics(), func(t hearsay.Topic) bool {
 			return t.ID.String() == topic && slices.Contains(t.Publishers, guest.PublisherID())
 		})

@@ -17,11 +17,11 @@ import (
 
 // A third of the nodes subscribe and answer what they hear, while links and nodes of every kind fail.
 func TestFiftyNodesUnderChurn(t *testing.T) {
-	names, rounds := testnet.Names(netScale(50, 15)), netScale(24, 8)
+	names, rounds := testnet.Names(scale(50, 15)), scale(24, 8)
 	topology, random := testnet.Random(1, 3, names...), rand.New(rand.NewPCG(1, 2))
 	// Every event outlives the faults somewhere, so a patient node has no cause for a gap.
 	net := testnet.Start(t, topology, testnet.Each(hearsay.GapAfter(time.Hour)))
-	ctx := netContext(t)
+	ctx := within(t)
 
 	var answers atomic.Int64
 	subs := map[string]*testnet.TestSubscription{}
@@ -100,11 +100,11 @@ func TestFiftyNodesUnderChurn(t *testing.T) {
 func TestPowerLossesInMidPublish(t *testing.T) {
 	// The peer keeps all that it was sent, so a seq used twice would show there.
 	net := testnet.Start(t, testnet.Line("peer", "a"))
-	a, peer, ctx := net.Node("a"), net.Node("peer"), netContext(t)
+	a, peer, ctx := net.Node("a"), net.Node("peer"), within(t)
 	peer.Subscribe("log").Follow(nil)
 
 	var inDoubt atomic.Int64
-	for loss := range netScale(200, 30) {
+	for loss := range scale(200, 30) {
 		var writers sync.WaitGroup
 		var last atomic.Uint64
 		acknowledged := make(chan struct{}, 64)

@@ -1,39 +1,15 @@
 package integration
 
 import (
-	"context"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/testnet"
 )
-
-// netScale returns full, or less under the race detector, which makes everything ten times dearer.
-func netScale(full, underRace int) int {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return underRace
-	}
-	return full
-}
-
-func netContext(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func netMust(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // netNumbered returns the payloads first to last, each its number padded to size bytes.
 func netNumbered(first, last, size int) []string {
@@ -48,13 +24,13 @@ func netNumbered(first, last, size int) []string {
 // netFlood publishes as fast as the node takes it. The checker does not see these publishes.
 func netFlood(t *testing.T, node testnet.TestNode, topic string, payloads []string) {
 	t.Helper()
-	ctx := netContext(t)
+	ctx := within(t)
 	publisher, err := node.Hearsay().NewPublisher(topic)
-	netMust(t, err)
+	noError(t, err)
 	for _, payload := range payloads {
-		netMust(t, publisher.Publish(ctx, []byte(payload)))
+		noError(t, publisher.Publish(ctx, []byte(payload)))
 	}
-	netMust(t, publisher.Flush(ctx))
+	noError(t, publisher.Flush(ctx))
 }
 
 // netTopic returns what a node reports of a topic, which is zero if it does not carry it.

@@ -12,7 +12,7 @@ import (
 )
 
 func TestEventsCrossAnyNumberOfRelays(t *testing.T) {
-	for _, relays := range []int{1, 2, netScale(18, 6)} {
+	for _, relays := range []int{1, 2, scale(18, 6)} {
 		t.Run(fmt.Sprint(relays), func(t *testing.T) {
 			names := testnet.Names(relays + 2)
 			net := testnet.Start(t, testnet.Line(names...), testnet.InMemory())

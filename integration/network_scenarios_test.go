@@ -16,25 +16,25 @@ import (
 
 // These nodes are opened by hand, because a testnet waits for its links.
 func TestConnectSubscribeAndPublishWithNoPause(t *testing.T) {
-	ctx := netContext(t)
-	for try := range netScale(100, 20) {
+	ctx := within(t)
+	for try := range scale(100, 20) {
 		func() {
 			first, err := hearsay.Open(ctx)
-			netMust(t, err)
-			defer func() { netMust(t, first.Close()) }()
+			noError(t, err)
+			defer func() { noError(t, first.Close()) }()
 			addrs := first.Addrs()
 			second, err := hearsay.Open(ctx, hearsay.Peers(addrs[try/2%len(addrs)]))
-			netMust(t, err)
-			defer func() { netMust(t, second.Close()) }()
+			noError(t, err)
+			defer func() { noError(t, second.Close()) }()
 			from, to := first, second
 			if try%2 == 1 {
 				from, to = to, from
 			}
 
 			sub, err := to.Subscribe(ctx, "chat")
-			netMust(t, err)
+			noError(t, err)
 			_, err = from.Publish(ctx, "chat", []byte("hello"))
-			netMust(t, err)
+			noError(t, err)
 			if event, err := sub.Next(ctx); err != nil || string(event.Data) != "hello" {
 				t.Fatalf("try %d: got %q, %v", try, event.Data, err)
 			}
@@ -44,7 +44,7 @@ func TestConnectSubscribeAndPublishWithNoPause(t *testing.T) {
 
 func TestPublishFlatOut(t *testing.T) {
 	net := testnet.Start(t, testnet.Line("a", "b", "c"))
-	sub, payloads := net.Node("c").Subscribe("log"), netNumbered(1, netScale(100_000, 10_000), 64)
+	sub, payloads := net.Node("c").Subscribe("log"), netNumbered(1, scale(100_000, 10_000), 64)
 	netFlood(t, net.Node("a"), "log", payloads)
 	sub.Expect(payloads...)
 }
@@ -63,7 +63,7 @@ func TestOneByteOverTheLimit(t *testing.T) {
 func TestExactlyTheLimitWithTheLongestNameAndManyDeps(t *testing.T) {
 	topic, largest := strings.Repeat("n", identity.MaxNameBytes), strings.Repeat("x", hearsay.MaxPayload)
 	net := testnet.Start(t, testnet.Star("a", "live", "late", "guest"), testnet.InMemory())
-	a, guest, publishers := net.Node("a"), net.Node("guest"), netScale(64, 16)
+	a, guest, publishers := net.Node("a"), net.Node("guest"), scale(64, 16)
 	heard, live := a.Subscribe(topic), net.Node("live").Subscribe(topic)
 	// A node in memory is a new publisher each time that it starts, and follows none of the others.
 	for range publishers {
@@ -83,7 +83,7 @@ func TestExactlyTheLimitWithTheLongestNameAndManyDeps(t *testing.T) {
 func TestPausedReaderHoldsUpNobody(t *testing.T) {
 	net := testnet.Start(t, testnet.Line("a", "b"))
 	paused, active := net.Node("b").Subscribe("log"), net.Node("b").Subscribe("log")
-	payloads := netNumbered(1, 10_000, netScale(1024, 128))
+	payloads := netNumbered(1, 10_000, scale(1024, 128))
 	netFlood(t, net.Node("a"), "log", payloads)
 	active.Expect(payloads...)
 	paused.Expect(payloads...)
@@ -126,7 +126,7 @@ func TestCatchUpFromAPeerAfterThePublisherStopped(t *testing.T) {
 func TestDropAndRedialWhilePublishing(t *testing.T) {
 	t.Parallel()
 	net := testnet.Start(t, testnet.Line("a", "b"))
-	a, b, ctx := net.Node("a"), net.Node("b"), netContext(t)
+	a, b, ctx := net.Node("a"), net.Node("b"), within(t)
 	b.Subscribe("log").Follow(nil)
 
 	var publishing sync.WaitGroup
@@ -149,7 +149,7 @@ func TestDropAndRedialWhilePublishing(t *testing.T) {
 		}
 	})
 	var addr string
-	for range netScale(200, 20) {
+	for range scale(200, 20) {
 		// Each connection comes from a new port of the proxy.
 		net.Await("the link is redialled", func() bool {
 			peers := a.Status().Peers

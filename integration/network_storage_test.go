@@ -20,7 +20,7 @@ import (
 // netPublishUntil publishes until the node refuses with want, and returns what it acknowledged first.
 func netPublishUntil(t *testing.T, net *testnet.Test, node testnet.TestNode, want error) (acknowledged []string) {
 	t.Helper()
-	ctx := netContext(t)
+	ctx := within(t)
 	var err error
 	net.Await("a publish fails", func() bool {
 		if _, err = node.Node.Publish(ctx, "log", []byte("more")); err == nil {
@@ -37,7 +37,7 @@ func netPublishUntil(t *testing.T, net *testnet.Test, node testnet.TestNode, wan
 func TestFullDiskRefusesAndRecovers(t *testing.T) {
 	t.Parallel()
 	net := testnet.Start(t, testnet.Line("a", "b"))
-	a, b, ctx := net.Node("a"), net.Node("b"), netContext(t)
+	a, b, ctx := net.Node("a"), net.Node("b"), within(t)
 	onA, onB := a.Subscribe("log"), b.Subscribe("log")
 	a.Publish("log", "first")
 	a.SetDisk(testnet.Full)
@@ -83,13 +83,13 @@ func netRestore(t *testing.T) (*testnet.Test, *testnet.TestSubscription) {
 	a.Publish("log", "one")
 	sub.Expect("one")
 	a.Stop()
-	netMust(t, os.CopyFS(backup, os.DirFS(a.Dir())))
+	noError(t, os.CopyFS(backup, os.DirFS(a.Dir())))
 	a.Restart()
 	a.Publish("log", "two")
 	sub.Expect("two")
 	a.Stop()
-	netMust(t, os.RemoveAll(a.Dir()))
-	netMust(t, os.Rename(backup, a.Dir()))
+	noError(t, os.RemoveAll(a.Dir()))
+	noError(t, os.Rename(backup, a.Dir()))
 	return net, sub
 }
 
@@ -107,14 +107,14 @@ func TestRestoredBackupLearnsItsLaterEvents(t *testing.T) {
 // netAwaitFork reads until a fork is reported, and checks the report.
 func netAwaitFork(t *testing.T, sub *hearsay.Subscription, publisher identity.Engine, seq uint64) {
 	t.Helper()
-	for _, err := range sub.Events(netContext(t)) {
+	for _, err := range sub.Events(within(t)) {
 		if fork, ok := errors.AsType[*hearsay.ForkError](err); ok {
 			if head := fork.Fork.Head; head.Publisher != publisher || head.Seq != seq || head.ID == fork.Fork.Other() || !strings.Contains(fork.Error(), "stop one copy") {
 				t.Errorf("want a fork at seq %d and a remedy, got: %v", seq, fork)
 			}
 			return
 		}
-		netMust(t, err)
+		noError(t, err)
 	}
 	t.Fatal("the subscription ended with no fork report")
 }
@@ -123,7 +123,7 @@ func netAwaitFork(t *testing.T, sub *hearsay.Subscription, publisher identity.En
 func netUnchecked(t *testing.T, node testnet.TestNode) *hearsay.Subscription {
 	t.Helper()
 	sub, err := node.Hearsay().Subscribe(t.Context(), "log", hearsay.FromStart())
-	netMust(t, err)
+	noError(t, err)
 	return sub
 }
 
@@ -160,7 +160,7 @@ func TestCopiedKeyIsReportedAndStallsNobodyElse(t *testing.T) {
 	// This event follows one side of the fork, which one of the twins does not have.
 	netFlood(t, net.Node("honest"), "log", []string{"business as usual"})
 	for name, sub := range subs {
-		if event, err := sub.Next(netContext(t)); err != nil || string(event.Data) != "business as usual" {
+		if event, err := sub.Next(within(t)); err != nil || string(event.Data) != "business as usual" {
 			t.Errorf("%s got %q, %v", name, event.Data, err)
 		}
 	}
@@ -168,7 +168,7 @@ func TestCopiedKeyIsReportedAndStallsNobodyElse(t *testing.T) {
 
 func TestRestartDoesNotReadTheStoredEvents(t *testing.T) {
 	const size = 32
-	count := netScale(1_000_000, 100_000)
+	count := scale(1_000_000, 100_000)
 	net := testnet.Start(t, testnet.Line("a"), testnet.Dir(t.TempDir()))
 	a := net.Node("a")
 	netFlood(t, a, "log", netNumbered(1, count, size))
@@ -205,10 +205,10 @@ func (s *netMeteredStore) Scan(start, end []byte, visit func(key, value []byte) 
 func netOpenStore(t *testing.T, dir string) *store.Store {
 	t.Helper()
 	data, err := datadir.Open(dir)
-	netMust(t, err)
-	netMust(t, data.Close())
+	noError(t, err)
+	noError(t, data.Close())
 	s, err := store.Open(data.LogPath(), store.Options{})
-	netMust(t, err)
-	t.Cleanup(func() { netMust(t, s.Close()) })
+	noError(t, err)
+	t.Cleanup(func() { noError(t, s.Close()) })
 	return s
 }

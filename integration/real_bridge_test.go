@@ -47,7 +47,7 @@ func realStartJS(t *testing.T, topic string, peers ...string) *realJS {
 	cmd.Stderr = t.Output()
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
-	realMust(t, errors.Join(inErr, outErr, cmd.Start()))
+	noError(t, errors.Join(inErr, outErr, cmd.Start()))
 	js := &realJS{t: t, stdin: stdin, ended: make(chan struct{}), said: map[string][]string{}}
 	go func() {
 		defer close(js.ended)
@@ -69,7 +69,7 @@ func realStartJS(t *testing.T, topic string, peers ...string) *realJS {
 // await returns the lines that start with word, once there are count of them.
 func (js *realJS) await(word string, count int) (lines []string) {
 	js.t.Helper()
-	realAwait(js.t, fmt.Sprintf("js-libp2p has said %q %d times", word, count), func() bool {
+	eventually(js.t, fmt.Sprintf("js-libp2p has said %q %d times", word, count), func() bool {
 		select {
 		case <-js.ended:
 			js.t.Fatal("js-libp2p has exited")
@@ -87,7 +87,7 @@ func (js *realJS) publish(payloads ...string) {
 	js.t.Helper()
 	for _, payload := range payloads {
 		_, err := fmt.Fprintln(js.stdin, base64.StdEncoding.EncodeToString([]byte(payload)))
-		realMust(js.t, err)
+		noError(js.t, err)
 	}
 }
 
@@ -97,7 +97,7 @@ func (js *realJS) expectOnly(payloads ...string) {
 	var got []string
 	for _, line := range js.await("message", len(payloads)) {
 		payload, err := base64.StdEncoding.DecodeString(line)
-		realMust(js.t, err)
+		noError(js.t, err)
 		got = append(got, string(payload))
 	}
 	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(payloads))) {
@@ -114,7 +114,7 @@ func TestBridgeExchangesMessagesWithJSLibp2p(t *testing.T) {
 	far := bridge.peer().peer()
 	reader := far.subscribe("chat", hearsay.SkipOwn())
 	js.await("joined", 1)
-	realAwait(t, "the bridge has its peer", func() bool { return bridge.bridge().Peers == 1 })
+	eventually(t, "the bridge has its peer", func() bool { return bridge.bridge().Peers == 1 })
 
 	var everyByte []byte
 	for b := range 256 {
@@ -128,12 +128,12 @@ func TestBridgeExchangesMessagesWithJSLibp2p(t *testing.T) {
 		}
 	}
 	_, err := bridge.Publish(t.Context(), "chat", []byte("stays on its node"), hearsay.Local())
-	realMust(t, err)
+	noError(t, err)
 	far.publish("chat", strings.Repeat("x", hearsay.MaxPayload)) // too large for GossipSub
 	far.publish("chat", payloads...)
 	js.expectOnly(payloads...)
 	want := hearsay.BridgeStatus{Topic: "chat", Peers: 1, In: 4, Out: 4, DroppedOut: 1}
-	realAwait(t, fmt.Sprintf("the bridge reports %+v", want), func() bool { return bridge.bridge() == want })
+	eventually(t, fmt.Sprintf("the bridge reports %+v", want), func() bool { return bridge.bridge() == want })
 }
 
 func TestTwoBridgesNeitherLoopNorDouble(t *testing.T) {
@@ -143,7 +143,7 @@ func TestTwoBridgesNeitherLoopNorDouble(t *testing.T) {
 	js := realStartJS(t, "chat", first.Addrs()[0], second.Addrs()[0])
 	reader := hub.subscribe("chat", hearsay.SkipOwn())
 	js.await("joined", 2)
-	realAwait(t, "one bridge stands by", func() bool {
+	eventually(t, "one bridge stands by", func() bool {
 		a, b := first.bridge(), second.bridge()
 		return a.Peers == 1 && b.Peers == 1 && a.Standby != b.Standby
 	})
@@ -162,11 +162,11 @@ func TestTwoBridgesNeitherLoopNorDouble(t *testing.T) {
 		}
 	}
 	exchange("1", "2", "2", "3")
-	realAwait(t, "the second bridge has left all that to the first", func() bool { return second.bridge().Spared == 8 })
+	eventually(t, "the second bridge has left all that to the first", func() bool { return second.bridge().Spared == 8 })
 
-	realMust(t, first.Close())
+	noError(t, first.Close())
 	exchange("4", "4")
-	realAwait(t, "the second bridge has carried only the last", func() bool {
+	eventually(t, "the second bridge has carried only the last", func() bool {
 		return second.bridge() == hearsay.BridgeStatus{Topic: "chat", Peers: 1, In: 2, Out: 2, Spared: 8}
 	})
 }
@@ -176,7 +176,7 @@ func TestNeighbouringBridgesDoNotEcho(t *testing.T) {
 	t.Parallel()
 	a := realOpen(t, hearsay.Bridge("chat"))
 	b := a.peer(hearsay.Bridge("chat"))
-	realAwait(t, "one bridge stands by", func() bool {
+	eventually(t, "one bridge stands by", func() bool {
 		a, b := a.bridge(), b.bridge()
 		return a.Peers == 1 && b.Peers == 1 && a.Standby != b.Standby
 	})
@@ -184,9 +184,9 @@ func TestNeighbouringBridgesDoNotEcho(t *testing.T) {
 	for i := range uint64(20) {
 		a.publish("chat", fmt.Sprint(i))
 		reader.expect(fmt.Sprint(i))
-		realAwait(t, "it has gone out", func() bool { return a.bridge().Out+b.bridge().Out > i })
+		eventually(t, "it has gone out", func() bool { return a.bridge().Out+b.bridge().Out > i })
 	}
-	realAwait(t, "the standby has heard the other", func() bool { return a.bridge().Spared+b.bridge().Spared > 0 })
+	eventually(t, "the standby has heard the other", func() bool { return a.bridge().Spared+b.bridge().Spared > 0 })
 	if in := a.bridge().In + b.bridge().In; in > 0 {
 		t.Errorf("%d messages came back", in)
 	}

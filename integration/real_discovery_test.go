@@ -11,7 +11,7 @@ import (
 func TestTwentyNodesFromOneAddressOutliveIt(t *testing.T) {
 	t.Parallel()
 	first := realOpen(t, hearsay.Discover())
-	size := netScale(20, 6) // twenty in one process saturate two cores under the race detector
+	size := scale(20, 6) // twenty in one process saturate two cores under the race detector
 	var nodes []realNode
 	var readers []realReader
 	for range size {
@@ -23,12 +23,12 @@ func TestTwentyNodesFromOneAddressOutliveIt(t *testing.T) {
 			return !slices.ContainsFunc(nodes, func(n realNode) bool { return n.Status().Nodes != count })
 		}
 	}
-	realAwait(t, "all have heard of each other", allReach(size+1))
-	realAwait(t, "discovery has begun everywhere", func() bool {
+	eventually(t, "all have heard of each other", allReach(size+1))
+	eventually(t, "discovery has begun everywhere", func() bool {
 		return !slices.ContainsFunc(nodes, func(n realNode) bool { return len(n.Status().Peers) < 2 })
 	})
-	realMust(t, first.Close())
-	realAwait(t, "the rest are whole without it", allReach(size))
+	noError(t, first.Close())
+	eventually(t, "the rest are whole without it", allReach(size))
 	for _, from := range []realNode{nodes[0], nodes[size-1]} {
 		from.publish("chat", from.ID().String())
 		for _, reader := range readers {
@@ -46,13 +46,13 @@ func TestDiscoveryLinksATopicsMembersDirectly(t *testing.T) {
 		options = append(options, hearsay.Peers(realOpen(t).Addrs()[0]))
 	}
 	a := hub.peer(options...)
-	realAwait(t, "a has its neighbours", func() bool { return a.Status().Nodes == 9 })
+	eventually(t, "a has its neighbours", func() bool { return a.Status().Nodes == 9 })
 	bystander := hub.peer()
-	realAwait(t, "a knows of the bystander", func() bool { return a.Status().Nodes == 10 })
+	eventually(t, "a knows of the bystander", func() bool { return a.Status().Nodes == 10 })
 	member := hub.peer()
 	a.subscribe("chat")
 	reader := member.subscribe("chat")
-	realAwait(t, "the members are neighbours, and the hub relays nothing", func() bool {
+	eventually(t, "the members are neighbours, and the hub relays nothing", func() bool {
 		return a.link(member).Connected && !slices.ContainsFunc(hub.Status().Topics, func(s hearsay.TopicStatus) bool { return s.Role == "relay" })
 	})
 	a.publish("chat", "hello")
@@ -67,9 +67,9 @@ func TestDiscoveryRemembersPeersAcrossARestart(t *testing.T) {
 	first, dir := realOpen(t), hearsay.Dir(t.TempDir())
 	other, node := first.peer(), first.peer(hearsay.Discover(), dir)
 	reader := other.subscribe("chat")
-	realAwait(t, "the node has found the other", func() bool { return node.link(other).Connected })
-	realMust(t, node.Close())
-	realMust(t, first.Close())
+	eventually(t, "the node has found the other", func() bool { return node.link(other).Connected })
+	noError(t, node.Close())
+	noError(t, first.Close())
 	realOpen(t, hearsay.Discover(), dir).publish("chat", "back")
 	reader.expect("back")
 }
@@ -79,7 +79,7 @@ func TestNodesThatMeetOnlyThroughACircuitRelay(t *testing.T) {
 	// The relay is of another network, so it can carry no event itself.
 	relay := realOpen(t, hearsay.CircuitService(), hearsay.Network("bare"))
 	a := realOpen(t, hearsay.NoListen(), hearsay.CircuitRelays(relay.Addrs()[0]))
-	realAwait(t, "a has an address at the relay", func() bool { return len(a.Addrs()) > 0 })
+	eventually(t, "a has an address at the relay", func() bool { return len(a.Addrs()) > 0 })
 	b := a.peer(hearsay.NoListen())
 	atA, atB := a.subscribe("chat"), b.subscribe("chat")
 	large := strings.Repeat("x", hearsay.MaxPayload) // a stock relay would cut the circuit at 128 KiB
@@ -98,8 +98,8 @@ func TestDHTFindsATopicsMembers(t *testing.T) {
 	a, b := hub.peer(hearsay.DHT()), hub.peer(hearsay.DHT())
 	a.subscribe("chat")
 	reader := b.subscribe("chat")
-	realAwait(t, "the members are neighbours", func() bool { return a.link(b).Connected })
-	realMust(t, hub.Close())
+	eventually(t, "the members are neighbours", func() bool { return a.link(b).Connected })
+	noError(t, hub.Close())
 	a.publish("chat", "hello")
 	reader.expect("hello")
 }

@@ -1,41 +1,15 @@
 package integration
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 )
 
 // The tests in real_*_test.go use no testnet: their nodes dial and discover each other unaided.
-
-const realPatience = 90 * time.Second
-
-func realContext(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), realPatience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func realMust(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func realAwait(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(realPatience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
 
 // realLink returns a node's link to another, which is zero if there is none.
 func realLink(status hearsay.Status, to identity.Node) hearsay.Peer {
@@ -54,8 +28,8 @@ type realNode struct {
 func realOpen(t *testing.T, options ...hearsay.Option) realNode {
 	t.Helper()
 	node, err := hearsay.Open(t.Context(), options...)
-	realMust(t, err)
-	t.Cleanup(func() { realMust(t, node.Close()) })
+	noError(t, err)
+	t.Cleanup(func() { noError(t, node.Close()) })
 	return realNode{node, t}
 }
 
@@ -70,8 +44,8 @@ func (n realNode) link(to realNode) hearsay.Peer { return realLink(n.Status(), t
 func (n realNode) publish(topic string, payloads ...string) {
 	n.t.Helper()
 	for _, payload := range payloads {
-		_, err := n.Publish(realContext(n.t), topic, []byte(payload))
-		realMust(n.t, err)
+		_, err := n.Publish(within(n.t), topic, []byte(payload))
+		noError(n.t, err)
 	}
 }
 
@@ -83,13 +57,13 @@ type realReader struct {
 func (n realNode) subscribe(topic string, options ...hearsay.SubscribeOption) realReader {
 	n.t.Helper()
 	sub, err := n.Subscribe(n.t.Context(), topic, options...)
-	realMust(n.t, err)
+	noError(n.t, err)
 	return realReader{sub, n.t}
 }
 
 func (r realReader) expect(payloads ...string) (last hearsay.Event) {
 	r.t.Helper()
-	ctx := realContext(r.t)
+	ctx := within(r.t)
 	for _, want := range payloads {
 		var err error
 		if last, err = r.Next(ctx); err != nil || string(last.Data) != want {

@@ -32,7 +32,7 @@ func realNewHost(t *testing.T) realHost {
 	holder := exec.CommandContext(t.Context(), "cat")
 	holder.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 	_, err := holder.StdinPipe()
-	realMust(t, err)
+	noError(t, err)
 	if err := holder.Start(); err != nil {
 		t.Skipf("cannot make a network namespace: %v", err)
 	}
@@ -92,12 +92,12 @@ func (h realHost) node(flags ...string) realProcess {
 	t := h.t
 	t.Helper()
 	dir, err := os.MkdirTemp("", "hearsay") // t.TempDir is too long for a socket
-	realMust(t, err)
-	t.Cleanup(func() { realMust(t, os.RemoveAll(dir)) })
+	noError(t, err)
+	t.Cleanup(func() { noError(t, os.RemoveAll(dir)) })
 	cmd := h.command(append([]string{binaryPath(t), "node", "--dir", dir}, flags...)...)
 	cmd.Env = append(cmd.Environ(), raceSettings)
 	stderr, err := cmd.StderrPipe()
-	realMust(t, errors.Join(err, cmd.Start()))
+	noError(t, errors.Join(err, cmd.Start()))
 	ready, ended := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(ended)
@@ -112,7 +112,7 @@ func (h realHost) node(flags ...string) realProcess {
 		p.Close()
 		err := cmd.Process.Signal(syscall.SIGTERM)
 		<-ended
-		realMust(t, errors.Join(err, cmd.Wait()))
+		noError(t, errors.Join(err, cmd.Wait()))
 	})
 	select {
 	case <-ready:
@@ -125,7 +125,7 @@ func (h realHost) node(flags ...string) realProcess {
 func (p realProcess) status() hearsay.Status {
 	p.t.Helper()
 	status, err := p.Status(p.t.Context())
-	realMust(p.t, err)
+	noError(p.t, err)
 	return status
 }
 
@@ -134,7 +134,7 @@ func (p realProcess) link(to realProcess) hearsay.Peer { return realLink(p.statu
 // addr waits for an address that holds part.
 func (p realProcess) addr(part string) (found string) {
 	p.t.Helper()
-	realAwait(p.t, "the node has an address with "+part, func() bool {
+	eventually(p.t, "the node has an address with "+part, func() bool {
 		for _, found = range p.status().Addrs {
 			if strings.Contains(found, part) {
 				return true
@@ -148,12 +148,12 @@ func (p realProcess) addr(part string) (found string) {
 // realExchange passes an event each way.
 func realExchange(t *testing.T, topic string, a, b realProcess) {
 	t.Helper()
-	ctx, payload := realContext(t), strings.Repeat("x", 256<<10)
+	ctx, payload := within(t), strings.Repeat("x", 256<<10)
 	for _, pair := range [][2]realProcess{{a, b}, {b, a}} {
 		sub, err := pair[1].Subscribe(ctx, api.SubscribeOptions{Topics: []string{topic}, SkipOwn: true})
-		realMust(t, err)
+		noError(t, err)
 		_, err = pair[0].Publish(ctx, topic, []byte(payload), api.PublishOptions{})
-		realMust(t, err)
+		noError(t, err)
 		if data, notice, err := sub.Next(); string(data) != payload {
 			t.Fatalf("read %.60q, notice %+v and error %v", data, notice, err)
 		}

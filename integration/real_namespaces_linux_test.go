@@ -68,7 +68,7 @@ func TestNamespaceNATsArePunchedThrough(t *testing.T) {
 	at := relay.addr("11.0.1.1")
 	a := homeA.node(realListenQUIC, "--announce=/ip4/11.0.1.2/udp/4001/quic-v1", "--circuit-relay", at)
 	b := homeB.node(realListenQUIC, "--announce=/ip4/11.0.2.2/udp/4001/quic-v1", "--peer", a.addr("p2p-circuit"))
-	realAwait(t, "the link is direct", func() bool { link := b.link(a); return link.Connected && !link.Relayed })
+	eventually(t, "the link is direct", func() bool { link := b.link(a); return link.Connected && !link.Relayed })
 	public.sh("nft add table ip gone; nft add chain ip gone in '{ type filter hook input priority 0; policy drop; }'")
 	realExchange(t, "chat", a, b)
 }
@@ -76,7 +76,7 @@ func TestNamespaceNATsArePunchedThrough(t *testing.T) {
 // realRecord tells history what a node's subscription reads, until the test ends.
 func realRecord(t *testing.T, p realProcess, node *check.Node) *check.Reader {
 	sub, err := p.Subscribe(t.Context(), api.SubscribeOptions{Topics: []string{"chat"}, From: "start", JSON: true})
-	realMust(t, err)
+	noError(t, err)
 	reader := node.Reader("chat", check.FromStart)
 	var reading sync.WaitGroup
 	t.Cleanup(reading.Wait)
@@ -124,7 +124,7 @@ func TestNamespaceLossAndAPartition(t *testing.T) {
 	}
 	for i, p := range processes {
 		next := (i + 1) % nodes
-		realMust(t, p.AddPeer(t.Context(), processes[next].addr(fmt.Sprintf("10.0.%d.2/%s", next, []string{"tcp", "udp"}[i/2]))))
+		noError(t, p.AddPeer(t.Context(), processes[next].addr(fmt.Sprintf("10.0.%d.2/%s", next, []string{"tcp", "udp"}[i/2]))))
 	}
 	round := func(name string) {
 		for n := range perRound {
@@ -132,7 +132,7 @@ func TestNamespaceLossAndAPartition(t *testing.T) {
 				payload := fmt.Appendf(nil, "%s %d from %d %500s", name, n, i, "")
 				publish := records[i].Begin("chat", payload)
 				receipt, err := p.Publish(t.Context(), "chat", payload, api.PublishOptions{})
-				realMust(t, err)
+				noError(t, err)
 				publish.Acknowledge(receipt.Seq, receipt.ID)
 			}
 		}
@@ -140,20 +140,20 @@ func TestNamespaceLossAndAPartition(t *testing.T) {
 	complete := func() bool { return history.Complete() == nil }
 
 	round("before")
-	realAwait(t, "all have everything", complete)
+	eventually(t, "all have everything", complete)
 	router.sh(`nft add rule ip faults partition ip saddr 10.0.0.0/23 ip daddr 10.0.2.0/23 drop
 		nft add rule ip faults partition ip saddr 10.0.2.0/23 ip daddr 10.0.0.0/23 drop`)
 	round("apart")
 	for i, p := range processes {
-		realAwait(t, "each side has its own events alone, and has noticed", func() bool {
+		eventually(t, "each side has its own events alone, and has noticed", func() bool {
 			delivered, _ := readers[i].Counts()
 			return delivered == (nodes+nodes/2)*perRound && p.status().Nodes == nodes/2
 		})
 	}
 	router.sh("nft flush chain ip faults partition")
 	round("after")
-	realAwait(t, "all have everything", complete)
-	realMust(t, history.Safe())
+	eventually(t, "all have everything", complete)
+	noError(t, history.Safe())
 	if totals := history.Totals(); totals.Delivered != 3*perRound*nodes*nodes {
 		t.Errorf("the totals are %+v", totals)
 	}

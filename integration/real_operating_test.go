@@ -13,12 +13,12 @@ import (
 func realGet(t *testing.T, url string) string {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
-	realMust(t, err)
+	noError(t, err)
 	response, err := http.DefaultClient.Do(request)
-	realMust(t, err)
+	noError(t, err)
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(response.Body)
-	realMust(t, err)
+	noError(t, err)
 	return string(body)
 }
 
@@ -34,11 +34,11 @@ func realSays(t *testing.T, text string, parts ...string) {
 func TestNodeRunsFromTheDeployedConfigFile(t *testing.T) {
 	t.Parallel()
 	deployed, err := os.ReadFile("../deploy/hearsay.toml")
-	realMust(t, err)
+	noError(t, err)
 	etc := t.TempDir()
 	config := filepath.Join(etc, "hearsay.toml")
-	realMust(t, os.WriteFile(config, append(deployed, "bridge = ['old']\n"...), 0o600))
-	realMust(t, os.WriteFile(filepath.Join(etc, "network.secret"), []byte(strings.Repeat("s", 32)), 0o600))
+	noError(t, os.WriteFile(config, append(deployed, "bridge = ['old']\n"...), 0o600))
+	noError(t, os.WriteFile(filepath.Join(etc, "network.secret"), []byte(strings.Repeat("s", 32)), 0o600))
 
 	// Flags and variables replace the file's directory and ports.
 	n := &nodeProcess{process: &process{t: t}, dir: filepath.Join(t.TempDir(), "data")}
@@ -58,7 +58,7 @@ func TestNodeRunsFromTheDeployedConfigFile(t *testing.T) {
 	realSays(t, realGet(t, at+"/metrics"), `hearsay_topic_published_events_total{topic="chat"} 3`, `hearsay_topic_retained_events{topic="chat"} 2`, `hearsay_bridge_peers{topic="old"} 0`)
 	n.stop()
 
-	realMust(t, os.WriteFile(config, append(deployed, "retian-age = '1d'\n"...), 0o600))
+	noError(t, os.WriteFile(config, append(deployed, "retian-age = '1d'\n"...), 0o600))
 	mistaken := start()
 	mistaken.wait(2)
 	realSays(t, mistaken.stderr.String(), config, `"retian-age"; did you mean retain-age?`)
@@ -77,7 +77,7 @@ func TestPrivateTopicFromTheCommandLine(t *testing.T) {
 	topic := strings.TrimSpace(owner.run("topic", "create", "--private"))
 	invitation := owner.run("topic", "invitation", topic)
 	file := filepath.Join(t.TempDir(), "invitation")
-	realMust(t, os.WriteFile(file, []byte("\ufeff"+strings.ReplaceAll(invitation, "\n", "\r\n")), 0o600))
+	noError(t, os.WriteFile(file, []byte("\ufeff"+strings.ReplaceAll(invitation, "\n", "\r\n")), 0o600))
 	sameLines(t, owner.run("topic", "join", file), topic+"\n")
 	owner.run("pub", topic, "at dawn")
 

@@ -31,7 +31,7 @@ func TestStrangerIsRefusedAndLearnsNoTopic(t *testing.T) {
 			stranger := node.peer(c.stranger)
 			outside := stranger.subscribe("plans", hearsay.FromStart())
 			stranger.publish("graffiti", "hello")
-			realAwait(t, "the stranger is told", func() bool { return stranger.link(node).LastError != "" })
+			eventually(t, "the stranger is told", func() bool { return stranger.link(node).LastError != "" })
 			inside := node.peer(c.friend).subscribe(">", hearsay.FromStart())
 			node.publish("plans", "after")
 			inside.expect("before", "after")
@@ -44,7 +44,7 @@ func TestStrangerIsRefusedAndLearnsNoTopic(t *testing.T) {
 
 // realHolds reports whether any file under dir holds text.
 func realHolds(t *testing.T, dir, text string) (found bool) {
-	realMust(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	noError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
@@ -61,24 +61,24 @@ func TestRelayHoldsNoPlaintextOfAPrivateTopic(t *testing.T) {
 	relay := realOpen(t, hearsay.Dir(dir))
 	owner, guest := relay.peer(), relay.peer()
 	id, err := owner.CreateTopic(t.Context(), hearsay.Private())
-	realMust(t, err)
+	noError(t, err)
 	invitation, err := owner.Invitation(id.String())
-	realMust(t, err)
+	noError(t, err)
 
 	// Random text, because the store could hide other text by compressing it.
 	public, secret, protocol := rand.Text(), rand.Text(), rand.Text()
-	_, err = owner.Publish(realContext(t), "open", []byte(public), hearsay.Replicas(1, realPatience))
-	realMust(t, err)
-	_, err = owner.Publish(realContext(t), id.String(), []byte(secret), hearsay.Protocol(protocol, 1), hearsay.Replicas(1, realPatience))
-	realMust(t, err)
-	realMust(t, owner.Close())
+	_, err = owner.Publish(within(t), "open", []byte(public), hearsay.Replicas(1, patience))
+	noError(t, err)
+	_, err = owner.Publish(within(t), id.String(), []byte(secret), hearsay.Protocol(protocol, 1), hearsay.Replicas(1, patience))
+	noError(t, err)
+	noError(t, owner.Close())
 
 	_, err = guest.JoinTopic(invitation)
-	realMust(t, err)
+	noError(t, err)
 	sealed := guest.subscribe(id.String(), hearsay.FromStart()).expect(secret).Signed().Body.Body // only the relay has it now
 	_, err = relay.Subscribe(t.Context(), id.String())
 	realRefused(t, err, hearsay.ErrNoInvitation)
-	realMust(t, relay.Close())
+	noError(t, relay.Close())
 	for text, want := range map[string]bool{public: true, string(sealed): true, secret: false, protocol: false, invitation[len(invitation)-40:]: false} {
 		if realHolds(t, dir, text) != want {
 			t.Errorf("whether the relay's directory holds %q is not %v", text, want)
@@ -92,9 +92,9 @@ func realOwned(t *testing.T, last ...hearsay.Option) (owner, middle, guest realN
 	middle = owner.peer()
 	guest = middle.peer(last...)
 	id, err := owner.CreateTopic(t.Context())
-	realMust(t, err)
-	realMust(t, owner.Grant(t.Context(), id.String(), guest.PublisherID()))
-	realAwait(t, "the grant has come", func() bool {
+	noError(t, err)
+	noError(t, owner.Grant(t.Context(), id.String(), guest.PublisherID()))
+	eventually(t, "the grant has come", func() bool {
 		return slices.ContainsFunc(guest.Topics(), func(t hearsay.Topic) bool { return slices.Contains(t.Publishers, guest.PublisherID()) })
 	})
 	return owner, middle, guest, id.String()
@@ -107,16 +107,16 @@ func TestRevocationHoldsAgainstAPublisherThatWasAway(t *testing.T) {
 	reader := owner.subscribe(topic)
 	guest.publish(topic, "stands")
 	reader.expect("stands")
-	realMust(t, guest.Close())
-	realMust(t, owner.Revoke(t.Context(), topic, guest.PublisherID(), 1))
+	noError(t, guest.Close())
+	noError(t, owner.Revoke(t.Context(), topic, guest.PublisherID(), 1))
 
 	// It comes back with its old grant, and an event that it signed in ignorance.
 	guest = realOpen(t, dir)
 	guest.publish(topic, "falls")
-	realMust(t, guest.AddPeer(middle.Addrs()[0]))
+	noError(t, guest.AddPeer(middle.Addrs()[0]))
 	late := guest.peer()
 	for _, node := range []realNode{owner, middle, guest, late} {
-		realAwait(t, "the node has heard", func() bool { topics := node.Topics(); return len(topics) == 1 && len(topics[0].Revoked) == 1 })
+		eventually(t, "the node has heard", func() bool { topics := node.Topics(); return len(topics) == 1 && len(topics[0].Revoked) == 1 })
 	}
 	_, err := guest.Publish(t.Context(), topic, nil)
 	realRefused(t, err, hearsay.ErrNotGranted)
@@ -124,11 +124,11 @@ func TestRevocationHoldsAgainstAPublisherThatWasAway(t *testing.T) {
 	reader.expect("goes on")
 	for _, node := range []realNode{owner, middle, guest, late} {
 		var read []string
-		for event, err := range node.subscribe(topic, hearsay.FromStart()).Events(realContext(t)) {
+		for event, err := range node.subscribe(topic, hearsay.FromStart()).Events(within(t)) {
 			if gap, ok := errors.AsType[*hearsay.GapError](err); ok && gap.Reason == messages.GapRevoked {
 				continue
 			}
-			realMust(t, err)
+			noError(t, err)
 			if read = append(read, string(event.Data)); len(read) == 2 {
 				break
 			}
@@ -146,16 +146,16 @@ func TestDeletionHoldsAgainstANodeThatWasAway(t *testing.T) {
 	reader := middle.subscribe(topic)
 	guest.publish(topic, "last words")
 	reader.expect("last words")
-	realMust(t, guest.Close())
-	realMust(t, owner.DeleteTopic(t.Context(), topic))
-	_, err := reader.Next(realContext(t))
+	noError(t, guest.Close())
+	noError(t, owner.DeleteTopic(t.Context(), topic))
+	_, err := reader.Next(within(t))
 	realRefused(t, err, hearsay.ErrTopicDeleted)
-	realMust(t, owner.Close())
+	noError(t, owner.Close())
 
 	guest = realOpen(t, dir)
 	reader = guest.subscribe(topic)
-	realMust(t, guest.AddPeer(middle.Addrs()[0])) // and it offers its old grant
-	_, err = reader.Next(realContext(t))
+	noError(t, guest.AddPeer(middle.Addrs()[0])) // and it offers its old grant
+	_, err = reader.Next(within(t))
 	realRefused(t, err, hearsay.ErrTopicDeleted)
 	for _, node := range []realNode{guest, middle} {
 		_, err = node.Publish(t.Context(), topic, nil)

@@ -7,6 +7,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/remedy"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -61,7 +62,7 @@ func (r *Router) sealed(t *topic, msgs []messages.EngineMessage) ([]messages.Eng
 	secret, err := r.privacy(t)
 	if errors.Is(err, messages.ErrUnknownTopic) {
 		// PubSub must not be the one to refuse: the grant of a private topic could reach it first.
-		err = fmt.Errorf("%w: on the node that owns the topic, call Node.Grant or run: hearsay topic grant %s %s", messages.ErrNotGranted, t.id, r.publisher)
+		err = remedy.NotGranted(t.id, r.publisher)
 	}
 	if secret == nil {
 		return msgs, err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/remedy"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -152,14 +153,14 @@ func (o outlet) awaitGrant(ctx context.Context) error {
 	for {
 		news := r.nextNews()
 		if advert := r.grant(id); advert != nil && advert.State == messages.AdvertRevoked {
-			return fmt.Errorf("%w: the owner of %s has revoked this node's publisher, %s, for good", messages.ErrNotGranted, id, r.publisher)
+			return remedy.Revoked(id, r.publisher)
 		} else if advert != nil {
 			return nil
 		}
 		select {
 		case <-news:
 		case <-timeout.C:
-			return fmt.Errorf("%w: this node may not publish on %s; on the node that owns it, call Node.Grant or run: hearsay topic grant %s %s", messages.ErrNotGranted, id, id, r.publisher)
+			return remedy.NotGranted(id, r.publisher)
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-r.ctx.Done():

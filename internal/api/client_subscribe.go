@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/hearsay/hearsay/internal/lines"
 )
@@ -26,6 +27,8 @@ type SubscribeOptions struct {
 	Overflow             string
 	MaxEvents, MaxBytes  int64
 	MaxUnacked           int
+	// Wait is how long the node waits for Durable to be free. Zero means HandoverWait.
+	Wait time.Duration
 	// JSON asks for each event as a JSON object, in place of its bare payload.
 	JSON bool
 }
@@ -40,6 +43,7 @@ func (o SubscribeOptions) query() url.Values {
 	set(query, "count", o.Count)
 	set(query, "name", o.Name)
 	set(query, "durable", o.Durable)
+	set(query, "wait", o.Wait)
 	set(query, "group", o.Group)
 	set(query, "skip_own", o.SkipOwn)
 	set(query, "replies", o.Replies)

@@ -15,9 +15,11 @@ func (c *Client) Topics(ctx context.Context) (TopicList, error) {
 	return ask[TopicList](ctx, c, http.MethodGet, "topics", nil, nil)
 }
 
-// CreateTopic makes an owned topic.
-func (c *Client) CreateTopic(ctx context.Context, tags []string) (identity.Topic, error) {
-	result, err := ask[created](ctx, c, http.MethodPost, "topics", url.Values{"tag": tags}, nil)
+// CreateTopic makes an owned topic, which can be private.
+func (c *Client) CreateTopic(ctx context.Context, tags []string, private bool) (identity.Topic, error) {
+	query := url.Values{"tag": tags}
+	set(query, "private", private)
+	result, err := ask[created](ctx, c, http.MethodPost, "topics", query, nil)
 	return result.Topic, err
 }
 
@@ -40,12 +42,6 @@ func (c *Client) Revoke(ctx context.Context, topic, publisher string, lastSeq *u
 	}
 	result, err := ask[revoked](ctx, c, http.MethodPost, "revoke", query, nil)
 	return result.LastSeq, err
-}
-
-// CreatePrivateTopic makes a private topic, and returns it with its invitation.
-func (c *Client) CreatePrivateTopic(ctx context.Context, tags []string) (identity.Topic, string, error) {
-	result, err := ask[created](ctx, c, http.MethodPost, "topics", url.Values{"tag": tags, "private": {"true"}}, nil)
-	return result.Topic, result.Invitation, err
 }
 
 // Invitation returns the invitation to a private topic that the node made or joined.

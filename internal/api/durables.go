@@ -14,5 +14,5 @@ func (s *Server) removeDurable(c *call) (any, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return done{}, awaitHandover(c.ctx(), func() error { return s.node.RemoveDurable(c.ctx(), name) })
+	return done{}, awaitHandover(c.ctx(), HandoverWait, func() error { return s.node.RemoveDurable(c.ctx(), name) })
 }

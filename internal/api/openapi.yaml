@@ -168,6 +168,10 @@ paths:
           in: query
           description: Keep each event until it is answered or acknowledged.
           schema: { type: boolean }
+        - name: wait
+          in: query
+          description: How long to wait for another subscription to leave the durable reader, before `durable_in_use`.
+          schema: { type: string, default: 1s }
         - name: max_unacked
           in: query
           description: The most events sent and not acknowledged. By default 32 with group or replies, and otherwise 4096.

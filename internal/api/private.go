@@ -2,8 +2,6 @@ package api
 
 import (
 	"io"
-
-	"github.com/hearsay/hearsay"
 )
 
 // MaxInvitationBytes is the most that is read of an invitation, with whatever surrounds it.
@@ -11,15 +9,6 @@ const MaxInvitationBytes = 4 << 10
 
 type invited struct {
 	Invitation string `json:"invitation"`
-}
-
-func (s *Server) createPrivateTopic(c *call) (any, error) {
-	topic, err := s.node.CreateTopic(c.ctx(), hearsay.Private(), hearsay.TopicTags(c.query["tag"]...))
-	if err != nil {
-		return nil, err
-	}
-	invitation, err := s.node.Invitation(topic.String())
-	return created{topic, invitation}, err
 }
 
 func (s *Server) invitation(c *call) (any, error) {

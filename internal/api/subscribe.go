@@ -20,9 +20,10 @@ const (
 	// holds, no other can work on, and a replier works on one request at a time.
 	durableWindow = 4096
 	groupWindow   = 32
-	// handoverWait is how long a durable reader may take to notice that its client has gone.
-	handoverWait = time.Second
 )
+
+// HandoverWait is how long a durable reader may take to notice that its client has gone.
+const HandoverWait = time.Second
 
 func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 	o := router.SubscribeOptions{
@@ -48,6 +49,7 @@ func (s *Server) subscribe(c *call) (any, error) {
 		topics = []string{">"}
 	}
 	format := cmp.Or(c.choice("format", "ndjson", "sse", "frames"), formatOf(c.r.Header.Get("Accept"), "sse", "frames"), "ndjson")
+	wait := cmp.Or(c.duration("wait"), HandoverWait)
 	st := &stream{count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
 	if replies := c.flag("replies"); replies || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
@@ -66,7 +68,7 @@ func (s *Server) subscribe(c *call) (any, error) {
 	}
 	defer s.removeStream(id)
 	var sub *hearsay.Subscription
-	err := awaitHandover(c.ctx(), func() (err error) {
+	err := awaitHandover(c.ctx(), wait, func() (err error) {
 		sub, err = s.node.Router().Subscribe(c.ctx(), topics, options)
 		return err
 	})
@@ -92,15 +94,15 @@ func (s *Server) subscribe(c *call) (any, error) {
 
 // awaitHandover retries while a durable reader is in use, since a client that has
 // just exited or crashed is noticed a moment later.
-func awaitHandover(ctx context.Context, try func() error) error {
-	deadline := time.Now().Add(handoverWait)
+func awaitHandover(ctx context.Context, wait time.Duration, try func() error) error {
+	deadline := time.Now().Add(wait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := try()
 		if !errors.Is(err, hearsay.ErrDurableInUse) || time.Now().After(deadline) {
 			return err
 		}
 		select {
-		case <-time.After(pause):
+		case <-time.After(min(pause, time.Until(deadline))):
 		case <-ctx.Done():
 			return err
 		}

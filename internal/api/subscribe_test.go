@@ -125,6 +125,19 @@ func TestOnlyAcknowledgedEventsMoveADurableReader(t *testing.T) {
 	}
 }
 
+func TestASecondStreamWaitsForADurableReader(t *testing.T) {
+	f := start(t, Options{})
+	first := f.subscribe("topic=a&durable=d")
+	f.publish("a", "1")
+	first.expect("1")
+	if got := f.refusal("GET /v1/subscribe?topic=a&durable=d&wait=1ms", nil); got.Code != "durable_in_use" {
+		t.Errorf("got %+v", got)
+	}
+	// The first stays for longer than the default wait.
+	defer time.AfterFunc(HandoverWait*3/2, func() { _ = first.Close() }).Stop()
+	f.subscribe("topic=a&durable=d&wait=1m").expect("1")
+}
+
 func TestAGroupTakesOverFromAReaderThatLeaves(t *testing.T) {
 	f := start(t, Options{})
 	first := f.subscribe("topic=a&group=g&max_unacked=1")

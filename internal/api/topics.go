@@ -27,13 +27,18 @@ type TopicList struct {
 func (s *Server) topics(*call) (any, error) { return TopicList{s.node.Topics()}, nil }
 
 func (s *Server) createTopic(c *call) (any, error) {
-	if private := c.flag("private"); c.err != nil {
+	private, options := c.flag("private"), []hearsay.TopicOption{hearsay.TopicTags(c.query["tag"]...)}
+	if c.err != nil {
 		return nil, c.err
 	} else if private {
-		return s.createPrivateTopic(c)
+		options = append(options, hearsay.Private())
 	}
-	topic, err := s.node.CreateTopic(c.ctx(), hearsay.TopicTags(c.query["tag"]...))
-	return created{Topic: topic}, err
+	topic, err := s.node.CreateTopic(c.ctx(), options...)
+	if err != nil || !private {
+		return created{Topic: topic}, err
+	}
+	invitation, err := s.node.Invitation(topic.String())
+	return created{topic, invitation}, err
 }
 
 func (s *Server) deleteTopic(c *call) (any, error) {

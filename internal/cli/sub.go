@@ -2,14 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/api"
 )
 
@@ -94,6 +90,7 @@ func (s *sub) check(cmd *cobra.Command) error {
 
 func (s *sub) run(cmd *cobra.Command, args []string) error {
 	s.options.Topics = args
+	s.options.Wait = min(s.timeout/2, api.HandoverWait) // so that a refusal comes before the timeout
 	if err := s.check(cmd); err != nil {
 		return err
 	}
@@ -106,12 +103,9 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 		}
 		ctx, cancel := p.betweenFlushes(ctx)
 		defer cancel()
-		inUse := s.noteDurable(ctx, client)
+		s.noteDurable(ctx, client)
 		var err error
 		if p.sub, err = s.subscribe(ctx, s.env, client, s.options); err != nil {
-			if inUse && errors.Is(context.Cause(ctx), errTimeUp) { // the node gives the other a moment to leave
-				return fmt.Errorf("%w: close the other subscription of %q, or put both in one group", hearsay.ErrDurableInUse, s.options.Durable)
-			}
 			return beforeSubscribing(ctx, err)
 		}
 		defer p.sub.Close()

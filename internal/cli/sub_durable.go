@@ -10,22 +10,22 @@ import (
 )
 
 // noteDurable says where an existing durable reader makes this subscription differ
-// from what its flags suggest. It reports whether another client has that reader.
-func (s *sub) noteDurable(ctx context.Context, client *api.Client) (inUse bool) {
+// from what its flags suggest.
+func (s *sub) noteDurable(ctx context.Context, client *api.Client) {
 	o := &s.options
 	name := cmp.Or(o.Durable, o.Group)
 	if name == "" {
-		return false
+		return
 	}
 	list, _ := client.Durables(ctx) // subscribing meets the same error, and reports it
 	i := slices.IndexFunc(list.Durables, func(d hearsay.DurableReader) bool { return d.Name == name })
 	if i < 0 {
-		return false
+		return
 	}
 	d := list.Durables[i]
 	if o.Durable == "" {
 		s.warnf("this group does not read what waits for the durable reader %q; for that, add --durable with the same name", name)
-		return false
+		return
 	}
 	if o.From != "" || o.After != "" {
 		s.sayf("%q goes on from its position; --from and --after apply only to topics that are new to it", name)
@@ -36,5 +36,4 @@ func (s *sub) noteDurable(ctx context.Context, client *api.Client) (inUse bool) 
 			break
 		}
 	}
-	return d.Active && o.Group == ""
 }

@@ -41,12 +41,11 @@ func topicCreateCommand(e *env) *cobra.Command {
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return e.withNode(func(client *api.Client) error {
-				if private {
-					return createPrivateTopic(cmd.Context(), e, client, tags)
-				}
-				topic, err := client.CreateTopic(cmd.Context(), tags)
+				topic, err := client.CreateTopic(cmd.Context(), tags, private)
 				if err != nil {
 					return err
+				} else if private {
+					e.sayf("`hearsay topic invitation` prints the secret that lets another node read it")
 				}
 				return e.println(topic)
 			})

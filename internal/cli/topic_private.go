@@ -13,15 +13,6 @@ import (
 	"github.com/hearsay/hearsay/internal/private"
 )
 
-func createPrivateTopic(ctx context.Context, e *env, client *api.Client, tags []string) error {
-	topic, _, err := client.CreatePrivateTopic(ctx, tags)
-	if err != nil {
-		return err
-	}
-	e.sayf("`hearsay topic invitation` prints the secret that lets another node read it")
-	return e.println(topic)
-}
-
 func topicJoinCommand(e *env) *cobra.Command {
 	return &cobra.Command{
 		Use:   "join [FILE]",

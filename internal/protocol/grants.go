@@ -9,6 +9,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/remedy"
 	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -40,7 +41,7 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 			return fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, advert.Topic, id)
 		}
 		if _, revoked := t.revoked[advert.Publisher]; revoked && advert.State < messages.AdvertRevoked {
-			return fmt.Errorf("%w: %s has been revoked, which is final; give that node a new publisher key and grant that", messages.ErrNotGranted, advert.Publisher)
+			return remedy.Revoked(id, advert.Publisher)
 		}
 		if len(n.kept) >= maxKeptAdverts {
 			return fmt.Errorf("%w: a node keeps at most %d adverts; delete a topic first", messages.ErrLimit, maxKeptAdverts)
@@ -168,9 +169,9 @@ func (n *Node) ownGrant(id identity.Topic, given *messages.TopicAdvert) (*messag
 	if id.Owned {
 		switch {
 		case own == nil:
-			return nil, fmt.Errorf("%w: on the node that owns the topic, call Node.Grant or run: hearsay topic grant %s %s", messages.ErrNotGranted, id, n.engine)
+			return nil, remedy.NotGranted(id, n.engine)
 		case own.State == messages.AdvertRevoked:
-			return nil, fmt.Errorf("%w: the owner of %s has revoked this publisher; ask for a grant to a new publisher key", messages.ErrNotGranted, id)
+			return nil, remedy.Revoked(id, n.engine)
 		}
 		return own, nil
 	}
