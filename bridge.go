@@ -22,6 +22,8 @@ const BridgedProtocol = bridge.Protocol
 
 // BridgeStatus counts a bridged topic's messages since the node started.
 type BridgeStatus struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	Topic string `json:"topic"`
 	// Peers is the number of connected GossipSub peers on the topic, other bridges included.
 	Peers int `json:"peers"`
@@ -54,7 +56,14 @@ func (n *Node) startBridges(c *hook.Config) error {
 
 func (n *Node) bridgeStatuses() (statuses []BridgeStatus) {
 	for _, b := range n.bridges {
-		statuses = append(statuses, BridgeStatus(b.Status()))
+		statuses = append(statuses, bridgeStatusOf(b.Status()))
 	}
 	return statuses
+}
+
+func bridgeStatusOf(s bridge.Status) BridgeStatus {
+	return BridgeStatus{
+		Topic: s.Topic, Peers: s.Peers, Standby: s.Standby, In: s.In, Out: s.Out, Spared: s.Spared,
+		DroppedIn: s.DroppedIn, DroppedOut: s.DroppedOut, OverflowIn: s.OverflowIn, OverflowOut: s.OverflowOut,
+	}
 }

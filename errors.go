@@ -27,9 +27,9 @@ type PublishError = router.PublishError
 // Errors to test for with errors.Is. Those returned add the details and the remedy.
 var (
 	// ErrClosed means that the node or the subscription has been closed.
-	ErrClosed = engine.ErrStopped
+	ErrClosed = engine.ErrClosed
 	// ErrBadName means that a topic's name, a pattern or any identity is badly written.
-	ErrBadName = identity.ErrMalformed
+	ErrBadName = identity.ErrBadName
 	// ErrBadAddress means that an address is not one to listen on or dial.
 	ErrBadAddress = transport.ErrBadAddress
 	// ErrInvalid means that options or a message break a rule, which the error states.

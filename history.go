@@ -10,6 +10,8 @@ import (
 
 // History sums up an exported history.
 type History struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	TopicID identity.Topic `json:"topic_id"`
 	// Name is empty for an owned topic.
 	Name       string `json:"name,omitempty"`
@@ -27,14 +29,14 @@ type History struct {
 // adverts, as a JSON object a line.
 func (n *Node) Export(ctx context.Context, topic string, w io.Writer) (History, error) {
 	summary, err := history.Export(ctx, n.pubsub, topic, w)
-	return History(summary), err
+	return historyOf(summary), err
 }
 
 // Import checks an exported history as [Verify] does, and stores the events that
 // the node lacks. What came before an error stays imported, and importing again is harmless.
 func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
 	summary, err := history.Import(ctx, n.insides, r)
-	return History(summary), err
+	return historyOf(summary), err
 }
 
 // Verify checks an exported history with no node or network: every signature and
@@ -44,5 +46,9 @@ func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
 // It cannot tell whether the file's maker left out the latest events, or a revocation.
 func Verify(ctx context.Context, r io.Reader) (History, error) {
 	summary, err := history.Verify(ctx, r)
-	return History(summary), err
+	return historyOf(summary), err
+}
+
+func historyOf(s history.Summary) History {
+	return History{TopicID: s.TopicID, Name: s.Name, Publishers: s.Publishers, Runs: s.Runs, Events: s.Events, Missing: s.Missing, Added: s.Added}
 }

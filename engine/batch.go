@@ -24,11 +24,10 @@ type Batch struct {
 	Deadline time.Time
 }
 
-// Receipt answers a Batch. A batch for a topic is taken whole or not at all,
-// and is answered when its events are durable.
+// Receipt answers a Batch. A batch for a topic is answered when its events are durable.
 type Receipt struct {
-	// Events are the batch's events, in order. They may be set beside an error:
-	// then the events were signed and may yet be delivered.
+	// Events are the batch's events, in order. Beside an error they are those that
+	// were signed and may yet be delivered: none, all, or the first few. The rest never will be.
 	Events []Slice
 	Err    error
 }

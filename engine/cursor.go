@@ -22,6 +22,8 @@ var (
 
 // Item is one thing read from a topic's log: events, a gap or a fork.
 type Item struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Slice has a nil Run when the item is a gap or a fork.
 	Slice
 	Gap  *messages.Gap
@@ -81,6 +83,8 @@ type Cursor interface {
 
 // DurableInfo describes one durable reader on one topic.
 type DurableInfo struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Name and Selector are the Durable and Selector that it was first opened with.
 	Name     string
 	Selector string

@@ -3,7 +3,7 @@
 //
 // An engine is a key and a bounded mailbox. Mail from one goroutine to one
 // engine arrives in order. Posting waits for room, or is refused, and never
-// drops. Every request is answered exactly once, with ErrStopped if need be.
+// drops. Every request is answered exactly once, with ErrClosed if need be.
 //
 // # Writing an engine
 //

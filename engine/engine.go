@@ -10,8 +10,8 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// ErrStopped means that an engine, or the node it belongs to, has been closed.
-var ErrStopped = errors.New("closed")
+// ErrClosed means that an engine, or the node it belongs to, has been closed.
+var ErrClosed = errors.New("closed")
 
 // Mail is one thing in a mailbox: a record of package messages, a Batch,
 // or an error that stands in the place of a topic's events.
@@ -19,9 +19,9 @@ type Mail struct {
 	// From is the engine that posted it. An EngineMessage names its first sender in Src.
 	From identity.Engine
 	Body any
-	// OnReply, unless nil, makes the mail a request. It is called once, on the
-	// receiver's goroutine, and must not block. An answer that is an error says
-	// that the request was not handled.
+	// OnReply, unless nil, makes the mail a request. It is called once, from any
+	// goroutine, and must not block. An answer that is an error says that the
+	// request was not handled.
 	OnReply func(answer any)
 }
 
@@ -67,7 +67,7 @@ func (e *Engine) Post(ctx context.Context, mail Mail) error {
 	case e.mailbox <- mail:
 		return nil
 	case <-e.done:
-		return ErrStopped
+		return ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -87,7 +87,7 @@ func (e *Engine) TryPost(mail Mail) error {
 func (e *Engine) offer(mail Mail) error {
 	select {
 	case <-e.done:
-		return ErrStopped
+		return ErrClosed
 	default:
 	}
 	select {
@@ -139,7 +139,7 @@ func (e *Engine) Receive(ctx context.Context) (Mail, error) {
 	case mail := <-e.mailbox:
 		return mail, nil
 	case <-e.done:
-		return Mail{}, ErrStopped
+		return Mail{}, ErrClosed
 	case <-ctx.Done():
 		return Mail{}, ctx.Err()
 	}
@@ -162,7 +162,7 @@ func (e *Engine) Start(handle func(Mail)) {
 }
 
 // Close stops the engine, waits for the handler given to Start, and answers
-// unread requests with ErrStopped. The handler itself must not call it.
+// unread requests with ErrClosed. The handler itself must not call it.
 func (e *Engine) Close() {
 	e.stop.Do(func() { close(e.done) })
 	e.running.Wait()
@@ -178,6 +178,6 @@ func (e *Engine) Close() {
 	}
 	e.posting.Unlock()
 	for _, mail := range unread {
-		mail.Reply(ErrStopped)
+		mail.Reply(ErrClosed)
 	}
 }

@@ -63,7 +63,7 @@ func TestEveryPostedRequestIsAnsweredOnceAcrossClose(t *testing.T) {
 		if posters.Wait(); posted.Load() != answered.Load() {
 			t.Fatalf("%d posted, %d answered", posted.Load(), answered.Load())
 		}
-		if _, err := e.Ask(t.Context(), e, 1); !errors.Is(err, engine.ErrStopped) {
+		if _, err := e.Ask(t.Context(), e, 1); !errors.Is(err, engine.ErrClosed) {
 			t.Fatalf("after Close: %v", err)
 		}
 	}

@@ -10,7 +10,7 @@ type Engine PublicKey
 // ParseEngine reads the form that Engine.String writes, in either letter case.
 func ParseEngine(text string) (Engine, error) {
 	if _, err := ParseNode(text); err == nil {
-		return Engine{}, fmt.Errorf("%w engine identity %.80q: that is a node's id; use the publisher, starting %q, that `hearsay status` shows there", ErrMalformed, text, enginePrefix)
+		return Engine{}, fmt.Errorf("%w engine identity %.80q: that is a node's id; use the publisher, starting %q, that `hearsay status` shows there", ErrBadName, text, enginePrefix)
 	}
 	key, err := parse(enginePrefix, "engine identity", text)
 	return Engine(key), err

@@ -46,14 +46,14 @@ func TestASlipNamesNobodyElse(t *testing.T) {
 		slips = append(slips, text[:i]+other+text[i+1:])
 	}
 	for _, slip := range slips {
-		if _, err := identity.ParseTopic(slip); !errors.Is(err, identity.ErrMalformed) {
+		if _, err := identity.ParseTopic(slip); !errors.Is(err, identity.ErrBadName) {
 			t.Errorf("%q: %v", slip, err)
 		}
 	}
-	if _, err := identity.ParseEngine(key.Node().String()); !errors.Is(err, identity.ErrMalformed) || !strings.Contains(err.Error(), "use the publisher") {
+	if _, err := identity.ParseEngine(key.Node().String()); !errors.Is(err, identity.ErrBadName) || !strings.Contains(err.Error(), "use the publisher") {
 		t.Errorf("a node as an engine: %v", err)
 	}
-	if _, err := identity.ParseNode(key.Engine().String()); !errors.Is(err, identity.ErrMalformed) {
+	if _, err := identity.ParseNode(key.Engine().String()); !errors.Is(err, identity.ErrBadName) {
 		t.Errorf("an engine as a node: %v", err)
 	}
 }
@@ -74,7 +74,7 @@ func TestNames(t *testing.T) {
 		"": "empty", "a b": "U+0020", "a\n": "U+000A", "\ufeffa": "U+FEFF", "a\u202e": "U+202E", "\xff": "UTF-8", ".a": "segment", "a.": "segment",
 		"a.*": "pattern", "a.>": "pattern", "Topic:x": "identity", strings.Repeat("x", 256): "limit is 255",
 	} {
-		if _, err := identity.CleanName(name); !errors.Is(err, identity.ErrMalformed) || !strings.Contains(err.Error(), cause) {
+		if _, err := identity.CleanName(name); !errors.Is(err, identity.ErrBadName) || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: %v, want %q", name, err, cause)
 		}
 	}

@@ -3,7 +3,7 @@
 // Engines, nodes, topics, relays and domains are all named by Ed25519 public
 // keys. Each has its own type, so that one cannot stand in for another, and a
 // text form that survives a shell, a URL and a double click. Parsing
-// takes surrounding blanks, and its errors wrap [ErrMalformed]. Identities can be
+// takes surrounding blanks, and its errors wrap [ErrBadName]. Identities can be
 // compared with == and used as map keys, and a [Key] never prints its secret.
 package identity
 

@@ -24,7 +24,7 @@ func ParseNode(text string) (Node, error) {
 			return Node(key), nil
 		}
 	}
-	return Node{}, fmt.Errorf("%w node identity %.80q: it must be the 52 characters, starting 12D3KooW, that `hearsay status` shows as id", ErrMalformed, text)
+	return Node{}, fmt.Errorf("%w node identity %.80q: it must be the 52 characters, starting 12D3KooW, that `hearsay status` shows as id", ErrBadName, text)
 }
 
 // IsZero reports whether n names no node.

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// ErrMalformed is wrapped by every error about a badly written identity or topic name.
-var ErrMalformed = errors.New("malformed")
+// ErrBadName is wrapped by every error about a badly written identity or topic name.
+var ErrBadName = errors.New("malformed")
 
 var alphabet = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
@@ -28,11 +28,11 @@ func parse(prefix, what, text string) (PublicKey, error) {
 	clean := strings.ToLower(strings.TrimSpace(text))
 	digits, ok := strings.CutPrefix(clean, prefix)
 	if !ok {
-		return PublicKey{}, fmt.Errorf("%w %s %.80q: it must start with %q", ErrMalformed, what, text, prefix)
+		return PublicKey{}, fmt.Errorf("%w %s %.80q: it must start with %q", ErrBadName, what, text, prefix)
 	}
 	raw, err := alphabet.DecodeString(digits)
 	if err != nil || len(raw) != len(PublicKey{})+checkSize || format(prefix, PublicKey(raw)) != clean {
-		return PublicKey{}, fmt.Errorf("%w %s %.80q: a character is wrong or missing; copy it again", ErrMalformed, what, text)
+		return PublicKey{}, fmt.Errorf("%w %s %.80q: a character is wrong or missing; copy it again", ErrBadName, what, text)
 	}
 	return PublicKey(raw), nil
 }

@@ -46,7 +46,7 @@ func NamedTopic(name string) (Topic, Key, error) {
 func CleanName(name string) (string, error) {
 	name = norm.NFC.String(name)
 	if err := topicname.Check(name); err != nil {
-		return "", fmt.Errorf("%w topic name %.80q: %w", ErrMalformed, name, err)
+		return "", fmt.Errorf("%w topic name %.80q: %w", ErrBadName, name, err)
 	}
 	return name, nil
 }
@@ -90,7 +90,7 @@ func (t Topic) Bytes() []byte {
 // TopicFromBytes reads the form that Topic.Bytes writes.
 func TopicFromBytes(raw []byte) (Topic, error) {
 	if len(raw) != 1+len(PublicKey{}) || raw[0] > 1 {
-		return Topic{}, fmt.Errorf("%w topic identity of %d bytes", ErrMalformed, len(raw))
+		return Topic{}, fmt.Errorf("%w topic identity of %d bytes", ErrBadName, len(raw))
 	}
 	return Topic{Key: PublicKey(raw[1:]), Owned: raw[0] == 1}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -133,7 +134,7 @@ func TestBridgeExchangesMessagesWithJSLibp2p(t *testing.T) {
 	far.publish("chat", payloads...)
 	js.expectOnly(payloads...)
 	want := hearsay.BridgeStatus{Topic: "chat", Peers: 1, In: 4, Out: 4, DroppedOut: 1}
-	eventually(t, fmt.Sprintf("the bridge reports %+v", want), func() bool { return bridge.bridge() == want })
+	eventually(t, fmt.Sprintf("the bridge reports %+v", want), func() bool { return reflect.DeepEqual(bridge.bridge(), want) })
 }
 
 func TestTwoBridgesNeitherLoopNorDouble(t *testing.T) {
@@ -167,7 +168,7 @@ func TestTwoBridgesNeitherLoopNorDouble(t *testing.T) {
 	noError(t, first.Close())
 	exchange("4", "4")
 	eventually(t, "the second bridge has carried only the last", func() bool {
-		return second.bridge() == hearsay.BridgeStatus{Topic: "chat", Peers: 1, In: 2, Out: 2, Spared: 8}
+		return reflect.DeepEqual(second.bridge(), hearsay.BridgeStatus{Topic: "chat", Peers: 1, In: 2, Out: 2, Spared: 8})
 	})
 }
 

@@ -19,8 +19,6 @@ const (
 	MaxTagBytes = 64
 	// MaxProtocolBytes is the longest name of a message's protocol.
 	MaxProtocolBytes = 128
-	// MaxTopics is the most topics on one node: half its own, and half relayed for others.
-	MaxTopics = 8192
 
 	maxSeq              = 1 << 62
 	maxTime             = 1 << 62

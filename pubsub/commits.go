@@ -62,7 +62,7 @@ func (p *PubSub) room() error {
 // Health says why the engine cannot store events just now, or is nil.
 func (p *PubSub) Health() (err error) {
 	room := p.room()
-	p.do(func() {
+	p.visit(func() {
 		p.node.SetRoom(room)
 		err = p.node.Health()
 	})

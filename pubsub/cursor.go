@@ -25,7 +25,7 @@ func (p *PubSub) OpenCursor(ctx context.Context, options engine.CursorOptions) (
 
 // Durables lists the durable readers, by name and then topic.
 func (p *PubSub) Durables() (list []engine.DurableInfo) {
-	p.do(func() { list = p.node.Durables() })
+	p.visit(func() { list = p.node.Durables() })
 	return list
 }
 
@@ -56,6 +56,6 @@ func (c *cursor) Lag() uint64 {
 	return c.inner.Lag()
 }
 
-func (c *cursor) Ack(item engine.Item) { c.p.do(func() { c.inner.Ack(item) }) }
-func (c *cursor) Stop()                { c.p.do(c.inner.Stop) }
-func (c *cursor) Close()               { c.p.do(c.inner.Close) }
+func (c *cursor) Ack(item engine.Item) { c.p.visit(func() { c.inner.Ack(item) }) }
+func (c *cursor) Stop()                { c.p.visit(c.inner.Stop) }
+func (c *cursor) Close()               { c.p.visit(c.inner.Close) }

@@ -10,13 +10,13 @@ import (
 
 // RoutingTable returns a snapshot of the engine's state.
 func (p *PubSub) RoutingTable() (table engine.PubSubRoutingTable) {
-	p.do(func() { table = p.node.Table() })
+	p.visit(func() { table = p.node.Table() })
 	return table
 }
 
 // TopicAdverts returns the adverts known for topic or, if that is zero, for all topics.
 func (p *PubSub) TopicAdverts(topic identity.Topic) (adverts []*messages.TopicAdvert) {
-	p.do(func() { adverts = p.node.TopicAdverts(topic) })
+	p.visit(func() { adverts = p.node.TopicAdverts(topic) })
 	return adverts
 }
 
@@ -26,13 +26,13 @@ func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
 	if err != nil {
 		return fmt.Errorf("an engine's advert must come from messages.NewEngineAdvert: %w", err)
 	}
-	p.do(func() { p.node.Announce(signed) })
+	p.visit(func() { p.node.Announce(signed) })
 	return nil
 }
 
 // Locate returns the reachable node that dst names or lives on, and the epoch that a P2PMessage for it must carry.
 func (p *PubSub) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error) {
-	p.do(func() { node, epoch, err = p.node.Locate(dst) })
+	p.visit(func() { node, epoch, err = p.node.Locate(dst) })
 	return node, epoch, err
 }
 
@@ -41,6 +41,6 @@ func (p *PubSub) Forward(message *messages.P2PMessage) (err error) {
 	if message.Bytes() == nil || message.Src != p.cfg.NodeKey.Node() {
 		return fmt.Errorf("%w: a P2PMessage must be signed with this node's key", messages.ErrBadSignature)
 	}
-	p.do(func() { err = p.node.Forward(message) })
+	p.visit(func() { err = p.node.Forward(message) })
 	return err
 }

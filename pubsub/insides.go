@@ -15,12 +15,12 @@ type insides struct{ *PubSub }
 var _ inside.PubSub = insides{}
 
 func (p insides) NodeAdverts() (adverts []*wire.NodeAdvert) {
-	p.do(func() { adverts = p.node.NodeAdverts() })
+	p.visit(func() { adverts = p.node.NodeAdverts() })
 	return adverts
 }
 
 func (p insides) Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error) {
-	if advert, err = verified(advert); err != nil {
+	if advert, err = wire.AsSigned(advert); err != nil {
 		return 0, err
 	}
 	err = p.await(ctx, func(done func(error)) (err error) {
@@ -31,7 +31,7 @@ func (p insides) Import(ctx context.Context, advert *messages.TopicAdvert, run *
 }
 
 func (p insides) ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error {
-	advert, err := verified(advert)
+	advert, err := wire.AsSigned(advert)
 	if err == nil {
 		err = head.Verify(topic)
 	}

@@ -59,7 +59,7 @@ func (h handler) Serve(ctx context.Context, peer identity.Node, stream io.ReadWr
 		select {
 		case <-ctx.Done():
 		case <-p.ctx.Done():
-			cancel(engine.ErrStopped)
+			cancel(engine.ErrClosed)
 		}
 		_ = stream.Close()
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -49,7 +50,10 @@ func (p *PubSub) dispatch(mail engine.Mail) any {
 	case messages.UnsubscribeRequest:
 		return messages.TopicResponse{Err: p.node.Follow(body.Topic, false)}
 	case messages.StartAdvertRequest:
-		advert, err := verified(body.Advert)
+		if body.Scope != messages.ScopeAny {
+			return messages.TopicResponse{Err: fmt.Errorf("%w: an advert goes to every node, so its scope must be ScopeAny; to keep a topic local, send the Router a TopicCreateRequest", messages.ErrMalformed)}
+		}
+		advert, err := wire.AsSigned(body.Advert)
 		if err == nil {
 			err = p.node.StartAdvert(body.Topic, advert, respond)
 		}
@@ -64,15 +68,4 @@ func (p *PubSub) dispatch(mail engine.Mail) any {
 		return fmt.Errorf("%w: PubSub takes no %T; send it to the Router", errors.ErrUnsupported, body)
 	}
 	return nil
-}
-
-// verified returns what an advert's signature says, whatever has become of its fields since.
-func verified(advert *messages.TopicAdvert) (*messages.TopicAdvert, error) {
-	if advert == nil {
-		return nil, nil
-	}
-	if advert.Bytes() == nil {
-		return nil, fmt.Errorf("%w: the advert is not signed; call its Sign with the topic's key", messages.ErrBadSignature)
-	}
-	return messages.ParseTopicAdvert(advert.Bytes())
 }

@@ -6,9 +6,9 @@
 // from a cursor only once it is durable and all that it depends on has been read,
 // or reported as a gap.
 //
-// The decisions are made by a state machine that does no I/O. This package runs
-// it: one lock around it, a reader and a writer for each neighbour, and one
-// goroutine each for the mailbox, the store, the timers and the notifications.
+// The decisions are made by a state machine whose only I/O is to read the store.
+// This package runs it: one lock around it, a reader and a writer for each neighbour,
+// and one goroutine each for the mailbox, the store, the timers and the notifications.
 // A run goes from a reader to the writers and the cursors with no queue between.
 package pubsub
 
@@ -148,7 +148,13 @@ func (p *PubSub) Close() error {
 }
 
 // do runs change on the state machine, and carries out what follows from it.
-func (p *PubSub) do(change func()) {
+func (p *PubSub) do(change func()) { p.step(change, false) }
+
+// visit is do on a caller's goroutine. The caller may hold a lock that somebody's
+// callback wants, so callbacks are left to the timers' goroutine while there is one.
+func (p *PubSub) visit(change func()) { p.step(change, true) }
+
+func (p *PubSub) step(change func(), visiting bool) {
 	p.mu.Lock()
 	p.node.Advance(p.clock.now())
 	change()
@@ -174,7 +180,15 @@ func (p *PubSub) do(change func()) {
 		p.notices.add(out.Notices)
 		p.notify.raise()
 	}
-	p.runCalls(out.Calls)
+	p.calls = append(p.calls, out.Calls...)
+	if visiting && p.attached && !p.closing {
+		if len(out.Calls) > 0 {
+			p.retime.raise()
+		}
+		p.mu.Unlock()
+	} else {
+		p.runCalls()
+	}
 	if p.cfg.Network != nil {
 		for _, advert := range out.Gossip {
 			p.cfg.Network.Gossip(advert.Bytes())
@@ -184,13 +198,14 @@ func (p *PubSub) do(change func()) {
 
 // runCalls releases the lock, and runs callbacks outside it. One goroutine at a
 // time does so, which keeps receipts in order and lets a callback call back in.
-func (p *PubSub) runCalls(calls []func()) {
-	if p.calls = append(p.calls, calls...); p.calling {
+func (p *PubSub) runCalls() {
+	if p.calling {
 		p.mu.Unlock()
 		return
 	}
 	for len(p.calls) > 0 {
-		calls, p.calls, p.calling = p.calls, nil, true
+		calls := p.calls
+		p.calls, p.calling = nil, true
 		p.mu.Unlock()
 		for _, call := range calls {
 			call()
@@ -204,8 +219,8 @@ func (p *PubSub) runCalls(calls []func()) {
 // await starts something that the state machine finishes later, and waits for it.
 func (p *PubSub) await(ctx context.Context, start func(done func(error)) error) (err error) {
 	result := make(chan error, 1)
-	p.do(func() {
-		if err = engine.ErrStopped; !p.closing {
+	p.visit(func() {
+		if err = engine.ErrClosed; !p.closing {
 			err = start(func(err error) { result <- err })
 		}
 	})

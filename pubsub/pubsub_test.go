@@ -122,6 +122,26 @@ func TestTheSpecsNotifications(t *testing.T) {
 	}
 }
 
+func TestACallbackDoesNotRunUnderItsCallersLock(t *testing.T) {
+	n := start(t)
+	released, woken := make(chan struct{}), make(chan bool, 1)
+	cursor, err := n.OpenCursor(t.Context(), engine.CursorOptions{Topic: chat, Wake: func() {
+		select {
+		case <-released:
+			woken <- true
+		case <-time.After(30 * time.Second):
+			woken <- false
+		}
+	}})
+	must(t, err)
+	_, err = cursor.Read(1)
+	must(t, err)
+	cursor.Stop()
+	if close(released); !<-woken {
+		t.Fatal("Stop waited for the callback")
+	}
+}
+
 // rogue speaks the protocol as far as Hello, and then says what it is given.
 type rogue struct {
 	key   identity.Key
@@ -182,7 +202,7 @@ func TestCallsAfterCloseFailAndDoNotHang(t *testing.T) {
 	_, open := n.OpenCursor(t.Context(), engine.CursorOptions{Topic: chat})
 	_, ask := n.router.Ask(t.Context(), n.Engine(), engine.Batch{})
 	for _, err := range []error{read, open, ask, n.RemoveDurable(t.Context(), "x")} {
-		if !errors.Is(err, engine.ErrStopped) {
+		if !errors.Is(err, engine.ErrClosed) {
 			t.Error(err)
 		}
 	}

@@ -79,3 +79,12 @@ func TestAnEngineMessageBecomesASignedEvent(t *testing.T) {
 		t.Fatalf("the event is %+v", event)
 	}
 }
+
+func TestPubSubRefusesToAdvertiseALocalTopic(t *testing.T) {
+	a := start(t)
+	request := startAdvert(grant(a.Engine().ID()))
+	request.Scope = messages.ScopeLocal
+	if err := a.request(request); !errors.Is(err, messages.ErrMalformed) || len(a.TopicAdverts(chat)) > 0 {
+		t.Fatalf("got %v, and the adverts %v", err, a.TopicAdverts(chat))
+	}
+}

@@ -24,7 +24,7 @@ func (c *clock) now() int64 {
 	return next
 }
 
-// runTimers gives the state machine the time whenever it has asked for it.
+// runTimers gives the state machine the time whenever it has asked for it, and runs the callbacks that visit has left.
 func (p *PubSub) runTimers() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -34,6 +34,8 @@ func (p *PubSub) runTimers() {
 		case <-p.ctx.Done():
 			return
 		case <-p.retime:
+			p.mu.Lock()
+			p.runCalls()
 		case <-timer.C:
 			var addrs []string
 			refresh := p.cfg.Network != nil && time.Since(addrsAt) > addrsEvery

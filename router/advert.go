@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/topicname"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -66,12 +67,9 @@ func startAdvert(advert *messages.TopicAdvert) messages.StartAdvertRequest {
 	return messages.StartAdvertRequest{TopicCreateRequest: messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert}}
 }
 
-// verified returns advert as it was signed, since its fields may have been changed afterwards.
+// verified returns advert as it was signed, if that was for the topic id.
 func verified(advert *messages.TopicAdvert, id identity.Topic) (*messages.TopicAdvert, error) {
-	if advert.Bytes() == nil {
-		return nil, fmt.Errorf("%w: the advert is not signed; call its Sign with the topic's key", messages.ErrBadSignature)
-	}
-	signed, err := messages.ParseTopicAdvert(advert.Bytes())
+	signed, err := wire.AsSigned(advert)
 	if err == nil && signed.Topic != id {
 		err = fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, signed.Topic, id)
 	}

@@ -1,15 +1,12 @@
 package router
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -31,107 +28,40 @@ type DurableReader struct {
 
 // DurableTopic is a durable reader's lag on one topic.
 type DurableTopic struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Topic is the name or, if none is known, the identity.
 	Topic   string         `json:"topic"`
 	TopicID identity.Topic `json:"topic_id"`
 	Lag     uint64         `json:"lag"`
 }
 
-// standing is what lets a durable reader take up new topics while it is away.
-// PubSub stores its positions, but has no place for a pattern that matches nothing yet.
-type standing struct {
-	Patterns  []string  `json:"patterns"`
-	Tags      []string  `json:"tags,omitempty"`
-	Beginning bool      `json:"beginning,omitempty"`
-	Time      time.Time `json:"time,omitzero"`
-	Since     time.Time `json:"since,omitzero"`
-
-	selectors []selector
-}
-
-func (s standing) start() messages.Start {
-	return messages.Start{Beginning: s.Beginning, Time: s.Time, NowAsOf: s.Since}
-}
-
-func parseStanding(state []byte) (map[string]standing, error) {
-	var saved map[string]standing
-	var err error
-	if state = bytes.TrimSpace(bytes.TrimPrefix(state, []byte("\ufeff"))); len(state) > 0 {
-		err = json.Unmarshal(state, &saved)
-	}
-	all := map[string]standing{}
-	for name, s := range saved {
-		for _, pattern := range s.Patterns {
-			parsed, parseErr := parseSelector(pattern, s.Tags)
-			s.selectors, err = append(s.selectors, parsed), errors.Join(err, parseErr)
-		}
-		all[name] = s
-	}
+// openDurable undoes what it stored if it fails, or the node would follow topics for a reader that never began.
+func (r *Router) openDurable(ctx context.Context, selectors []selector, options SubscribeOptions) (*Subscription, error) {
+	name, before := options.Durable, r.standing
+	_, existed := before[name]
+	existed = existed || slices.ContainsFunc(r.pubsub.Durables(), func(d engine.DurableInfo) bool { return d.Name == name })
+	watchFrom, err := r.remember(name, selectors, options.Start)
 	if err != nil {
-		return nil, fmt.Errorf("the saved patterns of durable readers are damaged: %w; restore them, or remove them and subscribe again", err)
+		return nil, err
 	}
-	return all, nil
-}
-
-// remember saves a durable reader's patterns, and returns where their topics
-// start: where they did when the reader was new.
-func (r *Router) remember(name string, selectors []selector, start messages.Start) (messages.Start, error) {
-	selectors = slices.DeleteFunc(slices.Clone(selectors), func(s selector) bool { return !s.watches() })
-	old, existed := r.standing[name]
-	all := maps.Clone(r.standing)
-	switch {
-	case len(selectors) == 0 && !existed:
-		return start, nil
-	case len(selectors) == 0:
-		delete(all, name)
-		return start, r.setStanding(all)
-	case existed:
-		start = old.start()
-	case len(all) >= maxSubscriptions:
-		return start, fmt.Errorf("%w: %d durable readers have patterns; remove some", messages.ErrLimit, len(all))
-	case start == messages.Start{}:
-		start.NowAsOf = time.Now()
+	reader, err := r.openInbox(ctx, selectors, options, watchFrom)
+	if err == nil {
+		return reader, nil
 	}
-	s := standing{texts(selectors), selectors[0].tags, start.Beginning, start.Time, start.NowAsOf, selectors}
-	if existed && slices.Equal(s.Patterns, old.Patterns) && slices.Equal(s.Tags, old.Tags) {
-		return start, nil
+	var undone error
+	if !before[name].same(r.standing[name]) {
+		undone = r.setStanding(before)
 	}
-	all[name] = s
-	return start, r.setStanding(all)
-}
-
-func (r *Router) setStanding(all map[string]standing) error {
-	if r.save != nil {
-		state, err := json.MarshalIndent(all, "", "  ")
-		if err == nil {
-			err = r.save(state)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot save the patterns of durable readers: %w", err)
+	if !existed {
+		if err := r.pubsub.RemoveDurable(r.ctx, name); !errors.Is(err, engine.ErrUnknownDurable) {
+			undone = errors.Join(undone, err)
 		}
 	}
-	r.standing = all
-	r.noteWatchers()
-	return nil
-}
-
-// extendDurables gives a position on the advert's topic to the absent readers
-// whose patterns match it, so that the node follows it for them.
-func (r *Router) extendDurables(advert *messages.TopicAdvert) {
-	for name, s := range r.standing {
-		i := slices.IndexFunc(s.selectors, func(s selector) bool { return s.matches(advert) })
-		if i < 0 || r.durables[name] != nil {
-			continue
-		}
-		cursor, err := r.pubsub.OpenCursor(r.ctx, engine.CursorOptions{
-			Topic: advert.Topic, Start: s.start(), Durable: name, Selector: s.selectors[i].text, Wake: func() {},
-		})
-		if err == nil {
-			cursor.Close()
-		} else if !errors.Is(err, engine.ErrTopicDeleted) && !r.closing.Load() {
-			r.log.Warn("cannot follow a topic for a durable reader until it returns", "reader", name, "topic", advert.Topic, "error", err)
-		}
+	if undone != nil {
+		r.log.Warn("a durable reader failed to subscribe, and may be left behind", "reader", name, "error", undone)
 	}
+	return nil, err
 }
 
 // Durables lists the durable readers, by name.
@@ -159,7 +89,7 @@ func (r *Router) Durables() []DurableReader {
 		}
 		r.learnName(t)
 		d := entry(info.Name)
-		d.Topics, d.Lag = append(d.Topics, DurableTopic{t.label(), t.id, info.Lag}), d.Lag+info.Lag
+		d.Topics, d.Lag = append(d.Topics, DurableTopic{Topic: t.label(), TopicID: t.id, Lag: info.Lag}), d.Lag+info.Lag
 	}
 	list := make([]DurableReader, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {

@@ -150,7 +150,7 @@ func (r *Router) offer(e *localEngine, msgs []messages.EngineMessage) (err error
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, engine.ErrStopped):
+	case errors.Is(err, engine.ErrClosed):
 		r.refusals.unroutable.Add(uint64(len(msgs) - taken))
 		err = fmt.Errorf("%w to %s: it has been closed", messages.ErrNoRoute, e.ID())
 	default:

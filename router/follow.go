@@ -20,8 +20,8 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 	if slices.ContainsFunc(in.selectors, s.same) {
 		return nil
 	}
-	if len(in.selectors) >= messages.MaxTopics {
-		return fmt.Errorf("%w: a subscription has at most %d topics and patterns", messages.ErrLimit, messages.MaxTopics)
+	if len(in.selectors) >= maxTopics {
+		return fmt.Errorf("%w: a subscription has at most %d topics and patterns", messages.ErrLimit, maxTopics)
 	}
 	if s.watches() && s.start == (messages.Start{}) {
 		s.start.NowAsOf = time.Now() // its cursors open as adverts come, and must all mean the same "now"
@@ -74,6 +74,29 @@ func (r *Router) endFeed(f *feed, cause error) {
 	r.setSelectors(in, slices.DeleteFunc(slices.Clone(in.selectors), func(s selector) bool { return s.topic == f.topic.id }))
 	r.detach(f)
 	in.stop(f, cause)
+	r.bar(f)
+}
+
+// bar keeps patterns and tags from taking up an ended feed's topic again, which
+// would repeat its events. Joining the topic itself lifts that.
+func (r *Router) bar(f *feed) {
+	in, id := f.inbox, f.topic.id
+	if _, watching := r.watchers[in]; !watching {
+		return
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if f.cursor == nil && f.taken == 0 { // it has nothing to repeat, and may only lack an invitation
+		return
+	}
+	if advert := r.grant(id); advert != nil && advert.State == messages.AdvertDeleted { // no cursor opens on it
+		return
+	}
+	if len(in.ended) >= maxTopics {
+		in.fail(fmt.Errorf("%w: %d of the subscription's topics have ended, and it can keep track of no more; subscribe again", messages.ErrLimit, len(in.ended)))
+		return
+	}
+	in.ended[id] = true
 }
 
 func (r *Router) setSelectors(in *inbox, selectors []selector) {
@@ -92,7 +115,7 @@ func (r *Router) noteWatchers() { r.watching.Store(len(r.watchers)+len(r.standin
 
 // attach opens a cursor for an inbox, and has the node follow the topic.
 func (r *Router) attach(ctx context.Context, in *inbox, s selector, id identity.Topic, name string) error {
-	if in.attached[id] != nil {
+	if in.attached[id] != nil || in.ended[id] && s.watches() {
 		return nil
 	}
 	f := &feed{inbox: in, remote: !s.local}
@@ -136,6 +159,7 @@ func (r *Router) attach(ctx context.Context, in *inbox, s selector, id identity.
 		return err
 	}
 	in.attached[id] = f
+	delete(in.ended, id)
 	return nil
 }
 

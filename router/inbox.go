@@ -31,7 +31,8 @@ type inbox struct {
 	// Router.control guards these. To change selectors takes mu as well.
 	selectors []selector
 	attached  map[identity.Topic]*feed
-	counted   int // its share of Router.readers
+	ended     map[identity.Topic]bool // what its patterns and tags must not take up again
+	counted   int                     // its share of Router.readers
 
 	// mu is held while cursors are read, which can mean the disk.
 	mu          sync.Mutex
@@ -56,7 +57,7 @@ func (r *Router) newInbox(options SubscribeOptions) *inbox {
 	options.Name = cmp.Or(options.Name, options.Group, options.Durable, "sub-"+strconv.FormatUint(r.serial, 10))
 	in := &inbox{
 		router: r, serial: r.serial, options: options,
-		attached: map[identity.Topic]*feed{}, feeds: map[identity.Topic]*feed{},
+		attached: map[identity.Topic]*feed{}, ended: map[identity.Topic]bool{}, feeds: map[identity.Topic]*feed{},
 	}
 	if options.Group != "" {
 		r.shared[options.Group] = in
@@ -85,7 +86,7 @@ func (in *inbox) add(f *feed, cursor engine.Cursor) error {
 	if in.err != nil {
 		return in.err
 	}
-	if in.feedCount >= messages.MaxTopics {
+	if in.feedCount >= maxTopics {
 		return fmt.Errorf("%w: the subscription holds mail of %d topics; read it first", messages.ErrLimit, in.feedCount)
 	}
 	in.feedCount++

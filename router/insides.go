@@ -30,13 +30,13 @@ func (r insides) Advertise(ctx context.Context, advert *messages.TopicAdvert) er
 
 func (r insides) AddInvitation(secret *private.Invitation) error {
 	r.mu.Lock()
-	full := len(r.secrets) >= messages.MaxTopics && r.secrets[secret.Topic()] == nil
+	full := len(r.secrets) >= maxTopics && r.secrets[secret.Topic()] == nil
 	if !full {
 		r.secrets[secret.Topic()] = secret
 	}
 	r.mu.Unlock()
 	if full {
-		return fmt.Errorf("%w: the node holds %d invitations; remove some", messages.ErrLimit, messages.MaxTopics)
+		return fmt.Errorf("%w: the node holds %d invitations; remove some", messages.ErrLimit, maxTopics)
 	}
 	r.discover(r.pubsub.TopicAdverts(secret.Topic())...)
 	return nil

@@ -10,6 +10,8 @@ import (
 
 // GapError stands in the place of events that a reader will never get. The subscription goes on.
 type GapError struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Topic is the name or, if none is known, the identity.
 	Topic   string         `json:"topic"`
 	TopicID identity.Topic `json:"topic_id"`
@@ -23,6 +25,8 @@ func (e *GapError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.Gap)
 
 // ForkError proves that a publisher signed two events under one seq. The subscription goes on.
 type ForkError struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Topic is the name or, if none is known, the identity.
 	Topic   string
 	TopicID identity.Topic
@@ -36,7 +40,8 @@ func (e *ForkError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.For
 
 // TopicError says that a reader gets no more of one topic: it was deleted, it is
 // private, its log failed, or a pattern matched more than the node can follow. The
-// subscription goes on if it has other topics or a pattern.
+// subscription goes on if it has other topics or a pattern. A pattern does not take up
+// again a topic that it has read from; [Subscription.Join] with its name does.
 type TopicError struct {
 	// Topic is the name or, if none is known, the identity. When 1,024 of these
 	// errors wait unread, one with no Topic or TopicID stands for all further topics.

@@ -41,6 +41,8 @@ type pending struct {
 
 // PublishError says how far a Publisher got.
 type PublishError struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
 	// Published is how many events, counted from the Publisher's first, were published.
 	Published uint64
 	// InDoubt is how many after those were signed and may yet be delivered, as when

@@ -157,5 +157,5 @@ func TestEnginesAreBounded(t *testing.T) {
 	n.Unregister(first.ID())
 	check(t, n.Register(extra, router.EngineOptions{}))
 	n.Close()
-	refused(t, n.Register(first.Engine, router.EngineOptions{}), engine.ErrStopped)
+	refused(t, n.Register(first.Engine, router.EngineOptions{}), engine.ErrClosed)
 }

@@ -28,7 +28,7 @@ func (r *Router) Send(ctx context.Context, from *engine.Engine, message messages
 // submit posts a batch to the Router's mailbox and waits for its receipt.
 func (r *Router) submit(ctx context.Context, from *engine.Engine, batch engine.Batch) engine.Receipt {
 	answer, err := from.Ask(ctx, r.self, batch)
-	if errors.Is(err, engine.ErrStopped) {
+	if errors.Is(err, engine.ErrClosed) {
 		err = errClosed
 	}
 	if err != nil {

@@ -22,6 +22,8 @@ const (
 	maxEngines = 1024
 	// maxSubscriptions is the most open subscriptions, and the most durable readers with patterns.
 	maxSubscriptions = 16384
+	// maxTopics is the most topics that the Router knows of, or that one subscription has.
+	maxTopics = 8192
 	// maxRequests is the most requests that wait for a reply.
 	maxRequests = 65536
 
@@ -139,7 +141,7 @@ func (r *Router) Close() {
 	})
 }
 
-var errClosed = fmt.Errorf("the node is %w", engine.ErrStopped)
+var errClosed = fmt.Errorf("the node is %w", engine.ErrClosed)
 
 func (r *Router) node() identity.Node { return r.self.Key().Node() }
 

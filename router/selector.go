@@ -37,7 +37,7 @@ func parseSelector(text string, tags []string) (selector, error) {
 		if segment == "*" || segment == ">" && i == len(segments)-1 {
 			plain[i] = "_"
 		} else if strings.ContainsAny(segment, "*>") {
-			return selector{}, fmt.Errorf(`%w pattern %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrMalformed, text)
+			return selector{}, fmt.Errorf(`%w pattern %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, text)
 		}
 	}
 	clean, err := identity.CleanName(strings.Join(plain, "."))

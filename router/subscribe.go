@@ -127,13 +127,14 @@ func (r *Router) Subscribe(ctx context.Context, topics []string, options Subscri
 	case r.durables[options.Durable] != nil:
 		return nil, fmt.Errorf("%w: close the other subscription of %.80q, or put both in one group", engine.ErrDurableInUse, options.Durable)
 	}
-	watchFrom := options.Start
 	if options.Durable != "" {
-		var err error
-		if watchFrom, err = r.remember(options.Durable, selectors, options.Start); err != nil {
-			return nil, err
-		}
+		return r.openDurable(ctx, selectors, options)
 	}
+	return r.openInbox(ctx, selectors, options, options.Start)
+}
+
+// openInbox returns the first reader of a new inbox, whose patterns and tags start at watchFrom.
+func (r *Router) openInbox(ctx context.Context, selectors []selector, options SubscribeOptions, watchFrom messages.Start) (*Subscription, error) {
 	in := r.newInbox(options)
 	reader := r.newReader(in)
 	for _, s := range selectors {

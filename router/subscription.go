@@ -10,7 +10,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-var errUnsubscribed = fmt.Errorf("the subscription is %w", engine.ErrStopped)
+var errUnsubscribed = fmt.Errorf("the subscription is %w", engine.ErrClosed)
 
 // Subscription is a reader of one or more topics. Its methods are safe for concurrent use.
 type Subscription struct {
@@ -74,7 +74,7 @@ func (s *Subscription) next(ctx context.Context, stop <-chan struct{}) (event Ev
 		case <-s.done:
 		case <-ctx.Done():
 		case <-stop:
-			return event, engine.ErrStopped
+			return event, engine.ErrClosed
 		}
 	}
 }

@@ -51,12 +51,12 @@ func (r *Router) topicLocked(id identity.Topic) (*topic, error) {
 	if id.IsZero() {
 		return nil, fmt.Errorf("%w: no topic is named; get one from identity.NamedTopic or OwnedTopic", messages.ErrMalformed)
 	}
-	if len(r.topics) >= messages.MaxTopics {
+	if len(r.topics) >= maxTopics {
 		// An entry that nobody reads or created holds only counters and caches.
 		maps.DeleteFunc(r.topics, func(_ identity.Topic, t *topic) bool { return len(t.feeds) == 0 && t.creator.IsZero() })
 		maps.DeleteFunc(r.names, func(_ string, t *topic) bool { return r.topics[t.id] != t })
 	}
-	if len(r.topics) >= messages.MaxTopics {
+	if len(r.topics) >= maxTopics {
 		return nil, fmt.Errorf("%w: the node has %d topics in use; leave or delete some", messages.ErrLimit, len(r.topics))
 	}
 	t := &topic{id: id, lastID: firstID()}

@@ -625,13 +625,13 @@ components:
           additionalProperties: { type: integer }
           description: "published, received, duplicates, sent, trimmed, missed and repairs, since the node started."
         subscriptions: { type: array, items: { type: string } }
-        published: { type: integer }
+        published: { type: integer, description: "This node's messages. Unlike `counters.published`, it includes local ones." }
         delivered: { type: integer, description: "read + dropped + expired + queued, over its subscriptions." }
         read: { type: integer }
         dropped: { type: integer }
         expired: { type: integer }
         queued: { type: integer }
-        missed: { type: integer }
+        missed: { type: integer, description: "Reported as gaps, over its subscriptions. `counters.missed` is what the log itself gave up." }
     SubscriptionStatus:
       type: object
       properties:

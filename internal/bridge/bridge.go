@@ -68,7 +68,7 @@ type Bridge struct {
 // Start bridges a topic from now on. Close the bridge before the Router.
 func Start(config Config) (b *Bridge, err error) {
 	if identity.IsTopicIdentity(config.Topic) {
-		return nil, fmt.Errorf("%w topic to bridge: GossipSub is open to all and goes by names; give a name and not an identity", identity.ErrMalformed)
+		return nil, fmt.Errorf("%w topic to bridge: GossipSub is open to all and goes by names; give a name and not an identity", identity.ErrBadName)
 	}
 	id, _, err := identity.NamedTopic(config.Topic)
 	if err != nil {

@@ -82,7 +82,7 @@ func (o *Owner) Revoke(ctx context.Context, topic string, publisher identity.Eng
 
 func (o *Owner) advertise(ctx context.Context, topic string, advert *messages.TopicAdvert) error {
 	if advert.Publisher.IsZero() {
-		return fmt.Errorf("%w: no publisher is named; `hearsay status` on its node shows it", identity.ErrMalformed)
+		return fmt.Errorf("%w: no publisher is named; `hearsay status` on its node shows it", identity.ErrBadName)
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()

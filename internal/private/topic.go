@@ -10,7 +10,7 @@ import (
 // An invitation given in their place is refused, and the error does not quote it.
 func ParseTopic(text string) (id identity.Topic, name string, err error) {
 	if Resembles(text) {
-		return id, "", fmt.Errorf("%w topic: that is an invitation, which is a secret; give it to `hearsay topic join` on standard input, and use the identity that it prints", identity.ErrMalformed)
+		return id, "", fmt.Errorf("%w topic: that is an invitation, which is a secret; give it to `hearsay topic join` on standard input, and use the identity that it prints", identity.ErrBadName)
 	}
 	if identity.IsTopicIdentity(text) {
 		id, err = identity.ParseTopic(text)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 // Times are nanoseconds since 1970, and durations nanoseconds.
@@ -21,10 +21,10 @@ const (
 // The limits on what a node holds.
 const (
 	// MaxOwnTopics is how many topics a node follows, publishes on or advertises.
-	MaxOwnTopics = messages.MaxTopics / 2
+	MaxOwnTopics = wire.MaxTopics / 2
 	// MaxRelayedTopics is how many more it carries for others, and
 	// MaxRelayedPerPeer how many of those one neighbour can ask for.
-	MaxRelayedTopics  = messages.MaxTopics / 2
+	MaxRelayedTopics  = wire.MaxTopics / 2
 	MaxRelayedPerPeer = MaxRelayedTopics / 2
 	// maxBacklog is the bytes waiting for the next commit at which the node stops taking more. The
 	// commit under way does not count, so the network fills one while the disk syncs the other.

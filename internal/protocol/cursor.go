@@ -29,7 +29,7 @@ type Cursor struct {
 // OpenCursor opens a cursor. Done is called once a new durable reader is stored, and otherwise at once.
 func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Cursor, error) {
 	if n.stopped {
-		return nil, engine.ErrStopped
+		return nil, engine.ErrClosed
 	}
 	t, err := n.ownTopic(options.Topic)
 	if err != nil {
@@ -227,7 +227,7 @@ func (c *Cursor) Stop() {
 func (c *Cursor) Close() {
 	if c.err == nil {
 		c.waiting = false
-		c.fail(engine.ErrStopped)
+		c.fail(engine.ErrClosed)
 	}
 }
 

@@ -13,6 +13,9 @@ import (
 	"github.com/hearsay/hearsay/internal/wire"
 )
 
+// subscriberGrace is how long after its start a node follows a topic for the subscribers that it had.
+const subscriberGrace = 3600 * second
+
 // load rebuilds the node from its store. It reads no events.
 func (n *Node) load() error {
 	if err := n.loadNode(); err != nil {
@@ -45,6 +48,9 @@ func (n *Node) load() error {
 			continue
 		}
 		t := n.addTopic(log)
+		if t.has(flagFollow) {
+			t.followUntil = n.now + subscriberGrace
+		}
 		for _, c := range log.Chains {
 			if c.Advert != nil {
 				n.directory.Add(c.Advert, n.now, false)

@@ -154,7 +154,7 @@ func (n *Node) call(f func()) { n.out.Calls = append(n.out.Calls, f) }
 func (n *Node) Stop() {
 	n.stopped = true
 	for _, t := range n.topics {
-		t.unsealed = t.fail(t.unsealed, engine.ErrStopped)
+		t.unsealed = t.fail(t.unsealed, engine.ErrClosed)
 	}
 }
 
@@ -163,15 +163,15 @@ func (n *Node) Close() {
 	n.Stop()
 	for _, t := range n.topics {
 		t.confirm()
-		t.failBatches(engine.ErrStopped)
+		t.failBatches(engine.ErrClosed)
 		for _, c := range slices.Clone(t.cursors) {
 			if !c.isStored() {
-				c.fail(engine.ErrStopped)
+				c.fail(engine.ErrClosed)
 			}
 		}
 	}
 	for _, done := range slices.Concat(n.afterThis, n.afterNext) {
-		n.call(func() { done(engine.ErrStopped) })
+		n.call(func() { done(engine.ErrClosed) })
 	}
 	n.afterThis, n.afterNext = nil, nil
 }

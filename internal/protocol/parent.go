@@ -93,7 +93,7 @@ func (p *parent) retry() {
 
 func (p *parent) leave() {
 	id := p.link.nextID()
-	if p.announced && len(p.link.leaving) < messages.MaxTopics {
+	if p.announced && len(p.link.leaving) < wire.MaxTopics {
 		p.link.leaving[p.t.id] = id
 	}
 	p.link.send(&wire.Unsubscribe{TopicRequest: messages.TopicRequest{Topic: p.t.id}, To: p.link.peer, ID: id})

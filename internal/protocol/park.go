@@ -18,7 +18,8 @@ const maxParked = 1 << 18
 func (n *Node) parkIdle() bool {
 	for _, t := range n.topics {
 		unused := len(t.cursors)+len(t.unsealed)+len(t.unsynced)+len(t.unreplicated)+len(t.children) == 0
-		if t.log.Flags&^flagShallow == flagMember && unused && t.log.First == t.log.End && len(n.parked) < maxParked {
+		wanted := t.has(flagOffered) || t.has(flagFollow) && t.followUntil == 0
+		if t.has(flagMember) && !wanted && unused && t.log.First == t.log.End && len(n.parked) < maxParked {
 			t.remove(nil)
 			return true
 		}

@@ -70,7 +70,7 @@ func (n *Node) enqueue(b *batch) error {
 		b.weight += len(m.Body) + queuedOverhead
 	}
 	if n.stopped {
-		return engine.ErrStopped
+		return engine.ErrClosed
 	}
 	if err := cmp.Or(n.Health(), n.checkNotDeleted(id)); err != nil {
 		return err

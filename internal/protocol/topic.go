@@ -45,6 +45,9 @@ type topic struct {
 	revoked map[identity.Engine]uint64
 	deleted bool
 
+	// followUntil, unless 0, is when flagFollow lapses: it is from before a restart, and no subscriber has returned.
+	followUntil int64
+
 	listed       listing
 	dirty        bool
 	removed      bool
@@ -69,6 +72,11 @@ func (t *topic) setFlag(flag uint32, on bool) {
 		t.log.SetFlags(t.log.Flags ^ flag)
 		t.replan()
 	}
+}
+
+func (t *topic) follow(on bool) {
+	t.followUntil = 0
+	t.setFlag(flagFollow, on)
 }
 
 func (t *topic) follows() bool {
@@ -117,6 +125,9 @@ func (t *topic) service() {
 	}
 	if t.removed {
 		return
+	}
+	if t.followUntil != 0 && t.when(t.followUntil) {
+		t.follow(false)
 	}
 	t.plan()
 	t.repair()

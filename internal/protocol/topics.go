@@ -98,7 +98,7 @@ func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
 		t, err = n.ownTopic(id)
 	}
 	if t != nil {
-		t.setFlag(flagFollow, follow)
+		t.follow(follow)
 	}
 	return err
 }

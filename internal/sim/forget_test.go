@@ -165,3 +165,41 @@ func TestATopicsPlaceIsFreedAndItsSeqGoesOn(t *testing.T) {
 	s.say("a", "3")
 	s.subscribe("a", fromStart).expect("gap 1-2 retention", "3")
 }
+
+func TestFollowingLapsesIfNoSubscriberReturnsAfterARestart(t *testing.T) {
+	s := tale(t, "a-gone a-back", nil)
+	s.say("a", "1")
+	for _, name := range []string{"gone", "back"} {
+		s.subscribe(name, fromStart).expect("1")
+		s.run(second)
+		s.named[name].crash()
+		s.named[name].start()
+	}
+	s.run(59 * time.Minute)
+	s.say("a", "2")
+	s.run(second)
+	equal(t, "events kept for the subscriber", s.entry("gone").Events, 2)
+	back := s.subscribe("back", fromStart)
+	s.run(2 * time.Minute)
+	s.say("a", "3")
+	back.expect("1", "2", "3")
+	equal(t, "the role with no subscriber", s.entry("gone").Role, engine.RoleHolder)
+	equal(t, "events with no subscriber", s.entry("gone").Events, 2)
+	s.subscribe("gone", fromStart).expect("1", "2", "3")
+}
+
+func TestEmptyTopicsFollowedBeforeARestartGiveUpTheirPlaces(t *testing.T) {
+	s := tale(t, "a", nil)
+	a := s.named["a"]
+	a.do(func() {
+		for range protocol.MaxOwnTopics {
+			must(t, a.core.Follow(identity.Topic{Key: s.seed(), Owned: true}, true))
+		}
+	})
+	wantError(t, s.publish("a", chat, "no room"), messages.ErrLimit)
+	s.run(second)
+	a.crash()
+	a.start()
+	equal(t, "topics after the restart", len(s.table("a").Topics), protocol.MaxOwnTopics)
+	s.say("a", "1")
+}

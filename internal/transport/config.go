@@ -67,7 +67,7 @@ func (c *Config) check() error {
 		c.Network = DefaultNetwork
 	}
 	if !networkName.MatchString(c.Network) {
-		return fmt.Errorf("%w network name %.80q: use at most 64 lower-case letters, digits, dots, dashes and underscores, starting with a letter or digit", identity.ErrMalformed, c.Network)
+		return fmt.Errorf("%w network name %.80q: use at most 64 lower-case letters, digits, dots, dashes and underscores, starting with a letter or digit", identity.ErrBadName, c.Network)
 	}
 	if c.NoListen && len(c.Listen) > 0 {
 		return errors.New("listen addresses were given to a node that must not listen; drop one or the other")

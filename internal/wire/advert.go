@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
@@ -38,6 +39,17 @@ func LoadAdvert(raw []byte) (Advert, error) {
 		return nil, err
 	}
 	return advert, nil
+}
+
+// AsSigned returns what a local advert's signature says, whatever has become of its fields since. Nil gives nil.
+func AsSigned(advert *messages.TopicAdvert) (*messages.TopicAdvert, error) {
+	if advert == nil {
+		return nil, nil
+	}
+	if advert.Bytes() == nil {
+		return nil, fmt.Errorf("%w: the advert is not signed; call its Sign with the topic's key", messages.ErrBadSignature)
+	}
+	return messages.ParseTopicAdvert(advert.Bytes())
 }
 
 func decodeAdvert(raw []byte) (advert Advert, verify func() error, err error) {

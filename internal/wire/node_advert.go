@@ -9,7 +9,6 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/record"
-	"github.com/hearsay/hearsay/messages"
 )
 
 // The limits of a NodeAdvert.
@@ -20,6 +19,8 @@ const (
 	MaxAddressBytes = 512
 	// MaxLinks is the most neighbours of one node.
 	MaxLinks = 256
+	// MaxTopics is the most topics that a NodeAdvert follows, and the most that it holds.
+	MaxTopics = 8192
 
 	maxNodeAdvertBytes = 192 << 10
 )
@@ -99,8 +100,8 @@ func (a *NodeAdvert) check() error {
 		return record.Malformed("%d addresses, and the limit is %d", len(a.Addresses), MaxAddresses)
 	case len(a.Links) > MaxLinks:
 		return record.Malformed("%d links, and the limit is %d", len(a.Links), MaxLinks)
-	case max(len(a.Follows), len(a.Holds)) > messages.MaxTopics:
-		return record.Malformed("more than %d topics", messages.MaxTopics)
+	case max(len(a.Follows), len(a.Holds)) > MaxTopics:
+		return record.Malformed("more than %d topics", MaxTopics)
 	case !slices.IsSorted(a.Follows) || !slices.IsSorted(a.Holds) ||
 		!slices.IsSortedFunc(a.Links, func(x, y identity.Node) int { return bytes.Compare(x[:], y[:]) }):
 		return record.Malformed("links or topics out of order")
