@@ -30,8 +30,8 @@ type PubSub interface {
 	OpenCursor(ctx context.Context, options CursorOptions) (Cursor, error)
 	// Durables lists the durable readers, by name and then topic.
 	Durables() []DurableInfo
-	// RemoveDurable removes the reader of that name from every topic.
-	RemoveDurable(ctx context.Context, name string) error
+	// RemoveDurable removes the reader of that name from topic or, if that is zero, from all topics.
+	RemoveDurable(ctx context.Context, name string, topic identity.Topic) error
 	// TopicAdverts returns the adverts known for topic or, if that is zero, for all topics.
 	TopicAdverts(topic identity.Topic) []*messages.TopicAdvert
 

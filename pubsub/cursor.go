@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
 )
 
@@ -29,9 +30,9 @@ func (p *PubSub) Durables() (list []engine.DurableInfo) {
 	return list
 }
 
-// RemoveDurable removes the reader of that name from every topic.
-func (p *PubSub) RemoveDurable(ctx context.Context, name string) error {
-	return p.await(ctx, func(done func(error)) error { return p.node.RemoveDurable(name, done) })
+// RemoveDurable removes the reader of that name from topic or, if that is zero, from all topics.
+func (p *PubSub) RemoveDurable(ctx context.Context, name string, topic identity.Topic) error {
+	return p.await(ctx, func(done func(error)) error { return p.node.RemoveDurable(name, topic, done) })
 }
 
 // cursor puts the engine's lock around a cursor of the state machine.

@@ -201,7 +201,7 @@ func TestCallsAfterCloseFailAndDoNotHang(t *testing.T) {
 	_, read := n.cursor.Read(1)
 	_, open := n.OpenCursor(t.Context(), engine.CursorOptions{Topic: chat})
 	_, ask := n.router.Ask(t.Context(), n.Engine(), engine.Batch{})
-	for _, err := range []error{read, open, ask, n.RemoveDurable(t.Context(), "x")} {
+	for _, err := range []error{read, open, ask, n.RemoveDurable(t.Context(), "x", chat)} {
 		if !errors.Is(err, engine.ErrClosed) {
 			t.Error(err)
 		}

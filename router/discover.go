@@ -19,9 +19,8 @@ func (r *Router) discover(adverts ...*messages.TopicAdvert) {
 	r.control.Lock()
 	defer r.control.Unlock()
 	for _, advert := range adverts {
-		matches := func(s selector) bool { return s.watches() && s.matches(advert) }
 		for in := range r.watchers {
-			i := slices.IndexFunc(in.selectors, matches)
+			i := slices.IndexFunc(in.selectors, func(s selector) bool { return s.watches() && s.matches(advert) && in.wants(s, advert.Topic) })
 			if i < 0 {
 				continue
 			}

@@ -38,9 +38,8 @@ type DurableTopic struct {
 
 // openDurable undoes what it stored if it fails, or the node would follow topics for a reader that never began.
 func (r *Router) openDurable(ctx context.Context, selectors []selector, options SubscribeOptions) (*Subscription, error) {
-	name, before := options.Durable, r.standing
-	_, existed := before[name]
-	existed = existed || slices.ContainsFunc(r.pubsub.Durables(), func(d engine.DurableInfo) bool { return d.Name == name })
+	name := options.Durable
+	before, had := r.standing, r.durableTopics(name)
 	watchFrom, err := r.remember(name, selectors, options.Start)
 	if err != nil {
 		return nil, err
@@ -53,15 +52,25 @@ func (r *Router) openDurable(ctx context.Context, selectors []selector, options 
 	if !before[name].same(r.standing[name]) {
 		undone = r.setStanding(before)
 	}
-	if !existed {
-		if err := r.pubsub.RemoveDurable(r.ctx, name); !errors.Is(err, engine.ErrUnknownDurable) {
-			undone = errors.Join(undone, err)
+	for id := range r.durableTopics(name) {
+		if !had[id] {
+			undone = errors.Join(undone, r.pubsub.RemoveDurable(r.ctx, name, id))
 		}
 	}
 	if undone != nil {
 		r.log.Warn("a durable reader failed to subscribe, and may be left behind", "reader", name, "error", undone)
 	}
 	return nil, err
+}
+
+func (r *Router) durableTopics(name string) map[identity.Topic]bool {
+	topics := map[identity.Topic]bool{}
+	for _, info := range r.pubsub.Durables() {
+		if info.Name == name {
+			topics[info.Topic] = true
+		}
+	}
+	return topics
 }
 
 // Durables lists the durable readers, by name.
@@ -111,7 +120,7 @@ func (r *Router) RemoveDurable(ctx context.Context, name string) error {
 	if _, err := r.remember(name, nil, messages.Start{}); err != nil {
 		return err
 	}
-	err := r.pubsub.RemoveDurable(ctx, name)
+	err := r.pubsub.RemoveDurable(ctx, name, identity.Topic{})
 	if stands && errors.Is(err, engine.ErrUnknownDurable) {
 		return nil
 	}

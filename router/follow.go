@@ -1,24 +1,20 @@
 package router
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// This file joins inboxes to topics and parts them. All of it runs under Router.control.
+// This file gives inboxes their selectors and takes them away. All of it runs under Router.control.
 
 // join adds a selector to an inbox, whole or not at all.
 func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
-	if slices.ContainsFunc(in.selectors, s.same) {
-		return nil
+	if err := ctx.Err(); err != nil || slices.ContainsFunc(in.selectors, s.same) {
+		return err
 	}
 	if len(in.selectors) >= maxTopics {
 		return fmt.Errorf("%w: a subscription has at most %d topics and patterns", messages.ErrLimit, maxTopics)
@@ -27,21 +23,10 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 		s.start.NowAsOf = time.Now() // its cursors open as adverts come, and must all mean the same "now"
 	}
 	r.setSelectors(in, append(slices.Clip(in.selectors), s))
-	if !s.watches() {
-		err = r.attach(ctx, in, s, s.topic, s.name)
+	if s.watches() {
+		err = r.attachMatching(ctx, in, s)
 	} else {
-		for _, advert := range r.adverts() {
-			if s.matches(advert) {
-				if err = r.attach(ctx, in, s, advert.Topic, advert.Name); errors.Is(err, engine.ErrTopicDeleted) {
-					err = nil
-				} else if errors.Is(err, ErrNoInvitation) {
-					in.cannotFollow(advert, err)
-					err = nil
-				} else if err != nil {
-					break
-				}
-			}
-		}
+		err = r.attach(ctx, in, s, s.topic, s.name)
 	}
 	if err != nil {
 		_ = r.leave(in, s) // it was added just above
@@ -77,7 +62,7 @@ func (r *Router) endFeed(f *feed, cause error) {
 	r.bar(f)
 }
 
-// bar keeps patterns and tags from taking up an ended feed's topic again, which
+// bar keeps patterns from taking up an ended feed's topic again, which
 // would repeat its events. Joining the topic itself lifts that.
 func (r *Router) bar(f *feed) {
 	in, id := f.inbox, f.topic.id
@@ -112,72 +97,6 @@ func (r *Router) setSelectors(in *inbox, selectors []selector) {
 }
 
 func (r *Router) noteWatchers() { r.watching.Store(len(r.watchers)+len(r.standing) > 0) }
-
-// attach opens a cursor for an inbox, and has the node follow the topic.
-func (r *Router) attach(ctx context.Context, in *inbox, s selector, id identity.Topic, name string) error {
-	if in.attached[id] != nil || in.ended[id] && s.watches() {
-		return nil
-	}
-	f := &feed{inbox: in, remote: !s.local}
-	// The feed is listed before its cursor opens, which keeps the topic's entry in the table.
-	r.mu.Lock()
-	t, err := r.topicLocked(id)
-	if err != nil {
-		r.mu.Unlock()
-		return err
-	}
-	if name != "" {
-		t.name.Store(&name)
-	}
-	f.topic, f.ownBefore = t, t.published.Load()
-	followed := slices.ContainsFunc(t.feeds, func(f *feed) bool { return f.remote })
-	i, _ := slices.BinarySearchFunc(t.feeds, in.serial, func(f *feed, serial uint64) int { return cmp.Compare(f.inbox.serial, serial) })
-	t.feeds = slices.Insert(slices.Clone(t.feeds), i, f)
-	r.mu.Unlock()
-
-	if f.secret, err = r.privacy(t); errors.Is(err, ErrNoInvitation) {
-		f.remote = false // peers have not been asked
-		r.detach(f)
-		return err
-	}
-	cursor, err := r.pubsub.OpenCursor(ctx, engine.CursorOptions{
-		Topic: id, Start: s.start, Durable: in.options.Durable, Selector: s.text, Wake: f.wake,
-	})
-	if err == nil {
-		if f.remote && !followed {
-			err = r.ask(messages.SubscribeRequest{TopicRequest: messages.TopicRequest{Topic: id}})
-		}
-		if err == nil {
-			err = in.add(f, cursor)
-		}
-		if err != nil {
-			cursor.Close()
-		}
-	}
-	if err != nil {
-		r.detach(f)
-		return err
-	}
-	in.attached[id] = f
-	delete(in.ended, id)
-	return nil
-}
-
-// detach takes a feed off its topic. After the last, the node stops following,
-// unless it is closing: then it should take the topic up again when it next starts.
-func (r *Router) detach(f *feed) {
-	t := f.topic
-	delete(f.inbox.attached, t.id)
-	r.mu.Lock()
-	t.feeds = slices.DeleteFunc(slices.Clone(t.feeds), func(other *feed) bool { return other == f })
-	followed := slices.ContainsFunc(t.feeds, func(f *feed) bool { return f.remote })
-	r.mu.Unlock()
-	if f.remote && !followed && !r.closing.Load() {
-		if err := r.ask(messages.UnsubscribeRequest{TopicRequest: messages.TopicRequest{Topic: t.id}}); err != nil {
-			r.log.Debug("cannot stop following a topic", "topic", t.label(), "error", err)
-		}
-	}
-}
 
 // closeInbox ends an inbox and all its readers with cause, unless it has already failed.
 func (r *Router) closeInbox(in *inbox, cause error) {

@@ -1,24 +1,32 @@
 package router_test
 
 import (
+	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/pubsub"
 	"github.com/hearsay/hearsay/router"
 )
 
 func (n node) publish(topic, payload string) {
 	n.t.Helper()
-	_, err := n.Publish(within(n.t), topic, []byte(payload), router.PublishOptions{})
+	_, err := n.Publish(within(n.t), topic, []byte(payload), router.PublishOptions{Tags: []string{"tag"}})
 	check(n.t, err)
 }
 
 func TestAPatternDoesNotRepeatATopicThatHasEnded(t *testing.T) {
+	t.Run("alone", func(t *testing.T) { endATopicUnderAPattern(t, nil) })
+	t.Run("with tags", func(t *testing.T) { endATopicUnderAPattern(t, []string{"tag"}) })
+}
+
+func endATopicUnderAPattern(t *testing.T, tags []string) {
 	n := start(t)
-	sub, err := n.Subscribe(within(t), []string{"logs.*"}, router.SubscribeOptions{})
+	sub, err := n.Subscribe(within(t), []string{"logs.*"}, router.SubscribeOptions{Tags: tags})
 	check(t, err)
 	expect := func(want string) {
 		t.Helper()
@@ -60,9 +68,44 @@ func TestAFailedSubscribeLeavesDurableReadersAsTheyWere(t *testing.T) {
 	sub.Close()
 
 	before := n.Durables()
-	for name, topics := range map[string][]string{"new": {"logs.*", "b"}, "old": {"other.*"}} {
+	for name, topics := range map[string][]string{"new": {"logs.*", "b"}, "old": {"other.*", "b"}} {
 		_, err := n.Subscribe(within(t), append(topics, gone.Topic.String()), router.SubscribeOptions{Durable: name})
 		refused(t, err, engine.ErrTopicDeleted)
 		equal(t, "the readers after "+name+" failed", n.Durables(), before)
 	}
+}
+
+// choosy opens as many cursors as it has left.
+type choosy struct {
+	engine.PubSub
+	left atomic.Int64
+}
+
+func (p *choosy) OpenCursor(ctx context.Context, options engine.CursorOptions) (engine.Cursor, error) {
+	if p.left.Add(-1) < 0 {
+		return nil, messages.ErrLimit
+	}
+	return p.PubSub.OpenCursor(ctx, options)
+}
+
+func TestAFailedJoinDeliversNothing(t *testing.T) {
+	key := identity.NewKey()
+	inner, err := pubsub.New(pubsub.Config{Key: identity.NewKey(), NodeKey: key})
+	check(t, err)
+	defer func() { check(t, inner.Close()) }()
+	n, p := node{t: t}, &choosy{PubSub: inner}
+	n.Router, err = router.New(router.Config{Key: key, PubSub: p})
+	check(t, err)
+	defer n.Close()
+	n.publish("logs.a", "a")
+	n.publish("logs.b", "b")
+
+	p.left.Store(2)
+	sub, err := n.Subscribe(within(t), []string{"other"}, router.SubscribeOptions{Start: messages.Start{Beginning: true}})
+	check(t, err)
+	refused(t, sub.Join(within(t), "logs.*"), messages.ErrLimit)
+	equal(t, "more after the failure", sub.More(), false)
+	p.left.Store(2)
+	check(t, sub.Join(within(t), "logs.*"))
+	equal(t, "events waiting", sub.Stats().Queued, 2)
 }

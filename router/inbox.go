@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -31,7 +30,7 @@ type inbox struct {
 	// Router.control guards these. To change selectors takes mu as well.
 	selectors []selector
 	attached  map[identity.Topic]*feed
-	ended     map[identity.Topic]bool // what its patterns and tags must not take up again
+	ended     map[identity.Topic]bool // what its patterns must not take up again
 	counted   int                     // its share of Router.readers
 
 	// mu is held while cursors are read, which can mean the disk.
@@ -79,28 +78,31 @@ func (in *inbox) bounded() bool { return in.options.Overflow != "" }
 
 func (in *inbox) acknowledges() bool { return in.options.Durable != "" || in.options.Group != "" }
 
-// add starts reading a feed, once any that was left on the same topic has been read out.
-func (in *inbox) add(f *feed, cursor engine.Cursor) error {
+// add starts reading all the feeds or none. Each waits until any that was left on its topic has been read out.
+func (in *inbox) add(all []opened) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.err != nil {
 		return in.err
 	}
-	if in.feedCount >= maxTopics {
+	if in.feedCount+len(all) > maxTopics {
 		return fmt.Errorf("%w: the subscription holds mail of %d topics; read it first", messages.ErrLimit, in.feedCount)
 	}
-	in.feedCount++
-	f.cursor = cursor
-	last := in.feeds[f.topic.id]
-	if last == nil {
-		in.feeds[f.topic.id] = f
-		f.wake()
-		return nil
+	in.feedCount += len(all)
+	for _, o := range all {
+		f := o.feed
+		f.cursor = o.cursor
+		last := in.feeds[f.topic.id]
+		if last == nil {
+			in.feeds[f.topic.id] = f
+			f.wake()
+			continue
+		}
+		for last.successor != nil {
+			last = last.successor
+		}
+		last.successor = f
 	}
-	for last.successor != nil {
-		last = last.successor
-	}
-	last.successor = f
 	return nil
 }
 

@@ -47,6 +47,15 @@ func (t *topic) storedCursor(name string) *Cursor {
 	return nil
 }
 
+func (t *topic) storedCursors() (count int) {
+	for _, c := range t.cursors {
+		if c.isStored() {
+			count++
+		}
+	}
+	return count
+}
+
 func (c *Cursor) openDurable(options engine.CursorOptions, done func(error)) error {
 	t, name := c.t, options.Durable
 	if len(name) > maxDurableName || len(options.Selector) > maxSelector || !utf8.ValidString(options.Selector) {
@@ -58,8 +67,8 @@ func (c *Cursor) openDurable(options engine.CursorOptions, done func(error)) err
 		return fmt.Errorf("%w: %q; stop the other reader, or let both join a group", engine.ErrDurableInUse, name)
 	case stored != nil:
 		done(nil)
-	case len(t.cursors) >= maxDurablesPerTopic:
-		return fmt.Errorf("%w: a topic with %d readers takes no more durable ones; remove one", messages.ErrLimit, maxDurablesPerTopic)
+	case t.storedCursors() >= maxDurablesPerTopic:
+		return fmt.Errorf("%w: a topic takes at most %d durable readers; remove one", messages.ErrLimit, maxDurablesPerTopic)
 	default:
 		stored = &Cursor{t: t, end: never}
 		if err := cmp.Or(t.n.Health(), stored.start(options.Start)); err != nil {
@@ -181,11 +190,12 @@ func (n *Node) Durables() (list []engine.DurableInfo) {
 	return list
 }
 
-// RemoveDurable removes the reader of that name from every topic, and calls done once that is stored.
-func (n *Node) RemoveDurable(name string, done func(error)) error {
+// RemoveDurable removes the reader of that name from a topic or, if that is zero, from all.
+// It calls done once that is stored.
+func (n *Node) RemoveDurable(name string, id identity.Topic, done func(error)) error {
 	var found []*Cursor
 	for _, t := range n.topics {
-		if c := t.storedCursor(name); c != nil && name != "" {
+		if c := t.storedCursor(name); c != nil && name != "" && (id.IsZero() || id == t.id) {
 			if c.active != nil {
 				return fmt.Errorf("%w: %q; stop it before removing it", engine.ErrDurableInUse, name)
 			}

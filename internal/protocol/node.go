@@ -155,6 +155,9 @@ func (n *Node) Stop() {
 	n.stopped = true
 	for _, t := range n.topics {
 		t.unsealed = t.fail(t.unsealed, engine.ErrClosed)
+		if t.followUntil != 0 { // or a node whose lives are all short would follow it for good
+			t.follow(false)
+		}
 	}
 }
 

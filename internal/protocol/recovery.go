@@ -85,6 +85,7 @@ func (t *topic) lacking(log *journal.Log, g *goal) (marks []wire.Mark) {
 
 func (t *topic) recover() {
 	if t.n.Health() != nil {
+		t.mend, t.backfill = nil, nil // their deadlines must not run while nothing can be stored
 		return
 	}
 	next := cmp.Or(t.restoreGoal, t.surveyGoal())
@@ -280,6 +281,8 @@ func (t *topic) count(log *journal.Log, marks []wire.Mark) (count uint64) {
 	return count
 }
 
+func (r *recovery) remaining() uint64 { return r.t.count(r.log, r.t.lacking(r.log, r.goal)) }
+
 // moved makes every answer stale.
 func (r *recovery) moved() {
 	for _, s := range r.sources {
@@ -293,12 +296,11 @@ func (r *recovery) onPage(from identity.Node, page *wire.Page) {
 	if r == nil || r.sources[from] == nil || r.sources[from].id != page.ID {
 		return
 	}
-	t, useful := r.t, false
+	t, s, before := r.t, r.sources[from], r.remaining()
 	for _, e := range page.Entries {
-		useful = t.accept(r.log, e, from) == taken || useful
+		t.accept(r.log, e, from)
 	}
-	s := r.sources[from]
-	if useful {
+	if r.remaining() < before { // runs that were not asked for buy their sender no time
 		if took := t.n.now - s.askedAt; s.repeats > 0 || took > fetchTimeout/2 {
 			r.pageBytes = max(r.pageBytes/2, minPageBytes)
 		} else if took < fetchTimeout/8 {

@@ -43,8 +43,7 @@ func (v *view) collect(log *journal.Log, pos uint64, frames []wire.Frame, budget
 			var err error
 			if entries, err = log.Entries(pos); err != nil {
 				// Not knowing what the entry was, this node can vouch for nothing after it.
-				t.n.readFailed(t, err)
-				return log.End, frames, v.cut(log, wire.Unavailable, t.n.now, marksOf(log, syncedMark))
+				return log.End, frames, v.cut(log, t.causeOfUnread(err), t.n.now, marksOf(log, syncedMark))
 			}
 		}
 		e := entries[0]
@@ -66,6 +65,15 @@ func (v *view) collect(log *journal.Log, pos uint64, frames []wire.Frame, budget
 	return pos, frames, nil
 }
 
+// causeOfUnread is what a peer is told of events that the store did not give back.
+// An error other than damage may pass, so the peer should go on asking.
+func (t *topic) causeOfUnread(err error) wire.Cause {
+	if t.n.readFailed(t, err) {
+		return wire.Unavailable
+	}
+	return wire.Skipped
+}
+
 // withheld reports whether e is this node's own run and not yet durable. Sent
 // now, a crash could make the node sign something else under the same seq.
 func (t *topic) withheld(log *journal.Log, e *journal.Entry) bool {
@@ -79,7 +87,7 @@ func (v *view) frameOf(log *journal.Log, e *journal.Entry) (wire.Frame, *wire.Cu
 	case journal.Events:
 		run, err := log.Run(e)
 		if err != nil {
-			t.n.readFailed(t, err)
+			cause = t.causeOfUnread(err)
 			break
 		}
 		entry := &wire.Entry{Run: run, Age: max(t.n.now-e.Born, 0)}

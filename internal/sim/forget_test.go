@@ -188,6 +188,20 @@ func TestFollowingLapsesIfNoSubscriberReturnsAfterARestart(t *testing.T) {
 	s.subscribe("gone", fromStart).expect("1", "2", "3")
 }
 
+func TestFollowingLapsesAtAStopIfNoSubscriberHasReturned(t *testing.T) {
+	s := tale(t, "a", nil)
+	a := s.named["a"]
+	s.say("a", "1")
+	s.subscribe("a", fromStart).expect("1")
+	for _, want := range []engine.Role{engine.RoleSubscriber, engine.RoleHolder} {
+		a.do(a.core.Stop)
+		s.run(second)
+		a.crash()
+		a.start()
+		equal(t, "the role", s.entry("a").Role, want)
+	}
+}
+
 func TestEmptyTopicsFollowedBeforeARestartGiveUpTheirPlaces(t *testing.T) {
 	s := tale(t, "a", nil)
 	a := s.named["a"]

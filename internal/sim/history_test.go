@@ -85,12 +85,7 @@ func TestNowDoesNotTrustClocks(t *testing.T) {
 }
 
 func TestWhatNobodySuppliesEndsInAGap(t *testing.T) {
-	s := tale(t, "a-b b-c", map[string]protocol.Config{"": {SkipBytes: 1}})
-	s.say("a", "1", "2")
-	s.run(20 * second)
-	b := s.subscribe("b", fromNow)
-	s.say("a", "3")
-	b.expect("3")
+	s := skipped(t, "a-b b-c")
 	s.named["a"].crash()
 	s.run(second)
 	c := s.subscribe("c", fromStart)

@@ -11,6 +11,7 @@ import (
 type store struct {
 	rows    []engine.Write
 	full    bool
+	unread  error // what a scan fails with
 	corrupt func(key, value []byte) []byte
 }
 
@@ -19,6 +20,9 @@ func (s *store) find(key []byte) (int, bool) {
 }
 
 func (s *store) Scan(start, end []byte, visit func(key, value []byte) bool) error {
+	if s.unread != nil {
+		return s.unread
+	}
 	for i, _ := s.find(start); i < len(s.rows) && bytes.Compare(s.rows[i].Key, end) < 0; i++ {
 		value := s.rows[i].Value
 		if s.corrupt != nil {
