@@ -2,39 +2,41 @@ package store
 
 import (
 	"context"
-	"strings"
-	"sync/atomic"
 	"testing"
-
-	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/hearsay/hearsay/internal/store/storetest"
 )
 
-// Pebble may have picked the cancelled compaction already, and would panic on starting it.
+// Pebble has picked the cancelled compaction already, and would panic on starting it.
 func TestNoCompactionStartsAfterOneIsCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	var holding atomic.Bool
-	release := make(chan struct{})
-	s := open(t, "log", errorfs.Wrap(storetest.NewDisk(), errorfs.InjectorFunc(func(op errorfs.Op) error {
-		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".sst") && holding.CompareAndSwap(true, false) {
-			cancel()
-			<-release
+	s := open(t, "log", storetest.NewDisk())
+	// One table in level 0, over one in the lowest, is too little for Pebble to compact unasked.
+	must(t, s.Commit(appendRun(0, 0, 2000)))
+	s.flush(ctx)
+	must(t, s.compact(ctx))
+	must(t, s.Commit(appendRun(0, 0, 2000)))
+	s.flush(ctx)
+	var release func()
+	eventually(t, "the test has the only turn to compact", func() bool {
+		granted, turn := s.scheduler.TrySchedule()
+		if granted {
+			release = turn.Done
 		}
-		return nil
-	})))
-	for range 2 { // tables that overlap must be rewritten
-		must(t, s.Commit(appendRun(0, 0, 2000)))
-		s.flush(ctx)
-	}
-	holding.Store(true)
-	err := s.compact(ctx)
-	close(release)
-	wantIs(t, err, context.Canceled)
-	eventually(t, "the compaction has ended", func() bool { return s.db.Metrics().Compact.NumInProgress == 0 })
-	if granted, handle := s.scheduler.TrySchedule(); granted {
-		handle.Done()
+		return granted
+	})
+	ended := make(chan error)
+	go func() { ended <- s.compact(ctx) }()
+	eventually(t, "the compaction waits for its turn", func() bool {
+		waiting, _ := s.db.GetWaitingCompaction()
+		return waiting
+	})
+	cancel()
+	wantIs(t, <-ended, context.Canceled)
+	release()
+	if granted, turn := s.scheduler.TrySchedule(); granted {
+		turn.Done()
 		t.Error("the scheduler still starts compactions")
 	}
 	must(t, s.Close())
