@@ -36,24 +36,30 @@ func (s *Server) batch(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	ctx, release := c.lingering()
+	defer release()
+	accepted := uint64(0)
 	for next := payloads(in, format); err == nil; {
 		var data []byte
 		if data, err = next(); err == nil {
-			err = publisher.Publish(c.ctx(), data)
+			if err = publisher.Publish(ctx, data); err == nil {
+				accepted++
+			}
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	if err = cmp.Or(publisher.Flush(c.ctx()), err); err == nil {
+	if err = cmp.Or(publisher.Flush(ctx), err); err == nil {
 		return batchResult{publisher.Published()}, nil
 	}
-	refusal := describe(err)
-	if failure, ok := errors.AsType[*hearsay.PublishError](err); ok {
-		refusal = describe(failure.Err)
-		refusal.InDoubt = failure.InDoubt
+	failure, ok := errors.AsType[*hearsay.PublishError](err)
+	if !ok {
+		published := publisher.Published()
+		failure = &hearsay.PublishError{Err: err, Published: published, InDoubt: accepted - published}
 	}
-	refusal.Published = publisher.Published()
+	refusal := describe(failure.Err)
+	refusal.Published, refusal.InDoubt = failure.Published, failure.InDoubt
 	return nil, refusal
 }
 

@@ -39,6 +39,17 @@ func newCall(w http.ResponseWriter, r *http.Request, params []string) (*call, er
 
 func (c *call) ctx() context.Context { return c.r.Context() }
 
+// linger is how long a publish goes on after its client has stopped sending.
+const linger = 5 * time.Second
+
+// lingering outlasts ctx, which also ends for a client that has only closed its
+// side of the connection and still waits for the answer.
+func (c *call) lingering() (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(c.ctx()))
+	stop := context.AfterFunc(c.ctx(), func() { time.AfterFunc(linger, cancel) })
+	return ctx, func() { stop(); cancel() }
+}
+
 func (c *call) fail(format string, args ...any) {
 	if c.err == nil {
 		c.err = invalid(format, args...)

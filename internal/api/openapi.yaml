@@ -170,7 +170,7 @@ paths:
           schema: { type: boolean }
         - name: wait
           in: query
-          description: How long to wait for another subscription to leave the durable reader, before `durable_in_use`.
+          description: With `durable`, how long to wait for another subscription to leave it, before `durable_in_use`. It can be `0s`.
           schema: { type: string, default: 1s }
         - name: max_unacked
           in: query

@@ -25,8 +25,10 @@ func (s *Server) publish(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := s.node.Publish(c.ctx(), topic, data, options...)
-	if err != nil && receipt.Seq > 0 {
+	ctx, release := c.lingering()
+	defer release()
+	receipt, err := s.node.Publish(ctx, topic, data, options...)
+	if err != nil && (receipt.Seq > 0 || ctx.Err() != nil) {
 		refusal := describe(err)
 		refusal.InDoubt = 1
 		return nil, refusal

@@ -129,3 +129,20 @@ func TestRefusals(t *testing.T) {
 		t.Errorf("a refused request took a seq: %+v", event)
 	}
 }
+
+func TestAClientThatClosesItsSideStillGetsItsAnswer(t *testing.T) {
+	f := start(t, Options{})
+	for _, path := range []string{"publish", "batch"} {
+		// With no neighbour, the wait for a replica outlasts the server's noticing.
+		conn, err := new(net.Dialer).DialContext(f.ctx, "tcp", f.addr)
+		f.check(err)
+		t.Cleanup(func() { _ = conn.Close() })
+		_, err = io.WriteString(conn, "POST /v1/"+path+"?topic=a&replicas=1&timeout=200ms HTTP/1.1\r\nHost: localhost\r\n"+
+			"Authorization: Bearer "+testToken+"\r\nContent-Length: 1\r\n\r\nx")
+		f.check(errors.Join(err, conn.(*net.TCPConn).CloseWrite()))
+		answer, err := io.ReadAll(conn)
+		if f.check(err); !strings.Contains(string(answer), "not_replicated") || !strings.Contains(string(answer), `"in_doubt":1`) {
+			t.Errorf("%s: %s", path, answer)
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/units"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -36,6 +37,8 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 	switch {
 	case c.query.Has("from") && c.query.Has("after"):
 		c.fail("from and after both say where to start; give one")
+	case c.query.Has("wait") && !c.query.Has("durable"):
+		c.fail("wait is how long to wait for a durable reader that is in use; give durable too, or leave it out")
 	case c.query.Has("durable") && o.Durable == "", c.query.Has("group") && o.Group == "":
 		c.fail("the name of a durable reader or a group is empty; give one, or leave out the parameter")
 	}
@@ -49,7 +52,10 @@ func (s *Server) subscribe(c *call) (any, error) {
 		topics = []string{">"}
 	}
 	format := cmp.Or(c.choice("format", "ndjson", "sse", "frames"), formatOf(c.r.Header.Get("Accept"), "sse", "frames"), "ndjson")
-	wait := cmp.Or(c.duration("wait"), HandoverWait)
+	wait := HandoverWait
+	if c.query.Has("wait") {
+		wait = parsed(c, "wait", units.ParseDuration)
+	}
 	st := &stream{count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
 	if replies := c.flag("replies"); replies || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)

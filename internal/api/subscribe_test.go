@@ -130,7 +130,10 @@ func TestASecondStreamWaitsForADurableReader(t *testing.T) {
 	first := f.subscribe("topic=a&durable=d")
 	f.publish("a", "1")
 	first.expect("1")
-	if got := f.refusal("GET /v1/subscribe?topic=a&durable=d&wait=1ms", nil); got.Code != "durable_in_use" {
+	if got := f.refusal("GET /v1/subscribe?topic=a&durable=d&wait=0s", nil); got.Code != "durable_in_use" {
+		t.Errorf("got %+v", got)
+	}
+	if got := f.refusal("GET /v1/subscribe?topic=a&wait=1s", nil); !strings.Contains(got.Message, "give durable too") {
 		t.Errorf("got %+v", got)
 	}
 	// The first stays for longer than the default wait.

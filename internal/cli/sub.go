@@ -90,7 +90,9 @@ func (s *sub) check(cmd *cobra.Command) error {
 
 func (s *sub) run(cmd *cobra.Command, args []string) error {
 	s.options.Topics = args
-	s.options.Wait = min(s.timeout/2, api.HandoverWait) // so that a refusal comes before the timeout
+	if s.options.Durable != "" {
+		s.options.Wait = min(s.timeout/2, api.HandoverWait) // so that a refusal comes before the timeout
+	}
 	if err := s.check(cmd); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/api"
 	"github.com/hearsay/hearsay/internal/private"
 )
@@ -26,6 +27,8 @@ needs the owner's grant. Joining again is harmless.`,
 			for _, arg := range args {
 				if private.Resembles(arg) {
 					return usagef("an invitation is a secret, and other users can see a command's arguments; give it on standard input or in a file")
+				} else if identity.IsTopicIdentity(arg) {
+					return usagef("that is a topic, and joining takes its invitation; run `hearsay topic invitation` on a member, and give what it prints on standard input or in a file")
 				}
 			}
 			return arguments("[FILE]")(cmd, args)

@@ -203,7 +203,7 @@ func (n *Node) RemoveDurable(name string, id identity.Topic, done func(error)) e
 		}
 	}
 	if len(found) == 0 {
-		return fmt.Errorf("%w: %.80q; list them to see their names", engine.ErrUnknownDurable, name)
+		return fmt.Errorf("%w: %.80q; `hearsay durable list` or Node.Durables has their names", engine.ErrUnknownDurable, name)
 	}
 	for _, c := range found {
 		c.fail(engine.ErrUnknownDurable)

@@ -17,6 +17,7 @@ func NotGranted(topic identity.Topic, publisher identity.Engine) error {
 
 // Revoked is the error for a publisher whose grant has ended.
 func Revoked(topic identity.Topic, publisher identity.Engine) error {
-	return fmt.Errorf("%w: the owner of %s has revoked %s, and that is final; its node needs a new publisher key, and a grant for that",
+	return fmt.Errorf("%w: the owner of %s has revoked %s, and that is final; its node needs a new key: "+
+		"stop it, delete keys/publisher.key in its data directory, start it, and have each owned topic that it publishes on granted again",
 		messages.ErrNotGranted, topic, publisher)
 }
