@@ -140,6 +140,59 @@ func TestTrimmedHistoryProvesTheGapOfAPublisherWithNoEventLeft(t *testing.T) {
 	sub.expect("answer")
 }
 
+func TestTrimmedHistoryStatesTheGapsThatItFollowsIndirectly(t *testing.T) {
+	a := open(t, hearsay.Retain(hearsay.Retention{Events: 1}))
+	atA := a.subscribe("chat")
+	a.peer().publish("chat", "question")
+	atA.expect("question")
+	a.publish("chat", "answer")
+	a.publish("chat", "afterthought") // which names only the answer
+	eventually(t, "only the last is left", func() bool { return a.topic("chat").Events == 1 })
+	fresh := open(t)
+	imported, err := fresh.Import(within(t), strings.NewReader(a.export("chat")))
+	check(t, err)
+	equal(t, "added and missing", []uint64{imported.Added, imported.Missing}, []uint64{1, 2})
+	sub := fresh.subscribe("chat", hearsay.FromStart())
+	sub.expectGap(messages.GapRetention, 2)
+	sub.expect("afterthought")
+}
+
+func TestHistoryTrimmedInsideARunHoldsTheWholeRun(t *testing.T) {
+	source := open(t)
+	publisher, err := source.NewPublisher("ticks")
+	check(t, err)
+	for _, data := range numbers(0, 5000) {
+		check(t, publisher.Publish(within(t), []byte(data)))
+	}
+	check(t, publisher.Flush(within(t)))
+	for _, keep := range []uint64{1, 2, 3} { // at most one of them ends at the start of a run
+		a := open(t, hearsay.Retain(hearsay.Retention{Events: keep}))
+		_, err = a.Import(within(t), strings.NewReader(source.export("ticks")))
+		check(t, err)
+		imported, err := open(t).Import(within(t), strings.NewReader(a.export("ticks")))
+		check(t, err)
+		equal(t, "added and missing", imported.Added+imported.Missing, 5000)
+	}
+}
+
+func TestHistoryThatFollowsARevokedEventImports(t *testing.T) {
+	a := open(t)
+	b := a.peer()
+	id, err := a.CreateTopic(within(t))
+	check(t, err)
+	topic := id.String()
+	atA := a.subscribe(topic)
+	check(t, a.Grant(within(t), topic, b.Status().Publisher))
+	b.publish(topic, "slander")
+	atA.expect("slander")
+	a.publish(topic, "denial")
+	check(t, a.Revoke(within(t), topic, b.Status().Publisher, 0))
+	fresh := open(t)
+	_, err = fresh.Import(within(t), strings.NewReader(a.export(topic)))
+	check(t, err)
+	fresh.subscribe(topic, hearsay.FromStart()).expect("denial")
+}
+
 // heldStore is an empty store whose commits wait while its gate is locked.
 type heldStore struct {
 	gate    sync.Mutex

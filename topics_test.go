@@ -1,6 +1,8 @@
 package hearsay_test
 
 import (
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 
@@ -52,6 +54,24 @@ func TestOwnedTopicFromCreationToDeletion(t *testing.T) {
 	several.expect("still here")
 	_, err = owner.Publish(within(t), topic, nil)
 	refused(t, err, hearsay.ErrTopicDeleted)
+}
+
+func TestDeletingAgainDestroysAKeyThatACrashLeft(t *testing.T) {
+	dir, keys := t.TempDir(), t.TempDir()
+	n := open(t, hearsay.Dir(dir))
+	id, err := n.CreateTopic(within(t))
+	check(t, err)
+	check(t, os.CopyFS(keys, os.DirFS(filepath.Join(dir, "keys"))))
+	check(t, n.DeleteTopic(within(t), id.String()))
+	check(t, n.Close())
+	left, err := filepath.Glob(filepath.Join(keys, "topic-*"))
+	check(t, err)
+	key := filepath.Join(dir, "keys", filepath.Base(left[0]))
+	check(t, os.Chmod(left[0], 0o600))
+	check(t, os.Rename(left[0], key))
+	check(t, open(t, hearsay.Dir(dir)).DeleteTopic(within(t), id.String()))
+	_, err = os.Stat(key)
+	refused(t, err, os.ErrNotExist)
 }
 
 func TestTagsAddUpAndSurviveARestart(t *testing.T) {

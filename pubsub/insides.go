@@ -40,3 +40,11 @@ func (p insides) ImportGap(ctx context.Context, topic identity.Topic, advert *me
 	}
 	return p.await(ctx, func(done func(error)) error { return p.node.ImportGap(topic, advert, head, upTo, done) })
 }
+
+func (p insides) ImportAdvert(ctx context.Context, advert *messages.TopicAdvert) error {
+	advert, err := wire.AsSigned(advert)
+	if err != nil {
+		return err
+	}
+	return p.await(ctx, func(done func(error)) error { return p.node.ImportAdvert(advert, done) })
+}

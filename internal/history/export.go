@@ -4,9 +4,9 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
@@ -22,7 +22,7 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 	if err != nil {
 		return Summary{}, err
 	}
-	// The second reading is for the proofs of gaps, and happens only if there is one.
+	// The second reading is for the proofs and ends of gaps, and happens only if there is one.
 	var logs [2]*snapshot
 	for i := range logs {
 		if logs[i], err = openSnapshot(ctx, pubsub, id); err != nil {
@@ -41,7 +41,7 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 	for _, advert := range adverts {
 		e.advert(advert)
 	}
-	if err := logs[0].each(ctx, func(item engine.Item) error { return e.run(ctx, item.Run) }); err != nil {
+	if err := logs[0].each(ctx, func(item engine.Item) error { return e.item(ctx, item) }); err != nil {
 		return e.Summary, err
 	}
 	e.Publishers = len(e.publishers)
@@ -56,7 +56,8 @@ type exporter struct {
 	out        *json.Encoder
 	err        error
 	again      *snapshot
-	heads      map[identity.Engine]messages.Head
+	gaps       *gapFacts      // nil until the first gap
+	unwritten  []messages.Ref // the ends of the gaps since the last run
 	reached    map[identity.Engine]uint64
 	publishers map[identity.Engine]bool // that have a run in the file
 	introduced map[identity.Engine]bool // that have an advert in it
@@ -84,15 +85,30 @@ func (e *exporter) introduce(publisher identity.Engine, at int64) {
 	e.advert(advert)
 }
 
-func (e *exporter) run(ctx context.Context, run *messages.Run) error {
-	if run == nil {
-		return nil // a gap is written when a run needs it
+// item leaves out the gaps after the last run, so that an importer can still get those events.
+func (e *exporter) item(ctx context.Context, item engine.Item) error {
+	switch gap := item.Gap; {
+	case item.Run != nil:
+		return e.run(ctx, item.Run)
+	case gap != nil && !gap.Publisher.IsZero() && gap.Reason != messages.GapRevoked:
+		if err := e.learnGaps(ctx); err != nil {
+			return err
+		}
+		e.unwritten = append(e.unwritten, messages.Ref{Publisher: gap.Publisher, Seq: e.gaps.end(gap)})
 	}
+	return nil
+}
+
+// run writes every gap before the run, and not only those that it names: it may
+// follow one gap's events by way of another's.
+func (e *exporter) run(ctx context.Context, run *messages.Run) error {
 	publisher := run.Publisher()
 	if run.Last() <= e.reached[publisher] {
 		return nil // another part of a run that is written
 	}
-	for _, dep := range run.DepsOf(0) {
+	before := slices.Concat(e.unwritten, run.DepsOf(0))
+	e.unwritten = nil
+	for _, dep := range before {
 		if err := e.cover(ctx, dep); err != nil {
 			return err
 		}
@@ -110,74 +126,55 @@ func (e *exporter) cover(ctx context.Context, dep messages.Ref) error {
 	if dep.Seq <= reached {
 		return nil
 	}
-	if e.heads == nil {
-		e.heads = map[identity.Engine]messages.Head{}
-		if err := e.again.each(ctx, e.noteHead); err != nil {
-			return err
-		}
+	if err := e.learnGaps(ctx); err != nil {
+		return err
 	}
 	gap := line{Type: "gap", Publisher: dep.Publisher, First: reached + 1, Last: dep.Seq}
-	if h := e.heads[dep.Publisher]; h.Seq >= dep.Seq {
-		gap.Head = newHead(h)
-		e.introduce(dep.Publisher, h.Time)
+	if h := e.gaps.heads[dep.Publisher]; h.Seq >= dep.Seq {
+		if e.introduce(dep.Publisher, h.Time); e.introduced[dep.Publisher] {
+			gap.Head = newHead(h)
+		}
 	}
 	e.write(gap)
 	e.Missing, e.reached[dep.Publisher] = e.Missing+dep.Seq-reached, dep.Seq
 	return nil
 }
 
-// noteHead keeps each publisher's furthest signed head. One with no retained event has only that of a gap.
-func (e *exporter) noteHead(item engine.Item) error {
-	head := item.Proof
-	if item.Run != nil {
-		head = new(item.Run.Head())
+func (e *exporter) learnGaps(ctx context.Context) error {
+	if e.gaps != nil {
+		return nil
 	}
-	if head != nil && head.Seq > e.heads[head.Publisher].Seq {
-		e.heads[head.Publisher] = *head
+	e.gaps = &gapFacts{heads: map[identity.Engine]messages.Head{}, partial: map[identity.Engine][][2]uint64{}}
+	return e.again.each(ctx, e.gaps.note)
+}
+
+// gapFacts is what writing a gap needs to know from further on in the log.
+type gapFacts struct {
+	// heads has each publisher's furthest signed head. One with no retained event has only that of a gap.
+	heads map[identity.Engine]messages.Head
+	// partial has the first and last seq of the runs whose start is not in the log.
+	partial map[identity.Engine][][2]uint64
+}
+
+func (g *gapFacts) note(item engine.Item) error {
+	head := item.Proof
+	if run := item.Run; run != nil {
+		if head = new(run.Head()); item.From > 0 {
+			g.partial[head.Publisher] = append(g.partial[head.Publisher], [2]uint64{run.First(), run.Last()})
+		}
+	}
+	if head != nil && head.Seq > g.heads[head.Publisher].Seq {
+		g.heads[head.Publisher] = *head
 	}
 	return nil
 }
 
-// snapshot reads a log from its start to where it ended when opened.
-type snapshot struct {
-	cursor engine.Cursor
-	wake   chan struct{}
-}
-
-func openSnapshot(ctx context.Context, pubsub engine.PubSub, topic identity.Topic) (s *snapshot, err error) {
-	s = &snapshot{wake: make(chan struct{}, 1)}
-	s.cursor, err = pubsub.OpenCursor(ctx, engine.CursorOptions{Topic: topic, Start: messages.Start{Beginning: true}, Wake: func() {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
-	}})
-	if err != nil {
-		return nil, err
-	}
-	s.cursor.Stop()
-	return s, nil
-}
-
-func (s *snapshot) each(ctx context.Context, visit func(engine.Item) error) error {
-	for ctx.Err() == nil {
-		items, err := s.cursor.Read(1 << 20)
-		for _, item := range items {
-			if err := visit(item); err != nil {
-				return err
-			}
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return err
-		case len(items) == 0:
-			select {
-			case <-s.wake:
-			case <-ctx.Done():
-			}
+// end returns where a gap ends in the file, which holds whole runs.
+func (g *gapFacts) end(gap *messages.Gap) uint64 {
+	for _, run := range g.partial[gap.Publisher] {
+		if run[0] <= gap.Last && gap.Last < run[1] {
+			return run[0] - 1
 		}
 	}
-	return ctx.Err()
+	return gap.Last
 }

@@ -19,6 +19,7 @@ const unsyncedBytes = 4 << 20
 type Sink interface {
 	Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error)
 	ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error
+	ImportAdvert(ctx context.Context, advert *messages.TopicAdvert) error
 }
 
 // Import checks a history as Verify does, and gives each run to sink as it passes.
@@ -51,6 +52,11 @@ func (im *importer) run(advert *messages.TopicAdvert, run *messages.Run) {
 
 func (im *importer) gap(advert *messages.TopicAdvert, head messages.Head, upTo uint64) {
 	im.next = func(ctx context.Context) error { return im.sink.ImportGap(ctx, advert.Topic, advert, head, upTo) }
+}
+
+// revocation frees the runs that depend on revoked events, which the file does not hold.
+func (im *importer) revocation(advert *messages.TopicAdvert) {
+	im.next = func(ctx context.Context) error { return im.sink.ImportAdvert(ctx, advert) }
 }
 
 // advance follows each line that has passed.

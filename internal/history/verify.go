@@ -83,6 +83,9 @@ func (c *checker) line(text []byte) error {
 	}
 	var l line
 	if err := json.Unmarshal(text, &l); err != nil {
+		if c.TopicID.IsZero() && !bytes.Contains(text, []byte(formatName)) {
+			return c.header(line{}) // what is wrong with its fields is beside the point
+		}
 		return invalid("%w; the file is damaged, cut short or not from `hearsay export`", err)
 	}
 	switch {
@@ -143,6 +146,9 @@ func (c *checker) advert(l line) error {
 	}
 	if ch.advert != nil {
 		return invalid("a second advert for %s", advert.Publisher)
+	}
+	if c.sink != nil && advert.State == messages.AdvertRevoked {
+		c.sink.revocation(advert)
 	}
 	ch.advert, c.Name = advert, advert.Name
 	return nil

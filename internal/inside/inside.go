@@ -27,6 +27,8 @@ type PubSub interface {
 	Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error)
 	// ImportGap gives up the events of head's publisher up to seq upTo, so that later ones can be imported.
 	ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error
+	// ImportAdvert takes a signed advert, as if a peer had sent it.
+	ImportAdvert(ctx context.Context, advert *messages.TopicAdvert) error
 }
 
 // Router answers a Request.

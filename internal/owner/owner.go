@@ -15,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/datadir"
 	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/remedy"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -51,17 +52,15 @@ func (o *Owner) Create(ctx context.Context, tags []string, sealed bool) (identit
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.dir != nil {
-		if err := o.dir.SaveTopicKey(key); err != nil {
-			return identity.Topic{}, err
-		}
-	}
-	o.keys[advert.Topic] = key
 	var err error
 	if sealed {
-		err = o.keep(private.New(key))
+		err = o.keep(private.New(key)) // before the key, for the reason in forget
+	}
+	if err == nil && o.dir != nil {
+		err = o.dir.SaveTopicKey(key)
 	}
 	if err == nil {
+		o.keys[advert.Topic] = key
 		err = o.request(ctx, messages.TopicCreateRequest{Topic: advert.Topic, Advert: advert})
 	}
 	if err != nil {
@@ -100,7 +99,8 @@ func (o *Owner) Delete(ctx context.Context, topic string) error {
 	if err := o.sign(topic, advert); err != nil {
 		return err
 	}
-	if err := o.request(ctx, messages.TopicDeleteRequest{TopicRequest: messages.TopicRequest{Topic: advert.Topic}, Advert: advert}); err != nil {
+	err := o.request(ctx, messages.TopicDeleteRequest{TopicRequest: messages.TopicRequest{Topic: advert.Topic}, Advert: advert})
+	if err != nil && !errors.Is(err, engine.ErrTopicDeleted) { // a crash or a backup can leave a deleted topic's key
 		return err
 	}
 	return o.forget(advert.Topic)
@@ -121,7 +121,7 @@ func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
 	advert.Version, advert.Private = uint64(time.Now().UnixNano()), o.invitations[advert.Topic] != nil
 	for _, old := range o.pubsub.TopicAdverts(advert.Topic) {
 		if old.Publisher == advert.Publisher && old.State == messages.AdvertRevoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
-			return fmt.Errorf("%w: %s was revoked after seq %d, and that is final; its node needs a new publisher key", messages.ErrNotGranted, old.Publisher, old.LastSeq)
+			return remedy.Revoked(old.Topic, old.Publisher)
 		}
 		if advert.Version = max(advert.Version, old.Version+1); len(old.Tags) > 0 {
 			advert.Tags = old.Tags

@@ -43,8 +43,9 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 		if _, revoked := t.revoked[advert.Publisher]; revoked && advert.State < messages.AdvertRevoked {
 			return remedy.Revoked(id, advert.Publisher)
 		}
-		if len(n.kept) >= maxKeptAdverts {
-			return fmt.Errorf("%w: a node keeps at most %d adverts; delete a topic first", messages.ErrLimit, maxKeptAdverts)
+		if len(n.kept) >= maxKeptAdverts && !n.replacesKept(advert) {
+			return fmt.Errorf("%w: a node keeps at most %d adverts, one for each grant and each deleted topic; "+
+				"delete a topic that has many grants, or create topics on another node", messages.ErrLimit, maxKeptAdverts)
 		}
 		n.Announce(advert)
 		n.keep(n.directory.Grant(id, advert.Publisher))
@@ -52,6 +53,14 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 	t.setFlag(flagOffered, true)
 	n.whenDurable(done)
 	return nil
+}
+
+// replacesKept reports whether advert takes the place of one in the store.
+func (n *Node) replacesKept(advert *messages.TopicAdvert) bool {
+	return slices.ContainsFunc(n.directory.Topic(advert.Topic), func(old *messages.TopicAdvert) bool {
+		replaced := old.Publisher == advert.Publisher || advert.State == messages.AdvertDeleted && old.State < messages.AdvertRevoked
+		return replaced && n.kept[directory.ListingOf(old).Key]
+	})
 }
 
 // StopAdvert undoes StartAdvert, and withdraws this node's advert of a named topic.

@@ -45,6 +45,16 @@ func (n *Node) ImportGap(id identity.Topic, advert *messages.TopicAdvert, head m
 	return nil
 }
 
+// ImportAdvert takes a verified advert from outside the network.
+func (n *Node) ImportAdvert(advert *messages.TopicAdvert, done func(error)) error {
+	if _, err := n.importInto(advert.Topic, advert, advert.Publisher); err != nil {
+		return err
+	}
+	n.Learn(n.self, advert)
+	n.whenDurable(done)
+	return nil
+}
+
 func (n *Node) importInto(id identity.Topic, advert *messages.TopicAdvert, publisher identity.Engine) (*topic, error) {
 	if advert == nil || advert.Topic != id || advert.Publisher != publisher {
 		return nil, fmt.Errorf("%w: no advert of %s names %s", messages.ErrNotGranted, id, publisher)

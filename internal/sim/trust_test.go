@@ -251,6 +251,28 @@ func TestTheTopicLimitIsStated(t *testing.T) {
 	}
 }
 
+func TestAnOwnerWithNoRoomLeftCanStillRevokeAndDelete(t *testing.T) {
+	if raceDetector || testing.Short() {
+		t.Skip("one goroutine, and a lot of signatures")
+	}
+	s := tale(t, "a", nil)
+	a, mine := s.named["a"], s.owned()
+	must(t, s.advertise("a", mine.advert(a, messages.AdvertActive, 0)))
+	a.do(func() {
+		start := func(advert *messages.TopicAdvert) error {
+			must(t, advert.Sign(mine.key))
+			return a.core.StartAdvert(mine.id, advert, func(error) {})
+		}
+		var err error
+		for err == nil {
+			err = start(&messages.TopicAdvert{Topic: mine.id, Publisher: s.seed()})
+		}
+		wantError(t, err, messages.ErrLimit)
+		must(t, start(mine.advert(a, messages.AdvertRevoked, 0)))
+		must(t, start(&messages.TopicAdvert{Topic: mine.id, State: messages.AdvertDeleted}))
+	})
+}
+
 func TestAPeersRevocationsCannotUseUpTheOwnersRoom(t *testing.T) {
 	if raceDetector || testing.Short() {
 		t.Skip("one goroutine, and a lot of signatures")
