@@ -66,9 +66,10 @@ func (n *Node) loadKeys(c *hook.Config) (err error) {
 	if c.Transport.Key, _, err = n.key("node", c.Transport.Key); err != nil {
 		return err
 	}
-	var fresh bool
-	c.PubSub.Key, fresh, err = n.key("publisher", c.PubSub.Key)
-	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, !fresh && len(c.Transport.Peers) > 0
+	// A directory with a key and no log has also lost the record of who used to dial it.
+	lostLog := n.dir != nil && c.PubSub.Key.IsZero() && c.PubSub.Store == nil && !n.dir.HasLog()
+	c.PubSub.Key, c.PubSub.NewKey, err = n.key("publisher", c.PubSub.Key)
+	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, lostLog || len(c.Transport.Peers) > 0
 	return err
 }
 

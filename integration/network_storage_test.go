@@ -212,3 +212,30 @@ func netOpenStore(t *testing.T, dir string) *store.Store {
 	t.Cleanup(func() { noError(t, s.Close()) })
 	return s
 }
+
+func TestANodeThatOnlyListensLearnsItsEventsAfterLosingItsLog(t *testing.T) {
+	open := func(options ...hearsay.Option) *hearsay.Node {
+		node, err := hearsay.Open(within(t), append(options, hearsay.Listen("/ip4/127.0.0.1/tcp/0"))...)
+		noError(t, err)
+		t.Cleanup(func() { noError(t, node.Close()) })
+		return node
+	}
+	dir, key := t.TempDir(), identity.NewKey()
+	for name, option := range map[string]hearsay.Option{"on disk": hearsay.Dir(dir), "in memory": hearsay.Keys(identity.Key{}, key)} {
+		holder := open()
+		_, err := holder.Subscribe(t.Context(), "log")
+		noError(t, err)
+		for seq := uint64(1); seq <= 2; seq++ {
+			hub := open(option)
+			noError(t, holder.AddPeer(hub.Addrs()[0]))
+			if name == "in memory" { // nothing tells such a node that a peer will come
+				eventually(t, "the hub has met the holder", func() bool { return len(hub.Topics()) >= int(seq-1) })
+			}
+			receipt, err := hub.Publish(within(t), "log", []byte("hello"), hearsay.Replicas(1, 0))
+			if noError(t, err); receipt.Seq != seq {
+				t.Errorf("%s: published seq %d, want %d", name, receipt.Seq, seq)
+			}
+			noError(t, errors.Join(hub.Close(), os.RemoveAll(filepath.Join(dir, "log"))))
+		}
+	}
+}

@@ -26,9 +26,12 @@ type Config struct {
 	// nobody supplies, before it reports a gap and goes on. The default is 10
 	// seconds. Longer rides out longer partitions, and holds up later events meanwhile.
 	GapAfter time.Duration
-	// AwaitPeers says that Key is not new and that peers are expected. The first
-	// publish on each topic then waits, for a few seconds at most, to learn
-	// whether Store is an old backup. A store that has met peers does so anyway.
+	// NewKey says that Key has never signed an event. Otherwise the first publish on
+	// each topic asks the topic's holders for events of this key that Store lacks, as
+	// an old backup would.
+	NewKey bool
+	// AwaitPeers says that peers are expected, so that publish waits a few seconds for
+	// one to ask. A store that has met peers waits for them anyway.
 	AwaitPeers bool
 	// Log defaults to the go-log subsystem hearsay/pubsub.
 	Log *slog.Logger

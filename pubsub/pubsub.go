@@ -86,7 +86,7 @@ func New(cfg Config) (*PubSub, error) {
 	p.caughtUp.L = &p.mu
 	core := protocol.Config{
 		Key: cfg.Key, NodeKey: cfg.NodeKey, Store: cfg.Store, Retention: cfg.Retention,
-		GapAfter: cfg.GapAfter, AwaitPeers: cfg.AwaitPeers && cfg.Network != nil, Log: cfg.Log,
+		GapAfter: cfg.GapAfter, OldKey: !cfg.NewKey, AwaitPeers: cfg.AwaitPeers && !cfg.NewKey && cfg.Network != nil, Log: cfg.Log,
 	}
 	_, _ = rand.Read(core.Seed[:]) // documented never to fail
 	var err error

@@ -35,10 +35,11 @@ const (
 type Config struct {
 	Key, NodeKey identity.Key
 	// Store is only read. Its writes come out of TakeCommit.
-	Store      engine.Store
-	Retention  engine.Retention
-	GapAfter   time.Duration
-	AwaitPeers bool
+	Store     engine.Store
+	Retention engine.Retention
+	GapAfter  time.Duration
+	// OldKey says that Key may have signed events that Store lacks, and AwaitPeers also that a peer is on its way.
+	OldKey, AwaitPeers bool
 	// Seed is the source of all the node's randomness.
 	Seed [32]byte
 	Log  *slog.Logger

@@ -57,6 +57,9 @@ func (l *link) onSubscribe(s *wire.Subscribe) {
 	f.mode, f.id, f.view, f.recent, f.pos, f.paused = s.Mode, s.ID, t.viewOfSubscribe(s), s.Recent, 0, false
 	t.suspectRestore(s.Have)
 	l.send(ack)
+	if len(s.Have) > 0 {
+		t.repeatFork(l)
+	}
 	t.replan()
 }
 

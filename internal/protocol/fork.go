@@ -52,6 +52,7 @@ func (t *topic) recordFork(fork *messages.Fork) {
 	}
 	t.n.cfg.Log.Error("fork: "+fork.String(), "topic", t.id)
 	before := t.log.Bytes
+	t.forkPos = t.log.End
 	t.log.AppendFork(c, fork, t.n.now)
 	t.n.retained += t.log.Bytes - before
 	t.forkAt = t.n.now
@@ -59,4 +60,21 @@ func (t *topic) recordFork(fork *messages.Fork) {
 		p.link.send(fork)
 	}
 	t.touch()
+}
+
+// repeatFork sends the latest proof to a child that returns, whose feed may start after it.
+func (t *topic) repeatFork(l *link) {
+	if t.forkAt == 0 || t.forkPos < t.log.First {
+		return
+	}
+	var fork *messages.Fork
+	entries, err := t.log.Entries(t.forkPos)
+	if err == nil {
+		fork, err = t.log.Fork(entries[0])
+	}
+	if err != nil {
+		t.n.readFailed(t, err)
+		return
+	}
+	l.send(fork)
 }

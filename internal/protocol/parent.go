@@ -101,6 +101,7 @@ func (p *parent) leave() {
 }
 
 func (p *parent) onAck(refusal string) {
+	p.prodded = false
 	if p.acked = refusal == ""; !p.acked {
 		if p.backoff < maxRetry {
 			p.t.n.cfg.Log.Warn("a peer refused a subscription", "peer", p.link.peer, "topic", p.t.id, "reason", refusal)
@@ -113,7 +114,10 @@ func (p *parent) onAck(refusal string) {
 
 func (p *parent) onEntry(e *wire.Entry) {
 	t := p.t
-	p.fedAt = t.n.now
+	if p.fedAt = t.n.now; p.prodded { // it had not stopped, and each asking makes it repeat what is on its way
+		p.prodded = false
+		t.growCautious()
+	}
 	if f := t.child(p.link); f != nil {
 		f.view.raise(e.Run.Head().Ref) // so that it is not sent back
 	}

@@ -45,7 +45,9 @@ type recovery struct {
 	goal *goal
 	// deadline is when what is still lacking is given up.
 	startedAt, deadline int64
-	sources             map[identity.Node]*source
+	// left is how many events were lacking at the last look.
+	left    uint64
+	sources map[identity.Node]*source
 	// supplier sent the last useful page, and is asked alone.
 	supplier  identity.Node
 	width     int
@@ -124,6 +126,7 @@ func (t *topic) pursue(r *recovery, log *journal.Log, g *goal) *recovery {
 		now := t.n.now
 		r = &recovery{t: t, log: log, goal: g, startedAt: now, deadline: now + int64(t.n.cfg.GapAfter), sources: map[identity.Node]*source{}, width: 1, pageBytes: minPageBytes}
 		r.concedeForgotten()
+		r.left = r.remaining()
 	}
 	if t.when(r.lookAt) {
 		r.step()
@@ -154,6 +157,9 @@ func (r *recovery) step() {
 	lacking := t.lacking(r.log, r.goal)
 	if len(lacking) == 0 {
 		return
+	}
+	if left := t.count(r.log, lacking); left < r.left { // a parent is sending them, ahead of any page
+		r.left, r.startedAt, r.deadline = left, n.now, n.now+int64(n.cfg.GapAfter)
 	}
 	nodes := n.graph.Carriers(wire.KeyOf(t.id))
 	if i := slices.Index(nodes, r.supplier); i > 0 {
@@ -288,7 +294,7 @@ func (r *recovery) moved() {
 	for _, s := range r.sources {
 		*s = source{id: s.id}
 	}
-	r.startedAt, r.lookAt = r.t.n.now, 0
+	r.startedAt, r.lookAt, r.left = r.t.n.now, 0, r.remaining()
 	r.t.touch()
 }
 

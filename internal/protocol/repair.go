@@ -35,6 +35,8 @@ type watch struct {
 	repairUntil, lease int64
 	// repairing is the publisher whose events were overdue.
 	repairing identity.Engine
+	// prodded says that it was feeding, seemed to have stopped, and has yet to ack being asked again.
+	prodded bool
 }
 
 type claim struct {
@@ -160,7 +162,7 @@ func (p *parent) overdue() (overdue bool) {
 		}
 	}
 	// One that is feeding is asked again only if it has stopped.
-	return overdue && (p.mode == wire.Watch || now-p.fedAt >= busyPatience)
+	return overdue && (p.mode == wire.Watch || now-p.fedAt >= busyPatience<<t.caution)
 }
 
 func (t *topic) growCautious() {
@@ -181,6 +183,7 @@ func (t *topic) treeCaughtUp(publisher identity.Engine) {
 func (p *parent) takeOver() {
 	t, now := p.t, p.t.n.now
 	if p.mode != wire.Watch {
+		p.prodded = true
 		p.retry()
 		return
 	}

@@ -15,9 +15,14 @@ import (
 const (
 	// peerGrace is how long after its start a node waits for the neighbours that it had.
 	peerGrace = 3 * second
+	// slowPeerGrace is how long it waits for a neighbour that is there and has yet to send its map.
+	slowPeerGrace = 15 * second
 	// probeTimeout is how long it then waits for answers, from at most maxProbed holders.
 	probeTimeout = 1500 * millisecond
 	maxProbed    = 64
+	// firstProbeRepeats is how often a topic's first probe is repeated to holders that are
+	// reachable and silent. Their answers may be queued behind the events that the node lost.
+	firstProbeRepeats = 9
 )
 
 // restart is what a node knows about its previous life.
@@ -38,6 +43,7 @@ type restoring struct {
 
 	probeID     uint64
 	probeUntil  int64
+	repeatsLeft int
 	probed      []identity.Node // those that have not answered
 	restoreGoal *goal
 }
@@ -61,7 +67,17 @@ func (t *topic) checkRestore() {
 		if !n.metPeers() && !t.when(max(n.startedAt, t.suspectAt)+peerGrace) {
 			return
 		}
+		slow := func(l *link) bool { return !l.synced && !l.stalled }
+		if slices.ContainsFunc(n.links, slow) && !t.when(n.startedAt+slowPeerGrace) {
+			return
+		}
 		t.probe()
+	}
+	if len(t.probed) > 0 && t.repeatsLeft > 0 && t.when(t.probeUntil) {
+		t.repeatsLeft--
+		graph := n.currentGraph()
+		t.probed = slices.DeleteFunc(t.probed, func(node identity.Node) bool { return !graph.Reaches(node) })
+		t.sendProbe()
 	}
 	if len(t.probed) > 0 && !t.when(t.probeUntil) {
 		return
@@ -87,7 +103,13 @@ func (n *Node) metPeers() bool {
 func (t *topic) probe() {
 	n := t.n
 	holders := n.currentGraph().Carriers(wire.KeyOf(t.id))
-	t.probeID, t.probeUntil, t.probed = n.random.Uint64()|1, n.now+probeTimeout, holders[:min(len(holders), maxProbed)]
+	t.probeID, t.probed = n.random.Uint64()|1, holders[:min(len(holders), maxProbed)]
+	t.sendProbe()
+}
+
+func (t *topic) sendProbe() {
+	n := t.n
+	t.probeUntil = n.now + probeTimeout
 	for _, node := range t.probed {
 		n.sendTo(node, &wire.Fetch{Topic: t.id, ID: t.probeID, Probe: true, Ranges: []wire.Range{{Publisher: n.engine, After: t.log.Top(n.engine), Until: never}}}, false)
 	}

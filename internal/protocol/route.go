@@ -81,7 +81,9 @@ func (n *Node) route(routed *wire.Routed) {
 		if t := n.byTopic[body.Topic]; t != nil && n.byPeer[back[1]].weight <= maxRouted {
 			page = t.page(body)
 		}
-		_ = n.pass(&wire.Routed{Path: back, Body: page}, 0) // likewise
+		if page != nil {
+			_ = n.pass(&wire.Routed{Path: back, Body: page}, 0) // likewise
+		}
 	case *wire.Page:
 		switch t := n.byTopic[body.Topic]; {
 		case t == nil:

@@ -122,7 +122,8 @@ const (
 	maxPageBytes = 1 << 20
 )
 
-// page answers a Fetch.
+// page answers a Fetch. While the events cannot be read it returns nil, since
+// any answer would let the asker give them up.
 func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 	page := &wire.Page{Topic: fetch.Topic, ID: fetch.ID}
 	v := t.viewOfFetch(fetch)
@@ -138,6 +139,9 @@ func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 		var frames []wire.Frame
 		if cut == nil {
 			_, frames, cut = v.collect(log, pos, nil, new(min(max(fetch.MaxBytes, 1), maxPageBytes)))
+			if len(frames) == 0 && cut != nil && cut.Cause == wire.Skipped {
+				return nil
+			}
 		}
 		for _, frame := range frames {
 			page.Entries = append(page.Entries, frame.(*wire.Entry))

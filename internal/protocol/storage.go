@@ -76,6 +76,9 @@ func (n *Node) TakeCommit() (writes []engine.Write, ok bool) {
 
 // Committed takes the outcome of storing what TakeCommit returned.
 func (n *Node) Committed(err error) {
+	if err != nil && n.commitErr == nil {
+		n.replanAll() // to answer the publishes in it, also if the node was already out of room
+	}
 	n.setHealth(&n.commitErr, err)
 	waiting := n.afterThis
 	if n.afterThis = nil; err != nil {

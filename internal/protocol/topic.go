@@ -55,6 +55,7 @@ type topic struct {
 	due          int64
 	activeAt     int64 // when a run last entered the log
 	forkAt       int64
+	forkPos      uint64 // of the latest fork that this life recorded
 	counters     engine.Counters
 
 	planning

@@ -11,7 +11,9 @@ import (
 
 func (n *Node) addTopic(log *journal.Log) *topic {
 	t := &topic{n: n, id: log.Topic, log: log, due: never}
-	t.cleared = !n.mayBeRestored
+	if t.cleared = !n.mayBeRestored; !t.cleared {
+		t.repeatsLeft = firstProbeRepeats
+	}
 	n.topics, n.byTopic[t.id] = append(n.topics, t), t
 	if t.has(flagMember) {
 		n.members++

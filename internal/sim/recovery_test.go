@@ -91,3 +91,96 @@ func TestATopicTakesAllItsDurableReadersWhileTheyAreOpen(t *testing.T) {
 		wantError(t, open(1024), messages.ErrLimit)
 	})
 }
+
+func TestARestoreOverASlowLinkNeitherForksNorGivesUp(t *testing.T) {
+	s := tale(t, "a-b", nil)
+	a := s.named["a"]
+	s.subscribe("b", fromStart)
+	s.say("a", "first")
+	backup := a.store.backup()
+	s.encode = false
+	for range 60 {
+		s.say("a", string(make([]byte, 100_000)))
+	}
+	s.run(5 * second)
+	a.crash()
+	a.store, s.links["a-b"].rate = backup, 80_000
+	s.links["a-b"].filter = func(_ *node, frame wire.Frame) wire.Frame {
+		if routed, ok := frame.(*wire.Routed); ok {
+			if page, ok := routed.Body.(*wire.Page); ok && len(page.Entries) > 0 {
+				return nil // as good as stuck behind the feed
+			}
+		}
+		return frame
+	}
+	a.start()
+	in := s.subscribe("a", fromStart)
+	a.send(chat, 0, []string{"last"}, func(engine.Receipt) {})
+	s.until(200*second, "the publish goes through", func() bool { return slices.Contains(in.got, "last") })
+	equal(t, "events given up", s.entry("a").Counters.Missed, 0)
+	equal(t, "events read", len(in.got), 62)
+}
+
+func TestAParentOnASlowLinkIsSeldomMadeToRepeatItself(t *testing.T) {
+	s := tale(t, "a-b", nil)
+	s.encode, s.links["a-b"].rate = false, 80_000
+	for range 60 {
+		s.say("a", string(make([]byte, 100_000)))
+	}
+	b := s.subscribe("b", fromStart)
+	s.until(300*second, "all arrive", func() bool { return len(b.got) == 60 })
+	if twice := s.entry("b").Counters.Duplicates; twice > 20 {
+		t.Fatalf("%d of 60 events came twice", twice)
+	}
+}
+
+func TestAReadErrorThatPassesAtADistantHolderCausesNoGap(t *testing.T) {
+	s := tale(t, "a-h a-c", map[string]protocol.Config{"a": keeping(1), "h": {CacheBytes: 1}})
+	h := s.subscribe("h", fromStart)
+	for _, payload := range numbered(1, 3) {
+		s.say("a", payload)
+		h.expect(payload)
+	}
+	s.named["h"].store.unread = errors.New("too many open files")
+	c := s.subscribe("c", fromStart)
+	s.run(5 * second)
+	if s.table("h").Refusals.Damaged == 0 {
+		t.Fatal("no read failed")
+	}
+	s.named["h"].store.unread = nil
+	c.expect("1", "2", "3")
+}
+
+func TestAPublishIsAnsweredIfItsCommitFailsAfterTheRoomRanOut(t *testing.T) {
+	s := tale(t, "a", nil)
+	a := s.named["a"]
+	s.say("a", "1")
+	s.run(second)
+	var receipt *engine.Receipt
+	a.send(chat, 0, []string{"2"}, func(r engine.Receipt) { receipt = &r })
+	a.store.full = true
+	a.do(a.checkRoom)
+	s.until(100*ms, "the receipt comes", func() bool { return receipt != nil })
+	wantError(t, receipt.Err, engine.ErrDiskFull)
+	equal(t, "runs in doubt", len(receipt.Events), 1)
+}
+
+func TestAChildThatWasAwayHearsOfAFork(t *testing.T) {
+	s := tale(t, "a-b b-c", nil)
+	a, c := s.named["a"], s.subscribe("c", fromStart)
+	s.subscribe("b", fromStart)
+	s.say("a", "1")
+	backup := a.store.backup()
+	s.say("a", "2")
+	c.expect("1", "2")
+	s.links["b-c"].sever()
+	s.links["a-b"].sever()
+	a.crash()
+	a.store = backup
+	a.start()
+	s.say("a", "another 2")
+	s.links["a-b"].heal()
+	s.until(10*second, "b knows", func() bool { return len(s.entry("b").Forks) == 1 })
+	s.links["b-c"].heal()
+	c.expect("fork 2")
+}
