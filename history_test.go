@@ -175,6 +175,38 @@ func TestHistoryTrimmedInsideARunHoldsTheWholeRun(t *testing.T) {
 	}
 }
 
+// nosyFile does something before its first write.
+type nosyFile struct {
+	strings.Builder
+	first func()
+}
+
+func (f *nosyFile) Write(data []byte) (int, error) {
+	if f.Len() == 0 {
+		f.first()
+	}
+	return f.Builder.Write(data)
+}
+
+func TestAnExportThatRetentionOvertakesIsValid(t *testing.T) {
+	n := open(t, hearsay.Retain(hearsay.Retention{Events: 4000}))
+	publish := func(count int) {
+		publisher, err := n.NewPublisher("ticks")
+		check(t, err)
+		for range count {
+			check(t, publisher.Publish(within(t), make([]byte, 1000)))
+		}
+		check(t, publisher.Flush(within(t)))
+	}
+	publish(5000)
+	file := &nosyFile{first: func() { publish(2501) }}
+	_, err := n.Export(within(t), "ticks", file)
+	check(t, err)
+	verified, err := hearsay.Verify(within(t), strings.NewReader(file.String()))
+	check(t, err)
+	equal(t, "events and missing", verified.Events+verified.Missing, 5000)
+}
+
 func TestHistoryThatFollowsARevokedEventImports(t *testing.T) {
 	a := open(t)
 	b := a.peer()

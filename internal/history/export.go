@@ -109,6 +109,9 @@ func (e *exporter) run(ctx context.Context, run *messages.Run) error {
 	before := slices.Concat(e.unwritten, run.DepsOf(0))
 	e.unwritten = nil
 	for _, dep := range before {
+		if dep.Publisher == publisher { // retention may have moved into this run since learnGaps
+			dep.Seq = min(dep.Seq, run.First()-1)
+		}
 		if err := e.cover(ctx, dep); err != nil {
 			return err
 		}

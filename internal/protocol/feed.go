@@ -24,6 +24,8 @@ type feed struct {
 	paused  bool
 	queued  bool
 	relayed bool
+	// reminded says that it has had its turn at repeatFork.
+	reminded bool
 
 	told   uint64 // the log's Synced when heads were last sent
 	tellAt int64
@@ -57,7 +59,8 @@ func (l *link) onSubscribe(s *wire.Subscribe) {
 	f.mode, f.id, f.view, f.recent, f.pos, f.paused = s.Mode, s.ID, t.viewOfSubscribe(s), s.Recent, 0, false
 	t.suspectRestore(s.Have)
 	l.send(ack)
-	if len(s.Have) > 0 {
+	if len(s.Have) > 0 && !f.reminded { // once, since a proof can be large
+		f.reminded = true
 		t.repeatFork(l)
 	}
 	t.replan()

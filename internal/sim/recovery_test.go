@@ -181,6 +181,20 @@ func TestAChildThatWasAwayHearsOfAFork(t *testing.T) {
 	s.say("a", "another 2")
 	s.links["a-b"].heal()
 	s.until(10*second, "b knows", func() bool { return len(s.entry("b").Forks) == 1 })
+	proofs := 0
+	s.links["b-c"].filter = func(from *node, frame wire.Frame) wire.Frame {
+		if _, ok := frame.(*messages.Fork); ok && from == s.named["b"] {
+			proofs++
+		}
+		return frame
+	}
 	s.links["b-c"].heal()
 	c.expect("fork 2")
+	// A proof can be large, so a child that subscribes again on the same link is not sent it again.
+	b, have := s.named["b"], []messages.Ref{c.items[1].Run.Head().Ref}
+	b.do(func() {
+		b.core.Receive(s.named["c"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: chat.id}, ID: 1 << 20, Have: have})
+	})
+	s.run(second)
+	equal(t, "proofs sent", proofs, 1)
 }
