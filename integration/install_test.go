@@ -112,6 +112,7 @@ func TestInstallWithGo(t *testing.T) {
 		}
 		t.Run(fmt.Sprint("section ", i), func(t *testing.T) {
 			user := readmeUser{t, t.TempDir(), env}
+			noError(t, os.Symlink(repository, filepath.Join(user.dir, "..", "hearsay")))
 			if slices.ContainsFunc(s.commands, func(line string) bool { return strings.Contains(line, " ./cmd/") }) {
 				user.dir = repository
 			} else if err := os.WriteFile(filepath.Join(user.dir, "main.go"), []byte(s.program), 0o600); err != nil {

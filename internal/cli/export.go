@@ -11,6 +11,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/api"
 	"github.com/hearsay/hearsay/internal/units"
 )
@@ -36,17 +37,26 @@ object a line, for import and verify to read.`,
 					return err
 				}
 				e.sayf("exported %s", describeHistory(history))
-				status, err := client.Status(cmd.Context())
-				follows := func(t hearsay.TopicStatus) bool {
-					return t.TopicID == history.TopicID && t.Role == engine.RoleSubscriber
-				}
-				if err == nil && !slices.ContainsFunc(status.Topics, follows) {
-					e.warnf("warning: this node does not follow the topic, so other nodes may have more of it; `hearsay sub --from start` fetches that")
+				if mayLackEvents(cmd.Context(), client, history.TopicID) {
+					e.warnf("warning: this node does not follow the topic, so its other publishers may have more of it; subscribe to it with `--from start` to fetch that")
 				}
 				return nil
 			})
 		}),
 	}
+}
+
+// mayLackEvents reports whether a topic has other publishers and the node does not follow it.
+func mayLackEvents(ctx context.Context, client *api.Client, id identity.Topic) bool {
+	status, err := client.Status(ctx)
+	follows := func(t hearsay.TopicStatus) bool { return t.TopicID == id && t.Role == engine.RoleSubscriber }
+	if err != nil || slices.ContainsFunc(status.Topics, follows) {
+		return false
+	}
+	list, err := client.Topics(ctx)
+	return err == nil && slices.ContainsFunc(list.Topics, func(t hearsay.Topic) bool {
+		return t.ID == id && slices.ContainsFunc(slices.Concat(t.Publishers, t.Revoked), func(p identity.Engine) bool { return p != status.Publisher })
+	})
 }
 
 func describeHistory(h hearsay.History) string {

@@ -56,6 +56,8 @@ func ending(ctx context.Context, err error, got, count uint64, noun string) erro
 		return err
 	case got >= count || errors.Is(cause, errReaderGone):
 		return nil
+	case errors.Is(cause, errTimeUp) && got == 0:
+		return fmt.Errorf("timed out after 0 of %s; `hearsay topic list` shows the topics that have a publisher", units.Count(count, noun))
 	case errors.Is(cause, errTimeUp):
 		return fmt.Errorf("timed out after %d of %s", got, units.Count(count, noun))
 	}
