@@ -10,8 +10,10 @@
 package storetest
 
 import (
+	"io"
 	"io/fs"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -27,6 +29,8 @@ type Disk struct {
 	mem                              *vfs.MemFS
 	free                             atomic.Uint64
 	failWrites, failSyncs, failReads atomic.Bool
+	// nested keeps PowerLoss out of the calls in which MemFS takes its read lock twice, and so could deadlock.
+	nested sync.RWMutex
 }
 
 // NewDisk returns an empty, healthy disk.
@@ -45,6 +49,8 @@ func newDisk(mem *vfs.MemFS) *Disk {
 // working. With 0 or 100 the result is exact. In between, seed drives the choice
 // but does not fix it, because files are visited in no set order.
 func (d *Disk) PowerLoss(seed uint64, unsyncedPercent int) *Disk {
+	d.nested.Lock()
+	defer d.nested.Unlock()
 	return newDisk(d.mem.CrashClone(vfs.CrashCloneCfg{
 		UnsyncedDataPercent: unsyncedPercent,
 		RNG:                 rand.New(rand.NewPCG(seed, 0)),
@@ -106,9 +112,25 @@ func (d *Disk) inject(op errorfs.Op) error {
 
 // ReuseForWrite implements vfs.FS. Left to errorfs, a reused file would never fail.
 func (d *Disk) ReuseForWrite(oldName, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	d.nested.RLock()
+	defer d.nested.RUnlock()
 	file, err := d.FS.ReuseForWrite(oldName, name, category)
 	if err != nil {
 		return nil, err
 	}
 	return errorfs.WrapFile(file, errorfs.InjectorFunc(d.inject)), nil
+}
+
+// Link implements vfs.FS.
+func (d *Disk) Link(oldName, name string) error {
+	d.nested.RLock()
+	defer d.nested.RUnlock()
+	return d.FS.Link(oldName, name)
+}
+
+// Lock implements vfs.FS.
+func (d *Disk) Lock(name string) (io.Closer, error) {
+	d.nested.RLock()
+	defer d.nested.RUnlock()
+	return d.FS.Lock(name)
 }
