@@ -125,49 +125,49 @@ func TestVerifyNamesTheLineAtFault(t *testing.T) {
 }
 
 func TestTrimmedHistoryProvesTheGapOfAPublisherWithNoEventLeft(t *testing.T) {
-	a := open(t, hearsay.Retain(hearsay.Retention{Events: 1}))
-	atA := a.subscribe("chat")
-	a.peer().publish("chat", "question")
-	atA.expect("question")
-	a.publish("chat", "answer")
-	eventually(t, "the question is gone", func() bool { return a.topic("chat").Events == 1 })
-	fresh := open(t)
-	imported, err := fresh.Import(within(t), strings.NewReader(a.export("chat")))
-	check(t, err)
-	equal(t, "added and missing", []uint64{imported.Added, imported.Missing}, []uint64{1, 1})
-	sub := fresh.subscribe("chat", hearsay.FromStart())
-	sub.expectGap(messages.GapRetention, 1)
-	sub.expect("answer")
+	for name, replies := range map[string][]string{
+		"that the last event names":                       {"answer"},
+		"that the last event follows through another gap": {"answer", "afterthought"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := open(t, hearsay.Retain(hearsay.Retention{Events: 1}))
+			atA := a.subscribe("chat")
+			a.peer().publish("chat", "question")
+			atA.expect("question")
+			for _, reply := range replies {
+				a.publish("chat", reply)
+			}
+			eventually(t, "only the last is left", func() bool { return a.topic("chat").Events == 1 })
+			fresh, missing := open(t), uint64(len(replies)) // the question, and all replies but one
+			imported, err := fresh.Import(within(t), strings.NewReader(a.export("chat")))
+			check(t, err)
+			equal(t, "added and missing", []uint64{imported.Added, imported.Missing}, []uint64{1, missing})
+			sub := fresh.subscribe("chat", hearsay.FromStart())
+			sub.expectGap(messages.GapRetention, missing)
+			sub.expect(replies[len(replies)-1])
+		})
+	}
 }
 
-func TestTrimmedHistoryStatesTheGapsThatItFollowsIndirectly(t *testing.T) {
-	a := open(t, hearsay.Retain(hearsay.Retention{Events: 1}))
-	atA := a.subscribe("chat")
-	a.peer().publish("chat", "question")
-	atA.expect("question")
-	a.publish("chat", "answer")
-	a.publish("chat", "afterthought") // which names only the answer
-	eventually(t, "only the last is left", func() bool { return a.topic("chat").Events == 1 })
-	fresh := open(t)
-	imported, err := fresh.Import(within(t), strings.NewReader(a.export("chat")))
-	check(t, err)
-	equal(t, "added and missing", []uint64{imported.Added, imported.Missing}, []uint64{1, 2})
-	sub := fresh.subscribe("chat", hearsay.FromStart())
-	sub.expectGap(messages.GapRetention, 2)
-	sub.expect("afterthought")
+// publishRuns publishes count events of 1,000 bytes, many to a run.
+func (n node) publishRuns(topic string, count int) {
+	n.t.Helper()
+	publisher, err := n.NewPublisher(topic)
+	check(n.t, err)
+	ctx := within(n.t)
+	for range count {
+		check(n.t, publisher.Publish(ctx, make([]byte, 1000)))
+	}
+	check(n.t, publisher.Flush(ctx))
 }
 
 func TestHistoryTrimmedInsideARunHoldsTheWholeRun(t *testing.T) {
 	source := open(t)
-	publisher, err := source.NewPublisher("ticks")
-	check(t, err)
-	for _, data := range numbers(0, 5000) {
-		check(t, publisher.Publish(within(t), []byte(data)))
-	}
-	check(t, publisher.Flush(within(t)))
-	for _, keep := range []uint64{1, 2, 3} { // at most one of them ends at the start of a run
+	source.publishRuns("ticks", 5000)
+	file := source.export("ticks")
+	for _, keep := range []uint64{1, 2, 3} { // several, since one may end at the start of a run
 		a := open(t, hearsay.Retain(hearsay.Retention{Events: keep}))
-		_, err = a.Import(within(t), strings.NewReader(source.export("ticks")))
+		_, err := a.Import(within(t), strings.NewReader(file))
 		check(t, err)
 		imported, err := open(t).Import(within(t), strings.NewReader(a.export("ticks")))
 		check(t, err)
@@ -190,16 +190,8 @@ func (f *nosyFile) Write(data []byte) (int, error) {
 
 func TestAnExportThatRetentionOvertakesIsValid(t *testing.T) {
 	n := open(t, hearsay.Retain(hearsay.Retention{Events: 4000}))
-	publish := func(count int) {
-		publisher, err := n.NewPublisher("ticks")
-		check(t, err)
-		for range count {
-			check(t, publisher.Publish(within(t), make([]byte, 1000)))
-		}
-		check(t, publisher.Flush(within(t)))
-	}
-	publish(5000)
-	file := &nosyFile{first: func() { publish(2501) }}
+	n.publishRuns("ticks", 5000)
+	file := &nosyFile{first: func() { n.publishRuns("ticks", 2501) }}
 	_, err := n.Export(within(t), "ticks", file)
 	check(t, err)
 	verified, err := hearsay.Verify(within(t), strings.NewReader(file.String()))

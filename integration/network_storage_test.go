@@ -214,19 +214,13 @@ func netOpenStore(t *testing.T, dir string) *store.Store {
 }
 
 func TestANodeThatOnlyListensLearnsItsEventsAfterLosingItsLog(t *testing.T) {
-	open := func(options ...hearsay.Option) *hearsay.Node {
-		node, err := hearsay.Open(within(t), append(options, hearsay.Listen("/ip4/127.0.0.1/tcp/0"))...)
-		noError(t, err)
-		t.Cleanup(func() { noError(t, node.Close()) })
-		return node
-	}
 	dir, key := t.TempDir(), identity.NewKey()
 	for name, option := range map[string]hearsay.Option{"on disk": hearsay.Dir(dir), "in memory": hearsay.Keys(identity.Key{}, key)} {
-		holder := open()
+		holder := realOpen(t)
 		_, err := holder.Subscribe(t.Context(), "log")
 		noError(t, err)
 		for seq := uint64(1); seq <= 2; seq++ {
-			hub := open(option)
+			hub := realOpen(t, option)
 			noError(t, holder.AddPeer(hub.Addrs()[0]))
 			if name == "in memory" { // nothing tells such a node that a peer will come
 				eventually(t, "the hub has met the holder", func() bool { return len(hub.Topics()) >= int(seq-1) })

@@ -38,7 +38,7 @@ type Config struct {
 	Store     engine.Store
 	Retention engine.Retention
 	GapAfter  time.Duration
-	// OldKey says that Key may have signed events that Store lacks, and AwaitPeers also that a peer is on its way.
+	// OldKey says that Key may have signed events that Store lacks, and AwaitPeers that a peer to ask is on its way.
 	OldKey, AwaitPeers bool
 	// Seed is the source of all the node's randomness.
 	Seed [32]byte

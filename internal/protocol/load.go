@@ -63,7 +63,7 @@ func (n *Node) load() error {
 }
 
 func (n *Node) loadNode() error {
-	n.startedAt, n.mayBeRestored = n.now, n.cfg.OldKey || n.cfg.AwaitPeers
+	n.startedAt, n.mayBeRestored = n.now, n.cfg.OldKey
 	stored := false
 	err := n.disk.Scan([]byte{journal.KeyNode}, func(_, value []byte) error {
 		var p pb.StoredNode

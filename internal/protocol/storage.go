@@ -37,6 +37,10 @@ func (n *Node) Health() error {
 func (n *Node) SetRoom(err error) { n.setHealth(&n.roomErr, err) }
 
 func (n *Node) setHealth(cause *error, err error) {
+	// Topics act on the cause: a failed commit ends publishes that lack of room leaves waiting.
+	if (*cause == nil) != (err == nil) {
+		n.replanAll()
+	}
 	before := n.Health()
 	*cause = err
 	if after := n.Health(); (before == nil) != (after == nil) {
@@ -46,7 +50,6 @@ func (n *Node) setHealth(cause *error, err error) {
 			n.cfg.Log.Info("storing events again")
 		}
 		n.selfStale = true
-		n.replanAll()
 	}
 }
 
@@ -76,9 +79,6 @@ func (n *Node) TakeCommit() (writes []engine.Write, ok bool) {
 
 // Committed takes the outcome of storing what TakeCommit returned.
 func (n *Node) Committed(err error) {
-	if err != nil && n.commitErr == nil {
-		n.replanAll() // to answer the publishes in it, also if the node was already out of room
-	}
 	n.setHealth(&n.commitErr, err)
 	waiting := n.afterThis
 	if n.afterThis = nil; err != nil {

@@ -264,9 +264,7 @@ func TestAPositionFromAfterABackupIsRefused(t *testing.T) {
 	backup := a.store.backup()
 	s.say("a", "2")
 	in.expect("1", "2")
-	a.crash()
-	a.store = backup
-	a.start()
+	a.restore(backup)
 	s.say("a", "another 2")
 	_, err := a.core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: in.items[1].At}}, nil)
 	wantError(t, err, engine.ErrForeignPosition)

@@ -78,6 +78,13 @@ func (n *node) start() *node {
 	return n
 }
 
+// restore restarts the node from a backup of its store.
+func (n *node) restore(backup *store) {
+	n.crash()
+	n.store = backup
+	n.start()
+}
+
 // crash loses everything but the store. A commit under way may have reached it, or not.
 func (n *node) crash() {
 	if n.committing != nil && n.w.chance(0.5) {

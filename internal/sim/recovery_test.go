@@ -166,18 +166,8 @@ func TestAPublishIsAnsweredIfItsCommitFailsAfterTheRoomRanOut(t *testing.T) {
 }
 
 func TestAChildThatWasAwayHearsOfAFork(t *testing.T) {
-	s := tale(t, "a-b b-c", nil)
-	a, c := s.named["a"], s.subscribe("c", fromStart)
-	s.subscribe("b", fromStart)
-	s.say("a", "1")
-	backup := a.store.backup()
-	s.say("a", "2")
-	c.expect("1", "2")
+	s, c := forking(t, "2")
 	s.links["b-c"].sever()
-	s.links["a-b"].sever()
-	a.crash()
-	a.store = backup
-	a.start()
 	s.say("a", "another 2")
 	s.links["a-b"].heal()
 	s.until(10*second, "b knows", func() bool { return len(s.entry("b").Forks) == 1 })

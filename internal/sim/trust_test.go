@@ -168,30 +168,33 @@ func TestARestoredNodeLearnsItsLaterEvents(t *testing.T) {
 		}
 		s.say("a", "2", "3")
 		c.expect("1", "2", "3")
-		a.crash()
-		a.store = backup
-		a.start()
+		a.restore(backup)
 		s.say("a", "4")
 		c.expect("4")
 		s.subscribe("a", fromStart).expect("1", "2", "3", "4")
 	}
 }
 
+// forking has a publish "1" and then lost to b and c, and leaves it cut off with a backup from after "1".
+func forking(t *testing.T, lost ...string) (s *story, c *inbox) {
+	s = tale(t, "a-b b-c", nil)
+	c = s.subscribe("c", fromStart)
+	s.subscribe("b", fromStart)
+	s.say("a", "1")
+	backup := s.named["a"].store.backup()
+	for _, payload := range lost {
+		s.say("a", payload)
+	}
+	c.expect(append([]string{"1"}, lost...)...)
+	s.links["a-b"].sever()
+	s.named["a"].restore(backup)
+	return s, c
+}
+
 func TestAForkIsReportedOnBothSidesAndStallsNobody(t *testing.T) {
 	for behind := range 3 { // the restored node has published fewer, as many, or more than it lost
 		t.Run(fmt.Sprint(behind), func(t *testing.T) {
-			s := tale(t, "a-b b-c", nil)
-			a, c := s.named["a"], s.subscribe("c", fromStart)
-			s.subscribe("b", fromStart)
-			s.say("a", "1")
-			backup := a.store.backup()
-			s.say("a", "2")
-			s.say("a", "3")
-			c.expect("1", "2", "3")
-			s.links["a-b"].sever()
-			a.crash()
-			a.store = backup
-			a.start()
+			s, c := forking(t, "2", "3")
 			for range behind + 1 {
 				s.say("a", "other")
 			}
