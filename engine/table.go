@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"time"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -46,9 +48,29 @@ type RoutingEntry struct {
 	Bytes  int64  `json:"bytes"`
 	// Lag is the number of events that neighbours have announced and this node lacks.
 	Lag uint64 `json:"lag"`
+	// Awaited are the events that the node is fetching or waiting for, because its parents
+	// no longer have them. It lists at most 256 ranges, those of the longest wait first.
+	Awaited []Awaited `json:"awaited,omitempty"`
 	// Forks names the event at which each forked publisher was caught.
 	Forks    []messages.Ref `json:"forks,omitempty"`
 	Counters Counters       `json:"counters"`
+}
+
+// Awaited is one publisher's events that a node knows of and has yet to get.
+type Awaited struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	TopicID   identity.Topic  `json:"topic_id"`
+	Publisher identity.Engine `json:"publisher"`
+	// Node is the one that the publisher lives on, if that is known.
+	Node  identity.Node `json:"node,omitzero"`
+	First uint64        `json:"first"`
+	Last  uint64        `json:"last"`
+	Since time.Time     `json:"since"`
+	// Supplier is the node that is sending them. It is zero while none is.
+	Supplier identity.Node `json:"supplier,omitzero"`
+	// Until is the earliest that they are given up as a gap. It is zero while no timer runs.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Counters count a topic's events since the node started.

@@ -22,9 +22,9 @@ type Config struct {
 	Network engine.Network
 	// Retention bounds what the logs keep.
 	Retention engine.Retention
-	// GapAfter is how long the node waits for events that it knows of and that
-	// nobody supplies, before it reports a gap and goes on. The default is 10
-	// seconds. Longer rides out longer partitions, and holds up later events meanwhile.
+	// GapAfter is how long the node waits for events that it knows of, once no node
+	// that holds them can be reached, before it reports a gap and goes on. The largest
+	// Duration is for ever. Zero is a minute, which runs only while later events wait.
 	GapAfter time.Duration
 	// NewKey says that Key has never signed an event. Otherwise the first publish on
 	// each topic asks the topic's holders for events of this key that Store lacks, as

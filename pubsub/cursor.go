@@ -46,9 +46,20 @@ func (c *cursor) Read(maxBytes int) (items []engine.Item, err error) {
 	for more := true; more && len(items) == 0 && err == nil; {
 		c.p.mu.Lock()
 		items, more, err = c.inner.Read(maxBytes)
+		mustFlush := c.p.node.MustFlush()
 		c.p.mu.Unlock()
+		if mustFlush {
+			c.p.visit(func() {})
+		}
 	}
 	return items, err
+}
+
+// Awaited lists the events that the reader cannot go on without.
+func (c *cursor) Awaited() []engine.Awaited {
+	c.p.mu.Lock()
+	defer c.p.mu.Unlock()
+	return c.inner.Awaited()
 }
 
 func (c *cursor) Lag() uint64 {

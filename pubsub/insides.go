@@ -19,6 +19,8 @@ func (p insides) NodeAdverts() (adverts []*wire.NodeAdvert) {
 	return adverts
 }
 
+func (p insides) Saved() (compressed, resumed uint64) { return p.shared.Saved() }
+
 func (p insides) Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error) {
 	if advert, err = wire.AsSigned(advert); err != nil {
 		return 0, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,12 +14,13 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
 const (
-	helloTimeout = 10 * time.Second
+	helloTimeout = 30 * time.Second
 	// A neighbour may cause workRate units of work a second, and workBurst at
 	// once: a unit is about one signature check. Past that it is read more
 	// slowly. Runs that were asked for are free, since the log paces those.
@@ -32,9 +34,14 @@ const (
 type link struct {
 	stream io.ReadWriteCloser
 	cancel context.CancelCauseFunc
-	ready  signal
-	work   *rate.Limiter
-	// heard says that bytes have come, and held that this node is the one not reading.
+	reader *mux.Reader
+	writer *mux.Writer
+	// ready wakes the writer, and ackTimer does so when an acknowledgement can wait no longer.
+	ready    signal
+	ackTimer *time.Timer
+	ackSoon  atomic.Bool // ackTimer is running
+	work     *rate.Limiter
+	// heard says that part of a frame has come, and held that this node is the one not reading.
 	heard, held atomic.Bool
 }
 
@@ -45,6 +52,19 @@ func (l *link) Read(buf []byte) (int, error) {
 		l.heard.Store(true)
 	}
 	return n, err
+}
+
+// prompt wakes the writer when what has been read calls for it.
+func (l *link) prompt() {
+	switch l.reader.Urgency() {
+	case mux.Now:
+		l.ready.raise()
+	case mux.Soon:
+		if !l.ackSoon.Swap(true) {
+			l.ackTimer.Reset(mux.AckDelay)
+		}
+	case mux.Never:
+	}
 }
 
 // handler keeps the engine.NetworkHandler methods out of PubSub's own.
@@ -72,21 +92,42 @@ func (h handler) Serve(ctx context.Context, peer identity.Node, stream io.ReadWr
 	}()
 
 	self := p.cfg.NodeKey.Node()
-	reader, writer := wire.NewReader(l, self, peer, p.lacks), wire.NewWriter(stream, p.cfg.Key)
+	opened := time.Now()
+	l.reader, l.writer = mux.Open(mux.Config{
+		Peer: peer, In: l, Out: stream, Shared: &p.shared,
+		Parser: &wire.Parser{Self: self, Peer: peer, Fresh: p.lacks},
+		Encode: func(frame wire.Frame) wire.Encoded { return wire.Encode(frame, p.cfg.Key) },
+		Clock:  func() int64 { return opened.UnixNano() + int64(time.Since(opened)) },
+	})
+	defer l.reader.Close()
+	l.ackTimer = time.AfterFunc(math.MaxInt64, func() {
+		l.ackSoon.Store(false)
+		l.ready.raise()
+	})
+	defer l.ackTimer.Stop()
+
+	own := &wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(p.cfg.Key, self, opened), Parts: l.reader.Parts()}
+	greeted := make(chan *wire.Hello, 1)
 	deadline := time.AfterFunc(helloTimeout, func() { cancel(errors.New("the peer did not say hello")) })
 	running.Go(func() {
-		if err := writer.Hello(messages.NewEngineAdvert(p.cfg.Key, self, time.Now())); err != nil {
+		if err := l.writer.Hello(own); err != nil {
 			cancel(err)
 			return
 		}
-		cancel(p.write(ctx, peer, l, writer))
+		select {
+		case hello := <-greeted:
+			l.writer.Start(hello)
+			cancel(p.write(ctx, peer, l))
+		case <-ctx.Done():
+		}
 	})
-	peerEngine, err := reader.Hello()
-	if deadline.Stop(); err != nil {
+	hello, err := l.reader.Hello()
+	deadline.Stop()
+	if err != nil {
 		return err
 	}
 	p.do(func() {
-		if err = p.node.LinkUp(peer, peerEngine); err == nil {
+		if err = p.node.LinkUp(peer, hello); err == nil {
 			p.links[peer] = l
 		}
 	})
@@ -97,11 +138,13 @@ func (h handler) Serve(ctx context.Context, peer identity.Node, stream io.ReadWr
 		delete(p.links, peer)
 		p.node.LinkDown(peer)
 	})
-	return p.read(ctx, peer, l, reader)
+	greeted <- hello
+	return p.read(ctx, peer, l)
 }
 
 // read verifies frames on the link's own goroutine, so that neighbours are verified in parallel.
-func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link, reader *wire.Reader) error {
+func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link) error {
+	reader := l.reader
 	frames := make([]wire.Frame, 0, maxTaken)
 	for {
 		var err error
@@ -112,6 +155,8 @@ func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link, reader *
 				frames, work = append(frames, frame), work+workOf(frame)
 			}
 		}
+		l.heard.Store(false)
+		l.prompt()
 		var backlogged bool
 		p.do(func() {
 			before := p.node.Wasted()
@@ -171,25 +216,22 @@ func workOf(frame wire.Frame) int {
 	return 1 + wire.Weight(frame)/bytesPerUnit
 }
 
-// write sends at the neighbour's pace. It takes frames only when it can write them, so none pile up.
-func (p *PubSub) write(ctx context.Context, peer identity.Node, l *link, writer *wire.Writer) error {
+// write sends at the neighbour's pace. A topic is given more only once its last frames have gone, so none pile up.
+func (p *PubSub) write(ctx context.Context, peer identity.Node, l *link) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-l.ready:
 		}
-		for {
-			var frames []wire.Frame
+		for wrote := true; wrote; {
 			p.do(func() {
 				if p.links[peer] == l {
-					frames = p.node.Next(peer)
+					p.node.Fill(peer, l.writer)
 				}
 			})
-			if len(frames) == 0 {
-				break
-			}
-			if err := writer.Write(frames...); err != nil {
+			var err error
+			if wrote, err = l.writer.Send(); err != nil {
 				return err
 			}
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/logging"
+	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -43,6 +44,7 @@ type PubSub struct {
 	closeErr  error
 
 	commit, retime, notify signal
+	shared                 mux.Shared
 
 	mu       sync.Mutex
 	node     *protocol.Node

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -150,8 +151,8 @@ type rogue struct {
 }
 
 func (r *rogue) Serve(_ context.Context, _ identity.Node, stream io.ReadWriteCloser) error {
-	_ = wire.NewWriter(stream, r.key).Hello(messages.NewEngineAdvert(r.key, r.key.Node(), time.Now()))
-	_, _ = stream.Write(r.says)
+	hello := wire.Encode(&wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(r.key, r.key.Node(), time.Now())}, r.key)
+	_, _ = stream.Write(slices.Concat(hello.Head, hello.Body, r.says))
 	_, err := io.Copy(io.Discard, stream)
 	select {
 	case r.ended <- err:
@@ -173,12 +174,11 @@ func TestAPeerThatForgesIsDisconnectedAndHonestTrafficGoesOn(t *testing.T) {
 		advert := &messages.TopicAdvert{Topic: chat, Name: "chat", Tags: []string{"genuine"}, Publisher: r.key.Engine()}
 		p2p := &messages.P2PMessage{Dst: behind.router.Key().Node(), Message: message}
 		must(t, errors.Join(advert.Sign(chatKey), p2p.Sign(r.key)))
-		var says bytes.Buffer
-		must(t, wire.NewWriter(&says, r.key).Write(map[string]wire.Frame{
+		says := wire.Encode(map[string]wire.Frame{
 			"run": &wire.Entry{Run: run, Advert: grant(r.key.Engine())}, "advert": advert,
 			"p2p": &wire.Routed{Path: []identity.Node{r.key.Node(), target.router.Key().Node(), p2p.Dst}, Body: p2p},
-		}[kind]))
-		r.says = bytes.Replace(says.Bytes(), []byte("genuine"), []byte("altered"), 1)
+		}[kind], r.key)
+		r.says = bytes.Replace(slices.Concat(says.Head, says.Body), []byte("genuine"), []byte("altered"), 1)
 
 		network, err := transport.New(transport.Config{Key: r.key, Peers: []string{target.addr}})
 		must(t, err)

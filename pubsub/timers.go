@@ -50,7 +50,9 @@ func (p *PubSub) runTimers() {
 				p.node.SetRoom(room)
 				for peer, l := range p.links {
 					if l.heard.Swap(false) || l.held.Load() {
-						p.node.Heard(peer, p.clock.lastNano)
+						p.node.Heard(peer)
+						l.writer.Reassure()
+						l.ready.raise()
 					}
 				}
 			})

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -119,13 +120,16 @@ func frameVectors() []vector {
 }
 
 func judgeFrames(in object) (object, error) {
-	reader := wire.NewReader(bytes.NewReader(in.bytes("bytes")), identity.Node(in.bytes("receiver")), identity.Node(in.bytes("sender")), func(wire.Advert) bool { return true })
-	engine, err := reader.Hello()
+	reader, _ := mux.Open(mux.Config{
+		In: bytes.NewReader(in.bytes("bytes")), Shared: &mux.Shared{}, Clock: func() int64 { return 1 },
+		Parser: &wire.Parser{Self: identity.Node(in.bytes("receiver")), Peer: identity.Node(in.bytes("sender")), Fresh: func(wire.Advert) bool { return true }},
+	})
+	hello, err := reader.Hello()
 	kinds := []string{}
 	for err == nil {
 		var f wire.Frame
 		if f, err = reader.Read(); errors.Is(err, io.EOF) {
-			return object{"engine": hex32(engine), "frames": kinds}, nil
+			return object{"engine": hex32(hello.Engine.Engine), "frames": kinds}, nil
 		}
 		if refused, ok := f.(*wire.Refused); ok && errors.Is(refused.Err, messages.ErrLaterVersion) {
 			err = refused.Err

@@ -25,7 +25,7 @@ import (
 
 // Format is the version of these keys and values. StoredNode holds it, since a
 // store of the user's own has no data directory to say so.
-const Format = 1
+const Format = 2
 
 // The first byte of each kind of key.
 const (

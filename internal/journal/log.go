@@ -16,6 +16,8 @@ type Log struct {
 	Topic identity.Topic
 	// Flags are its owner's, and are stored with it.
 	Flags uint32
+	// Parent, unless 0, is the ID of another log, whose gaps from ParentFirst up to but excluding ParentEnd this one fills in.
+	Parent, ParentFirst, ParentEnd uint64
 	// Needed is the earliest time from which a reader has ever started, or math.MaxInt64.
 	Needed int64
 
@@ -54,6 +56,13 @@ type Log struct {
 // NewLog returns an empty log. Nothing is stored until it changes.
 func (d *Disk) NewLog(id uint64, topic identity.Topic) *Log {
 	return &Log{ID: id, Topic: topic, Needed: math.MaxInt64, First: 1, Synced: 1, End: 1, storedFirst: 1, disk: d, byPublisher: map[identity.Engine]*Chain{}}
+}
+
+// StandFor has a new log fill in the gaps of parent from first up to but excluding end. It counts events on from count.
+func (l *Log) StandFor(parent *Log, first, end, count uint64) {
+	l.Parent, l.ParentFirst, l.ParentEnd = parent.ID, first, end
+	l.Count, l.FloorCount, l.SyncedCount = count, count, count
+	l.touch()
 }
 
 // Chain returns what the log knows of publisher, or nil.

@@ -60,6 +60,7 @@ func (l *Log) save() {
 		Topic: l.Topic.Bytes(), First: l.First, End: l.End, Bytes: l.Bytes, Offset: l.Offset, Events: l.Events,
 		Count: l.Count, FloorCount: l.FloorCount, FloorBorn: l.FloorBorn,
 		Horizon: l.Horizon, Forgotten: l.Forgotten, FloorForgotten: l.FloorForgotten, Flags: l.Flags, Needed: l.Needed,
+		Parent: l.Parent, ParentFirst: l.ParentFirst, ParentEnd: l.ParentEnd,
 	}))
 }
 
@@ -88,6 +89,7 @@ func (d *Disk) Load() (logs []*Log, err error) {
 		l.Bytes, l.Offset, l.Events, l.Flags, l.Needed = p.Bytes, p.Offset, p.Events, p.Flags, p.Needed
 		l.Count, l.SyncedCount, l.FloorCount, l.FloorBorn = p.Count, p.Count, p.FloorCount, p.FloorBorn
 		l.Horizon, l.Forgotten, l.FloorForgotten = p.Horizon, p.Forgotten, p.FloorForgotten
+		l.Parent, l.ParentFirst, l.ParentEnd = p.Parent, p.ParentFirst, p.ParentEnd
 		logs = append(logs, l)
 		return nil
 	})

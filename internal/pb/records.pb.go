@@ -400,6 +400,7 @@ type NodeAdvert struct {
 	Holds         []uint64               `protobuf:"fixed64,7,rep,packed,name=holds,proto3" json:"holds,omitempty"`     // short keys of the other topics it carries, ascending
 	Busy          bool                   `protobuf:"varint,8,opt,name=busy,proto3" json:"busy,omitempty"`               // it cannot store, so routes avoid it
 	Epoch         uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
+	Protocol      uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +494,13 @@ func (x *NodeAdvert) GetBusy() bool {
 func (x *NodeAdvert) GetEpoch() uint64 {
 	if x != nil {
 		return x.Epoch
+	}
+	return 0
+}
+
+func (x *NodeAdvert) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
 	}
 	return 0
 }
@@ -1498,7 +1506,7 @@ const file_records_proto_rawDesc = "" +
 	"\x06ACTIVE\x10\x00\x12\r\n" +
 	"\tWITHDRAWN\x10\x01\x12\v\n" +
 	"\aREVOKED\x10\x02\x12\v\n" +
-	"\aDELETED\x10\x03\"\xe2\x01\n" +
+	"\aDELETED\x10\x03\"\xfe\x01\n" +
 	"\n" +
 	"NodeAdvert\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
@@ -1509,7 +1517,9 @@ const file_records_proto_rawDesc = "" +
 	"\afollows\x18\x06 \x03(\x06R\afollows\x12\x14\n" +
 	"\x05holds\x18\a \x03(\x06R\x05holds\x12\x12\n" +
 	"\x04busy\x18\b \x01(\bR\x04busy\x12\x14\n" +
-	"\x05epoch\x18\t \x01(\x06R\x05epoch\"n\n" +
+	"\x05epoch\x18\t \x01(\x06R\x05epoch\x12\x1a\n" +
+	"\bprotocol\x18\n" +
+	" \x01(\rR\bprotocol\"n\n" +
 	"\fEngineAdvert\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\fR\x06engine\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\fR\x04node\x12\x18\n" +

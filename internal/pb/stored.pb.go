@@ -39,8 +39,12 @@ type StoredLog struct {
 	FloorForgotten uint64                 `protobuf:"varint,12,opt,name=floor_forgotten,json=floorForgotten,proto3" json:"floor_forgotten,omitempty"`
 	Flags          uint32                 `protobuf:"varint,13,opt,name=flags,proto3" json:"flags,omitempty"`
 	Needed         int64                  `protobuf:"fixed64,14,opt,name=needed,proto3" json:"needed,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// From format 2: the entries of another log that this one fills in, if it is not what lies behind a floor.
+	Parent        uint64 `protobuf:"fixed64,15,opt,name=parent,proto3" json:"parent,omitempty"`
+	ParentFirst   uint64 `protobuf:"varint,16,opt,name=parent_first,json=parentFirst,proto3" json:"parent_first,omitempty"`
+	ParentEnd     uint64 `protobuf:"varint,17,opt,name=parent_end,json=parentEnd,proto3" json:"parent_end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredLog) Reset() {
@@ -167,6 +171,27 @@ func (x *StoredLog) GetFlags() uint32 {
 func (x *StoredLog) GetNeeded() int64 {
 	if x != nil {
 		return x.Needed
+	}
+	return 0
+}
+
+func (x *StoredLog) GetParent() uint64 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+func (x *StoredLog) GetParentFirst() uint64 {
+	if x != nil {
+		return x.ParentFirst
+	}
+	return 0
+}
+
+func (x *StoredLog) GetParentEnd() uint64 {
+	if x != nil {
+		return x.ParentEnd
 	}
 	return 0
 }
@@ -624,7 +649,7 @@ var File_stored_proto protoreflect.FileDescriptor
 const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"\fstored.proto\x12\n" +
-	"hearsay.v1\x1a\rrecords.proto\x1a\fstream.proto\"\xf4\x02\n" +
+	"hearsay.v1\x1a\rrecords.proto\x1a\fstream.proto\"\xce\x03\n" +
 	"\tStoredLog\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x10\n" +
@@ -642,7 +667,11 @@ const file_stored_proto_rawDesc = "" +
 	"\tforgotten\x18\v \x01(\x04R\tforgotten\x12'\n" +
 	"\x0ffloor_forgotten\x18\f \x01(\x04R\x0efloorForgotten\x12\x14\n" +
 	"\x05flags\x18\r \x01(\rR\x05flags\x12\x16\n" +
-	"\x06needed\x18\x0e \x01(\x10R\x06needed\"\xe6\x01\n" +
+	"\x06needed\x18\x0e \x01(\x10R\x06needed\x12\x16\n" +
+	"\x06parent\x18\x0f \x01(\x06R\x06parent\x12!\n" +
+	"\fparent_first\x18\x10 \x01(\x04R\vparentFirst\x12\x1d\n" +
+	"\n" +
+	"parent_end\x18\x11 \x01(\x04R\tparentEnd\"\xe6\x01\n" +
 	"\vStoredChain\x12\x16\n" +
 	"\x06advert\x18\x01 \x01(\fR\x06advert\x12&\n" +
 	"\x05floor\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x05floor\x12\"\n" +

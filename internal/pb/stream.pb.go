@@ -73,7 +73,7 @@ func (x Cut_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cut_Cause.Descriptor instead.
 func (Cut_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{7, 0}
+	return file_stream_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // A frame of a kind that the receiver does not know counts as a Ping.
@@ -98,6 +98,9 @@ type Frame struct {
 	//	*Frame_Want
 	//	*Frame_Digest
 	//	*Frame_Routed
+	//	*Frame_Slice
+	//	*Frame_Received
+	//	*Frame_Arriving
 	Kind          isFrame_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -293,6 +296,33 @@ func (x *Frame) GetRouted() *Routed {
 	return nil
 }
 
+func (x *Frame) GetSlice() *Slice {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Slice); ok {
+			return x.Slice
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetReceived() *Received {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Received); ok {
+			return x.Received
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetArriving() *Arriving {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Arriving); ok {
+			return x.Arriving
+		}
+	}
+	return nil
+}
+
 type isFrame_Kind interface {
 	isFrame_Kind()
 }
@@ -365,6 +395,19 @@ type Frame_Routed struct {
 	Routed *Routed `protobuf:"bytes,17,opt,name=routed,proto3,oneof"`
 }
 
+type Frame_Slice struct {
+	// These are of version 2. On a link of version 1 they count as a Ping.
+	Slice *Slice `protobuf:"bytes,18,opt,name=slice,proto3,oneof"`
+}
+
+type Frame_Received struct {
+	Received *Received `protobuf:"bytes,19,opt,name=received,proto3,oneof"`
+}
+
+type Frame_Arriving struct {
+	Arriving *Arriving `protobuf:"bytes,20,opt,name=arriving,proto3,oneof"`
+}
+
 func (*Frame_Entry) isFrame_Kind() {}
 
 func (*Frame_Hello) isFrame_Kind() {}
@@ -399,11 +442,18 @@ func (*Frame_Digest) isFrame_Kind() {}
 
 func (*Frame_Routed) isFrame_Kind() {}
 
+func (*Frame_Slice) isFrame_Kind() {}
+
+func (*Frame_Received) isFrame_Kind() {}
+
+func (*Frame_Arriving) isFrame_Kind() {}
+
 // Hello is the first frame in each direction.
 type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // the newest that the sender speaks; both use the lower
 	Engine        []byte                 `protobuf:"bytes,2,opt,name=engine,proto3" json:"engine,omitempty"`    // an Advert that places the sender's PubSub engine on the sender
+	Parts         []*Part                `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`      // version 2: the bodies that the receiver had begun to send on an earlier stream
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -452,6 +502,275 @@ func (x *Hello) GetEngine() []byte {
 	return nil
 }
 
+func (x *Hello) GetParts() []*Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// Part says how much of a sliced body its receiver has kept.
+type Part struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Length        uint32                 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Part) Reset() {
+	*x = Part{}
+	mi := &file_stream_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Part) ProtoMessage() {}
+
+func (x *Part) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Part.ProtoReflect.Descriptor instead.
+func (*Part) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Part) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Part) GetLength() uint32 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+// Slice is a piece of a bundle: one or more frames, each after its length.
+// The bundle is head, and then the body, inflated if need be.
+type Slice struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Bundle uint64                 `protobuf:"varint,1,opt,name=bundle,proto3" json:"bundle,omitempty"` // tells it from the other bundles that are open
+	Data   []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`      // the body's next bytes
+	// Only the slice that opens a bundle has the rest.
+	Size          uint32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"` // of the whole body, as sent; at least 1
+	Head          []byte `protobuf:"bytes,4,opt,name=head,proto3" json:"head,omitempty"`
+	Deflated      bool   `protobuf:"varint,5,opt,name=deflated,proto3" json:"deflated,omitempty"` // the body is a raw DEFLATE stream
+	Key           []byte `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`            // 16 bytes that name the body, if it can be resumed
+	Offset        uint32 `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`     // the length of the Part with that key, which data follows
+	Topic         []byte `protobuf:"bytes,8,opt,name=topic,proto3" json:"topic,omitempty"`        // if the bundle holds runs, theirs
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Slice) Reset() {
+	*x = Slice{}
+	mi := &file_stream_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Slice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Slice) ProtoMessage() {}
+
+func (x *Slice) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Slice.ProtoReflect.Descriptor instead.
+func (*Slice) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Slice) GetBundle() uint64 {
+	if x != nil {
+		return x.Bundle
+	}
+	return 0
+}
+
+func (x *Slice) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Slice) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Slice) GetHead() []byte {
+	if x != nil {
+		return x.Head
+	}
+	return nil
+}
+
+func (x *Slice) GetDeflated() bool {
+	if x != nil {
+		return x.Deflated
+	}
+	return false
+}
+
+func (x *Slice) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Slice) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Slice) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+// Received acknowledges frames.
+type Received struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bytes         uint64                 `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"` // of all frames after Hello, with their lengths, but for those of this kind
+	Clock         uint64                 `protobuf:"varint,2,opt,name=clock,proto3" json:"clock,omitempty"` // when the last of them came, in microseconds from any fixed moment
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Received) Reset() {
+	*x = Received{}
+	mi := &file_stream_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Received) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Received) ProtoMessage() {}
+
+func (x *Received) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Received.ProtoReflect.Descriptor instead.
+func (*Received) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Received) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Received) GetClock() uint64 {
+	if x != nil {
+		return x.Clock
+	}
+	return 0
+}
+
+// Arriving says that a run of the topic is on its way to the sender, over a slow link.
+type Arriving struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Hops          uint32                 `protobuf:"varint,2,opt,name=hops,proto3" json:"hops,omitempty"` // links between that one and the receiver
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Arriving) Reset() {
+	*x = Arriving{}
+	mi := &file_stream_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Arriving) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Arriving) ProtoMessage() {}
+
+func (x *Arriving) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Arriving.ProtoReflect.Descriptor instead.
+func (*Arriving) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Arriving) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+func (x *Arriving) GetHops() uint32 {
+	if x != nil {
+		return x.Hops
+	}
+	return 0
+}
+
 // Ping keeps a quiet link from counting as stalled.
 type Ping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -462,7 +781,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_stream_proto_msgTypes[2]
+	mi := &file_stream_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -474,7 +793,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[2]
+	mi := &file_stream_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -487,7 +806,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{2}
+	return file_stream_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ping) GetSynced() bool {
@@ -509,7 +828,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_stream_proto_msgTypes[3]
+	mi := &file_stream_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +840,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[3]
+	mi := &file_stream_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +853,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{3}
+	return file_stream_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Entry) GetRun() []byte {
@@ -570,7 +889,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_stream_proto_msgTypes[4]
+	mi := &file_stream_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +901,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[4]
+	mi := &file_stream_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +914,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{4}
+	return file_stream_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ack) GetTopic() []byte {
@@ -630,7 +949,7 @@ type Heads struct {
 
 func (x *Heads) Reset() {
 	*x = Heads{}
-	mi := &file_stream_proto_msgTypes[5]
+	mi := &file_stream_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +961,7 @@ func (x *Heads) String() string {
 func (*Heads) ProtoMessage() {}
 
 func (x *Heads) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[5]
+	mi := &file_stream_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +974,7 @@ func (x *Heads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heads.ProtoReflect.Descriptor instead.
 func (*Heads) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{5}
+	return file_stream_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Heads) GetTopic() []byte {
@@ -685,7 +1004,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_stream_proto_msgTypes[6]
+	mi := &file_stream_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +1016,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[6]
+	mi := &file_stream_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +1029,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{6}
+	return file_stream_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Mark) GetSeq() uint64 {
@@ -757,7 +1076,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_stream_proto_msgTypes[7]
+	mi := &file_stream_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1088,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[7]
+	mi := &file_stream_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1101,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{7}
+	return file_stream_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Cut) GetTopic() []byte {
@@ -844,7 +1163,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_stream_proto_msgTypes[8]
+	mi := &file_stream_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1175,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[8]
+	mi := &file_stream_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1188,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{8}
+	return file_stream_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Keep) GetTopic() []byte {
@@ -891,7 +1210,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_stream_proto_msgTypes[9]
+	mi := &file_stream_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1222,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[9]
+	mi := &file_stream_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1235,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{9}
+	return file_stream_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Kept) GetTopic() []byte {
@@ -951,7 +1270,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -963,7 +1282,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -976,7 +1295,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{10}
+	return file_stream_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Offer) GetListings() []byte {
@@ -1004,7 +1323,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1335,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1348,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{11}
+	return file_stream_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Want) GetKeys() []byte {
@@ -1056,7 +1375,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1387,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1400,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{12}
+	return file_stream_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Digest) GetSum() uint64 {
@@ -1107,7 +1426,7 @@ type Routed struct {
 
 func (x *Routed) Reset() {
 	*x = Routed{}
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1438,7 @@ func (x *Routed) String() string {
 func (*Routed) ProtoMessage() {}
 
 func (x *Routed) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1451,7 @@ func (x *Routed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Routed.ProtoReflect.Descriptor instead.
 func (*Routed) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{13}
+	return file_stream_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Routed) GetPath() [][]byte {
@@ -1200,22 +1519,26 @@ func (*Routed_Page) isRouted_Kind() {}
 
 // Fetch asks any node for events, or with probe whether it has any that are later.
 type Fetch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Id            uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
-	Ranges        []*Fetch_Range         `protobuf:"bytes,3,rep,name=ranges,proto3" json:"ranges,omitempty"`
-	Probe         bool                   `protobuf:"varint,4,opt,name=probe,proto3" json:"probe,omitempty"`
-	MaxBytes      uint32                 `protobuf:"varint,5,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"` // the page should stop at about this size
-	Open          bool                   `protobuf:"varint,6,opt,name=open,proto3" json:"open,omitempty"`                         // with probe: publishers that ranges do not name are wanted too, as in a Subscribe
-	Horizon       int64                  `protobuf:"fixed64,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
-	Forgotten     uint64                 `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Id        uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
+	Ranges    []*Fetch_Range         `protobuf:"bytes,3,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	Probe     bool                   `protobuf:"varint,4,opt,name=probe,proto3" json:"probe,omitempty"`
+	MaxBytes  uint32                 `protobuf:"varint,5,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"` // the page should stop at about this size
+	Open      bool                   `protobuf:"varint,6,opt,name=open,proto3" json:"open,omitempty"`                         // with probe: publishers that ranges do not name are wanted too, as in a Subscribe
+	Horizon   int64                  `protobuf:"fixed64,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
+	Forgotten uint64                 `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// The rest are of version 2.
+	Transfer      bool      `protobuf:"varint,9,opt,name=transfer,proto3" json:"transfer,omitempty"` // answer with page after page; with no ranges, this only acknowledges them
+	Received      *Received `protobuf:"bytes,10,opt,name=received,proto3" json:"received,omitempty"` // of the runs and fragments in the transfer's pages
+	Part          *Part     `protobuf:"bytes,11,opt,name=part,proto3" json:"part,omitempty"`         // the start of a run, from an earlier transfer; its key is the Fragment's
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1550,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1563,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{14}
+	return file_stream_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Fetch) GetTopic() []byte {
@@ -1299,20 +1622,45 @@ func (x *Fetch) GetForgotten() uint64 {
 	return 0
 }
 
+func (x *Fetch) GetTransfer() bool {
+	if x != nil {
+		return x.Transfer
+	}
+	return false
+}
+
+func (x *Fetch) GetReceived() *Received {
+	if x != nil {
+		return x.Received
+	}
+	return nil
+}
+
+func (x *Fetch) GetPart() *Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
 // Page answers a Fetch: entries in the holder's order, or the cut that stands in the way, or neither.
 type Page struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Id            uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
-	Entries       []*Entry               `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
-	Cut           *Cut                   `protobuf:"bytes,4,opt,name=cut,proto3" json:"cut,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Topic   []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Id      uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
+	Entries []*Entry               `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
+	Cut     *Cut                   `protobuf:"bytes,4,opt,name=cut,proto3" json:"cut,omitempty"`
+	// The rest are of version 2, in answer to a Fetch with transfer.
+	Offset        uint64    `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`    // bytes of runs and fragments in the transfer's earlier pages
+	More          bool      `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`        // the transfer goes on
+	Fragment      *Fragment `protobuf:"bytes,7,opt,name=fragment,proto3" json:"fragment,omitempty"` // follows the entries
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1672,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1685,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{15}
+	return file_stream_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -1368,6 +1716,113 @@ func (x *Page) GetCut() *Cut {
 	return nil
 }
 
+func (x *Page) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Page) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *Page) GetFragment() *Fragment {
+	if x != nil {
+		return x.Fragment
+	}
+	return nil
+}
+
+// Fragment is a piece of a run that is too large for a Page on a slow path.
+type Fragment struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Key    []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`    // 16 bytes that name the run
+	Size   uint32                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"` // of the run
+	Offset uint32                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Data   []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// As in an Entry. Only the run's last fragment has them.
+	Age           uint64 `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`
+	Advert        []byte `protobuf:"bytes,6,opt,name=advert,proto3" json:"advert,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fragment) Reset() {
+	*x = Fragment{}
+	mi := &file_stream_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fragment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fragment) ProtoMessage() {}
+
+func (x *Fragment) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
+func (*Fragment) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Fragment) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Fragment) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Fragment) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Fragment) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *Fragment) GetAge() uint64 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
+func (x *Fragment) GetAdvert() []byte {
+	if x != nil {
+		return x.Advert
+	}
+	return nil
+}
+
 type Fetch_Range struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
@@ -1380,7 +1835,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1392,7 +1847,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1405,7 +1860,7 @@ func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch_Range.ProtoReflect.Descriptor instead.
 func (*Fetch_Range) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{14, 0}
+	return file_stream_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Fetch_Range) GetPublisher() []byte {
@@ -1441,7 +1896,7 @@ var File_stream_proto protoreflect.FileDescriptor
 const file_stream_proto_rawDesc = "" +
 	"\n" +
 	"\fstream.proto\x12\n" +
-	"hearsay.v1\x1a\rrecords.proto\"\xc4\x05\n" +
+	"hearsay.v1\x1a\rrecords.proto\"\xd7\x06\n" +
 	"\x05Frame\x12)\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.hearsay.v1.EntryH\x00R\x05entry\x12)\n" +
 	"\x05hello\x18\x02 \x01(\v2\x11.hearsay.v1.HelloH\x00R\x05hello\x12&\n" +
@@ -1460,11 +1915,33 @@ const file_stream_proto_rawDesc = "" +
 	"\x05offer\x18\x0e \x01(\v2\x11.hearsay.v1.OfferH\x00R\x05offer\x12&\n" +
 	"\x04want\x18\x0f \x01(\v2\x10.hearsay.v1.WantH\x00R\x04want\x12,\n" +
 	"\x06digest\x18\x10 \x01(\v2\x12.hearsay.v1.DigestH\x00R\x06digest\x12,\n" +
-	"\x06routed\x18\x11 \x01(\v2\x12.hearsay.v1.RoutedH\x00R\x06routedB\x06\n" +
-	"\x04kind\"9\n" +
+	"\x06routed\x18\x11 \x01(\v2\x12.hearsay.v1.RoutedH\x00R\x06routed\x12)\n" +
+	"\x05slice\x18\x12 \x01(\v2\x11.hearsay.v1.SliceH\x00R\x05slice\x122\n" +
+	"\breceived\x18\x13 \x01(\v2\x14.hearsay.v1.ReceivedH\x00R\breceived\x122\n" +
+	"\barriving\x18\x14 \x01(\v2\x14.hearsay.v1.ArrivingH\x00R\barrivingB\x06\n" +
+	"\x04kind\"a\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
-	"\x06engine\x18\x02 \x01(\fR\x06engine\"\x1e\n" +
+	"\x06engine\x18\x02 \x01(\fR\x06engine\x12&\n" +
+	"\x05parts\x18\x03 \x03(\v2\x10.hearsay.v1.PartR\x05parts\"0\n" +
+	"\x04Part\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
+	"\x06length\x18\x02 \x01(\rR\x06length\"\xb7\x01\n" +
+	"\x05Slice\x12\x16\n" +
+	"\x06bundle\x18\x01 \x01(\x04R\x06bundle\x12\x12\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\x12\x12\n" +
+	"\x04head\x18\x04 \x01(\fR\x04head\x12\x1a\n" +
+	"\bdeflated\x18\x05 \x01(\bR\bdeflated\x12\x10\n" +
+	"\x03key\x18\x06 \x01(\fR\x03key\x12\x16\n" +
+	"\x06offset\x18\a \x01(\rR\x06offset\x12\x14\n" +
+	"\x05topic\x18\b \x01(\fR\x05topic\"6\n" +
+	"\bReceived\x12\x14\n" +
+	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12\x14\n" +
+	"\x05clock\x18\x02 \x01(\x04R\x05clock\"4\n" +
+	"\bArriving\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x12\n" +
+	"\x04hops\x18\x02 \x01(\rR\x04hops\"\x1e\n" +
 	"\x04Ping\x12\x16\n" +
 	"\x06synced\x18\x01 \x01(\bR\x06synced\"C\n" +
 	"\x05Entry\x12\x10\n" +
@@ -1515,7 +1992,7 @@ const file_stream_proto_rawDesc = "" +
 	"\x03p2p\x18\x02 \x01(\fH\x00R\x03p2p\x12\x16\n" +
 	"\x05fetch\x18\x03 \x01(\fH\x00R\x05fetch\x12\x14\n" +
 	"\x04page\x18\x04 \x01(\fH\x00R\x04pageB\x06\n" +
-	"\x04kind\"\xc4\x02\n" +
+	"\x04kind\"\xb8\x03\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12/\n" +
@@ -1524,17 +2001,31 @@ const file_stream_proto_rawDesc = "" +
 	"\tmax_bytes\x18\x05 \x01(\rR\bmaxBytes\x12\x12\n" +
 	"\x04open\x18\x06 \x01(\bR\x04open\x12\x18\n" +
 	"\ahorizon\x18\a \x01(\x10R\ahorizon\x12\x1c\n" +
-	"\tforgotten\x18\b \x01(\x04R\tforgotten\x1ae\n" +
+	"\tforgotten\x18\b \x01(\x04R\tforgotten\x12\x1a\n" +
+	"\btransfer\x18\t \x01(\bR\btransfer\x120\n" +
+	"\breceived\x18\n" +
+	" \x01(\v2\x14.hearsay.v1.ReceivedR\breceived\x12$\n" +
+	"\x04part\x18\v \x01(\v2\x10.hearsay.v1.PartR\x04part\x1ae\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x14\n" +
 	"\x05until\x18\x03 \x01(\x04R\x05until\x12\x12\n" +
-	"\x04time\x18\x04 \x01(\x10R\x04time\"|\n" +
+	"\x04time\x18\x04 \x01(\x10R\x04time\"\xda\x01\n" +
 	"\x04Page\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12+\n" +
 	"\aentries\x18\x03 \x03(\v2\x11.hearsay.v1.EntryR\aentries\x12!\n" +
-	"\x03cut\x18\x04 \x01(\v2\x0f.hearsay.v1.CutR\x03cutB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
+	"\x03cut\x18\x04 \x01(\v2\x0f.hearsay.v1.CutR\x03cut\x12\x16\n" +
+	"\x06offset\x18\x05 \x01(\x04R\x06offset\x12\x12\n" +
+	"\x04more\x18\x06 \x01(\bR\x04more\x120\n" +
+	"\bfragment\x18\a \x01(\v2\x14.hearsay.v1.FragmentR\bfragment\"\x86\x01\n" +
+	"\bFragment\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\rR\x04size\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\rR\x06offset\x12\x12\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x10\n" +
+	"\x03age\x18\x05 \x01(\x04R\x03age\x12\x16\n" +
+	"\x06advert\x18\x06 \x01(\fR\x06advertB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
 
 var (
 	file_stream_proto_rawDescOnce sync.Once
@@ -1549,55 +2040,67 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_stream_proto_goTypes = []any{
 	(Cut_Cause)(0),      // 0: hearsay.v1.Cut.Cause
 	(*Frame)(nil),       // 1: hearsay.v1.Frame
 	(*Hello)(nil),       // 2: hearsay.v1.Hello
-	(*Ping)(nil),        // 3: hearsay.v1.Ping
-	(*Entry)(nil),       // 4: hearsay.v1.Entry
-	(*Ack)(nil),         // 5: hearsay.v1.Ack
-	(*Heads)(nil),       // 6: hearsay.v1.Heads
-	(*Mark)(nil),        // 7: hearsay.v1.Mark
-	(*Cut)(nil),         // 8: hearsay.v1.Cut
-	(*Keep)(nil),        // 9: hearsay.v1.Keep
-	(*Kept)(nil),        // 10: hearsay.v1.Kept
-	(*Offer)(nil),       // 11: hearsay.v1.Offer
-	(*Want)(nil),        // 12: hearsay.v1.Want
-	(*Digest)(nil),      // 13: hearsay.v1.Digest
-	(*Routed)(nil),      // 14: hearsay.v1.Routed
-	(*Fetch)(nil),       // 15: hearsay.v1.Fetch
-	(*Page)(nil),        // 16: hearsay.v1.Page
-	(*Fetch_Range)(nil), // 17: hearsay.v1.Fetch.Range
-	(*Ref)(nil),         // 18: hearsay.v1.Ref
-	(*Head)(nil),        // 19: hearsay.v1.Head
+	(*Part)(nil),        // 3: hearsay.v1.Part
+	(*Slice)(nil),       // 4: hearsay.v1.Slice
+	(*Received)(nil),    // 5: hearsay.v1.Received
+	(*Arriving)(nil),    // 6: hearsay.v1.Arriving
+	(*Ping)(nil),        // 7: hearsay.v1.Ping
+	(*Entry)(nil),       // 8: hearsay.v1.Entry
+	(*Ack)(nil),         // 9: hearsay.v1.Ack
+	(*Heads)(nil),       // 10: hearsay.v1.Heads
+	(*Mark)(nil),        // 11: hearsay.v1.Mark
+	(*Cut)(nil),         // 12: hearsay.v1.Cut
+	(*Keep)(nil),        // 13: hearsay.v1.Keep
+	(*Kept)(nil),        // 14: hearsay.v1.Kept
+	(*Offer)(nil),       // 15: hearsay.v1.Offer
+	(*Want)(nil),        // 16: hearsay.v1.Want
+	(*Digest)(nil),      // 17: hearsay.v1.Digest
+	(*Routed)(nil),      // 18: hearsay.v1.Routed
+	(*Fetch)(nil),       // 19: hearsay.v1.Fetch
+	(*Page)(nil),        // 20: hearsay.v1.Page
+	(*Fragment)(nil),    // 21: hearsay.v1.Fragment
+	(*Fetch_Range)(nil), // 22: hearsay.v1.Fetch.Range
+	(*Ref)(nil),         // 23: hearsay.v1.Ref
+	(*Head)(nil),        // 24: hearsay.v1.Head
 }
 var file_stream_proto_depIdxs = []int32{
-	4,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
+	8,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
 	2,  // 1: hearsay.v1.Frame.hello:type_name -> hearsay.v1.Hello
-	3,  // 2: hearsay.v1.Frame.ping:type_name -> hearsay.v1.Ping
-	5,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
-	5,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
-	6,  // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
-	8,  // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
-	9,  // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
-	10, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
-	11, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
-	12, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
-	13, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
-	14, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
-	18, // 13: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	19, // 14: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
-	0,  // 15: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
-	7,  // 16: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	17, // 17: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
-	4,  // 18: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	8,  // 19: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	7,  // 2: hearsay.v1.Frame.ping:type_name -> hearsay.v1.Ping
+	9,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
+	9,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
+	10, // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
+	12, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
+	13, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
+	14, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
+	15, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
+	16, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
+	17, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
+	18, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
+	4,  // 13: hearsay.v1.Frame.slice:type_name -> hearsay.v1.Slice
+	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
+	6,  // 15: hearsay.v1.Frame.arriving:type_name -> hearsay.v1.Arriving
+	3,  // 16: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
+	23, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	24, // 18: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	0,  // 19: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
+	11, // 20: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
+	22, // 21: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	5,  // 22: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
+	3,  // 23: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
+	8,  // 24: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	12, // 25: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	21, // 26: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -1624,8 +2127,11 @@ func file_stream_proto_init() {
 		(*Frame_Want)(nil),
 		(*Frame_Digest)(nil),
 		(*Frame_Routed)(nil),
+		(*Frame_Slice)(nil),
+		(*Frame_Received)(nil),
+		(*Frame_Arriving)(nil),
 	}
-	file_stream_proto_msgTypes[13].OneofWrappers = []any{
+	file_stream_proto_msgTypes[17].OneofWrappers = []any{
 		(*Routed_P2P)(nil),
 		(*Routed_Fetch)(nil),
 		(*Routed_Page)(nil),
@@ -1636,7 +2142,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

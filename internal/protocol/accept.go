@@ -24,8 +24,9 @@ const (
 func (t *topic) accept(log *journal.Log, e *wire.Entry, from identity.Node) verdict {
 	n, run := t.n, e.Run
 	publisher, last := run.Publisher(), run.Last()
-	if log == t.past {
-		last = min(last, t.floorOf(publisher))
+	fill := t.fills.of(log)
+	if fill != nil {
+		last = min(last, fill.spanOf(publisher).To.Seq)
 	}
 	advert := e.Advert
 	if advert != nil {
@@ -53,13 +54,13 @@ func (t *topic) accept(log *journal.Log, e *wire.Entry, from identity.Node) verd
 		return unfit
 	case !t.covers(log, run.Prev) || !t.coversAll(log, run.Deps):
 		return t.refuse(&n.refusals.Unordered, unfit, run, "it came before an event that it depends on")
-	case c == nil && (log == t.past || !t.roomForPublisher()):
+	case c == nil && (fill != nil || !t.roomForPublisher()):
 		return t.refuse(&n.refusals.OverLimit, unfit, run, "the topic has too many publishers")
 	}
 	// What a peer says of a run's age can only make it older than its publisher says.
 	born := min(max(n.now-e.Age, run.Time), n.now)
-	if log == t.past {
-		born = min(born, t.log.Chain(publisher).FloorBorn)
+	if fill != nil {
+		born = min(born, fill.spanOf(publisher).born)
 	}
 	if run.Prev.Seq > top { // only the horizon let it in
 		before := wire.Mark{Seq: run.Prev.Seq, Time: run.Prev.Time, Head: run.Head()}
@@ -82,6 +83,9 @@ func (t *topic) refuse(counter *uint64, v verdict, run *messages.Run, why string
 
 // covers reports whether ref's event is in log, in a gap of it, or past waiting for.
 func (t *topic) covers(log *journal.Log, ref messages.Ref) bool {
+	if f := t.fills.of(log); f != nil && log.Chain(ref.Publisher) == nil {
+		return f.precedes(ref)
+	}
 	return log.Top(ref.Publisher) >= t.standing(ref.Publisher, ref.Seq) || log.Horizon > 0 && ref.Time <= log.Horizon
 }
 
@@ -103,13 +107,6 @@ func (t *topic) lacks(log *journal.Log, ref messages.Ref) bool {
 	return seq > 0 && ref.Time > log.Horizon
 }
 
-func (t *topic) floorOf(publisher identity.Engine) uint64 {
-	if c := t.log.Chain(publisher); c != nil {
-		return c.Floor.Seq
-	}
-	return 0
-}
-
 func (t *topic) appendRun(log *journal.Log, c *journal.Chain, run *messages.Run, last uint64, born int64) *journal.Entry {
 	e := log.AppendRun(c, run, last, born)
 	for _, dep := range run.Deps {
@@ -119,15 +116,14 @@ func (t *topic) appendRun(log *journal.Log, c *journal.Chain, run *messages.Run,
 	}
 	t.extendFrontier(c.Top.Ref())
 	t.n.retained += e.Size
-	t.activeAt = t.n.now
+	t.activeAt, t.n.surveyor.activeAt = t.n.now, t.n.now
 	t.touch()
 	return e
 }
 
 func (t *topic) appendGap(log *journal.Log, marks []wire.Mark, reason messages.GapReason, born, horizon int64, forgotten uint64) {
 	e := log.AppendGap(marks, reason, born, horizon, forgotten)
-	t.n.cfg.Log.Warn("giving up events", "topic", t.id, "events", e.Len(), "reason", reason)
-	t.counters.Missed += e.Len()
+	t.countMissed(e.Len(), reason)
 	t.n.retained += e.Size
 	t.touch()
 }

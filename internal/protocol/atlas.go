@@ -59,6 +59,7 @@ func (n *Node) redraw() {
 		}
 	}
 	n.graph, n.graphStale, n.graphAt = n.directory.Graph(n.advert, fresh), false, n.now
+	n.surveyor.activeAt = n.now
 	if revived := n.directory.Revive(n.graph); len(revived) > 0 {
 		n.offer(revived)
 		n.sweepAt = min(n.sweepAt, max(n.sweptAt+second/2, n.now+millisecond))

@@ -16,6 +16,8 @@ const (
 	millisecond = int64(time.Millisecond)
 	second      = int64(time.Second)
 	never       = math.MaxInt64
+	// forever is a duration that can still be added to a time.
+	forever = 1 << 61
 )
 
 // The limits on what a node holds.
@@ -37,7 +39,8 @@ type Config struct {
 	// Store is only read. Its writes come out of TakeCommit.
 	Store     engine.Store
 	Retention engine.Retention
-	GapAfter  time.Duration
+	// GapAfter is as in pubsub.Config.
+	GapAfter time.Duration
 	// OldKey says that Key may have signed events that Store lacks, and AwaitPeers that a peer to ask is on its way.
 	OldKey, AwaitPeers bool
 	// Seed is the source of all the node's randomness.
@@ -66,8 +69,7 @@ func (c *Config) setDefaults() {
 	r.Bytes = min(cmp.Or(r.Bytes, perTopic), r.TotalBytes)
 	r.RelayBytes = min(cmp.Or(r.RelayBytes, 64<<20), r.Bytes)
 	r.Events = cmp.Or(r.Events, math.MaxUint64)
-	r.Age = min(cmp.Or(r.Age, 7*24*time.Hour), 1<<61)
-	c.GapAfter = min(cmp.Or(c.GapAfter, 10*time.Second), 1<<59)
+	r.Age = min(cmp.Or(r.Age, 7*24*time.Hour), forever)
 	c.CacheBytes = cmp.Or(c.CacheBytes, 8<<20)
 	c.SkipBytes = cmp.Or(c.SkipBytes, 1<<20)
 	c.RetiredPublishers = cmp.Or(c.RetiredPublishers, 1024)

@@ -18,6 +18,7 @@ type Cursor struct {
 	at place.Place
 	// end, once the cursor is stopped, is its end in the main log, and endCount the events before that.
 	end, endCount uint64
+	openedAt      int64
 	missed        missedList
 	err           error
 
@@ -37,7 +38,7 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 	}
 	t.replan()
 	t.retain(false)
-	c := &Cursor{t: t, end: never, wake: options.Wake}
+	c := &Cursor{t: t, end: never, openedAt: n.now, wake: options.Wake}
 	if options.Durable != "" {
 		err = c.openDurable(options, done)
 	} else if err = c.start(options.Start); err == nil {
@@ -58,10 +59,11 @@ func (c *Cursor) enter(log *journal.Log) {
 
 // readable reports whether Read has something to return or to look at.
 func (c *Cursor) readable() bool {
-	if c.log == c.t.past {
-		return c.at.Entry < c.log.Synced || c.t.backfilled && c.at.Entry == c.log.End
+	atEnd := c.at.Entry >= c.end
+	if c.log != c.t.log {
+		atEnd = c.at.Entry == c.log.End
 	}
-	return c.at.Entry < c.log.Synced || c.at.Entry >= c.end
+	return (c.at.Entry < c.log.Synced || atEnd) && c.awaitedFill() == nil
 }
 
 func (c *Cursor) prompt() {
@@ -74,7 +76,7 @@ func (c *Cursor) prompt() {
 }
 
 // Read returns the next items. With none, more says whether to call again at once;
-// otherwise Wake is called when there may be some.
+// otherwise Wake is called when there may be some. It needs a Flush only if MustFlush says so.
 func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) {
 	if c.err != nil {
 		return nil, false, c.err
@@ -87,10 +89,11 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 		return items, true, nil
 	}
 	var entries []*journal.Entry
-	for steps := 0; c.readable() && steps < maxSteps && (maxBytes > 0 || len(items) == 0); steps++ {
+	for steps := 0; len(c.missed.gaps) == 0 && c.readable() && steps < maxSteps && (maxBytes > 0 || len(items) == 0); steps++ {
 		switch {
-		case c.log == c.t.past && c.at.Entry == c.log.End:
-			c.enter(c.t.log)
+		case c.log != c.t.log && c.at.Entry == c.log.End:
+			f := c.t.fills.of(c.log)
+			c.leave(f, topMark, f.reason)
 			continue
 		case c.log == c.t.log && c.at.Entry >= c.end:
 			err = io.EOF
@@ -98,6 +101,10 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 			if entries, err = c.log.Entries(c.at.Entry); err != nil {
 				c.t.n.readFailed(c.t, err)
 			}
+		}
+		if err == nil && entries[0].Kind == journal.Gap && c.detour(entries[0]) {
+			entries = nil
+			continue
 		}
 		if err == nil {
 			items, err = c.readEntry(items, entries[0])
@@ -111,7 +118,7 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 		maxBytes -= int(entries[0].Size)
 		c.at.Entry, c.at.Seq, c.at.Count, entries = entries[0].Pos+1, 0, entries[0].Count, entries[1:]
 	}
-	more = c.readable()
+	more = len(c.missed.gaps) > 0 || c.readable()
 	c.waiting = !more
 	return items, more, nil
 }
@@ -204,15 +211,15 @@ func (c *Cursor) Lag() uint64 {
 	if c.err != nil {
 		return 0
 	}
-	main := c.t.log
-	last := main.SyncedCount
+	last := c.t.log.SyncedCount
 	if c.end != never {
 		last = c.endCount
 	}
-	if c.log == main {
-		return c.missed.count + last - min(c.at.Count, last)
+	lag, count := c.missed.count, c.at.Count
+	for f := c.t.fills.of(c.log); f != nil; f = c.t.fills.of(f.parent) {
+		lag, count = lag+f.log.SyncedCount-min(count, f.log.SyncedCount), f.endCount
 	}
-	return c.missed.count + c.log.SyncedCount - min(c.at.Count, c.log.SyncedCount) + last - min(main.FloorCount, last)
+	return lag + last - min(count, last)
 }
 
 // Stop makes the durable end of the log the cursor's end.

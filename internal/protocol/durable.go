@@ -70,7 +70,7 @@ func (c *Cursor) openDurable(options engine.CursorOptions, done func(error)) err
 	case t.storedCursors() >= maxDurablesPerTopic:
 		return fmt.Errorf("%w: a topic takes at most %d durable readers; remove one", messages.ErrLimit, maxDurablesPerTopic)
 	default:
-		stored = &Cursor{t: t, end: never}
+		stored = &Cursor{t: t, end: never, openedAt: never}
 		if err := cmp.Or(t.n.Health(), stored.start(options.Start)); err != nil {
 			return err
 		}
@@ -101,12 +101,10 @@ func (c *Cursor) Ack(item engine.Item) {
 	}
 	at, t := place.Of(item.At), c.t
 	at.Tag = 0 // it is stored with the log, and so restored with it
-	ahead := at.Log == s.at.Log && cmp.Or(cmp.Compare(at.Entry, s.at.Entry), cmp.Compare(at.Seq, s.at.Seq)) >= 0
+	log := t.logByID(at.Log)
 	switch {
-	case ahead || at.Log == t.log.ID && s.log == t.past:
-		if at.Log == t.log.ID {
-			s.log = t.log
-		}
+	case log != nil && cmp.Or(t.fills.compare(log, at.Entry, s.log, s.at.Entry), cmp.Compare(at.Seq, s.at.Seq)) >= 0:
+		s.log = log
 		if item.Gap != nil && at == s.at { // retention may have added to the list since this gap was read
 			s.missed.forgive(*item.Gap)
 		} else {
@@ -153,7 +151,7 @@ func (n *Node) loadReader(key, value []byte) error {
 	t := n.byTopic[d.Topic(key[:split])]
 	saved, err := messages.ParsePosition(p.Position)
 	at := place.Of(saved)
-	c := &Cursor{t: t, at: at, end: never, durable: durable{name: string(key[split:]), selector: p.Selector}}
+	c := &Cursor{t: t, at: at, end: never, openedAt: never, durable: durable{name: string(key[split:]), selector: p.Selector}}
 	for _, stored := range p.Missed {
 		gap := messages.Gap{Publisher: d.Key(stored.Publisher), First: stored.First, Count: stored.Count, Reason: messages.GapReason(stored.Reason)}
 		if gap.First > 0 {
@@ -162,10 +160,8 @@ func (n *Node) loadReader(key, value []byte) error {
 		c.missed.add(gap)
 	}
 	if t != nil {
-		for _, log := range t.logs() {
-			if log.ID == at.Log && log.First <= at.Entry && at.Entry <= log.End {
-				c.log = log
-			}
+		if log := t.logByID(at.Log); log != nil && log.First <= at.Entry && at.Entry <= log.End {
+			c.log = log
 		}
 	}
 	if d.Err != nil || err != nil || c.log == nil {

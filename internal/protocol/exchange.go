@@ -16,6 +16,9 @@ type exchange struct {
 	// synced says that this node has all that the neighbour had when the link came up.
 	synced     bool
 	offeredAll int64
+	// digestSent was sent at digestAt.
+	digestSent uint64
+	digestAt   int64
 }
 
 // keyQueue holds a key at most once, so it is never longer than the directory has been.
@@ -88,6 +91,10 @@ func (l *link) onExchange(frame wire.Frame) {
 	case *wire.Digest:
 		if f.Sum != n.digest && n.now-l.offeredAll > sweepEvery {
 			l.offerAll()
+			if l.version >= 2 { // this node may be the one that lacks something
+				l.digestAt = 0
+				l.sendDigest()
+			}
 		}
 	case *wire.Ping:
 		if f.Synced && !l.synced {
@@ -99,7 +106,7 @@ func (l *link) onExchange(frame wire.Frame) {
 	}
 }
 
-func (l *link) nextAdverts(frames []wire.Frame, budget int) ([]wire.Frame, int) {
+func (l *link) fillAdverts(out Outbox) {
 	if len(l.toOffer.keys) > 0 || l.owesLast {
 		offer := &wire.Offer{Listings: slices.Grow([]wire.Listing(nil), min(len(l.toOffer.keys), wire.MaxListings))}
 		for len(l.toOffer.keys) > 0 && len(offer.Listings) < wire.MaxListings {
@@ -110,17 +117,25 @@ func (l *link) nextAdverts(frames []wire.Frame, budget int) ([]wire.Frame, int) 
 		if len(l.toOffer.keys) == 0 {
 			offer.Last, l.owesLast = l.owesLast, false
 		}
-		frames = append(frames, offer)
+		out.Add(offer)
 	}
-	// Adverts take at most half of a turn, so that a long list does not hold up events.
-	for share := sendBytes / 2; len(l.toSend.keys) > 0 && share > 0; {
+	for share := out.Batch(); len(l.toSend.keys) > 0 && share > 0; {
 		if advert := l.n.directory.Get(l.toSend.pop()); advert != nil {
-			frames = append(frames, advert)
-			share, budget = share-wire.Weight(advert), budget-wire.Weight(advert)
+			out.Add(advert)
+			share -= wire.Weight(advert)
 		}
 	}
 	if l.owesSynced && len(l.toSend.keys) == 0 {
-		frames, l.owesSynced = append(frames, &wire.Ping{Synced: true}), false
+		out.Add(&wire.Ping{Synced: true})
+		l.owesSynced = false
 	}
-	return frames, budget
+}
+
+// sendDigest has the neighbour compare its adverts with this node's. On a link of
+// version 2 the same digest is seldom repeated, since it would be most of an idle link's traffic.
+func (l *link) sendDigest() {
+	if n := l.n; l.version < 2 || l.digestSent != n.digest || n.now-l.digestAt >= sameDigestEvery {
+		l.digestSent, l.digestAt = n.digest, n.now
+		l.send(&wire.Digest{Sum: n.digest})
+	}
 }

@@ -20,6 +20,13 @@ type feed struct {
 	// pos is the next entry to look at. Behind the log's first, as 0 is, it calls for a seek.
 	pos    uint64
 	recent *time.Duration
+	// since is the time before which the child needs no events, or 0.
+	since int64
+	// needsRoom is the size of the next run, if that did not fit in the link's outbox.
+	needsRoom int64
+	sentAt    int64
+	// resting says that the child was fed up to pos and now only watches, as a relay does to let its own children catch up.
+	resting bool
 	// paused says that a Cut was sent. The child subscribes again when it is past it.
 	paused  bool
 	queued  bool
@@ -56,7 +63,14 @@ func (l *link) onSubscribe(s *wire.Subscribe) {
 			l.relayed++
 		}
 	}
-	f.mode, f.id, f.view, f.recent, f.pos, f.paused = s.Mode, s.ID, t.viewOfSubscribe(s), s.Recent, 0, false
+	f.resting = s.Mode == wire.Watch && (f.resting || f.id != 0 && f.mode == wire.Feed)
+	if !f.resting {
+		f.pos = 0
+	}
+	f.mode, f.id, f.view, f.recent, f.paused, f.needsRoom, f.since = s.Mode, s.ID, t.viewOfSubscribe(s), s.Recent, false, 0, 0
+	if s.Recent != nil {
+		f.since = max(l.n.now-int64(*s.Recent), 0)
+	}
 	t.suspectRestore(s.Have)
 	l.send(ack)
 	if len(s.Have) > 0 && !f.reminded { // once, since a proof can be large
@@ -117,35 +131,44 @@ func (f *feed) hasEntries() bool {
 	return false
 }
 
-// next appends the feed's share of a turn.
-func (f *feed) next(frames []wire.Frame, budget int) ([]wire.Frame, int) {
+// fill gives the outbox the feed's next frames, and returns their weight.
+func (f *feed) fill(out Outbox, p portion) (weight int) {
 	t := f.t
+	var got collected
 	if f.flowing() {
-		var cut *wire.Cut
 		if f.pos < t.log.First {
-			if cut = t.offerSkip(f); cut == nil {
-				f.pos, cut = f.view.seek(t.log)
+			if got.cut = t.offerSkip(f); got.cut == nil {
+				f.pos, got.cut = f.view.seek(t.log)
 			}
 		}
-		if cut == nil {
-			f.pos, frames, cut = f.view.collect(t.log, f.pos, frames, &budget)
-		}
-		if cut != nil {
-			cut.ID, f.paused = f.id, true
-			frames = append(frames, cut)
+		if got.cut == nil {
+			got = f.view.collect(t.log, f.pos, p)
+			f.pos = got.next
 		}
 	}
+	for _, frame := range got.frames {
+		out.Add(frame)
+		weight, f.sentAt = weight+wire.Weight(frame), t.n.now
+	}
+	f.needsRoom = got.needsRoom
+	if got.cut != nil {
+		got.cut.ID, f.paused = f.id, true
+		if fill := t.fills.over(t.log, f.pos); fill != nil && !fill.lostBefore() { // it has not been given up
+			got.cut.Cause = wire.Skipped
+		}
+		out.Add(got.cut)
+	}
 	if f.tell {
-		frames = f.appendHeads(frames)
+		f.sendHeads(out)
 	}
 	f.prompt()
 	if t.heldUp {
-		t.touch() // sealing or trimming waits for this feed
+		t.touch() // sealing, trimming or a parent waits for this feed
 	}
-	return frames, budget
+	return weight
 }
 
-func (f *feed) appendHeads(frames []wire.Frame) []wire.Frame {
+func (f *feed) sendHeads(out Outbox) {
 	heads := &wire.Heads{Topic: f.t.id}
 	for _, c := range f.t.log.Chains {
 		if c.Moved > f.told && c.Synced.Seq > 0 {
@@ -153,8 +176,7 @@ func (f *feed) appendHeads(frames []wire.Frame) []wire.Frame {
 		}
 	}
 	f.tell, f.told, f.tellAt = false, f.t.log.Synced, f.t.n.now+headsEvery
-	if len(heads.Heads) == 0 {
-		return frames
+	if len(heads.Heads) > 0 {
+		out.Add(heads)
 	}
-	return append(frames, heads)
 }

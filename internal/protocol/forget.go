@@ -17,7 +17,7 @@ func (n *Node) oldEnough() int64 { return n.now - int64(n.cfg.ForgetAfter) }
 
 func (t *topic) forgetRetired() {
 	// With a past or a fetch under way, chains that look idle are still needed.
-	if keep := t.n.cfg.RetiredPublishers; t.log.Retired > keep+keep/4 && t.past == nil && t.mend == nil && t.when(t.forgetAt) {
+	if keep := t.n.cfg.RetiredPublishers; t.log.Retired > keep+keep/4 && t.fills.past == nil && t.search == nil && t.when(t.forgetAt) {
 		t.forgetAt = t.n.now + int64(t.n.cfg.ForgetAfter)/64
 		t.forget(keep, nil, false)
 	}
@@ -38,7 +38,7 @@ func (t *topic) roomForPublishers(count int, spare map[*journal.Chain]bool) bool
 			break
 		}
 	}
-	t.abandonPast()
+	t.fills.abandonPast()
 	t.forget(max(log.Retired-wanted, 0), spare, true)
 	t.touch()
 	if len(log.Chains)+count > maxPublishers {

@@ -11,6 +11,8 @@ const (
 	// sweepEvery is how often adverts lapse, and digestEvery how often neighbours compare theirs.
 	sweepEvery  = 10 * second
 	digestEvery = 30 * second
+	// sameDigestEvery is how often they do so while nothing changes.
+	sameDigestEvery = 600 * second
 )
 
 // Lacks reports whether advert would be news.
@@ -86,7 +88,7 @@ func (n *Node) sweep(roomShort bool) {
 	if n.now-n.digestAt >= digestEvery {
 		n.digestAt = n.now
 		for _, l := range n.links {
-			l.send(&wire.Digest{Sum: digest})
+			l.sendDigest()
 		}
 	}
 }

@@ -11,13 +11,6 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-const (
-	// maxQueue is the weight of unsent frames at which a neighbour is dropped. Runs are never queued.
-	maxQueue = 64 << 20
-	// sendBytes is about how much one call of Next returns, and so how long one topic holds up another.
-	sendBytes = 256 << 10
-)
-
 var errNotReading = errors.New("the peer does not read what it is sent")
 
 // link is the stream to one neighbour.
@@ -25,18 +18,23 @@ type link struct {
 	n      *Node
 	peer   identity.Node
 	engine identity.Engine
+	// version is that of the protocol on the link.
+	version uint32
 
-	heard, sent         int64
-	patience, mistakeAt int64
-	freshUntil          int64 // 0 once over
-	stalled             bool
-	dropped             bool
-	ready               bool // Output.Ready has named it, and Next has not yet run dry
+	liveness liveness
+	upAt     int64
+	// busyAt is when the neighbour was last in the middle of sending something.
+	busyAt     int64
+	freshUntil int64 // 0 once over
+	stalled    bool
+	dropped    bool
 
-	queue   []wire.Frame
-	weight  int
-	feeds   []*feed // those with something to send, served in turn
-	relayed int     // its feeds of topics that are not this node's own
+	ready    bool // Output.Ready has named it, and Fill has yet to be called
+	owesPing bool
+	queue    []wire.Frame
+	unsent   int     // the weight of queue and of the outbox, less runs
+	feeds    []*feed // those with something to send, served in turn
+	relayed  int     // its feeds of topics that are not this node's own
 
 	lastID, lastPeerID uint64 // of Subscribe and Unsubscribe
 	// leaving are the Unsubscribes whose acks raise TopicUnsubscribed.
@@ -44,8 +42,8 @@ type link struct {
 	exchange
 }
 
-// LinkUp adds a neighbour, whose PubSub engine is engine.
-func (n *Node) LinkUp(peer identity.Node, engine identity.Engine) error {
+// LinkUp adds a neighbour, which has said hello.
+func (n *Node) LinkUp(peer identity.Node, hello *wire.Hello) error {
 	switch {
 	case peer == n.self:
 		return errors.New("the peer has this node's own key; a data directory must not be copied to a second node")
@@ -55,7 +53,10 @@ func (n *Node) LinkUp(peer identity.Node, engine identity.Engine) error {
 		n.refusals.OverLimit++
 		return fmt.Errorf("%w: a node has at most %d neighbours", messages.ErrLimit, wire.MaxLinks)
 	}
-	l := &link{n: n, peer: peer, engine: engine, patience: stallAfter, heard: n.now, sent: n.now, leaving: map[identity.Topic]uint64{}}
+	l := &link{
+		n: n, peer: peer, engine: hello.Engine.Engine, version: hello.Version, upAt: n.now, leaving: map[identity.Topic]uint64{},
+		liveness: liveness{acks: hello.Version >= 2, patience: stallAfter, heardAt: n.now, sentAt: n.now},
+	}
 	at, _ := slices.BinarySearchFunc(n.links, peer, func(l *link, peer identity.Node) int { return directory.CompareNodes(l.peer, peer) })
 	n.links, n.byPeer[peer] = slices.Insert(n.links, at, l), l
 	l.setStalled(false)
@@ -91,56 +92,22 @@ func (l *link) drop(err error) {
 	}
 }
 
-func (l *link) send(frame wire.Frame) {
-	if l.weight += wire.Weight(frame); l.weight > maxQueue && !l.dropped {
-		l.n.refusals.OverLimit++
-		l.drop(errNotReading)
-	}
-	if !l.dropped {
-		l.queue = append(l.queue, frame)
-		l.wakeWriter()
-	}
-}
-
-func (l *link) wakeWriter() {
-	if !l.ready {
-		l.ready = true
-		l.n.out.Ready = append(l.n.out.Ready, l.peer)
-	}
-}
-
-// Next returns the frames to send to peer now. The caller asks again once they
-// are written, and so sets the pace. After none, Output.Ready says when to ask.
-func (n *Node) Next(peer identity.Node) []wire.Frame {
-	l := n.byPeer[peer]
-	if l == nil || l.dropped {
-		return nil
-	}
-	frames, budget := l.queue, sendBytes-l.weight
-	l.queue, l.weight = nil, 0
-	frames, budget = l.nextAdverts(frames, budget)
-	for turns := len(l.feeds); turns > 0 && budget > 0; turns-- {
-		f := l.feeds[0]
-		l.feeds[0], l.feeds, f.queued = nil, l.feeds[1:], false
-		frames, budget = f.next(frames, budget)
-	}
-	if len(frames) == 0 && len(l.feeds) > 0 {
-		frames = append(frames, &wire.Ping{}) // a feed is still skipping what the child has
-	}
-	if l.ready = len(frames) > 0; l.ready {
-		l.sent = n.now
-	}
-	return frames
-}
-
 // Receive takes a verified frame from a neighbour.
 func (n *Node) Receive(peer identity.Node, frame wire.Frame) {
 	l := n.byPeer[peer]
 	if l == nil || l.dropped {
 		return
 	}
-	n.Heard(peer, n.now)
+	l.heard()
+	if _, idle := frame.(*wire.Ping); !idle {
+		l.liveness.activeAt = n.now
+	}
 	switch f := frame.(type) {
+	case *wire.Arriving:
+		l.busyAt = n.now
+		if p := n.parentOf(l, f.Topic); p != nil && p.mode != wire.Watch {
+			p.onArriving(f.Hops)
+		}
 	case *wire.Entry:
 		if p := n.parentOf(l, f.Run.Topic); p != nil {
 			p.onEntry(f)

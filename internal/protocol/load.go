@@ -41,10 +41,11 @@ func (n *Node) load() error {
 	if err != nil {
 		return err
 	}
-	for _, log := range logs { // a topic's past comes right after its main log
+	fills := map[*topic][]*journal.Log{}
+	for _, log := range logs { // a topic's fills come right after its main log
 		n.retained += log.Bytes
 		if t := n.byTopic[log.Topic]; t != nil {
-			t.past = log
+			fills[t] = append(fills[t], log)
 			continue
 		}
 		t := n.addTopic(log)
@@ -59,12 +60,17 @@ func (n *Node) load() error {
 			t.extendFrontier(c.Top.Ref())
 		}
 	}
+	for _, t := range n.topics {
+		if err := t.fills.load(fills[t]); err != nil {
+			return err
+		}
+	}
 	return n.disk.Scan([]byte{journal.KeyReader}, n.loadReader)
 }
 
 func (n *Node) loadNode() error {
 	n.startedAt, n.mayBeRestored = n.now, n.cfg.OldKey
-	stored := false
+	var stored *pb.StoredNode
 	err := n.disk.Scan([]byte{journal.KeyNode}, func(_, value []byte) error {
 		var p pb.StoredNode
 		d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
@@ -78,7 +84,8 @@ func (n *Node) loadNode() error {
 		if d.Err != nil {
 			return journal.Damaged("the node's state")
 		}
-		if stored = true; publisher != n.engine {
+		stored = &p
+		if publisher != n.engine {
 			n.cfg.Log.Warn("the publisher key has changed, so this node publishes as a new publisher", "was", publisher, "now", n.engine)
 		}
 		return nil
@@ -86,8 +93,9 @@ func (n *Node) loadNode() error {
 	if err != nil {
 		return fmt.Errorf("reading the store: %w", err)
 	}
-	if n.mayBeRestored = n.mayBeRestored || stored; !stored {
-		n.saveNode()
+	n.mayBeRestored = n.mayBeRestored || stored != nil
+	if stored.GetFormat() < journal.Format { // the first commit says so, and is the first that could hold anything new
+		n.disk.Put([]byte{journal.KeyNode}, pb.Marshal(&pb.StoredNode{Publisher: n.engine[:], Neighbours: stored.GetNeighbours(), Format: journal.Format}))
 	}
 	return nil
 }

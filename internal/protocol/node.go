@@ -34,9 +34,9 @@ type Node struct {
 	members int // topics that are the node's own
 	queued  int // bytes of publishes that are not yet sealed
 	// parked is this node's last event on each topic whose log it has dropped.
-	parked     map[identity.Topic]wire.Mark
-	surveyAt   int64
-	surveyTurn int
+	parked    map[identity.Topic]wire.Mark
+	surveyor  surveyor
+	transfers transfers
 
 	atlas
 	storage
@@ -46,7 +46,7 @@ type Node struct {
 
 // Output is what the caller must do after a Flush.
 type Output struct {
-	// Ready are the neighbours for which Next has frames.
+	// Ready are the neighbours for which Fill has frames.
 	Ready []identity.Node
 	// Drop are the neighbours whose streams must be closed.
 	Drop []Drop
@@ -90,6 +90,9 @@ func New(cfg Config, now int64) (*Node, error) {
 // Advance sets the time for the calls that follow. It never goes back.
 func (n *Node) Advance(now int64) { n.now = max(n.now, now) }
 
+// MustFlush reports whether a Cursor's Read has left something for Flush to do.
+func (n *Node) MustFlush() bool { return len(n.dirty) > 0 }
+
 // Flush acts on the calls made since the last Flush, and on the timers that are due.
 func (n *Node) Flush() Output {
 	if n.now >= n.wake {
@@ -131,6 +134,7 @@ func (n *Node) tick() {
 		}
 	}
 	n.surveyNext()
+	n.transfers.trim(n.now)
 	if n.due(n.sweepAt) {
 		n.sweep(false)
 	}

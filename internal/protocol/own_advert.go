@@ -31,7 +31,7 @@ func (n *Node) recentChurn() int64 {
 }
 
 func (n *Node) advertiseSelf() {
-	a := &wire.NodeAdvert{Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch}
+	a := &wire.NodeAdvert{Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch, Protocol: wire.Version}
 	for _, l := range n.links {
 		if !l.stalled {
 			a.Links = append(a.Links, l.peer)

@@ -26,6 +26,8 @@ type parent struct {
 	retryAt, backoff int64 // retryAt is 0 unless a new Subscribe is due
 	stuck            bool
 	wantsPast        bool // an Optional cut was declined
+	// paused says that it only sends heads, until this node's children have caught up.
+	paused bool
 	// cut is what the parent waits for this node to get past.
 	cut *goal
 
@@ -75,7 +77,7 @@ func (p *parent) subscribe() {
 			s.Have = append(s.Have, c.Top.Ref())
 			s.Have[len(s.Have)-1].Publisher = c.Publisher // an empty mark names nobody
 		}
-		if since, ok := t.needsSince(); ok && !p.wantsPast {
+		if since, ok := p.offerableSince(); ok && !p.wantsPast {
 			s.Recent = new(time.Duration(t.n.now - since))
 		}
 	}
@@ -123,6 +125,7 @@ func (p *parent) onEntry(e *wire.Entry) {
 	}
 	if p.mode == wire.Feed {
 		t.treeCaughtUp(e.Run.Publisher())
+		t.yieldSurvey(e.Run)
 	}
 	switch verdict := t.accept(t.log, e, p.link.peer); {
 	case verdict == taken:
@@ -136,8 +139,10 @@ func (p *parent) onEntry(e *wire.Entry) {
 
 func (p *parent) onCut(cut *wire.Cut) {
 	t := p.t
-	switch g := t.goalOf(cut); {
-	case t.skip(g):
+	g := t.goalOf(cut)
+	since, ok := p.offerableSince()
+	switch {
+	case (cut.Cause != wire.Optional || ok && g.born < since) && t.skip(g):
 		p.subscribe()
 	case cut.Cause == wire.Optional:
 		p.wantsPast = true

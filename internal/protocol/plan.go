@@ -69,6 +69,11 @@ func (t *topic) plan() {
 	default:
 		t.lingerUntil = 0
 	}
+	for _, p := range t.parents {
+		if _, wanted := want[p.link]; wanted && p.paused {
+			want[p.link] = wire.Watch
+		}
+	}
 	for _, k := range t.keepers {
 		if mode, ok := want[k.link]; t.n.Health() == nil && (!ok || mode == wire.Watch) {
 			want[k.link] = wire.Repair

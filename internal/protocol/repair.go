@@ -115,7 +115,7 @@ func (t *topic) repair() {
 	// The one asked longest ago goes first, so that a neighbour that only claims cannot keep the turn.
 	var next *parent
 	for _, p := range t.parents {
-		if p.overdue() && p.cut == nil && !p.link.stalled && (next == nil || p.fedAt < next.fedAt) {
+		if p.overdue() && p.cut == nil && !p.paused && !p.link.stalled && (next == nil || p.fedAt < next.fedAt) {
 			next = p
 		}
 	}
@@ -127,9 +127,13 @@ func (t *topic) repair() {
 	}
 	next.takeOver()
 	for _, p := range t.parents {
-		for _, c := range p.claims {
-			c.madeAt, c.movedAt = n.now, n.now
-		}
+		p.restartClaims()
+	}
+}
+
+func (p *parent) restartClaims() {
+	for _, c := range p.claims {
+		c.madeAt, c.movedAt = p.t.n.now, p.t.n.now
 	}
 }
 
@@ -154,7 +158,7 @@ func (p *parent) overdue() (overdue bool) {
 				c.target, c.madeAt = c.latest.Seq, now
 			}
 		}
-		if now-c.movedAt >= scale*patience || now-c.madeAt >= scale*dripPatience {
+		if now-c.movedAt >= scale*patience && now-t.arrivingAt >= scale*busyPatience || now-c.madeAt >= scale*dripPatience {
 			if p.mode == wire.Watch && (!overdue || bytes.Compare(publisher[:], p.repairing[:]) < 0) {
 				p.repairing = publisher
 			}
@@ -162,7 +166,8 @@ func (p *parent) overdue() (overdue bool) {
 		}
 	}
 	// One that is feeding is asked again only if it has stopped.
-	return overdue && (p.mode == wire.Watch || now-p.fedAt >= busyPatience<<t.caution)
+	stopped := now-max(p.fedAt, p.link.busyAt) >= (busyPatience+2*p.link.liveness.roundTrip)<<t.caution
+	return overdue && (p.mode == wire.Watch || stopped)
 }
 
 func (t *topic) growCautious() {

@@ -128,14 +128,3 @@ func (t *topic) onProbeAnswer(from identity.Node, page *wire.Page) {
 		t.restoreGoal = g
 	}
 }
-
-func (g *goal) seqOf(publisher identity.Engine) uint64 {
-	if g != nil {
-		for _, mark := range g.marks {
-			if mark.Head.Publisher == publisher {
-				return mark.Seq
-			}
-		}
-	}
-	return 0
-}

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/journal"
 )
 
@@ -62,26 +63,29 @@ func (t *topic) outruns(events, size int) bool {
 }
 
 func (t *topic) size() (events uint64, bytes int64) {
-	if t.past != nil {
-		events, bytes = t.past.Events, t.past.Bytes
+	for _, f := range t.fills.all {
+		events, bytes = events+f.log.Events, bytes+f.log.Bytes
 	}
 	return events + t.log.Events, bytes + t.log.Bytes
 }
 
 // oldestLog returns the log that retention takes from.
 func (t *topic) oldestLog() *journal.Log {
-	if t.past != nil && t.past.First < t.past.End {
-		return t.past
+	return t.fills.oldestIn(t.log)
+}
+
+// retention returns the limits that apply to the topic.
+func (t *topic) retention() engine.Retention {
+	limit := t.n.cfg.Retention
+	if !t.has(flagMember) {
+		limit.Bytes = limit.RelayBytes
 	}
-	return t.log
+	return limit
 }
 
 // retain moves the floor until the topic is within its limits.
 func (t *topic) retain(grace bool) {
-	n, limit := t.n, t.n.cfg.Retention
-	if !t.has(flagMember) {
-		limit.Bytes = limit.RelayBytes
-	}
+	n, limit := t.n, t.retention()
 	for more := true; more; {
 		log := t.oldestLog()
 		events, bytes := t.size()
@@ -149,8 +153,12 @@ func (t *topic) trimOldest(log *journal.Log, count uint64) bool {
 	if e == nil {
 		return false
 	}
-	if log == t.log {
-		t.abandonPast()
+	t.fills.prepareTrim(log)
+	if f := t.fills.at(log, e.Pos); f != nil { // its gaps go together
+		t.fills.abandon(f)
+		for log.First < f.end && t.trimOldest(log, never) {
+		}
+		return true
 	}
 	if e.Kind != journal.Events || count > e.Len() {
 		count = e.Len()

@@ -42,7 +42,11 @@ func (n *Node) sendTo(node identity.Node, fetch *wire.Fetch, detour bool) {
 	if path == nil {
 		path = n.graph.Path(node)
 	}
-	_ = n.pass(&wire.Routed{Path: path, Body: fetch}, 0) // pass counts a failure
+	n.sendAlong(path, fetch)
+}
+
+func (n *Node) sendAlong(path []identity.Node, body any) {
+	_ = n.pass(&wire.Routed{Path: path, Body: body}, 0) // pass counts a failure
 }
 
 // pass sends a frame on from this node, which stands at index at of its path.
@@ -55,7 +59,7 @@ func (n *Node) pass(routed *wire.Routed, at int) error {
 	case l == nil:
 		n.refusals.Unroutable++
 		return fmt.Errorf("%w: no chain of connections leads to the node just now; try again", messages.ErrNoRoute)
-	case l.weight > maxRouted:
+	case l.unsent > maxRouted:
 		n.refusals.OverLimit++
 		return fmt.Errorf("%w: the link to %s is behind; try again", messages.ErrBusy, l.peer)
 	}
@@ -69,31 +73,38 @@ func (n *Node) route(routed *wire.Routed) {
 		_ = n.pass(routed, at) // pass counts a failure
 		return
 	}
-	from := routed.Path[0]
+	// An answer retraces the path, so a false sender gets nothing sent to anybody else.
+	back := slices.Clone(routed.Path)
+	slices.Reverse(back)
 	switch body := routed.Body.(type) {
 	case *messages.P2PMessage:
 		n.notify(body)
 	case *wire.Fetch:
-		// The answer retraces the path, so a false sender gets nothing sent to anybody else.
-		back := slices.Clone(routed.Path)
-		slices.Reverse(back)
-		page := &wire.Page{Topic: body.Topic, ID: body.ID}
-		if t := n.byTopic[body.Topic]; t != nil && n.byPeer[back[1]].weight <= maxRouted {
-			page = t.page(body)
-		}
-		if page != nil {
-			_ = n.pass(&wire.Routed{Path: back, Body: page}, 0) // likewise
-		}
+		n.onFetch(back, body)
 	case *wire.Page:
 		switch t := n.byTopic[body.Topic]; {
 		case t == nil:
 		case body.ID == t.probeID && t.probeID != 0:
-			t.onProbeAnswer(from, body)
+			t.onProbeAnswer(routed.Path[0], body)
 		case body.ID == t.surveyID && t.surveyID != 0:
 			t.onSurveyAnswer(body)
 		default:
-			t.mend.onPage(from, body)
-			t.backfill.onPage(from, body)
+			t.onFetchedPage(back, body)
+		}
+	}
+}
+
+func (n *Node) onFetch(back []identity.Node, fetch *wire.Fetch) {
+	switch t := n.byTopic[fetch.Topic]; {
+	case n.byPeer[back[1]].unsent > maxRouted: // it is asked again
+		n.refusals.OverLimit++
+	case t == nil:
+		n.sendAlong(back, &wire.Page{Topic: fetch.Topic, ID: fetch.ID, Offset: fetch.Received.Bytes})
+	case fetch.Transfer:
+		n.transfers.serve(t, fetch, back)
+	default:
+		if page := t.page(fetch); page != nil {
+			n.sendAlong(back, page)
 		}
 	}
 }

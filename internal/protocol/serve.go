@@ -33,17 +33,44 @@ func (v *view) seek(log *journal.Log) (uint64, *wire.Cut) {
 	return pos, nil
 }
 
-// collect appends the frames that v wants of log from pos on, until it has used
-// up budget or meets a Cut. It returns the position to go on from.
-func (v *view) collect(log *journal.Log, pos uint64, frames []wire.Frame, budget *int) (uint64, []wire.Frame, *wire.Cut) {
+// portion is how much to take from a log: about so many bytes, in runs no larger than largest.
+type portion struct {
+	bytes   int
+	largest int64
+}
+
+// collected is what was taken from a log for another node.
+type collected struct {
+	frames []wire.Frame
+	// next is the position to go on from.
+	next uint64
+	// cut, unless nil, stands there. Unread says that this is only because the store failed, which may pass.
+	cut    *wire.Cut
+	unread bool
+	// needsRoom, unless 0, is the size of the run that stands there.
+	needsRoom int64
+}
+
+// entries returns the frames that were collected for a Fetch, which wants no forks.
+func (c *collected) entries() []*wire.Entry {
+	entries := make([]*wire.Entry, len(c.frames))
+	for i, frame := range c.frames {
+		entries[i] = frame.(*wire.Entry)
+	}
+	return entries
+}
+
+// collect takes the frames that v wants of log from pos on, until it has its portion or meets a Cut.
+func (v *view) collect(log *journal.Log, pos uint64, p portion) (got collected) {
 	t := v.t
 	var entries []*journal.Entry
-	for steps := 0; pos < log.End && *budget > 0 && steps < maxSteps; pos, steps, entries = pos+1, steps+1, entries[1:] {
+	for got.next = pos; got.next < log.End && p.bytes > 0 && got.next < pos+maxSteps; got.next, entries = got.next+1, entries[1:] {
 		if len(entries) == 0 {
 			var err error
-			if entries, err = log.Entries(pos); err != nil {
+			if entries, err = log.Entries(got.next); err != nil {
 				// Not knowing what the entry was, this node can vouch for nothing after it.
-				return log.End, frames, v.cut(log, t.causeOfUnread(err), t.n.now, marksOf(log, syncedMark))
+				got.next, got.cut = log.End, v.cut(log, t.causeOfUnread(err), t.n.now, marksOf(log, syncedMark))
+				break
 			}
 		}
 		e := entries[0]
@@ -53,16 +80,47 @@ func (v *view) collect(log *journal.Log, pos uint64, frames []wire.Frame, budget
 		if t.withheld(log, e) {
 			break
 		}
-		frame, cut := v.frameOf(log, e)
-		if cut != nil {
-			return pos, frames, cut
+		if e.Size > p.largest {
+			got.needsRoom = e.Size
+			break
+		}
+		var frame wire.Frame
+		if frame, got.cut = v.frameOf(log, e); got.cut != nil {
+			break
 		}
 		if frame != nil {
-			frames = append(frames, frame)
-			*budget -= wire.Weight(frame)
+			got.frames = append(got.frames, frame)
+			p.bytes -= wire.Weight(frame)
 		}
 	}
-	return pos, frames, nil
+	got.unread = got.cut != nil && got.cut.Cause == wire.Skipped
+	return got
+}
+
+// collectFirst takes about so many bytes of the first runs that v wants of log and the fills within it, and says which log has them.
+func (v *view) collectFirst(log *journal.Log, bytes int) (*journal.Log, collected) {
+	inFill := func(pos uint64) (*journal.Log, collected, bool) {
+		f := v.t.fills.over(log, pos)
+		if f == nil {
+			return nil, collected{}, false
+		}
+		inner, got := v.collectFirst(f.log, bytes)
+		return inner, got, len(got.frames) > 0 || got.cut != nil
+	}
+	if inner, got, ok := inFill(0); ok {
+		return inner, got
+	}
+	pos, cut := v.seek(log)
+	if cut != nil {
+		return log, collected{cut: cut}
+	}
+	got := v.collect(log, pos, portion{bytes: bytes, largest: never})
+	if len(got.frames) == 0 && got.cut != nil {
+		if inner, got, ok := inFill(got.next); ok {
+			return inner, got
+		}
+	}
+	return log, got
 }
 
 // causeOfUnread is what a peer is told of events that the store did not give back.
@@ -116,13 +174,13 @@ func (v *view) frameOf(log *journal.Log, e *journal.Entry) (wire.Frame, *wire.Cu
 	return nil, v.cut(log, cause, e.Born, marks)
 }
 
-// A fetch moves one Page for each round trip. Its size starts small, and follows what the path can carry.
+// Without a transfer, a fetch moves one Page for each round trip. Its size starts small, and follows what the path can carry.
 const (
 	minPageBytes = 32 << 10
 	maxPageBytes = 1 << 20
 )
 
-// page answers a Fetch. While the events cannot be read it returns nil, since
+// page answers a Fetch that asks for no transfer. While the events cannot be read it returns nil, since
 // any answer would let the asker give them up.
 func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 	page := &wire.Page{Topic: fetch.Topic, ID: fetch.ID}
@@ -134,32 +192,13 @@ func (t *topic) page(fetch *wire.Fetch) *wire.Page {
 		}
 		return page
 	}
-	for _, log := range t.logs() {
-		pos, cut := v.seek(log)
-		var frames []wire.Frame
-		if cut == nil {
-			_, frames, cut = v.collect(log, pos, nil, new(min(max(fetch.MaxBytes, 1), maxPageBytes)))
-			if len(frames) == 0 && cut != nil && cut.Cause == wire.Skipped {
-				return nil
-			}
-		}
-		for _, frame := range frames {
-			page.Entries = append(page.Entries, frame.(*wire.Entry))
-		}
-		if len(frames) == 0 {
-			page.Cut = cut
-		}
-		if len(frames) > 0 || cut != nil {
-			break
-		}
+	switch _, got := v.collectFirst(t.log, min(max(fetch.MaxBytes, 1), maxPageBytes)); {
+	case len(got.frames) > 0:
+		page.Entries = got.entries()
+	case got.unread:
+		return nil
+	default:
+		page.Cut = got.cut
 	}
 	return page
-}
-
-// logs returns the topic's logs in reading order.
-func (t *topic) logs() []*journal.Log {
-	if t.past != nil {
-		return []*journal.Log{t.past, t.log}
-	}
-	return []*journal.Log{t.log}
 }

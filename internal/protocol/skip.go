@@ -64,11 +64,21 @@ func (t *topic) offerSkip(f *feed) *wire.Cut {
 // needsSince returns the time before which nothing on this node needs the topic's
 // events, if there is one. Readers that have gone count too: they may resume.
 func (t *topic) needsSince() (since int64, ok bool) {
-	if t.past != nil || len(t.keepers) > 0 || t.follows() && t.log.Needed == never {
+	if t.fills.past != nil || len(t.keepers) > 0 || t.follows() && t.log.Needed == never {
 		return 0, false
 	}
 	since = min(t.n.now, t.log.Needed)
 	return since, since > 0
+}
+
+// offerableSince is needsSince for what a parent could send, which a relay also takes for its children.
+func (p *parent) offerableSince() (since int64, ok bool) {
+	t := p.t
+	since, ok = t.needsSince()
+	if ok && t.log.Needed == never {
+		since = t.childrenNeedSince(p.link)
+	}
+	return since, ok && since > 0
 }
 
 // skip makes g the floor if nothing on this node needs what lies behind it, and the log stays in order.

@@ -28,11 +28,12 @@ func (c *Cursor) start(start messages.Start) error {
 		return nil
 	}
 	needsPast := !c.skipsFloors(t.log)
-	if needsPast && t.past == nil && t.has(flagShallow) {
-		t.openPast()
+	if needsPast && t.fills.past == nil && t.has(flagShallow) {
+		t.fills.openPast()
 	}
-	if c.enter(t.log); needsPast && t.past != nil {
-		c.enter(t.past)
+	c.enter(t.log)
+	if needsPast && t.fills.past != nil {
+		c.enter(t.fills.past.log)
 	}
 	log := c.log
 	if !c.skips(log.FloorBorn, log.Horizon) {
@@ -53,7 +54,7 @@ func (c *Cursor) start(start messages.Start) error {
 // passOver moves past events from before the reader's start as they come, so
 // that they do not count as its lag. Those only in the store wait for Read.
 func (c *Cursor) passOver() {
-	for c.err == nil && c.at.Since > 0 && c.at.Entry < min(c.log.Synced, c.end) {
+	for c.err == nil && c.at.Since > 0 && c.at.Entry < c.log.Synced && (c.log != c.t.log || c.at.Entry < c.end) {
 		e := c.log.Cached(c.at.Entry)
 		if e == nil || e.Kind != journal.Events || !c.skips(e.Born, e.Spans[0].To.Time) {
 			return
@@ -67,11 +68,12 @@ func (c *Cursor) passOver() {
 // by its number, and also by name if it can only be one publisher's.
 func (c *Cursor) resume(at place.Place) error {
 	t := c.t
-	log := t.log
-	if t.past != nil && at.Log == t.past.ID {
-		log = t.past
+	log, floorCount := t.logOfPosition(at)
+	beyond := at.Entry > log.Synced || at.Count > log.SyncedCount
+	if at.Log != log.ID {
+		beyond = at.Count > floorCount+log.Forgotten
 	}
-	if at.Log&^pastBits != t.log.ID || at.Log == log.ID && (at.Entry > log.Synced || at.Count > log.SyncedCount) {
+	if at.Log&^fillBits != t.log.ID || beyond {
 		return fmt.Errorf("%w: it is from another node or topic, or this node's log has been replaced; start from the beginning or from now", engine.ErrForeignPosition)
 	}
 	if at.Log == log.ID && at.Tag != 0 && log.First <= at.Entry {
@@ -88,13 +90,6 @@ func (c *Cursor) resume(at place.Place) error {
 	}
 	at.Tag = 0
 	gone := marksOf(log, floorMark)
-	floorCount := log.FloorCount
-	if at.Log != log.ID { // of a past that has been dropped, and that counted from the topic's start
-		floorCount = 0
-		for _, mark := range gone {
-			floorCount += mark.Seq
-		}
-	}
 	c.log, c.at = log, at
 	if at.Log != log.ID || at.Entry < log.First || at.Count < floorCount {
 		count := floorCount - min(at.Count, floorCount)
@@ -119,6 +114,19 @@ func (c *Cursor) resume(at place.Place) error {
 		}
 	}
 	return nil
+}
+
+// logOfPosition returns the log in which a saved position goes on, and the count of its floor as the position counts.
+func (t *topic) logOfPosition(at place.Place) (log *journal.Log, floorCount uint64) {
+	if log = t.logByID(at.Log); log != nil {
+		return log, log.FloorCount
+	}
+	// It is from a fill that retention has taken, which may have been within one that is left.
+	log, floorCount = t.log, eventsBehindFloor(t.log)
+	for f := t.fills.at(log, log.First); f != nil && at.Count > floorCount; f = t.fills.at(log, log.First) {
+		log, floorCount = f.log, f.log.FloorCount
+	}
+	return log, floorCount
 }
 
 func tagOf(e *journal.Entry) uint64 {

@@ -1,10 +1,12 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
 )
 
 // Watching neighbours cannot expose a node that passes nothing on when no other
@@ -14,6 +16,11 @@ import (
 const (
 	// surveyEvery is the least time between two surveys of a node, over all its topics.
 	surveyEvery = 3 * second
+	// After one that found nothing, a node waits surveyBackoff times as long as it had been quiet, up to idleSurveyEvery.
+	surveyBackoff   = 7
+	idleSurveyEvery = 600 * second
+	// arrivingPatience is how long word of a run on its way can put off fetching what a survey found.
+	arrivingPatience = 600 * second
 	// A topic waits surveyPerPublisher between its own, for each publisher that the question must list.
 	surveyPerPublisher = 5 * millisecond
 )
@@ -28,15 +35,30 @@ type surveying struct {
 	surveyLack uint64
 }
 
+// surveyor spaces out a node's surveys.
+type surveyor struct {
+	turn int
+	// askedAt is that of the last survey, and clearAt that of the last one that found nothing.
+	askedAt, clearAt int64
+	// activeAt is when a run last came, or the map changed.
+	activeAt int64
+}
+
+// due reports whether it is time for a survey. A quiet node makes ever fewer, so that its links can be quiet too.
+func (s *surveyor) due(now int64) bool {
+	return now-s.askedAt >= surveyEvery && now-s.clearAt >= min(surveyBackoff*max(s.clearAt-s.activeAt, 0), idleSurveyEvery)
+}
+
 // surveyNext surveys the next followed topic in turn, if one is due.
 func (n *Node) surveyNext() {
-	if n.now < n.surveyAt || len(n.links) == 0 || n.Health() != nil {
+	s := &n.surveyor
+	if !s.due(n.now) || len(n.links) == 0 || n.Health() != nil {
 		return
 	}
-	n.surveyAt = n.now + surveyEvery
+	s.askedAt = n.now
 	for range min(len(n.topics), 64) {
-		n.surveyTurn = (n.surveyTurn + 1) % len(n.topics)
-		if t := n.topics[n.surveyTurn]; t.listed == listedFollows && n.now >= t.surveyAt && t.survey(false) {
+		s.turn = (s.turn + 1) % len(n.topics)
+		if t := n.topics[s.turn]; t.listed == listedFollows && n.now >= max(t.surveyAt, t.arrivingAt+surveyEvery) && t.survey(false) {
 			return
 		}
 	}
@@ -66,7 +88,9 @@ func (t *topic) survey(urgent bool) (asked bool) {
 }
 
 func (t *topic) onSurveyAnswer(page *wire.Page) {
-	if t.surveyID = 0; page.Cut == nil {
+	t.surveyID = 0
+	if page.Cut == nil {
+		t.n.surveyor.clearAt = t.n.now
 		return
 	}
 	g := t.goalOf(page.Cut)
@@ -75,43 +99,56 @@ func (t *topic) onSurveyAnswer(page *wire.Page) {
 	if !slices.ContainsFunc(t.parents, func(p *parent) bool { return p.cut != nil && p.cut.horizon >= g.horizon }) {
 		g.horizon, g.forgotten = 0, 0
 	}
-	t.surveyed, t.surveyLack = g, t.count(t.log, t.lacking(t.log, g))
+	t.surveyed, t.surveyLack = g, countUpTo(t.log, t.lacking(t.log, g))
 	t.touch()
 }
 
 // surveyGoal returns what the latest survey found, once the tree has had its chance to bring that.
 func (t *topic) surveyGoal() *goal {
 	g := t.surveyed
-	pursued := t.mend != nil && t.mend.goal == g
-	if g == nil || !pursued && !t.when(g.madeAt+busyPatience) {
+	if g == nil {
 		return nil
 	}
-	lack := t.count(t.log, t.lacking(t.log, g))
+	pursued := t.search != nil && t.search.goal == g
+	if !pursued && !t.when(max(g.madeAt, min(t.arrivingAt, g.madeAt+arrivingPatience))+busyPatience) {
+		return nil
+	}
+	lack := countUpTo(t.log, t.lacking(t.log, g))
 	if lack > 0 && (pursued || lack == t.surveyLack && !t.n.Backlogged()) {
 		return g
 	}
-	if t.surveyed = nil; pursued {
+	if pursued {
 		t.counters.Repairs++
 		t.surveyAt = 0
-		t.askBlockedAgain()
 	}
+	t.endSurvey(pursued)
 	return nil
 }
 
-// askBlockedAgain drops the parents' cuts after a survey's fetch, since they count what the log lacked before it.
-func (t *topic) askBlockedAgain() {
+// endSurvey drops what the latest survey found. If some of it was fetched, it drops the
+// parents' cuts too, since they count what the log lacked before.
+func (t *topic) endSurvey(fetched bool) {
+	t.surveyed = nil
+	t.touch()
 	for _, p := range t.parents {
-		if p.cut != nil {
+		if fetched && p.cut != nil {
 			p.cut = nil
 			p.retry()
 		}
 	}
 }
 
+// yieldSurvey stops fetching what a survey found, if the tree has just brought some of it after all.
+func (t *topic) yieldSurvey(run *messages.Run) {
+	if t.search != nil && t.search.goal == t.surveyed && t.surveyed.seqOf(run.Publisher()) >= run.First() {
+		t.endSurvey(true)
+	}
+}
+
 // surveysFirst reports whether a parent's cut must wait. A node that has only
 // relayed forgets publishers whose events others still hold, and only a survey can name those.
 func (t *topic) surveysFirst(g *goal) bool {
-	if g.horizon <= t.log.Horizon || g.cause != wire.Skipped || t.surveyed == nil && t.when(g.madeAt+int64(t.n.cfg.GapAfter)) {
+	if g.horizon <= t.log.Horizon || g.cause != wire.Skipped || t.surveyed == nil && t.when(g.madeAt+min(cmp.Or(int64(t.n.cfg.GapAfter), defaultGapAfter), defaultGapAfter)) {
 		return false
 	}
 	if t.when(t.surveyAt) && t.survey(true) {

@@ -38,6 +38,7 @@ func (t *topic) report() engine.RoutingEntry {
 		Parents: []identity.Node{}, Children: []identity.Node{}, Heads: []messages.Ref{},
 	}
 	r.Events, r.Bytes = t.size()
+	r.Awaited = awaited(t.searches()...)
 	if len(r.Adverts) > 0 {
 		r.Name = r.Adverts[0].Name
 	}

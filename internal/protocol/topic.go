@@ -35,8 +35,8 @@ type topic struct {
 	n   *Node
 	id  identity.Topic
 	log *journal.Log
-	// past, unless nil, is filled with what lies behind the floor of a shallow log. Readers read it first.
-	past *journal.Log
+	// fills hold events that the log went past.
+	fills fills
 
 	parents  []*parent
 	children []*feed
@@ -54,6 +54,7 @@ type topic struct {
 	awaitsCommit bool
 	due          int64
 	activeAt     int64 // when a run last entered the log
+	arrivingAt   int64 // when one was last known to be on its way over a slow link
 	forkAt       int64
 	forkPos      uint64 // of the latest fork that this life recorded
 	counters     engine.Counters
@@ -86,7 +87,7 @@ func (t *topic) follows() bool {
 
 func (t *topic) holds() bool {
 	// A publisher always counts, since it alone may be able to say what retention took.
-	return t.log.First < t.log.End || t.past != nil || t.has(flagOffered) || t.log.Top(t.n.engine) > 0
+	return t.log.First < t.log.End || t.fills.past != nil || t.has(flagOffered) || t.log.Top(t.n.engine) > 0
 }
 
 func (t *topic) listing() listing {
@@ -130,6 +131,7 @@ func (t *topic) service() {
 	if t.followUntil != 0 && t.when(t.followUntil) {
 		t.follow(false)
 	}
+	t.paceRelay()
 	t.plan()
 	t.repair()
 	t.checkRestore()

@@ -11,6 +11,7 @@ import (
 
 func (n *Node) addTopic(log *journal.Log) *topic {
 	t := &topic{n: n, id: log.Topic, log: log, due: never}
+	t.fills.t = t
 	if t.cleared = !n.mayBeRestored; !t.cleared {
 		t.repeatsLeft = firstProbeRepeats
 	}
@@ -28,7 +29,7 @@ func (n *Node) addTopic(log *journal.Log) *topic {
 }
 
 func (n *Node) newTopic(id identity.Topic) *topic {
-	t := n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^pastBits, id))
+	t := n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^fillBits, id))
 	t.unpark()
 	return t
 }
@@ -118,7 +119,7 @@ func (t *topic) remove(why error) {
 	for _, c := range slices.Clone(t.cursors) {
 		c.fail(why)
 	}
-	t.dropPast()
+	t.fills.dropAll()
 	t.park()
 	if !t.has(flagMember) {
 		n.releaseAdverts(t.id, func(a *messages.TopicAdvert) bool { return a.Publisher != n.engine })

@@ -154,4 +154,5 @@ func marksOf(log *journal.Log, pick func(*journal.Chain) wire.Mark) (marks []wir
 }
 
 func floorMark(c *journal.Chain) wire.Mark  { return c.Floor }
+func topMark(c *journal.Chain) wire.Mark    { return c.Top }
 func syncedMark(c *journal.Chain) wire.Mark { return c.Synced }

@@ -27,7 +27,7 @@ func ParseAdvert(raw []byte, fresh func(Advert) bool) (Advert, error) {
 		err = verify()
 	}
 	if err != nil {
-		return nil, misbehaved(err)
+		return nil, Misbehaved(err)
 	}
 	return advert, nil
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-func (r *Reader) decode(d *Decoder, p *pb.Frame) Frame {
+func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 	switch k := p.Kind.(type) {
 	case *pb.Frame_Entry:
 		return d.entry(k.Entry)
@@ -23,12 +24,12 @@ func (r *Reader) decode(d *Decoder, p *pb.Frame) Frame {
 	case *pb.Frame_Subscribe:
 		s, err := ParseSubscribe(k.Subscribe, r.engine)
 		d.check(err)
-		d.require(err == nil && s.To == r.self, "a Subscribe meant for another node")
+		d.require(err == nil && s.To == r.Self, "a Subscribe meant for another node")
 		return s
 	case *pb.Frame_Unsubscribe:
 		u, err := ParseUnsubscribe(k.Unsubscribe, r.engine)
 		d.check(err)
-		d.require(err == nil && u.To == r.self, "an Unsubscribe meant for another node")
+		d.require(err == nil && u.To == r.Self, "an Unsubscribe meant for another node")
 		return u
 	case *pb.Frame_SubscribeAck:
 		d.require(len(k.SubscribeAck.Refusal) <= 512, "a refusal of more than 512 bytes")
@@ -53,7 +54,7 @@ func (r *Reader) decode(d *Decoder, p *pb.Frame) Frame {
 	case *pb.Frame_Kept:
 		return &Kept{d.Topic(k.Kept.Topic), k.Kept.First, k.Kept.Last}
 	case *pb.Frame_Advert:
-		advert, err := ParseAdvert(k.Advert, r.fresh)
+		advert, err := ParseAdvert(k.Advert, r.Fresh)
 		if d.check(err); advert != nil {
 			return advert
 		}
@@ -74,7 +75,51 @@ func (r *Reader) decode(d *Decoder, p *pb.Frame) Frame {
 	case *pb.Frame_Routed:
 		return r.routed(d, k.Routed)
 	}
+	if r.version < 2 {
+		return &Ping{}
+	}
+	switch k := p.Kind.(type) {
+	case *pb.Frame_Slice:
+		return d.slice(k.Slice)
+	case *pb.Frame_Received:
+		return new(decodeReceived(k.Received))
+	case *pb.Frame_Arriving:
+		return &Arriving{d.Topic(k.Arriving.Topic), k.Arriving.Hops}
+	}
 	return &Ping{}
+}
+
+func (d *Decoder) slice(p *pb.Slice) *Slice {
+	d.require(p.Size <= MaxFrame && len(p.Head) <= MaxHello, "a slice's body or head is too large")
+	d.require(len(p.Key) == 0 || len(p.Key) == len(PartKey{}), "a slice's key is not 16 bytes")
+	s := &Slice{Bundle: p.Bundle, Data: p.Data, Size: int(p.Size), Head: p.Head, Deflated: p.Deflated, Key: partKey(p.Key), Offset: int(min(p.Offset, MaxFrame))}
+	if len(p.Topic) > 0 {
+		s.Topic = d.Topic(p.Topic)
+	}
+	return s
+}
+
+// partKey takes a key of another size for one that names nothing.
+func partKey(raw []byte) PartKey {
+	if len(raw) != len(PartKey{}) {
+		return PartKey{}
+	}
+	return PartKey(raw)
+}
+
+func decodePart(p *pb.Part) Part {
+	return Part{partKey(p.GetKey()), int(min(p.GetLength(), MaxFrame))}
+}
+
+func decodeReceived(p *pb.Received) Received {
+	return Received{p.GetBytes(), int64(min(p.GetClock(), 1<<52)) * int64(time.Microsecond)}
+}
+
+// ParseEntry verifies a run that came in fragments, and the advert that came with the last.
+func ParseEntry(run []byte, last *Fragment) (*Entry, error) {
+	var d Decoder
+	entry := d.entry(&pb.Entry{Run: run, Age: uint64(last.Age), Advert: last.Advert})
+	return entry, d.Err
 }
 
 func (d *Decoder) unmarshal(raw []byte, into proto.Message) {
@@ -136,7 +181,7 @@ func (d *Decoder) cut(p *pb.Cut) *Cut {
 	return cut
 }
 
-func (r *Reader) routed(d *Decoder, p *pb.Routed) Frame {
+func (r *Parser) routed(d *Decoder, p *pb.Routed) Frame {
 	if d.require(len(p.Path) >= 2 && len(p.Path) <= MaxHops, "a path is too short or too long"); d.Err != nil {
 		return nil
 	}
@@ -148,8 +193,8 @@ func (r *Reader) routed(d *Decoder, p *pb.Routed) Frame {
 		d.require(!seen[node], "a path loops")
 		seen[node], routed.Path = true, append(routed.Path, node)
 	}
-	at := slices.Index(routed.Path, r.self)
-	d.require(at > 0 && routed.Path[at-1] == r.peer, "a frame strayed from its path")
+	at := slices.Index(routed.Path, r.Self)
+	d.require(at > 0 && routed.Path[at-1] == r.Peer, "a frame strayed from its path")
 	if d.Err != nil {
 		return nil
 	}
@@ -195,6 +240,7 @@ func (d *Decoder) fetch(raw []byte) *Fetch {
 	fetch := &Fetch{
 		Topic: d.Topic(p.Topic), ID: p.Id, Probe: p.Probe,
 		MaxBytes: int(min(p.MaxBytes, MaxFrame)), Open: p.Open && p.Probe, Horizon: p.Horizon, Forgotten: p.Forgotten,
+		Transfer: p.Transfer && !p.Probe, Received: decodeReceived(p.Received), Part: decodePart(p.Part),
 	}
 	for _, r := range p.Ranges {
 		fetch.Ranges = append(fetch.Ranges, Range{d.Key(r.Publisher), r.After, r.Until, r.Time})
@@ -206,7 +252,12 @@ func (d *Decoder) page(raw []byte) *Page {
 	var p pb.Page
 	d.unmarshal(raw, &p)
 	d.require(len(p.Entries) <= MaxPageEntries, "a page has too many entries")
-	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id}
+	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id, Offset: p.Offset, More: p.More}
+	if f := p.Fragment; f != nil {
+		page.Fragment = &Fragment{
+			Key: partKey(f.Key), Size: int(min(f.Size, MaxFrame)), Offset: int(min(f.Offset, MaxFrame)), Data: f.Data, Age: age(f.Age), Advert: f.Advert,
+		}
+	}
 	for _, e := range p.Entries {
 		entry := d.entry(e)
 		if d.require(entry != nil && entry.Run.Topic == page.Topic, "a page holds a run of another topic"); d.Err != nil {

@@ -1,5 +1,5 @@
-// Package wire turns the bytes of a neighbour's stream into frames and back.
-// Every signature in a frame has been verified by the time Reader returns it,
+// Package wire turns frames into bytes and back.
+// Every signature in a frame has been verified by the time Parser returns it,
 // so the protocol decides on frames and never on bytes.
 package wire
 
@@ -12,7 +12,9 @@ import (
 // The stream's limits.
 const (
 	// Version is the newest version of the stream protocol that this node speaks.
-	Version = 1
+	Version = 2
+	// MaxHello is the size of the largest Hello.
+	MaxHello = 4 << 10
 	// MaxFrame fits a Cut with a mark and an advert for every publisher.
 	MaxFrame = 20 << 20
 	// MaxHops is the longest path of a Routed frame, in nodes.
@@ -21,10 +23,59 @@ const (
 	MaxListings = 4096
 	// MaxPageEntries is the most runs in a Page.
 	MaxPageEntries = 1024
+	// MaxParts is the most parts that a Hello names.
+	MaxParts = 64
 )
 
 // Frame is a pointer to one of this package's frame types, a *messages.Fork, or an Advert.
 type Frame any
+
+// Hello is the first frame in each direction.
+type Hello struct {
+	// Version is the newest that the sender speaks.
+	Version uint32
+	Engine  *messages.EngineAdvert
+	// Parts are what the sender kept of the bodies that the last stream cut short.
+	Parts []Part
+}
+
+// Part says how many bytes its holder has of a body or a run.
+type Part struct {
+	Key    PartKey
+	Length int
+}
+
+// PartKey names a body or a run. Its sender chooses it.
+type PartKey [16]byte
+
+// Slice is a piece of a bundle of frames. The bundle is Head, and then the body.
+type Slice struct {
+	Bundle uint64
+	Data   []byte
+	// Size is that of the body. It and the rest are zero but on the slice that opens the bundle.
+	Size     int
+	Head     []byte
+	Deflated bool
+	// Key, unless zero, lets the receiver keep a Part. Offset is the length of the one that Data follows.
+	Key    PartKey
+	Offset int
+	// Topic is that of the runs in the bundle, if it has any.
+	Topic identity.Topic
+}
+
+// Received acknowledges what a link or a transfer has carried.
+type Received struct {
+	Bytes uint64
+	// Clock is when the last of them came, in nanoseconds from any fixed moment.
+	Clock int64
+}
+
+// Arriving says that a run is on its way over a slow link, Hops links upstream.
+// With a zero Topic, what is on its way is no run.
+type Arriving struct {
+	Topic identity.Topic
+	Hops  uint32
+}
 
 // Ping keeps a quiet link from counting as stalled.
 type Ping struct {
@@ -160,6 +211,11 @@ type Fetch struct {
 	Open      bool
 	Horizon   int64
 	Forgotten uint64
+	// Transfer asks for page after page, and Received acknowledges them. With no Ranges, that is all it does.
+	Transfer bool
+	Received Received
+	// Part is the start of a run, from the fragments of an earlier transfer.
+	Part Part
 }
 
 // Page answers a Fetch with entries in the holder's order, or the Cut that
@@ -169,6 +225,31 @@ type Page struct {
 	ID      uint64
 	Entries []*Entry
 	Cut     *Cut
+	// Offset totals the Len of the transfer's earlier pages, and More says that it goes on.
+	Offset   uint64
+	More     bool
+	Fragment *Fragment
+}
+
+// Len returns the bytes of runs in the page.
+func (p *Page) Len() (bytes int) {
+	for _, entry := range p.Entries {
+		bytes += len(entry.Run.Bytes())
+	}
+	if p.Fragment != nil {
+		bytes += len(p.Fragment.Data)
+	}
+	return bytes
+}
+
+// Fragment is a piece of a run. Nothing in it has been verified: ParseEntry does that for the whole.
+type Fragment struct {
+	Key          PartKey
+	Size, Offset int
+	Data         []byte
+	// Age and Advert come with the last one.
+	Age    int64
+	Advert []byte
 }
 
 // Weight is roughly the memory that a frame holds on to, for bounding queues.
@@ -192,10 +273,7 @@ func Weight(frame Frame) int {
 	case *Fetch:
 		return base + perRef*len(f.Ranges)
 	case *Page:
-		weight := base
-		for _, entry := range f.Entries {
-			weight += Weight(entry)
-		}
+		weight := base + base*len(f.Entries) + f.Len()
 		if f.Cut != nil {
 			weight += Weight(f.Cut)
 		}

@@ -47,7 +47,9 @@ type NodeAdvert struct {
 	Busy bool
 	// Epoch is new at each start. A P2PMessage names it, so none can be replayed after a restart.
 	Epoch uint64
-	Sig   identity.Signature
+	// Protocol is the newest version that the node speaks, or 0 for version 1.
+	Protocol uint32
+	Sig      identity.Signature
 
 	raw []byte
 }
@@ -60,7 +62,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	}
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
-		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch,
+		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -82,7 +84,7 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	var d Decoder
 	a := &NodeAdvert{
 		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
-		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch,
+		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
 	for _, link := range body.Links {

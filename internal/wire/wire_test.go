@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"io"
 	"reflect"
 	"runtime"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -41,21 +41,26 @@ var (
 		&wire.Routed{Path: []identity.Node{sender.Node(), self, far}, Body: wire.Sealed{Page: true, Bytes: []byte("not for this node")}},
 		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Entries: []*wire.Entry{{Run: run, Age: 9}}}},
 		&wire.Entry{Run: run, Age: 9},
+		&wire.Arriving{Topic: chat, Hops: 2},
+		&wire.Routed{Path: direct, Body: &wire.Fetch{Topic: chat, ID: 8, Transfer: true, Received: wire.Received{Bytes: 1, Clock: 2000}, Part: wire.Part{Key: wire.PartKey{3}, Length: 4}}},
+		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Offset: 1, More: true, Fragment: &wire.Fragment{Key: wire.PartKey{2}, Size: 9, Offset: 3, Data: []byte("four"), Age: 5}}},
 	}
 )
 
-func encode(t testing.TB, frames ...wire.Frame) []byte {
-	var stream bytes.Buffer
-	if err := wire.NewWriter(&stream, sender).Write(frames...); err != nil {
-		t.Fatal(err)
+func encode(frames ...wire.Frame) (stream []byte) {
+	for _, frame := range frames {
+		e := wire.Encode(frame, sender)
+		stream = slices.Concat(stream, e.Head, e.Body)
 	}
-	return stream.Bytes()
+	return stream
 }
 
-func reader(t testing.TB, raw []byte) *wire.Reader {
-	var hello bytes.Buffer
-	_ = wire.NewWriter(&hello, sender).Hello(messages.NewEngineAdvert(sender, sender.Node(), time.Unix(1, 0)))
-	r := wire.NewReader(io.MultiReader(&hello, bytes.NewReader(raw)), self, sender.Node(), func(wire.Advert) bool { return true })
+func reader(t testing.TB, raw []byte) *mux.Reader {
+	hello := encode(&wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(sender, sender.Node(), time.Unix(1, 0))})
+	r, _ := mux.Open(mux.Config{
+		In: bytes.NewReader(append(hello, raw...)), Shared: &mux.Shared{}, Clock: func() int64 { return 1 },
+		Parser: &wire.Parser{Self: self, Peer: sender.Node(), Fresh: func(wire.Advert) bool { return true }},
+	})
 	if _, err := r.Hello(); err != nil {
 		t.Fatal(err)
 	}
@@ -65,10 +70,10 @@ func reader(t testing.TB, raw []byte) *wire.Reader {
 func framed(body []byte) []byte { return append(binary.AppendUvarint(nil, uint64(len(body))), body...) }
 
 func TestFramesComeBackAsTheyWent(t *testing.T) {
-	r := reader(t, slices.Concat(encode(t, frames...), framed([]byte{0xf8, 0x7f, 1}), framed([]byte{13<<3 | 2, 2, 9<<3 | 2, 0})))
+	r := reader(t, slices.Concat(encode(frames...), framed([]byte{0xf8, 0x7f, 1}), framed([]byte{13<<3 | 2, 2, 9<<3 | 2, 0})))
 	for _, want := range frames {
 		got, err := r.Read()
-		if err != nil || reflect.TypeOf(got) != reflect.TypeOf(want) || !bytes.Equal(encode(t, got), encode(t, want)) {
+		if err != nil || reflect.TypeOf(got) != reflect.TypeOf(want) || !bytes.Equal(encode(got), encode(want)) {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
@@ -86,19 +91,19 @@ func TestABreachIsTheSendersFault(t *testing.T) {
 		"too long":            binary.AppendUvarint(nil, wire.MaxFrame+1),
 		"endless length":      bytes.Repeat([]byte{0x80}, 20),
 		"not protobuf":        framed([]byte{0xff}),
-		"a forged head":       encode(t, &wire.Cut{Topic: chat, Marks: []wire.Mark{forged}}),
-		"a gap past its head": encode(t, &wire.Cut{Topic: chat, Marks: []wire.Mark{beyond}}),
-		"for another node":    encode(t, &wire.Subscribe{TopicRequest: request, To: far}),
-		"a false sender":      encode(t, &wire.Routed{Path: []identity.Node{far, self}, Body: &wire.Fetch{Topic: chat}}),
-		"a loop":              encode(t, &wire.Routed{Path: []identity.Node{far, self, sender.Node(), self}, Body: &wire.Fetch{Topic: chat}}),
-		"a loop further on":   encode(t, &wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),
-		"a bad page":          encode(t, &wire.Routed{Path: direct, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}}),
+		"a forged head":       encode(&wire.Cut{Topic: chat, Marks: []wire.Mark{forged}}),
+		"a gap past its head": encode(&wire.Cut{Topic: chat, Marks: []wire.Mark{beyond}}),
+		"for another node":    encode(&wire.Subscribe{TopicRequest: request, To: far}),
+		"a false sender":      encode(&wire.Routed{Path: []identity.Node{far, self}, Body: &wire.Fetch{Topic: chat}}),
+		"a loop":              encode(&wire.Routed{Path: []identity.Node{far, self, sender.Node(), self}, Body: &wire.Fetch{Topic: chat}}),
+		"a loop further on":   encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),
+		"a bad page":          encode(&wire.Routed{Path: direct, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}}),
 	} {
 		if _, err := reader(t, raw).Read(); !errors.Is(err, engine.ErrMisbehaved) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	passedOn := encode(t, &wire.Routed{Path: []identity.Node{far, sender.Node(), self}, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}})
+	passedOn := encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self}, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}})
 	if got, err := reader(t, passedOn).Read(); err != nil || reflect.TypeOf(got) != reflect.TypeFor[*wire.Refused]() {
 		t.Errorf("a bad page from beyond the neighbour: %T, %v", got, err)
 	}
@@ -118,12 +123,16 @@ func TestASmallFrameCannotBecomeALargeHeap(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	for _, frame := range frames {
-		f.Add(encode(f, frame))
+		f.Add(encode(frame))
 	}
+	f.Add(encode(&wire.Slice{Size: 2, Data: encode(&wire.Ping{})[:2]}))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		frame, err := reader(t, raw).Read()
+		if arriving, ok := frame.(*wire.Arriving); ok && arriving.Topic.IsZero() { // stands for a slice
+			return
+		}
 		if _, refused := frame.(*wire.Refused); err == nil && !refused {
-			if _, err = reader(t, encode(t, frame)).Read(); err != nil {
+			if _, err = reader(t, encode(frame)).Read(); err != nil {
 				t.Fatalf("%+v was taken, and is refused when passed on: %v", frame, err)
 			}
 		}

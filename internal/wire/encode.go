@@ -1,10 +1,9 @@
 package wire
 
 import (
-	"bufio"
 	"encoding/binary"
 	"fmt"
-	"io"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -13,70 +12,61 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-const bufferSize = 32 << 10
-
 // firstField is the tag of Frame.entry, and also of Entry.run.
 const firstField = 1<<3 | byte(protowire.BytesType)
 
-// Writer writes frames to a stream. Only one goroutine may use it.
-type Writer struct {
-	out *bufio.Writer
-	key identity.Key
-}
+// Encoded is a frame as it stands on a stream, length included: Head, and then Body.
+// The Body of an Entry is its run, which is not copied, and is the same each time that it is sent.
+type Encoded struct{ Head, Body []byte }
 
-// NewWriter returns a writer for the PubSub engine with key.
-func NewWriter(stream io.Writer, key identity.Key) *Writer {
-	return &Writer{bufio.NewWriterSize(stream, bufferSize), key}
-}
+// Len returns the frame's size on the stream.
+func (e Encoded) Len() int { return len(e.Head) + len(e.Body) }
 
-// Hello sends the stream's first frame.
-func (w *Writer) Hello(self *messages.EngineAdvert) error {
-	w.write(&pb.Frame{Kind: &pb.Frame_Hello{Hello: &pb.Hello{Version: Version, Engine: self.Bytes()}}})
-	return w.out.Flush()
-}
-
-// Write sends frames, in as few writes as it can.
-func (w *Writer) Write(frames ...Frame) error {
-	for _, frame := range frames {
-		if entry, ok := frame.(*Entry); ok {
-			w.writeEntry(entry)
-		} else {
-			w.write(w.encode(frame))
-		}
+// Encode encodes a frame of the PubSub engine with key.
+func Encode(frame Frame, key identity.Key) Encoded {
+	entry, ok := frame.(*Entry)
+	if !ok {
+		body := pb.Marshal(encode(frame, key))
+		return Encoded{binary.AppendUvarint(nil, uint64(len(body))), body}
 	}
-	return w.out.Flush() // which also reports an error from an earlier write
-}
-
-func (w *Writer) write(frame *pb.Frame) {
-	raw := pb.Marshal(frame)
-	_, _ = w.out.Write(binary.AppendUvarint(w.out.AvailableBuffer(), uint64(len(raw))))
-	_, _ = w.out.Write(raw)
-}
-
-// writeEntry frames the run by hand, so that its bytes are not copied for each child.
-func (w *Writer) writeEntry(entry *Entry) {
 	run := entry.Run.Bytes()
 	rest := pb.Marshal(&pb.Entry{Age: uint64(entry.Age), Advert: advertBytes(entry.Advert)})
-	size := 1 + protowire.SizeBytes(len(run)) + len(rest)
-	prefix := binary.AppendUvarint(w.out.AvailableBuffer(), uint64(1+protowire.SizeBytes(size)))
-	prefix = binary.AppendUvarint(append(prefix, firstField), uint64(size))
-	prefix = binary.AppendUvarint(append(prefix, firstField), uint64(len(run)))
-	_, _ = w.out.Write(prefix)
-	_, _ = w.out.Write(run)
-	_, _ = w.out.Write(rest)
+	size := len(rest) + 1 + protowire.SizeBytes(len(run))
+	head := binary.AppendUvarint(make([]byte, 0, len(rest)+16), uint64(1+protowire.SizeBytes(size)))
+	head = append(binary.AppendUvarint(append(head, firstField), uint64(size)), rest...)
+	return Encoded{binary.AppendUvarint(append(head, firstField), uint64(len(run))), run}
 }
 
-func (w *Writer) encode(frame Frame) *pb.Frame {
+func encode(frame Frame, key identity.Key) *pb.Frame {
 	var p pb.Frame
 	switch f := frame.(type) {
+	case *Hello:
+		hello := &pb.Hello{Version: f.Version, Engine: f.Engine.Bytes()}
+		for _, part := range f.Parts {
+			hello.Parts = append(hello.Parts, encodePart(part))
+		}
+		p.Kind = &pb.Frame_Hello{Hello: hello}
+	case *Slice:
+		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Offset: uint32(f.Offset)}
+		if f.Key != (PartKey{}) {
+			slice.Key = f.Key[:]
+		}
+		if !f.Topic.IsZero() {
+			slice.Topic = f.Topic.Bytes()
+		}
+		p.Kind = &pb.Frame_Slice{Slice: slice}
+	case *Received:
+		p.Kind = &pb.Frame_Received{Received: encodeReceived(*f)}
+	case *Arriving:
+		p.Kind = &pb.Frame_Arriving{Arriving: &pb.Arriving{Topic: f.Topic.Bytes(), Hops: f.Hops}}
 	case *Ping:
 		p.Kind = &pb.Frame_Ping{Ping: &pb.Ping{Synced: f.Synced}}
 	case *Subscribe:
-		p.Kind = &pb.Frame_Subscribe{Subscribe: f.Sign(w.key)}
+		p.Kind = &pb.Frame_Subscribe{Subscribe: f.Sign(key)}
 	case *SubscribeAck:
 		p.Kind = &pb.Frame_SubscribeAck{SubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID, Refusal: f.Refusal}}
 	case *Unsubscribe:
-		p.Kind = &pb.Frame_Unsubscribe{Unsubscribe: f.Sign(w.key)}
+		p.Kind = &pb.Frame_Unsubscribe{Unsubscribe: f.Sign(key)}
 	case *UnsubscribeAck:
 		p.Kind = &pb.Frame_UnsubscribeAck{UnsubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID}}
 	case *Heads:
@@ -117,6 +107,20 @@ func (w *Writer) encode(frame Frame) *pb.Frame {
 	return &p
 }
 
+func encodePart(part Part) *pb.Part {
+	if part.Length == 0 {
+		return nil
+	}
+	return &pb.Part{Key: part.Key[:], Length: uint32(part.Length)}
+}
+
+func encodeReceived(r Received) *pb.Received {
+	if r == (Received{}) {
+		return nil
+	}
+	return &pb.Received{Bytes: r.Bytes, Clock: uint64(r.Clock / int64(time.Microsecond))}
+}
+
 func advertBytes(advert *messages.TopicAdvert) []byte {
 	if advert == nil {
 		return nil
@@ -151,13 +155,17 @@ func encodeRouted(routed *Routed) *pb.Routed {
 		fetch := &pb.Fetch{
 			Topic: body.Topic.Bytes(), Id: body.ID, Probe: body.Probe,
 			MaxBytes: uint32(body.MaxBytes), Open: body.Open, Horizon: body.Horizon, Forgotten: body.Forgotten,
+			Transfer: body.Transfer, Received: encodeReceived(body.Received), Part: encodePart(body.Part),
 		}
 		for _, r := range body.Ranges {
 			fetch.Ranges = append(fetch.Ranges, &pb.Fetch_Range{Publisher: r.Publisher[:], After: r.After, Until: r.Until, Time: r.Time})
 		}
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(fetch)}
 	case *Page:
-		page := &pb.Page{Topic: body.Topic.Bytes(), Id: body.ID, Cut: encodeCut(body.Cut)}
+		page := &pb.Page{Topic: body.Topic.Bytes(), Id: body.ID, Cut: encodeCut(body.Cut), Offset: body.Offset, More: body.More}
+		if f := body.Fragment; f != nil {
+			page.Fragment = &pb.Fragment{Key: f.Key[:], Size: uint32(f.Size), Offset: uint32(f.Offset), Data: f.Data, Age: uint64(f.Age), Advert: f.Advert}
+		}
 		for _, e := range body.Entries {
 			page.Entries = append(page.Entries, &pb.Entry{Run: e.Run.Bytes(), Age: uint64(e.Age), Advert: advertBytes(e.Advert)})
 		}

@@ -1,0 +1,170 @@
+package protocol
+
+import (
+	"slices"
+
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// This file alone decides when events are given up. docs/guarantees.md has the rules.
+
+// defaultGapAfter is how long later events wait for ones that no holder can be reached for.
+const defaultGapAfter = 60 * second
+
+// wait is what a search must remember in order to know when to give up.
+type wait struct {
+	// laterSince is when later events were first known to wait, or 0.
+	laterSince int64
+	// publisherLeft says that a publisher was known to be away while others said that they had trimmed its events.
+	publisherLeft bool
+	// confirmedAt is when the carriers were asked a last time.
+	confirmedAt int64
+}
+
+// loss is a cut to give up.
+type loss struct {
+	marks  []wire.Mark
+	reason messages.GapReason
+	born   int64
+	// whole says that it is all that the search lacks.
+	whole bool
+}
+
+// giveUpAt returns when the wait ends if no holder comes within reach, which may be never.
+func (s *search) giveUpAt() int64 {
+	switch set := int64(s.t.n.cfg.GapAfter); {
+	case set >= forever:
+		return never
+	case set > 0:
+		return s.reachedAt + set
+	case s.wait.laterSince == 0:
+		return never
+	}
+	return max(s.reachedAt, s.wait.laterSince) + defaultGapAfter
+}
+
+// verdict returns what to give up now, or nil. Later says that later events wait,
+// and lostBefore that these have been given up once, so that there is no second wait.
+func (s *search) verdict(later, lostBefore bool) *loss {
+	now, w := s.t.n.now, &s.wait
+	var least *loss
+	if s.exhausted {
+		least = s.leastLoss()
+		later = later || !least.whole
+	}
+	if later && w.laterSince == 0 {
+		w.laterSince = now
+	}
+	switch {
+	case least == nil:
+		return nil
+	case lostBefore, s.trimmedEverywhere(least):
+		return least
+	case !s.t.when(s.giveUpAt()):
+		s.lookAt = min(s.lookAt, s.giveUpAt())
+		return nil
+	case w.confirmedAt < s.giveUpAt(): // some answers are old by now
+		w.confirmedAt = now
+		s.forgetAnswers()
+		return nil
+	}
+	return least
+}
+
+// leastLoss returns the fewest events to give up that let some carrier go on supplying.
+func (s *search) leastLoss() *loss {
+	lacking := s.lacking()
+	all := countUpTo(s.log, lacking)
+	marks, least, cause, born := lacking, all, s.goal.cause, s.goal.born
+	for _, src := range s.carriers {
+		if g := src.cut; src.answered && g != nil {
+			lower := intersect(s.t.lacking(s.log, g), lacking)
+			if count := countUpTo(s.log, lower); count > 0 && (count < least || count == least && cause != wire.Retention) {
+				marks, least, cause, born = lower, count, g.cause, min(g.born, s.goal.born)
+			}
+		}
+	}
+	reason := messages.GapUnavailable
+	if cause == wire.Retention {
+		reason = messages.GapRetention
+	}
+	return &loss{marks, reason, born, least == all}
+}
+
+// trimmedEverywhere reports whether retention took the events and no node is known that may
+// still have them. A publisher that left in the last few minutes is such a node.
+func (s *search) trimmedEverywhere(l *loss) bool {
+	n := s.t.n
+	if l.reason != messages.GapRetention || slices.ContainsFunc(s.carriers, (*source).pending) {
+		return false
+	}
+	present := true
+	for _, mark := range l.marks {
+		node := n.nodeOf(mark.Head.Publisher)
+		if !n.graph.Reaches(node) {
+			present = false
+			if n.directory.Node(node) != nil {
+				s.wait.publisherLeft = true
+				return false
+			}
+		}
+	}
+	return present || !s.wait.publisherLeft || s.wait.laterSince != 0
+}
+
+// appendLoss puts a gap in log, and returns its fill, if there is room for one.
+func (t *topic) appendLoss(log *journal.Log, l *loss) *fill {
+	e := log.AppendGap(l.marks, l.reason, l.born, 0, 0)
+	t.n.retained += e.Size
+	t.touch()
+	return t.fills.open(log, []*journal.Entry{e})
+}
+
+// giveUp puts a gap in the search's log that the readers of this moment are told of.
+func (s *search) giveUp(l *loss) {
+	t := s.t
+	if s.log == t.log && !t.roomForMarks(l.marks) {
+		t.n.refusals.OverLimit++
+		return
+	}
+	t.countMissed(countUpTo(s.log, l.marks), l.reason)
+	if f := t.appendLoss(s.log, l); f != nil {
+		f.giveUp(l.reason)
+	}
+	s.moved()
+}
+
+func (t *topic) countMissed(events uint64, reason messages.GapReason) {
+	t.n.cfg.Log.Warn("giving up events", "topic", t.id, "events", events, "reason", reason)
+	t.counters.Missed += events
+}
+
+// giveUpForgotten gives up at once what cannot be asked for, because it has no name.
+func (t *topic) giveUpForgotten(g *goal) {
+	if g.horizon <= t.log.Horizon {
+		return
+	}
+	// The named publishers get their chains first, or the new horizon would shut out their older runs.
+	t.roomForMarks(t.lacking(t.log, g))
+	for _, mark := range t.lacking(t.log, g) {
+		if len(t.log.Chains) < maxPublishers {
+			t.log.Track(mark.Head.Publisher, mark.Advert)
+		}
+	}
+	t.appendGap(t.log, nil, messages.GapRetention, g.born, g.horizon, g.forgotten)
+}
+
+// roomForMarks reports whether the log can track every publisher of marks. It forgets none of them to that end.
+func (t *topic) roomForMarks(marks []wire.Mark) bool {
+	spare, newcomers := map[*journal.Chain]bool{}, 0
+	for _, mark := range marks {
+		if c := t.log.Chain(mark.Head.Publisher); c != nil {
+			spare[c] = true
+		} else {
+			newcomers++
+		}
+	}
+	return t.roomForPublishers(newcomers, spare)
+}

@@ -1,0 +1,97 @@
+package protocol
+
+import (
+	"github.com/hearsay/hearsay/internal/wire"
+)
+
+// A relay has no readers of its own, so it takes a backlog when a child lacks it,
+// and no faster than the child does. The backlog then crosses each link once.
+
+const (
+	// arrivingEvery is how often a child that has nothing else to hear is told that a run is on its way.
+	arrivingEvery = second
+	// maxArrivingHops ends such news if it goes round a loop while routes change.
+	maxArrivingHops = 16
+)
+
+// childrenNeedSince returns the time before which a relay's children, other than the
+// one on parent, need nothing that it could bring them. The one that needs least
+// decides, so that none waits behind another's backlog; the others can fetch it.
+func (t *topic) childrenNeedSince(parent *link) int64 {
+	var since int64
+	for _, f := range t.children {
+		switch {
+		case f.mode != wire.Feed || f.link == parent:
+		case f.isAhead():
+			return t.n.now
+		default:
+			since = max(since, f.since, 1)
+		}
+	}
+	if since == 0 {
+		return t.n.now
+	}
+	return since - 1
+}
+
+// isAhead reports whether the child has others' events that the log lacks.
+// A relay that copied a backlog for such a child would mostly copy what it has.
+func (f *feed) isAhead() bool {
+	for publisher, c := range f.view.chain {
+		if publisher != f.link.engine && c.seq > f.t.log.Top(publisher) {
+			return true
+		}
+	}
+	return false
+}
+
+// paceRelay pauses each parent whose runs would push out of the log what no child has been
+// sent. That starts at half of what the log keeps, and ends at a quarter.
+func (t *topic) paceRelay() {
+	limit := max(t.retention().Bytes/2, t.n.cfg.SkipBytes)
+	mayPause := t.log.Bytes > limit/2 && !t.follows()
+	for _, p := range t.parents {
+		pause := false
+		if mayPause {
+			lead := t.leadOverChildren(p.link)
+			pause = lead > limit || p.paused && lead > limit/2
+		}
+		if pause != p.paused {
+			p.paused = pause
+			p.restartClaims()
+			t.replan()
+		}
+		t.heldUp = t.heldUp || pause
+	}
+}
+
+// leadOverChildren returns the bytes that the quickest child, other than the one on parent, has yet to be sent.
+func (t *topic) leadOverChildren(parent *link) int64 {
+	pos := uint64(0)
+	for _, f := range t.children {
+		if f.link != parent && !f.link.stalled && (f.flowing() || f.resting) {
+			pos = max(pos, f.pos, t.log.First)
+		}
+	}
+	if pos == 0 || pos >= t.log.End {
+		return 0
+	}
+	entries, err := t.log.Entries(pos)
+	if err != nil {
+		return 0
+	}
+	return t.log.Offset - entries[0].Offset
+}
+
+// onArriving takes word that a run is coming down the tree slowly, and passes it on.
+// Without it, nodes further down would take the silence for a fault, and fetch the run again.
+func (p *parent) onArriving(hops uint32) {
+	t, now := p.t, p.t.n.now
+	p.fedAt, p.prodded, t.arrivingAt = now, false, now
+	for _, f := range t.children {
+		if f.link != p.link && f.link.version >= 2 && f.flowing() && !f.queued && now-f.sentAt >= arrivingEvery && hops < maxArrivingHops {
+			f.sentAt = now
+			f.link.send(&wire.Arriving{Topic: t.id, Hops: hops + 1})
+		}
+	}
+}

@@ -1,0 +1,93 @@
+package protocol
+
+import (
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	// fetchTimeout is how long a node is given to answer before it is asked again, and others too.
+	fetchTimeout = 2 * second
+	// maxAskEvery is the longest between two questions to a node, however often it has had nothing.
+	maxAskEvery = 120 * second
+	// silentAfter of sending nothing that is wanted, a node on the map counts as out of reach.
+	silentAfter = 30 * second
+	// One of version 1 sends only whole runs, so it gets as long as the largest event takes at 32 kbit/s.
+	silentAfterWholeRuns = 300 * second
+)
+
+// source is what a search knows of one of the topic's carriers.
+type source struct {
+	node identity.Node
+	// transfers says that it speaks version 2.
+	transfers bool
+	// supplied says that it has sent wanted events.
+	supplied bool
+	// path is the way by which it was last heard, unless the map has changed since.
+	path []identity.Node
+	question
+}
+
+// question is one Fetch, with its repeats and its answer. The zero value has not been asked.
+type question struct {
+	id uint64
+	// askedAt is that of the latest repeat, and usefulAt that of the first asking or of the latest wanted bytes.
+	askedAt, usefulAt int64
+	repeats           int
+	// answered says that it has none of the events, or that cut stands before them.
+	answered bool
+	cut      *goal
+
+	received wire.Received
+	// pagedAt is when the latest page came, and pageGap how long that took.
+	pagedAt, pageGap int64
+}
+
+func (s *source) pending() bool { return s.id != 0 && !s.answered }
+
+// timeout is how long it may say nothing before that means that something was lost.
+func (s *source) timeout() int64 { return min(max(fetchTimeout, 3*s.pageGap)<<s.repeats, maxAskEvery) }
+
+// expected reports whether its next page is not yet overdue.
+func (s *source) expected(now int64) bool {
+	return s.pending() && s.repeats == 0 && now-max(s.askedAt, s.pagedAt) < s.timeout()
+}
+
+func (s *source) silent(now int64) bool {
+	if s.transfers {
+		return s.pending() && now-s.usefulAt >= silentAfter
+	}
+	return s.pending() && now-s.usefulAt >= silentAfterWholeRuns
+}
+
+// partialRun puts a run together from its fragments. It outlasts the transfer that began it.
+type partialRun struct {
+	from identity.Node
+	key  wire.PartKey
+	size int
+	data []byte
+}
+
+// add takes the next fragment, and returns the run's bytes if that was the last. One that does not follow on is ignored.
+func (p *partialRun) add(from identity.Node, f *wire.Fragment) (run []byte) {
+	if f.Offset == 0 && f.Size <= messages.MaxRunBytes {
+		*p = partialRun{from: from, key: f.Key, size: f.Size}
+	}
+	if from != p.from || f.Key != p.key || f.Offset != len(p.data) || f.Offset+len(f.Data) > p.size {
+		return nil
+	}
+	p.data = append(p.data, f.Data...)
+	if len(p.data) == p.size {
+		run, *p = p.data, partialRun{}
+	}
+	return run
+}
+
+// partFor returns what a Fetch to node should say that this node has.
+func (p *partialRun) partFor(node identity.Node) wire.Part {
+	if node != p.from {
+		return wire.Part{}
+	}
+	return wire.Part{Key: p.key, Length: len(p.data)}
+}
