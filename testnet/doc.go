@@ -9,8 +9,9 @@
 //	sub.Expect("hello")
 //
 // The nodes speak libp2p over loopback TCP, through one proxy for each link of the
-// [Topology]. A link can be cut, delayed or stalled. By default each node has the
-// real store on a simulated disk, which can fill up, fail and lose power.
+// [Topology]. A link can be cut, stalled, delayed, throttled or made to flap. By
+// default each node has the real store on a simulated disk, which can fill up, fail
+// and lose power.
 //
 // Every publish, delivery and gap that goes through this package is recorded and
 // judged by package check: events must be authentic, come once and in causal

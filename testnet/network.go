@@ -12,6 +12,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/proxy"
 	"github.com/hearsay/hearsay/testnet/check"
 )
 
@@ -66,7 +67,7 @@ func (n *Network) start(ctx context.Context, topology Topology) (err error) {
 	for _, pair := range topology.Links {
 		i, j := slices.Index(topology.Nodes, pair[0]), slices.Index(topology.Nodes, pair[1])
 		l := &link{listener: n.nodes[min(i, j)], dialer: n.nodes[max(i, j)]}
-		if l.proxy, err = newProxy(ctx); err != nil {
+		if l.Proxy, err = proxy.Open(ctx, proxy.Conditions{}); err != nil {
 			return fmt.Errorf("linking %s and %s: %w", pair[0], pair[1], err)
 		}
 		n.links, l.listener.links, l.dialer.links = append(n.links, l), append(l.listener.links, l), append(l.dialer.links, l)
@@ -97,7 +98,7 @@ func (n *Network) Close() error {
 	}
 	closing.Wait()
 	for _, l := range n.links {
-		l.close()
+		l.Close()
 	}
 	return errors.Join(append(errs, os.RemoveAll(n.scratch))...)
 }
@@ -134,13 +135,9 @@ func poll(ctx context.Context, try func() error) error {
 		if ctx.Err() != nil {
 			return fmt.Errorf("%w\n(%w)", err, ctx.Err())
 		}
-		pause(ctx)
-	}
-}
-
-func pause(ctx context.Context) {
-	select {
-	case <-time.After(10 * time.Millisecond):
-	case <-ctx.Done():
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-ctx.Done():
+		}
 	}
 }

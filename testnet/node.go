@@ -10,13 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/proxy"
 	"github.com/hearsay/hearsay/internal/store/storetest"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -179,7 +179,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 		return fmt.Errorf("starting %s: %w", n.name, err)
 	}
 	next, last := &life{Node: node}, n.life.Load()
-	target := loopbackTCP(node.Addrs())
+	target := proxy.Target(node.Addrs())
 	switch {
 	case target == "":
 		err = errors.New("it has no TCP address on loopback; drop the option that hides it")
@@ -207,7 +207,7 @@ func (n *Node) wire(c *hook.Config) {
 	}
 	for _, l := range n.links {
 		if l.dialer == n {
-			c.Transport.Peers = append(c.Transport.Peers, fmt.Sprintf("/ip4/127.0.0.1/tcp/%d/p2p/%s", l.port(), l.listener.life.Load().ID()))
+			c.Transport.Peers = append(c.Transport.Peers, l.Multiaddr(l.listener.life.Load().ID()))
 		}
 	}
 }
@@ -215,22 +215,12 @@ func (n *Node) wire(c *hook.Config) {
 // plug tells the node's links where it listens, or that it is down.
 func (n *Node) plug(target string) {
 	for _, l := range n.links {
-		l.set(func(c *conditions) {
+		l.Set(func(c *proxy.Conditions) {
 			if l.listener == n {
-				c.target = target
+				c.Target = target
 			} else {
-				c.dialerDown = target == ""
+				c.DialerDown = target == ""
 			}
 		})
 	}
-}
-
-func loopbackTCP(addrs []string) string {
-	for _, addr := range addrs {
-		if rest, ok := strings.CutPrefix(addr, "/ip4/127.0.0.1/tcp/"); ok && !strings.Contains(rest, "p2p-circuit") {
-			port, _, _ := strings.Cut(rest, "/")
-			return "127.0.0.1:" + port
-		}
-	}
-	return ""
 }

@@ -90,6 +90,18 @@ func (n *Test) Delay(a, b string, delay time.Duration) {
 	n.must(n.Network.Delay(a, b, delay))
 }
 
+// Throttle is [Network.Throttle].
+func (n *Test) Throttle(a, b string, bitsPerSecond int64) {
+	n.t.Helper()
+	n.must(n.Network.Throttle(a, b, bitsPerSecond))
+}
+
+// Flap is [Network.Flap].
+func (n *Test) Flap(a, b string, every time.Duration) {
+	n.t.Helper()
+	n.must(n.Network.Flap(a, b, every))
+}
+
 // Partition is [Network.Partition].
 func (n *Test) Partition(names ...string) { n.t.Helper(); n.must(n.Network.Partition(names...)) }
 

@@ -1,6 +1,7 @@
 package testnet_test
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -79,6 +80,9 @@ func TestMistakesAreNamed(t *testing.T) {
 		`no node named "y"`:   net.Network.Partition("y"),
 		"name both ends":      net.Network.Heal("a"),
 		"negative":            net.Network.Delay("a", "b", -1),
+		"64 bit/s is too low": net.Network.Throttle("a", "b", 64),
+		"-1 bit/s is too low": net.Network.Throttle("a", "b", -1),
+		"flap every 5ns":      net.Network.Flap("a", "b", 5),
 		"no simulated disk":   a.SetDisk(testnet.Full),
 		"cannot follow":       group,
 		"restart it first":    down,
@@ -118,6 +122,32 @@ func TestLinkFaults(t *testing.T) {
 	}
 	net.Heal()
 	sub.Expect("held")
+}
+
+func TestThrottledAndFlappingLinks(t *testing.T) {
+	t.Parallel()
+	net := testnet.Start(t, testnet.Line("a", "b"))
+	a, sub := net.Node("a"), net.Node("b").Subscribe("chat")
+
+	net.Throttle("a", "b", 800_000)
+	noise := make([]byte, 30_000)
+	_, _ = rand.Read(noise)
+	began := time.Now()
+	a.Publish("chat", string(noise))
+	if sub.Expect(string(noise)); time.Since(began) < 300*time.Millisecond {
+		t.Errorf("it took only %v", time.Since(began))
+	}
+
+	// With this delay no handshake can end between two resets, so the link is seen to be down.
+	net.Delay("a", "b", 50*time.Millisecond)
+	net.Flap("a", "b", 50*time.Millisecond)
+	want := testnet.Link{A: "a", B: "b", Delay: 50 * time.Millisecond, BitsPerSecond: 800_000, FlapEvery: 50 * time.Millisecond}
+	net.Await("the link has been reset", func() bool { return net.Links()[0] == want })
+	a.Publish("chat", "after a reset")
+
+	net.Heal()
+	sub.Expect("after a reset")
+	net.Await("the link has no fault", func() bool { return net.Links()[0] == testnet.Link{A: "a", B: "b", Connected: true} })
 }
 
 func TestRestartOnEachKindOfStorage(t *testing.T) {
