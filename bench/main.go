@@ -4,11 +4,15 @@
 //
 // Each measurement has a process of its own, and the measurements take turns, so
 // that drift in the machine falls on all alike. Every figure is a median.
+//
+// With -links it measures real node processes over slow, long and flapping links
+// instead, once each and many at a time, and writes that page's other tables.
 package main
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -53,13 +57,20 @@ func main() {
 	only := flag.String("only", "", "run the measurements that match this `regexp`, and write nothing")
 	docs := flag.String("docs", "../docs", "the `directory` of performance.md")
 	child := flag.String("child", "", "run this one `measurement` here, and print its figures")
+	links := flag.Bool("links", false, "measure nodes over shaped links instead")
+	binary := flag.String("binary", "", "with -links, measure the hearsay program at this `path`, and write nothing")
 	flag.Parse()
 	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
-	if *child != "" {
+	switch {
+	case *child != "":
 		err = measureHere(ctx, *child)
-	} else {
+	case *links:
+		err = measureLinks(ctx, *binary, *only, *docs)
+	case *binary != "":
+		err = errors.New("-binary does nothing without -links")
+	default:
 		err = measureAll(ctx, max(*rounds, 1), *only, *docs)
 	}
 	if stop(); err != nil {

@@ -4,14 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"strings"
-)
-
-// The part of performance.md between these is this program's to write.
-const (
-	beginMark = "<!-- begin: written by bench/ -->\n"
-	endMark   = "<!-- end: written by bench/ -->\n"
 )
 
 // row is a line of the main table, and a bar of the chart.
@@ -28,32 +20,9 @@ var throughput = []row{
 	{"JetStream, one copy on disk", "jetstream"},
 }
 
-type page struct{ strings.Builder }
-
-func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
-
-// target adds a row that judges value against a bound: "≥" or "≤" limit.
-func (p *page) target(what string, value float64, bound string, limit float64, unit string) {
-	verdict := "**missed**"
-	if bound == "≥" && value >= limit || bound == "≤" && value <= limit {
-		verdict = "met"
-	}
-	p.line("| %s | %.3g%s | %s %g%s | %s |", what, value, unit, bound, limit, unit, verdict)
-}
-
-// round gives three significant digits, in groups.
-func round(value float64) string {
-	_, _ = fmt.Sscan(fmt.Sprintf("%.3g", value), &value)
-	text := fmt.Sprintf("%.0f", value)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
-
 func writeReport(docs string, r results, rounds int) error {
 	var p page
-	p.line("Medians of %d rounds on %d cores (%s), with %s.\n", rounds, runtime.NumCPU(), field("/proc/cpuinfo", "model name"), runtime.Version())
+	p.line("Medians of %d rounds on %s.\n", rounds, hardware())
 	p.line("![Deliveries a second](images/throughput.svg)\n")
 	p.line("| 16 nodes, 256 bytes | Deliveries/s | Range | Wire ÷ payload | Lost | Peak memory |\n|---|--:|--:|--:|--:|--:|")
 	for _, row := range throughput {
@@ -64,17 +33,7 @@ func writeReport(docs string, r results, rounds int) error {
 	p.others(r)
 	p.targets(r)
 
-	path := filepath.Join(docs, "performance.md")
-	old, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	before, rest, begun := strings.Cut(strings.ReplaceAll(string(old), "\r\n", "\n"), beginMark)
-	_, after, ended := strings.Cut(rest, endMark)
-	if fmt.Print(p.String()); !begun || !ended {
-		return fmt.Errorf("%s lacks the lines %q and %q", path, beginMark, endMark)
-	}
-	if err := os.WriteFile(path, []byte(before+beginMark+p.String()+endMark+after), 0o600); err != nil {
+	if err := p.write(docs, "bench/"); err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(docs, "images", "throughput.svg"), []byte(chart(r)), 0o600)
