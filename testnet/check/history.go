@@ -2,6 +2,7 @@ package check
 
 import (
 	"sync"
+	"time"
 
 	"github.com/hearsay/hearsay/identity"
 )
@@ -23,6 +24,11 @@ type History struct {
 	clock      uint64 // orders publishes and subscriptions
 	totals     Totals
 	violations Violations
+
+	nodes   int
+	elapsed func() time.Duration // nil unless gaps are judged
+	notice  time.Duration
+	reach   []grouping
 }
 
 // Totals counts what has been recorded.
@@ -81,6 +87,11 @@ type Node struct {
 	publisher identity.Engine
 	pasts     map[*topic]*past
 	readers   int
+
+	index               int
+	described, keepsAll bool
+	gapAfter            time.Duration
+	lifetime            period
 }
 
 // Node adds a node that has received nothing yet. Keep it across a restart that
@@ -92,7 +103,8 @@ func (h *History) Node(name string, publisher identity.Engine) *Node {
 		h.topics, h.names, h.vanished = map[string]*topic{}, map[identity.Engine]string{}, map[identity.Engine]bool{}
 	}
 	h.names[publisher] = name
-	return &Node{h: h, name: name, publisher: publisher, pasts: map[*topic]*past{}}
+	h.nodes++
+	return &Node{h: h, name: name, publisher: publisher, pasts: map[*topic]*past{}, index: h.nodes - 1, lifetime: period{h.now(), always}}
 }
 
 // Vanish says that the node is gone with its log, which may have held the only
@@ -101,6 +113,7 @@ func (n *Node) Vanish() {
 	n.h.mu.Lock()
 	defer n.h.mu.Unlock()
 	n.h.vanished[n.publisher] = true
+	n.lifetime.to = min(n.lifetime.to, n.h.now())
 }
 
 func (n *Node) past(t *topic) *past {

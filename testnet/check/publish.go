@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/identity"
 )
@@ -15,6 +16,8 @@ type chain struct {
 	publisher identity.Engine
 	name      string
 	bySeq     map[uint64]*Publish
+	// copies are the nodes that keep everything and were delivered an event, by seq.
+	copies map[uint64][]holding
 	// unplaced are the publishes whose seq is not known, by payload, oldest first.
 	unplaced     map[[sha256.Size]byte][]*Publish
 	possible     uint64 // publishes begun and not refused; seq has no holes, so none is higher
@@ -29,7 +32,7 @@ func (h *History) chain(t *topic, publisher identity.Engine) *chain {
 	if c == nil {
 		c = &chain{
 			topic: t, index: len(t.chains), publisher: publisher, name: h.nameOf(publisher),
-			bySeq: map[uint64]*Publish{}, unplaced: map[[sha256.Size]byte][]*Publish{},
+			bySeq: map[uint64]*Publish{}, copies: map[uint64][]holding{}, unplaced: map[[sha256.Size]byte][]*Publish{},
 		}
 		t.byPublisher[publisher], t.chains = c, append(t.chains, c)
 	}
@@ -45,7 +48,9 @@ type Publish struct {
 	hash    [sha256.Size]byte
 	preview string
 	began   uint64
-	past    *past // nil for an event that was not recorded
+	beganAt time.Duration
+	node    *Node // nil for an event that was not recorded, and so is past
+	past    *past
 	pastLen int
 	after   uint64 // the publisher's last acknowledged seq when this began
 
@@ -62,7 +67,7 @@ func (n *Node) Begin(topic string, payload []byte) *Publish {
 	defer h.mu.Unlock()
 	c := h.chain(h.topic(topic), n.publisher)
 	h.clock++
-	p := &Publish{h: h, chain: c, hash: hash, preview: preview(payload), began: h.clock, past: n.past(c.topic), after: c.acknowledged}
+	p := &Publish{h: h, chain: c, hash: hash, preview: preview(payload), began: h.clock, beganAt: h.now(), node: n, past: n.past(c.topic), after: c.acknowledged}
 	p.pastLen, c.lastBegan = p.past.seal(), h.clock
 	c.possible++
 	c.topic.possible++
@@ -192,6 +197,7 @@ func (h *History) remember(p *Publish) {
 	c.lostUnplaced = c.lostUnplaced || old.seq == 0 && !old.settled
 	old.unlist()
 	delete(c.bySeq, old.seq)
+	delete(c.copies, old.seq)
 	if old.past != nil {
 		old.past.dropBefore(old.pastLen)
 	}

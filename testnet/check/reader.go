@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
 )
 
 // Start says which events are due to a reader.
@@ -27,7 +29,9 @@ type Reader struct {
 	name   string
 	start  Start
 	opened uint64
-	tracks map[*chain]*track
+	// openedAt stays the same for a reader that resumes, which may yet read what its node decided meanwhile.
+	openedAt time.Duration
+	tracks   map[*chain]*track
 	// passed is the vector clock of the causal past of what was delivered, by chain index.
 	passed []uint64
 	walked map[*past]int // how much of each node's past is behind the reader
@@ -60,7 +64,7 @@ func (n *Node) Reader(topic string, start Start) *Reader {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.clock++
-	return n.open(&Reader{topic: h.topic(topic), start: start, opened: h.clock, walked: map[*past]int{}})
+	return n.open(&Reader{topic: h.topic(topic), start: start, opened: h.clock, openedAt: h.now(), walked: map[*past]int{}})
 }
 
 func (n *Node) open(r *Reader) *Reader {
@@ -144,6 +148,7 @@ func (r *Reader) Deliver(publisher identity.Engine, seq uint64, id [32]byte, pay
 	r.delivered++
 	h.totals.Delivered++
 	r.node.past(r.topic).add(c, seq)
+	r.node.hold(c, seq)
 	r.pass(ref{c.index, seq})
 	r.checkSum()
 }
@@ -182,18 +187,28 @@ func (r *Reader) authenticate(c *chain, seq uint64, id [32]byte, hash [sha256.Si
 
 // Gap records that the reader was told it will never get count events: those of
 // publisher from first to last, or, if all three are zero, some that have no names.
+// Having no reason, it is never found needless: see [Reader.Told].
 func (r *Reader) Gap(publisher identity.Engine, first, last, count uint64) {
-	h := r.node.h
+	r.Told(messages.Gap{Publisher: publisher, First: first, Last: last, Count: count})
+}
+
+// Told is [Reader.Gap] for a gap with its reason, which [History.JudgeGaps] needs.
+func (r *Reader) Told(gap messages.Gap) {
+	h, count := r.node.h, gap.Count
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case count == 0:
 		h.violate(FalseGap, "%s got a gap of no events", r.name)
 		return
-	case publisher.IsZero() && first == 0 && last == 0:
+	case gap.Publisher.IsZero() && gap.First == 0 && gap.Last == 0:
 		r.credit += count
-	case !r.namedGap(h.chain(r.topic, publisher), span{first, last}, count):
-		return
+	default:
+		c, events := h.chain(r.topic, gap.Publisher), span{gap.First, gap.Last}
+		if !r.namedGap(c, events, count) {
+			return
+		}
+		r.judgeNeed(c, events, gap.Reason)
 	}
 	r.gapped += count
 	h.totals.Gapped += count

@@ -24,6 +24,8 @@ const (
 	Hole Kind = "silent hole"
 	// FalseGap is a gap that overlaps a delivery or another gap, or holds more than was published.
 	FalseGap Kind = "false gap"
+	// NeedlessGap is a gap for events that should have been fetched, or waited for. Only [History.JudgeGaps] looks for it.
+	NeedlessGap Kind = "needless gap"
 	// Missing is an acknowledged event that has not yet reached an open reader.
 	Missing Kind = "missing"
 )
