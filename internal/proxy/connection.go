@@ -9,6 +9,8 @@ import (
 
 const (
 	readBytes = 32 << 10
+	// socketBytes holds a few of loopback's 64 KiB packets. With less, TCP stalls.
+	socketBytes = 128 << 10
 	// waitingBytes can wait for the bottleneck. Like a modem's buffer it is one size at
 	// any bandwidth, and so 8 s deep at 256 kbit/s.
 	waitingBytes = 256 << 10
@@ -93,6 +95,8 @@ func (p *Proxy) join(ctx context.Context, c *connection) bool {
 }
 
 func read(ctx context.Context, from net.Conn, waiting *queue) {
+	// Left alone, the system would grow this buffer to megabytes, and the queue with it.
+	_ = from.(*net.TCPConn).SetReadBuffer(socketBytes)
 	for buffer := make([]byte, readBytes); ; {
 		n, err := from.Read(buffer)
 		if n > 0 && !waiting.put(ctx, chunk{bytes.Clone(buffer[:n]), time.Now()}) {
