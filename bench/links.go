@@ -14,6 +14,9 @@ import (
 	"github.com/hearsay/hearsay/internal/proxy"
 )
 
+// linksWriter names the block of performance.md that these measurements fill.
+const linksWriter = "bench/ -links"
+
 // linkMeasurement is one measurement over shaped links. All start at once, unless they name one to wait for.
 type linkMeasurement struct {
 	name, after string
@@ -118,7 +121,7 @@ func measureLinks(ctx context.Context, binary, only, docs string) error {
 	case only != "":
 		return nil
 	case ofThisTree:
-		return linkReport(outcomes).write(docs, "bench/ -links")
+		return linkReport(outcomes).write(docs, linksWriter)
 	}
 	fmt.Print(linkReport(outcomes).String())
 	return nil

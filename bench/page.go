@@ -15,14 +15,15 @@ func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", ar
 
 // target adds a row that judges value against a bound: "≥" or "≤" limit.
 func (p *page) target(what string, value float64, bound string, limit float64, unit string) {
-	p.line("| %s | %.3g%s | %s %g%s | %s |", what, value, unit, bound, limit, unit, verdict(value, bound, limit))
-}
-
-func verdict(value float64, bound string, limit float64) string {
+	verdict := missed
 	if bound == "≥" && value >= limit || bound == "≤" && value <= limit {
-		return "met"
+		verdict = "met"
 	}
-	return missed
+	measured := fmt.Sprintf("%.3g", value)
+	if value >= 100 { // where %g would soon need an exponent
+		measured = round(value)
+	}
+	p.line("| %s | %s%s | %s %g%s | %s |", what, measured, unit, bound, limit, unit, verdict)
 }
 
 const missed = "**missed**"

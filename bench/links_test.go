@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestLinkDeadlinesAddUpToUnderNineMinutes(t *testing.T) {
+	ends := map[string]time.Duration{"": 0}
+	for _, m := range linkMeasurements() {
+		start, ok := ends[m.after]
+		if ends[m.name] = start + m.deadline; !ok || ends[m.name] >= 9*time.Minute {
+			t.Errorf("%s, after %q, may end at %v", m.name, m.after, ends[m.name])
+		}
+	}
+}
+
+func TestLinkReportShowsFailuresAndLeavesTheOtherBlock(t *testing.T) {
+	outcomes := map[string]*outcome{}
+	for _, m := range linkMeasurements() {
+		outcomes[m.name] = &outcome{figures: figures{"share": 90, "wire": 1.05, "kB an hour": 1657}}
+	}
+	outcomes["catch-up 64 kbit/s 600 ms fresh relays"].err = fmt.Errorf("3 of 480 events, then %w", context.DeadlineExceeded)
+	manual, err := os.ReadFile("../docs/performance.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "performance.md")
+	if err := os.WriteFile(path, manual, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := linkReport(outcomes).write(filepath.Dir(path), linksWriter); err != nil {
+		t.Fatal(err)
+	}
+	written, _ := os.ReadFile(path)
+	before, _, _ := strings.Cut(string(manual), "<!-- begin: written by "+linksWriter)
+	for _, want := range []string{
+		before,
+		"| 64 kbit/s | 600 ms | 90% (1.05) | **failed** | 90% (1.05) |",
+		"direct: the lowest share above | 90% | ≥ 85% | met |",
+		"two relays: the lowest share above | **failed** | ≥ 85% | **missed** |",
+		"| 1,660 kB | ≤ 60 kB | **missed** |",
+		"failed: 3 of 480 events, then the deadline",
+	} {
+		if !strings.Contains(string(written), want) {
+			t.Errorf("the page lacks %.200q", want)
+		}
+	}
+}
