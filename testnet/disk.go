@@ -25,6 +25,8 @@ func (n *Node) SetDisk(state Disk) error {
 	if n.disk == nil {
 		return fmt.Errorf("%s has no simulated disk; start the network without Dir or InMemory", n.name)
 	}
+	n.diskState = state
+	n.noteState()
 	n.disk.FailWrites(state == Failing)
 	n.disk.FailSyncs(state == Failing)
 	if state == Full {

@@ -60,12 +60,12 @@ func (n *Network) Links() []Link {
 
 // Cut closes the link between two nodes, with whatever is on its way, and keeps it closed until it is healed.
 func (n *Network) Cut(a, b string) error {
-	return n.setLink(a, b, func(c *proxy.Conditions) { c.Cut = true })
+	return n.setLink(a, b, func(s *proxy.Shape) { s.Cut = true })
 }
 
 // Stall stops the link's traffic in both directions, and closes nothing. Once healed, it goes on where it was.
 func (n *Network) Stall(a, b string) error {
-	return n.setLink(a, b, func(c *proxy.Conditions) { c.Stalled = true })
+	return n.setLink(a, b, func(s *proxy.Shape) { s.Stalled = true })
 }
 
 // Delay makes the link's traffic take that long in each direction.
@@ -73,7 +73,7 @@ func (n *Network) Delay(a, b string, delay time.Duration) error {
 	if delay < 0 {
 		return fmt.Errorf("a delay of %v is negative; zero is none", delay)
 	}
-	return n.setLink(a, b, func(c *proxy.Conditions) { c.Delay = delay })
+	return n.setLink(a, b, func(s *proxy.Shape) { s.Delay = delay })
 }
 
 // Throttle limits each direction of the link to that bandwidth, from 8,000 bit/s up.
@@ -82,7 +82,7 @@ func (n *Network) Throttle(a, b string, bitsPerSecond int64) error {
 	if bitsPerSecond != 0 && bitsPerSecond < minBitsPerSecond {
 		return fmt.Errorf("a bandwidth of %d bit/s is too low; give at least %d, or zero for no limit", bitsPerSecond, minBitsPerSecond)
 	}
-	return n.setLink(a, b, func(c *proxy.Conditions) { c.BitsPerSecond = bitsPerSecond })
+	return n.setLink(a, b, func(s *proxy.Shape) { s.BitsPerSecond = bitsPerSecond })
 }
 
 // Flap closes the link's connection that often, with whatever is on its way, and lets
@@ -91,7 +91,7 @@ func (n *Network) Flap(a, b string, every time.Duration) error {
 	if every != 0 && every < minFlapEvery {
 		return fmt.Errorf("a link cannot flap every %v; give at least %v, or zero for never", every, minFlapEvery)
 	}
-	return n.setLink(a, b, func(c *proxy.Conditions) { c.ResetEvery = every })
+	return n.setLink(a, b, func(s *proxy.Shape) { s.ResetEvery = every })
 }
 
 // Partition cuts every link between the named nodes and the rest.
@@ -101,7 +101,7 @@ func (n *Network) Partition(names ...string) error {
 	}
 	for _, l := range n.links {
 		if slices.Contains(names, l.listener.name) != slices.Contains(names, l.dialer.name) {
-			l.Set(func(c *proxy.Conditions) { c.Cut = true })
+			n.reshape(l, func(s *proxy.Shape) { s.Cut = true })
 		}
 	}
 	return nil
@@ -116,7 +116,7 @@ func (n *Network) Heal(names ...string) error {
 	healed := false
 	for _, l := range n.links {
 		if len(names) == 0 || slices.Contains(names, l.listener.name) && slices.Contains(names, l.dialer.name) {
-			l.Set(func(c *proxy.Conditions) { c.Shape = proxy.Shape{} })
+			n.reshape(l, func(s *proxy.Shape) { *s = proxy.Shape{} })
 			healed = true
 		}
 	}
@@ -126,13 +126,13 @@ func (n *Network) Heal(names ...string) error {
 	return nil
 }
 
-func (n *Network) setLink(a, b string, change func(*proxy.Conditions)) error {
+func (n *Network) setLink(a, b string, change func(*proxy.Shape)) error {
 	if err := n.checkNames(a, b); err != nil {
 		return err
 	}
 	for _, l := range n.links {
 		if ends := [2]string{l.listener.name, l.dialer.name}; ends == [2]string{a, b} || ends == [2]string{b, a} {
-			l.Set(change)
+			n.reshape(l, change)
 			return nil
 		}
 	}

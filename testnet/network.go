@@ -26,6 +26,7 @@ type Network struct {
 	nodes   []*Node
 	links   []*link
 	history check.History
+	reach   reach
 
 	mu            sync.Mutex
 	topics        map[identity.Topic]string // what the history calls each
@@ -39,7 +40,11 @@ func Open(ctx context.Context, topology Topology, options ...Option) (*Network, 
 	for _, option := range options {
 		option(&n.config)
 	}
+	n.reach.able, n.reach.blocked = map[*Node]*check.Node{}, map[*link]bool{}
 	n.history.Limit = historyLimit
+	if n.config.judgeGaps {
+		n.history.JudgeGaps(time.Now, n.config.notice)
+	}
 	if err := n.start(ctx, topology); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -51,6 +56,8 @@ func (n *Network) start(ctx context.Context, topology Topology) (err error) {
 		return err
 	}
 	switch c := n.config; {
+	case c.notice < 0:
+		return fmt.Errorf("JudgeGaps has a notice of %v, which is negative; give a few seconds", c.notice)
 	case c.inMemory && c.dir != "":
 		return errors.New("nodes cannot both be InMemory and have a Dir; drop one of the two")
 	case !c.inMemory && c.dir == "":

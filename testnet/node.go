@@ -32,17 +32,19 @@ type Node struct {
 	links []*link
 	life  atomic.Pointer[life] // the latest
 
-	mu      sync.Mutex // held while the node starts or stops
-	options []hearsay.Option
-	disk    *storetest.Disk // nil unless simulated
-	retired bool
+	mu        sync.Mutex // held while the node starts or stops
+	options   []hearsay.Option
+	disk      *storetest.Disk // nil unless simulated
+	diskState Disk
+	retired   bool
 }
 
 // life is a node from a start to a stop.
 type life struct {
 	*hearsay.Node
-	record *check.Node
-	over   atomic.Bool
+	record   *check.Node
+	settings settings // as record was told
+	over     atomic.Bool
 }
 
 func newNode(net *Network, name string) *Node {
@@ -124,6 +126,7 @@ func (n *Node) stop() error {
 	if l == nil || l.over.Swap(true) {
 		return nil
 	}
+	n.net.noteNode(n, nil)
 	err := l.Close()
 	n.plug("")
 	n.net.endSubscriptions(l)
@@ -148,6 +151,7 @@ func (n *Node) Crash() {
 }
 
 func (n *Node) crash() {
+	n.net.noteNode(n, nil)
 	// Syncs end first, so that a node which sends or acknowledges too early gets the chance to.
 	if n.disk != nil {
 		n.disk.FailSyncs(true)
@@ -158,7 +162,7 @@ func (n *Node) crash() {
 	}
 	_ = n.stop() // it complains of the disk
 	if n.disk != nil {
-		n.disk = n.disk.PowerLoss(rand.Uint64(), 50*rand.N(3))
+		n.disk, n.diskState = n.disk.PowerLoss(rand.Uint64(), 50*rand.N(3)), Healthy
 	}
 }
 
@@ -178,7 +182,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", n.name, err)
 	}
-	next, last := &life{Node: node}, n.life.Load()
+	next, last := &life{Node: node, settings: settingsOf(options)}, n.life.Load()
 	target := proxy.Target(node.Addrs())
 	switch {
 	case target == "":
@@ -190,14 +194,25 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 		return errors.Join(fmt.Errorf("starting %s: %w", n.name, err), node.Close())
 	}
 	if last != nil && n.dir != "" && last.PublisherID() == node.PublisherID() {
-		next.record = last.record
+		next.record, next.settings = last.record, next.settings.loosest(last.settings)
 	} else {
 		next.record = n.net.history.Node(n.name, node.PublisherID())
 	}
+	next.record.Describe(next.settings.keepsAll, next.settings.gapAfter)
 	n.options = options
 	n.life.Store(next)
 	n.plug(target)
+	n.noteState()
 	return nil
+}
+
+// noteState tells the checker whether the node can serve and relay. It needs n.mu.
+func (n *Node) noteState() {
+	var record *check.Node
+	if l, err := n.running(); err == nil && n.diskState == Healthy && !errors.Is(l.Health(), hearsay.ErrStoreFailed) {
+		record = l.record
+	}
+	n.net.noteNode(n, record)
 }
 
 // wire is the option that attaches a node to its disk and its links.

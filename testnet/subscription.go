@@ -148,7 +148,7 @@ func (s *Subscription) Next(ctx context.Context) (hearsay.Event, error) {
 	if err == nil && event.Seq > 0 {
 		s.advance(event.TopicID, event.Topic, event.Position()).Deliver(event.Publisher, event.Seq, event.ID(), event.Data)
 	} else if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
-		s.advance(gap.TopicID, gap.Topic, gap.Position).Gap(gap.Publisher, gap.First, gap.Last, gap.Count)
+		s.advance(gap.TopicID, gap.Topic, gap.Position).Told(gap.Gap)
 	} else if lost, ok := errors.AsType[*hearsay.TopicError](err); ok && lost.Topic != "" {
 		s.advance(lost.TopicID, lost.Topic, hearsay.Position{}).Close()
 	} else if err != nil && !notice(err) && s.inner.Err() != nil {

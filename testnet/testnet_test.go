@@ -75,6 +75,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"two different nodes": open(testnet.Topology{Nodes: []string{"a"}, Links: [][2]string{{"a", "b"}}}),
 		`no node named "x"`:   open(testnet.Line("a"), testnet.With("x")),
 		"drop one of the two": open(testnet.Line("a"), testnet.InMemory(), testnet.Dir(t.TempDir())),
+		"notice of -1s":       open(testnet.Line("a"), testnet.JudgeGaps(-time.Second)),
 		"did not connect":     open(testnet.Line("a", "b"), testnet.With("b", hearsay.Network("other")), testnet.Timeout(50*time.Millisecond)),
 		"between a and c":     net.Network.Cut("a", "c"),
 		`no node named "y"`:   net.Network.Partition("y"),
@@ -213,6 +214,14 @@ func (w *witness) Fatalf(format string, args ...any) {
 	runtime.Goexit()
 }
 
+// run plays a scenario to its end, and then its cleanup.
+func (w *witness) run(scenario func(testnet.TB)) {
+	done := make(chan struct{})
+	go func() { defer close(done); scenario(w) }()
+	<-done
+	w.cleanup()
+}
+
 func TestStartFailsTheTest(t *testing.T) {
 	apart := testnet.Topology{Nodes: []string{"a", "b"}}
 	oneKey := testnet.Each(hearsay.Keys(identity.Key{}, identity.NewKey()))
@@ -235,10 +244,8 @@ func TestStartFailsTheTest(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			w, done := &witness{}, make(chan struct{})
-			go func() { defer close(done); scenario(w) }()
-			<-done
-			if w.cleanup(); len(w.failures) != 1 || !strings.Contains(w.failures[0], want) {
+			w := &witness{}
+			if w.run(scenario); len(w.failures) != 1 || !strings.Contains(w.failures[0], want) {
 				t.Errorf("got %q", w.failures)
 			}
 		})
