@@ -73,6 +73,24 @@ export function playgroundTests(harness) {
     await shows(page.locator("#trouble"), /Run hearsay testnet again/);
   });
 
+  test("events cross a link that is throttled and flaps, and a click heals it", async (t) => {
+    const { page, button, cell, publish } = await open(harness, t, 2);
+    const choose = (label) => page.getByLabel("Click a link to").selectOption({ label });
+    const impaired = page.locator(".wire.impaired");
+    await choose("Throttle to 256 kbit/s");
+    await button("Throttle the link between a and b").click();
+    await impaired.getByText(/^256 kbit\/s$/).waitFor();
+    await choose("Flap every 5 s");
+    await button("Flap the link between a and b").click();
+    await impaired.getByText(/^256 kbit\/s, flaps 5 s$/).waitFor();
+    await publish("the slow way", 20);
+    await shows(cell("inbox-2", "Read"), /^20$/);
+
+    await button("Heal the link between a and b").click();
+    await impaired.waitFor({ state: "detached" });
+    await shows(page.locator("#verdict"), /In order and complete/);
+  });
+
   test("a slow subscriber's queue fills and drops, also on a phone", async (t) => {
     const { page, button, cell, publish } = await open(harness, t, 2, { viewport: { width: 360, height: 740 } });
     const add = async (pattern, policy) => {

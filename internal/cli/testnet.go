@@ -22,8 +22,8 @@ func testnetCommand(e *env) *cobra.Command {
 		Use:   "testnet [--nodes N] [--topology T]",
 		Short: "Run a network on this machine, with a page from which to break it",
 		Long: `Run real nodes on loopback until SIGINT or SIGTERM, and print a link to their
-playground. There you can publish, cut and heal links, stop and start nodes, and
-slow down subscribers, while a checker judges every delivery.
+playground. There you can publish, cut, throttle, flap and heal links, stop and
+start nodes, and slow down subscribers, while a checker judges every delivery.
 
 Each node's name and data directory are printed, one node a line. Give a directory
 to any other command as --dir. They are all removed at the end.`,
@@ -47,6 +47,7 @@ to any other command as --dir. They are all removed at the end.`,
 	cmd.Flags().IntVar(&plan.Nodes, "nodes", 6, "how many nodes")
 	cmd.Flags().StringVar(&plan.Shape, "topology", "ring", "how they are linked: "+strings.Join(playground.Shapes(), ", "))
 	cmd.Flags().Var(countFlag(&port), "port", "the page's `port` on loopback (default any free one)")
+	cmd.Flags().BoolVar(&plan.JudgeGaps, "judge-gaps", false, "count a gap as a broken promise if its events could have been fetched or waited for")
 	completeFlag(cmd, "topology", playground.Shapes()...)
 	return cmd
 }

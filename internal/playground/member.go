@@ -94,19 +94,6 @@ func (p *Playground) setPower(ctx context.Context, want power) error {
 	return err
 }
 
-type linkChange struct {
-	A   string `json:"a"`
-	B   string `json:"b"`
-	Cut bool   `json:"cut"`
-}
-
-func (p *Playground) setLink(_ context.Context, want linkChange) error {
-	if want.Cut {
-		return p.network.Cut(want.A, want.B)
-	}
-	return p.network.Heal(want.A, want.B)
-}
-
 // restore heals every link and starts every node.
 func (p *Playground) restore(ctx context.Context, _ struct{}) error {
 	err := p.network.Heal()

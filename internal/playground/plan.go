@@ -18,6 +18,8 @@ type Plan struct {
 	Nodes int
 	// Shape is one of Shapes.
 	Shape string
+	// JudgeGaps makes a needless gap a broken promise.
+	JudgeGaps bool
 }
 
 // Shapes lists the topologies.

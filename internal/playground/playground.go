@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/hook"
@@ -20,6 +21,9 @@ import (
 
 // FirstTopic is the topic that every node subscribes to at the start.
 const FirstTopic = "chat"
+
+// gapNotice is enough for nodes to find each other over the slowest link that the page offers.
+const gapNotice = 30 * time.Second
 
 var errClosed = errors.New("the network has stopped; run hearsay testnet again")
 
@@ -47,14 +51,17 @@ func Open(ctx context.Context, plan Plan) (*Playground, error) {
 	if p.dir, err = os.MkdirTemp("", "hearsay-testnet-"); err != nil {
 		return nil, fmt.Errorf("cannot make a directory for the nodes: %w; set TMPDIR to one that you can write to", err)
 	}
-	if err := p.start(ctx, topology); err != nil {
+	if err := p.start(ctx, topology, plan.JudgeGaps); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
 }
 
-func (p *Playground) start(ctx context.Context, topology testnet.Topology) (err error) {
+func (p *Playground) start(ctx context.Context, topology testnet.Topology, judgeGaps bool) (err error) {
 	options := []testnet.Option{testnet.Dir(p.dir)}
+	if judgeGaps {
+		options = append(options, testnet.JudgeGaps(gapNotice))
+	}
 	for _, name := range topology.Nodes {
 		m := &member{address: anyPort}
 		p.members = append(p.members, m)

@@ -58,11 +58,11 @@ func (p player) await(topic, what string, done func(State) bool) {
 
 func TestPlans(t *testing.T) {
 	for shape, links := range map[string]int{"line": 5, "ring": 6, "star": 5, "mesh": 15, "random": 9} {
-		if topology, err := (Plan{6, shape}).topology(); err != nil || len(topology.Links) != links {
+		if topology, err := (Plan{Nodes: 6, Shape: shape}).topology(); err != nil || len(topology.Links) != links {
 			t.Errorf("%s: got %v and %v, want %d links", shape, topology, err, links)
 		}
 	}
-	for plan, want := range map[Plan]string{{0, "ring"}: "1 to 50", {51, "ring"}: "1 to 50", {17, "mesh"}: "at most 16", {3, "tree"}: "line, ring"} {
+	for plan, want := range map[Plan]string{{Nodes: 0, Shape: "ring"}: "1 to 50", {Nodes: 51, Shape: "ring"}: "1 to 50", {Nodes: 17, Shape: "mesh"}: "at most 16", {Nodes: 3, Shape: "tree"}: "line, ring"} {
 		if err := plan.Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v: got %v, want %q", plan, err, want)
 		}
@@ -70,7 +70,7 @@ func TestPlans(t *testing.T) {
 }
 
 func TestRefusalsSayWhatToDo(t *testing.T) {
-	p := open(t, Plan{3, "line"})
+	p := open(t, Plan{Nodes: 3, Shape: "line"})
 	p.do("power", `{"node":"c"}`)
 	for _, c := range [][3]string{
 		{"publish", `{"node":"z","topic":"chat","copies":1}`, "no node named"},
@@ -79,6 +79,8 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 		{"publish", `{"message":"` + strings.Repeat("x", maxRequestBytes) + `"}`, "pub --file"},
 		{"stream", `{"node":"a","topic":"a b","on":true}`, "remove it"},
 		{"link", `{"a":"a","b":"c","cut":true}`, "no link between"},
+		{"link", `{"a":"a","b":"b","bits_per_second":64}`, "too low"},
+		{"link", `{"a":"a","b":"b","flap_every_ns":-1}`, "cannot flap"},
 		{"subscribe", `{"node":"a","pattern":"chat","pace":"brisk"}`, "fast, slow or paused"},
 		{"subscribe", `{"node":"a","pattern":"chat","pace":"fast","policy":"drop-oldest"}`, "at least 1"},
 		{"pace", `{"name":"inbox-9","pace":"fast"}`, "no subscriber"},
@@ -94,7 +96,7 @@ func TestRefusalsSayWhatToDo(t *testing.T) {
 }
 
 func TestSubscriberFromNowIsNotBehindAndSurvivesARestart(t *testing.T) {
-	p := open(t, Plan{3, "line"})
+	p := open(t, Plan{Nodes: 3, Shape: "line", JudgeGaps: true})
 	p.do("publish", `{"node":"a","topic":"news","message":"old","copies":3}`)
 	p.do("subscribe", `{"node":"c","pattern":"news","pace":"fast"}`)
 	p.do("publish", `{"node":"a","topic":"news","message":"new","copies":1}`)
@@ -119,7 +121,7 @@ func TestSubscriberFromNowIsNotBehindAndSurvivesARestart(t *testing.T) {
 }
 
 func TestSlowSubscriberGetsEventsBetweenItsGaps(t *testing.T) {
-	p := open(t, Plan{1, "line"})
+	p := open(t, Plan{Nodes: 1, Shape: "line"})
 	p.do("subscribe", `{"node":"a","pattern":"chat","pace":"slow","policy":"drop-oldest","depth":1}`)
 	p.do("stream", `{"node":"a","topic":"chat","on":true}`)
 	p.await(FirstTopic, "it has both read and dropped", func(s State) bool { return s.Subscribers[1].Read > 0 && s.Verdict.Gapped > 0 })

@@ -1,8 +1,10 @@
 // Draws the playground's nodes and links, and the path that events take over them.
 
 import { svg } from "./dom.js";
+import { clickHeals, impairments } from "./faults.js";
 import { plural, rate } from "./format.js";
 
+/** @import { Fault } from "./faults.js" */
 /** @import { Link, NodeState, State } from "./playground.js" */
 /** @import { Layout, Point } from "./layout.js" */
 
@@ -32,29 +34,40 @@ const at = (layout, name) => layout.places.get(name) ?? { x: 0, y: 0 };
  * @param {State} state
  * @param {Layout} layout
  * @param {string} origin the node whose events the arrows follow
+ * @param {Fault} fault what a click does to a link
  */
-export function drawNetwork({ nodes, links }, layout, origin) {
+export function drawNetwork({ nodes, links }, layout, origin, fault) {
   const paths = pathsFrom(nodes, origin);
   /** @param {Link} link */
-  const drawLink = ({ a, b, cut, connected }) => {
+  const drawLink = (link) => {
+    const { a, b, cut, connected } = link;
+    const heals = clickHeals(link, fault);
+    const caption = cut ? "" : impairments(link);
     const backward = paths.get(a)?.from === b;
     const carries = connected && !cut && (backward || paths.get(b)?.from === a);
     const [p, q] = (backward ? [b, a] : [a, b]).map((name) => at(layout, name));
     const angle = (Math.atan2(q.y - p.y, q.x - p.x) * 180) / Math.PI;
     const half = Math.hypot(q.x - p.x, q.y - p.y) / 2;
-    const label = `${cut ? "Heal" : "Cut"} the link between ${a} and ${b}`;
+    const label = `${heals ? "Heal" : fault.verb} the link between ${a} and ${b}`;
     const look = cut ? "cut" : carries ? "carries" : connected ? "idle" : "down";
     const place = `translate(${(p.x + q.x) / 2} ${(p.y + q.y) / 2}) rotate(${angle})`;
-    const data = { "data-key": `${a} ${b}`, "data-action": "link", "data-a": a, "data-b": b, "data-cut": !cut };
+    const data = { "data-key": `${a} ${b}`, "data-action": "link", "data-a": a, "data-b": b, "data-heal": heals };
     return svg(
       "g",
-      { class: `wire ${look}`, transform: place, ...button(label), ...data },
+      {
+        class: `wire ${look} ${caption && "impaired"}`,
+        transform: place,
+        ...button(label),
+        "aria-description": caption,
+        ...data,
+      },
       svg("title", {}, label),
       svg("rect", { x: -half, y: -11, width: 2 * half, height: 22, rx: 11 }),
       svg("line", { x1: -half, x2: half }),
       (cut || carries) && svg("circle", { r: layout.radius > 16 ? 10 : 7 }),
       cut && svg("path", { d: "M-3.5-3.5l7 7m0-7l-7 7", transform: `rotate(${-angle})` }),
       carries && svg("path", { d: "M-4.5 0h9m-4-4l4 4-4 4" }),
+      caption && svg("text", { y: -16, transform: `rotate(${Math.abs(angle) > 90 ? 180 : 0})` }, caption),
     );
   };
   /** @param {NodeState} node */

@@ -1,6 +1,7 @@
 // The playground of `hearsay testnet`.
 
 import { field, h, onActions, onSubmit, part, render, report } from "./dom.js";
+import { impairments, parseFault } from "./faults.js";
 import { count, plural, visible } from "./format.js";
 import { layOut } from "./layout.js";
 import { drawNetwork, pulse } from "./network.js";
@@ -18,7 +19,7 @@ import { alarm, badge, code, empty, queue, table } from "./widgets.js";
  * @property {{node: string, topic: string}[]} streams
  * @property {Verdict} verdict
  */
-/** @typedef {{a: string, b: string, cut: boolean, connected: boolean}} Link */
+/** @typedef {{a: string, b: string, cut: boolean, connected: boolean, bits_per_second: number, flap_every_ns: number}} Link */
 /** @typedef {{kind: string, detail: string}} Violation */
 /**
  * @typedef {object} NodeState
@@ -47,6 +48,7 @@ let last;
 
 const topic = () => field("topic").value.trim();
 const source = () => ({ node: field("publisher").value, topic: topic() });
+const fault = () => parseFault(field("fault").value);
 
 async function refresh() {
   const asked = topic();
@@ -65,7 +67,7 @@ async function refresh() {
   part("node").textContent = `playground · ${plural(state.nodes.length, "node")}, ${state.shape}`;
 
   const layout = layOut(state, part("network").clientWidth);
-  render(part("network"), drawNetwork(state, layout, source().node));
+  render(part("network"), drawNetwork(state, layout, source().node, fault()));
   pulse(part("pulses"), before, state, layout);
 
   part("hint").textContent = hint(state);
@@ -109,8 +111,10 @@ function hint({ nodes: all, links, verdict: { acknowledged } }) {
     return "Nobody subscribes to this topic. Add a subscriber below.";
   if (faulty && all.some((node) => node.lag)) return "Some nodes are falling behind. Heal, and watch them catch up.";
   if (faulty) return "Now publish. Events go round a fault if they can, so cut more links to split the network.";
-  if (!acknowledged) return "Press Keep publishing, then click a link to cut it or a node to stop it.";
-  return "Click a link to cut it, or a node to stop it.";
+  if (links.some(impairments)) return "Publish many copies, and watch them cross the bad link. None should be lost.";
+  const verb = fault().verb.toLowerCase();
+  if (!acknowledged) return `Press Keep publishing, then click a link to ${verb} it or a node to stop it.`;
+  return `Click a link to ${verb} it, or a node to stop it.`;
 }
 
 /**
@@ -227,7 +231,7 @@ async function send(path, body, done = "") {
 const act = (output, path, body) => report(part(`${output}-result`), () => send(path, body));
 
 onActions({
-  link: ({ a, b, cut }) => act("network", "link", { a, b, cut: cut !== undefined }),
+  link: ({ a, b, heal }) => act("network", "link", { a, b, ...(heal === undefined && fault().change) }),
   power: ({ node, running }) => act("network", "power", { node, running: running !== undefined }),
   restore: () => act("network", "restore", {}),
   stream: () => act("publish", "stream", { ...source(), on: true }),
@@ -261,3 +265,4 @@ const refreshNow = keepFresh(refresh, 250, () => [
 ]);
 field("topic").addEventListener("input", refreshNow);
 field("publisher").addEventListener("change", refreshNow);
+field("fault").addEventListener("change", refreshNow);
