@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,6 +55,8 @@ type Config struct {
 	// Relays holds multiaddrs, ending in /p2p/ID, of circuit relays through which
 	// this node can be reached.
 	Relays []string
+
+	timing timing
 }
 
 // MinSecretBytes is the shortest secret that a user may give.
@@ -63,6 +66,7 @@ var networkName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 
 // check fills in defaults and refuses settings that contradict each other.
 func (c *Config) check() error {
+	c.timing = cmp.Or(c.timing, usualTiming)
 	if c.Network == "" {
 		c.Network = DefaultNetwork
 	}

@@ -9,16 +9,10 @@ import (
 	"github.com/libp2p/go-libp2p/core/event"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
-	"github.com/multiformats/go-multistream"
 )
 
-const (
-	openTimeout = 10 * time.Second
-	// answerTimeout is how long a connection that we have reason to doubt may take to answer.
-	answerTimeout = time.Second
-)
+// answerTimeout is the least time that a doubted connection has to answer.
+const answerTimeout = time.Second
 
 // watchConnections gives every connected peer a link, now and from now on.
 func (t *Transport) watchConnections() error {
@@ -55,6 +49,9 @@ func (t *Transport) watchConnections() error {
 
 // changed wakes whatever cares about the connections to id, and returns its link, if it has one.
 func (t *Transport) changed(id peer.ID) *link {
+	if h := t.plain.host.Load(); h != nil {
+		h.introduce(id)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if k := t.kept[id]; k != nil {
@@ -87,35 +84,30 @@ func (t *Transport) doubtOlder(conn network.Conn) {
 		return
 	}
 	t.spawn(func() {
-		// The new connection shows how slow the peer is, so that a busy one is not taken for dead.
-		began := time.Now()
-		if answers(t.ctx, conn, openTimeout) {
-			for _, old := range older {
-				t.doubt(old, max(answerTimeout, 10*time.Since(began)))
+		// The new connection shows how slow the way to the peer is, so that a slow one is not taken for dead.
+		rtt, err := ping(t.ctx, conn)
+		if err != nil {
+			return
+		}
+		for _, old := range older {
+			slowest := rtt
+			if session := yamuxOf(old); session != nil {
+				slowest = max(rtt, session.RTT()) // it may take another way
 			}
+			t.spawn(func() { t.doubt(old, max(answerTimeout, 10*slowest)) })
 		}
 	})
 }
 
-// doubt closes conn unless it answers in time.
+// doubt closes conn unless something arrives on it in time.
 func (t *Transport) doubt(conn network.Conn, within time.Duration) {
-	t.spawn(func() {
-		if !answers(t.ctx, conn, within) && t.ctx.Err() == nil {
-			t.log.Debug("closing a connection that does not answer", "peer", conn.RemotePeer(), "addr", conn.RemoteMultiaddr())
-			_ = conn.Close()
-		}
-	})
-}
-
-// answers reports whether the peer reacts on conn. A refusal will do.
-func answers(ctx context.Context, conn network.Conn, within time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, min(within, openTimeout))
+	ctx, cancel := context.WithTimeout(t.ctx, within)
 	defer cancel()
-	s, err := open(ctx, conn, ping.ID)
-	if err == nil {
-		reset(s)
+	before := arrivals(conn)
+	if _, err := ping(ctx, conn); err != nil && t.ctx.Err() == nil && arrivals(conn) == before {
+		t.log.Debug("closing a connection that does not answer", "peer", conn.RemotePeer(), "addr", conn.RemoteMultiaddr())
+		_ = conn.Close()
 	}
-	return err == nil || ctx.Err() == nil && !conn.IsClosed()
 }
 
 // bestConn returns the newest direct connection to id, else the newest relayed one, else nil.
@@ -129,50 +121,3 @@ func (t *Transport) bestConn(id peer.ID) (best network.Conn) {
 }
 
 func (t *Transport) connected(id peer.ID) bool { return t.bestConn(id) != nil }
-
-// open returns a stream on conn that the peer has agreed to, after one round
-// trip. Host.NewStream would wait for identify, might dial, and prefers the
-// connection with most streams, which after a peer's restart is the dead one.
-func open(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
-	s, err := negotiate(ctx, conn, id)
-	if err != nil && s != nil {
-		reset(s)
-		return nil, err
-	}
-	return s, err
-}
-
-// negotiate is open, but leaves a stream that failed for its caller to end.
-func negotiate(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, openTimeout)
-	defer cancel()
-	s, err := conn.NewStream(network.WithAllowLimitedConn(ctx, "a relayed neighbour"))
-	if err != nil {
-		return nil, err
-	}
-	if err = s.SetProtocol(id); err == nil {
-		err = during(ctx, s, func() error { return multistream.SelectProtoOrFail(id, s) })
-	}
-	return s, err
-}
-
-// during runs use, whose reads and writes on s fail once ctx ends.
-func during(ctx context.Context, s network.Stream, use func() error) error {
-	stop := context.AfterFunc(ctx, func() { interrupt(s) })
-	err := use()
-	if !stop() {
-		return ctx.Err()
-	}
-	return err
-}
-
-// interrupt fails the reads and writes on s, present and future. Unlike a reset, it never blocks.
-func interrupt(s network.Stream) { _ = s.SetDeadline(time.Unix(1, 0)) }
-
-// reset ends s. The reset queues behind the connection's other writes, so a
-// connection that cannot even take that is closed.
-func reset(s network.Stream) {
-	stuck := time.AfterFunc(answerTimeout, func() { _ = s.Conn().Close() })
-	defer stuck.Stop()
-	_ = s.Reset()
-}

@@ -97,7 +97,7 @@ func (t *Transport) seekMembers(table *dht.IpfsDHT) {
 			return
 		case <-t.topicsChanged:
 			pause.reset()
-		case <-time.After(beat/2 + pause.next()):
+		case <-time.After(time.Second/2 + pause.next()):
 		}
 	}
 }

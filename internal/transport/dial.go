@@ -21,9 +21,14 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 		return errShunned
 	}
 	stops := []peer.AddrInfo{{ID: id, Addrs: addrs}}
+	onlyRelayed := !slices.ContainsFunc(addrs, func(addr ma.Multiaddr) bool { return !relayed(addr) })
 	for _, addr := range addrs {
 		if relay, ok := relayIn(addr); ok {
 			stops = append(stops, relay)
+			// libp2p gives the dial of a relay five seconds. Ours goes on, and serves the next attempt.
+			if onlyRelayed && !t.connected(relay.ID) {
+				t.spawn(func() { _ = t.dial(ctx, relay.ID, relay.Addrs) })
+			}
 		}
 	}
 	for _, stop := range stops {

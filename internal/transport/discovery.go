@@ -15,7 +15,7 @@ import (
 
 const (
 	maxLeads = 1024 // from each source
-	// A neighbour that has missed this many pings is replaced without waiting for its end.
+	// A neighbour that leaves the writes of this many beats unanswered is replaced without waiting for its end.
 	maxUnanswered = 3
 )
 

@@ -10,6 +10,8 @@ import (
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	pb "github.com/libp2p/go-libp2p-pubsub/pb"
+	"github.com/libp2p/go-libp2p/core/connmgr"
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
@@ -68,7 +70,14 @@ func (t *Transport) GossipDropped() uint64 {
 }
 
 func (g *gossip) start() (err error) {
-	if g.host, err = newGossipHost(g.t, g.name); err != nil {
+	g.host, err = g.t.newGossipHost(gossipRules{
+		protocols: []protocol.ID{g.protocol},
+		connTo:    g.connTo,
+		topics:    func() []string { return []string{g.name} },
+		trimmer:   connmgr.NullConnMgr{}, // a session protects its own connection
+		yields:    true,
+	})
+	if err != nil {
 		return err
 	}
 	router, err := pubsub.NewGossipSub(g.t.ctx, g.host,
@@ -154,6 +163,11 @@ func (g *gossip) validate(_ context.Context, from peer.ID, m *pubsub.Message) pu
 	return pubsub.ValidationIgnore
 }
 
-// tend is called on beat n of each session. Streams are most likely to have
-// crossed just after it began.
-func (g *gossip) tend(id peer.ID, n int) { g.host.remind(id, n < 4 || n%15 == 0) }
+// connTo makes our neighbours the peers, on the connections that our streams use.
+// So GossipSub never greets a stranger, and works over a limited relay, which it would skip.
+func (g *gossip) connTo(id peer.ID) network.Conn {
+	if s := g.t.sessionWith(id); s != nil && !s.conn.IsClosed() {
+		return s.conn
+	}
+	return nil
+}

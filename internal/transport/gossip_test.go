@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/libp2p/go-libp2p/core/network"
 )
 
 func TestAdvertsAreForwardedOnlyOnceAccepted(t *testing.T) {
@@ -45,17 +47,19 @@ func TestGossipOutlivesItsStreams(t *testing.T) {
 	a := start(t, Config{})
 	b := start(t, Config{Peers: a.Addrs()})
 	gossips(t, a, b)
-	outbound := func() *gossipStream {
-		a.gossip.host.mu.Lock()
-		defer a.gossip.host.mu.Unlock()
-		return a.gossip.host.outbound[b.self]
+	outbound := func() network.Stream {
+		for _, s := range a.bestConn(b.self).GetStreams() {
+			if s.Protocol() == a.gossip.protocol && s.Stat().Direction == network.DirOutbound {
+				return s
+			}
+		}
+		return nil
 	}
 	for range 5 {
 		old := outbound()
-		must(t, old.Stream.Reset())
+		must(t, old.Reset())
 		eventually(t, "the stream is reopened", func() bool { return outbound() != nil && outbound() != old })
 	}
 	gossips(t, b, a)
-	must(t, a.stream(b).Close()) // spares us the wait for b's next routine reminder
 	gossips(t, a, b)
 }

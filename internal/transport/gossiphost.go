@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"sync"
-	"time"
 
 	pb "github.com/libp2p/go-libp2p-pubsub/pb"
 	"github.com/libp2p/go-libp2p/core/connmgr"
@@ -16,111 +15,108 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// gossipHost is the host as the advert GossipSub sees it: its peers are our
-// neighbours, on the connections that our streams use. So GossipSub never dials,
-// never greets a stranger, and works over a limited relay, which it would skip.
+// gossipRules are what differs between our two GossipSubs.
+type gossipRules struct {
+	protocols []protocol.ID
+	// connTo returns the connection to use, or nil if id is no peer just now.
+	connTo func(id peer.ID) network.Conn
+	// topics returns those that we have joined.
+	topics func() []string
+	// trimmer is told which peers GossipSub needs.
+	trimmer connmgr.ConnManager
+	// yields says that the messages also travel another way, and must leave room for it.
+	yields bool
+}
+
+// gossipHost is the host as a GossipSub sees it. It never dials, and it mends a
+// fault: when its stream to a peer ends, GossipSub forgets what the peer
+// subscribed to, even if the peer has just said so on a new connection, and
+// nothing asks again. So ours is given streams that last while the peer is
+// connected, and the peer's is told our topics again whenever it opens a stream.
 type gossipHost struct {
 	*guardedHost
+	gossipRules
 	bus      event.Bus
 	arrivals event.Emitter
-	hello    []byte // a frame that subscribes to the topic
 
 	mu       sync.Mutex
 	outbound map[peer.ID]*gossipStream
 }
 
-func newGossipHost(t *Transport, topic string) (*gossipHost, error) {
-	rpc, err := proto.Marshal(&pb.RPC{Subscriptions: []*pb.RPC_SubOpts{{Topicid: &topic, Subscribe: new(true)}}})
-	if err != nil {
-		return nil, err
-	}
-	h := &gossipHost{
-		guardedHost: t.guarded,
-		bus:         eventbus.NewBus(),
-		hello:       append(binary.AppendUvarint(nil, uint64(len(rpc))), rpc...),
-		outbound:    map[peer.ID]*gossipStream{},
-	}
+func (t *Transport) newGossipHost(rules gossipRules) (h *gossipHost, err error) {
+	h = &gossipHost{guardedHost: t.guarded, gossipRules: rules, bus: eventbus.NewBus(), outbound: map[peer.ID]*gossipStream{}}
 	h.arrivals, err = h.bus.Emitter(new(event.EvtPeerProtocolsUpdated))
 	return h, err
 }
 
 func (h *gossipHost) EventBus() event.Bus              { return h.bus }
-func (h *gossipHost) Network() network.Network         { return neighbours{h.Host.Network(), h.t} }
-func (h *gossipHost) ConnManager() connmgr.ConnManager { return connmgr.NullConnMgr{} }
+func (h *gossipHost) Network() network.Network         { return gossipNetwork{h.Host.Network(), h} }
+func (h *gossipHost) ConnManager() connmgr.ConnManager { return h.trimmer }
+
+// introduce tells GossipSub that id may be a peer. One that it knows is ignored.
+func (h *gossipHost) introduce(id peer.ID) {
+	_ = h.arrivals.Emit(event.EvtPeerProtocolsUpdated{Peer: id, Added: h.gossipRules.protocols})
+}
+
+func (h *gossipHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler) {
+	h.guardedHost.SetStreamHandler(id, func(inbound network.Stream) {
+		from := inbound.Conn().RemotePeer()
+		h.mu.Lock()
+		if s := h.outbound[from]; s != nil {
+			s.forgotten.raise()
+		}
+		h.mu.Unlock()
+		h.introduce(from)
+		handler(inbound)
+	})
+}
 
 func (h *gossipHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID) (network.Stream, error) {
-	session := h.t.sessionWith(id)
-	if session == nil {
-		return nil, network.ErrNoConn
+	if !h.t.enter() {
+		return nil, ErrClosed
 	}
-	raw, err := h.open(ctx, session.conn, h.t.gossip.protocol)
-	if err != nil {
+	s := newGossipStream(ctx, h, id)
+	h.mu.Lock()
+	h.outbound[id] = s
+	h.mu.Unlock()
+	finish := func() {
+		defer h.t.tasks.Done()
+		s.cancel()
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.outbound[id] == s {
+			delete(h.outbound, id)
+		}
+	}
+	var err error
+	if s.Stream, err = s.open(); err != nil {
+		finish()
 		return nil, err
 	}
-	h.mu.Lock()
-	if ctx.Err() != nil { // too late for withdraw to find it
-		h.mu.Unlock()
-		reset(raw)
-		return nil, ctx.Err()
-	}
-	defer h.mu.Unlock()
-	s := &gossipStream{Stream: raw, host: h}
-	h.outbound[id] = s
+	go func() {
+		defer finish()
+		s.run()
+	}()
 	return s, nil
 }
 
-// remind mends two ways in which GossipSub loses a peer that is still connected.
-// It stops reopening a stream after four tries, so we tell it of the peer again.
-// And when its outbound stream ends it forgets what the peer subscribed to, even
-// if the peer has just said so on a new connection; so with resubscribe, we say
-// it to the peer again.
-func (h *gossipHost) remind(id peer.ID, resubscribe bool) {
-	h.mu.Lock()
-	s := h.outbound[id]
-	h.mu.Unlock()
-	if s == nil {
-		_ = h.arrivals.Emit(event.EvtPeerProtocolsUpdated{Peer: id, Added: []protocol.ID{h.t.gossip.protocol}})
-	} else if resubscribe && s.writing.TryLock() {
-		defer s.writing.Unlock()
-		_ = s.SetWriteDeadline(time.Now().Add(openTimeout))
-		if _, err := s.Stream.Write(h.hello); err != nil {
-			_ = s.Reset()
-		}
+// subscriptions returns a frame that subscribes to all of our topics.
+func (h *gossipHost) subscriptions() ([]byte, error) {
+	var rpc pb.RPC
+	for _, topic := range h.topics() {
+		rpc.Subscriptions = append(rpc.Subscriptions, &pb.RPC_SubOpts{Topicid: &topic, Subscribe: new(true)})
 	}
+	return proto.MarshalOptions{}.MarshalAppend(binary.AppendUvarint(nil, uint64(proto.Size(&rpc))), &rpc)
 }
 
-// gossipStream lets remind put a frame between GossipSub's, each of which is one Write.
-type gossipStream struct {
-	network.Stream
-	host    *gossipHost
-	writing sync.Mutex
-}
-
-func (s *gossipStream) Write(p []byte) (int, error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return s.Stream.Write(p)
-}
-
-// Reset is how GossipSub ends every outbound stream, sooner or later.
-func (s *gossipStream) Reset() error {
-	id := s.Conn().RemotePeer()
-	s.host.mu.Lock()
-	if s.host.outbound[id] == s {
-		delete(s.host.outbound, id)
-	}
-	s.host.mu.Unlock()
-	return s.Stream.Reset()
-}
-
-// neighbours is a network in which only neighbours are connected.
-type neighbours struct {
+// gossipNetwork is a network in which only a GossipSub's peers are connected.
+type gossipNetwork struct {
 	network.Network
-	t *Transport
+	host *gossipHost
 }
 
-func (n neighbours) Connectedness(id peer.ID) network.Connectedness {
-	if s := n.t.sessionWith(id); s != nil && !s.conn.IsClosed() {
+func (n gossipNetwork) Connectedness(id peer.ID) network.Connectedness {
+	if n.host.connTo(id) != nil {
 		return network.Connected
 	}
 	return network.NotConnected

@@ -80,9 +80,9 @@ func (g *guardedHost) withdraw() error {
 }
 
 // open is NewStream on a connection of the caller's choice.
-func (g *guardedHost) open(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
+func (g *guardedHost) open(ctx context.Context, conn network.Conn, protocols ...protocol.ID) (network.Stream, error) {
 	if !g.t.welcome(conn.RemotePeer()) {
 		return nil, errUnwelcome
 	}
-	return open(ctx, conn, id)
+	return open(ctx, conn, protocols...)
 }

@@ -9,11 +9,17 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p"
+	coreconnmgr "github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/pnet"
+	"github.com/libp2p/go-libp2p/core/sec"
+	"github.com/libp2p/go-libp2p/core/transport"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/net/upgrader"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
@@ -21,6 +27,7 @@ import (
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/fx"
 )
 
 // Host is a libp2p host.
@@ -33,7 +40,7 @@ func (t *Transport) newHost(sharePort bool) (Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	var tcpOptions []any
+	tcpOptions := []any{tcp.WithConnectionTimeout(connectTimeout)}
 	if !sharePort {
 		tcpOptions = append(tcpOptions, tcp.DisableReuseport())
 	}
@@ -44,10 +51,13 @@ func (t *Transport) newHost(sharePort bool) (Host, error) {
 		// The two are about as fast (see BenchmarkStream). Noise is what js-libp2p speaks.
 		libp2p.Security(tls.ID, tls.New),
 		libp2p.Security(noise.ID, noise.New),
+		libp2p.Muxer(wideYamux, muxer{t: t, wide: true}),
+		libp2p.Muxer(yamux.ID, muxer{t: t}),
+		libp2p.WithFxOption(fx.Decorate(fx.Annotate(newUpgrader, fx.ParamTags(`name:"security"`)))),
 		libp2p.ConnectionGater(gater{t}),
 		libp2p.BandwidthReporter(&t.traffic),
 		libp2p.AddrsFactory(t.advertised),
-		libp2p.SwarmOpts(swarm.WithDialRanker(staggerDials)),
+		libp2p.SwarmOpts(swarm.WithDialRanker(staggerDials), swarm.WithDialTimeout(handshakeTimeout), swarm.WithDialTimeoutLocal(handshakeTimeout)),
 		// Redialling a peer that is down must not make libp2p give up on UDP or IPv6.
 		libp2p.UDPBlackHoleSuccessCounter(nil),
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
@@ -89,6 +99,11 @@ func (t *Transport) newHost(sharePort bool) (Host, error) {
 		return nil, undo.after(fmt.Errorf("start libp2p: %w", err))
 	}
 	return h, nil
+}
+
+// newUpgrader replaces libp2p's, which has no option for the time that an inbound handshake may take.
+func newUpgrader(security []sec.SecureTransport, muxers []upgrader.StreamMuxer, psk pnet.PSK, resources network.ResourceManager, gate coreconnmgr.ConnectionGater) (transport.Upgrader, error) {
+	return upgrader.New(security, muxers, psk, resources, gate, upgrader.WithAcceptTimeout(handshakeTimeout))
 }
 
 // newResourceManager sets limits that do not depend on the machine, and that let

@@ -10,8 +10,8 @@ import (
 	"github.com/hearsay/hearsay/identity"
 )
 
-// The old connection never closes, and the test's handler sends no pings. Left
-// to libp2p, recovery over TCP takes 30 s, which is longer than our patience.
+// The old connection never closes. Left to its silence, recovery takes 30 s or
+// more, which is longer than our patience.
 func TestRestartedPeerReplacesItsLingeringStream(t *testing.T) {
 	t.Parallel()
 	for name, listen := range map[string][]string{"tcp": {anyTCP}, "quic": {anyQUIC}} {
@@ -26,6 +26,9 @@ func TestRestartedPeerReplacesItsLingeringStream(t *testing.T) {
 				must(t, a.Close())
 				a = start(t, Config{Key: keyA, Listen: listen})
 				between.point(t, a)
+				if stream := b.stream(a); stream != nil {
+					_, _ = stream.Write([]byte{0}) // too small to draw a stateless reset from QUIC
+				}
 				recovers(t, a, b)
 			})
 		})
@@ -53,25 +56,6 @@ func recovers(t *testing.T, restarted, survivor *node) {
 	eventually(t, "the old connection is gone", func() bool { return len(survivor.host.Network().ConnsToPeer(restarted.self)) == 1 })
 	gossips(t, restarted, survivor)
 	gossips(t, survivor, restarted)
-}
-
-func TestClosingASilentStreamCausesARedial(t *testing.T) {
-	t.Parallel()
-	for name, silence := range map[string]time.Duration{"short": 0, "long": longSilence} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			a := start(t, Config{})
-			between := newProxy(t, a)
-			b := start(t, Config{Peers: []string{between.addr}})
-			linked(t, a, b)
-			between.darken()
-			b.sessionWith(a.self).lastRead.Add(-int64(silence))
-			must(t, b.stream(a).Close())
-			eventually(t, "b dials again", func() bool { return b.failed() > 0 })
-			between.point(t, a)
-			eventually(t, "the link is back", func() bool { return b.count(a) == 2 })
-		})
-	}
 }
 
 func TestOnlyGivenAddressesAreDialled(t *testing.T) {

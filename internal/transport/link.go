@@ -2,14 +2,10 @@ package transport
 
 import (
 	"bytes"
-	"context"
-	"errors"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/multiformats/go-multistream"
 
 	"github.com/hearsay/hearsay/identity"
 )
@@ -125,16 +121,13 @@ func (l *link) wanted() network.Conn {
 
 func (l *link) open(conn network.Conn) {
 	s, err := l.t.guarded.open(l.t.ctx, conn, l.t.protocol)
-	l.tried, l.foreign = conn, errors.Is(err, multistream.ErrNotSupported[protocol.ID]{})
+	l.tried, l.foreign = conn, unsupported(err)
 	switch {
 	case l.foreign:
 		l.due = time.Now().Add(askAgain)
 	case err != nil:
 		l.t.log.Debug("cannot open a stream", "peer", l.id, "err", err)
 		l.due = time.Now().Add(l.backoff.next())
-		if errors.Is(err, context.DeadlineExceeded) && l.t.cfg.Host == nil {
-			l.t.doubt(conn, answerTimeout)
-		}
 	default:
 		l.due = time.Now().Add(minBackoff)
 		l.begin(s)

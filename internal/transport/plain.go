@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	pb "github.com/libp2p/go-libp2p-pubsub/pb"
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/hearsay/hearsay/identity"
@@ -49,6 +52,7 @@ type PlainTopic struct {
 type plainRouter struct {
 	mu     sync.Mutex // taken before the filter's
 	router *pubsub.PubSub
+	host   atomic.Pointer[gossipHost]
 	filter topicFilter
 	drops  dropCounter
 }
@@ -93,7 +97,22 @@ func (p *plainRouter) start(t *Transport) (err error) {
 		return err
 	}
 	p.filter.joined, p.filter.heard = map[string]bool{}, map[string]bool{}
-	p.router, err = pubsub.NewGossipSub(t.ctx, t.guarded,
+	host, err := t.newGossipHost(gossipRules{
+		protocols: pubsub.GossipSubDefaultProtocols,
+		connTo: func(id peer.ID) network.Conn {
+			if conn := t.bestConn(id); conn != nil && !conn.Stat().Limited && t.welcome(id) {
+				return conn
+			}
+			return nil
+		},
+		topics:  p.filter.topics,
+		trimmer: t.host.ConnManager(),
+	})
+	if err != nil {
+		return err
+	}
+	p.host.Store(host)
+	p.router, err = pubsub.NewGossipSub(t.ctx, host,
 		pubsub.WithLogger(logging.Library("pubsub")),
 		pubsub.WithGossipSubParams(meshParams()),
 		pubsub.WithFloodPublish(true),
@@ -187,6 +206,12 @@ func (f *topicFilter) leave(name string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.joined, name)
+}
+
+func (f *topicFilter) topics() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Collect(maps.Keys(f.joined))
 }
 
 func (*topicFilter) CanSubscribe(string) bool { return true }

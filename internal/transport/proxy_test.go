@@ -1,12 +1,14 @@
 package transport
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
@@ -23,6 +25,7 @@ type proxy struct {
 	dark   bool // nothing passes, not even a close
 	era    int  // TCP connections of an earlier era are reset when written to
 	conns  []net.Conn
+	shape  shape // of the TCP connections to come
 }
 
 func newProxy(t *testing.T, to *node) *proxy {
@@ -105,9 +108,13 @@ func (p *proxy) forwardConn(front net.Conn) {
 		return
 	}
 	p.conns = append(p.conns, front, back)
-	born := p.era
+	born, shape := p.era, p.shape
 	pipe := func(from, to net.Conn) {
 		defer func() { _ = from.Close() }()
+		if shape.rate > 0 {
+			to = shape.before(to, &p.tasks)
+			defer to.(*shapedConn).stop()
+		}
 		for buffer := make([]byte, 32<<10); ; {
 			n, err := from.Read(buffer)
 			_, dark, era := p.state()
@@ -152,3 +159,49 @@ func (p *proxy) forwardPackets(front, back *net.UDPConn) {
 		pipe(back, func(packet []byte, _ *net.UDPAddr, _ string) { _, _ = front.WriteToUDP(packet, client.Load()) })
 	})
 }
+
+// shape is a link's bytes a second and its delay, in each direction.
+type shape struct {
+	rate  int
+	delay time.Duration
+}
+
+func (p *proxy) reshape(s shape) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.shape = s
+}
+
+// shapedConn is a connection whose writes take as long as a shape says.
+type shapedConn struct {
+	net.Conn
+	shape
+	free     time.Time // when the link has sent all that it was given
+	inFlight chan func()
+}
+
+func (s shape) before(conn net.Conn, tasks *sync.WaitGroup) *shapedConn {
+	c := &shapedConn{Conn: conn, shape: s, inFlight: make(chan func(), 4096)}
+	tasks.Go(func() {
+		for arrive := range c.inFlight {
+			arrive()
+		}
+	})
+	return c
+}
+
+func (c *shapedConn) Write(p []byte) (int, error) {
+	if now := time.Now(); c.free.Before(now) {
+		c.free = now
+	}
+	time.Sleep(time.Until(c.free) - 20*time.Millisecond)
+	c.free = c.free.Add(time.Duration(len(p)) * time.Second / time.Duration(c.rate))
+	due, sent := c.free.Add(c.delay), bytes.Clone(p)
+	c.inFlight <- func() {
+		time.Sleep(time.Until(due))
+		_, _ = c.Conn.Write(sent)
+	}
+	return len(p), nil
+}
+
+func (c *shapedConn) stop() { close(c.inFlight) }

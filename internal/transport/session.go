@@ -13,10 +13,6 @@ import (
 	"github.com/hearsay/hearsay/engine"
 )
 
-// longSilence is the silence after which a handler that closes its stream is
-// taken to have given up on the connection.
-const longSilence = 2 * time.Second
-
 // session is one call of the handler's Serve, and the stream that it is given.
 type session struct {
 	link   *link
@@ -30,10 +26,10 @@ type session struct {
 	closing sync.Once
 	closed  chan struct{}
 
-	lastRead   atomic.Int64 // time since began, or 0 before the first byte
-	failed     atomic.Bool  // the peer or the connection ended the stream
-	rtt        atomic.Int64
-	unanswered atomic.Int32 // pings in a row
+	read, written   atomic.Int64 // bytes
+	arrivalsAtWrite atomic.Int64 // as the last write began
+	unanswered      atomic.Int32 // beats with a write, since anything arrived
+	rtt             atomic.Int64
 }
 
 func newSession(l *link, raw network.Stream) *session {
@@ -57,18 +53,13 @@ func (s *session) run() {
 		_ = s.Close()
 	}()
 	t.spawn(s.pulse)
+	t.spawn(s.timeRoundTrips)
+	t.gossip.host.introduce(id)
 
 	select {
 	case <-s.ctx.Done():
 		_ = s.Close()
 	case <-s.closed:
-	}
-	if s.ctx.Err() == nil && !s.failed.Load() { // the handler gave up
-		if time.Since(s.began)-time.Duration(s.lastRead.Load()) >= longSilence {
-			_ = s.conn.Close()
-		} else {
-			t.doubt(s.conn, answerTimeout)
-		}
 	}
 	reset(s.raw)
 
@@ -84,7 +75,7 @@ func (s *session) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, err := s.raw.Read(p)
-	if n > 0 && s.lastRead.Swap(int64(max(time.Since(s.began), 1))) == 0 {
+	if n > 0 && s.read.Add(int64(n)) == int64(n) {
 		s.link.t.heardFrom(s.link.id)
 	}
 	if s.link.t.cfg.Host != nil {
@@ -97,6 +88,8 @@ func (s *session) Write(p []byte) (int, error) {
 	if s.isClosed() {
 		return 0, net.ErrClosed
 	}
+	s.arrivalsAtWrite.Store(s.arrivals())
+	s.written.Add(int64(len(p)))
 	n, err := s.raw.Write(p)
 	if s.link.t.cfg.Host != nil {
 		s.link.t.traffic.LogSentMessage(int64(n))
@@ -123,12 +116,8 @@ func (s *session) isClosed() bool {
 }
 
 func (s *session) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	if s.isClosed() {
+	if err != nil && s.isClosed() {
 		return net.ErrClosed
 	}
-	s.failed.Store(true)
 	return err
 }

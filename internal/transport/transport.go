@@ -5,8 +5,10 @@
 //   - One stream to each neighbour, under /hearsay/NETWORK/1. The node with the
 //     lower key opens it, so simultaneous dials cannot make two. It is opened
 //     again when it ends, and moves from a relayed connection to a direct one.
-//   - A peer that restarts is back within a second or two, even if its old
-//     connection never closed.
+//   - A peer that restarts is back within a second or two of dialling us, or of
+//     the handler's next write to it, even if its old connection never closed.
+//   - A connection is closed for silence, never for being slow, and an idle one
+//     carries little but what the handler writes.
 //   - Configured peers are redialled for ever. Unless discovery is on, nothing
 //     else is dialled, and they only at the addresses given. The one exception is
 //     the public address of a peer that is reached through a relay.
