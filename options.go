@@ -1,6 +1,7 @@
 package hearsay
 
 import (
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"time"
@@ -42,6 +43,12 @@ func NoListen() Option { return option(func(c *hook.Config) { c.Transport.NoList
 // Announce tells peers these multiaddrs in place of the ones listened on.
 func Announce(addrs ...string) Option {
 	return option(func(c *hook.Config) { c.Transport.Announce = append(c.Transport.Announce, addrs...) })
+}
+
+// WebSocketTLS gives the certificate for listening on a /tls/ws address. Its
+// RootCAs, unless nil, replace the system's when the node dials such an address.
+func WebSocketTLS(config *tls.Config) Option {
+	return option(func(c *hook.Config) { c.Transport.WebSocketTLS = config })
 }
 
 // refusal is an option that makes Open fail.

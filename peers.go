@@ -19,8 +19,12 @@ type Peer struct {
 	// Configured says that it is redialled for ever.
 	Configured bool `json:"configured"`
 	// Relayed says that the connection goes through a circuit relay.
-	Relayed bool          `json:"relayed"`
-	RTT     time.Duration `json:"rtt_ns"`
+	Relayed bool `json:"relayed"`
+	// CircuitRelay says that the peer is a circuit relay at work for this node. One
+	// of another network carries no events itself, and so is not Connected.
+	CircuitRelay bool `json:"circuit_relay"`
+
+	RTT time.Duration `json:"rtt_ns"`
 	// LastError says why a configured peer is not connected, and NextTry when it is dialled next.
 	LastError string    `json:"last_error,omitempty"`
 	NextTry   time.Time `json:"next_try,omitzero"`

@@ -544,6 +544,7 @@ components:
         stalled: { type: boolean, description: Connected but silent. }
         configured: { type: boolean, description: Redialled for ever. }
         relayed: { type: boolean, description: Connected through a circuit relay. }
+        circuit_relay: { type: boolean, description: A circuit relay at work for this node. One of another network is not connected. }
         rtt_ns: { type: integer }
         last_error: { type: string }
         next_try: { type: string, format: date-time }

@@ -15,6 +15,7 @@ import (
 // nodeFlags are the settings of `hearsay node`.
 type nodeFlags struct {
 	networkFlags
+	certificate                       certificateFiles
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
@@ -30,6 +31,8 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	f.networkFlags.register(cmd, "stay connected to the node at this `multiaddr` (repeatable)")
 	flags.StringSliceVar(&f.allow, "allow", nil, "connect only with the node of this `ID` (repeatable)")
 	flags.StringArrayVar(&f.announce, "announce", nil, "tell peers this `multiaddr` in place of those listened on (repeatable)")
+	flags.StringVar(&f.certificate.certFile, "tls-cert", "", "serve /tls/ws addresses with the certificate chain in this PEM `file`")
+	flags.StringVar(&f.certificate.keyFile, "tls-key", "", "take the key of --tls-cert from this PEM `file`")
 	flags.BoolVar(&f.discover, "discover", false, "connect to nodes learnt from peers, and remember them")
 	flags.BoolVar(&f.mdns, "mdns", false, "find nodes on the local network")
 	flags.BoolVar(&f.dht, "dht", false, "find a topic's members through the network's own Kademlia table")
@@ -67,6 +70,11 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 			return nil, err
 		}
 	}
+	tlsConfig, err := f.certificate.config(e, f.listen)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, hearsay.WebSocketTLS(tlsConfig))
 	if cmd.Flags().Changed("allow") && len(f.allow) == 0 {
 		return nil, usagef("--allow is empty, which would let anyone in; give a node's ID, or leave it out")
 	}

@@ -25,7 +25,7 @@ func reportPeers(ctx context.Context, e *env, network *transport.Transport) {
 		down = map[identity.Node]int{}
 		for _, peer := range network.Peers() {
 			switch {
-			case peer.Configured && !peer.Neighbour:
+			case peer.Configured && !peer.Neighbour && !peer.CircuitRelay:
 				if down[peer.ID] = before[peer.ID] + 1; down[peer.ID] == 2 {
 					e.warnf("not connected to %s, and still trying: %s", peer.Addr, peer.LastError)
 				}

@@ -19,7 +19,7 @@ func (f *nodeFlags) loadSettings(e *env, cmd *cobra.Command) error {
 		e.warnf("ignoring %q, since a node has no such settings", unknown)
 	}
 	if err == nil && flags.Changed("config") {
-		err = settings.FromFile(flags, f.config, "dir", "secret-file")
+		err = settings.FromFile(flags, f.config, "dir", "secret-file", "tls-cert", "tls-key")
 	}
 	if level := flags.Lookup("log-level"); err == nil && level.Changed {
 		err = logging.SetLevel(level.Value.String())

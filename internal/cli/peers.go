@@ -75,6 +75,8 @@ func peerState(p hearsay.Peer) (state string) {
 		state = "connected through a circuit relay"
 	case p.Connected:
 		state = "connected"
+	case p.CircuitRelay:
+		state = "circuit relay, carries only circuits"
 	case wait > 0:
 		state = fmt.Sprintf("down, next try in %v", wait.Round(10*time.Millisecond))
 	case p.Configured:

@@ -30,13 +30,13 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	out.counter("network_bytes_total", "Bytes of libp2p streams, before encryption.", "direction").each(map[string]uint64{"in": s.Traffic.In, "out": s.Traffic.Out})
 	out.counter("gossip_dropped_total", "Copies of adverts that GossipSub had no room for.").set(s.Traffic.GossipDropped)
 
-	peers := map[string]uint64{"direct": 0, "relayed": 0, "stalled": 0, "down": 0}
+	peers := map[string]uint64{"direct": 0, "relayed": 0, "stalled": 0, "down": 0, "circuit_relay": 0}
 	for _, p := range s.Peers {
 		if state := stateOf(p); state != "" {
 			peers[state]++
 		}
 	}
-	out.gauge("peers", "Neighbours, and configured peers that cannot be reached.", "state").each(peers)
+	out.gauge("peers", "Neighbours, circuit relays, and configured peers that cannot be reached.", "state").each(peers)
 
 	r, u := s.Refusals, s.Undelivered
 	out.counter("refusals_total", "Records from peers that were neither delivered nor forwarded.", "cause").each(map[string]uint64{
@@ -51,7 +51,7 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	collectBridges(out, s.Bridges)
 }
 
-// stateOf is empty for a peer that is connected and no Hearsay node, such as a bare relay.
+// stateOf is empty for a peer that is connected and neither a neighbour nor a relay, such as a plain GossipSub peer.
 func stateOf(p hearsay.Peer) string {
 	switch {
 	case p.Stalled:
@@ -60,6 +60,8 @@ func stateOf(p hearsay.Peer) string {
 		return "relayed"
 	case p.Connected:
 		return "direct"
+	case p.CircuitRelay:
+		return "circuit_relay"
 	case !p.NextTry.IsZero():
 		return "down"
 	}

@@ -1,9 +1,11 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -18,7 +20,8 @@ import (
 var ErrBadAddress = errors.New("bad address")
 
 const (
-	addressForms = "/ip4/127.0.0.1/tcp/4001 or /ip4/127.0.0.1/udp/4001/quic-v1"
+	addressForms = "/ip4/127.0.0.1/tcp/4001, /ip4/127.0.0.1/udp/4001/quic-v1 or /ip4/127.0.0.1/tcp/4002/ws"
+	noZones      = "IPv6 zones are not supported, since libp2p dials no link-local address; use an IPv4 address, or an IPv6 one that needs no zone"
 	whereToFind  = "`hearsay status` on that node shows its addresses in full"
 	maxAddrText  = 1024
 )
@@ -60,10 +63,16 @@ func parseMultiaddr(text, suffix string) (ma.Multiaddr, error) {
 	return addr, nil
 }
 
-// asMultiaddr guesses what was meant by a host and port.
+// asMultiaddr guesses what was meant by a URL, or a host and port.
 func asMultiaddr(text string) string {
-	if _, rest, ok := strings.Cut(text, "://"); ok {
-		text = rest
+	if u, err := url.Parse(text); err == nil && u.Host != "" {
+		switch u.Scheme {
+		case "ws":
+			return asMultiaddr(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "80"))) + "/ws"
+		case "wss":
+			return asMultiaddr(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))) + "/tls/ws"
+		}
+		text = u.Host
 	}
 	host, port, err := net.SplitHostPort(text)
 	if err != nil {
@@ -88,8 +97,10 @@ func parseListen(text string) (ma.Multiaddr, error) {
 		return nil, err
 	case has(addr, ma.P_P2P):
 		return nil, badAddress(text, "a listen address names no node; remove /p2p/ and what follows, or give it as a peer")
-	case !isTCP(addr) && !isQUIC(addr):
-		return nil, badAddress(text, "a node listens on TCP or QUIC; write it like %s", addressForms)
+	case has(addr, ma.P_IP6ZONE):
+		return nil, badAddress(text, noZones)
+	case !isTCP(addr) && !isQUIC(addr) && !isWebSocket(addr):
+		return nil, badAddress(text, "a node listens on TCP or QUIC, or on WebSocket; write it like %s", addressForms)
 	case !has(addr, ma.P_IP4) && !has(addr, ma.P_IP6):
 		return nil, badAddress(text, "a node listens on an IP address, not a name; use /ip4/127.0.0.1, or /ip4/0.0.0.0 for every interface")
 	}
@@ -133,8 +144,10 @@ func checkDialable(text string, addr ma.Multiaddr) error {
 	switch {
 	case len(addr) == 1 && addr[0].Code() == ma.P_DNSADDR:
 		return nil
-	case !isTCP(addr) && !isQUIC(addr):
-		return badAddress(text, "a node dials TCP or QUIC; start it like %s", addressForms)
+	case has(addr, ma.P_IP6ZONE):
+		return badAddress(text, noZones)
+	case !isTCP(addr) && !isQUIC(addr) && !isWebSocket(addr):
+		return badAddress(text, "a node dials TCP or QUIC, or WebSocket; start it like %s", addressForms)
 	case manet.IsIPUnspecified(addr):
 		return badAddress(text, "%s is for listening and leads nowhere; %s", addr[0].Value(), whereToFind)
 	case addr[1].Value() == "0":
@@ -175,17 +188,29 @@ func isQUIC(addr ma.Multiaddr) bool {
 	return len(addr) == 3 && isHost(addr[0]) && addr[1].Code() == ma.P_UDP && addr[2].Code() == ma.P_QUIC_V1
 }
 
+// isWebSocket takes /ws, /tls/ws, /tls/sni/NAME/ws and /wss.
+func isWebSocket(addr ma.Multiaddr) bool {
+	if len(addr) < 3 || !isTCP(addr[:2]) {
+		return false
+	}
+	return slices.ContainsFunc([][]int{{ma.P_WS}, {ma.P_TLS, ma.P_WS}, {ma.P_TLS, ma.P_SNI, ma.P_WS}, {ma.P_WSS}}, func(codes []int) bool {
+		return slices.EqualFunc(addr[2:], codes, func(c ma.Component, code int) bool { return c.Code() == code })
+	})
+}
+
+func needsCertificate(addr ma.Multiaddr) bool { return has(addr, ma.P_TLS) || has(addr, ma.P_WSS) }
+
 func isHost(c ma.Component) bool {
 	return slices.Contains([]int{ma.P_IP4, ma.P_IP6, ma.P_DNS, ma.P_DNS4, ma.P_DNS6}, c.Code())
 }
 
-// rank orders addresses from the most wanted: TCP carries more than QUIC for the
-// same processor time, and either beats a relay.
+// rank orders addresses from the most wanted: TCP carries more than QUIC or
+// WebSocket for the same processor time, and any of them beats a relay.
 func rank(addr ma.Multiaddr) int {
 	switch {
 	case relayed(addr):
 		return 2
-	case has(addr, ma.P_TCP):
+	case has(addr, ma.P_TCP) && !isWebSocket(addr):
 		return 0
 	default:
 		return 1

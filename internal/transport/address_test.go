@@ -34,6 +34,7 @@ func TestBadAddressesNameTheRemedy(t *testing.T) {
 		"/ip4/127.0.0.1/tcp/70000":  "write it like",
 		"/ip4/\x1b[2J\n/tcp/1":      "write it like",
 		"/ip4/127.0.0.1/udp/1":      "quic-v1",
+		"/ip6zone/lo/ip6/::1/tcp/1": "zones",
 		"/dns/localhost/tcp/1":      "not a name",
 		"/ip4/127.0.0.1/tcp/1" + id: "remove /p2p/",
 	} {
@@ -45,7 +46,9 @@ func TestBadAddressesNameTheRemedy(t *testing.T) {
 		id:                                      "not where it is",
 		"/ip4/0.0.0.0/tcp/1" + id:               "leads nowhere",
 		"/ip4/127.0.0.1/tcp/0" + id:             "leads nowhere",
-		"/ip4/127.0.0.1/tcp/1/ws" + id:          "TCP or QUIC",
+		"/ip4/127.0.0.1/tcp/1/http" + id:        "TCP or QUIC",
+		"/ip6zone/eth0/ip6/fe80::1/tcp/1" + id:  "zones",
+		"wss://node.example":                    "/dns/node.example/tcp/443/tls/ws/p2p/ID",
 		"/ip4/127.0.0.1/tcp/1/p2p-circuit" + id: "/p2p/RELAY",
 		"/ip4/127.0.0.1/tcp/1" + id[:len(id)-1]: "hearsay status",
 		"/ip4/127.0.0.1/tcp/1/p2p/QmYyQSo1c1Ym7orWxLYvCrM2EmxFTANf8wXmmE7DWjhx5N": "Ed25519",

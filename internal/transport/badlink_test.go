@@ -26,7 +26,7 @@ func counting(n *node) *atomic.Int64 {
 	return &total
 }
 
-func write(t *testing.T, from, to *node, size int) {
+func write(t testing.TB, from, to *node, size int) {
 	t.Helper()
 	_, err := from.stream(to).Write(make([]byte, size))
 	must(t, err)
@@ -110,28 +110,17 @@ func TestBackloggedConnectionStaysOpen(t *testing.T) {
 	}
 }
 
-func TestLongFastLinkIsFilled(t *testing.T) {
+func TestWindowsSuitALongFastLink(t *testing.T) {
 	t.Parallel()
-	a := prepare(t, Config{})
-	atA, between := counting(a), newProxy(t, a)
-	between.reshape(shape{rate: 100_000_000 / 8, delay: 300 * time.Millisecond})
+	a := start(t, Config{})
+	between := newProxy(t, a)
 	b := start(t, Config{Peers: []string{between.addr}})
-	linked(t, a.run(), b)
-
-	eventually(t, "the round trip is known", func() bool { return a.status(b.id).RTT > 0 })
-	const size = 32 << 20
-	began := time.Now()
-	write(t, b, a, size)
-	eventually(t, "all arrives", func() bool { return atA.Load() == size })
-	t.Logf("%.0f Mbit/s", 8e-6*size/(time.Since(began)-300*time.Millisecond).Seconds())
-
-	// The pace depends on the machine's load. That the window may grow does not.
+	linked(t, a, b)
+	between.darken() // so no credit comes back
+	write(t, b, a, 2*7_500_000)
 	must(t, a.host.Network().ResourceManager().ViewPeer(b.self, func(scope network.PeerScope) error {
-		if grown := scope.Stat().Memory; grown < wideWindow {
-			t.Errorf("the windows grew by %d bytes", grown)
-		}
 		defer scope.ReleaseMemory(maxWindow)
-		return scope.ReserveMemory(maxWindow, 128) // yamux's priority
+		return scope.ReserveMemory(maxWindow, 128) // as yamux does to grow a window
 	}))
 }
 

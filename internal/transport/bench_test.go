@@ -4,6 +4,7 @@ import (
 	"io"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
@@ -39,6 +40,24 @@ func BenchmarkStream(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkLongFastLink reports how much of 100 Mbit/s, with a round trip of 600 ms, a new stream uses.
+func BenchmarkLongFastLink(b *testing.B) {
+	const size, delay = 32 << 20, 300 * time.Millisecond
+	var took time.Duration
+	for b.Loop() {
+		reader := prepare(b, Config{})
+		read, between := counting(reader), newProxy(b, reader.run())
+		between.reshape(shape{rate: 100_000_000 / 8, delay: delay})
+		writer := start(b, Config{Peers: []string{between.addr}})
+		linked(b, reader, writer)
+		began := time.Now()
+		write(b, writer, reader, size)
+		eventually(b, "all arrives", func() bool { return read.Load() == size })
+		took += time.Since(began) - delay
+	}
+	b.ReportMetric(8e-6*size*float64(b.N)/took.Seconds(), "Mbit/s")
 }
 
 // BenchmarkLinkUp reports the time from a connection's handshake to the call of Serve on both sides.

@@ -2,10 +2,15 @@ package transport
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	madns "github.com/multiformats/go-multiaddr-dns"
 
 	"github.com/hearsay/hearsay/identity"
 )
@@ -55,8 +60,13 @@ type Config struct {
 	// Relays holds multiaddrs, ending in /p2p/ID, of circuit relays through which
 	// this node can be reached.
 	Relays []string
+	// WebSocketTLS holds the certificate for listening on /tls/ws. Its RootCAs,
+	// unless nil, replace the system's when such an address is dialled.
+	WebSocketTLS *tls.Config
 
-	timing timing
+	// Tests replace these.
+	timing   timing
+	resolver network.MultiaddrDNSResolver
 }
 
 // MinSecretBytes is the shortest secret that a user may give.
@@ -67,6 +77,9 @@ var networkName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 // check fills in defaults and refuses settings that contradict each other.
 func (c *Config) check() error {
 	c.timing = cmp.Or(c.timing, usualTiming)
+	if c.resolver == nil {
+		c.resolver = swarm.ResolverFromMaDNS{Resolver: madns.DefaultResolver}
+	}
 	if c.Network == "" {
 		c.Network = DefaultNetwork
 	}
@@ -84,6 +97,9 @@ func (c *Config) check() error {
 	}
 	if len(c.Listen) > 0 || len(c.Secret) > 0 {
 		return errors.New("listen addresses and a network secret cannot be applied to your own libp2p host; set them when you build it")
+	}
+	if c.WebSocketTLS != nil {
+		return errors.New("TLS settings for WebSocket cannot be applied to your own libp2p host; set them when you build it")
 	}
 	key, err := KeyOf(c.Host)
 	if err != nil {

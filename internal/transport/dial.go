@@ -1,9 +1,11 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,23 +15,27 @@ import (
 	"github.com/libp2p/go-libp2p/core/sec"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
+	"github.com/quic-go/quic-go"
 )
 
 // dial makes one attempt to connect to id, whatever libp2p remembers of earlier ones.
-func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) error {
+func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
 	if t.isShunned(id) {
-		return errShunned
+		return nil, errShunned
 	}
-	stops := []peer.AddrInfo{{ID: id, Addrs: addrs}}
+	stops := []peer.AddrInfo{{ID: id}}
 	onlyRelayed := !slices.ContainsFunc(addrs, func(addr ma.Multiaddr) bool { return !relayed(addr) })
 	for _, addr := range addrs {
+		ways := []ma.Multiaddr{addr}
 		if relay, ok := relayIn(addr); ok {
+			ways, _ = t.circuitsThrough(ctx, relay) // if it matters, unresolved says why
 			stops = append(stops, relay)
 			// libp2p gives the dial of a relay five seconds. Ours goes on, and serves the next attempt.
 			if onlyRelayed && !t.connected(relay.ID) {
-				t.spawn(func() { _ = t.dial(ctx, relay.ID, relay.Addrs) })
+				t.spawn(func() { _, _ = t.dial(ctx, relay.ID, relay.Addrs) })
 			}
 		}
+		stops[0].Addrs = append(stops[0].Addrs, ways...)
 	}
 	for _, stop := range stops {
 		if t.book != nil {
@@ -41,8 +47,37 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 			s.Backoff().Clear(stop.ID)
 		}
 	}
-	_, err := t.host.Network().DialPeer(network.WithAllowLimitedConn(ctx, "a relayed neighbour"), id)
-	return explainDial(err)
+	conn, err := t.host.Network().DialPeer(network.WithAllowLimitedConn(ctx, "a relayed neighbour"), id)
+	if errors.Is(err, swarm.ErrNoGoodAddresses) || errors.Is(err, swarm.ErrNoAddresses) {
+		err = cmp.Or(t.unresolved(ctx, stops), err)
+	}
+	return conn, explainDial(err)
+}
+
+const clockRemedy = "QUIC fails while one node's clock is over an hour behind the time at which the other started; set the clocks, or use TCP"
+
+// dialRemedies go by words, as libp2p has no types for these failures. The first that fits is given.
+var dialRemedies = []struct {
+	words  *regexp.Regexp
+	remedy string
+}{
+	{regexp.MustCompile(`CRYPTO_ERROR.*(not yet valid|bad certificate)`), clockRemedy},
+	{regexp.MustCompile(`failed to negotiate security protocol`), "check that a node listens there, and that both have the same network secret or none"},
+	{regexp.MustCompile(`x509: certificate has expired or is not yet valid`), "check this machine's clock, or renew the certificate"},
+	{regexp.MustCompile(`x509: certificate signed by unknown authority`), "add its authority to those that this machine trusts"},
+	{regexp.MustCompile(`x509: `), "dial the name that the certificate is for, as in /dns4/NAME/tcp/443/tls/ws"},
+	{regexp.MustCompile(`websocket: bad handshake|does not look like a TLS handshake`), "check that the address has /tls if and only if the server does, and that any proxy passes WebSocket upgrades"},
+}
+
+// explainHangUp says why a peer closed conn, which may be nil, as soon as it was made.
+func explainHangUp(conn network.Conn) error {
+	// In QUIC a dialler is done before the listener has seen its certificate.
+	if packets := (*quic.Conn)(nil); conn != nil && conn.As(&packets) {
+		if refusal, ok := errors.AsType[*quic.TransportError](context.Cause(packets.Context())); ok && refusal.ErrorCode.IsCryptoError() {
+			return errors.New("the peer refused this node's certificate; " + clockRemedy)
+		}
+	}
+	return errHungUp
 }
 
 // explainDial turns libp2p's list of failures into one line.
@@ -60,8 +95,12 @@ func explainDial(err error) error {
 	}
 	slices.Sort(causes)
 	text := strings.Join(slices.Compact(causes), "; ")
-	if strings.Contains(text, "failed to negotiate security protocol") { // libp2p has no type for it
-		text += "; check that a node listens there, and that both have the same network secret or none"
+	text = text[:min(len(text), 1000)]
+	for _, known := range dialRemedies {
+		if known.words.MatchString(text) {
+			text += "; " + known.remedy
+			break
+		}
 	}
 	// Part of a cause can be the peer's own words.
 	return errors.New(strings.Map(func(r rune) rune {
@@ -69,7 +108,7 @@ func explainDial(err error) error {
 			return '?'
 		}
 		return r
-	}, text[:min(len(text), 1000)]))
+	}, text))
 }
 
 // checkDialable says why this node cannot dial addr. A user's host may have any transport.

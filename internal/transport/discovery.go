@@ -142,7 +142,7 @@ func (d *discovery) dial(id peer.ID, l lead) {
 	addrs := t.reachable(l.addrs)
 	failed := len(addrs) == 0
 	if !failed {
-		if err := t.dial(t.ctx, id, addrs); err != nil && t.ctx.Err() == nil {
+		if _, err := t.dial(t.ctx, id, addrs); err != nil && t.ctx.Err() == nil {
 			failed = true
 			node, _ := nodeOf(id)
 			t.handler.ConnectFailed(node, withID(addrs[0], id), err)

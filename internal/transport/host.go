@@ -23,7 +23,6 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -33,23 +32,22 @@ import (
 // Host is a libp2p host.
 type Host = host.Host
 
-// newHost builds a host that does not listen yet. With sharePort it dials TCP
-// from the port it listens on, which hole punching needs.
-func (t *Transport) newHost(sharePort bool) (Host, error) {
+// newHost builds a host that does not listen yet.
+func (t *Transport) newHost() (Host, error) {
 	key, err := hostKey(t.cfg.Key)
 	if err != nil {
 		return nil, err
 	}
-	tcpOptions := []any{tcp.WithConnectionTimeout(connectTimeout)}
-	if !sharePort {
-		tcpOptions = append(tcpOptions, tcp.DisableReuseport())
-	}
 	options := []libp2p.Option{
 		libp2p.Identity(key),
 		libp2p.UserAgent("hearsay"),
-		libp2p.Transport(tcp.NewTCPTransport, tcpOptions...),
+		libp2p.Transport(t.newTCP),
+		libp2p.Transport(t.newWebSocket),
+		libp2p.MultiaddrResolver(t.cfg.resolver),
+		// It acts only on a relayed connection, and one can be added at any time.
+		libp2p.EnableHolePunching(),
 		// The two are about as fast (see BenchmarkStream). Noise is what js-libp2p speaks.
-		libp2p.Security(tls.ID, tls.New),
+		libp2p.Security(tls.ID, newClocklessTLS),
 		libp2p.Security(noise.ID, noise.New),
 		libp2p.Muxer(wideYamux, muxer{t: t, wide: true}),
 		libp2p.Muxer(yamux.ID, muxer{t: t}),
@@ -64,9 +62,6 @@ func (t *Transport) newHost(sharePort bool) (Host, error) {
 		// The event bus registers its metrics even when they are disabled.
 		libp2p.PrometheusRegisterer(prometheus.NewRegistry()),
 		libp2p.DisableMetrics(),
-	}
-	if sharePort || t.cfg.Discover || t.cfg.DHT {
-		options = append(options, libp2p.EnableHolePunching())
 	}
 	if len(t.cfg.Secret) == 0 {
 		options = append(options, libp2p.Transport(quic.NewTransport))

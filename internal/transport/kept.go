@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -62,6 +63,9 @@ func (t *Transport) parseOther(addr string) (peerAddress, error) {
 func (t *Transport) keep(text string, to peerAddress) error {
 	id := idOf(to.node)
 	t.noteAfar(to.addr)
+	if relayed(to.addr) {
+		t.usesCircuits.Store(true)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	k := t.kept[id]
@@ -146,8 +150,10 @@ func (k *keptPeer) run() {
 // A connection that ends before it was of any use counts as a failure.
 func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	t := k.t
+	var dialled network.Conn
 	if !t.connected(k.id) {
-		if err := t.dial(k.ctx, k.id, addrs); err != nil {
+		var err error
+		if dialled, err = t.dial(k.ctx, k.id, addrs); err != nil {
 			return err
 		}
 		t.mu.Lock()
@@ -169,7 +175,7 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	heard := k.heard
 	k.heard = false
 	if !heard && time.Since(began) < maxBackoff {
-		return errHungUp
+		return explainHangUp(dialled)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -8,11 +9,10 @@ import (
 
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
-	manet "github.com/multiformats/go-multiaddr/net"
 )
 
 // listen binds every address, one by one: given several, libp2p is content if any binds.
-func (t *Transport) listen(sharePort bool) error {
+func (t *Transport) listen() error {
 	texts := t.cfg.Listen
 	if len(texts) == 0 && !t.cfg.NoListen {
 		texts = []string{"/ip4/127.0.0.1/tcp/0"}
@@ -26,19 +26,14 @@ func (t *Transport) listen(sharePort bool) error {
 		if err != nil {
 			return err
 		}
-		if err := t.checkSecret(text, addr); err != nil {
+		if err := cmp.Or(t.checkSecret(text, addr), t.checkCertificate(text, addr)); err != nil {
 			return err
 		}
 		if ma.Contains(bound, addr) {
 			continue
 		}
 		bound = append(bound, addr)
-		if sharePort && isTCP(addr) {
-			addr, err = unshared(addr)
-		}
-		if err == nil {
-			err = t.host.Network().(*swarm.Swarm).AddListenAddr(addr)
-		}
+		err = t.host.Network().(*swarm.Swarm).AddListenAddr(addr)
 		if errors.Is(err, os.ErrPermission) {
 			return fmt.Errorf("cannot listen on %.200q: %w; choose a port above 1023", text, err)
 		}
@@ -47,16 +42,6 @@ func (t *Transport) listen(sharePort bool) error {
 		}
 	}
 	return nil
-}
-
-// unshared returns addr with a port that nobody holds. A bind with SO_REUSEPORT
-// would quietly split the port's connections with another node.
-func unshared(addr ma.Multiaddr) (ma.Multiaddr, error) {
-	listener, err := manet.Listen(addr)
-	if err != nil {
-		return nil, err
-	}
-	return listener.Multiaddr(), listener.Close()
 }
 
 func (t *Transport) checkSecret(text string, addr ma.Multiaddr) error {
@@ -101,7 +86,7 @@ func (t *Transport) advertised(found []ma.Multiaddr) []ma.Multiaddr {
 }
 
 // Addrs returns the addresses at which peers can dial this node, each ending in
-// /p2p/ID: TCP, then QUIC, then relays, and loopback last within each. They
+// /p2p/ID: TCP, then QUIC and WebSocket, then relays, and loopback last within each. They
 // change as interfaces and relay reservations come and go.
 func (t *Transport) Addrs() []string {
 	addrs := ma.Unique(t.advertised(t.host.Addrs()))
@@ -120,7 +105,8 @@ func (t *Transport) Addrs() []string {
 }
 
 // Exposed reports whether anyone beyond this machine may join: the node listens
-// beyond loopback, or on a relay there, with neither an allow-list nor a secret.
+// beyond loopback, or on a relay or behind a web proxy there, with neither an
+// allow-list nor a secret.
 func (t *Transport) Exposed() bool {
 	if len(t.cfg.Allow) > 0 || len(t.cfg.Secret) > 0 {
 		return false
@@ -130,7 +116,8 @@ func (t *Transport) Exposed() bool {
 			return true
 		}
 	}
-	return t.listensBeyondLoopback()
+	behindProxy := slices.ContainsFunc(t.announced, func(addr ma.Multiaddr) bool { return isWebSocket(addr) && !loopback(addr) })
+	return behindProxy || t.listensBeyondLoopback()
 }
 
 func (t *Transport) listensBeyondLoopback() bool {

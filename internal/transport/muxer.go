@@ -16,14 +16,15 @@ import (
 const wideYamux = "/hearsay/yamux/1.0.0"
 
 const (
-	// A stream's window doubles each round trip for as long as it limits the pace.
-	// Credit returns half a window at a time, so the largest must hold twice the
-	// 7.5 MB that are in flight at 100 Mbit/s and 600 ms.
-	wideWindow = 4 << 20
+	// Credit returns half a window at a time, so a window must hold twice the 7.5 MB
+	// that are in flight at 100 Mbit/s and 600 ms. One that limits the pace doubles,
+	// up to maxWindow, but to grow from 4 MiB on that link already costs two seconds.
+	wideWindow = 16 << 20
 	maxWindow  = 32 << 20
-	// The resource manager counts a window's growth but not its first size, so
-	// this is what bounds that memory. A neighbour needs fewer than ten.
-	maxWideStreams = 32
+	// A window is memory only while its stream is not read. The resource manager
+	// counts its growth but not its first size, so this bounds that. A neighbour
+	// opens fewer than ten.
+	maxWideStreams = 16
 )
 
 // muxer is yamux with no deadline that a slow link can miss. Only silence closes a connection.

@@ -3,12 +3,18 @@ package transport
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/libp2p/go-libp2p"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	pb "github.com/libp2p/go-libp2p-pubsub/pb"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/hearsay/hearsay/identity"
 )
@@ -57,6 +63,102 @@ func TestPlainTopicMeetsAStockPeer(t *testing.T) {
 	if _, err := ours.Next(ctx); !errors.Is(err, ErrClosed) {
 		t.Errorf("after the transport's Close, got %v", err)
 	}
+}
+
+// stockTopic joins a stock GossipSub peer to the topic t.
+func stockTopic(t *testing.T, h Host) (*pubsub.Topic, *pubsub.Subscription) {
+	t.Helper()
+	stock, err := pubsub.NewGossipSub(t.Context(), h, pubsub.WithFloodPublish(true))
+	must(t, err)
+	topic, err := stock.Join("t")
+	must(t, err)
+	sub, err := topic.Subscribe()
+	must(t, err)
+	return topic, sub
+}
+
+// bothWays waits until a message has crossed in each direction.
+func bothWays(t *testing.T, ours *PlainTopic, theirs *pubsub.Topic, sub *pubsub.Subscription) {
+	t.Helper()
+	mark := identity.NewKey().Node().String()
+	var in, out bool
+	eventually(t, "messages cross both ways", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		defer cancel()
+		must(t, errors.Join(ours.Publish(t.Context(), []byte("out"+mark)), theirs.Publish(t.Context(), []byte("in"+mark))))
+		var readers sync.WaitGroup
+		readers.Go(func() {
+			for m, err := ours.Next(ctx); err == nil; m, err = ours.Next(ctx) {
+				in = in || string(m.Data) == "in"+mark
+			}
+		})
+		for m, err := sub.Next(ctx); err == nil; m, err = sub.Next(ctx) {
+			out = out || string(m.Data) == "out"+mark
+		}
+		readers.Wait()
+		return in && out
+	})
+}
+
+func TestPlainTopicRecoversWhenTheStockPeerLosesPower(t *testing.T) {
+	t.Parallel()
+	a, key := start(t, Config{}), identity.NewKey()
+	ours, err := a.JoinPlain("t")
+	must(t, err)
+	for range 2 {
+		h, between := stockHost(t, key), newProxy(t, a)
+		theirs, sub := stockTopic(t, h)
+		must(t, h.Connect(t.Context(), addrInfo(t, between.addr)))
+		eventually(t, "any old connection is gone", func() bool { return len(a.host.Network().ConnsToPeer(h.ID())) == 1 })
+		bothWays(t, ours, theirs, sub)
+		between.darken()
+		must(t, h.Close())
+	}
+}
+
+// The stock peer hears our topics on the new connection, and forgets them when the old one ends.
+func TestPlainTopicRecoversWhenWeAreKilled(t *testing.T) {
+	t.Parallel()
+	for name, listen := range map[string]string{"tcp": anyTCP, "quic": anyQUIC} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h, err := libp2p.New(quiet, libp2p.ListenAddrStrings(listen))
+			must(t, err)
+			t.Cleanup(func() { _ = h.Close() })
+			theirs, sub := stockTopic(t, h)
+			key := identity.NewKey()
+			for range 2 {
+				between := newProxy(t, prepare(t, Config{Host: h}))
+				old := h.Network().Conns()
+				a := start(t, Config{Key: key, Peers: []string{between.addr}})
+				ours, err := a.JoinPlain("t")
+				must(t, err)
+				for _, conn := range old {
+					eventually(t, "the peer has heard from us anew", func() bool { return heardOnNewConn(h, conn) })
+					must(t, conn.Close()) // as its idle timeout would
+				}
+				bothWays(t, ours, theirs, sub)
+				between.darken()
+				must(t, a.Close())
+			}
+		})
+	}
+}
+
+// heardOnNewConn reports whether h has a GossipSub stream from old's peer on another connection.
+func heardOnNewConn(h Host, old network.Conn) bool {
+	return slices.ContainsFunc(h.Network().ConnsToPeer(old.RemotePeer()), func(conn network.Conn) bool {
+		return conn != old && slices.ContainsFunc(conn.GetStreams(), func(s network.Stream) bool {
+			return slices.Contains(pubsub.GossipSubDefaultProtocols, s.Protocol())
+		})
+	})
+}
+
+func addrInfo(t *testing.T, addr string) peer.AddrInfo {
+	t.Helper()
+	info, err := peer.AddrInfoFromString(addr)
+	must(t, err)
+	return *info
 }
 
 func TestPlainDropsAreCounted(t *testing.T) {

@@ -28,7 +28,7 @@ type proxy struct {
 	shape  shape // of the TCP connections to come
 }
 
-func newProxy(t *testing.T, to *node) *proxy {
+func newProxy(t testing.TB, to *node) *proxy {
 	t.Helper()
 	p := &proxy{}
 	p.point(t, to)
@@ -64,7 +64,7 @@ func newProxy(t *testing.T, to *node) *proxy {
 }
 
 // point sends what comes next to a node that, like a rebooted machine, knows no earlier connection.
-func (p *proxy) point(t *testing.T, to *node) {
+func (p *proxy) point(t testing.TB, to *node) {
 	t.Helper()
 	_, target, err := manet.DialArgs(ma.StringCast(to.addr())[:2])
 	must(t, err)

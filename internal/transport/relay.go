@@ -46,6 +46,7 @@ type reservation struct {
 
 	// Under t.mu.
 	heldOn  network.Conn // a relay forgets us when we disconnect
+	heldAt  []ma.Multiaddr
 	lastErr error
 }
 
@@ -57,6 +58,7 @@ func (t *Transport) addRelay(text string) error {
 	if relayed(to.addr) {
 		return badAddress(text, "a relay must be reached directly; give the relay's own address, without /p2p-circuit")
 	}
+	t.usesCircuits.Store(true)
 	id := idOf(to.node)
 	if t.relays[id] == nil {
 		t.relays[id] = &reservation{t: t, relay: id, wake: newSignal()}
@@ -66,14 +68,11 @@ func (t *Transport) addRelay(text string) error {
 }
 
 // circuits returns our addresses on the relay. The caller holds t.mu.
-func (r *reservation) circuits() (addrs []ma.Multiaddr) {
+func (r *reservation) circuits() []ma.Multiaddr {
 	if r.heldOn == nil || r.heldOn.IsClosed() {
 		return nil
 	}
-	for _, addr := range r.addrs {
-		addrs = append(addrs, addr.Encapsulate(ma.StringCast("/p2p/"+r.relay.String()+"/p2p-circuit")))
-	}
-	return addrs
+	return r.heldAt
 }
 
 func (r *reservation) run() {
@@ -108,14 +107,20 @@ func (r *reservation) reserve(conn network.Conn) (expiry time.Time, ok bool) {
 	t := r.t
 	ctx, cancel := context.WithTimeout(t.ctx, openTimeout)
 	defer cancel()
-	granted, err := client.Reserve(ctx, oneConnHost{t.host, conn}, peer.AddrInfo{ID: r.relay})
+	var granted *client.Reservation
+	circuits, err := t.circuitsThrough(ctx, peer.AddrInfo{ID: r.relay, Addrs: r.addrs})
+	if err == nil || len(circuits) > 0 {
+		if granted, err = client.Reserve(ctx, oneConnHost{t.host, conn}, peer.AddrInfo{ID: r.relay}); err != nil {
+			err = fmt.Errorf("the relay gave no reservation (%.200q); check that it runs the relay service and has room", err.Error())
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err != nil {
-		r.heldOn, r.lastErr = nil, fmt.Errorf("the relay gave no reservation (%.200q); check that it runs the relay service and has room", err.Error())
+	if r.lastErr = err; err != nil {
+		r.heldOn = nil
 		return time.Time{}, false
 	}
-	r.heldOn, r.lastErr = conn, nil
+	r.heldOn, r.heldAt = conn, circuits
 	return granted.Expiration, true
 }
 

@@ -24,6 +24,9 @@ type PeerStatus struct {
 	Configured bool
 	// Relayed says that the connection goes through a circuit relay.
 	Relayed bool
+	// CircuitRelay says that the peer is a circuit relay at work for us: it holds
+	// our reservation, or carries one of our connections.
+	CircuitRelay bool
 	// RTT is a neighbour's last round-trip time, or zero before the first.
 	RTT time.Duration
 	// LastError says why a configured peer is not a neighbour, or why a relay
@@ -49,8 +52,26 @@ func (t *Transport) Peers() []PeerStatus {
 			}
 		}
 	}
+	working := t.workingRelays()
+	for i := range peers {
+		peers[i].CircuitRelay = peers[i].Connected && working[idOf(peers[i].ID)]
+	}
 	slices.SortFunc(peers, func(a, b PeerStatus) int { return strings.Compare(a.ID.String(), b.ID.String()) })
 	return peers
+}
+
+// workingRelays needs t.mu.
+func (t *Transport) workingRelays() map[peer.ID]bool {
+	working := map[peer.ID]bool{}
+	for id, r := range t.relays {
+		working[id] = len(r.circuits()) > 0
+	}
+	for _, conn := range t.host.Network().Conns() {
+		if relay, ok := relayIn(conn.RemoteMultiaddr()); ok {
+			working[relay.ID] = true
+		}
+	}
+	return working
 }
 
 // statusOf needs t.mu.

@@ -24,7 +24,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -63,6 +62,7 @@ type Transport struct {
 	plain         plainRouter
 	started       atomic.Bool
 	afar          atomic.Bool // the network reaches beyond loopback
+	usesCircuits  atomic.Bool // the user has named a relay
 	topicsChanged signal
 	tasks         sync.WaitGroup
 
@@ -133,17 +133,13 @@ func (t *Transport) build() error {
 		t.release.add(t.guarded.withdraw)
 		return nil
 	}
-	sharePort := len(t.relays) > 0
-	for _, k := range t.kept {
-		sharePort = sharePort || slices.ContainsFunc(k.addrs, relayed)
-	}
-	h, err := t.newHost(sharePort)
+	h, err := t.newHost()
 	if err != nil {
 		return err
 	}
 	t.host, t.guarded = h, &guardedHost{Host: h, t: t}
 	t.release.add(h.Close)
-	return t.listen(sharePort)
+	return t.listen()
 }
 
 // Start begins to dial, accept and gossip. If it fails, the Transport is closed.

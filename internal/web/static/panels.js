@@ -115,7 +115,7 @@ export function peers({ peers: all, addrs }) {
   }
   /** @param {Peer} peer */
   const state = (peer) => {
-    if (!peer.connected) return badge("bad", "Dialling");
+    if (!peer.connected) return peer.circuit_relay ? badge("good", "Circuit relay") : badge("bad", "Dialling");
     return peer.stalled ? badge("warn", "Silent") : badge("good", peer.relayed ? "Relayed" : "Connected");
   };
   /** @param {Peer} peer */

@@ -22,6 +22,7 @@
  * @property {boolean} connected
  * @property {boolean} stalled
  * @property {boolean} relayed
+ * @property {boolean} circuit_relay
  * @property {number} rtt_ns
  * @property {string} [last_error]
  */

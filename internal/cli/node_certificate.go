@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"crypto/tls"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// certificateFiles is the certificate that /tls/ws listeners serve. The files
+// are read at each handshake, so that a renewal needs no restart.
+type certificateFiles struct {
+	certFile, keyFile string
+
+	mu      sync.Mutex
+	last    *tls.Certificate // that was whole
+	failing bool
+}
+
+// config returns nil if no address in listen needs a certificate.
+func (c *certificateFiles) config(e *env, listen []string) (*tls.Config, error) {
+	needed := slices.ContainsFunc(listen, func(addr string) bool { return strings.Contains(addr, "/tls/") || strings.Contains(addr, "/wss") })
+	switch {
+	case !needed && c.certFile == "" && c.keyFile == "":
+		return nil, nil
+	case !needed:
+		return nil, usagef("--tls-cert and --tls-key do nothing without an address such as --listen /ip4/0.0.0.0/tcp/443/tls/ws")
+	case c.certFile == "" || c.keyFile == "":
+		return nil, usagef("listening on /tls/ws needs both --tls-cert and --tls-key; give them, or listen on /ws behind a proxy that has a certificate")
+	}
+	if err := c.load(); err != nil {
+		return nil, err
+	}
+	return &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.current(e), nil }}, nil
+}
+
+// current keeps to the last good pair, since a renewal writes one file before the other.
+func (c *certificateFiles) current(e *env) *tls.Certificate {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := c.load()
+	if err != nil && !c.failing {
+		e.warnf("still serving the earlier certificate: %v", err)
+	}
+	c.failing = err != nil
+	return c.last
+}
+
+func (c *certificateFiles) load() error {
+	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err != nil {
+		return fmt.Errorf("cannot use --tls-cert %q with --tls-key %q: %w; give a certificate chain and its unencrypted key, both in PEM", c.certFile, c.keyFile, err)
+	}
+	c.last = &pair
+	return nil
+}
