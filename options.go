@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
@@ -110,9 +111,13 @@ func Retain(limits Retention) Option {
 	return option(func(c *hook.Config) { c.PubSub.Retention = limits })
 }
 
-// GapAfter is how long the node waits for events that it knows of and that nobody
-// supplies, before it reports a gap and goes on. The default is 10 seconds. Longer
-// rides out longer partitions, and holds up later events meanwhile.
+// Forever is a wait that never ends.
+const Forever time.Duration = math.MaxInt64
+
+// GapAfter is how long the node waits for events that it knows of, once no node that
+// holds them can be reached, before it reports a gap and goes on. It may be [Forever].
+// Without it the wait is a minute, and runs only while later events wait behind them.
+// Longer rides out longer outages, and meanwhile holds up the readers that need the events.
 func GapAfter(wait time.Duration) Option {
 	return option(func(c *hook.Config) { c.PubSub.GapAfter = wait })
 }

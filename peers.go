@@ -24,7 +24,10 @@ type Peer struct {
 	// of another network carries no events itself, and so is not Connected.
 	CircuitRelay bool `json:"circuit_relay"`
 
-	RTT time.Duration `json:"rtt_ns"`
+	// Protocol is the version that the link speaks, or 0 while that is not known. Version 1
+	// is the first release's, which neither shares a slow link fairly nor resumes or compresses.
+	Protocol int           `json:"protocol,omitzero"`
+	RTT      time.Duration `json:"rtt_ns"`
 	// LastError says why a configured peer is not connected, and NextTry when it is dialled next.
 	LastError string    `json:"last_error,omitempty"`
 	NextTry   time.Time `json:"next_try,omitzero"`
@@ -46,10 +49,14 @@ type Traffic struct {
 	// GossipDropped counts the copies of adverts that GossipSub had no room for.
 	// Neighbours also exchange adverts directly, so these only come later.
 	GossipDropped uint64 `json:"gossip_dropped"`
+	// SavedByCompression and SavedByResuming are bytes that the node did not have to send.
+	SavedByCompression uint64 `json:"saved_by_compression"`
+	SavedByResuming    uint64 `json:"saved_by_resuming"`
 }
 
 // Traffic returns what the node has received and sent.
 func (n *Node) Traffic() Traffic {
 	in, out := n.transport.Traffic()
-	return Traffic{in, out, n.transport.GossipDropped()}
+	compressed, resumed := n.insides.Saved()
+	return Traffic{in, out, n.transport.GossipDropped(), compressed, resumed}
 }

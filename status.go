@@ -67,11 +67,11 @@ func (n *Node) Status() Status {
 }
 
 func (n *Node) peers(neighbours []engine.Neighbour) []Peer {
-	peers := []Peer{}
+	peers, versions := []Peer{}, n.insides.LinkVersions()
 	for _, p := range n.transport.Peers() {
 		peers = append(peers, Peer{
 			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
-			Configured: p.Configured, Relayed: p.Relayed, CircuitRelay: p.CircuitRelay, RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
+			Configured: p.Configured, Relayed: p.Relayed, CircuitRelay: p.CircuitRelay, Protocol: versions[p.ID], RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
 		})
 	}
 	return peers

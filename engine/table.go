@@ -73,6 +73,9 @@ type Awaited struct {
 	Until time.Time `json:"until,omitzero"`
 }
 
+// Count returns how many events they are.
+func (a Awaited) Count() uint64 { return a.Last + 1 - a.First }
+
 // Counters count a topic's events since the node started.
 type Counters struct {
 	Published uint64 `json:"published"`

@@ -19,6 +19,11 @@ func (p insides) NodeAdverts() (adverts []*wire.NodeAdvert) {
 	return adverts
 }
 
+func (p insides) LinkVersions() (versions map[identity.Node]int) {
+	p.visit(func() { versions = p.node.LinkVersions() })
+	return versions
+}
+
 func (p insides) Saved() (compressed, resumed uint64) { return p.shared.Saved() }
 
 func (p insides) Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 )
 
@@ -40,6 +41,8 @@ type SubscriptionStats struct {
 	// Unacked are read and not acknowledged. Redelivered were read again after a reader closed.
 	Unacked     uint64 `json:"unacked"`
 	Redelivered uint64 `json:"redelivered"`
+	// Awaited are the events that it cannot go on without, and that the node has yet to get. It lists at most 256 ranges.
+	Awaited []engine.Awaited `json:"awaited,omitempty"`
 }
 
 // TopicStats counts a topic's events since the node started.
@@ -114,6 +117,20 @@ func (in *inbox) eachQueued(visit func(f *feed, events int)) {
 	}
 }
 
+// awaited asks the cursors, if they can say. Those of a PubSub engine of the user's own may not.
+func (in *inbox) awaited() (list []engine.Awaited) {
+	const most = 256
+	for _, f := range in.feeds {
+		if cursor, ok := f.cursor.(interface{ Awaited() []engine.Awaited }); ok {
+			list = append(list, cursor.Awaited()...)
+		}
+	}
+	slices.SortStableFunc(list, func(a, b engine.Awaited) int {
+		return cmp.Or(a.Since.Compare(b.Since), slices.Compare(a.TopicID.Key[:], b.TopicID.Key[:]))
+	})
+	return list[:min(len(list), most)]
+}
+
 // Stats returns the subscription's counts, which its group shares.
 func (s *Subscription) Stats() SubscriptionStats { return s.inbox.stats(map[*topic]uint64{}) }
 
@@ -135,7 +152,7 @@ func (in *inbox) stats(byTopic map[*topic]uint64) SubscriptionStats {
 	stats := SubscriptionStats{
 		Name: o.Name, Topics: texts(in.selectors), Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
 		Overflow: o.Overflow, MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes,
-		Counts: in.tally.counts(queued), Unacked: uint64(len(in.returned)), Redelivered: in.redelivered,
+		Counts: in.tally.counts(queued), Unacked: uint64(len(in.returned)), Redelivered: in.redelivered, Awaited: in.awaited(),
 	}
 	in.signal.Lock()
 	defer in.signal.Unlock()

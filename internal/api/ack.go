@@ -2,7 +2,6 @@ package api
 
 import (
 	"math"
-	"net/http"
 	"sync"
 
 	"github.com/hearsay/hearsay"
@@ -86,19 +85,14 @@ func (u *unacked) ack(delivery uint64, through bool) error {
 }
 
 func (s *Server) unackedOf(c *call) (*unacked, error) {
-	id := c.required("subscription")
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch st := s.streams[id]; {
-	case c.err != nil:
-		return nil, c.err
-	case st == nil:
-		return nil, refuse(http.StatusNotFound, "unknown_subscription", "the subscription %.40q is not open; keep its stream open while you acknowledge or reply", id)
-	case st.unacked == nil:
-		return nil, invalid("that subscription keeps no events to acknowledge or answer; open it with durable, group or replies")
-	default:
-		return st.unacked, nil
+	st, err := s.streamOf(c)
+	if err != nil {
+		return nil, err
 	}
+	if st.unacked == nil {
+		return nil, invalid("that subscription keeps no events to acknowledge or answer; open it with durable, group or replies")
+	}
+	return st.unacked, nil
 }
 
 func (s *Server) ack(c *call) (any, error) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/internal/lines"
+	"github.com/hearsay/hearsay/router"
 )
 
 // maxItemBytes fits the JSON of the largest event, with a dep on every publisher.
@@ -119,6 +120,11 @@ func (s *Subscription) Ready() bool {
 		return s.frames.ready()
 	}
 	return s.lines.Ready()
+}
+
+// Stats returns the subscription's counts, and what it waits for.
+func (s *Subscription) Stats(ctx context.Context) (router.SubscriptionStats, error) {
+	return ask[router.SubscriptionStats](ctx, s.client, http.MethodGet, "subscription", url.Values{"subscription": {s.ID}}, nil)
 }
 
 // AckThrough acknowledges the first n events.

@@ -200,6 +200,17 @@ paths:
               schema:
                 description: "A letter, a big-endian length in 4 bytes, and that many bytes: d for an event's payload, n for a notice's JSON."
         default: { $ref: "#/components/responses/Error" }
+  /v1/subscription:
+    get:
+      operationId: subscriptionStatus
+      summary: An open subscription's counts, and the events that it waits for
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+      responses:
+        "200":
+          description: As in the node's status.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SubscriptionStatus" } } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/ack:
     post:
       operationId: ack
@@ -545,6 +556,7 @@ components:
         configured: { type: boolean, description: Redialled for ever. }
         relayed: { type: boolean, description: Connected through a circuit relay. }
         circuit_relay: { type: boolean, description: A circuit relay at work for this node. One of another network is not connected. }
+        protocol: { type: integer, description: The version that the link speaks. }
         rtt_ns: { type: integer }
         last_error: { type: string }
         next_try: { type: string, format: date-time }
@@ -592,7 +604,14 @@ components:
         durables: { type: array, items: { $ref: "#/components/schemas/Durable" } }
         refusals: { type: object, additionalProperties: { type: integer }, description: "Records from peers that were refused, by cause." }
         undelivered: { type: object, additionalProperties: { type: integer }, description: "Messages for engines that were not handed over, by cause." }
-        traffic: { type: object, properties: { in: { type: integer }, out: { type: integer }, gossip_dropped: { type: integer } } }
+        traffic:
+          type: object
+          properties:
+            in: { type: integer }
+            out: { type: integer }
+            gossip_dropped: { type: integer }
+            saved_by_compression: { type: integer, description: Bytes that the node did not have to send. }
+            saved_by_resuming: { type: integer, description: Likewise. }
         bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
         store_error: { type: string }
     BridgeStatus:
@@ -620,6 +639,7 @@ components:
         events: { type: integer, description: Retained. }
         bytes: { type: integer, description: Retained. }
         lag: { type: integer, description: Events that neighbours have announced and this node lacks. }
+        awaited: { type: array, items: { $ref: "#/components/schemas/Awaited" } }
         forks: { type: array, items: { $ref: "#/components/schemas/Ref" } }
         counters:
           type: object
@@ -653,3 +673,16 @@ components:
         missed: { type: integer, description: Reported as gaps. }
         unacked: { type: integer }
         redelivered: { type: integer }
+        awaited: { type: array, items: { $ref: "#/components/schemas/Awaited" } }
+    Awaited:
+      type: object
+      description: One publisher's events that the node knows of and has yet to get. A list has at most 256, those of the longest wait first.
+      properties:
+        topic_id: { type: string }
+        publisher: { type: string }
+        node: { type: string, description: "The publisher's, if it is known." }
+        first: { type: integer }
+        last: { type: integer }
+        since: { type: string, format: date-time }
+        supplier: { type: string, description: "The node that is sending them, if any is." }
+        until: { type: string, format: date-time, description: "The earliest that they are given up, if a timer runs." }

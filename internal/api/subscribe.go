@@ -93,7 +93,9 @@ func (s *Server) subscribe(c *call) (any, error) {
 	}
 	c.w.Header().Set("Content-Type", mediaTypes[format])
 	c.w.Header().Set("X-Accel-Buffering", "no") // or a proxy holds events back
+	s.mu.Lock()
 	st.w, st.sub = c.w, sub
+	s.mu.Unlock()
 	st.run(c.ctx(), &Subscribed{ID: id, Name: sub.Name()})
 	return nil, nil
 }
@@ -123,6 +125,29 @@ func (s *Server) addStream(id string, st *stream) error {
 	}
 	s.streams[id] = st
 	return nil
+}
+
+// streamOf returns the open stream that a call names.
+func (s *Server) streamOf(c *call) (*stream, error) {
+	id := c.required("subscription")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch st := s.streams[id]; {
+	case c.err != nil:
+		return nil, c.err
+	case st == nil || st.sub == nil:
+		return nil, refuse(http.StatusNotFound, "unknown_subscription", "the subscription %.40q is not open; keep its stream open while you use it", id)
+	default:
+		return st, nil
+	}
+}
+
+func (s *Server) subscriptionStats(c *call) (any, error) {
+	st, err := s.streamOf(c)
+	if err != nil {
+		return nil, err
+	}
+	return st.sub.Stats(), nil
 }
 
 func (s *Server) removeStream(id string) {

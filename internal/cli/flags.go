@@ -40,6 +40,11 @@ func durationFlag(value *time.Duration) positive[time.Duration] {
 	return positive[time.Duration]{value, "duration", units.ParseDuration, time.Duration.String}
 }
 
+// waitFlag is a duration that may be "forever".
+func waitFlag(value *time.Duration) positive[time.Duration] {
+	return positive[time.Duration]{value, "duration", units.ParseWait, units.Wait}
+}
+
 func sizeFlag(value *int64) positive[int64] {
 	return positive[int64]{value, "size", units.ParseSize, units.Size[int64]}
 }

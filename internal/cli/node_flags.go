@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,7 @@ type nodeFlags struct {
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
+	gapAfter                          time.Duration
 	config, http, metrics             string
 	httpHosts, bridges                []string
 }
@@ -43,6 +45,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.Var(countFlag(&f.retention.Events), "retain-events", "keep at most N events of each topic")
 	flags.Var(durationFlag(&f.retention.Age), "retain-age", "keep an event for this long (default 7d)")
 	flags.Var(sizeFlag(&f.retention.TotalBytes), "retain-total", "keep at most this much of all topics together (default 8GiB)")
+	flags.Var(waitFlag(&f.gapAfter), "gap-after", "wait this long, or forever, for events that no reachable node holds (default 1m, and only while later events wait)")
 	flags.StringVar(&f.http, "http", "", "also serve the HTTP API, with a token, at this `host:port` (with no host, on loopback)")
 	flags.StringSliceVar(&f.httpHosts, "http-host", nil, "accept HTTP requests for this host `name`, beside localhost and IP addresses (repeatable)")
 	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics and /healthz, with no token, at this `host:port` (with no host, on loopback)")
@@ -93,7 +96,7 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 			options = append(options, choice.option)
 		}
 	}
-	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention)), nil
+	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention), hearsay.GapAfter(f.gapAfter)), nil
 }
 
 func (f *nodeFlags) checkHTTP(cmd *cobra.Command) error {

@@ -84,6 +84,9 @@ func peerState(p hearsay.Peer) (state string) {
 	default:
 		state = "carries no events"
 	}
+	if p.Protocol == 1 {
+		state += ", with protocol 1"
+	}
 	if p.LastError != "" {
 		state += "; last error: " + p.LastError
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/hearsay/hearsay/internal/units"
 )
 
-// shownHeads is how many of a topic's heads are listed for people.
+// shownHeads is how many of a topic's heads, or of its awaited ranges, are listed for people.
 const shownHeads = 5
 
 func statusCommand(e *env) *cobra.Command {
@@ -47,6 +48,9 @@ func (t *table) status(s *hearsay.Status) {
 		t.row("addr", addr)
 	}
 	t.row("network", fmt.Sprintf("%s reachable, %s in, %s out", units.Count(s.Nodes, "node"), units.Size(s.Traffic.In), units.Size(s.Traffic.Out)))
+	if c, r := s.Traffic.SavedByCompression, s.Traffic.SavedByResuming; c+r > 0 {
+		t.row("saved", fmt.Sprintf("%s by compressing, %s by resuming", units.Size(c), units.Size(r)))
+	}
 	if r := s.Refusals; r != (hearsay.Status{}).Refusals {
 		t.row("refused", counters("invalid", r.Invalid, "not granted", r.NotGranted, "replayed", r.Replayed, "unordered", r.Unordered,
 			"unasked", r.Unasked, "over limit", r.OverLimit, "unroutable", r.Unroutable, "damaged", r.Damaged))
@@ -95,6 +99,12 @@ func (t *table) topicStatus(s *hearsay.TopicStatus) {
 		t.row("  head", fmt.Sprintf("%s seq %d", head.Publisher, head.Seq))
 	}
 	if more := len(s.Heads) - shownHeads; more > 0 {
+		t.row("", fmt.Sprintf("and %d more, which --json lists", more))
+	}
+	for _, a := range s.Awaited[:min(len(s.Awaited), shownHeads)] {
+		t.row("  awaits", describeAwaited(a, time.Now()))
+	}
+	if more := len(s.Awaited) - shownHeads; more > 0 {
 		t.row("", fmt.Sprintf("and %d more, which --json lists", more))
 	}
 	for _, fork := range s.Forks {

@@ -27,7 +27,8 @@ func subCommand(e *env) *cobra.Command {
 pattern in which * is one segment and a final > is one or more.
 
 It says "subscribed" on standard error once it is in place, and misses nothing
-published after that. Events that can no longer be had are reported there too.
+published after that. Events that it has to wait for, and events that can no longer
+be had, are reported there too.
 It ends after --count events or after --timeout, with exit status 1 if the count
 was not reached.`,
 		Example: `  hearsay sub chat
@@ -111,6 +112,7 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 			return beforeSubscribing(ctx, err)
 		}
 		defer p.sub.Close()
+		defer p.reportWaits(ctx)()
 		if !s.stdout.terminal {
 			defer s.showProgress(ctx, p.catchUp(client))()
 		}

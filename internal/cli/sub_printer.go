@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hearsay/hearsay/internal/api"
 	"github.com/hearsay/hearsay/internal/units"
@@ -107,8 +108,12 @@ func (p *printer) catchUp(client *api.Client) func(context.Context) string {
 		status, _ := client.Status(ctx) // the stream reports a node that has gone
 		var behind uint64
 		for _, s := range status.Subscriptions {
-			if s.Name == p.sub.Name {
-				behind += s.Queued
+			if s.Name != p.sub.Name {
+				continue
+			}
+			behind += s.Queued
+			if a, ok := unsupplied(s.Awaited); ok {
+				return fmt.Sprintf("waiting for %s since %s", units.Count(a.Count(), "event"), a.Since.Local().Format(time.TimeOnly))
 			}
 		}
 		for _, t := range status.Topics {

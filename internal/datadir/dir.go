@@ -79,11 +79,11 @@ func Open(path string) (*Dir, error) {
 // prepare completes the layout. FORMAT comes first, so a crash leaves either a
 // directory that counts as empty or one that is known to be ours.
 func (d *Dir) prepare() error {
-	formatted, err := inspect(d.path)
+	version, err := inspect(d.path)
 	if err != nil {
 		return err
 	}
-	if !formatted {
+	if version < formatVersion { // format 2 only adds to format 1, so nothing else needs rewriting
 		if err := writeAtomically(filepath.Join(d.path, formatName), formatText()); err != nil {
 			return err
 		}

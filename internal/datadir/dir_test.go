@@ -91,7 +91,7 @@ func TestNewDirectoryIsPrivate(t *testing.T) {
 	for _, path := range []string{d.Path(), d.LogPath(), d.Path() + "/keys", d.Path() + "/run"} {
 		wantMode(t, path, 0o700)
 	}
-	if text, _ := os.ReadFile(d.Path() + "/FORMAT"); string(text) != "hearsay-format 1\n" {
+	if text, _ := os.ReadFile(d.Path() + "/FORMAT"); string(text) != "hearsay-format 2\n" {
 		t.Errorf("FORMAT holds %q", text)
 	}
 }
@@ -163,7 +163,7 @@ func TestRefusedDirectoryIsUntouched(t *testing.T) {
 	for _, c := range []struct {
 		name, text, want string
 	}{
-		{"FORMAT", "hearsay-format 2\nmore\n", "upgrade Hearsay"},
+		{"FORMAT", "hearsay-format 3\nmore\n", "upgrade Hearsay"},
 		{"FORMAT", "hearsay-format 99999999999999999999999", "upgrade Hearsay"},
 		{"FORMAT", "hearsay-format -1", "damaged"},
 		{"FORMAT", "", "damaged"},

@@ -15,28 +15,27 @@ const (
 	formatName = "FORMAT"
 	// Every version starts FORMAT with this word and its number.
 	formatWord    = "hearsay-format"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 func formatText() []byte { return fmt.Appendf(nil, "%s %d\n", formatWord, formatVersion) }
 
-// inspect changes nothing. It reports whether dir has a FORMAT that we can use,
-// and returns an error unless it has one or counts as empty.
-func inspect(dir string) (formatted bool, err error) {
+// inspect changes nothing. It returns the format of dir, which is 0 if that counts as empty.
+func inspect(dir string) (version uint64, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
-		return false, unusable(dir, err)
+		return 0, unusable(dir, err)
 	}
 	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == formatName }) {
-		return true, checkFormat(dir)
+		return readFormat(dir)
 	}
 	for _, entry := range entries {
 		if !harmless(entry.Name()) {
-			return false, fmt.Errorf("%q is not a Hearsay data directory: it holds %q and no %s file; name a new or empty directory with --dir, such as %q",
+			return 0, fmt.Errorf("%q is not a Hearsay data directory: it holds %q and no %s file; name a new or empty directory with --dir, such as %q",
 				dir, entry.Name(), formatName, filepath.Join(dir, "hearsay"))
 		}
 	}
-	return false, nil
+	return 0, nil
 }
 
 // harmless reports whether a directory that holds name still counts as empty.
@@ -49,20 +48,19 @@ func harmless(name string) bool {
 		strings.HasPrefix(name, "config.") || strings.HasPrefix(name, "hearsay.")
 }
 
-func checkFormat(dir string) error {
+func readFormat(dir string) (version uint64, err error) {
 	raw, err := readSmall(filepath.Join(dir, formatName))
 	if err != nil {
-		return err
+		return 0, err
 	}
-	var version uint64
 	if w := words(raw); len(w) >= 2 && w[0] == formatWord {
 		version, _ = strconv.ParseUint(w[1], 10, 64) // 0 if it is no number
 	}
 	switch {
 	case version == 0:
-		return fmt.Errorf("the %s file in %q is damaged or is not Hearsay's; restore it from a backup, or name another directory with --dir", formatName, dir)
+		return 0, fmt.Errorf("the %s file in %q is damaged or is not Hearsay's; restore it from a backup, or name another directory with --dir", formatName, dir)
 	case version > formatVersion:
-		return fmt.Errorf("%w: %q has format %d and this program reads format %d; upgrade Hearsay, or name another directory with --dir", engine.ErrNewerFormat, dir, version, formatVersion)
+		return 0, fmt.Errorf("%w: %q has format %d and this program reads format %d; upgrade Hearsay, or name another directory with --dir", engine.ErrNewerFormat, dir, version, formatVersion)
 	}
-	return nil
+	return version, nil
 }

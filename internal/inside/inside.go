@@ -22,6 +22,8 @@ type PubSub interface {
 	RoutingTable() engine.PubSubRoutingTable
 	// NodeAdverts returns the adverts of the reachable nodes, nearest first, starting with this one.
 	NodeAdverts() []*wire.NodeAdvert
+	// LinkVersions returns the version of the protocol that each neighbour's link speaks.
+	LinkVersions() map[identity.Node]int
 	// Saved returns the bytes that links did not have to send: because they compressed them, and because they resumed.
 	Saved() (compressed, resumed uint64)
 	// Import adds a run from messages.ParseRun to its topic's log, as if a peer had

@@ -28,6 +28,8 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	out.gauge("topics", "Topics that the node reads, publishes on, relays or retains.").set(uint64(len(s.Topics)))
 	out.gauge("subscriptions", "Open subscriptions, a group counting as one.").set(uint64(len(s.Subscriptions)))
 	out.counter("network_bytes_total", "Bytes of libp2p streams, before encryption.", "direction").each(map[string]uint64{"in": s.Traffic.In, "out": s.Traffic.Out})
+	out.counter("network_saved_bytes_total", "Bytes that the node did not have to send.", "by").
+		each(map[string]uint64{"compression": s.Traffic.SavedByCompression, "resuming": s.Traffic.SavedByResuming})
 	out.counter("gossip_dropped_total", "Copies of adverts that GossipSub had no room for.").set(s.Traffic.GossipDropped)
 
 	peers := map[string]uint64{"direct": 0, "relayed": 0, "stalled": 0, "down": 0, "circuit_relay": 0}

@@ -22,6 +22,10 @@ type topicMetric struct {
 
 func topicMetrics(t *hearsay.TopicStatus, unacked uint64) []topicMetric {
 	c := t.Counters
+	var awaited uint64
+	for _, a := range t.Awaited {
+		awaited += a.Count()
+	}
 	return []topicMetric{
 		{"published_events_total", "Events that this node published.", true, t.Published},
 		{"received_events_total", "Events from peers that entered the log.", true, c.Received},
@@ -35,6 +39,7 @@ func topicMetrics(t *hearsay.TopicStatus, unacked uint64) []topicMetric {
 		{"dropped_events_total", "Events that fell to an overflow policy, or were unread when their subscription closed.", true, t.Dropped},
 		{"expired_events_total", "Events that expired before a subscription read them.", true, t.Expired},
 		{"lag_events", "Events that neighbours have announced and this node lacks.", false, t.Lag},
+		{"awaited_events", "Events that the node's parents no longer have, and that it is fetching or waiting for.", false, awaited},
 		{"reader_lag_events", "Events that wait for open subscriptions.", false, t.Queued},
 		{"durable_lag_events", "Events that the durable reader furthest behind has not acknowledged.", false, unacked},
 		{"retained_events", "Events in the log.", false, t.Events},

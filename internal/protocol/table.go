@@ -32,6 +32,15 @@ func (n *Node) Table() engine.PubSubRoutingTable {
 	return table
 }
 
+// LinkVersions returns the version that each neighbour's link speaks.
+func (n *Node) LinkVersions() map[identity.Node]int {
+	versions := map[identity.Node]int{}
+	for _, l := range n.links {
+		versions[l.peer] = int(l.version)
+	}
+	return versions
+}
+
 func (t *topic) report() engine.RoutingEntry {
 	r := engine.RoutingEntry{
 		TopicID: t.id, Role: engine.RoleHolder, Adverts: t.n.directory.Topic(t.id), Counters: t.counters,

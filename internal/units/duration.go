@@ -2,6 +2,7 @@ package units
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,6 +13,28 @@ var (
 	durationForm = regexp.MustCompile(`^(?:0|(?:\d*\.?\d+(?:ns|us|µs|ms|s|m|h|d|w))+)$`)
 	longUnit     = regexp.MustCompile(`[\d.]+[dw]`)
 )
+
+const forever = "forever"
+
+// ParseWait reads a duration or "forever", which is the largest.
+func ParseWait(text string) (time.Duration, error) {
+	if strings.EqualFold(strings.TrimSpace(text), forever) {
+		return math.MaxInt64, nil
+	}
+	d, err := ParseDuration(text)
+	if err != nil {
+		return 0, fmt.Errorf("%w, or as %s", err, forever)
+	}
+	return d, nil
+}
+
+// Wait writes what ParseWait reads.
+func Wait(d time.Duration) string {
+	if d == math.MaxInt64 {
+		return forever
+	}
+	return d.String()
+}
 
 // ParseDuration reads a duration such as 250ms, 1h30m or 7d. A day is 24 hours
 // and a week 7 days. Units are in lower case, since 1M could be meant as a month.

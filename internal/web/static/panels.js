@@ -1,11 +1,11 @@
 // The dashboard's panels, each drawn from a snapshot.
 
 import { h, svg } from "./dom.js";
-import { count, plural, rate, short, size, visible } from "./format.js";
+import { count, plural, rate, short, size, time, visible } from "./format.js";
 import { alarm, badge, code, empty, id, queue, rest, table } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Peer, Status } from "./schema.js" */
+/** @import { Awaited, Peer, Status } from "./schema.js" */
 /** @import { Topic } from "./topics.js" */
 
 const maxRows = 50;
@@ -30,8 +30,12 @@ export function summary(status, topics, history) {
   const connected = status.peers.filter((peer) => peer.connected).length;
   const stored = sum(topics, (t) => t.status?.bytes ?? 0);
   const lag = sum(topics, (t) => t.status?.lag ?? 0);
+  const saved = status.traffic.saved_by_compression + status.traffic.saved_by_resuming;
   return [
-    figure("Peers", count(connected), `${plural(status.nodes, "node")} reachable`),
+    figure("Peers", count(connected), [
+      `${plural(status.nodes, "node")} reachable`,
+      saved > 0 && `, ${size(saved)} saved`,
+    ]),
     figure("Topics", count(topics.length), `${size(stored)} retained`),
     figure("Events a second", rate(history.at(-1) ?? 0), sparkline(history)),
     figure("Lag", lag ? alarm(lag, "warn") : "0", lag ? "events on their way" : "no events awaited"),
@@ -121,7 +125,7 @@ export function peers({ peers: all, addrs }) {
   /** @param {Peer} peer */
   const name = (peer) => [
     id(peer.id),
-    h("div", { class: "note" }, peer.addr.replace(/\/p2p\/\w+$/, "")),
+    h("div", { class: "note" }, peer.addr.replace(/\/p2p\/\w+$/, ""), peer.protocol === 1 && ", protocol 1"),
     !peer.connected && h("div", { class: "note bad" }, visible(peer.last_error ?? "")),
   ];
   const rtt = (/** @type {Peer} */ p) => (p.connected && p.rtt_ns ? `${(p.rtt_ns / 1e6).toFixed(1)} ms` : "–");
@@ -157,13 +161,22 @@ export function subscriptions({ subscriptions: all }) {
   ];
 }
 
+/** @param {Awaited} awaited */
+function describeWait({ publisher, node, first, last, since, supplier, until }) {
+  const what = [`${plural(last + 1 - first, "event")} of `, id(node ?? publisher), `, since ${time(since)}. `];
+  if (supplier) return [what, id(supplier), " is sending them."];
+  const end = until ? `They become a gap at ${time(until)} unless one does.` : "No timer runs.";
+  return [what, `No node within reach supplies them. ${end}`];
+}
+
 /** @param {Topic[]} topics */
 export function gapsAndForks(topics) {
   /** @type {(kind: HTMLElement, topic: Topic, ...text: Child[]) => HTMLElement} */
   const item = (kind, t, ...text) => h("li", {}, kind, h("p", {}, h("strong", {}, topicName(t.label)), ": ", ...text));
   const forks = topics.flatMap((topic) => (topic.status?.forks ?? []).map((ref) => ({ topic, ref })));
   const gaps = topics.filter((t) => t.missed);
-  const total = forks.length + gaps.length;
+  const waits = topics.flatMap((topic) => (topic.status?.awaited ?? []).map((awaited) => ({ topic, awaited })));
+  const total = forks.length + waits.length + gaps.length;
   if (!total) return [h("p", { class: "calm" }, badge("good", "None"), "No gap or fork has been reported.")];
   const forkRemedy = "Its key was copied or restored from a backup. Give that node a new publisher key.";
   const gapRemedy = "Readers were told. If retention is the cause, raise it on the nodes that hold the topic.";
@@ -172,6 +185,11 @@ export function gapsAndForks(topics) {
       .slice(0, maxRows)
       .map(({ topic, ref }) =>
         item(badge("bad", "Fork"), topic, id(ref.publisher), ` signed two events as #${ref.seq}. ${forkRemedy}`),
+      ),
+    ...waits
+      .slice(0, maxRows)
+      .map(({ topic, awaited }) =>
+        item(awaited.supplier ? badge("quiet", "Fetching") : badge("warn", "Waiting"), topic, describeWait(awaited)),
       ),
     ...gaps
       .slice(0, maxRows)

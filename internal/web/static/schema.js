@@ -12,6 +12,7 @@
  * @property {Peer[]} peers
  * @property {TopicStatus[]} topics
  * @property {SubscriptionStatus[]} subscriptions
+ * @property {{saved_by_compression: number, saved_by_resuming: number}} traffic
  * @property {string} [store_error]
  */
 
@@ -23,6 +24,7 @@
  * @property {boolean} stalled
  * @property {boolean} relayed
  * @property {boolean} circuit_relay
+ * @property {number} [protocol]
  * @property {number} rtt_ns
  * @property {string} [last_error]
  */
@@ -36,11 +38,23 @@
  * @property {string[]} children
  * @property {Ref[]} heads
  * @property {Ref[]} [forks]
+ * @property {Awaited[]} [awaited]
  * @property {number} events
  * @property {number} bytes
  * @property {number} lag
  * @property {number} missed
  * @property {{published: number, received: number, missed: number}} counters
+ */
+
+/**
+ * @typedef {object} Awaited
+ * @property {string} publisher
+ * @property {string} [node]
+ * @property {number} first
+ * @property {number} last
+ * @property {string} since
+ * @property {string} [supplier]
+ * @property {string} [until]
  */
 
 /**
