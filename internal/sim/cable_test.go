@@ -12,37 +12,32 @@ import (
 
 // cable joins two nodes. While it is whole and both are up, it carries a stream.
 type cable struct {
-	w       *world
-	a, b    *node
-	delay   time.Duration
-	rate    int64 // bytes a second, unless 0
-	cut     bool
-	stalled bool
-	ends    [2]*end
+	w    *world
+	a, b *node
+	medium
+	cut  bool
+	ends [2]*end
 	// filter, unless nil, stands between the ends and may drop or replace a frame.
 	filter func(from *node, frame wire.Frame) wire.Frame
 }
 
-// end is one node's side of a stream: ordered, with a window.
+// end is one node's side of a stream.
 type end struct {
-	c        *cable
-	node     *node
-	other    *end
-	open     bool
-	inFlight [][]wire.Frame // toward other
-	arrival  int64
-	wanted   bool
-	runs     int
+	c      *cable
+	node   *node
+	other  *end
+	open   bool
+	out    *path // toward other
+	wanted bool
+	runs   int
 
 	buffer bytes.Buffer
 	writer *wire.Writer
 	reader *wire.Reader
 }
 
-const window = 2
-
 func (w *world) connect(a, b *node) *cable {
-	c := &cable{w: w, a: a, b: b, delay: w.between(ms/10, 5*ms)}
+	c := &cable{w: w, a: a, b: b, medium: medium{delay: w.between(ms/10, 5*ms)}}
 	w.cables, a.cables, b.cables = append(w.cables, c), append(a.cables, c), append(b.cables, c)
 	c.dial()
 	return c
@@ -59,6 +54,7 @@ func (c *cable) dial() {
 		x.other, y.other, c.ends = y, x, [2]*end{x, y}
 		for _, e := range c.ends {
 			e.node.ends[e.other.node] = e
+			e.out = &path{w: c.w, medium: &c.medium, onRoom: e.pump, onPart: e.other.hear}
 			if c.w.encode {
 				e.shakeHands()
 			}
@@ -81,8 +77,10 @@ func (e *end) shakeHands() {
 // reset breaks the stream. What was in flight is lost, and each end finds out in its own time.
 func (c *cable) reset() {
 	for _, e := range c.ends {
-		if e != nil && e.open {
-			e.inFlight, e.arrival = nil, -1
+		if e == nil {
+			continue
+		}
+		if e.out.reset(); e.open {
 			c.w.after(c.w.between(0, 50*ms), e.close)
 		}
 	}
@@ -107,59 +105,39 @@ func (c *cable) heal() {
 	c.cut, c.stalled = false, false
 	for _, e := range c.ends {
 		if e != nil && stalled {
-			for range e.inFlight {
-				c.w.after(0, e.deliver)
-			}
+			e.out.resume()
 		}
 	}
 	c.dial()
 }
 
 func (e *end) pump() {
-	w := e.c.w
-	for e.open && e.wanted && e.arrival >= 0 && len(e.inFlight) < window {
+	for e.open && e.wanted && e.out.hasRoom() {
 		var frames []wire.Frame
 		e.wanted = false
 		e.node.do(func() { frames = e.node.core.Next(e.other.node.id) })
-		if len(frames) == 0 {
-			return
-		}
-		e.wanted, e.inFlight = true, append(e.inFlight, frames)
-		e.arrival = max(e.arrival, w.now+int64(e.c.delay+w.between(0, e.c.delay/2)))
-		e.trickle(frames)
-		w.at(e.arrival, e.deliver)
-	}
-}
-
-// trickle makes frames take their time on a slow cable, and lets the other end hear bytes meanwhile.
-func (e *end) trickle(frames []wire.Frame) {
-	if e.c.rate == 0 {
-		return
-	}
-	from, to := e.arrival, e.other.node
-	for _, frame := range frames {
-		e.arrival += int64(wire.Weight(frame)) * int64(second) / e.c.rate
-	}
-	for at := from; at < e.arrival; at += int64(200 * ms) {
-		to.later(time.Duration(at-e.c.w.now), func() { to.do(func() { to.core.Heard(e.node.id, to.now()) }) })
-	}
-}
-
-func (e *end) deliver() {
-	w, to := e.c.w, e.other.node
-	if e.c.stalled || len(e.inFlight) == 0 || !e.other.open {
-		return
-	}
-	frames := e.inFlight[0]
-	e.inFlight = e.inFlight[1:]
-	to.do(func() {
 		for _, frame := range frames {
+			e.wanted = true
+			e.out.send(wire.Weight(frame), func() { e.deliver(frame) })
+		}
+	}
+}
+
+// hear tells the node that part of a frame has come.
+func (e *end) hear() {
+	if n := e.node; e.open {
+		n.do(func() { n.core.Heard(e.other.node.id, n.now()) })
+	}
+}
+
+func (e *end) deliver(frame wire.Frame) {
+	if to := e.other.node; e.other.open {
+		to.do(func() {
 			if frame = e.carry(frame); frame != nil {
 				to.core.Receive(e.node.id, frame)
 			}
-		}
-	})
-	w.after(0, e.pump)
+		})
+	}
 }
 
 func (e *end) carry(frame wire.Frame) wire.Frame {
