@@ -54,7 +54,10 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 	return conn, explainDial(err)
 }
 
-const clockRemedy = "QUIC fails while one node's clock is over an hour behind the time at which the other started; set the clocks, or use TCP"
+const (
+	clockRemedy  = "QUIC fails while one node's clock is over an hour behind the time at which the other started; set the clocks, or use TCP"
+	secretRemedy = "check that a node listens there, and that both have the same network secret or none"
+)
 
 // dialRemedies go by words, as libp2p has no types for these failures. The first that fits is given.
 var dialRemedies = []struct {
@@ -62,7 +65,7 @@ var dialRemedies = []struct {
 	remedy string
 }{
 	{regexp.MustCompile(`CRYPTO_ERROR.*(not yet valid|bad certificate)`), clockRemedy},
-	{regexp.MustCompile(`failed to negotiate security protocol`), "check that a node listens there, and that both have the same network secret or none"},
+	{regexp.MustCompile(`failed to negotiate security protocol`), secretRemedy},
 	{regexp.MustCompile(`x509: certificate has expired or is not yet valid`), "check this machine's clock, or renew the certificate"},
 	{regexp.MustCompile(`x509: certificate signed by unknown authority`), "add its authority to those that this machine trusts"},
 	{regexp.MustCompile(`x509: `), "dial the name that the certificate is for, as in /dns4/NAME/tcp/443/tls/ws"},

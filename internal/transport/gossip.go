@@ -71,11 +71,11 @@ func (t *Transport) GossipDropped() uint64 {
 
 func (g *gossip) start() (err error) {
 	g.host, err = g.t.newGossipHost(gossipRules{
-		protocols: []protocol.ID{g.protocol},
-		connTo:    g.connTo,
-		topics:    func() []string { return []string{g.name} },
-		trimmer:   connmgr.NullConnMgr{}, // a session protects its own connection
-		yields:    true,
+		speaks:  []protocol.ID{g.protocol},
+		connTo:  g.connTo,
+		topics:  func() []string { return []string{g.name} },
+		trimmer: connmgr.NullConnMgr{}, // a session protects its own connection
+		yields:  true,
 	})
 	if err != nil {
 		return err

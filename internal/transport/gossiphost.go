@@ -17,7 +17,7 @@ import (
 
 // gossipRules are what differs between our two GossipSubs.
 type gossipRules struct {
-	protocols []protocol.ID
+	speaks []protocol.ID
 	// connTo returns the connection to use, or nil if id is no peer just now.
 	connTo func(id peer.ID) network.Conn
 	// topics returns those that we have joined.
@@ -55,7 +55,7 @@ func (h *gossipHost) ConnManager() connmgr.ConnManager { return h.trimmer }
 
 // introduce tells GossipSub that id may be a peer. One that it knows is ignored.
 func (h *gossipHost) introduce(id peer.ID) {
-	_ = h.arrivals.Emit(event.EvtPeerProtocolsUpdated{Peer: id, Added: h.gossipRules.protocols})
+	_ = h.arrivals.Emit(event.EvtPeerProtocolsUpdated{Peer: id, Added: h.speaks})
 }
 
 func (h *gossipHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler) {

@@ -67,7 +67,7 @@ func (s *gossipStream) open() (network.Stream, error) {
 	h := s.host
 	for h.t.connected(s.id) {
 		if conn := h.connTo(s.id); conn != nil {
-			if raw, err := h.open(s.ctx, conn, h.gossipRules.protocols...); err == nil || unsupported(err) {
+			if raw, err := h.open(s.ctx, conn, h.speaks...); err == nil || unsupported(err) {
 				return raw, err
 			}
 		}

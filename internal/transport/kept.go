@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,17 @@ import (
 	"github.com/hearsay/hearsay/identity"
 )
 
-const maxPeerAddrs = 16
+const (
+	maxPeerAddrs = 16
+	// slowDial is when a dial that goes on is shown as the reason that a peer is down.
+	slowDial = 3 * time.Second
+)
 
-var errHungUp = errors.New("the peer closed the connection at once; check that its allow-list names this node and that it has room")
+var (
+	errHungUp = errors.New("the peer closed the connection at once; check that its allow-list names this node and that it has room")
+	// With different secrets each side reads noise, and may wait for more of it until the handshake times out.
+	errSlowDial = errors.New("the dial has had no proper answer yet; unless the link is slow, " + secretRemedy)
+)
 
 // keptPeer is a peer that the user named, and that we therefore keep dialling.
 type keptPeer struct {
@@ -153,7 +162,7 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	var dialled network.Conn
 	if !t.connected(k.id) {
 		var err error
-		if dialled, err = t.dial(k.ctx, k.id, addrs); err != nil {
+		if dialled, err = k.dial(addrs); err != nil {
 			return err
 		}
 		t.mu.Lock()
@@ -178,6 +187,16 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 		return explainHangUp(dialled)
 	}
 	return nil
+}
+
+func (k *keptPeer) dial(addrs []ma.Multiaddr) (network.Conn, error) {
+	slow := time.AfterFunc(slowDial, func() {
+		k.t.mu.Lock()
+		defer k.t.mu.Unlock()
+		k.lastErr = cmp.Or(k.lastErr, errSlowDial)
+	})
+	defer slow.Stop()
+	return k.t.dial(k.ctx, k.id, addrs)
 }
 
 // sleep waits, but not once there is a new address to try or the peer has dialled us.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/hearsay/hearsay/identity"
 )
@@ -102,6 +103,19 @@ func TestPeerThatIsDownShowsWhyAndJoinsUnaided(t *testing.T) {
 	linked(t, a.run(), b)
 	if got := b.status(a.id); got.LastError != "" || !got.NextTry.IsZero() {
 		t.Errorf("once up, got %+v", got)
+	}
+}
+
+func TestDialThatHangsIsShownBeforeItFails(t *testing.T) {
+	t.Parallel()
+	mute, err := manet.Listen(ma.StringCast(anyTCP))
+	must(t, err)
+	defer func() { _ = mute.Close() }()
+	other := identity.NewKey().Node()
+	a := start(t, Config{Peers: []string{withID(mute.Multiaddr(), idOf(other))}})
+	eventually(t, "a says why", func() bool { return a.status(other).LastError == errSlowDial.Error() })
+	if a.failed() > 0 {
+		t.Errorf("the dial was given up: %v", a.failures)
 	}
 }
 

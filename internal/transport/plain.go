@@ -98,7 +98,7 @@ func (p *plainRouter) start(t *Transport) (err error) {
 	}
 	p.filter.joined, p.filter.heard = map[string]bool{}, map[string]bool{}
 	host, err := t.newGossipHost(gossipRules{
-		protocols: pubsub.GossipSubDefaultProtocols,
+		speaks: pubsub.GossipSubDefaultProtocols,
 		connTo: func(id peer.ID) network.Conn {
 			if conn := t.bestConn(id); conn != nil && !conn.Stat().Limited && t.welcome(id) {
 				return conn

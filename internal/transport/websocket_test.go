@@ -84,7 +84,7 @@ func TestWebSocketFailuresNameTheRemedy(t *testing.T) {
 	} {
 		c.config.Peers, c.config.resolver = []string{c.addr}, mockDNS(t)
 		b := start(t, c.config)
-		eventually(t, "the dial fails", func() bool { return b.failed() > 0 })
+		eventually(t, "the dial fails", func() bool { return b.status(a.id).LastError != "" })
 		if got := b.status(a.id).LastError; !strings.Contains(got, c.remedy) {
 			t.Errorf("%s gave %q", c.addr, got)
 		}
