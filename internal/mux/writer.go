@@ -176,7 +176,7 @@ func (w *Writer) pack(l *lane, now int64) bool {
 		return whole
 	}
 	content, deflated := first, false
-	if !frames[0].plain {
+	if !frames[0].plain && hasPayload(frames[0]) {
 		batch := w.batchOf(l)
 		if content, deflated = w.compress(batch, now); deflated {
 			frames = batch
@@ -203,6 +203,12 @@ func (w *Writer) pack(l *lane, now int64) bool {
 func isRun(w *waiting) bool {
 	_, ok := w.frame.(*wire.Entry)
 	return ok
+}
+
+// hasPayload tells the frames that may compress from those that are all keys and hashes.
+func hasPayload(w *waiting) bool {
+	_, routed := w.frame.(*wire.Routed)
+	return routed || isRun(w)
 }
 
 func (w *Writer) encoded(f *waiting) wire.Encoded {

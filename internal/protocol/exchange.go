@@ -89,12 +89,12 @@ func (l *link) onExchange(frame wire.Frame) {
 		l.owesSynced = l.owesSynced || f.Sync
 		l.wakeWriter()
 	case *wire.Digest:
-		if f.Sum != n.digest && n.now-l.offeredAll > sweepEvery {
+		if f.Sum == n.digest {
+			break
+		}
+		l.digestAt = 0 // this node may be the one that lacks something, so the neighbour must compare too
+		if n.now-l.offeredAll > sweepEvery {
 			l.offerAll()
-			if l.version >= 2 { // this node may be the one that lacks something
-				l.digestAt = 0
-				l.sendDigest()
-			}
 		}
 	case *wire.Ping:
 		if f.Synced && !l.synced {

@@ -28,6 +28,11 @@ func (tr *trial) planBriefFaults(size int) {
 		}
 	}
 	tr.addShortcuts(tr.random.IntN(size + 1))
+	for _, c := range tr.cables {
+		if tr.chance(0.15) {
+			c.version = 1
+		}
+	}
 	tr.loss = pick(tr.world, []float64{0, 0, 0.02, 0.2})
 	tr.notice, tr.unfold = leastNotice, tr.unfoldBriefFaults
 }

@@ -20,7 +20,7 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 	const publishers = 10_000
 	t.Parallel()
 	s := tale(t, "hub-reader late", map[string]protocol.Config{"": {Retention: engine.Retention{Events: 100}, ForgetAfter: 10 * time.Minute}})
-	s.encode = false
+	s.verify = false
 	hub := s.named["hub"]
 	s.subscribe("hub", fromNow)
 	reader := s.subscribe("reader", fromStart)
@@ -46,7 +46,7 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 
 	s.say("reader", "still works")
 	reader.expect("still works")
-	s.encode = true
+	s.verify = true
 	s.connect(s.named["late"], hub)
 	late := s.subscribe("late", fromStart)
 	s.run(5 * second)

@@ -247,7 +247,7 @@ func TestACutCoversWhatItDependsOn(t *testing.T) {
 
 func TestASlowPathIsNotTakenForASilentOne(t *testing.T) {
 	s := tale(t, "a-r r-c", map[string]protocol.Config{"": {SkipBytes: 1}})
-	s.encode, s.links["r-c"].rate = false, 80_000
+	s.verify, s.links["r-c"].rate = false, 80_000
 	for range 30 {
 		s.say("a", string(make([]byte, 100_000)))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -24,6 +25,7 @@ type node struct {
 
 	core       *protocol.Node // nil while it is down
 	ends       map[*node]*end
+	shared     *mux.Shared
 	timerAt    int64
 	committing []engine.Write
 	busy       bool
@@ -70,6 +72,7 @@ func (n *node) start() *node {
 	n.core, err = protocol.New(cfg, n.now())
 	must(n.w.t, err)
 	n.ends, n.timerAt, n.busy, n.committing = map[*node]*end{}, 0, false, nil
+	n.shared = &mux.Shared{}
 	n.adverts = map[identity.Topic]*messages.TopicAdvert{}
 	n.do(func() {})
 	for _, c := range n.cables {
@@ -123,8 +126,7 @@ func (n *node) do(change func()) {
 	out := n.core.Flush()
 	for _, peer := range out.Ready {
 		if e := n.ends[w.byID[peer]]; e != nil {
-			e.wanted = true
-			w.after(0, e.pump)
+			e.wake()
 		}
 	}
 	for _, drop := range out.Drop {
@@ -226,6 +228,9 @@ func (n *node) follow(options engine.CursorOptions, pause func() time.Duration, 
 	var read func()
 	read = func() {
 		items, more, err := c.Read(2048)
+		if n.core.MustFlush() {
+			n.do(func() {})
+		}
 		for _, item := range items {
 			take(c, item, nil)
 		}

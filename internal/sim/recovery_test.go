@@ -98,7 +98,7 @@ func TestARestoreOverASlowLinkNeitherForksNorGivesUp(t *testing.T) {
 	s.subscribe("b", fromStart)
 	s.say("a", "first")
 	backup := a.store.backup()
-	s.encode = false
+	s.verify = false
 	for range 60 {
 		s.say("a", string(make([]byte, 100_000)))
 	}
@@ -123,7 +123,7 @@ func TestARestoreOverASlowLinkNeitherForksNorGivesUp(t *testing.T) {
 
 func TestAParentOnASlowLinkIsSeldomMadeToRepeatItself(t *testing.T) {
 	s := tale(t, "a-b", nil)
-	s.encode, s.links["a-b"].rate = false, 80_000
+	s.verify, s.links["a-b"].rate = false, 80_000
 	for range 60 {
 		s.say("a", string(make([]byte, 100_000)))
 	}

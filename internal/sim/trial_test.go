@@ -43,7 +43,7 @@ type member struct {
 func newTrial(t *testing.T, seed uint64, size int) *trial {
 	tr := &trial{world: newWorld(t, seed), members: map[*node]*member{}, topics: []topic{chat, named("news")}}
 	tr.verbose = *oneSeed != 0
-	tr.encode, tr.compressible = size == 0 && tr.chance(0.05), tr.chance(0.2)
+	tr.verify, tr.compressible = size == 0 && tr.chance(0.05), tr.chance(0.2)
 	tr.topics = tr.topics[:1+tr.random.IntN(2)]
 	if size == 0 && seed%2 == 0 {
 		tr.planBadLinks()

@@ -217,7 +217,7 @@ func TestAForkIsReportedOnBothSidesAndStallsNobody(t *testing.T) {
 
 func TestOneNeighbourCannotTakeEveryRelaySlot(t *testing.T) {
 	s := tale(t, "x-b a-b b-c", nil)
-	s.encode = false
+	s.verify = false
 	b := s.named["b"]
 	b.do(func() {
 		for i := range uint64(protocol.MaxRelayedPerPeer + 10) {

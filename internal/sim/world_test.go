@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
 )
 
 const (
@@ -29,8 +30,9 @@ type world struct {
 	nodes   []*node
 	byID    map[identity.Node]*node
 	cables  []*cable
-	// encode sends frames through the real codec, signatures and all. It is slower.
-	encode bool
+	// verify has each frame decoded and its signatures checked, which is slower than finding it in sent.
+	verify bool
+	sent   map[uint64]wire.Frame
 	// loss is the chance that a run or a routed frame vanishes. Gossip is always lossy.
 	loss    float64
 	verbose bool
@@ -39,7 +41,7 @@ type world struct {
 }
 
 func newWorld(t testing.TB, seed uint64) *world {
-	return &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, byID: map[identity.Node]*node{}, trace: fnv.New64a(), encode: true}
+	return &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, byID: map[identity.Node]*node{}, trace: fnv.New64a(), verify: true, sent: map[uint64]wire.Frame{}}
 }
 
 type happening struct {
