@@ -5,6 +5,7 @@
 //   - Little is sent beyond what the link has on its way, or turns would mean nothing (package pace).
 //   - A frame that would take long goes in slices, between those of other lanes.
 //   - The slices of a run are kept when the stream ends, and the next stream goes on after them.
+//   - A relay passes on the slices of a run as they come, all but the last, so that slow hops work at the same time.
 //   - Frames are compressed where that pays.
 //
 // None of this shows in the frames that a Reader returns. The package starts no

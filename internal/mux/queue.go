@@ -29,9 +29,11 @@ type waiting struct {
 	encoded wire.Encoded
 	// plain says that compressing it was tried, and did not pay.
 	plain bool
+	// preview carries it, if it is a *wire.Arriving.
+	preview *bundle
 }
 
-func (q *queue) add(frame wire.Frame, turn int) {
+func (q *queue) add(frame wire.Frame, turn int) *waiting {
 	id := wire.LaneOf(frame)
 	l := q.lanes[id]
 	if l == nil {
@@ -41,6 +43,7 @@ func (q *queue) add(frame wire.Frame, turn int) {
 	w := &waiting{frame: frame, weight: wire.Weight(frame)}
 	l.frames = append(l.frames, w)
 	*q.tally(w) += w.weight
+	return w
 }
 
 func (q *queue) tally(w *waiting) *int {

@@ -39,7 +39,7 @@ type Reader struct {
 // Parts returns what the node's own Hello should name.
 func (r *Reader) Parts() (parts []wire.Part) {
 	for _, p := range r.assembler.kept {
-		parts = append(parts, wire.Part{Key: p.key, Length: len(p.data)})
+		parts = append(parts, wire.Part{Key: p.key, Length: len(p.data), Sum: wire.SumOf(p.data)})
 	}
 	return parts
 }
@@ -79,12 +79,12 @@ func (r *Reader) Read() (wire.Frame, error) {
 	if !ok {
 		return frame, nil
 	}
-	bundle, topic, err := r.assembler.add(slice)
+	bundle, sofar, err := r.assembler.add(slice)
 	if err != nil {
 		return nil, err
 	}
 	if r.bundle = bundle; bundle == nil {
-		return &wire.Arriving{Topic: topic}, nil
+		return sofar, nil
 	}
 	return r.unbundle()
 }

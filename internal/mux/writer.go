@@ -28,15 +28,11 @@ type Writer struct {
 	shared *Shared
 	// paced says that the link is of version 2.
 	paced bool
-	// kept is how much the peer has of bodies that an earlier stream cut short.
-	kept map[wire.PartKey]int
 
 	queue     queue
 	allowance allowance
+	bundles   bundles
 	pace      linkPace
-
-	lastBundle             uint64
-	bundles, bytesInBundle int
 }
 
 // linkPace is what the Writer last learnt from the window.
@@ -54,15 +50,27 @@ func (w *Writer) Hello(hello *wire.Hello) error {
 
 // Start takes the peer's Hello. It comes before any frame is added.
 func (w *Writer) Start(hello *wire.Hello) {
-	w.paced, w.kept = hello.Version >= 2, map[wire.PartKey]int{}
+	w.paced, w.bundles.kept = hello.Version >= 2, map[wire.PartKey]wire.Part{}
 	for _, part := range hello.Parts {
-		w.kept[part.Key] = part.Length
+		w.bundles.kept[part.Key] = part
 	}
 	w.consultWindow()
 }
 
 // Add puts a frame at the end of its lane.
-func (w *Writer) Add(frame wire.Frame) { w.queue.add(frame, w.pace.turn) }
+func (w *Writer) Add(frame wire.Frame) {
+	arriving, ok := frame.(*wire.Arriving)
+	if !ok {
+		w.queue.add(frame, w.pace.turn)
+		return
+	}
+	if !w.paced {
+		return
+	}
+	if b := w.bundles.preview(arriving); b != nil {
+		w.queue.add(frame, w.pace.turn).preview = b
+	}
+}
 
 // Holds reports whether frames wait in a lane.
 func (w *Writer) Holds(id wire.Lane) bool {
@@ -158,7 +166,8 @@ func (w *Writer) takePiece(l *lane, size int) wire.Encoded {
 	piece := w.encode(b.slice(max(size, minSlice)))
 	if b.sent == len(b.body) {
 		w.queue.remove(l, b.frames)
-		l.bundle, w.bundles, w.bytesInBundle = nil, w.bundles-1, w.bytesInBundle-len(b.body)
+		w.bundles.finish(b)
+		l.bundle = nil
 	}
 	return piece
 }
@@ -166,38 +175,55 @@ func (w *Writer) takePiece(l *lane, size int) wire.Encoded {
 // pack makes a lane's first frames into a bundle if they are to be compressed or sliced.
 // It reports false if the first is too large to go whole and must wait for other bundles to end.
 func (w *Writer) pack(l *lane, now int64) bool {
-	first := w.encoded(l.frames[0])
+	first := l.frames[0]
+	if first.preview != nil {
+		l.bundle = first.preview
+		return true
+	}
+	size := w.encoded(first).Len()
 	if !w.paced {
 		return true
 	}
-	frames := l.frames[:1]
-	whole := first.Len() <= w.pace.whole
-	if w.bundles == MaxBundles || w.bytesInBundle+max(first.Len(), w.Batch()) > MaxBundleBytes {
+	previewed := size > minTurn && isRun(first) && w.bundles.previewOf(l.id.Topic) >= 0
+	whole := size <= w.pace.whole
+	if !w.bundles.hasRoom(max(size, w.Batch())) {
 		return whole
 	}
-	content, deflated := first, false
-	if !frames[0].plain && hasPayload(frames[0]) {
-		batch := w.batchOf(l)
-		if content, deflated = w.compress(batch, now); deflated {
-			frames = batch
-		} else {
-			content = first
+	frames, content, deflated := l.frames[:1], first.encoded, false
+	if !first.plain && hasPayload(first) {
+		batch := frames
+		if !previewed {
+			batch = w.batchOf(l)
+		}
+		if packed, ok := w.compress(batch, now); ok {
+			frames, content, deflated = batch, packed, true
 		}
 	}
-	if whole && !deflated {
+	if whole && !deflated && !previewed {
 		return true
 	}
-	w.lastBundle++
-	b := newBundle(w.lastBundle, frames, content, deflated)
-	if !whole && len(frames) == 1 && len(b.body) > w.pace.turn {
-		b.name(w.kept)
-		w.shared.resumed.Add(uint64(b.sent))
+	b := w.bundles.open(len(frames), content, deflated)
+	sliced := len(b.body) > w.pace.turn
+	if len(frames) == 1 && (previewed || sliced && !whole) {
+		w.shared.resumed.Add(uint64(w.bundles.name(b)))
 	}
-	if len(b.body) > w.pace.turn && slices.ContainsFunc(frames, isRun) {
+	if sliced && slices.ContainsFunc(frames, isRun) {
 		b.opening.Topic = l.id.Topic
 	}
-	l.bundle, w.bundles, w.bytesInBundle = b, w.bundles+1, w.bytesInBundle+len(b.body)
+	l.bundle = b
 	return true
+}
+
+// join returns frames as one head and one body. A lone frame keeps its own, which for a run can be resumed.
+func join(frames []*waiting) wire.Encoded {
+	if len(frames) == 1 {
+		return frames[0].encoded
+	}
+	var pieces [][]byte
+	for _, w := range frames {
+		pieces = append(pieces, w.encoded.Head, w.encoded.Body)
+	}
+	return wire.Encoded{Body: slices.Concat(pieces...)}
 }
 
 func isRun(w *waiting) bool {
@@ -221,7 +247,7 @@ func (w *Writer) encoded(f *waiting) wire.Encoded {
 // batchOf returns a lane's first frame, and those after it that fit in a batch with it.
 func (w *Writer) batchOf(l *lane) []*waiting {
 	count, weight := 1, l.frames[0].weight
-	for ; count < len(l.frames) && weight+l.frames[count].weight <= w.Batch(); count++ {
+	for ; count < len(l.frames) && l.frames[count].preview == nil && weight+l.frames[count].weight <= w.Batch(); count++ {
 		weight += l.frames[count].weight
 		w.encoded(l.frames[count])
 	}

@@ -73,7 +73,7 @@ func (x Cut_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cut_Cause.Descriptor instead.
 func (Cut_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{11, 0}
+	return file_stream_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // A frame of a kind that the receiver does not know counts as a Ping.
@@ -100,7 +100,6 @@ type Frame struct {
 	//	*Frame_Routed
 	//	*Frame_Slice
 	//	*Frame_Received
-	//	*Frame_Arriving
 	Kind          isFrame_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -314,15 +313,6 @@ func (x *Frame) GetReceived() *Received {
 	return nil
 }
 
-func (x *Frame) GetArriving() *Arriving {
-	if x != nil {
-		if x, ok := x.Kind.(*Frame_Arriving); ok {
-			return x.Arriving
-		}
-	}
-	return nil
-}
-
 type isFrame_Kind interface {
 	isFrame_Kind()
 }
@@ -404,10 +394,6 @@ type Frame_Received struct {
 	Received *Received `protobuf:"bytes,19,opt,name=received,proto3,oneof"`
 }
 
-type Frame_Arriving struct {
-	Arriving *Arriving `protobuf:"bytes,20,opt,name=arriving,proto3,oneof"`
-}
-
 func (*Frame_Entry) isFrame_Kind() {}
 
 func (*Frame_Hello) isFrame_Kind() {}
@@ -445,8 +431,6 @@ func (*Frame_Routed) isFrame_Kind() {}
 func (*Frame_Slice) isFrame_Kind() {}
 
 func (*Frame_Received) isFrame_Kind() {}
-
-func (*Frame_Arriving) isFrame_Kind() {}
 
 // Hello is the first frame in each direction.
 type Hello struct {
@@ -514,6 +498,7 @@ type Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Length        uint32                 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	Sum           []byte                 `protobuf:"bytes,3,opt,name=sum,proto3" json:"sum,omitempty"` // in a Hello: the first 16 bytes of the SHA-256 of what it has kept
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,18 +547,25 @@ func (x *Part) GetLength() uint32 {
 	return 0
 }
 
+func (x *Part) GetSum() []byte {
+	if x != nil {
+		return x.Sum
+	}
+	return nil
+}
+
 // Slice is a piece of a bundle: one or more frames, each after its length.
 // The bundle is head, and then the body, inflated if need be.
 type Slice struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
-	Bundle uint64                 `protobuf:"varint,1,opt,name=bundle,proto3" json:"bundle,omitempty"` // tells it from the other bundles that are open
+	Bundle uint64                 `protobuf:"varint,1,opt,name=bundle,proto3" json:"bundle,omitempty"` // tells it from the others that are open; opening it again replaces it
 	Data   []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`      // the body's next bytes
 	// Only the slice that opens a bundle has the rest.
 	Size          uint32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"` // of the whole body, as sent; at least 1
 	Head          []byte `protobuf:"bytes,4,opt,name=head,proto3" json:"head,omitempty"`
 	Deflated      bool   `protobuf:"varint,5,opt,name=deflated,proto3" json:"deflated,omitempty"` // the body is a raw DEFLATE stream
 	Key           []byte `protobuf:"bytes,6,opt,name=key,proto3" json:"key,omitempty"`            // 16 bytes that name the body, if it can be resumed
-	Offset        uint32 `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`     // the length of the Part with that key, which data follows
+	Offset        uint32 `protobuf:"varint,7,opt,name=offset,proto3" json:"offset,omitempty"`     // the length of what the receiver has under that key, which data follows
 	Topic         []byte `protobuf:"bytes,8,opt,name=topic,proto3" json:"topic,omitempty"`        // if the bundle holds runs, theirs
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -718,59 +710,6 @@ func (x *Received) GetClock() uint64 {
 	return 0
 }
 
-// Arriving says that a run of the topic is on its way to the sender, over a slow link.
-type Arriving struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Hops          uint32                 `protobuf:"varint,2,opt,name=hops,proto3" json:"hops,omitempty"` // links between that one and the receiver
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Arriving) Reset() {
-	*x = Arriving{}
-	mi := &file_stream_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Arriving) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Arriving) ProtoMessage() {}
-
-func (x *Arriving) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Arriving.ProtoReflect.Descriptor instead.
-func (*Arriving) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *Arriving) GetTopic() []byte {
-	if x != nil {
-		return x.Topic
-	}
-	return nil
-}
-
-func (x *Arriving) GetHops() uint32 {
-	if x != nil {
-		return x.Hops
-	}
-	return 0
-}
-
 // Ping keeps a quiet link from counting as stalled.
 type Ping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -781,7 +720,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_stream_proto_msgTypes[6]
+	mi := &file_stream_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +732,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[6]
+	mi := &file_stream_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +745,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{6}
+	return file_stream_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Ping) GetSynced() bool {
@@ -828,7 +767,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_stream_proto_msgTypes[7]
+	mi := &file_stream_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +779,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[7]
+	mi := &file_stream_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +792,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{7}
+	return file_stream_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Entry) GetRun() []byte {
@@ -889,7 +828,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_stream_proto_msgTypes[8]
+	mi := &file_stream_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +840,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[8]
+	mi := &file_stream_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +853,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{8}
+	return file_stream_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ack) GetTopic() []byte {
@@ -949,7 +888,7 @@ type Heads struct {
 
 func (x *Heads) Reset() {
 	*x = Heads{}
-	mi := &file_stream_proto_msgTypes[9]
+	mi := &file_stream_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +900,7 @@ func (x *Heads) String() string {
 func (*Heads) ProtoMessage() {}
 
 func (x *Heads) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[9]
+	mi := &file_stream_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +913,7 @@ func (x *Heads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heads.ProtoReflect.Descriptor instead.
 func (*Heads) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{9}
+	return file_stream_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Heads) GetTopic() []byte {
@@ -1004,7 +943,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +955,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +968,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{10}
+	return file_stream_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Mark) GetSeq() uint64 {
@@ -1076,7 +1015,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1027,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1040,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{11}
+	return file_stream_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Cut) GetTopic() []byte {
@@ -1163,7 +1102,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1114,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1127,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{12}
+	return file_stream_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Keep) GetTopic() []byte {
@@ -1210,7 +1149,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1161,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1174,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{13}
+	return file_stream_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Kept) GetTopic() []byte {
@@ -1270,7 +1209,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1221,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1234,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{14}
+	return file_stream_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Offer) GetListings() []byte {
@@ -1323,7 +1262,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1335,7 +1274,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1348,7 +1287,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{15}
+	return file_stream_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Want) GetKeys() []byte {
@@ -1375,7 +1314,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1326,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1339,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{16}
+	return file_stream_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Digest) GetSum() uint64 {
@@ -1426,7 +1365,7 @@ type Routed struct {
 
 func (x *Routed) Reset() {
 	*x = Routed{}
-	mi := &file_stream_proto_msgTypes[17]
+	mi := &file_stream_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1377,7 @@ func (x *Routed) String() string {
 func (*Routed) ProtoMessage() {}
 
 func (x *Routed) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[17]
+	mi := &file_stream_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1390,7 @@ func (x *Routed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Routed.ProtoReflect.Descriptor instead.
 func (*Routed) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{17}
+	return file_stream_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Routed) GetPath() [][]byte {
@@ -1538,7 +1477,7 @@ type Fetch struct {
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1489,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1502,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{18}
+	return file_stream_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Fetch) GetTopic() []byte {
@@ -1660,7 +1599,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1611,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1624,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{19}
+	return file_stream_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -1753,7 +1692,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1765,7 +1704,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1778,7 +1717,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{20}
+	return file_stream_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Fragment) GetKey() []byte {
@@ -1835,7 +1774,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +1786,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +1799,7 @@ func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch_Range.ProtoReflect.Descriptor instead.
 func (*Fetch_Range) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{18, 0}
+	return file_stream_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Fetch_Range) GetPublisher() []byte {
@@ -1896,7 +1835,7 @@ var File_stream_proto protoreflect.FileDescriptor
 const file_stream_proto_rawDesc = "" +
 	"\n" +
 	"\fstream.proto\x12\n" +
-	"hearsay.v1\x1a\rrecords.proto\"\xd7\x06\n" +
+	"hearsay.v1\x1a\rrecords.proto\"\xa3\x06\n" +
 	"\x05Frame\x12)\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.hearsay.v1.EntryH\x00R\x05entry\x12)\n" +
 	"\x05hello\x18\x02 \x01(\v2\x11.hearsay.v1.HelloH\x00R\x05hello\x12&\n" +
@@ -1917,16 +1856,16 @@ const file_stream_proto_rawDesc = "" +
 	"\x06digest\x18\x10 \x01(\v2\x12.hearsay.v1.DigestH\x00R\x06digest\x12,\n" +
 	"\x06routed\x18\x11 \x01(\v2\x12.hearsay.v1.RoutedH\x00R\x06routed\x12)\n" +
 	"\x05slice\x18\x12 \x01(\v2\x11.hearsay.v1.SliceH\x00R\x05slice\x122\n" +
-	"\breceived\x18\x13 \x01(\v2\x14.hearsay.v1.ReceivedH\x00R\breceived\x122\n" +
-	"\barriving\x18\x14 \x01(\v2\x14.hearsay.v1.ArrivingH\x00R\barrivingB\x06\n" +
+	"\breceived\x18\x13 \x01(\v2\x14.hearsay.v1.ReceivedH\x00R\breceivedB\x06\n" +
 	"\x04kind\"a\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\fR\x06engine\x12&\n" +
-	"\x05parts\x18\x03 \x03(\v2\x10.hearsay.v1.PartR\x05parts\"0\n" +
+	"\x05parts\x18\x03 \x03(\v2\x10.hearsay.v1.PartR\x05parts\"B\n" +
 	"\x04Part\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
-	"\x06length\x18\x02 \x01(\rR\x06length\"\xb7\x01\n" +
+	"\x06length\x18\x02 \x01(\rR\x06length\x12\x10\n" +
+	"\x03sum\x18\x03 \x01(\fR\x03sum\"\xb7\x01\n" +
 	"\x05Slice\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\x04R\x06bundle\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
@@ -1938,10 +1877,7 @@ const file_stream_proto_rawDesc = "" +
 	"\x05topic\x18\b \x01(\fR\x05topic\"6\n" +
 	"\bReceived\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12\x14\n" +
-	"\x05clock\x18\x02 \x01(\x04R\x05clock\"4\n" +
-	"\bArriving\x12\x14\n" +
-	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x12\n" +
-	"\x04hops\x18\x02 \x01(\rR\x04hops\"\x1e\n" +
+	"\x05clock\x18\x02 \x01(\x04R\x05clock\"\x1e\n" +
 	"\x04Ping\x12\x16\n" +
 	"\x06synced\x18\x01 \x01(\bR\x06synced\"C\n" +
 	"\x05Entry\x12\x10\n" +
@@ -2040,7 +1976,7 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_stream_proto_goTypes = []any{
 	(Cut_Cause)(0),      // 0: hearsay.v1.Cut.Cause
 	(*Frame)(nil),       // 1: hearsay.v1.Frame
@@ -2048,59 +1984,57 @@ var file_stream_proto_goTypes = []any{
 	(*Part)(nil),        // 3: hearsay.v1.Part
 	(*Slice)(nil),       // 4: hearsay.v1.Slice
 	(*Received)(nil),    // 5: hearsay.v1.Received
-	(*Arriving)(nil),    // 6: hearsay.v1.Arriving
-	(*Ping)(nil),        // 7: hearsay.v1.Ping
-	(*Entry)(nil),       // 8: hearsay.v1.Entry
-	(*Ack)(nil),         // 9: hearsay.v1.Ack
-	(*Heads)(nil),       // 10: hearsay.v1.Heads
-	(*Mark)(nil),        // 11: hearsay.v1.Mark
-	(*Cut)(nil),         // 12: hearsay.v1.Cut
-	(*Keep)(nil),        // 13: hearsay.v1.Keep
-	(*Kept)(nil),        // 14: hearsay.v1.Kept
-	(*Offer)(nil),       // 15: hearsay.v1.Offer
-	(*Want)(nil),        // 16: hearsay.v1.Want
-	(*Digest)(nil),      // 17: hearsay.v1.Digest
-	(*Routed)(nil),      // 18: hearsay.v1.Routed
-	(*Fetch)(nil),       // 19: hearsay.v1.Fetch
-	(*Page)(nil),        // 20: hearsay.v1.Page
-	(*Fragment)(nil),    // 21: hearsay.v1.Fragment
-	(*Fetch_Range)(nil), // 22: hearsay.v1.Fetch.Range
-	(*Ref)(nil),         // 23: hearsay.v1.Ref
-	(*Head)(nil),        // 24: hearsay.v1.Head
+	(*Ping)(nil),        // 6: hearsay.v1.Ping
+	(*Entry)(nil),       // 7: hearsay.v1.Entry
+	(*Ack)(nil),         // 8: hearsay.v1.Ack
+	(*Heads)(nil),       // 9: hearsay.v1.Heads
+	(*Mark)(nil),        // 10: hearsay.v1.Mark
+	(*Cut)(nil),         // 11: hearsay.v1.Cut
+	(*Keep)(nil),        // 12: hearsay.v1.Keep
+	(*Kept)(nil),        // 13: hearsay.v1.Kept
+	(*Offer)(nil),       // 14: hearsay.v1.Offer
+	(*Want)(nil),        // 15: hearsay.v1.Want
+	(*Digest)(nil),      // 16: hearsay.v1.Digest
+	(*Routed)(nil),      // 17: hearsay.v1.Routed
+	(*Fetch)(nil),       // 18: hearsay.v1.Fetch
+	(*Page)(nil),        // 19: hearsay.v1.Page
+	(*Fragment)(nil),    // 20: hearsay.v1.Fragment
+	(*Fetch_Range)(nil), // 21: hearsay.v1.Fetch.Range
+	(*Ref)(nil),         // 22: hearsay.v1.Ref
+	(*Head)(nil),        // 23: hearsay.v1.Head
 }
 var file_stream_proto_depIdxs = []int32{
-	8,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
+	7,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
 	2,  // 1: hearsay.v1.Frame.hello:type_name -> hearsay.v1.Hello
-	7,  // 2: hearsay.v1.Frame.ping:type_name -> hearsay.v1.Ping
-	9,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
-	9,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
-	10, // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
-	12, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
-	13, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
-	14, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
-	15, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
-	16, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
-	17, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
-	18, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
+	6,  // 2: hearsay.v1.Frame.ping:type_name -> hearsay.v1.Ping
+	8,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
+	8,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
+	9,  // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
+	11, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
+	12, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
+	13, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
+	14, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
+	15, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
+	16, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
+	17, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
 	4,  // 13: hearsay.v1.Frame.slice:type_name -> hearsay.v1.Slice
 	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
-	6,  // 15: hearsay.v1.Frame.arriving:type_name -> hearsay.v1.Arriving
-	3,  // 16: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
-	23, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	24, // 18: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
-	0,  // 19: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
-	11, // 20: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	22, // 21: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
-	5,  // 22: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
-	3,  // 23: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
-	8,  // 24: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	12, // 25: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	21, // 26: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	3,  // 15: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
+	22, // 16: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	23, // 17: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	0,  // 18: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
+	10, // 19: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
+	21, // 20: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	5,  // 21: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
+	3,  // 22: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
+	7,  // 23: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	11, // 24: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	20, // 25: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -2129,9 +2063,8 @@ func file_stream_proto_init() {
 		(*Frame_Routed)(nil),
 		(*Frame_Slice)(nil),
 		(*Frame_Received)(nil),
-		(*Frame_Arriving)(nil),
 	}
-	file_stream_proto_msgTypes[17].OneofWrappers = []any{
+	file_stream_proto_msgTypes[16].OneofWrappers = []any{
 		(*Routed_P2P)(nil),
 		(*Routed_Fetch)(nil),
 		(*Routed_Page)(nil),
@@ -2142,7 +2075,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -24,7 +24,8 @@ type feed struct {
 	since int64
 	// needsRoom is the size of the next run, if that did not fit in the link's outbox.
 	needsRoom int64
-	sentAt    int64
+	// preview says that more has come of the run that is arriving.
+	preview bool
 	// resting says that the child was fed up to pos and now only watches, as a relay does to let its own children catch up.
 	resting bool
 	// paused says that a Cut was sent. The child subscribes again when it is past it.
@@ -109,7 +110,7 @@ func (f *feed) prompt() {
 	if !f.tell && f.told != t.log.Synced && t.when(f.tellAt) {
 		f.tell = true
 	}
-	if f.queued || !f.tell && !f.hasEntries() {
+	if f.queued || !f.tell && !f.preview && !f.hasEntries() {
 		return
 	}
 	f.queued, f.link.feeds = true, append(f.link.feeds, f)
@@ -148,7 +149,7 @@ func (f *feed) fill(out Outbox, p portion) (weight int) {
 	}
 	for _, frame := range got.frames {
 		out.Add(frame)
-		weight, f.sentAt = weight+wire.Weight(frame), t.n.now
+		weight += wire.Weight(frame)
 	}
 	f.needsRoom = got.needsRoom
 	if got.cut != nil {
@@ -161,6 +162,10 @@ func (f *feed) fill(out Outbox, p portion) (weight int) {
 	if f.tell {
 		f.sendHeads(out)
 	}
+	if f.preview && f.flowing() && f.pos == t.log.End && t.arriving != nil && t.arrivingFrom.link != f.link {
+		out.Add(t.arriving)
+	}
+	f.preview = false
 	f.prompt()
 	if t.heldUp {
 		t.touch() // sealing, trimming or a parent waits for this feed

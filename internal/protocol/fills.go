@@ -206,7 +206,7 @@ func (fs *fills) abandon(f *fill) {
 	for fs.t.trimOldest(f.log, never) {
 	}
 	for _, c := range fs.t.cursors {
-		if c.log == f.log {
+		if c.log == f.log || c.standsAt(f) && !f.lostBefore() {
 			c.leave(f, floorMark, messages.GapRetention)
 		}
 	}

@@ -106,7 +106,7 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) {
 	case *wire.Arriving:
 		l.busyAt = n.now
 		if p := n.parentOf(l, f.Topic); p != nil && p.mode != wire.Watch {
-			p.onArriving(f.Hops)
+			p.onArriving(f)
 		}
 	case *wire.Entry:
 		if p := n.parentOf(l, f.Run.Topic); p != nil {

@@ -99,6 +99,11 @@ func (p *parent) leave() {
 		p.link.leaving[p.t.id] = id
 	}
 	p.link.send(&wire.Unsubscribe{TopicRequest: messages.TopicRequest{Topic: p.t.id}, To: p.link.peer, ID: id})
+	p.remove()
+}
+
+func (p *parent) remove() {
+	p.endArriving()
 	p.t.parents = slices.DeleteFunc(p.t.parents, func(other *parent) bool { return other == p })
 }
 
@@ -116,7 +121,9 @@ func (p *parent) onAck(refusal string) {
 
 func (p *parent) onEntry(e *wire.Entry) {
 	t := p.t
-	if p.fedAt = t.n.now; p.prodded { // it had not stopped, and each asking makes it repeat what is on its way
+	p.endArriving()
+	p.fedAt = t.n.now
+	if p.prodded { // it had not stopped, and each asking makes it repeat what is on its way
 		p.prodded = false
 		t.growCautious()
 	}

@@ -7,12 +7,12 @@ import (
 // A relay has no readers of its own, so it takes a backlog when a child lacks it,
 // and no faster than the child does. The backlog then crosses each link once.
 
-const (
-	// arrivingEvery is how often a child that has nothing else to hear is told that a run is on its way.
-	arrivingEvery = second
-	// maxArrivingHops ends such news if it goes round a loop while routes change.
-	maxArrivingHops = 16
-)
+// previewing is the run that is on its way over a slow link.
+type previewing struct {
+	arriving     *wire.Arriving
+	arrivingFrom *parent
+	arrivingAt   int64
+}
 
 // childrenNeedSince returns the time before which a relay's children, other than the
 // one on parent, need nothing that it could bring them. The one that needs least
@@ -83,15 +83,26 @@ func (t *topic) leadOverChildren(parent *link) int64 {
 	return t.log.Offset - entries[0].Offset
 }
 
-// onArriving takes word that a run is coming down the tree slowly, and passes it on.
-// Without it, nodes further down would take the silence for a fault, and fetch the run again.
-func (p *parent) onArriving(hops uint32) {
+// onArriving takes the start of a run that is coming slowly, and has the children sent it
+// meanwhile. Otherwise each slow hop would wait for the whole run, and the nodes further down
+// would take the silence for a fault. They are sent one parent's at a time.
+func (p *parent) onArriving(a *wire.Arriving) {
 	t, now := p.t, p.t.n.now
-	p.fedAt, p.prodded, t.arrivingAt = now, false, now
-	for _, f := range t.children {
-		if f.link != p.link && f.link.version >= 2 && f.flowing() && !f.queued && now-f.sentAt >= arrivingEvery && hops < maxArrivingHops {
-			f.sentAt = now
-			f.link.send(&wire.Arriving{Topic: t.id, Hops: hops + 1})
+	if other := t.arrivingFrom; other == nil || other == p || now-other.fedAt >= busyPatience {
+		t.arriving, t.arrivingFrom = a, p
+		for _, f := range t.children {
+			if f.link != p.link && f.link.version >= 2 && f.flowing() {
+				f.preview = true
+				f.prompt()
+			}
 		}
+	}
+	p.fedAt, p.prodded, t.arrivingAt = now, false, now
+}
+
+// endArriving follows whatever ends the run that the parent was sending.
+func (p *parent) endArriving() {
+	if t := p.t; t.arrivingFrom == p {
+		t.arriving, t.arrivingFrom = nil, nil
 	}
 }

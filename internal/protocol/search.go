@@ -13,6 +13,8 @@ import (
 const (
 	// fetchWidth is how many nodes are asked at once, after the first had nothing.
 	fetchWidth = 8
+	// maxPartials is how many of them a search keeps part of a run from.
+	maxPartials = 3
 	// mapQuiet is how long the map must have stood still for "nobody has it" to be believed early.
 	mapQuiet = 300 * millisecond
 )
@@ -32,9 +34,8 @@ type search struct {
 	width    int
 	// pageBytes is the size of page to ask of a node that makes no transfers.
 	pageBytes int
-	partial   partialRun
-	// longestPartial keeps fragments that never make a wanted run from counting as progress again and again.
-	longestPartial int
+	// partials are the sources that may have sent part of a run, the latest last.
+	partials []*source
 
 	// left is how many events were lacking at the last look.
 	left              uint64
@@ -92,7 +93,10 @@ func (s *search) forgetAnswers() {
 
 // moved notes that the log has gained, so that other carriers may now have what comes next.
 func (s *search) moved() {
-	s.left, s.longestPartial = s.remaining(), 0
+	s.left = s.remaining()
+	for _, src := range s.carriers {
+		src.longest = 0
+	}
 	s.forgetAnswers()
 }
 
@@ -136,6 +140,9 @@ func (s *search) remap(lacking []wire.Mark) {
 		if src.transfers { // whatever lost its pages may have been mended, and asking it again costs little
 			src.repeats = min(src.repeats, 1)
 		}
+		if src == s.supplier && src.id == 0 { // it is back, and has the best claim to go on
+			s.width = 1
+		}
 		s.carriers = append(s.carriers, src)
 	}
 	for _, src := range before {
@@ -143,7 +150,9 @@ func (s *search) remap(lacking []wire.Mark) {
 			continue
 		}
 		published := func(mark wire.Mark) bool { return n.nodeOf(mark.Head.Publisher) == src.node }
-		if !src.answered && !src.silent(n.now) && (src.supplied || slices.ContainsFunc(lacking, published)) {
+		// Any of the first to be asked may be a holder. Later, nodes that come and go must not put off the end for ever.
+		mayHold := src.supplied || n.now-s.startedAt < silentAfter || slices.ContainsFunc(lacking, published)
+		if mayHold && !src.answered && !src.silent(n.now) {
 			s.reachedAt = n.now
 		}
 		src.question = question{}
@@ -215,7 +224,7 @@ func (s *search) ask(src *source, lacking []wire.Mark) {
 }
 
 func (s *search) send(src *source, lacking []wire.Mark) {
-	fetch := &wire.Fetch{Topic: s.t.id, ID: src.id, MaxBytes: s.pageBytes, Transfer: true, Received: src.received, Part: s.partial.partFor(src.node)}
+	fetch := &wire.Fetch{Topic: s.t.id, ID: src.id, MaxBytes: s.pageBytes, Transfer: true, Received: src.received, Part: wire.Part{Key: src.partial.key, Length: len(src.partial.data)}}
 	for _, mark := range lacking {
 		fetch.Ranges = append(fetch.Ranges, wire.Range{Publisher: mark.Head.Publisher, After: s.log.Top(mark.Head.Publisher), Until: mark.Seq})
 	}
@@ -245,24 +254,22 @@ func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 		return false
 	}
 	took := now - max(src.askedAt, src.pagedAt)
-	overtaken := s.supplier != nil && s.supplier != src && s.supplier.expected(now) && s.supplier.pagedAt != 0
-	useful = s.take(src, page, !overtaken)
-	if useful {
-		s.reachedAt, s.exhausted, src.supplied = now, false, true
+	if s.supplier != nil && s.supplier != src && s.supplier.expected(now) && s.supplier.pagedAt != 0 {
+		src.question = question{} // with no acknowledgement, its transfer stops
+		return false
 	}
-	switch {
-	case overtaken: // with no acknowledgement, its transfer stops
-		src.question = question{}
-		return useful
-	case useful:
-		s.supplier, s.width = src, 1
+	useful, follows := s.take(src, page)
+	if useful {
 		if !page.More {
 			s.sizePages(src, took)
-			s.askAgain(src)
 		}
-		src.usefulAt, src.repeats, src.answered = now, 0, false
+		s.supplier, s.width, s.reachedAt, s.exhausted = src, 1, now, false
+		src.supplied, src.usefulAt, src.repeats, src.answered = true, now, 0, false
 	}
-	if page.More && src.id == page.ID && !src.silent(now) {
+	switch {
+	case !follows, useful && !page.More:
+		s.askAgain(src)
+	case page.More && src.id == page.ID && !src.silent(now):
 		src.received = wire.Received{Bytes: page.Offset + uint64(page.Len()), Clock: now - s.startedAt}
 		src.pagedAt, src.pageGap, src.answered = now, max(took, src.pageGap*3/4), false
 		s.t.n.sendAlong(path, &wire.Fetch{Topic: s.t.id, ID: src.id, Transfer: true, Received: src.received})
@@ -270,11 +277,14 @@ func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 	return useful
 }
 
-// take appends a page's runs, and reports whether anything in it was wanted.
-func (s *search) take(src *source, page *wire.Page, withFragment bool) (useful bool) {
+// take appends a page's runs. It reports whether anything in it was wanted, and whether its fragment followed on.
+func (s *search) take(src *source, page *wire.Page) (useful, follows bool) {
 	t, entries := s.t, page.Entries
-	if f := page.Fragment; f != nil && withFragment {
-		if run := s.partial.add(src.node, f); run != nil {
+	follows = true
+	if f := page.Fragment; f != nil {
+		s.keepPartial(src)
+		var run []byte
+		if run, follows = src.partial.add(f); run != nil {
 			entry, err := wire.ParseEntry(run, f)
 			if err != nil {
 				t.n.Refused(src.node, err)
@@ -283,18 +293,28 @@ func (s *search) take(src *source, page *wire.Page, withFragment bool) (useful b
 			}
 		}
 	}
-	before := s.remaining()
-	for _, e := range entries {
-		t.accept(s.log, e, src.node)
+	if len(entries) > 0 {
+		before := s.remaining()
+		for _, e := range entries {
+			t.accept(s.log, e, src.node)
+		}
+		useful = s.remaining() < before // runs that were not asked for buy their sender no time
 	}
-	if len(entries) > 0 && s.remaining() < before { // runs that were not asked for buy their sender no time
-		useful = true
+	if useful {
+		src.answered = false
 		s.moved()
 	}
-	if len(s.partial.data) > s.longestPartial {
-		useful, s.longestPartial = true, len(s.partial.data)
+	if len(src.partial.data) > src.longest {
+		useful, src.longest = true, len(src.partial.data)
 	}
-	return useful
+	return useful, follows
+}
+
+func (s *search) keepPartial(src *source) {
+	s.partials = append(slices.DeleteFunc(s.partials, func(other *source) bool { return other == src }), src)
+	if len(s.partials) > maxPartials {
+		s.partials[0].partial, s.partials = partialRun{}, s.partials[1:]
+	}
 }
 
 func (s *search) onEmptyPage(src *source, page *wire.Page) {

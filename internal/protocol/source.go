@@ -26,6 +26,10 @@ type source struct {
 	supplied bool
 	// path is the way by which it was last heard, unless the map has changed since.
 	path []identity.Node
+	// partial outlasts the transfer that began it. Longest keeps fragments that never
+	// make a wanted run from counting as progress again and again.
+	partial partialRun
+	longest int
 	question
 }
 
@@ -61,33 +65,24 @@ func (s *source) silent(now int64) bool {
 	return s.pending() && now-s.usefulAt >= silentAfterWholeRuns
 }
 
-// partialRun puts a run together from its fragments. It outlasts the transfer that began it.
+// partialRun puts a run together from its fragments.
 type partialRun struct {
-	from identity.Node
 	key  wire.PartKey
 	size int
 	data []byte
 }
 
-// add takes the next fragment, and returns the run's bytes if that was the last. One that does not follow on is ignored.
-func (p *partialRun) add(from identity.Node, f *wire.Fragment) (run []byte) {
+// add takes the next fragment, and returns the run's bytes if that was the last. It refuses one that does not follow on.
+func (p *partialRun) add(f *wire.Fragment) (run []byte, ok bool) {
 	if f.Offset == 0 && f.Size <= messages.MaxRunBytes {
-		*p = partialRun{from: from, key: f.Key, size: f.Size}
+		*p = partialRun{key: f.Key, size: f.Size}
 	}
-	if from != p.from || f.Key != p.key || f.Offset != len(p.data) || f.Offset+len(f.Data) > p.size {
-		return nil
+	if f.Key != p.key || f.Offset != len(p.data) || f.Offset+len(f.Data) > p.size {
+		return nil, false
 	}
 	p.data = append(p.data, f.Data...)
 	if len(p.data) == p.size {
 		run, *p = p.data, partialRun{}
 	}
-	return run
-}
-
-// partFor returns what a Fetch to node should say that this node has.
-func (p *partialRun) partFor(node identity.Node) wire.Part {
-	if node != p.from {
-		return wire.Part{}
-	}
-	return wire.Part{Key: p.key, Length: len(p.data)}
+	return run, true
 }

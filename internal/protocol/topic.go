@@ -54,12 +54,12 @@ type topic struct {
 	awaitsCommit bool
 	due          int64
 	activeAt     int64 // when a run last entered the log
-	arrivingAt   int64 // when one was last known to be on its way over a slow link
 	forkAt       int64
 	forkPos      uint64 // of the latest fork that this life recorded
 	counters     engine.Counters
 
 	planning
+	previewing
 	publishing
 	replicating
 	recovering
@@ -161,7 +161,9 @@ func (t *topic) forgetLink(l *link) {
 	if k := t.keeper(l); k != nil {
 		t.dropKeeper(k)
 	}
-	t.parents = slices.DeleteFunc(t.parents, func(p *parent) bool { return p.link == l })
+	if p := t.parent(l); p != nil {
+		p.remove()
+	}
 	t.holders = slices.DeleteFunc(t.holders, func(h *holder) bool { return h.link == l })
 	t.replan()
 }

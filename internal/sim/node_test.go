@@ -74,7 +74,7 @@ func (n *node) start() *node {
 	n.ends, n.timerAt, n.busy, n.committing = map[*node]*end{}, 0, false, nil
 	n.shared = &mux.Shared{}
 	n.adverts = map[identity.Topic]*messages.TopicAdvert{}
-	n.do(func() {})
+	n.do(func() { n.core.Announce(messages.NewEngineAdvert(cfg.Key, n.id, time.Unix(0, n.now()))) })
 	for _, c := range n.cables {
 		c.dial()
 	}

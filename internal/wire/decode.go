@@ -83,8 +83,6 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		return d.slice(k.Slice)
 	case *pb.Frame_Received:
 		return new(decodeReceived(k.Received))
-	case *pb.Frame_Arriving:
-		return &Arriving{d.Topic(k.Arriving.Topic), k.Arriving.Hops}
 	}
 	return &Ping{}
 }
@@ -108,7 +106,7 @@ func partKey(raw []byte) PartKey {
 }
 
 func decodePart(p *pb.Part) Part {
-	return Part{partKey(p.GetKey()), int(min(p.GetLength(), MaxFrame))}
+	return Part{partKey(p.GetKey()), int(min(p.GetLength(), MaxFrame)), partKey(p.GetSum())}
 }
 
 func decodeReceived(p *pb.Received) Received {

@@ -47,18 +47,13 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 		}
 		p.Kind = &pb.Frame_Hello{Hello: hello}
 	case *Slice:
-		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Offset: uint32(f.Offset)}
-		if f.Key != (PartKey{}) {
-			slice.Key = f.Key[:]
-		}
+		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: keyBytes(f.Key), Offset: uint32(f.Offset)}
 		if !f.Topic.IsZero() {
 			slice.Topic = f.Topic.Bytes()
 		}
 		p.Kind = &pb.Frame_Slice{Slice: slice}
 	case *Received:
 		p.Kind = &pb.Frame_Received{Received: encodeReceived(*f)}
-	case *Arriving:
-		p.Kind = &pb.Frame_Arriving{Arriving: &pb.Arriving{Topic: f.Topic.Bytes(), Hops: f.Hops}}
 	case *Ping:
 		p.Kind = &pb.Frame_Ping{Ping: &pb.Ping{Synced: f.Synced}}
 	case *Subscribe:
@@ -111,7 +106,14 @@ func encodePart(part Part) *pb.Part {
 	if part.Length == 0 {
 		return nil
 	}
-	return &pb.Part{Key: part.Key[:], Length: uint32(part.Length)}
+	return &pb.Part{Key: part.Key[:], Length: uint32(part.Length), Sum: keyBytes(part.Sum)}
+}
+
+func keyBytes(key PartKey) []byte {
+	if key == (PartKey{}) {
+		return nil
+	}
+	return key[:]
 }
 
 func encodeReceived(r Received) *pb.Received {

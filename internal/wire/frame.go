@@ -4,6 +4,8 @@
 package wire
 
 import (
+	"crypto/sha256"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/messages"
@@ -43,10 +45,18 @@ type Hello struct {
 type Part struct {
 	Key    PartKey
 	Length int
+	// Sum, in a Hello, is SumOf those bytes.
+	Sum PartKey
 }
 
 // PartKey names a body or a run. Its sender chooses it.
 type PartKey [16]byte
+
+// SumOf returns the start of the SHA-256 of data.
+func SumOf(data []byte) PartKey {
+	sum := sha256.Sum256(data)
+	return PartKey(sum[:])
+}
 
 // Slice is a piece of a bundle of frames. The bundle is Head, and then the body.
 type Slice struct {
@@ -70,11 +80,16 @@ type Received struct {
 	Clock int64
 }
 
-// Arriving says that a run is on its way over a slow link, Hops links upstream.
-// With a zero Topic, what is on its way is no run.
+// Arriving stands for the slices of a bundle that is not yet whole. It is no frame of the stream.
+// Nothing in it has been verified. A relay passes it on, so that its children need only the end once it has been.
 type Arriving struct {
-	Topic identity.Topic
-	Hops  uint32
+	// Topic is zero unless the bundle holds runs, and Key unless it is a single one.
+	Topic    identity.Topic
+	Key      PartKey
+	Size     int
+	Deflated bool
+	// Start is the body so far. It does not change.
+	Start []byte
 }
 
 // Ping keeps a quiet link from counting as stalled.

@@ -36,6 +36,8 @@ func LaneOf(frame Frame) Lane {
 	switch f := frame.(type) {
 	case *Entry:
 		return TopicLane(f.Run.Topic)
+	case *Arriving:
+		return TopicLane(f.Topic)
 	case *Heads:
 		return TopicLane(f.Topic)
 	case *Cut:

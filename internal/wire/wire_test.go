@@ -41,7 +41,6 @@ var (
 		&wire.Routed{Path: []identity.Node{sender.Node(), self, far}, Body: wire.Sealed{Page: true, Bytes: []byte("not for this node")}},
 		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Entries: []*wire.Entry{{Run: run, Age: 9}}}},
 		&wire.Entry{Run: run, Age: 9},
-		&wire.Arriving{Topic: chat, Hops: 2},
 		&wire.Routed{Path: direct, Body: &wire.Fetch{Topic: chat, ID: 8, Transfer: true, Received: wire.Received{Bytes: 1, Clock: 2000}, Part: wire.Part{Key: wire.PartKey{3}, Length: 4}}},
 		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Offset: 1, More: true, Fragment: &wire.Fragment{Key: wire.PartKey{2}, Size: 9, Offset: 3, Data: []byte("four"), Age: 5}}},
 	}
@@ -128,7 +127,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(encode(&wire.Slice{Size: 2, Data: encode(&wire.Ping{})[:2]}))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		frame, err := reader(t, raw).Read()
-		if arriving, ok := frame.(*wire.Arriving); ok && arriving.Topic.IsZero() { // stands for a slice
+		if _, ok := frame.(*wire.Arriving); ok { // stands for a slice
 			return
 		}
 		if _, refused := frame.(*wire.Refused); err == nil && !refused {
