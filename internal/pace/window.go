@@ -16,8 +16,6 @@ import (
 
 const (
 	second = int64(time.Second)
-	// firstWindow is what may be sent before anything is known of the path.
-	firstWindow = 16 << 10
 	// growth is how many times larger the window gets in a round trip, while no queue stands.
 	growth = 3
 	// What was learnt of the path lapses after one or two epochs.
@@ -32,8 +30,8 @@ type Limits struct {
 	Queue int64
 	// Spare is what may be sent beyond that, so that a path which takes long over each send never idles.
 	Spare int
-	// Most is the largest window.
-	Most int
+	// First is the window before anything is known of the path, and Most the largest.
+	First, Most int
 }
 
 // Window is one sender's knowledge of its path.
@@ -78,7 +76,7 @@ const calmEnough = 4
 
 // NewWindow returns the window for a new path.
 func NewWindow(limits Limits) *Window {
-	return &Window{limits: limits, size: firstWindow, current: nothingFound, previous: nothingFound, roundQueue: math.MaxInt64, calmRounds: calmEnough}
+	return &Window{limits: limits, size: limits.First, current: nothingFound, previous: nothingFound, roundQueue: math.MaxInt64, calmRounds: calmEnough}
 }
 
 // Open reports whether more may be sent.
@@ -124,7 +122,7 @@ func (w *Window) Acked(total uint64, clock, now int64) {
 
 func (w *Window) learn(f flight, clock, now int64) {
 	if now-w.epochAt > max(epoch, 10*w.roundTrip) {
-		w.size = min(w.size, max(w.current.need, firstWindow))
+		w.size = min(w.size, max(w.current.need, w.limits.First))
 		w.current, w.previous, w.epochAt, w.mustDrain = nothingFound, w.current, now, true
 	}
 	trip := max(now-f.at, 1)

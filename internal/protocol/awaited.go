@@ -15,7 +15,7 @@ const maxAwaited = 256
 // awaited lists what searches lack, those of the longest wait first.
 func awaited(searches ...*search) (list []engine.Awaited) {
 	for _, s := range searches {
-		if s == nil || s.goal.optional {
+		if s == nil {
 			continue
 		}
 		n := s.t.n

@@ -17,7 +17,7 @@ func (n *Node) oldEnough() int64 { return n.now - int64(n.cfg.ForgetAfter) }
 
 func (t *topic) forgetRetired() {
 	// With a past or a fetch under way, chains that look idle are still needed.
-	if keep := t.n.cfg.RetiredPublishers; t.log.Retired > keep+keep/4 && t.fills.past == nil && t.search == nil && t.when(t.forgetAt) {
+	if keep := t.n.cfg.RetiredPublishers; t.log.Retired > keep+keep/4 && t.fills.past == nil && t.search == nil && t.surveySearch == nil && t.when(t.forgetAt) {
 		t.forgetAt = t.n.now + int64(t.n.cfg.ForgetAfter)/64
 		t.forget(keep, nil, false)
 	}

@@ -77,20 +77,24 @@ func (s *search) verdict(later, lostBefore bool) *loss {
 func (s *search) leastLoss() *loss {
 	lacking := s.lacking()
 	all := countUpTo(s.log, lacking)
-	marks, least, cause, born := lacking, all, s.goal.cause, s.goal.born
+	l, least, cuts := &loss{marks: lacking, reason: messages.GapUnavailable, born: s.goal.born}, all, []*goal{s.goal}
 	for _, src := range s.carriers {
 		if g := src.cut; src.answered && g != nil {
+			cuts = append(cuts, g)
 			lower := intersect(s.t.lacking(s.log, g), lacking)
-			if count := countUpTo(s.log, lower); count > 0 && (count < least || count == least && cause != wire.Retention) {
-				marks, least, cause, born = lower, count, g.cause, min(g.born, s.goal.born)
+			if count := countUpTo(s.log, lower); count > 0 && count < least {
+				l.marks, l.born, least = lower, min(g.born, s.goal.born), count
 			}
 		}
 	}
-	reason := messages.GapUnavailable
-	if cause == wire.Retention {
-		reason = messages.GapRetention
+	trimmed := func(g *goal) bool {
+		return g.cause == wire.Retention && countUpTo(s.log, intersect(l.marks, s.t.lacking(s.log, g))) == least
 	}
-	return &loss{marks, reason, born, least == all}
+	if slices.ContainsFunc(cuts, trimmed) {
+		l.reason = messages.GapRetention
+	}
+	l.whole = least == all
+	return l
 }
 
 // trimmedEverywhere reports whether retention took the events and no node is known that may

@@ -23,7 +23,7 @@ func (m *missedList) add(gap messages.Gap) {
 	}
 	m.count += gap.Count
 	i, ok := m.last[gap.Publisher]
-	follows := ok && (gap.Publisher.IsZero() || m.gaps[i].Last+1 == gap.First)
+	follows := ok && (gap.Publisher.IsZero() || m.gaps[i].Last+1 == gap.First && m.gaps[i].Reason == gap.Reason)
 	if !follows && len(m.gaps) >= maxPublishers { // past the bound, only the number is kept
 		gap = messages.Gap{Count: gap.Count, Reason: gap.Reason}
 		i, follows = m.last[gap.Publisher]

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
@@ -10,8 +9,8 @@ import (
 )
 
 const (
-	// shelvedFor is how long a search is kept once no parent's cut calls for it, in case its link was only reset.
-	shelvedFor = 60 * second
+	// uncalledFor is how long a search goes on, with no holder in reach, once no parent's cut calls for it. The link may only have been reset.
+	uncalledFor = 60 * second
 	// setAsideAfter of a search bringing nothing, it holds up nobody else, though some carrier has yet to answer.
 	setAsideAfter = 5 * second
 )
@@ -19,27 +18,34 @@ const (
 // recovering is the search for what the main log must get past.
 type recovering struct {
 	search *search
-	// shelved is the last search, which ended at shelvedAt and had not finished.
-	shelved   *search
-	shelvedAt int64
+	// calledAt is when a cut last called for it.
+	calledAt int64
 }
 
 // recover fetches what the topic's logs lack, and gives up what the rules allow.
 func (t *topic) recover() {
 	if t.n.Health() != nil { // no wait may run while nothing can be stored
-		t.recovering = recovering{}
+		t.search, t.surveySearch = nil, nil
 		t.fills.stopSearches()
 		return
 	}
-	t.aimAt(t.nextGoal())
-	if s := t.search; s != nil && s.look() {
+	t.fetchSurveyed()
+	g := t.nextGoal()
+	if g != nil {
+		t.aimAt(g)
+	}
+	switch s := t.search; {
+	case s == nil:
+	case s.look() && g != nil:
 		t.judgeSearch(s)
+	case g == nil && (s.left == 0 || t.when(max(t.calledAt, s.reachedAt)+uncalledFor)):
+		t.search = nil
 	}
 	t.fills.serve()
 }
 
 func (t *topic) nextGoal() *goal {
-	next := cmp.Or(t.restoreGoal, t.surveyGoal())
+	next := t.restoreGoal
 	for _, p := range t.parents {
 		switch {
 		case p.cut == nil:
@@ -55,33 +61,17 @@ func (t *topic) nextGoal() *goal {
 }
 
 func (t *topic) aimAt(g *goal) {
-	if s := t.search; s != nil && s.goal != g {
-		if t.search = nil; !s.goal.optional && s.remaining() > 0 {
-			t.shelved, t.shelvedAt = s, t.n.now
-		}
-	}
-	if t.shelved != nil && t.when(t.shelvedAt+shelvedFor) {
-		t.shelved = nil
-	}
-	if g == nil || t.search != nil {
+	t.calledAt = t.n.now
+	if t.search != nil && t.search.goal == g {
 		return
 	}
 	t.giveUpForgotten(g)
-	if t.shelved != nil && t.shelved.retarget(g) {
-		t.search, t.shelved = t.shelved, nil
-		t.search.resume(t.n.now - t.shelvedAt)
-	} else {
+	if t.search == nil || !t.search.retarget(g) {
 		t.search = t.newSearch(t.log, g)
 	}
 }
 
 func (t *topic) judgeSearch(s *search) {
-	if s.goal.optional {
-		if s.exhausted {
-			t.endSurvey(s.supplier != nil)
-		}
-		return
-	}
 	later := t.laterEventsWait(s.goal)
 	if loss := s.verdict(later, false); loss != nil {
 		s.giveUp(loss)
@@ -145,6 +135,9 @@ func (t *topic) setAside(s *search) {
 func (t *topic) onFetchedPage(path []identity.Node, page *wire.Page) {
 	if t.search != nil {
 		t.search.onPage(path, page)
+	}
+	if t.surveySearch != nil {
+		t.surveySearch.onPage(path, page)
 	}
 	for _, f := range t.fills.all {
 		if f.search != nil && f.search.onPage(path, page) {

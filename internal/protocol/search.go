@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -62,22 +63,12 @@ func (s *search) remaining() uint64 { return countUpTo(s.log, s.lacking()) }
 func (s *search) retarget(g *goal) bool {
 	old, lacking := byPublisher(s.lacking()), s.t.lacking(s.log, g)
 	isNew := func(mark wire.Mark) bool { return old[mark.Head.Publisher].Seq == 0 }
-	if s.goal.optional != g.optional || len(lacking) == 0 || slices.ContainsFunc(lacking, isNew) {
+	if len(lacking) == 0 || slices.ContainsFunc(lacking, isNew) {
 		return false
 	}
 	s.goal, s.left = g, countUpTo(s.log, lacking)
 	s.forgetAnswers()
 	return true
-}
-
-// resume goes on after a pause, which counts toward no carrier's silence. A holder may have come and gone meanwhile.
-func (s *search) resume(pause int64) {
-	s.reachedAt += pause
-	for _, src := range s.carriers {
-		if src.pending() {
-			src.usefulAt += pause
-		}
-	}
 }
 
 // forgetAnswers has those that had nothing asked anew.
@@ -128,7 +119,7 @@ func (s *search) look() bool {
 }
 
 func (s *search) remap(lacking []wire.Mark) {
-	n, before := s.t.n, s.carriers
+	n, was, before := s.t.n, s.graph, s.carriers
 	s.graph, s.carriers = n.graph, nil
 	for _, node := range n.graph.Carriers(wire.KeyOf(s.t.id)) {
 		src := s.sources[node]
@@ -140,8 +131,9 @@ func (s *search) remap(lacking []wire.Mark) {
 		if src.transfers { // whatever lost its pages may have been mended, and asking it again costs little
 			src.repeats = min(src.repeats, 1)
 		}
-		if src == s.supplier && src.id == 0 { // it is back, and has the best claim to go on
-			s.width = 1
+		if src.id != 0 && was != nil && !was.Reaches(node) { // it is back
+			src.usefulAt, src.repeats = n.now, 0
+			s.send(src, lacking)
 		}
 		s.carriers = append(s.carriers, src)
 	}
@@ -155,7 +147,9 @@ func (s *search) remap(lacking []wire.Mark) {
 		if mayHold && !src.answered && !src.silent(n.now) {
 			s.reachedAt = n.now
 		}
-		src.question = question{}
+		if src.pagedAt == 0 || src.answered { // but a transfer may go on, and its pages be on their way
+			src.question = question{}
+		}
 	}
 	maps.DeleteFunc(s.sources, func(node identity.Node, _ *source) bool { return n.directory.Node(node) == nil })
 }
@@ -219,6 +213,7 @@ func (s *search) askAround(lacking []wire.Mark) {
 }
 
 func (s *search) ask(src *source, lacking []wire.Mark) {
+	src.formerID = cmp.Or(src.id, src.formerID)
 	src.question = question{id: s.t.n.random.Uint64() | 1, usefulAt: s.t.n.now}
 	s.send(src, lacking)
 }
@@ -240,8 +235,15 @@ func (s *search) send(src *source, lacking []wire.Mark) {
 // onPage takes a page, which came by the reverse of path. It reports whether the page had wanted bytes.
 func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 	src := s.sources[path[len(path)-1]]
-	if src == nil || src.id == 0 || src.id != page.ID || page.Offset < src.received.Bytes {
+	if src == nil || page.ID != src.id && page.ID != src.formerID || page.ID == 0 {
 		return false
+	}
+	if page.ID != src.id || page.Offset < src.received.Bytes {
+		useful, _ = s.take(src, s.salvage(src, page))
+		if useful {
+			s.reachedAt, src.usefulAt = s.t.n.now, s.t.n.now
+		}
+		return useful
 	}
 	now := s.t.n.now
 	src.path = path
@@ -308,6 +310,18 @@ func (s *search) take(src *source, page *wire.Page) (useful, follows bool) {
 		useful, src.longest = true, len(src.partial.data)
 	}
 	return useful, follows
+}
+
+// salvage returns what follows on in a page of an earlier question. It has used the path already, but pages before it may be lost.
+func (s *search) salvage(src *source, late *wire.Page) *wire.Page {
+	page := &wire.Page{}
+	if len(late.Entries) > 0 && s.t.covers(s.log, late.Entries[0].Run.Prev) {
+		page.Entries = late.Entries
+	}
+	if f := late.Fragment; f != nil && (f.Key == src.partial.key || src.partial.size == 0) {
+		page.Fragment = f
+	}
+	return page
 }
 
 func (s *search) keepPartial(src *source) {

@@ -31,6 +31,8 @@ type source struct {
 	partial partialRun
 	longest int
 	question
+	// formerID is that of the question before.
+	formerID uint64
 }
 
 // question is one Fetch, with its repeats and its answer. The zero value has not been asked.
@@ -74,13 +76,13 @@ type partialRun struct {
 
 // add takes the next fragment, and returns the run's bytes if that was the last. It refuses one that does not follow on.
 func (p *partialRun) add(f *wire.Fragment) (run []byte, ok bool) {
-	if f.Offset == 0 && f.Size <= messages.MaxRunBytes {
+	if f.Offset == 0 && (f.Key != p.key || f.Size != p.size) && f.Size <= messages.MaxRunBytes {
 		*p = partialRun{key: f.Key, size: f.Size}
 	}
-	if f.Key != p.key || f.Offset != len(p.data) || f.Offset+len(f.Data) > p.size {
+	if f.Key != p.key || f.Offset > len(p.data) || f.Offset+len(f.Data) > p.size {
 		return nil, false
 	}
-	p.data = append(p.data, f.Data...)
+	p.data = append(p.data, f.Data[min(len(p.data)-f.Offset, len(f.Data)):]...)
 	if len(p.data) == p.size {
 		run, *p = p.data, partialRun{}
 	}

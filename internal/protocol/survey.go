@@ -31,8 +31,9 @@ type surveying struct {
 	surveyAt int64
 	surveys  int
 	// surveyed is what the answer had that the log did not.
-	surveyed   *goal
-	surveyLack uint64
+	surveyed     *goal
+	surveyLack   uint64
+	surveySearch *search
 }
 
 // surveyor spaces out a node's surveys.
@@ -103,32 +104,40 @@ func (t *topic) onSurveyAnswer(page *wire.Page) {
 	t.touch()
 }
 
-// surveyGoal returns what the latest survey found, once the tree has had its chance to bring that.
-func (t *topic) surveyGoal() *goal {
+// fetchSurveyed fetches what the latest survey found, once the tree and the topic's other search have had their chance to bring it.
+func (t *topic) fetchSurveyed() {
 	g := t.surveyed
 	if g == nil {
-		return nil
+		return
 	}
-	pursued := t.search != nil && t.search.goal == g
-	if !pursued && !t.when(max(g.madeAt, min(t.arrivingAt, g.madeAt+arrivingPatience))+busyPatience) {
-		return nil
+	if t.surveySearch == nil {
+		if !t.when(max(g.madeAt, min(t.arrivingAt, g.madeAt+arrivingPatience)) + busyPatience) {
+			return
+		}
+		lack := countUpTo(t.log, t.lacking(t.log, g))
+		if lack == 0 || lack != t.surveyLack || t.n.Backlogged() || t.search != nil && !t.search.exhausted {
+			t.endSurvey()
+			return
+		}
+		t.giveUpForgotten(g)
+		t.surveySearch = t.newSearch(t.log, g)
 	}
-	lack := countUpTo(t.log, t.lacking(t.log, g))
-	if lack > 0 && (pursued || lack == t.surveyLack && !t.n.Backlogged()) {
-		return g
-	}
-	if pursued {
+	s := t.surveySearch
+	s.look()
+	if s.left == 0 {
 		t.counters.Repairs++
 		t.surveyAt = 0
 	}
-	t.endSurvey(pursued)
-	return nil
+	if s.left == 0 || s.exhausted {
+		t.endSurvey()
+	}
 }
 
 // endSurvey drops what the latest survey found. If some of it was fetched, it drops the
 // parents' cuts too, since they count what the log lacked before.
-func (t *topic) endSurvey(fetched bool) {
-	t.surveyed = nil
+func (t *topic) endSurvey() {
+	fetched := t.surveySearch != nil && (t.surveySearch.supplier != nil || t.surveySearch.left == 0)
+	t.surveyed, t.surveySearch = nil, nil
 	t.touch()
 	for _, p := range t.parents {
 		if fetched && p.cut != nil {
@@ -140,8 +149,8 @@ func (t *topic) endSurvey(fetched bool) {
 
 // yieldSurvey stops fetching what a survey found, if the tree has just brought some of it after all.
 func (t *topic) yieldSurvey(run *messages.Run) {
-	if t.search != nil && t.search.goal == t.surveyed && t.surveyed.seqOf(run.Publisher()) >= run.First() {
-		t.endSurvey(true)
+	if t.surveySearch != nil && t.surveyed.seqOf(run.Publisher()) >= run.First() {
+		t.endSurvey()
 	}
 }
 

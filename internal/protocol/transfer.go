@@ -25,7 +25,7 @@ const (
 
 // A transfer queues for longer than a link does, or it would give way to any other traffic on its path.
 // It waits in a lane of its own at each hop, so that holds up nothing else.
-var transferLimits = pace.Limits{Queue: 500 * millisecond, Spare: roomyPage, Most: 12 << 20}
+var transferLimits = pace.Limits{Queue: 500 * millisecond, Spare: roomyPage, First: roomyPage, Most: 12 << 20}
 
 // transfer answers one Fetch with page after page, at the pace of the whole path.
 type transfer struct {

@@ -92,7 +92,11 @@ func describe(w *world, frame wire.Frame) string {
 			return "page from " + w.byID[f.Path[0]].name + " with " + describe(w, page.Cut)
 		}
 		if page, ok := f.Body.(*wire.Page); ok {
-			return fmt.Sprintf("page from %s of %d bytes at %d, more %v", w.byID[f.Path[0]].name, page.Len(), page.Offset, page.More)
+			text := fmt.Sprintf("page %.4x from %s of %d bytes at %d, more %v", page.ID>>48, w.byID[f.Path[0]].name, page.Len(), page.Offset, page.More)
+			if part := page.Fragment; part != nil {
+				text += fmt.Sprintf(", from byte %d of a run of %d", part.Offset, part.Size)
+			}
+			return text
 		}
 		return fmt.Sprintf("%T from %s to %s", f.Body, w.byID[f.Path[0]].name, w.byID[f.Path[len(f.Path)-1]].name)
 	}
