@@ -11,8 +11,9 @@
 //   - Who feeds whom is a tree that all nodes work out alike (plan.go). A few other
 //     neighbours send only heads, and take over if the tree falls behind (repair.go).
 //   - A parent that no longer holds what a child lacks sends a Cut. The child asks
-//     the topic's other holders (recovery.go), and gives up the rest as one gap
-//     that is closed under causality, so order holds across it.
+//     the topic's other holders (search.go), and after a wait gives up the rest as one
+//     gap (giveup.go) that is closed under causality, so order holds across it.
+//   - Events that a log went past can be fetched later, into a second log (fill.go).
 //   - A reader is a cursor on the log (cursor.go), and sees only what is durable.
 //   - A node's own run is durable before it is sent, so a crash never reuses a seq.
 //
