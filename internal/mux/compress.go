@@ -23,8 +23,8 @@ const (
 	fastBurst = 4 << 20
 	// sampleBytes tell whether the rest is worth trying.
 	sampleBytes = 2 << 10
-	// level packs about 200 MB a second. Higher ones gain little on events, at half the speed.
-	level = 3
+	// level packs JSON at about 300 MB a second, and is the lowest that halves hexadecimal.
+	level = 4
 )
 
 // allowance is how much a link may compress.

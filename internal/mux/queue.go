@@ -4,11 +4,12 @@ import (
 	"github.com/hearsay/hearsay/internal/wire"
 )
 
-// queue holds the frames that wait for a link, and says whose turn it is. As in
-// FQ-CoDel, a lane that was idle goes before those with a backlog, for one turn.
+// queue holds the frames that wait for a link, and says whose turn it is. Each lane gets
+// one turn's credit in a round. One that was idle may spend it at once, ahead of those with a backlog.
 type queue struct {
-	lanes       map[wire.Lane]*lane
-	fresh, busy []*lane
+	lanes map[wire.Lane]*lane
+	// round has every lane, in the order of their turns, and early those that may go ahead.
+	round, early []*lane
 	// runs and others are the weight of the frames that wait.
 	runs, others int
 }
@@ -20,6 +21,7 @@ type lane struct {
 	bundle *bundle
 	// credit is the bytes left of its turn. A frame that goes whole can leave it in debt.
 	credit int
+	early  bool
 }
 
 type waiting struct {
@@ -38,7 +40,10 @@ func (q *queue) add(frame wire.Frame, turn int) *waiting {
 	l := q.lanes[id]
 	if l == nil {
 		l = &lane{id: id, credit: turn}
-		q.lanes[id], q.fresh = l, append(q.fresh, l)
+		q.lanes[id], q.round = l, append(q.round, l)
+	}
+	if len(l.frames) == 0 && !l.early {
+		l.early, q.early = true, append(q.early, l)
 	}
 	w := &waiting{frame: frame, weight: wire.Weight(frame)}
 	l.frames = append(l.frames, w)
@@ -64,26 +69,28 @@ func (q *queue) remove(l *lane, count int) {
 
 // next returns the lane whose turn it is, or nil if no frame waits.
 func (q *queue) next(turn int) *lane {
-	for {
-		list := &q.fresh
-		if len(*list) == 0 {
-			list = &q.busy
-		}
-		if len(*list) == 0 {
-			return nil
-		}
-		l := (*list)[0]
-		if l.credit > 0 && len(l.frames) > 0 {
-			l.credit = min(l.credit, turn)
+	for ; len(q.early) > 0; q.early = q.early[1:] {
+		if l := q.early[0]; l.canSend(turn) {
 			return l
 		}
-		(*list)[0], *list = nil, (*list)[1:]
-		if len(l.frames) == 0 && list == &q.busy {
-			delete(q.lanes, l.id)
-			continue
-		}
-		// A fresh lane that has emptied goes round once too, or a backlog could be fresh again and again.
-		l.credit += turn
-		q.busy = append(q.busy, l)
+		q.early[0].early, q.early[0] = false, nil
 	}
+	for len(q.round) > 0 {
+		l := q.round[0]
+		if l.canSend(turn) {
+			return l
+		}
+		q.round[0], q.round = nil, q.round[1:]
+		if len(l.frames) == 0 {
+			delete(q.lanes, l.id)
+		} else {
+			l.credit, q.round = l.credit+turn, append(q.round, l)
+		}
+	}
+	return nil
+}
+
+func (l *lane) canSend(turn int) bool {
+	l.credit = min(l.credit, turn)
+	return l.credit > 0 && len(l.frames) > 0
 }

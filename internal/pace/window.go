@@ -10,6 +10,7 @@
 package pace
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -51,7 +52,9 @@ type Window struct {
 	// calmRounds counts the rounds since a queue last stood.
 	calmRounds int
 	// A queue of the sender's own would come to pass for the path's delay, so once in an epoch it is drained.
-	mustDrain, draining bool
+	mustDrain bool
+	// drainTo, unless 0, is the window for this round.
+	drainTo int
 }
 
 // flight is one send.
@@ -80,7 +83,7 @@ func NewWindow(limits Limits) *Window {
 }
 
 // Open reports whether more may be sent.
-func (w *Window) Open() bool { return w.sent-w.acked < uint64(w.size) }
+func (w *Window) Open() bool { return w.sent-w.acked < uint64(cmp.Or(w.drainTo, w.size)) }
 
 // Rate returns the bytes a second that the path has lately carried, or 0 while that is not known.
 func (w *Window) Rate() int64 { return max(w.current.rate, w.previous.rate) }
@@ -144,28 +147,26 @@ func (w *Window) learn(f flight, clock, now int64) {
 		need = w.sizeOf(growth * float64(f.load))
 	}
 	w.current.need = max(w.current.need, need)
-	if queue <= allowed && !w.draining {
+	if queue <= allowed {
 		w.size = max(w.size, need)
 	}
 	if f.end < w.roundEnd {
 		return
 	}
 
-	standing := w.roundQueue
-	w.roundEnd, w.roundQueue, w.draining = w.sent+1, math.MaxInt64, false
-	if standing < allowed/2 {
-		w.calmRounds = min(w.calmRounds+1, calmEnough)
-		return
-	}
-	w.calmRounds = 0
+	standing, drained := w.roundQueue, w.drainTo != 0
+	w.roundEnd, w.roundQueue, w.drainTo = w.sent+1, math.MaxInt64, 0
 	switch {
+	case drained:
+	case standing < allowed/2:
+		w.calmRounds = min(w.calmRounds+1, calmEnough)
 	case w.mustDrain:
-		w.size, w.mustDrain, w.draining = w.sizeOf(0.9*rate*float64(bare)), false, true
-	case standing > allowed:
-		w.size = fitting
-	}
-	if standing > allowed { // the path is full, so this is its rate, whatever it was before
+		w.calmRounds, w.mustDrain, w.drainTo = 0, false, 1+int(min(0.75*rate*float64(bare), float64(w.size)))
+	case standing > allowed: // the path is full, so this is its rate, whatever it was before
+		w.calmRounds, w.size = 0, fitting
 		w.current.rate, w.previous.rate = int64(rate*float64(second)), 0
+	default:
+		w.calmRounds = 0
 	}
 }
 

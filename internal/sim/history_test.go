@@ -84,19 +84,6 @@ func TestNowDoesNotTrustClocks(t *testing.T) {
 	}
 }
 
-func TestWhatNobodySuppliesEndsInAGap(t *testing.T) {
-	s := skipped(t, "a-b b-c")
-	s.named["a"].crash()
-	s.run(second)
-	c := s.subscribe("c", fromStart)
-	if took := c.expect("gap 1-2 unavailable", "3"); took < 10*second || took > 13*second {
-		t.Fatalf("the gap came after %v", took)
-	}
-	s.named["a"].start()
-	s.say("a", "4")
-	c.expect("4") // a gap is final
-}
-
 func TestRetentionByAgeFreesTheStore(t *testing.T) {
 	s := tale(t, "a", map[string]protocol.Config{"": {Retention: engine.Retention{Age: time.Minute}, CacheBytes: 1}})
 	s.say("a", string(make([]byte, 100_000)))

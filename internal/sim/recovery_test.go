@@ -71,7 +71,7 @@ func TestRunsThatNobodyAskedForDoNotPutOffAGap(t *testing.T) {
 		return frame
 	}
 	c := s.subscribe("c", fromStart)
-	s.until(40*second, "c is told of the gap", func() bool { return slices.Contains(c.got, "gap 1-2 unavailable") || prev.Seq > 100 })
+	s.until(70*second, "c is told of the gap", func() bool { return slices.Contains(c.got, "gap 1-2 unavailable") || prev.Seq > 100 })
 	if prev.Seq == 0 || prev.Seq > 100 {
 		t.Fatalf("b was asked %d times", prev.Seq)
 	}

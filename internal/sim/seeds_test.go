@@ -30,9 +30,9 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// These two seeds found a cut that understated its age, and a gap that a crash took back.
+// These seeds found gaps that were merged under one reason, and fetches that resets or a second holder kept from ending.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{6127, 4151} {
+	for _, seed := range []uint64{517, 108, 112, 1634} {
 		must(t, newTrial(t, seed, 0).play())
 	}
 }
