@@ -19,7 +19,7 @@ const (
 )
 
 // A link keeps a tenth of a second in its queues, and fills 100 Mbit/s over a round trip of more than a second.
-var linkLimits = pace.Limits{Queue: 100 * millisecond, Spare: 2 * minTurn, First: 16 << 10, Most: 16 << 20}
+var linkLimits = pace.Limits{Queue: 100 * millisecond, Spare: 2 * minTurn, Epoch: 10_000 * millisecond, First: 16 << 10, Most: 16 << 20}
 
 // flow is the acknowledgements in both directions, which a link's Reader and Writer share.
 type flow struct {

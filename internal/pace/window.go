@@ -19,8 +19,8 @@ const (
 	second = int64(time.Second)
 	// growth is how many times larger the window gets in a round trip, while no queue stands.
 	growth = 3
-	// What was learnt of the path lapses after one or two epochs.
-	epoch = 10 * second
+	// An epoch is at least epochTrips round trips.
+	epochTrips = 20
 	// maxFlights is how many sends are timed at once. Further ones share the last one's time.
 	maxFlights = 4096
 )
@@ -31,6 +31,8 @@ type Limits struct {
 	Queue int64
 	// Spare is what may be sent beyond that, so that a path which takes long over each send never idles.
 	Spare int
+	// Epoch is how long what was learnt of the path holds, at least. Shorter follows a change sooner, and drains the queue more often.
+	Epoch int64
 	// First is the window before anything is known of the path, and Most the largest.
 	First, Most int
 }
@@ -82,6 +84,9 @@ func NewWindow(limits Limits) *Window {
 	return &Window{limits: limits, size: limits.First, current: nothingFound, previous: nothingFound, roundQueue: math.MaxInt64, calmRounds: calmEnough}
 }
 
+// SetSpare replaces that of the limits, for a sender whose sends change in size.
+func (w *Window) SetSpare(bytes int) { w.limits.Spare = bytes }
+
 // Open reports whether more may be sent.
 func (w *Window) Open() bool { return w.sent-w.acked < uint64(cmp.Or(w.drainTo, w.size)) }
 
@@ -124,7 +129,10 @@ func (w *Window) Acked(total uint64, clock, now int64) {
 }
 
 func (w *Window) learn(f flight, clock, now int64) {
-	if now-w.epochAt > max(epoch, 10*w.roundTrip) {
+	if w.epochAt == 0 {
+		w.epochAt = now
+	}
+	if now-w.epochAt > max(w.limits.Epoch, epochTrips*w.roundTrip) {
 		w.size = min(w.size, max(w.current.need, w.limits.First))
 		w.current, w.previous, w.epochAt, w.mustDrain = nothingFound, w.current, now, true
 	}

@@ -22,7 +22,7 @@ type landing struct {
 }
 
 func newPath(bits int64, trip time.Duration) *path {
-	limits := Limits{Queue: int64(100 * time.Millisecond), Spare: 4 << 10, First: 16 << 10, Most: 16 << 20}
+	limits := Limits{Queue: int64(100 * time.Millisecond), Spare: 4 << 10, Epoch: 10 * second, First: 16 << 10, Most: 16 << 20}
 	return &path{window: NewWindow(limits), rate: bits / 8, trip: int64(trip), now: 1000 * second}
 }
 

@@ -162,10 +162,12 @@ func (f *feed) fill(out Outbox, p portion) (weight int) {
 	if f.tell {
 		f.sendHeads(out)
 	}
-	if f.preview && f.flowing() && f.pos == t.log.End && t.arriving != nil && t.arrivingFrom.link != f.link {
-		out.Add(t.arriving)
+	if f.preview && len(got.frames) == 0 { // or it would replace the preview that one of those runs goes on from
+		f.preview = false
+		if f.flowing() && f.pos == t.log.End && t.arriving != nil && t.arrivingFrom.link != f.link {
+			out.Add(t.arriving)
+		}
 	}
-	f.preview = false
 	f.prompt()
 	if t.heldUp {
 		t.touch() // sealing, trimming or a parent waits for this feed

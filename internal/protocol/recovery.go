@@ -20,6 +20,8 @@ type recovering struct {
 	search *search
 	// calledAt is when a cut last called for it.
 	calledAt int64
+	// suppliedAt is when any of the topic's searches last got wanted bytes.
+	suppliedAt int64
 }
 
 // recover fetches what the topic's logs lack, and gives up what the rules allow.

@@ -265,7 +265,7 @@ func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 		if !page.More {
 			s.sizePages(src, took)
 		}
-		s.supplier, s.width, s.reachedAt, s.exhausted = src, 1, now, false
+		s.supplier, s.width, s.reachedAt, s.exhausted, s.t.suppliedAt = src, 1, now, false, now
 		src.supplied, src.usefulAt, src.repeats, src.answered = true, now, 0, false
 	}
 	switch {

@@ -59,7 +59,9 @@ func (n *Node) surveyNext() {
 	s.askedAt = n.now
 	for range min(len(n.topics), 64) {
 		s.turn = (s.turn + 1) % len(n.topics)
-		if t := n.topics[s.turn]; t.listed == listedFollows && n.now >= max(t.surveyAt, t.arrivingAt+surveyEvery) && t.survey(false) {
+		t := n.topics[s.turn]
+		busy := n.now-max(t.arrivingAt, t.suppliedAt) < surveyEvery // with a backlog, on a link that a survey would slow
+		if t.listed == listedFollows && n.now >= t.surveyAt && !busy && t.survey(false) {
 			return
 		}
 	}

@@ -11,10 +11,11 @@ import (
 
 const (
 	// A page is pageTime of the path, so that the asker soon hears that a slow one works. Up to
-	// roomyPage it may take a whole second, since each costs a path and an acknowledgement.
+	// roomyPage it may take roomyPageTime, since each costs a path and an acknowledgement.
 	pageTime        = 50 * millisecond
 	minTransferPage = 1 << 10
-	roomyPage       = 8 << 10
+	roomyPage       = 16 << 10
+	roomyPageTime   = 2 * second
 	maxTransferPage = 256 << 10
 
 	// Past these bounds, or unused for transferIdle, the longest unused is forgotten. Its asker then starts another.
@@ -25,7 +26,7 @@ const (
 
 // A transfer queues for longer than a link does, or it would give way to any other traffic on its path.
 // It waits in a lane of its own at each hop, so that holds up nothing else.
-var transferLimits = pace.Limits{Queue: 500 * millisecond, Spare: roomyPage, First: roomyPage, Most: 12 << 20}
+var transferLimits = pace.Limits{Queue: 500 * millisecond, Epoch: 60 * second, First: 8 << 10, Most: 12 << 20}
 
 // transfer answers one Fetch with page after page, at the pace of the whole path.
 type transfer struct {
@@ -135,12 +136,13 @@ func (x *transfer) pageBytes() int {
 	if x.window.Rate() == 0 {
 		return min(max(int(x.offset-x.start), minTransferPage), roomyPage)
 	}
-	return min(max(x.window.Carries(pageTime), min(x.window.Carries(second), roomyPage), minTransferPage), maxTransferPage)
+	return min(max(x.window.Carries(pageTime), min(x.window.Carries(roomyPageTime), roomyPage), minTransferPage), maxTransferPage)
 }
 
 // nextPage returns an empty page at whatever ends this stretch of the log. The asker then asks what comes next.
 func (x *transfer) nextPage() *wire.Page {
 	page, size := &wire.Page{}, x.pageBytes()
+	x.window.SetSpare(size * (len(x.path) - 1)) // each hop takes a whole page before it passes it on
 	if len(x.ready) == 0 && x.t.hasLog(x.log) && x.pos >= x.log.First {
 		got := x.view.collect(x.log, x.pos, portion{bytes: size, largest: never})
 		x.pos, x.ready = got.next, got.entries()
