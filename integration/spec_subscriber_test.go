@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -36,6 +38,9 @@ type specRef struct {
 	Seq           json.Number
 }
 
+// specBundle is what sub.js says of each bundle, with --verbose.
+var specBundle = regexp.MustCompile(`a (plain|deflated) bundle: \d+ bytes, (\d+) slices\n`)
+
 // specText writes lines again, so that equal values give equal text.
 func specText(t *testing.T, text string) string {
 	t.Helper()
@@ -49,7 +54,7 @@ func specText(t *testing.T, text string) string {
 }
 
 // startSpecJS subscribes at a node, with a key that is lower than the node's if it is to open the stream.
-func startSpecJS(t *testing.T, n *nodeProcess, topic string, opens bool) *process {
+func startSpecJS(t *testing.T, n *nodeProcess, topic string, opens bool, flags ...string) *process {
 	t.Helper()
 	info, err := peer.AddrInfoFromString(n.addrs[0])
 	if err != nil {
@@ -60,8 +65,8 @@ func startSpecJS(t *testing.T, n *nodeProcess, topic string, opens bool) *proces
 	for (string(ed25519.NewKeyFromSeed(seed[:])[ed25519.SeedSize:]) < nodeKey) != opens {
 		seed = sha256.Sum256(seed[:])
 	}
-	cmd := exec.CommandContext(t.Context(), "node", "../spec/js/sub.js", "--seed", hex.EncodeToString(seed[:]), n.addrs[0], topic)
-	js := startProcess(t, cmd)
+	args := append([]string{"../spec/js/sub.js", "--seed", hex.EncodeToString(seed[:]), n.addrs[0], topic}, flags...)
+	js := startProcess(t, exec.CommandContext(t.Context(), "node", args...))
 	return js.await(js.stderr, "subscribed\n")
 }
 
@@ -71,7 +76,7 @@ func sameAsSub(t *testing.T, js, sub *process) []specLine {
 	const end = `"data":"end"}` + "\n"
 	want := sub.await(sub.stdout, end).stdout.String()
 	sameLines(t, specText(t, js.await(js.stdout, end).stdout.String()), specText(t, want))
-	if said := js.stderr.String(); said != "subscribed\n" {
+	if said := specBundle.ReplaceAllString(js.stderr.String(), ""); said != "subscribed\n" {
 		t.Errorf("the JavaScript subscriber said %q", said)
 	}
 	return decodeLines[specLine](t, want)
@@ -116,6 +121,29 @@ func TestJavaScriptSubscriberVerifiesWhatSubPrints(t *testing.T) {
 	// More than 64 events make a Merkle tree of three levels.
 	if longest := slices.Max(slices.Collect(maps.Values(runSizes))); len(lines) != 2*(burst+8)+1 || crossings != turns || longest <= 64 {
 		t.Errorf("%d events, %d with deps on the other node, and %d in the longest run", len(lines), crossings, longest)
+	}
+}
+
+func TestJavaScriptSubscriberTakesSlices(t *testing.T) {
+	t.Parallel()
+	needJS(t)
+	noise := make([]byte, hearsay.MaxPayload)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	// Hexadecimal deflates to half, which is still more than the longest slice.
+	for kind, payload := range map[string]string{"plain": string(noise), "deflated": hex.EncodeToString(noise[:len(noise)/2])} {
+		t.Run(kind, func(t *testing.T) {
+			// A new link has not shown that it is fast, so its first large event is sliced even on loopback.
+			// The event is also far more than the first window, so it comes only if it is acknowledged.
+			n := startNode(t)
+			n.pub(payload, "chat", "--file", "-")
+			n.pub("end", "chat")
+			js := startSpecJS(t, n, "chat", true, "--verbose")
+			sameAsSub(t, js, n.sub("chat", "--json", "--from", "start"))
+			sliced := func(bundle []string) bool { return bundle[1] == kind && bundle[2] != "1" }
+			eventually(t, "a "+kind+" bundle comes in several slices", func() bool {
+				return slices.ContainsFunc(specBundle.FindAllStringSubmatch(js.stderr.String(), -1), sliced)
+			})
+		})
 	}
 }
 

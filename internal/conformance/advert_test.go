@@ -91,6 +91,7 @@ func advertVectors() []vector {
 		})),
 		valid("a node with nothing to list", input(nodeAdvert(nodeA))),
 		valid("topics that are not packed", node(func(a *pb.NodeAdvert) { a.ProtoReflect().SetUnknown(unpacked("31010000000000000031ff00000000000000")) })),
+		valid("a node that names its protocol", node(func(a *pb.NodeAdvert) { a.Protocol = 2 })),
 		valid("an engine", input(engineAdvert(alice, nodeA.public))),
 		valid("an engine that has left", input(engineAdvert(alice, nil))),
 

@@ -39,6 +39,8 @@ var suites = map[string]struct {
 	"subscribes":  {subscribeVectors, judgeSubscribe},
 	"p2p":         {p2pVectors, judgeP2P},
 	"frames":      {frameVectors, judgeFrames},
+	"links":       {linkVectors, judgeLink},
+	"transfers":   {transferVectors, judgeTransfer},
 	"trees":       {treeVectors, judgeTree},
 	"invitations": {invitationVectors, judgeInvitation},
 	"sealed":      {sealedVectors, judgeSealed},

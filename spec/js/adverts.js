@@ -57,7 +57,8 @@ function nodeAdvert({ body, sig }) {
     for (let i = 1; i < keys.length; i++) check("node-advert.order", keys[i] >= keys[i - 1]);
   }
   checkSignature("node-advert", node, body, sig);
-  return { ...advert, kind: "node", key: H("n", node).subarray(0, 16), rank: advert.version };
+  const protocol = advert.protocol || 1;
+  return { ...advert, protocol, kind: "node", key: H("n", node).subarray(0, 16), rank: advert.version };
 }
 
 /** @param {Fields} signed */

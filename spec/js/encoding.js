@@ -127,5 +127,8 @@ export function optional32(bytes) {
   return bytes.equals(ZEROS) ? ABSENT : bytes;
 }
 
+/** Reads the key or sum of a Part or a Fragment, where one of another size counts as zeros. @param {Buffer} bytes */
+export const optional16 = (bytes) => (bytes.length === 16 && bytes.some(Boolean) ? bytes : ABSENT);
+
 /** @param {string} string @param {number} maxBytes */
 export const isText = (string, maxBytes) => Buffer.byteLength(string) <= maxBytes && !/\p{Cc}/u.test(string);

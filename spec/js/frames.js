@@ -1,7 +1,7 @@
 // The frames of a stream: ../peers.md#frames.
 
 import { readAdvert } from "./adverts.js";
-import { ABSENT, checkSizes, checkTopic, concat, decode, hex } from "./encoding.js";
+import { ABSENT, checkSizes, checkTopic, decode, hex, optional16 } from "./encoding.js";
 import { isOwned } from "./identities.js";
 import { readP2P } from "./messages.js";
 import * as rules from "./rules.js";
@@ -12,11 +12,10 @@ import { checkSignature } from "./signatures.js";
 /** @import { Fields } from "./encoding.js" */
 /** @typedef {Fields & { kind: string }} Frame the name of its field in Frame, and what that holds, verified */
 
-/** Splits and verifies what one neighbour sends. */
+/** Verifies the frames of one neighbour, in order. */
 export class FrameReader {
   /** The sender's PubSub engine, once its Hello has come. */
   engine = ABSENT;
-  #unread = ABSENT;
 
   /** @param {Buffer} sender @param {Buffer} receiver */
   constructor(sender, receiver) {
@@ -24,35 +23,8 @@ export class FrameReader {
     this.receiver = receiver;
   }
 
-  /** Yields each frame that a chunk completes, less those from a later version. @param {Uint8Array} chunk */
-  *readAll(chunk) {
-    for (const bytes of this.split(chunk)) {
-      try {
-        yield this.read(bytes);
-      } catch (error) {
-        if (!(error instanceof Refusal && error.verdict === "later")) throw error;
-      }
-    }
-  }
-
-  /** Yields the bytes of each frame that a chunk completes. Read each before taking the next. @param {Uint8Array} chunk */
-  *split(chunk) {
-    this.#unread = concat(this.#unread, chunk);
-    for (;;) {
-      const start = 1 + this.#unread.subarray(0, 5).findIndex((byte) => byte < 0x80);
-      check("frame.size", start > 0 || this.#unread.length < 5);
-      const length = this.#unread.subarray(0, start).reduceRight((sum, byte) => sum * 128 + (byte & 0x7f), 0);
-      check("frame.size", length <= (this.engine.length ? rules.MaxFrame : rules.MaxHello));
-      if (start === 0 || this.#unread.length < start + length) return;
-      const bytes = this.#unread.subarray(start, start + length);
-      this.#unread = this.#unread.subarray(start + length);
-      yield bytes;
-    }
-  }
-
-  /** @param {Buffer} bytes @returns {Frame} */
-  read(bytes) {
-    const frame = decode("Frame", bytes);
+  /** @param {Fields} frame decoded @returns {Frame} */
+  read(frame) {
     const kind = frame.kind ?? "ping";
     check("hello.first", (kind === "hello") === (this.engine.length === 0));
     return { kind, ...this.#verify(kind, frame[kind]) };
@@ -98,13 +70,13 @@ export class FrameReader {
   }
 
   /** @param {Fields} hello */
-  #hello({ version, engine }) {
+  #hello({ version, engine, parts }) {
     check("hello.first", version >= 1);
     check("hello.engine", decode("Advert", engine).kind === "engine");
     const advert = readAdvert(engine);
     check("hello.engine", advert.node.equals(this.sender));
     this.engine = advert.engine;
-    return { version };
+    return { version, parts: parts.map(readPart).filter((/** @type {Fields} */ { key }) => key.length > 0) };
   }
 
   /** @param {Fields} routed */
@@ -120,8 +92,8 @@ export class FrameReader {
       check("routed.ends", src.equals(path[0]) && dst.equals(path.at(-1)));
     } else if (here === path.length - 1) {
       try {
-        if (kind === "fetch") checkFetch(decode("Fetch", fetch));
-        if (kind === "page") checkPage(decode("Page", page));
+        if (kind === "fetch") return { path, fetch: readFetch(fetch) };
+        if (kind === "page") return { path, page: readPage(page) };
       } catch (error) {
         if (error instanceof Refusal && error.verdict === "invalid" && path.length > 2) return { kind: "dropped" };
         throw error;
@@ -183,20 +155,37 @@ function checkList(list, itemSize) {
   check("list.size", list.length % itemSize === 0 && list.length <= rules.MaxListings * itemSize);
 }
 
-/** @param {Fields} fetch */
-function checkFetch({ topic, ranges }) {
+/** @param {Fields} part */
+const readPart = ({ key, length, sum }) => ({ key: optional16(key), length, sum: optional16(sum) });
+
+/** @param {Buffer} bytes @returns {Fields} */
+export function readFetch(bytes) {
+  const fetch = decode("Fetch", bytes);
+  const { topic, ranges } = fetch;
   checkTopic(topic);
   check("fetch.ranges", ranges.length <= MaxPublishers);
   for (const { publisher } of ranges) {
     check("fetch.ranges", publisher.length > 0);
     checkSizes(32, publisher);
   }
+  return {
+    ...fetch,
+    transfer: fetch.transfer && !fetch.probe,
+    received: fetch.received ?? decode("Received", ABSENT),
+    part: readPart(fetch.part ?? decode("Part", ABSENT)),
+  };
 }
 
-/** @param {Fields} page */
-function checkPage({ topic, entries, cut }) {
+/** Adds `next`, the offset of the page that follows. @param {Buffer} bytes @returns {Fields} */
+export function readPage(bytes) {
+  const page = decode("Page", bytes);
+  const { topic, entries, cut } = page;
   checkTopic(topic);
   check("page.content", entries.length <= rules.MaxPageEntries);
   for (const entry of entries) check("page.content", checkEntry(entry).topic.equals(topic));
   check("page.content", !cut || checkCut(cut).topic.equals(topic));
+  const fragment = page.fragment ?? decode("Fragment", ABSENT);
+  let next = page.offset + BigInt(fragment.data.length);
+  for (const { run } of entries) next += BigInt(run.length);
+  return { ...page, next, fragment: { ...fragment, key: optional16(fragment.key) } };
 }

@@ -1,5 +1,8 @@
 // Limits and verdicts: ../README.md.
 
+/** The newest version that this program speaks. */
+export const Version = 2;
+
 export const MaxName = 255;
 export const MaxTags = 8;
 export const MaxTag = 64;
@@ -21,6 +24,8 @@ export const MaxSubscribe = 2 << 20;
 export const MaxP2P = MaxPayload + (4 << 10);
 export const MaxHello = 4 << 10;
 export const MaxFrame = 20 << 20;
+export const MaxBundles = 1024;
+export const MaxBundleBytes = 48 << 20;
 export const MaxListings = 4096;
 export const MaxPath = 1024;
 export const MaxPageEntries = 1024;
@@ -44,7 +49,7 @@ export function check(rule, holds) {
   if (!holds) throw new Refusal("invalid", rule);
 }
 
-/** @param {string} rule @param {boolean} known whether version 1 knows the input's kind */
+/** @param {string} rule @param {boolean} known whether this version knows the input's kind */
 export function checkKnown(rule, known) {
   if (!known) throw new Refusal("later", rule);
 }

@@ -7,7 +7,7 @@ import { hex } from "./encoding.js";
 import { fromText, namedTopic, toText } from "./identities.js";
 import { subscribe } from "./subscriber.js";
 
-const USAGE = "usage: node sub.js [--network NAME] [--seed 64-HEX-DIGITS] MULTIADDR TOPIC";
+const USAGE = "usage: node sub.js [--network NAME] [--seed 64-HEX-DIGITS] [--verbose] MULTIADDR TOPIC";
 
 /** A seq may be too large for a JavaScript number, so it is printed as a string. @param {object} line */
 const print = (line) =>
@@ -37,13 +37,13 @@ const printer = {
 try {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { network: { type: "string" }, seed: { type: "string" } },
+    options: { network: { type: "string" }, seed: { type: "string" }, verbose: { type: "boolean" } },
   });
-  const { network = "hearsay", seed = hex(randomBytes(32)) } = values;
+  const { network = "hearsay", seed = hex(randomBytes(32)), verbose = false } = values;
   const [address, name] = positionals;
   if (positionals.length !== 2 || !/^[0-9a-f]{64}$/i.test(seed)) throw new Error(USAGE);
   const topic = /^topic:/i.test(name) ? fromText("topic", name) : namedTopic(name.normalize("NFC")).topic;
-  await subscribe({ address, network, topic, seed: Buffer.from(seed, "hex") }, printer, console.error);
+  await subscribe({ address, network, topic, verbose, seed: Buffer.from(seed, "hex") }, printer, console.error);
 } catch (error) {
   console.error(error instanceof Error ? error.message : error);
   process.exitCode = 1;

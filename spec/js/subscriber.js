@@ -10,19 +10,21 @@ import { multiaddr } from "@multiformats/multiaddr";
 import { pushable } from "it-pushable";
 import { createLibp2p } from "libp2p";
 import { delimited, encode } from "./encoding.js";
-import { FrameReader } from "./frames.js";
 import { fromText } from "./identities.js";
+import { Link } from "./link.js";
 import { Log, now } from "./log.js";
+import { Version } from "./rules.js";
 import { keyPair, sign } from "./signatures.js";
+import { StreamReader } from "./stream.js";
 
-/** @typedef {{ address: string, network: string, seed: Buffer, topic: Buffer }} Settings */
+/** @typedef {{ address: string, network: string, seed: Buffer, topic: Buffer, verbose: boolean }} Settings */
 /** @typedef {Awaited<ReturnType<import("libp2p").Libp2p["dialProtocol"]>>} Stream */
 
 /**
  * Reads a topic from its start until the stream ends or breaks a rule, and then throws.
  * @param {Settings} settings @param {import("./log.js").Reader} reader @param {(note: string) => void} say
  */
-export async function subscribe({ address, network, seed, topic }, reader, say) {
+export async function subscribe({ address, network, seed, topic, verbose }, reader, say) {
   const privateKey = await generateKeyPairFromSeed("Ed25519", seed);
   const host = await createLibp2p({
     // js-libp2p and its key library name two versions of the same interface.
@@ -44,18 +46,23 @@ export async function subscribe({ address, network, seed, topic }, reader, say) 
       () => accepted.reject(new Error(`the node opened no stream: is it on the network "${network}"?`)),
       10_000,
     ).unref();
-    await converse(await accepted.promise, new FrameReader(neighbour, self), topic, new Log(reader), say);
+    const incoming = new StreamReader(neighbour, self);
+    if (verbose) {
+      incoming.bundles.onClose = ({ size, deflated, pieces }) =>
+        say(`a ${deflated ? "deflated" : "plain"} bundle: ${size} bytes, ${pieces.length} slices`);
+    }
+    await converse(await accepted.promise, incoming, topic, new Log(reader), say);
   } finally {
     await host.stop();
   }
 }
 
-/** @param {Stream} stream @param {FrameReader} frames @param {Buffer} topic @param {Log} log @param {(note: string) => void} say */
-async function converse(stream, frames, topic, log, say) {
+/** @param {Stream} stream @param {StreamReader} incoming @param {Buffer} topic @param {Log} log @param {(note: string) => void} say */
+async function converse(stream, incoming, topic, log, say) {
   const engine = keyPair(randomBytes(32));
   const outgoing = pushable();
-  /** @param {import("./encoding.js").Fields} frame */
-  const send = (frame) => outgoing.push(delimited(encode("Frame", frame)));
+  const { sender, receiver } = incoming.frames;
+  const link = new Link(incoming, (frame) => outgoing.push(delimited(encode("Frame", frame))));
   stream.sink(outgoing).catch((error) => stream.abort(error));
 
   let id = 0n; // of the latest Subscribe
@@ -63,27 +70,27 @@ async function converse(stream, frames, topic, log, say) {
   let pause = 0;
   /** @param {boolean} stuck */
   function ask(stuck) {
-    const request = { topic, to: frames.sender, id: ++id, stuck, ...log.position() };
+    const request = { topic, to: sender, id: ++id, stuck, ...log.position() };
     const frame = { subscribe: encode("Signed", sign("subscribe", engine, "Subscribe", request)) };
     acked = false;
-    setTimeout(send, pause, frame).unref();
+    setTimeout(() => link.send(frame), pause).unref();
     pause = Math.min(Math.max(2 * pause, 50), 2000);
   }
 
   const advert = sign("engine-advert", engine, "EngineAdvert", {
     engine: engine.key,
-    node: frames.receiver,
+    node: receiver,
     version: now(),
   });
-  send({ hello: { version: 1, engine: encode("Advert", { engine: advert }) } });
+  link.send({ hello: { version: Version, engine: encode("Advert", { engine: advert }) } });
   ask(false);
 
-  const pinging = setInterval(() => outgoing.readableLength === 0 && send({ ping: {} }), 500);
   const silence = setTimeout(() => stream.abort(new Error("the node has been silent for a minute")), 60_000);
   try {
     for await (const chunk of stream.source) {
       silence.refresh();
-      for (const frame of frames.readAll(chunk.subarray())) {
+      const cameAt = performance.now();
+      for (const frame of incoming.read(chunk.subarray())) {
         if (!frame.topic?.equals(topic)) continue;
         if (frame.kind === "subscribe_ack" && frame.id === id) {
           if (frame.refusal) throw new Error(`the node refused: ${JSON.stringify(frame.refusal)}`);
@@ -103,10 +110,11 @@ async function converse(stream, frames, topic, log, say) {
           log.reader.fork(frame.head.publisher, frame.head.seq);
         }
       }
+      link.acknowledge(cameAt);
     }
     throw new Error("the node ended the stream");
   } finally {
-    clearInterval(pinging);
+    link.close();
     clearTimeout(silence);
     outgoing.end();
   }

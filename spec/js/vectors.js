@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { readAdvert } from "./adverts.js";
 import { concat, decode, hex } from "./encoding.js";
-import { FrameReader, readSubscribe } from "./frames.js";
+import { readFetch, readPage, readSubscribe } from "./frames.js";
 import { readHistory } from "./history.js";
 import { fromText, namedTopic, toText } from "./identities.js";
 import { readP2P } from "./messages.js";
@@ -14,6 +14,7 @@ import { digest, live, shortKey, tree } from "./routing.js";
 import { Refusal } from "./rules.js";
 import { checkHead, readFork, readLoneEvent, readRun } from "./runs.js";
 import { checkEd25519, H } from "./signatures.js";
+import { StreamReader } from "./stream.js";
 
 /** @import { Fields } from "./encoding.js" */
 
@@ -76,9 +77,26 @@ const readers = {
     return { ...p2p, message: messageOut(p2p.message) };
   },
   "frames.json": (input) => {
-    const reader = new FrameReader(bytes(input.sender), bytes(input.receiver));
-    const kinds = Array.from(reader.split(bytes(input.bytes)), (frame) => reader.read(frame).kind);
-    return { engine: reader.engine, frames: kinds.slice(1) };
+    const reader = new StreamReader(bytes(input.sender), bytes(input.receiver));
+    const [, ...frames] = reader.read(bytes(input.bytes));
+    for (const { kind, refusal } of frames) if (kind === "later") throw refusal;
+    return { engine: reader.frames.engine, frames: frames.map(({ kind }) => kind) };
+  },
+  "links.json": (input) => {
+    const parts = input.kept.map((/** @type {Fields} */ part) => ({ key: bytes(part.key), bytes: bytes(part.bytes) }));
+    const reader = new StreamReader(bytes(input.sender), bytes(input.receiver), parts);
+    const [hello, ...frames] = reader.read(bytes(input.bytes));
+    return { parts: hello.parts, frames: frames.map(({ kind }) => kind), received: reader.received };
+  },
+  "transfers.json": (input) => {
+    if (input.kind === "advert") return pick(readAdvert(bytes(input.bytes)), "protocol");
+    if (input.kind === "page") {
+      const page = readPage(bytes(input.bytes));
+      return { ...pick(page, "topic id offset next more fragment"), entries: page.entries.length };
+    }
+    const fetch = readFetch(bytes(input.bytes));
+    const part = pick(fetch.part, "key length");
+    return { ...pick(fetch, "topic id transfer received"), ranges: fetch.ranges.length, part };
   },
   "trees.json": (input) => {
     const adverts = live(input.adverts.map(bytes).map(readAdvert));
