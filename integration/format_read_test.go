@@ -73,17 +73,23 @@ func formatCurrent(t *testing.T) int {
 	return must(strconv.Atoi(strings.Fields(string(must(os.ReadFile(filepath.Join(dir.Path(), "FORMAT")))))[1]))
 }
 
+// formatStart opens a fixture's data directory, and the neighbour that it remembers.
+func formatStart(t *testing.T, dir string) (node, neighbour *hearsay.Node) {
+	// The remembered port may be anyone's by now, so the neighbour's present one takes its place.
+	neighbour = formatNeighbour(t, identity.NewKey())
+	book, address := filepath.Join(dir, "peers.json"), regexp.MustCompile(`/ip4/127\.0\.0\.1/tcp/\d+`)
+	noError(t, os.WriteFile(book, address.ReplaceAll(must(os.ReadFile(book)), []byte(address.FindString(neighbour.Addrs()[0]))), 0o600))
+	node = formatOpen(t, hearsay.Dir(dir), hearsay.Discover(), formatForEver)
+	eventually(t, "the node finds its neighbour in the address book", func() bool { return node.Status().Nodes == 2 })
+	return node, neighbour
+}
+
 // formatRead opens a copy of a fixture, publishes on every topic, and reads it whole.
 func formatRead(t *testing.T, fixture string, contents formatContents) map[string][]string {
 	ctx, dir, read := within(t), formatCopy(t, fixture), map[string][]string{}
 	note := func(key, format string, args ...any) { read[key] = append(read[key], fmt.Sprintf(format, args...)) }
 
-	// The remembered port may be anyone's by now, so the neighbour's present one takes its place.
-	neighbour := formatNeighbour(t, identity.NewKey())
-	book, address := filepath.Join(dir, "peers.json"), regexp.MustCompile(`/ip4/127\.0\.0\.1/tcp/\d+`)
-	noError(t, os.WriteFile(book, address.ReplaceAll(must(os.ReadFile(book)), []byte(address.FindString(neighbour.Addrs()[0]))), 0o600))
-	node := formatOpen(t, hearsay.Dir(dir), hearsay.Discover(), formatForEver)
-	eventually(t, "the node finds its neighbour in the address book", func() bool { return node.Status().Nodes == 2 })
+	node, neighbour := formatStart(t, dir)
 
 	note("keys", "node %s, publisher %s", node.ID(), node.PublisherID())
 	for _, topic := range node.Topics() {
@@ -160,24 +166,28 @@ func formatEvents(ctx context.Context, t *testing.T, node *hearsay.Node, topic s
 	}
 }
 
+// formatRequireWhole compares what a copy of a fixture gives with its contents.json.
+func formatRequireWhole(t *testing.T, fixture string) {
+	text, err := os.ReadFile(filepath.Join(fixture, "contents.json"))
+	if err != nil {
+		t.Fatalf("%v; %s/README.md says how to add a format", err, formatFixtures)
+	}
+	var contents formatContents
+	noError(t, json.Unmarshal(text, &contents))
+	if len(contents.Read) == 0 {
+		t.Fatalf("%s expects nothing", fixture)
+	}
+	read := formatRead(t, fixture, contents)
+	for _, key := range slices.Sorted(maps.Keys(contents.Read)) {
+		if !slices.Equal(read[key], contents.Read[key]) {
+			t.Errorf("%s, %s:\n%s\nwant:\n%s", fixture, key, strings.Join(read[key], "\n"), strings.Join(contents.Read[key], "\n"))
+		}
+	}
+}
+
 func TestEveryFormatIsReadWhole(t *testing.T) {
 	for format := range formatCurrent(t) {
-		fixture := filepath.Join(formatFixtures, strconv.Itoa(format+1))
-		text, err := os.ReadFile(filepath.Join(fixture, "contents.json"))
-		if err != nil {
-			t.Fatalf("%v; %s/README.md says how to add a format", err, formatFixtures)
-		}
-		var contents formatContents
-		noError(t, json.Unmarshal(text, &contents))
-		if len(contents.Read) == 0 {
-			t.Fatalf("%s expects nothing", fixture)
-		}
-		read := formatRead(t, fixture, contents)
-		for _, key := range slices.Sorted(maps.Keys(contents.Read)) {
-			if !slices.Equal(read[key], contents.Read[key]) {
-				t.Errorf("%s, %s:\n%s\nwant:\n%s", fixture, key, strings.Join(read[key], "\n"), strings.Join(contents.Read[key], "\n"))
-			}
-		}
+		formatRequireWhole(t, filepath.Join(formatFixtures, strconv.Itoa(format+1)))
 	}
 }
 

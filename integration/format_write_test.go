@@ -14,8 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/pb"
 )
 
 var writeFormat = flag.Bool("write-format", false, "add the fixture of the present format to "+formatFixtures)
@@ -40,7 +43,7 @@ func TestWriteFormat(t *testing.T) {
 	}
 	final := filepath.Join(formatFixtures, strconv.Itoa(formatCurrent(t)))
 	if _, err := os.Stat(final); err == nil {
-		t.Fatalf("%s exists, and a fixture is never rewritten; raise the format first", final)
+		t.Fatalf("%s exists, and a released fixture is never rewritten; raise the format, or remove the folder if no release has it", final)
 	}
 	fixture, dir := t.TempDir(), formatNewDir(t)
 	w := &formatWriter{t: t, ctx: within(t), neighbour: formatNeighbour(t, formatKey(4))}
@@ -54,6 +57,7 @@ func TestWriteFormat(t *testing.T) {
 	w.floor()
 	w.past()
 	w.gapAndFork()
+	w.filledGap()
 	owned := w.ownedTopics()
 	for name, topic := range map[string]string{"chat.jsonl": "chat", "owned.jsonl": owned, "trimmed.jsonl": "trimmed"} {
 		noError(t, os.WriteFile(filepath.Join(fixture, name), w.export(w.node, topic).Bytes(), 0o644))
@@ -72,6 +76,7 @@ func TestWriteFormat(t *testing.T) {
 	text := must(json.MarshalIndent(w.formatContents, "", "\t"))
 	noError(t, os.WriteFile(filepath.Join(fixture, "contents.json"), append(text, '\n'), 0o644))
 	formatRequireEveryKind(t, fixture)
+	formatRequireFill(t, fixture, w.Read)
 	noError(t, os.CopyFS(final, os.DirFS(fixture)))
 }
 
@@ -103,6 +108,25 @@ func formatRequireEveryKind(t *testing.T, fixture string) {
 			if !bytes.Contains(all, []byte(text)) {
 				t.Fatalf("no %s holds %q", pattern, text)
 			}
+		}
+	}
+}
+
+// formatRequireFill checks that the store has a gap's second log, and that reading goes on from the middle of it.
+func formatRequireFill(t *testing.T, fixture string, read map[string][]string) {
+	const keyLog = 'l'
+	stored := false
+	formatScan(t, fixture, keyLog, func(value []byte) {
+		var log pb.StoredLog
+		noError(t, proto.Unmarshal(value, &log))
+		stored = stored || log.Parent != 0 && log.Events > 0
+	})
+	if !stored {
+		t.Fatal("no log fills in a gap")
+	}
+	for key, first := range map[string]string{"topic filled": "before the gap", "position in filled": "number 2", "durable reader latecomer": "number 4"} {
+		if lines := read[key]; !strings.Contains(lines[0], first) || strings.Contains(strings.Join(lines, "\n"), "gap of") {
+			t.Fatalf("%s gives %q, want all from %q on", key, lines, first)
 		}
 	}
 }
@@ -191,6 +215,34 @@ func (w *formatWriter) gapAndFork() {
 		must(w.node.Import(w.ctx, w.export(twin, "forked")))
 	}
 	w.Topics = append(w.Topics, "holed", "forked")
+}
+
+// filledGap imports a history that lacks its first five events, which the neighbour then supplies.
+// A saved position and a durable reader stand part-way through those.
+func (w *formatWriter) filledGap() {
+	author := formatOpen(w.t, hearsay.NoListen(), hearsay.Keys(identity.Key{}, formatKey(8)))
+	w.burst(author, "filled", 5)
+	w.publish(author, "filled", "after the gap")
+	forgetful := formatOpen(w.t, hearsay.NoListen(), hearsay.Retain(hearsay.Retention{Events: 1}))
+	must(forgetful.Import(w.ctx, w.export(author, "filled")))
+
+	w.publish(w.node, "filled", "before the gap")
+	must(w.node.Import(w.ctx, w.export(forgetful, "filled")))
+	must(w.neighbour.Import(w.ctx, w.export(author, "filled")))
+	eventually(w.t, "the gap is filled in", func() bool {
+		// A reader that comes before the neighbour's advert is told of the gap.
+		sub := w.subscribe(w.node, "filled", hearsay.FromStart())
+		defer sub.Close()
+		for {
+			if event, err := sub.Next(w.ctx); err != nil || string(event.Data) == "after the gap" {
+				return err == nil
+			}
+		}
+	})
+	sub := w.subscribe(w.node, "filled", hearsay.Durable("latecomer"), hearsay.FromStart())
+	w.Positions["filled"] = w.until(sub, "number 1").Position().String()
+	w.until(sub, "number 3")
+	w.Topics, w.Durables["latecomer"] = append(w.Topics, "filled"), "filled"
 }
 
 // ownedTopics returns the one that has a grant and a revocation.
