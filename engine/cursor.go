@@ -75,7 +75,9 @@ type Cursor interface {
 	// Lag returns how many events in the log are still to be read, or reported as a gap.
 	// After Stop it counts only those before the end.
 	Lag() uint64
-	// Stop makes the present end of the log the cursor's end.
+	// Stop makes the present end of the log the cursor's end. Events that are awaited
+	// and that no holder within reach supplies end it sooner, unless it is not durable
+	// and has yet to be read: then they are reported as a gap.
 	Stop()
 	// Close releases the cursor. A durable reader keeps its position.
 	Close()

@@ -26,6 +26,8 @@ const (
 	// slowly. Runs that were asked for are free, since the log paces those.
 	workRate  = 10_000
 	workBurst = 1 << 17
+	// inflatedPerUnit bytes take about a unit of work to decompress.
+	inflatedPerUnit = 32 << 10
 	// maxTaken is the most frames that go to the state machine at once.
 	maxTaken = 64
 )
@@ -149,10 +151,11 @@ func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link) error {
 	for {
 		var err error
 		work := 0
-		for more := true; more; more = err == nil && len(frames) < maxTaken && reader.Buffered() {
+		for more := true; more; more = err == nil && len(frames) < maxTaken && work < workRate/10 && reader.Buffered() {
 			var frame wire.Frame
+			before := reader.Inflated()
 			if frame, err = reader.Read(); err == nil {
-				frames, work = append(frames, frame), work+workOf(frame)
+				frames, work = append(frames, frame), work+workOf(frame)+int((reader.Inflated()-before)/inflatedPerUnit)
 			}
 		}
 		l.heard.Store(false)

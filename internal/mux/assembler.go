@@ -17,7 +17,8 @@ type assembler struct {
 	// promised is the size of their bodies.
 	promised int
 	// kept are the parts that this stream's Hello named, until they are resumed.
-	kept []*part
+	kept     []*part
+	inflated uint64
 }
 
 type arrival struct {
@@ -56,7 +57,7 @@ func (a *assembler) add(s *wire.Slice) (bundle []byte, sofar *wire.Arriving, err
 	if bundle, err = inflate(b.head, b.data); err != nil {
 		return nil, nil, breach("a bundle does not inflate: %v", err)
 	}
-	if len(bundle) == 0 {
+	if a.inflated += uint64(len(bundle)); len(bundle) == 0 {
 		return nil, nil, breach("a bundle holds no frame")
 	}
 	return bundle, nil, nil

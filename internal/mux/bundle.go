@@ -16,6 +16,8 @@ const (
 	MaxBundleBytes = 48 << 20
 	// maxPreviews of them are set aside for previews.
 	maxPreviews = 8
+	// One gives way to another topic's only after previewIdle, since what was sent of it is then wasted.
+	previewIdle = 10_000 * millisecond
 )
 
 // bundle is the first frames of a lane, on their way in slices. Or it is a preview: the
@@ -28,7 +30,8 @@ type bundle struct {
 	sent    int
 	frames  int
 	// sum, on a preview, is of the bytes sent. They came unverified, so the run takes over only if it matches.
-	sum hash.Hash
+	sum    hash.Hash
+	usedAt int64
 }
 
 // slice returns the next slice, of at most size bytes.
@@ -111,13 +114,13 @@ func (bs *bundles) previewOf(topic identity.Topic) int {
 }
 
 // preview returns the bundle that passes on what is new in a, or nil if nothing is or there is no room.
-func (bs *bundles) preview(a *wire.Arriving) *bundle {
+func (bs *bundles) preview(a *wire.Arriving, now int64) *bundle {
 	if a.Key == (wire.PartKey{}) || a.Size > messages.MaxRunBytes || len(a.Start) <= bs.kept[a.Key].Length {
 		return nil
 	}
 	i := bs.previewOf(a.Topic)
 	if i < 0 && len(bs.previews) == maxPreviews {
-		return bs.replacePreview(slices.IndexFunc(bs.previews, func(p *bundle) bool { return p.frames == 0 }), a)
+		return bs.replacePreview(slices.IndexFunc(bs.previews, func(p *bundle) bool { return p.frames == 0 && now-p.usedAt > previewIdle }), a)
 	}
 	if i < 0 {
 		return bs.openPreview(bs.newID(), a)

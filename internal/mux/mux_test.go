@@ -206,3 +206,29 @@ func TestALinkOfVersionOneCarriesOnlyWholePlainFrames(t *testing.T) {
 		t.Fatalf("%d bytes went and %d came back; want %d and none", p.b.read, p.a.read, want)
 	}
 }
+
+// After a reset, a relay may be offered the start of a run that it has already queued whole.
+func TestAPreviewBehindItsOwnRunIsNotSent(t *testing.T) {
+	p, run := newPair(t, slow), runOf(t, noise(100_000))
+	p.a.writer.Add(&wire.Entry{Run: run})
+	for range 5 {
+		p.step()
+	}
+	p.connect(wire.Version)
+	p.a.writer.Add(&wire.Entry{Run: run})
+	p.a.writer.Add(&wire.Arriving{Topic: run.Topic, Key: wire.SumOf(run.Bytes()), Size: len(run.Bytes()), Start: run.Bytes()[:90_000]})
+	p.finish(run)
+	p.requireRead(1.02, run)
+}
+
+func TestAReaderCountsWhatItInflates(t *testing.T) {
+	p, random, plain := newPair(t, slow), runOf(t, noise(100_000)), runOf(t, make([]byte, 100_000))
+	p.a.writer.Add(&wire.Entry{Run: random})
+	if p.finish(random); p.b.reader.Inflated() != 0 {
+		t.Fatalf("%d random bytes count as inflated", p.b.reader.Inflated())
+	}
+	p.a.writer.Add(&wire.Entry{Run: plain})
+	if p.finish(plain); p.b.reader.Inflated() < uint64(len(plain.Bytes())) {
+		t.Fatalf("only %d of %d bytes count as inflated", p.b.reader.Inflated(), len(plain.Bytes()))
+	}
+}

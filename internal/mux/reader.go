@@ -108,6 +108,9 @@ func (r *Reader) unbundle() (wire.Frame, error) {
 	return frame, err
 }
 
+// Inflated returns how many bytes have come of decompression, which is work that the peer did not pay for with bytes.
+func (r *Reader) Inflated() uint64 { return r.assembler.inflated }
+
 // Buffered reports whether a whole frame has already arrived, so that Read would not wait.
 func (r *Reader) Buffered() bool {
 	have, _ := r.in.Peek(r.in.Buffered())

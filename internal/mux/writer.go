@@ -64,10 +64,11 @@ func (w *Writer) Add(frame wire.Frame) {
 		w.queue.add(frame, w.pace.turn)
 		return
 	}
-	if !w.paced {
+	if !w.paced || w.Holds(wire.TopicLane(arriving.Topic)) { // its own run may be waiting there
 		return
 	}
-	if b := w.bundles.preview(arriving); b != nil {
+	if b := w.bundles.preview(arriving, w.clock()); b != nil {
+		b.usedAt = w.clock()
 		w.queue.add(frame, w.pace.turn).preview = b
 	}
 }

@@ -21,6 +21,8 @@ type Cursor struct {
 	openedAt      int64
 	missed        missedList
 	err           error
+	// snapshot says that it was stopped before it had begun to read, as an export is. It accounts for its whole log.
+	begun, snapshot bool
 
 	wake    func()
 	waiting bool
@@ -68,7 +70,7 @@ func (c *Cursor) readable() bool {
 
 func (c *Cursor) prompt() {
 	c.passOver()
-	if c.waiting && (c.err != nil || len(c.missed.gaps) > 0 || c.readable()) {
+	if c.waiting && (c.err != nil || len(c.missed.gaps) > 0 || c.readable() || c.stranded()) {
 		if c.waiting = false; c.wake != nil {
 			c.t.n.call(c.wake)
 		}
@@ -81,12 +83,16 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	if c.err != nil {
 		return nil, false, c.err
 	}
+	c.begun = true
 	if len(c.missed.gaps) > 0 {
 		for _, gap := range c.missed.take() {
 			items = append(items, c.gapItem(gap))
 		}
 		items[len(items)-1].At = position(c.at)
 		return items, true, nil
+	}
+	if c.stranded() {
+		return nil, false, io.EOF
 	}
 	var entries []*journal.Entry
 	for steps := 0; len(c.missed.gaps) == 0 && c.readable() && steps < maxSteps && (maxBytes > 0 || len(items) == 0); steps++ {
@@ -118,7 +124,7 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 		maxBytes -= int(entries[0].Size)
 		c.at.Entry, c.at.Seq, c.at.Count, entries = entries[0].Pos+1, 0, entries[0].Count, entries[1:]
 	}
-	more = len(c.missed.gaps) > 0 || c.readable()
+	more = len(c.missed.gaps) > 0 || c.readable() || c.stranded()
 	c.waiting = !more
 	return items, more, nil
 }
@@ -226,6 +232,7 @@ func (c *Cursor) Lag() uint64 {
 func (c *Cursor) Stop() {
 	if c.err == nil && c.end == never {
 		c.end, c.endCount = c.t.log.Synced, c.t.log.SyncedCount
+		c.snapshot = !c.begun && c.stored == nil
 		c.t.touch()
 	}
 }

@@ -37,11 +37,24 @@ func (c *Cursor) awaitedFill() *fill {
 	return nil
 }
 
+// stranded reports whether a stopped cursor ends here, before events that no holder within reach
+// supplies. They have not been given up, so a reader that resumes may still get them.
+func (c *Cursor) stranded() bool {
+	if c.end == never {
+		return false
+	}
+	f := c.awaitedFill()
+	return f != nil && f.exhaustedAt >= c.openedAt
+}
+
 // detour is for a cursor that has come to gap. It reports whether a fill takes the gap's place.
 func (c *Cursor) detour(gap *journal.Entry) bool {
 	f := c.t.fills.at(c.log, gap.Pos)
-	if f == nil && len(c.gapsOf(gap)) > 0 {
-		f = c.t.fills.reopen(c.log, gap.Pos)
+	if f == nil {
+		gaps := c.t.fills.gapsTogether(c.log, gap.Pos)
+		if slices.ContainsFunc(gaps, func(e *journal.Entry) bool { return len(c.gapsOf(e)) > 0 }) {
+			f = c.t.fills.reopen(c.log, gaps)
+		}
 	}
 	switch {
 	case f == nil || !c.needs(f):

@@ -159,14 +159,14 @@ func (f *feed) fill(out Outbox, p portion) (weight int) {
 		}
 		out.Add(got.cut)
 	}
-	if f.tell {
-		f.sendHeads(out)
-	}
 	if f.preview && len(got.frames) == 0 { // or it would replace the preview that one of those runs goes on from
 		f.preview = false
 		if f.flowing() && f.pos == t.log.End && t.arriving != nil && t.arrivingFrom.link != f.link {
 			out.Add(t.arriving)
 		}
+	}
+	if f.tell {
+		f.sendHeads(out)
 	}
 	f.prompt()
 	if t.heldUp {

@@ -1,7 +1,10 @@
 package protocol
 
 import (
+	"slices"
+
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -31,8 +34,11 @@ type fill struct {
 	goal     *goal
 	search   *search
 	complete bool
-	// gaveUpAt, unless 0, frees the readers that had opened by then. exhaustedAt does that for stopped ones.
+	// gaveUpAt, unless 0, frees the readers that had opened by then. exhaustedAt does that for snapshots, and ends other stopped readers.
 	gaveUpAt, exhaustedAt int64
+	// asked are the carriers that gaveUpAt rests on, less those that have left the map since. That was last seen as graph.
+	asked []identity.Node
+	graph *directory.Graph
 }
 
 // missing is one publisher's part of a fill.
@@ -65,17 +71,37 @@ func (f *fill) lostBefore() bool { return f.log.Flags&flagGivenUp != 0 }
 
 // frees reports whether a reader that has read all there is in the fill should go on without the rest.
 func (f *fill) frees(c *Cursor) bool {
-	return f.complete || f.gaveUpAt >= c.openedAt || c.end != never && f.exhaustedAt >= c.openedAt ||
+	return f.complete || f.gaveUpAt >= c.openedAt || c.snapshot && f.exhaustedAt >= c.openedAt ||
 		f.lostBefore() && (c.isStored() || f.t.n.Health() != nil)
 }
 
-func (f *fill) giveUp(reason messages.GapReason) {
+// giveUp takes the verdict of a search.
+func (f *fill) giveUp(s *search, reason messages.GapReason) {
 	if !f.lostBefore() || reason == messages.GapRetention {
 		f.reason = reason
 	}
 	f.log.SetFlags(flagGivenUp)
-	f.search, f.gaveUpAt = nil, f.t.n.now
+	f.search, f.gaveUpAt, f.asked, f.graph = nil, f.t.n.now, nil, s.graph
+	f.t.fills.silent, f.t.fills.silentAt = nil, f.t.n.now
+	for _, src := range s.carriers {
+		if f.asked = append(f.asked, src.node); src.pending() {
+			f.t.fills.silent = append(f.t.fills.silent, src.node)
+		}
+	}
 	f.t.touch()
+}
+
+// reconsider withdraws the verdict from the readers that have yet to be told, once there is a carrier that was not asked.
+func (f *fill) reconsider() {
+	graph := f.t.n.graph
+	if f.gaveUpAt == 0 || f.graph == graph {
+		return
+	}
+	carriers := graph.Carriers(wire.KeyOf(f.t.id))
+	if slices.ContainsFunc(carriers, func(node identity.Node) bool { return !slices.Contains(f.asked, node) }) {
+		f.gaveUpAt, f.exhaustedAt = 0, 0
+	}
+	f.asked, f.graph = carriers, graph
 }
 
 // revive notes that a holder is back. If it goes away again, the wait starts anew.
@@ -89,6 +115,7 @@ func (f *fill) serve() (ahead bool) {
 	if f.complete {
 		return false
 	}
+	f.reconsider()
 	t, wanted := f.t, false
 	for _, c := range t.cursors {
 		if c.isBefore(f) && c.needs(f) {
@@ -101,6 +128,9 @@ func (f *fill) serve() (ahead bool) {
 		return ahead
 	case f.search == nil:
 		f.search = t.newSearch(f.log, f.goal)
+		if f.lostBefore() && t.n.now-t.fills.silentAt < silentAfter {
+			f.search.doubted = t.fills.silent
+		}
 	}
 	if f.search.look() {
 		f.judgeSearch(f.search)
@@ -122,7 +152,7 @@ func (f *fill) judgeSearch(s *search) {
 		if !f.lostBefore() {
 			f.t.countMissed(s.left, loss.reason)
 		}
-		f.giveUp(loss.reason)
+		f.giveUp(s, loss.reason)
 	}
 }
 
@@ -153,7 +183,22 @@ func (f *fill) startChains() {
 	for _, span := range f.spans {
 		f.log.Track(span.Publisher(), f.t.grantOf(span.Publisher()))
 		if span.From > 1 {
-			f.log.Skip(wire.Mark{Seq: span.From - 1, Time: span.To.Time, Head: span.To.Head}, 0)
+			f.log.Skip(wire.Mark{Seq: span.From - 1, Time: span.To.Time, Head: span.To.Head}, f.bornBefore(span))
 		}
 	}
+}
+
+// bornBefore returns the Born of the event before a span. The fill goes on from that,
+// or a reader from "now" that got that event could skip the next.
+func (f *fill) bornBefore(span missing) int64 {
+	c := f.parent.Chain(span.Publisher())
+	if span.From-1 <= c.Floor.Seq {
+		return c.FloorBorn
+	}
+	if pos, err := f.parent.Find(c, span.From-1); err == nil {
+		if entries, err := f.parent.Entries(pos); err == nil {
+			return entries[0].Born
+		}
+	}
+	return span.born
 }

@@ -14,8 +14,9 @@ const (
 	// fillBits are zero in a main log's ID. A fill has the same ID with those set at
 	// random, so that a position in one that was dropped means nothing in the next.
 	fillBits = 1<<24 - 1
-	// maxFills is how many gaps of a topic can be awaited, or filled in, at once. Further ones stay.
-	maxFills = 64
+	// A topic has at most maxFills, of which maxOpenFills may be incomplete. Further gaps stay.
+	maxFills     = 1024
+	maxOpenFills = 64
 )
 
 // fills are those of one topic. The gaps in a fill can have fills too.
@@ -24,10 +25,16 @@ type fills struct {
 	all []*fill
 	// past, unless nil, is the one for what lies behind the floor.
 	past *fill
+	// silent are the carriers that had not answered when a fill was last given up, at silentAt.
+	silent   []identity.Node
+	silentAt int64
 }
 
 // of returns the fill whose log that is, or nil for the main log.
 func (fs *fills) of(log *journal.Log) *fill {
+	if log == fs.t.log {
+		return nil
+	}
 	for _, f := range fs.all {
 		if f.log == log {
 			return f
@@ -152,18 +159,30 @@ func eventsBehindFloor(log *journal.Log) (count uint64) {
 	return count
 }
 
-// reopen starts a fill for a gap that was given up, in case a holder has returned. It takes in
-// the gaps that follow at once, since an import's are closed under causality only together.
-func (fs *fills) reopen(log *journal.Log, pos uint64) *fill {
-	var gaps []*journal.Entry
-	for ; pos < log.End && len(gaps) < maxPublishers && fs.over(log, pos) == nil; pos++ {
+// gapsTogether returns the gap at pos, and those after it that must be filled with it. An import
+// has one for each publisher, and only together are they closed under causality.
+func (fs *fills) gapsTogether(log *journal.Log, pos uint64) (gaps []*journal.Entry) {
+	named := map[identity.Engine]bool{}
+	for ; pos < log.End && fs.over(log, pos) == nil; pos++ {
 		entries, err := log.Entries(pos)
-		if err != nil || entries[0].Kind != journal.Gap || entries[0].Forgotten > 0 || len(gaps) > 0 && entries[0].Reason != gaps[0].Reason {
+		if err != nil || entries[0].Kind != journal.Gap || entries[0].Forgotten > 0 || len(entries[0].Spans) == 0 {
 			break
 		}
-		gaps = append(gaps, entries[0])
+		e := entries[0]
+		if e.Reason != messages.GapRetention || len(e.Spans) > 1 || named[e.Spans[0].Publisher()] {
+			if len(gaps) == 0 {
+				gaps = append(gaps, e)
+			}
+			break
+		}
+		gaps, named[e.Spans[0].Publisher()] = append(gaps, e), true
 	}
-	if len(gaps) == 0 || fs.t.n.Health() != nil {
+	return gaps
+}
+
+// reopen starts a fill for gaps that were given up, in case a holder has returned.
+func (fs *fills) reopen(log *journal.Log, gaps []*journal.Entry) *fill {
+	if fs.t.n.Health() != nil {
 		return nil
 	}
 	f := fs.open(log, gaps)
@@ -175,7 +194,13 @@ func (fs *fills) reopen(log *journal.Log, pos uint64) *fill {
 
 // makeRoom reports whether there can be another fill, for which it may drop one that holds nothing and has no reader.
 func (fs *fills) makeRoom() bool {
-	if len(fs.all) < maxFills {
+	open := 0
+	for _, f := range fs.all {
+		if !f.complete {
+			open++
+		}
+	}
+	if len(fs.all) < maxFills && open < maxOpenFills {
 		return true
 	}
 	i := slices.IndexFunc(fs.all, func(f *fill) bool { return f != fs.past && f.isEmpty() && f.search == nil })
@@ -206,7 +231,7 @@ func (fs *fills) abandon(f *fill) {
 	for fs.t.trimOldest(f.log, never) {
 	}
 	for _, c := range fs.t.cursors {
-		if c.log == f.log || c.standsAt(f) && !f.lostBefore() {
+		if c.log == f.log || c.standsAt(f) {
 			c.leave(f, floorMark, messages.GapRetention)
 		}
 	}

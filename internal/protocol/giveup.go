@@ -10,8 +10,12 @@ import (
 
 // This file alone decides when events are given up. docs/guarantees.md has the rules.
 
-// defaultGapAfter is how long later events wait for ones that no holder can be reached for.
-const defaultGapAfter = 60 * second
+const (
+	// defaultGapAfter is how long later events wait for ones that no holder can be reached for.
+	defaultGapAfter = 60 * second
+	// resetGrace is how long events that were given up before are awaited from a node that left while it was being asked.
+	resetGrace = 15 * second
+)
 
 // wait is what a search must remember in order to know when to give up.
 type wait struct {
@@ -60,7 +64,7 @@ func (s *search) verdict(later, lostBefore bool) *loss {
 	switch {
 	case least == nil:
 		return nil
-	case lostBefore, s.trimmedEverywhere(least):
+	case lostBefore && (s.reachedAt == s.startedAt || now >= s.reachedAt+resetGrace), s.trimmedEverywhere(least):
 		return least
 	case !s.t.when(s.giveUpAt()):
 		s.lookAt = min(s.lookAt, s.giveUpAt())
@@ -135,7 +139,7 @@ func (s *search) giveUp(l *loss) {
 	}
 	t.countMissed(countUpTo(s.log, l.marks), l.reason)
 	if f := t.appendLoss(s.log, l); f != nil {
-		f.giveUp(l.reason)
+		f.giveUp(s, l.reason)
 	}
 	s.moved()
 }

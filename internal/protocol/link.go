@@ -35,6 +35,8 @@ type link struct {
 	unsent   int     // the weight of queue and of the outbox, less runs
 	feeds    []*feed // those with something to send, served in turn
 	relayed  int     // its feeds of topics that are not this node's own
+	// previewing are its parents whose runs were last passed on while they arrived.
+	previewing [maxPreviews]*parent
 
 	lastID, lastPeerID uint64 // of Subscribe and Unsubscribe
 	// leaving are the Unsubscribes whose acks raise TopicUnsubscribed.

@@ -85,6 +85,7 @@ func (c *Cursor) lose(log *journal.Log, e *journal.Entry, count uint64) {
 	case log == c.t.log && e.Pos >= c.end:
 	case e.Kind == journal.Gap:
 		for _, gap := range c.gapsOf(e) {
+			gap.Reason = messages.GapRetention // or it could still have been filled in
 			c.missed.add(gap)
 		}
 	case e.Kind == journal.Events && !c.skips(e.Born, e.Spans[0].To.Time):

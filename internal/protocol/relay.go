@@ -1,11 +1,17 @@
 package protocol
 
 import (
+	"slices"
+
 	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
 )
 
 // A relay has no readers of its own, so it takes a backlog when a child lacks it,
 // and no faster than the child does. The backlog then crosses each link once.
+
+// maxPreviews is how many runs from one link are passed on while they arrive.
+const maxPreviews = 8
 
 // previewing is the run that is on its way over a slow link.
 type previewing struct {
@@ -88,7 +94,7 @@ func (t *topic) leadOverChildren(parent *link) int64 {
 // would take the silence for a fault. They are sent one parent's at a time.
 func (p *parent) onArriving(a *wire.Arriving) {
 	t, now := p.t, p.t.n.now
-	if other := t.arrivingFrom; other == nil || other == p || now-other.fedAt >= busyPatience {
+	if other := t.arrivingFrom; (other == nil || other == p || now-other.fedAt >= busyPatience) && a.Size <= messages.MaxRunBytes && p.mayPreview() {
 		t.arriving, t.arrivingFrom = a, p
 		for _, f := range t.children {
 			if f.link != p.link && f.link.version >= 2 && f.flowing() {
@@ -98,6 +104,24 @@ func (p *parent) onArriving(a *wire.Arriving) {
 		}
 	}
 	p.fedAt, p.prodded, t.arrivingAt = now, false, now
+}
+
+// mayPreview reports whether the parent has one of its link's places for a preview. It takes any that has fallen idle.
+func (p *parent) mayPreview() bool {
+	places := &p.link.previewing
+	i := slices.Index(places[:], p)
+	if i < 0 {
+		i = slices.IndexFunc(places[:], func(other *parent) bool {
+			return other == nil || other.t.arrivingFrom != other || p.t.n.now-other.fedAt >= dripPatience
+		})
+	}
+	if i >= 0 && places[i] != p {
+		if places[i] != nil {
+			places[i].endArriving()
+		}
+		places[i] = p
+	}
+	return i >= 0
 }
 
 // endArriving follows whatever ends the run that the parent was sending.

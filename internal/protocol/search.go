@@ -18,6 +18,10 @@ const (
 	maxPartials = 3
 	// mapQuiet is how long the map must have stood still for "nobody has it" to be believed early.
 	mapQuiet = 300 * millisecond
+	// Fragments cannot be verified until their run is whole. So a supplier is the only one asked for
+	// firstTurn after a run, and turnPerByte for each byte since. Each turn that runs out doubles the next.
+	firstTurn   = 10 * second
+	turnPerByte = millisecond
 )
 
 // search asks the topic's carriers, nearest first, for what a log lacks of a goal. It gives nothing up.
@@ -30,9 +34,12 @@ type search struct {
 	graph    *directory.Graph
 	carriers []*source
 	sources  map[identity.Node]*source
-	// supplier sent the latest wanted bytes. Nobody else is asked while it keeps sending.
-	supplier *source
-	width    int
+	// supplier sent the latest wanted bytes. Nobody else is asked while it keeps sending, until turnEnds.
+	supplier       *source
+	turn, turnEnds int64
+	width          int
+	// doubted are the carriers that get little time to answer.
+	doubted []identity.Node
 	// pageBytes is the size of page to ask of a node that makes no transfers.
 	pageBytes int
 	// partials are the sources that may have sent part of a run, the latest last.
@@ -49,7 +56,7 @@ type search struct {
 }
 
 func (t *topic) newSearch(log *journal.Log, g *goal) *search {
-	s := &search{t: t, log: log, goal: g, sources: map[identity.Node]*source{}, width: 1, pageBytes: minPageBytes, startedAt: t.n.now, reachedAt: t.n.now}
+	s := &search{t: t, log: log, goal: g, sources: map[identity.Node]*source{}, width: 1, turn: firstTurn, pageBytes: minPageBytes, startedAt: t.n.now, reachedAt: t.n.now}
 	s.left = s.remaining()
 	return s
 }
@@ -84,7 +91,7 @@ func (s *search) forgetAnswers() {
 
 // moved notes that the log has gained, so that other carriers may now have what comes next.
 func (s *search) moved() {
-	s.left = s.remaining()
+	s.left, s.turnEnds = s.remaining(), s.t.n.now+s.turn
 	for _, src := range s.carriers {
 		src.longest = 0
 	}
@@ -124,7 +131,7 @@ func (s *search) remap(lacking []wire.Mark) {
 	for _, node := range n.graph.Carriers(wire.KeyOf(s.t.id)) {
 		src := s.sources[node]
 		if src == nil {
-			src = &source{node: node}
+			src = &source{node: node, doubted: slices.Contains(s.doubted, node)}
 			s.sources[node] = src
 		}
 		src.transfers, src.path = n.directory.Node(node).Protocol >= 2, nil
@@ -175,6 +182,11 @@ func (s *search) mapIsKnown() bool {
 	return n.now-n.graphAt > mapQuiet && !n.graphStale || n.now-s.startedAt > fetchTimeout
 }
 
+// isSupplied reports whether the supplier is sending, and still has its turn.
+func (s *search) isSupplied() bool {
+	return s.supplier != nil && s.supplier.expected(s.t.n.now) && s.t.n.now < s.turnEnds
+}
+
 func (s *search) askAround(lacking []wire.Mark) {
 	now := s.t.n.now
 	if i := slices.Index(s.carriers, s.supplier); i > 0 {
@@ -184,7 +196,8 @@ func (s *search) askAround(lacking []wire.Mark) {
 	for _, src := range s.carriers {
 		if src.expected(now) {
 			busy++
-		} else if src.pending() && (src == s.supplier || s.supplier == nil || !s.supplier.expected(now)) {
+		}
+		if src.pending() && !s.isSupplied() && (!src.expected(now) || src == s.supplier && src.pagedAt != 0) {
 			s.width = fetchWidth
 		}
 	}
@@ -201,6 +214,9 @@ func (s *search) askAround(lacking []wire.Mark) {
 		case src.pending() && quiet >= src.timeout():
 			busy++
 			src.repeats = min(src.repeats+1, 6)
+			if src.silent(now) && src.received.Bytes > 0 { // its pages have not been acknowledged, so that transfer is over
+				src.formerID, src.id, src.received = src.id, s.t.n.random.Uint64()|1, wire.Received{}
+			}
 			s.send(src, lacking)
 		case src.answered && quiet >= min(max((now-s.reachedAt)/4, fetchTimeout), maxAskEvery):
 			// It may have come by the events since. Its answer stands until it says so.
@@ -256,7 +272,7 @@ func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 		return false
 	}
 	took := now - max(src.askedAt, src.pagedAt)
-	if s.supplier != nil && s.supplier != src && s.supplier.expected(now) && s.supplier.pagedAt != 0 {
+	if s.supplier != src && s.isSupplied() && s.supplier.pagedAt != 0 {
 		src.question = question{} // with no acknowledgement, its transfer stops
 		return false
 	}
@@ -264,6 +280,12 @@ func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 	if useful {
 		if !page.More {
 			s.sizePages(src, took)
+		}
+		if s.supplier != src {
+			if s.supplier != nil && s.supplier.expected(now) && now >= s.turnEnds {
+				s.turn = min(2*s.turn, forever/4)
+			}
+			s.turnEnds = now + s.turn
 		}
 		s.supplier, s.width, s.reachedAt, s.exhausted, s.t.suppliedAt = src, 1, now, false, now
 		src.supplied, src.usefulAt, src.repeats, src.answered = true, now, 0, false
@@ -307,6 +329,9 @@ func (s *search) take(src *source, page *wire.Page) (useful, follows bool) {
 		s.moved()
 	}
 	if len(src.partial.data) > src.longest {
+		if src == s.supplier {
+			s.turnEnds += int64(len(src.partial.data)-src.longest) * turnPerByte
+		}
 		useful, src.longest = true, len(src.partial.data)
 	}
 	return useful, follows
@@ -327,7 +352,7 @@ func (s *search) salvage(src *source, late *wire.Page) *wire.Page {
 func (s *search) keepPartial(src *source) {
 	s.partials = append(slices.DeleteFunc(s.partials, func(other *source) bool { return other == src }), src)
 	if len(s.partials) > maxPartials {
-		s.partials[0].partial, s.partials = partialRun{}, s.partials[1:]
+		s.partials[0].partial, s.partials[0].longest, s.partials = partialRun{}, 0, s.partials[1:]
 	}
 }
 
@@ -341,7 +366,7 @@ func (s *search) onEmptyPage(src *source, page *wire.Page) {
 		if page.Cut != nil {
 			src.cut = s.t.goalOf(page.Cut)
 		}
-		if s.supplier == nil || !s.supplier.expected(s.t.n.now) {
+		if !s.isSupplied() {
 			s.width = fetchWidth
 		}
 		s.lookAt = 0

@@ -24,6 +24,8 @@ type source struct {
 	transfers bool
 	// supplied says that it has sent wanted events.
 	supplied bool
+	// doubted says that it has just been silent on another search, so that a reader does not wait for it at gap after gap.
+	doubted bool
 	// path is the way by which it was last heard, unless the map has changed since.
 	path []identity.Node
 	// partial outlasts the transfer that began it. Longest keeps fragments that never
@@ -61,10 +63,14 @@ func (s *source) expected(now int64) bool {
 }
 
 func (s *source) silent(now int64) bool {
-	if s.transfers {
-		return s.pending() && now-s.usefulAt >= silentAfter
+	patience := silentAfterWholeRuns
+	switch {
+	case s.doubted && !s.supplied:
+		patience = fetchTimeout
+	case s.transfers:
+		patience = silentAfter
 	}
-	return s.pending() && now-s.usefulAt >= silentAfterWholeRuns
+	return s.pending() && now-s.usefulAt >= patience
 }
 
 // partialRun puts a run together from its fragments.

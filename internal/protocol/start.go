@@ -123,6 +123,9 @@ func (t *topic) logOfPosition(at place.Place) (log *journal.Log, floorCount uint
 	}
 	// It is from a fill that retention has taken, which may have been within one that is left.
 	log, floorCount = t.log, eventsBehindFloor(t.log)
+	if past := t.fills.past; past != nil && at.Count <= eventsBehindFloor(past.log) {
+		log, floorCount = past.log, eventsBehindFloor(past.log)
+	}
 	for f := t.fills.at(log, log.First); f != nil && at.Count > floorCount; f = t.fills.at(log, log.First) {
 		log, floorCount = f.log, f.log.FloorCount
 	}

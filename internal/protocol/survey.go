@@ -19,7 +19,7 @@ const (
 	// After one that found nothing, a node waits surveyBackoff times as long as it had been quiet, up to idleSurveyEvery.
 	surveyBackoff   = 7
 	idleSurveyEvery = 600 * second
-	// arrivingPatience is how long word of a run on its way can put off fetching what a survey found.
+	// arrivingPatience is how long word of a run on its way can put off a survey, and then fetching what it found.
 	arrivingPatience = 600 * second
 	// A topic waits surveyPerPublisher between its own, for each publisher that the question must list.
 	surveyPerPublisher = 5 * millisecond
@@ -30,6 +30,8 @@ type surveying struct {
 	surveyID uint64
 	surveyAt int64
 	surveys  int
+	// putOffAt is when the next was first put off, or 0.
+	putOffAt int64
 	// surveyed is what the answer had that the log did not.
 	surveyed     *goal
 	surveyLack   uint64
@@ -60,11 +62,21 @@ func (n *Node) surveyNext() {
 	for range min(len(n.topics), 64) {
 		s.turn = (s.turn + 1) % len(n.topics)
 		t := n.topics[s.turn]
-		busy := n.now-max(t.arrivingAt, t.suppliedAt) < surveyEvery // with a backlog, on a link that a survey would slow
-		if t.listed == listedFollows && n.now >= t.surveyAt && !busy && t.survey(false) {
+		if t.listed == listedFollows && n.now >= t.surveyAt && !t.putsOffSurvey() && t.survey(false) {
 			return
 		}
 	}
+}
+
+// putsOffSurvey reports whether a backlog is coming, over a link that a survey would slow.
+// That is only a parent's word, so it does not hold for ever.
+func (t *topic) putsOffSurvey() bool {
+	now := t.n.now
+	t.putOffAt = cmp.Or(t.putOffAt, now)
+	if now-max(t.arrivingAt, t.suppliedAt) >= surveyEvery || now-t.putOffAt >= arrivingPatience {
+		t.putOffAt = 0
+	}
+	return t.putOffAt != 0
 }
 
 // survey asks one holder that is not already heard from: any, or when urgent each in turn, nearest first.

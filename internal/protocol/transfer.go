@@ -22,6 +22,8 @@ const (
 	maxTransfers     = 1024
 	maxTransferBytes = 64 << 20
 	transferIdle     = 60 * second
+	// viewedBytes is about what a transfer holds for each publisher that was asked for.
+	viewedBytes = 160
 )
 
 // A transfer queues for longer than a link does, or it would give way to any other traffic on its path.
@@ -61,7 +63,7 @@ func (all *transfers) serve(t *topic, fetch *wire.Fetch, path []identity.Node) {
 	switch asks := len(fetch.Ranges) > 0; {
 	case x == nil && !asks:
 		return
-	case x == nil:
+	case x == nil, asks && fetch.Received.Bytes > x.offset: // the latter has had pages of one that was forgotten
 		x = startTransfer(t, fetch, path)
 	case asks: // it has heard nothing for a while, and this page shows it whether any were lost
 		x.path = path
@@ -79,6 +81,7 @@ func (all *transfers) serve(t *topic, fetch *wire.Fetch, path []identity.Node) {
 func (all *transfers) trim(now int64) {
 	held := 0
 	for i, x := range slices.Backward(*all) {
+		held += len(x.view.chain) * viewedBytes
 		for _, entry := range x.ready {
 			held += wire.Weight(entry)
 		}

@@ -245,6 +245,7 @@ func TestATakeoverEndsWhenTheTreeWasOnlySlow(t *testing.T) {
 			c.delay = 600 * ms
 		}
 	}
+	s.run(30 * second) // so that the links know their round trips, and none is taken for stalled
 	total := func(count func(engine.Counters) uint64) (sum uint64) {
 		for _, n := range s.nodes {
 			sum += count(s.entry(n.name).Counters)
