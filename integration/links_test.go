@@ -144,6 +144,9 @@ func linksFlappingLargeEvent(t *testing.T) {
 	flap(t, a.link, 2*time.Second, 1.3*float64(len(event)), small, large)
 	wantLines(t, small, "tick\n")
 	wantLines(t, large, event)
+	if traffic := a.status().Traffic; traffic.SavedByResuming == 0 {
+		t.Errorf("the sender counts nothing as saved by resuming: %+v", traffic)
+	}
 }
 
 // By default libp2p's multiplexer closes a connection on which a write has waited for ten seconds.
@@ -193,7 +196,8 @@ func linksIdle(t *testing.T) {
 }
 
 func linksCompression(t *testing.T) {
-	a, b := startPair(t, proxy.Shape{BitsPerSecond: 2_000_000, Delay: 10 * time.Millisecond})
+	a := startLineNode(t, binaryPath(t), "--metrics", "0")
+	b := a.extend(t, binaryPath(t), proxy.Shape{BitsPerSecond: 2_000_000, Delay: 10 * time.Millisecond})
 	var batch strings.Builder
 	for i := range 10_000 {
 		fmt.Fprintf(&batch, `{"type":"reading","site":"north-field","device":"sensor-%03d","sequence":%d,"temperature_c":%d,"status":"ok"}`+"\n", i%50, i, 15+i%11)
@@ -202,4 +206,13 @@ func linksCompression(t *testing.T) {
 	a.pub(batch.String(), "readings")
 	wantLines(t, reader, batch.String())
 	wantAtMost(0.25 * float64(batch.Len()))
+
+	// What was sent and what was saved add up to the batch, and a little for its framing.
+	traffic := a.status().Traffic
+	if share := float64(traffic.Out+traffic.SavedByCompression) / float64(batch.Len()); share < 1 || share > 1.25 || traffic.SavedByResuming != 0 {
+		t.Errorf("for %d bytes the sender counts %+v", batch.Len(), traffic)
+	}
+	realSays(t, a.run("status"), "iB by compressing, 0 B by resuming")
+	realSays(t, a.scrape(t), `hearsay_network_saved_bytes_total{by="resuming"} 0`,
+		fmt.Sprintf(`hearsay_network_saved_bytes_total{by="compression"} %g`, float64(traffic.SavedByCompression)))
 }

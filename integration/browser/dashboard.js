@@ -123,6 +123,32 @@ export function dashboardTests(harness) {
     await shows(page.locator("#tail"), /Fork: /);
   });
 
+  test("a wait is shown until the holder returns", async (t) => {
+    const publisher = await harness.node(t);
+    const middle = await harness.node(t, { flags: ["--peer", publisher.addr, "--retain-events", "1"] });
+    const reader = await harness.node(t, { flags: ["--peer", middle.addr, "--gap-after", "forever"] });
+    const reaches = (nodes) => eventually(async () => assert.equal((await reader.api("status")).nodes, nodes));
+    await reaches(3);
+    const page = await harness.page(t, watching(middle, "log"));
+    await shows(page.locator("#tail-state"), /Following/);
+    for (const word of ["first", "second", "third"]) {
+      await publisher.api("publish", { topic: "log" }, word);
+      await shows(page.locator("#tail"), new RegExp(word));
+    }
+    const holder = (await publisher.api("status")).id.slice(-6);
+    await publisher.stop();
+    await reaches(2);
+
+    await page.goto(watching(reader, "log"));
+    await page.getByLabel("Where the tail starts").selectOption("start");
+    const wait = `Waiting\\s+log: 2 events of …${holder}, since [\\d:]+\\. No node within reach .+ No timer runs`;
+    await shows(page.locator("#findings"), new RegExp(wait));
+
+    await harness.node(t, { dir: publisher.dir, flags: ["--peer", middle.addr] });
+    await shows(page.locator("#tail"), /third[\s\S]+second[\s\S]+first/);
+    await shows(page.locator("#findings"), /No gap or fork/);
+  });
+
   test("the page answers while 100,000 events a second arrive", async (t) => {
     const node = await harness.node(t, { flags: ["--retain-bytes", "32MiB"] });
     const page = await harness.page(t, watching(node, "flood"));

@@ -2,6 +2,7 @@ package units
 
 import (
 	"math"
+	"strings"
 	"testing"
 	"time"
 )
@@ -33,6 +34,28 @@ func TestParseDuration(t *testing.T) {
 	for _, text := range []string{"", "5", "d", "-1s", "1M", "1y", "1.2.3d", "999999w"} {
 		if got, err := ParseDuration(text); err == nil {
 			t.Errorf("%q: got %v", text, got)
+		}
+	}
+}
+
+func TestParseWait(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"90s": 90 * time.Second, "2d": 48 * time.Hour, "forever": math.MaxInt64, "FOREVER": math.MaxInt64, " Forever\r\n": math.MaxInt64, //nolint:gocritic // the spaces are the point
+	} {
+		if got, err := ParseWait(text); got != want || err != nil {
+			t.Errorf("%q: got %v, %v", text, got, err)
+		}
+		if again, err := ParseWait(Wait(want)); again != want || err != nil {
+			t.Errorf("%q, written as %q: got %v, %v", text, Wait(want), again, err)
+		}
+	}
+	if got := Wait(math.MaxInt64); got != "forever" {
+		t.Errorf("the longest wait is written as %q", got)
+	}
+	for _, text := range []string{"", "60", "-1s", "never", "for ever", "forever1s", "999999w"} {
+		got, err := ParseWait(text)
+		if err == nil || !strings.Contains(err.Error(), "30s") || !strings.HasSuffix(err.Error(), "or as forever") {
+			t.Errorf("%q: got %v, %v; want an error that shows both forms", text, got, err)
 		}
 	}
 }

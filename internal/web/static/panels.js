@@ -38,7 +38,7 @@ export function summary(status, topics, history) {
     ]),
     figure("Topics", count(topics.length), `${size(stored)} retained`),
     figure("Events a second", rate(history.at(-1) ?? 0), sparkline(history)),
-    figure("Lag", lag ? alarm(lag, "warn") : "0", lag ? "events on their way" : "no events awaited"),
+    figure("Lag", lag ? alarm(lag, "warn") : "0", lag ? "events on their way" : "not behind any neighbour"),
   ];
 }
 
@@ -164,9 +164,9 @@ export function subscriptions({ subscriptions: all }) {
 /** @param {Awaited} awaited */
 function describeWait({ publisher, node, first, last, since, supplier, until }) {
   const what = [`${plural(last + 1 - first, "event")} of `, id(node ?? publisher), `, since ${time(since)}. `];
-  if (supplier) return [what, id(supplier), " is sending them."];
+  if (supplier) return [...what, id(supplier), " is sending them."];
   const end = until ? `They become a gap at ${time(until)} unless one does.` : "No timer runs.";
-  return [what, `No node within reach supplies them. ${end}`];
+  return [...what, `No node within reach supplies them. ${end}`];
 }
 
 /** @param {Topic[]} topics */
