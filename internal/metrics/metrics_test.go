@@ -57,11 +57,11 @@ func TestRealNode(t *testing.T) {
 	if problems, err := promlint.New(strings.NewReader(text)).Lint(); err != nil || len(problems) > 0 {
 		t.Errorf("%v %v", problems, err)
 	}
-	manual, err := os.ReadFile("../../docs/operating.md")
+	manual, err := os.ReadFile("../../docs/monitoring.md")
 	must(t, err)
 	for _, match := range regexp.MustCompile(`# TYPE (hearsay_\w+)`).FindAllStringSubmatch(text, -1) {
 		if !strings.Contains(string(manual), "`"+match[1]+"`") {
-			t.Errorf("docs/operating.md lacks %s", match[1])
+			t.Errorf("docs/monitoring.md lacks %s", match[1])
 		}
 	}
 
