@@ -11,7 +11,7 @@ import (
 
 // Subscription is a reader of one or more topics. Range over its Events, and
 // Close it when done. See [router.Subscription] for the rest: Next, More, Join,
-// Leave and Stats.
+// Leave, Flush and Stats.
 type Subscription = router.Subscription
 
 // Event is one verified event: its Data, Topic, Publisher, Seq and Time. See

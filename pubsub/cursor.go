@@ -71,3 +71,11 @@ func (c *cursor) Lag() uint64 {
 func (c *cursor) Ack(item engine.Item) { c.p.visit(func() { c.inner.Ack(item) }) }
 func (c *cursor) Stop()                { c.p.visit(c.inner.Stop) }
 func (c *cursor) Close()               { c.p.visit(c.inner.Close) }
+
+// Flush waits until what has been acknowledged, on any cursor, is stored. It works after Close too.
+func (c *cursor) Flush(ctx context.Context) error {
+	return c.p.await(ctx, func(done func(error)) error {
+		c.p.node.WhenStored(done)
+		return nil
+	})
+}

@@ -58,6 +58,7 @@ func (in *inbox) settle(c *claim) {
 		c.prev.upTo = c.upTo
 	case f.cursor != nil && in.options.Durable != "":
 		f.cursor.Ack(c.upTo)
+		in.acked = f.cursor
 	}
 	c.prev, c.next = nil, nil
 }

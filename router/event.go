@@ -91,6 +91,8 @@ func (e Event) Signed() *messages.Event {
 // may be acknowledged in any order, and more than once; the stored position moves
 // up to the first that is not. Once the subscription has ended it fails, and the
 // event will come again. For other subscriptions it does nothing.
+//
+// It does not wait for the disk: [Subscription.Flush] and Close do.
 func (e Event) Ack() error {
 	if e.claim == nil {
 		return nil

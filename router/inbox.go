@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -40,6 +41,7 @@ type inbox struct {
 	queue       queue
 	returned    []*claim // what closed readers had not acknowledged
 	claims      uint64
+	acked       engine.Cursor // the last that moved a stored position
 	redelivered uint64
 	broken      []*feed
 	err         error

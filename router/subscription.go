@@ -188,13 +188,17 @@ func (s *Subscription) Err() error {
 }
 
 // Close ends the subscription and discards what it has not read. A durable reader
-// keeps its position, and the rest of a group get what this one has not
-// acknowledged. Closing again does nothing.
+// keeps its position, which is on disk when Close returns, and the rest of a group
+// get what this one has not acknowledged. Closing again does nothing.
 func (s *Subscription) Close() {
 	r := s.inbox.router
 	r.control.Lock()
-	defer r.control.Unlock()
 	r.closeReader(s)
+	r.control.Unlock()
+	// A node that is closing stores the position itself.
+	if err := s.Flush(r.ctx); err != nil && !r.closing.Load() {
+		r.log.Warn("a durable reader closed before its position was stored", "error", err)
+	}
 }
 
 func (s *Subscription) end(cause error) {

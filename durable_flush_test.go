@@ -1,0 +1,43 @@
+package hearsay_test
+
+import (
+	"testing"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/store/storetest"
+)
+
+func onDisk(disk *storetest.Disk) hearsay.Option {
+	return hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk })
+}
+
+func TestAClosedDurableReadersPositionSurvivesAPowerLoss(t *testing.T) {
+	dir, disk := hearsay.Dir(t.TempDir()), storetest.NewDisk()
+	n := open(t, dir, onDisk(disk))
+	sub := n.subscribe("jobs.*", hearsay.Durable("worker"))
+	n.publishRange("jobs.a", 0, 50)
+	n.publishRange("jobs.b", 50, 100)
+	ack(t, sub.expect(numbers(0, 99)...)...)
+	sub.Close()
+	after := disk.PowerLoss(0, 0)
+	check(t, sub.Flush(within(t)))
+	check(t, n.Close())
+
+	open(t, dir, onDisk(after)).subscribe("jobs.*", hearsay.Durable("worker")).expect("99")
+}
+
+func TestFlushSaysThatAcknowledgementsWereNotStored(t *testing.T) {
+	disk := storetest.NewDisk()
+	n := open(t, hearsay.Dir(t.TempDir()), onDisk(disk))
+	sub, plain := n.subscribe("jobs", hearsay.Durable("worker")), n.subscribe("jobs")
+	n.publish("jobs", "0")
+	events := append(sub.expect("0"), plain.expect("0")...)
+	disk.SetFull(true)
+	ack(t, events...)
+	refused(t, sub.Flush(within(t)), hearsay.ErrDiskFull, `"worker"`, "may come again")
+	check(t, plain.Flush(within(t)))
+	sub.Close() // it does not wait for room
+	disk.SetFull(false)
+	eventually(t, "the position is stored", func() bool { return sub.Flush(within(t)) == nil })
+}
