@@ -84,7 +84,8 @@ func (u *unacked) ack(delivery uint64, through bool) error {
 	return nil
 }
 
-func (s *Server) unackedOf(c *call) (*unacked, error) {
+// ackingStreamOf returns the stream that a call names, if it keeps events to acknowledge.
+func (s *Server) ackingStreamOf(c *call) (*stream, error) {
 	st, err := s.streamOf(c)
 	if err != nil {
 		return nil, err
@@ -92,7 +93,7 @@ func (s *Server) unackedOf(c *call) (*unacked, error) {
 	if st.unacked == nil {
 		return nil, invalid("that subscription keeps no events to acknowledge or answer; open it with durable, group or replies")
 	}
-	return st.unacked, nil
+	return st, nil
 }
 
 func (s *Server) ack(c *call) (any, error) {
@@ -100,9 +101,13 @@ func (s *Server) ack(c *call) (any, error) {
 	if (delivery == 0) == (through == 0) {
 		c.fail("give either delivery=N for one event, or through=N for all up to it")
 	}
-	u, err := s.unackedOf(c)
+	flush := c.flag("flush")
+	st, err := s.ackingStreamOf(c)
 	if err != nil {
 		return nil, err
 	}
-	return done{}, u.ack(max(delivery, through), through > 0)
+	if err := st.unacked.ack(max(delivery, through), through > 0); err != nil || !flush {
+		return done{}, err
+	}
+	return done{}, st.sub.Flush(c.ctx())
 }

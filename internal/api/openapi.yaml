@@ -130,7 +130,7 @@ paths:
           schema: { type: string }
         - name: count
           in: query
-          description: End after this many events. With durable, group or replies, the stream stays open until they are acknowledged.
+          description: End after this many events. With durable, group or replies, the stream stays open until they are acknowledged, and a durable position is on disk.
           schema: { type: integer, minimum: 1 }
         - name: format
           in: query
@@ -226,6 +226,10 @@ paths:
           in: query
           description: The event with this delivery, and all before it.
           schema: { type: integer, minimum: 1 }
+        - name: flush
+          in: query
+          description: Respond only once a durable reader's position is on disk.
+          schema: { type: boolean }
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }

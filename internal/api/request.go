@@ -35,7 +35,7 @@ func (s *Server) request(c *call) (any, error) {
 func (s *Server) reply(c *call) (any, error) {
 	c.required("delivery")
 	delivery := c.number("delivery", 1, math.MaxInt64)
-	u, err := s.unackedOf(c)
+	st, err := s.ackingStreamOf(c)
 	if err != nil {
 		return nil, err
 	}
@@ -43,12 +43,12 @@ func (s *Server) reply(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	event, err := u.get(delivery)
+	event, err := st.unacked.get(delivery)
 	if err == nil {
 		err = event.Reply(c.ctx(), data)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return done{}, u.ack(delivery, false)
+	return done{}, st.unacked.ack(delivery, false)
 }
