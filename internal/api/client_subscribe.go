@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/lines"
 	"github.com/hearsay/hearsay/router"
 )
@@ -61,6 +62,7 @@ type Subscription struct {
 	Subscribed
 	client *Client
 	body   io.Closer
+	count  uint64
 	// One of these is nil.
 	frames *frameReader
 	lines  *lines.Reader
@@ -72,7 +74,7 @@ func (c *Client) Subscribe(ctx context.Context, options SubscribeOptions) (*Subs
 	if err != nil {
 		return nil, err
 	}
-	s := &Subscription{client: c, body: response.Body}
+	s := &Subscription{client: c, body: response.Body, count: options.Count}
 	if in := (nodeReader{ctx, response.Body}); options.JSON {
 		s.lines = lines.NewReader(in, maxItemBytes)
 	} else {
@@ -132,6 +134,24 @@ func (s *Subscription) AckThrough(ctx context.Context, n uint64) error {
 	query := url.Values{"subscription": {s.ID}}
 	set(query, "through", n)
 	return s.client.do(ctx, http.MethodPost, "ack", query)
+}
+
+// Flush waits until the acknowledgements of the first n events, which have been made, are on disk.
+func (s *Subscription) Flush(ctx context.Context, n uint64) error {
+	if n == s.count { // the stream is ending, and does so once they are
+		_, _, err := s.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		return err
+	}
+	query := url.Values{"subscription": {s.ID}, "flush": {"true"}}
+	set(query, "through", n)
+	err := s.client.do(ctx, http.MethodPost, "ack", query)
+	if errors.Is(err, hearsay.ErrInvalid) {
+		return nil // a node of the first release lacks the parameter, and its readers must go on working
+	}
+	return err
 }
 
 // Reply answers and acknowledges the nth event.

@@ -74,7 +74,10 @@ func (s *stream) send(ctx context.Context) (err error) {
 		return nil
 	}
 	// Closing now would hand the last events to the next reader.
-	return s.await(ctx, s.unacked.isEmpty)
+	if err := s.await(ctx, s.unacked.isEmpty); err != nil {
+		return err
+	}
+	return s.sub.Flush(ctx) // a clean end says that the position is stored
 }
 
 // next flushes, and waits for an event.

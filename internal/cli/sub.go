@@ -101,10 +101,10 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 	defer cancel()
 	return s.with(s.env, cmd, func(client *api.Client) error {
 		p := &printer{
-			env: s.env, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "",
+			env: s.env, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "", durable: s.options.Durable != "",
 			style: payloadStyle{terminal: s.stdout.terminal, json: s.options.JSON, raw: s.raw},
 		}
-		ctx, cancel := p.betweenFlushes(ctx)
+		ctx, cancel := p.untilFinished(ctx)
 		defer cancel()
 		s.noteDurable(ctx, client)
 		var err error
@@ -116,6 +116,6 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 		if !s.stdout.terminal {
 			defer s.showProgress(ctx, p.catchUp(client))()
 		}
-		return ending(ctx, p.print(ctx), p.written.Load(), p.count, "event")
+		return p.outcome(ctx, p.print(ctx))
 	})
 }

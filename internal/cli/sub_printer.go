@@ -23,28 +23,22 @@ const (
 // full or nothing is waiting, and acknowledges only what it has written.
 type printer struct {
 	*env
-	sub   *api.Subscription
-	style payloadStyle
-	count uint64
-	acks  bool
+	sub     *api.Subscription
+	style   payloadStyle
+	count   uint64
+	acks    bool
+	durable bool
 
 	buffer  []byte
 	read    uint64
 	written atomic.Uint64
 	// flushing is held from a write until its acknowledgement.
 	flushing sync.Mutex
-}
+	acked    uint64
 
-// betweenFlushes returns a context that ends after ctx, but not between a write and
-// its acknowledgement. So a reader that is stopped, and not killed, repeats nothing.
-func (p *printer) betweenFlushes(ctx context.Context) (context.Context, func()) {
-	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		p.flushing.Lock()
-		defer p.flushing.Unlock()
-		cancel(context.Cause(ctx))
-	})
-	return later, func() { stop(); cancel(nil) }
+	// finish sets these, once.
+	finishing sync.Once
+	unstored  error
 }
 
 func (p *printer) print(ctx context.Context) error {
@@ -99,6 +93,7 @@ func (p *printer) flush(ctx context.Context) error {
 	if err := p.sub.AckThrough(ctx, p.read); err != nil {
 		return fmt.Errorf("cannot acknowledge the last %s, which will come again: %w", units.Count(p.read-before, "event"), err)
 	}
+	p.acked = p.read
 	return nil
 }
 
