@@ -28,16 +28,26 @@ type encoder interface {
 	// event has a delivery of 0 if it needs no acknowledging.
 	event(to []byte, event *hearsay.Event, delivery uint64) []byte
 	notice(to []byte, notice *Notice) []byte
+	// heartbeat appends something that a client ignores.
+	heartbeat(to []byte) []byte
 }
 
-type ndjsonEncoder struct{ eventJSON }
+type ndjsonEncoder struct {
+	eventJSON
+	padding int // the heartbeats since the last line
+}
+
+func (e *ndjsonEncoder) endLine(to []byte) []byte {
+	e.padding = 0
+	return append(to, '\n')
+}
 
 func (e *ndjsonEncoder) event(to []byte, event *hearsay.Event, delivery uint64) []byte {
-	return append(e.append(to, event, delivery), '\n')
+	return e.endLine(e.append(to, event, delivery))
 }
 
 func (e *ndjsonEncoder) notice(to []byte, notice *Notice) []byte {
-	return append(append(to, notice.json()...), '\n')
+	return e.endLine(append(to, notice.json()...))
 }
 
 type frameEncoder struct{}

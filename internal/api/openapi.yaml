@@ -111,6 +111,10 @@ paths:
       description: |
         The subscription lasts as long as the response. The stream opens with a
         `subscribed` notice, and misses nothing published after that.
+
+        Over TCP an idle stream gets a heartbeat every 15 seconds: a space before the
+        next line of NDJSON, a comment in SSE, or the notice `{"heartbeat":{}}` in frames.
+        That notice also ends a line of spaces that no other JSON does.
       parameters:
         - name: topic
           in: query

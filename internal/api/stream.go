@@ -9,16 +9,14 @@ import (
 	"github.com/hearsay/hearsay"
 )
 
-// heartbeatEvery keeps proxies from closing an idle stream.
-const heartbeatEvery = 15 * time.Second
-
 // stream writes one subscription to one response. It flushes only when the buffer
 // is full or nothing more is waiting.
 type stream struct {
-	w         http.ResponseWriter
-	sub       *hearsay.Subscription
-	encoder   encoder
-	heartbeat string
+	w       http.ResponseWriter
+	sub     *hearsay.Subscription
+	encoder encoder
+	// beatEvery, unless 0, is the longest that it stays silent.
+	beatEvery time.Duration
 	// count, unless 0, is how many events to send.
 	count uint64
 	// shared says that it is one of a group.
@@ -26,7 +24,8 @@ type stream struct {
 	// unacked is nil unless the client acknowledges or replies.
 	unacked *unacked
 
-	buffer []byte
+	buffer  []byte
+	flushed time.Time
 }
 
 func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
@@ -37,6 +36,9 @@ func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 	}
 	if err != nil && ctx.Err() == nil {
 		s.buffer = s.encoder.notice(s.buffer, lastNotice(err))
+	}
+	if lines, ok := s.encoder.(*ndjsonEncoder); ok {
+		s.buffer = lines.endPadding(s.buffer)
 	}
 	_ = s.flush() // there is nobody left to tell
 }
@@ -86,18 +88,22 @@ func (s *stream) next(ctx context.Context, event *hearsay.Event) (err error) {
 		if err := s.flush(); err != nil {
 			return err
 		}
-		if s.heartbeat == "" {
-			*event, err = s.sub.Next(ctx)
-			return err
-		}
-		quiet, cancel := context.WithTimeout(ctx, heartbeatEvery)
+		quiet, cancel := s.untilHeartbeat(ctx)
 		*event, err = s.sub.Next(quiet)
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil || s.sub.Err() != nil {
 			return err
 		}
-		s.buffer = append(s.buffer, s.heartbeat...)
+		s.buffer = s.encoder.heartbeat(s.buffer)
 	}
+}
+
+// untilHeartbeat counts from the last write, since a proxy sees nothing else.
+func (s *stream) untilHeartbeat(ctx context.Context) (context.Context, func()) {
+	if s.beatEvery == 0 {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, s.flushed.Add(s.beatEvery))
 }
 
 // await waits for acknowledgements until enough reports true.
@@ -106,14 +112,20 @@ func (s *stream) await(ctx context.Context, enough func() bool) error {
 		if err := s.flush(); err != nil {
 			return err
 		}
+		var err error
+		quiet, cancel := s.untilHeartbeat(ctx)
 		select {
 		case <-s.unacked.changed:
-		case <-time.After(heartbeatEvery):
-			s.buffer = append(s.buffer, s.heartbeat...)
 		case <-s.sub.Done():
-			return s.sub.Err()
-		case <-ctx.Done():
-			return ctx.Err()
+			err = s.sub.Err()
+		case <-quiet.Done():
+			if err = ctx.Err(); err == nil {
+				s.buffer = s.encoder.heartbeat(s.buffer)
+			}
+		}
+		cancel()
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -124,6 +136,7 @@ func (s *stream) flush() error {
 		return nil
 	}
 	_, err := s.w.Write(s.buffer)
+	s.flushed = time.Now()
 	if s.buffer = s.buffer[:0]; cap(s.buffer) > 4*streamBuffer {
 		s.buffer = nil // one large event must not cost its size for as long as the stream lasts
 	}

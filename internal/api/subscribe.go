@@ -85,11 +85,14 @@ func (s *Server) subscribe(c *call) (any, error) {
 
 	switch format {
 	case "sse":
-		st.encoder, st.heartbeat = &sseEncoder{firstID: firstID(topics, &options, now), resumable: resumable(topics, &options)}, ":\n\n"
+		st.encoder = &sseEncoder{firstID: firstID(topics, &options, now), resumable: resumable(topics, &options)}
 	case "frames":
 		st.encoder = frameEncoder{}
 	default:
 		st.encoder = &ndjsonEncoder{}
+	}
+	if wantsHeartbeat(c.r, format) {
+		st.beatEvery = heartbeatEvery
 	}
 	c.w.Header().Set("Content-Type", mediaTypes[format])
 	c.w.Header().Set("X-Accel-Buffering", "no") // or a proxy holds events back
