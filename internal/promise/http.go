@@ -56,6 +56,11 @@ func (api openAPI) describe(subject string, value any) {
 				required = append(required, "a body")
 			}
 		case []any:
+			if key == "x-extensible-enum" { // its values are promised as an enum's are
+				api.add(subject, "enum")
+				api.describeList(subject, "enum", value)
+				continue
+			}
 			required = append(required, api.describeList(subject, key, value)...)
 			if key == "enum" {
 				attributes = append(attributes, key)
