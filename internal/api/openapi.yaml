@@ -11,7 +11,8 @@ info:
     always status 200. In a response, `topic_id` is a topic's identity, and `topic` is
     its name or, if it has none, its identity.
 
-    Later versions may add fields, notices and error codes.
+    Later versions may add fields, notices, and values to each `x-extensible-enum`,
+    such as the error codes.
 servers:
   - url: http://127.0.0.1:8080
 security:
@@ -130,7 +131,7 @@ paths:
           schema: { type: string, default: now }
         - name: after
           in: query
-          description: Begin right after this position. It needs a single topic, on the node that gave it out.
+          description: Begin right after this position. It needs a single topic, on the node that gave it out, and no `from` but the default.
           schema: { type: string }
         - name: count
           in: query
@@ -174,7 +175,7 @@ paths:
           schema: { type: boolean }
         - name: wait
           in: query
-          description: With `durable`, how long to wait for another subscription to leave it, before `durable_in_use`. It can be `0s`.
+          description: With `durable`, how long to wait for another subscription to leave it, before `durable_in_use`. It can be `0s`. Without `durable` it has no effect.
           schema: { type: string, default: 1s }
         - name: max_unacked
           in: query
@@ -448,7 +449,8 @@ components:
       type: object
       properties:
         code:
-          enum: [
+          type: string
+          x-extensible-enum: [
             bad_address, bad_name, busy, cannot_resume, closed, cross_origin, disk_full, durable_in_use, expired,
             foreign_position, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, not_found, not_granted,
             not_owner, not_replicated, slow_reader, store_failed, timeout, too_large, too_many_connections, topic_deleted,
@@ -505,8 +507,15 @@ components:
         id: { type: string }
     Notice:
       type: object
-      description: It has exactly one of subscribed, gap, fork, topic_ended and error.
-      oneOf: [{ required: [subscribed] }, { required: [gap] }, { required: [fork] }, { required: [topic_ended] }, { required: [error] }]
+      description: It has at most one of subscribed, gap, fork, topic_ended and error. Ignore one that has none.
+      oneOf:
+        - required: [subscribed]
+        - required: [gap]
+        - required: [fork]
+        - required: [topic_ended]
+        - required: [error]
+        - description: A heartbeat, or a kind that a later version adds. Only an event has a seq.
+          not: { anyOf: [{ required: [subscribed] }, { required: [gap] }, { required: [fork] }, { required: [topic_ended] }, { required: [error] }, { required: [seq] }] }
       properties:
         subscribed:
           type: object
@@ -521,7 +530,7 @@ components:
             first: { type: integer }
             last: { type: integer }
             count: { type: integer }
-            reason: { enum: [retention, unavailable, damaged, revoked, expired, overflow, unreadable] }
+            reason: { type: string, x-extensible-enum: [retention, unavailable, damaged, revoked, expired, overflow, unreadable] }
         fork:
           type: object
           description: A publisher signed two events under one seq.
@@ -640,7 +649,7 @@ components:
       properties:
         topic_id: { type: string }
         name: { type: string }
-        role: { enum: [subscriber, relay, holder] }
+        role: { type: string, x-extensible-enum: [subscriber, relay, holder] }
         parents: { type: array, items: { type: string } }
         children: { type: array, items: { type: string } }
         heads: { type: array, items: { $ref: "#/components/schemas/Ref" } }

@@ -124,7 +124,7 @@ func (s spec) compare(where string, schema object, goType reflect.Type) {
 func TestOpenAPIHasEveryErrorCode(t *testing.T) {
 	s := loadSpec(t)
 	var documented, used []string
-	for _, code := range s.at(s.root, "components", "schemas", "Error", "properties", "code")["enum"].([]any) {
+	for _, code := range s.at(s.root, "components", "schemas", "Error", "properties", "code")["x-extensible-enum"].([]any) {
 		documented = append(documented, code.(string))
 	}
 	for _, cause := range causes {

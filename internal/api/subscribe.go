@@ -33,12 +33,12 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)),
 		Start:      parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) }),
 	}
+	// A generated client sends each parameter's default, so that must count as leaving it out.
+	fromElsewhere := o.Start != messages.Start{}
 	o.Start.After = parsed(c, "after", messages.ParsePosition)
 	switch {
-	case c.query.Has("from") && c.query.Has("after"):
+	case fromElsewhere && c.query.Has("after"):
 		c.fail("from and after both say where to start; give one")
-	case c.query.Has("wait") && !c.query.Has("durable"):
-		c.fail("wait is how long to wait for a durable reader that is in use; give durable too, or leave it out")
 	case c.query.Has("durable") && o.Durable == "", c.query.Has("group") && o.Group == "":
 		c.fail("the name of a durable reader or a group is empty; give one, or leave out the parameter")
 	}

@@ -133,9 +133,6 @@ func TestASecondStreamWaitsForADurableReader(t *testing.T) {
 	if got := f.refusal("GET /v1/subscribe?topic=a&durable=d&wait=0s", nil); got.Code != "durable_in_use" {
 		t.Errorf("got %+v", got)
 	}
-	if got := f.refusal("GET /v1/subscribe?topic=a&wait=1s", nil); !strings.Contains(got.Message, "give durable too") {
-		t.Errorf("got %+v", got)
-	}
 	// The first stays for longer than the default wait.
 	defer time.AfterFunc(HandoverWait*3/2, func() { _ = first.Close() }).Stop()
 	f.subscribe("topic=a&durable=d&wait=1m").expect("1")
