@@ -58,6 +58,10 @@ var (
 	ErrNotOwner = messages.ErrNotCreator
 	// ErrNoInvitation means that a topic is private and this node has not joined it.
 	ErrNoInvitation = router.ErrNoInvitation
+	// ErrUnknownNode means that no known node has that name or ID.
+	ErrUnknownNode = engine.ErrUnknownNode
+	// ErrInUse means that a node to be forgotten is online, or that a topic has readers or publishes under way.
+	ErrInUse = engine.ErrInUse
 	// ErrUnknownTopic means that no advert of the topic has reached this node.
 	ErrUnknownTopic = messages.ErrUnknownTopic
 	// ErrTopicDeleted means that the topic's owner has deleted it.

@@ -20,10 +20,12 @@ type Node struct {
 	dir       *datadir.Dir
 	transport *transport.Transport
 	pubsub    *pubsub.PubSub
-	insides   inside.PubSub
 	router    *router.Router
-	owner     *owner.Owner
-	bridges   []*bridge.Bridge
+	// routerInsides and insides are what the two engines do not export.
+	routerInsides inside.Router
+	insides       inside.PubSub
+	owner         *owner.Owner
+	bridges       []*bridge.Bridge
 
 	closers   []func() error // in order of opening
 	closeOnce sync.Once

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/datadir"
@@ -14,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/introduce"
 	"github.com/hearsay/hearsay/internal/logging"
 	"github.com/hearsay/hearsay/internal/owner"
+	"github.com/hearsay/hearsay/internal/roster"
 	"github.com/hearsay/hearsay/internal/store"
 	"github.com/hearsay/hearsay/internal/transport"
 	"github.com/hearsay/hearsay/pubsub"
@@ -42,7 +44,7 @@ func Open(ctx context.Context, options ...Option) (*Node, error) {
 		}
 	}
 	if config.Parts != nil {
-		*config.Parts = hook.Parts{Dir: n.dir, Transport: n.transport, PubSub: n.pubsub}
+		*config.Parts = hook.Parts{Dir: n.dir, Transport: n.transport, PubSub: n.pubsub, Limits: n.routerInsides.Limits()}
 	}
 	return n, nil
 }
@@ -62,6 +64,11 @@ func (n *Node) loadKeys(c *hook.Config) (err error) {
 		if c.Transport.Key, err = transport.KeyOf(c.Transport.Host); err != nil {
 			return err
 		}
+	}
+	c.PubSub.Temporary = n.dir == nil && c.Transport.Key.IsZero() && c.PubSub.Name == ""
+	if c.PubSub.Name == "" {
+		host, _ := os.Hostname() // with none, the node goes by the end of its ID
+		c.PubSub.Name = roster.NameFrom(host)
 	}
 	if c.Transport.Key, _, err = n.key("node", c.Transport.Key); err != nil {
 		return err
@@ -136,11 +143,10 @@ func (n *Node) startEngines(c *hook.Config) (err error) {
 		})
 		n.closers = append(n.closers, func() error { stop(); return nil })
 	}
-	routerInsides, err := inside.Of[inside.Router](n.router.Engine())
-	if err != nil {
+	if n.routerInsides, err = inside.Of[inside.Router](n.router.Engine()); err != nil {
 		return err
 	}
-	n.owner, err = owner.New(routerInsides, n.pubsub, n.dir)
+	n.owner, err = owner.New(n.routerInsides, n.pubsub, n.dir)
 	return err
 }
 

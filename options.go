@@ -1,6 +1,7 @@
 package hearsay
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/roster"
 	"github.com/hearsay/hearsay/internal/transport"
 )
 
@@ -24,6 +26,16 @@ func option(set func(*hook.Config)) Option { return hook.Make[Option](set) }
 // Dir keeps the node's keys and events in a directory, which is created if need
 // be. A publish that has returned then survives a crash or a power loss.
 func Dir(path string) Option { return option(func(c *hook.Config) { c.Dir = &path }) }
+
+// Name is what people see of the node, here and on others, in place of the host's name: up to
+// 64 bytes of printable text, with no ~. It is a label, and proves nothing.
+//
+// A node with no Name, and no [Dir], [Keys] or [Host] to keep its ID, is temporary:
+// the others do not remember it once it has gone.
+func Name(name string) Option {
+	name, err := roster.CleanName(name)
+	return option(func(c *hook.Config) { c.PubSub.Name, c.Err = name, cmp.Or(c.Err, err) })
+}
 
 // Peers keeps the node connected to others, and redials them for ever. Each
 // address is one of a node's [Node.Addrs].

@@ -1,17 +1,24 @@
 package hearsay
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 )
 
-// Peer is a node that is connected, that this one keeps dialling, or both.
+// Peer is a node that is connected, that this one keeps dialling, or that was a neighbour until it went offline.
 type Peer struct {
 	_ [0]func() // forbids ==, so that any kind of field can be added
 
 	ID identity.Node `json:"id"`
-	// Addr is the far end of the connection, or else the address that was given.
+	// Name and Since are as in its [KnownNode], if it is one.
+	Name  string    `json:"name,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	// Addr is the far end of the connection, or else the address that was given, or else only the ID.
 	Addr string `json:"addr"`
 	// Connected says that events can flow, and Stalled that it has gone silent all the same.
 	Connected bool `json:"connected"`
@@ -28,7 +35,9 @@ type Peer struct {
 	// is the first release's, which neither shares a slow link fairly nor resumes or compresses.
 	Protocol int           `json:"protocol,omitzero"`
 	RTT      time.Duration `json:"rtt_ns"`
-	// LastError says why a configured peer is not connected, and NextTry when it is dialled next.
+	// Offline says that it was a neighbour, and that no chain of links now leads to it.
+	Offline bool `json:"offline,omitzero"`
+	// LastError says why it is not connected, and NextTry when a configured peer is dialled next.
 	LastError string    `json:"last_error,omitempty"`
 	NextTry   time.Time `json:"next_try,omitzero"`
 }
@@ -40,7 +49,32 @@ func (n *Node) Addrs() []string { return append([]string{}, n.transport.Addrs().
 func (n *Node) AddPeer(addr string) error { return n.transport.AddPeer(addr) }
 
 // RemovePeer disconnects a peer and stops dialling it. It may still dial this node.
-func (n *Node) RemovePeer(id identity.Node) { n.transport.RemovePeer(id) }
+func (n *Node) RemovePeer(id identity.Node) {
+	n.insides.Dismiss(id)
+	n.transport.RemovePeer(id)
+}
+
+// peers joins what the transport and PubSub know, by the text of their IDs.
+func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
+	byID, versions := map[identity.Node]Peer{}, n.insides.LinkVersions()
+	for _, p := range n.transport.Peers() {
+		byID[p.ID] = Peer{
+			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(table.Neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
+			Configured: p.Configured, Relayed: p.Relayed, CircuitRelay: p.CircuitRelay, Protocol: versions[p.ID], RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
+		}
+	}
+	for _, known := range table.KnownNodes {
+		p, listed := byID[known.ID]
+		if p.Offline = known.Neighbour && !known.Online && !p.Connected; p.Offline {
+			p.ID, p.Addr, p.LastError = known.ID, cmp.Or(p.Addr, "/p2p/"+known.ID.String()), cmp.Or(p.LastError, known.Reason)
+		}
+		if listed || p.Offline {
+			p.Name, p.Since = known.Name, known.Since
+			byID[known.ID] = p
+		}
+	}
+	return list(slices.SortedFunc(maps.Values(byID), func(a, b Peer) int { return cmp.Compare(a.ID.String(), b.ID.String()) }))
+}
 
 // Traffic is the bytes of every libp2p stream since the node started, before encryption.
 type Traffic struct {

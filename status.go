@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/router"
 )
 
@@ -13,12 +14,16 @@ import (
 type Status struct {
 	ID        identity.Node   `json:"id"`
 	Publisher identity.Engine `json:"publisher"`
-	Addrs     []string        `json:"addrs"`
+	// Name is as in the node's own [KnownNode].
+	Name  string   `json:"name"`
+	Addrs []string `json:"addrs"`
 	// Exposed says that strangers beyond this machine may join.
 	Exposed bool   `json:"exposed"`
 	Peers   []Peer `json:"peers"`
 	// Nodes is the number of reachable nodes, this one included.
 	Nodes int `json:"nodes"`
+	// KnownNodes are what [Node.Nodes] returns.
+	KnownNodes []KnownNode `json:"known_nodes"`
 	// Topics are those that the node reads, publishes on, relays or retains.
 	Topics        []TopicStatus              `json:"topics"`
 	Subscriptions []router.SubscriptionStats `json:"subscriptions"`
@@ -29,6 +34,8 @@ type Status struct {
 	Traffic     Traffic         `json:"traffic"`
 	// Bridges is nil for a node that has none.
 	Bridges []BridgeStatus `json:"bridges,omitempty"`
+	// Limits are those that have been reached since the node started, by name.
+	Limits []engine.Limit `json:"limits"`
 	// StoreError says why the node cannot store events just now.
 	StoreError string `json:"store_error,omitempty"`
 }
@@ -36,6 +43,8 @@ type Status struct {
 // TopicStatus is a topic's parents, children, heads and counters, and what
 // became of its events in this node's subscriptions.
 type TopicStatus struct {
+	// Topic is the name or, if none is known, the identity.
+	Topic string `json:"topic"`
 	engine.RoutingEntry
 	// Subscriptions names those on the topic, in order of subscribing.
 	Subscriptions []string `json:"subscriptions"`
@@ -57,24 +66,14 @@ func (n *Node) Health() error {
 // Status returns a snapshot of the node.
 func (n *Node) Status() Status {
 	table, stats := n.pubsub.RoutingTable(), n.router.Stats()
+	self := table.KnownNodes[slices.IndexFunc(table.KnownNodes, func(k KnownNode) bool { return k.Self })]
 	return Status{
-		ID: n.ID(), Publisher: n.PublisherID(), Addrs: n.Addrs(), Exposed: n.transport.Exposed(),
-		Peers: n.peers(table.Neighbours), Nodes: table.Nodes,
+		ID: n.ID(), Publisher: n.PublisherID(), Name: self.Name, Addrs: n.Addrs(), Exposed: n.transport.Exposed(),
+		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), StoreError: table.StoreError,
-		Bridges: n.bridgeStatuses(),
+		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits),
 	}
-}
-
-func (n *Node) peers(neighbours []engine.Neighbour) []Peer {
-	peers, versions := []Peer{}, n.insides.LinkVersions()
-	for _, p := range n.transport.Peers() {
-		peers = append(peers, Peer{
-			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
-			Configured: p.Configured, Relayed: p.Relayed, CircuitRelay: p.CircuitRelay, Protocol: versions[p.ID], RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
-		})
-	}
-	return peers
 }
 
 // topicStatuses joins what the two engines say of each topic.
@@ -94,6 +93,7 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 	topics := make([]TopicStatus, 0, len(byID))
 	for _, t := range byID {
 		t.Parents, t.Children, t.Heads, t.Subscriptions = list(t.Parents), list(t.Children), list(t.Heads), list(t.Subscriptions)
+		t.Topic, t.Publishers = cmp.Or(t.Name, t.TopicID.String()), list(t.Publishers)
 		topics = append(topics, t)
 	}
 	slices.SortFunc(topics, func(a, b TopicStatus) int {

@@ -2,9 +2,11 @@ package hearsay
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/private"
 )
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
@@ -80,4 +82,28 @@ func (n *Node) Revoke(ctx context.Context, topic string, publisher identity.Engi
 // Its subscribers get [ErrTopicDeleted].
 func (n *Node) DeleteTopic(ctx context.Context, topic string) error {
 	return n.owner.Delete(ctx, topic)
+}
+
+// Forgotten is what [Node.ForgetTopic] dropped.
+type Forgotten struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	Events uint64 `json:"events"`
+	// Unconfirmed of them were this node's own, and no other node was known to hold them.
+	Unconfirmed uint64 `json:"unconfirmed"`
+}
+
+// ForgetTopic drops this node's log of a named topic, which frees its place and its disk. Other nodes
+// keep theirs, and if this one publishes on it again it goes on from its last seq.
+// It fails with [ErrInUse] while the topic has readers, durable ones included.
+func (n *Node) ForgetTopic(ctx context.Context, topic string) (dropped Forgotten, err error) {
+	id, _, err := private.ParseTopic(topic)
+	if err != nil {
+		return dropped, err
+	}
+	if dropped.Events, dropped.Unconfirmed, err = n.insides.ForgetTopic(ctx, id); err != nil {
+		return Forgotten{}, fmt.Errorf("cannot forget %.80q: %w", topic, err)
+	}
+	n.routerInsides.ForgetTopic(id)
+	return dropped, nil
 }

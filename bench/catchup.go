@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/bench"
 )
 
 const (
@@ -20,16 +20,10 @@ const (
 
 var onTCP = hearsay.Listen("/ip4/127.0.0.1/tcp/0")
 
-func payload() []byte {
-	data := make([]byte, payloadSize)
-	_, _ = rand.Read(data)
-	return data
-}
-
-func publish(ctx context.Context, node *hearsay.Node, data []byte, events int) error {
+func publish(ctx context.Context, node *hearsay.Node, payload func() []byte, events int) error {
 	publisher, err := node.NewPublisher(subject)
 	for i := 0; err == nil && i < events; i++ {
-		err = publisher.Publish(ctx, data)
+		err = publisher.Publish(ctx, payload())
 	}
 	if err != nil {
 		return err
@@ -75,7 +69,7 @@ func catchUp(ctx context.Context) (got figures, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := errors.Join(publish(ctx, node, payload(), events), node.Close()); err != nil {
+		if err := errors.Join(publish(ctx, node, bench.NewNoise(payloadSize).Next, events), node.Close()); err != nil {
 			return nil, err
 		}
 	}
@@ -118,8 +112,8 @@ func replay(ctx context.Context) (got figures, err error) {
 	if err == nil {
 		err = n.join(ctx, false, nil)
 	}
-	for i, data := 0, payload(); err == nil && i < storedEvents; i++ {
-		err = n.Publish(ctx, 0, 0, data)
+	for i, noise := 0, bench.NewNoise(payloadSize); err == nil && i < storedEvents; i++ {
+		err = n.Publish(ctx, 0, 0, noise.Next())
 	}
 	if err == nil {
 		err = n.Flush(ctx, 0)

@@ -63,8 +63,7 @@ func catchUpName(bitsPerSecond int64, roundTrip time.Duration, p path) string {
 	return fmt.Sprintf("catch-up %s %d ms %s", bandwidthName(bitsPerSecond), roundTrip.Milliseconds(), p.name)
 }
 
-// linkMeasurements lists each after the one that it waits for. The deadlines along
-// the longest chain add up to 8 min 40 s.
+// linkMeasurements lists each after the one that it waits for.
 func linkMeasurements() []linkMeasurement {
 	const slowDeadline = 4 * time.Minute
 	all := []linkMeasurement{
@@ -75,15 +74,15 @@ func linkMeasurements() []linkMeasurement {
 		{name: "idle pair", deadline: quietSettle + quietWatch + time.Minute, run: quietLine(1)},
 		{name: "idle line", deadline: quietSettle + quietWatch + time.Minute, run: quietLine(2)},
 	}
-	// Fast links wait for the measurement of latency, which their writes to disk would upset.
+	// Fast links keep the machine busy, so they wait until most of the slow ones are done.
 	// Then they run two at a time: one that is direct, and one through relays.
-	lastFast := map[int]string{0: all[0].name, 2: all[0].name}
+	lastFast := map[int]string{0: all[1].name, 2: all[1].name}
 	for _, bandwidth := range bandwidths {
 		for _, roundTrip := range roundTrips {
 			for _, p := range paths {
 				m := linkMeasurement{name: catchUpName(bandwidth, roundTrip, p), deadline: slowDeadline, run: p.catchUp(bandwidth, roundTrip)}
 				if bandwidth == fastLink {
-					m.after, m.deadline = lastFast[p.relays], 105*time.Second
+					m.after, m.deadline = lastFast[p.relays], 150*time.Second
 					lastFast[p.relays] = m.name
 				}
 				all = append(all, m)

@@ -79,7 +79,8 @@ func (r *rig) library(ctx context.Context, got figures) error {
 		return err
 	}
 	start, published := time.Now(), make(chan error, 1)
-	go func() { published <- publish(ctx, a, bytes.Repeat([]byte{'x'}, payloadSize), pipedEvents) }()
+	line := bytes.Repeat([]byte{'x'}, payloadSize)
+	go func() { published <- publish(ctx, a, func() []byte { return line }, pipedEvents) }()
 	err = errors.Join(read(ctx, sub, pipedEvents), <-published)
 	got["library"] = pipedEvents / time.Since(start).Seconds()
 	return err
@@ -97,7 +98,7 @@ func (r *rig) idle(ctx context.Context, got figures) error {
 			_, err = node.Subscribe(ctx, "bench.*")
 		}
 		for topic := peer; err == nil && topic < idleTopics; topic += idlePeers {
-			_, err = node.Publish(ctx, bench.TopicName(topic), payload())
+			_, err = node.Publish(ctx, bench.TopicName(topic), make([]byte, payloadSize))
 		}
 	}
 	if err != nil {

@@ -93,4 +93,6 @@ type DurableInfo struct {
 	Topic    identity.Topic
 	// Lag is the number of events not acknowledged, those that retention took included.
 	Lag uint64
+	// Lost are the ones that retention took.
+	Lost uint64
 }

@@ -16,6 +16,22 @@ type PubSubRoutingTable struct {
 	Refusals Refusals `json:"refusals"`
 	// StoreError says why the node cannot store events just now.
 	StoreError string `json:"store_error,omitempty"`
+	// KnownNodes are this node and those that it has known, by name.
+	KnownNodes []KnownNode `json:"known_nodes"`
+	// Limits are those that have been reached since the node started.
+	Limits []Limit `json:"limits"`
+}
+
+// Limit is a bound of the node's that has been reached.
+type Limit struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	Name string `json:"name"`
+	// Count is how often since the node started, and Last the latest time.
+	Count uint64    `json:"count"`
+	Last  time.Time `json:"last"`
+	// Message names the cause and the remedy.
+	Message string `json:"message"`
 }
 
 // Role is what a node does for a topic.
@@ -46,8 +62,17 @@ type RoutingEntry struct {
 	// Events and Bytes are what the log retains.
 	Events uint64 `json:"events"`
 	Bytes  int64  `json:"bytes"`
-	// Lag is the number of events that neighbours have announced and this node lacks.
+	// Publishers says how far each is known to have got, and how far this node has.
+	Publishers []PublisherProgress `json:"publishers"`
+	// Lag is the number of events that this node has heard of and lacks, whether or
+	// not their source is still there. It is 0 on a topic that the node does not want.
 	Lag uint64 `json:"lag"`
+	// Unconfirmed is how many of this node's own retained events no other node is
+	// known to have on disk, and UnconfirmedSince is when the oldest was published.
+	Unconfirmed      uint64    `json:"unconfirmed"`
+	UnconfirmedSince time.Time `json:"unconfirmed_since,omitzero"`
+	// Refused says which node has no room to relay the topic to this one, while that lasts.
+	Refused string `json:"refused,omitempty"`
 	// Awaited are the events that the node is fetching or waiting for, because its parents
 	// no longer have them. It lists at most 256 ranges, those of the longest wait first.
 	Awaited []Awaited `json:"awaited,omitempty"`
@@ -56,19 +81,35 @@ type RoutingEntry struct {
 	Counters Counters       `json:"counters"`
 }
 
+// PublisherProgress is what a node knows of one publisher on a topic.
+type PublisherProgress struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	Publisher identity.Engine `json:"publisher"`
+	// Node is the one that it lives on, if that is known. Name is that node's, or else the end of the publisher's key.
+	Node identity.Node `json:"node,omitzero"`
+	Name string        `json:"name"`
+	// Held is the last seq that this node has got past, and Heard the last that it has heard of, at HeardAt.
+	Held    uint64    `json:"held"`
+	Heard   uint64    `json:"heard"`
+	HeardAt time.Time `json:"heard_at"`
+}
+
 // Awaited is one publisher's events that a node knows of and has yet to get.
 type Awaited struct {
 	_ [0]func() // forbids ==, so that any kind of field can be added
 
 	TopicID   identity.Topic  `json:"topic_id"`
 	Publisher identity.Engine `json:"publisher"`
-	// Node is the one that the publisher lives on, if that is known.
+	// Node and Name are as in a PublisherProgress.
 	Node  identity.Node `json:"node,omitzero"`
+	Name  string        `json:"name"`
 	First uint64        `json:"first"`
 	Last  uint64        `json:"last"`
 	Since time.Time     `json:"since"`
 	// Supplier is the node that is sending them. It is zero while none is.
-	Supplier identity.Node `json:"supplier,omitzero"`
+	Supplier     identity.Node `json:"supplier,omitzero"`
+	SupplierName string        `json:"supplier_name,omitempty"`
 	// Until is the earliest that they are given up as a gap. It is zero while no timer runs.
 	Until time.Time `json:"until,omitzero"`
 }

@@ -16,6 +16,10 @@ type Config struct {
 	Key identity.Key
 	// NodeKey is the Router's key, which also secures Network's connections.
 	NodeKey identity.Key
+	// Name is what people see of the node: up to 64 bytes of printable text, with no ~. It may be empty.
+	Name string
+	// Temporary says that NodeKey is not kept, so other nodes need not remember this one.
+	Temporary bool
 	// Store keeps the logs. With none they are kept in memory. The engine does not close it.
 	Store engine.Store
 	// Network reaches peers. With none the node is alone. The engine starts it and closes it.

@@ -3,6 +3,7 @@ package pubsub
 import (
 	"context"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/wire"
@@ -22,6 +23,30 @@ func (p insides) NodeAdverts() (adverts []*wire.NodeAdvert) {
 func (p insides) LinkVersions() (versions map[identity.Node]int) {
 	p.visit(func() { versions = p.node.LinkVersions() })
 	return versions
+}
+
+func (p insides) KnownNodes() (nodes []engine.KnownNode, changed <-chan struct{}) {
+	p.visit(func() {
+		if p.nodesChanged == nil {
+			p.nodesChanged = make(chan struct{})
+		}
+		nodes, changed = p.node.KnownNodes(), p.nodesChanged
+	})
+	return nodes, changed
+}
+
+func (p insides) Dismiss(id identity.Node) { p.visit(func() { p.node.Dismiss(id) }) }
+
+func (p insides) ForgetNode(ctx context.Context, id identity.Node) error {
+	return p.await(ctx, func(done func(error)) error { return p.node.ForgetNode(id, done) })
+}
+
+func (p insides) ForgetTopic(ctx context.Context, id identity.Topic) (events, unconfirmed uint64, err error) {
+	err = p.await(ctx, func(done func(error)) (err error) {
+		events, unconfirmed, err = p.node.ForgetTopic(id, done)
+		return err
+	})
+	return events, unconfirmed, err
 }
 
 func (p insides) Saved() (compressed, resumed uint64) { return p.shared.Saved() }

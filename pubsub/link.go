@@ -138,7 +138,7 @@ func (h handler) Serve(ctx context.Context, peer identity.Node, stream io.ReadWr
 	}
 	defer p.do(func() {
 		delete(p.links, peer)
-		p.node.LinkDown(peer)
+		p.node.LinkDown(peer, cmp.Or(context.Cause(ctx), err))
 	})
 	greeted <- hello
 	return p.read(ctx, peer, l)
@@ -209,6 +209,10 @@ func workOf(frame wire.Frame) int {
 		switch body := f.Body.(type) {
 		case *wire.Fetch:
 			return 1 + wire.Weight(body)/bytesPerUnit + min(body.MaxBytes, 1<<20)/(4*bytesPerUnit) // for the page that answers it
+		case *wire.ReceiptRequest:
+			return 2 + len(body.Topics)/16 // for the receipt that answers it
+		case *wire.Receipt:
+			return 1 + len(body.Topics)/16
 		case *wire.Page:
 			if body.Cut != nil {
 				return workOf(body.Cut) + len(body.Entries)

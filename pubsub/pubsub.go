@@ -25,6 +25,7 @@ import (
 	"github.com/hearsay/hearsay/internal/logging"
 	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/roster"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -56,6 +57,8 @@ type PubSub struct {
 	closing  bool
 	calls    []func()
 	calling  bool
+	// nodesChanged, unless nil, is closed when the known nodes next change.
+	nodesChanged chan struct{}
 }
 
 var _ engine.PubSub = (*PubSub)(nil)
@@ -78,6 +81,12 @@ func New(cfg Config) (*PubSub, error) {
 	if r := cfg.Retention; r.Bytes < 0 || r.TotalBytes < 0 || r.RelayBytes < 0 || r.Age < 0 || cfg.GapAfter < 0 {
 		return nil, errors.New("pubsub: retention and GapAfter cannot be negative; leave them zero for the defaults")
 	}
+	var err error
+	if cfg.Name != "" {
+		if cfg.Name, err = roster.CleanName(cfg.Name); err != nil {
+			return nil, err
+		}
+	}
 	if cfg.Log == nil {
 		cfg.Log = logging.Logger("hearsay/pubsub")
 	}
@@ -87,11 +96,10 @@ func New(cfg Config) (*PubSub, error) {
 	}
 	p.caughtUp.L = &p.mu
 	core := protocol.Config{
-		Key: cfg.Key, NodeKey: cfg.NodeKey, Store: cfg.Store, Retention: cfg.Retention,
+		Key: cfg.Key, NodeKey: cfg.NodeKey, Name: cfg.Name, Temporary: cfg.Temporary, Store: cfg.Store, Retention: cfg.Retention,
 		GapAfter: cfg.GapAfter, OldKey: !cfg.NewKey, AwaitPeers: cfg.AwaitPeers && !cfg.NewKey && cfg.Network != nil, Log: cfg.Log,
 	}
 	_, _ = rand.Read(core.Seed[:]) // documented never to fail
-	var err error
 	if p.node, err = protocol.New(core, p.clock.now()); err != nil {
 		return nil, err
 	}
@@ -177,6 +185,10 @@ func (p *PubSub) step(change func(), visiting bool) {
 	if out.Wake < p.timerAt {
 		p.timerAt = out.Wake
 		p.retime.raise()
+	}
+	if out.NodesChanged && p.nodesChanged != nil {
+		close(p.nodesChanged)
+		p.nodesChanged = nil
 	}
 	if len(out.Notices) > 0 {
 		p.notices.add(out.Notices)

@@ -22,6 +22,8 @@ type DurableReader struct {
 	Topics   []DurableTopic `json:"topics"`
 	// Lag is the number of events not acknowledged, those that retention took included.
 	Lag uint64 `json:"lag"`
+	// Lost are the ones that retention took.
+	Lost uint64 `json:"lost"`
 	// Active says that a subscription is reading.
 	Active bool `json:"active"`
 }
@@ -34,6 +36,7 @@ type DurableTopic struct {
 	Topic   string         `json:"topic"`
 	TopicID identity.Topic `json:"topic_id"`
 	Lag     uint64         `json:"lag"`
+	Lost    uint64         `json:"lost"`
 }
 
 // openDurable undoes what it stored if it fails, or the node would follow topics for a reader that never began.
@@ -98,7 +101,8 @@ func (r *Router) Durables() []DurableReader {
 		}
 		r.learnName(t)
 		d := entry(info.Name)
-		d.Topics, d.Lag = append(d.Topics, DurableTopic{Topic: t.label(), TopicID: t.id, Lag: info.Lag}), d.Lag+info.Lag
+		d.Topics = append(d.Topics, DurableTopic{Topic: t.label(), TopicID: t.id, Lag: info.Lag, Lost: info.Lost})
+		d.Lag, d.Lost = d.Lag+info.Lag, d.Lost+info.Lost
 	}
 	list := make([]DurableReader, 0, len(byName))
 	for _, name := range slices.Sorted(maps.Keys(byName)) {

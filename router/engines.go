@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -56,7 +57,7 @@ func (r *Router) Register(e *engine.Engine, options EngineOptions) error {
 	case taken || e.ID() == r.self.ID() || e.ID() == r.publisher:
 		return fmt.Errorf("%s is %w; give each engine its own key", e.ID(), ErrRegistered)
 	case full:
-		return fmt.Errorf("%w: the node has %d engines; close one first", messages.ErrLimit, maxEngines)
+		return r.limits.Refuse(limits.Engines, "the node has %d engines; close one first", maxEngines)
 	}
 	if err := r.pubsub.Announce(messages.NewEngineAdvert(e.Key(), r.node(), time.Now())); err != nil {
 		return err

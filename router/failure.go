@@ -7,20 +7,47 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// cannotFollow tells the readers of a topic that matches but that they will not get. Once many
-// notices wait unread, one more stands for all further topics.
+// tellRefused tells each reader of a topic, once, that a relay has no room for it.
+func (r *Router) tellRefused(refusal limits.TopicRefused) {
+	r.control.Lock() // so that a reader whose cursor has opened is among the feeds
+	defer r.control.Unlock()
+	r.mu.Lock()
+	t := r.topics[refusal.Topic]
+	var untold []*feed
+	switch {
+	case t == nil:
+	case refusal.Err == nil:
+		t.toldRefused = nil
+	default:
+		untold = slices.DeleteFunc(slices.Clone(t.feeds), func(f *feed) bool { return !f.remote || slices.Contains(t.toldRefused, f) })
+		t.toldRefused = t.feeds
+	}
+	r.mu.Unlock()
+	for _, f := range untold {
+		r.learnName(t)
+		f.inbox.cannotRead(t.id, t.label(), refusal.Err)
+	}
+}
+
 func (in *inbox) cannotFollow(advert *messages.TopicAdvert, cause error) {
+	in.cannotRead(advert.Topic, cmp.Or(advert.Name, advert.Topic.String()), cause)
+}
+
+// cannotRead tells the readers of a topic that they want and do not get. Once many
+// notices wait unread, one more stands for all further topics.
+func (in *inbox) cannotRead(id identity.Topic, label string, cause error) {
 	const mostWaiting = 1024
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	told := func(topic identity.Topic) bool {
 		return slices.ContainsFunc(in.queue.lost, func(s span) bool { return s.err != nil && s.topic == topic })
 	}
-	notice := &delivery{label: cmp.Or(advert.Name, advert.Topic.String()), topic: advert.Topic, err: cause}
-	if len(in.queue.lost) >= mostWaiting && !told(advert.Topic) {
+	notice := &delivery{label: label, topic: id, err: cause}
+	if len(in.queue.lost) >= mostWaiting && !told(id) {
 		notice = &delivery{err: fmt.Errorf("too many to name, of which the first is %s: %w", notice.label, cause)}
 	}
 	if in.err == nil && !told(notice.topic) {

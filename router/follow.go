@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -17,7 +18,7 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 		return err
 	}
 	if len(in.selectors) >= maxTopics {
-		return fmt.Errorf("%w: a subscription has at most %d topics and patterns", messages.ErrLimit, maxTopics)
+		return r.limits.Refuse(limits.Topics, "a subscription has at most %d topics and patterns; open another for the rest", maxTopics)
 	}
 	if s.watches() && s.start == (messages.Start{}) {
 		s.start.NowAsOf = time.Now() // its cursors open as adverts come, and must all mean the same "now"
@@ -78,7 +79,7 @@ func (r *Router) bar(f *feed) {
 		return
 	}
 	if len(in.ended) >= maxTopics {
-		in.fail(fmt.Errorf("%w: %d of the subscription's topics have ended, and it can keep track of no more; subscribe again", messages.ErrLimit, len(in.ended)))
+		in.fail(r.limits.Refuse(limits.Topics, "%d of the subscription's topics have ended, and it can keep track of no more; subscribe again", len(in.ended)))
 		return
 	}
 	in.ended[id] = true

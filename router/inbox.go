@@ -2,7 +2,6 @@ package router
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -88,7 +88,7 @@ func (in *inbox) add(all []opened) error {
 		return in.err
 	}
 	if in.feedCount+len(all) > maxTopics {
-		return fmt.Errorf("%w: the subscription holds mail of %d topics; read it first", messages.ErrLimit, in.feedCount)
+		return in.router.limits.Refuse(limits.Topics, "the subscription holds mail of %d topics; read it first", in.feedCount)
 	}
 	in.feedCount += len(all)
 	for _, o := range all {

@@ -2,10 +2,10 @@ package router
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -36,11 +36,15 @@ func (r insides) AddInvitation(secret *private.Invitation) error {
 	}
 	r.mu.Unlock()
 	if full {
-		return fmt.Errorf("%w: the node holds %d invitations; remove some", messages.ErrLimit, maxTopics)
+		return r.limits.Refuse(limits.Invitations, "the node holds %d invitations; remove some", maxTopics)
 	}
 	r.discover(r.pubsub.TopicAdverts(secret.Topic())...)
 	return nil
 }
+
+func (r insides) ForgetTopic(id identity.Topic) { r.dropTopic(id) }
+
+func (r insides) Limits() *limits.Tally { return r.limits }
 
 func (r insides) RemoveInvitation(topic identity.Topic) {
 	r.mu.Lock()

@@ -42,6 +42,9 @@ func (e *ForkError) Error() string { return fmt.Sprintf("%s: %s", e.Topic, e.For
 // private, its log failed, or a pattern matched more than the node can follow. The
 // subscription goes on if it has other topics or a pattern. A pattern does not take up
 // again a topic that it has read from; [Subscription.Join] with its name does.
+//
+// One cause can pass. When a relay has no room for the topic, Err wraps messages.ErrLimit,
+// the subscription goes on in any case, and the events follow in order once there is room.
 type TopicError struct {
 	// Topic is the name or, if none is known, the identity. When 1,024 of these
 	// errors wait unread, one with no Topic or TopicID stands for all further topics.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -51,7 +52,7 @@ func (r *Router) Request(ctx context.Context, topic string, data []byte, options
 	r.mu.Lock()
 	if len(r.requests) >= maxRequests {
 		r.mu.Unlock()
-		return Reply{}, fmt.Errorf("%w: %d requests are waiting for replies; let some end first", messages.ErrLimit, maxRequests)
+		return Reply{}, r.limits.Refuse(limits.Requests, "%d requests are waiting for replies; let some end first", maxRequests)
 	}
 	o.topic.lastID++
 	id := o.topic.lastID

@@ -144,7 +144,9 @@ func (r *Router) multicast(mail engine.Mail, id identity.Topic, batch engine.Bat
 	}
 	err = r.pubsub.Engine().Post(r.ctx, engine.Mail{From: r.self.ID(), Body: batch, OnReply: func(answer any) {
 		if receipt, ok := answer.(engine.Receipt); ok {
-			t.published.Add(uint64(signed(receipt)))
+			if t.published.Add(uint64(signed(receipt))) == 0 && errors.Is(receipt.Err, messages.ErrLimit) {
+				r.dropTopic(id) // or patterns would find its advert
+			}
 		}
 		r.answer(mail, answer)
 	}})

@@ -7,10 +7,12 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/logging"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
@@ -51,6 +53,7 @@ type Router struct {
 	publisher identity.Engine
 	save      func([]byte) error
 	log       *slog.Logger
+	limits    *limits.Tally
 
 	ctx        context.Context // ends at Close, once nothing is left to flush
 	cancel     context.CancelFunc
@@ -107,6 +110,7 @@ func New(config Config) (*Router, error) {
 	if r.log == nil {
 		r.log = logging.Logger("router")
 	}
+	r.limits = limits.New(r.log, time.Now)
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	r.noteWatchers()
 	if err := r.pubsub.Attach(r.self); err != nil {
@@ -178,6 +182,9 @@ func (r *Router) notified(body any) bool {
 			r.discover(body.Advert)
 		}
 		r.announceNews()
+	case limits.TopicRefused: // engines hear of it among the topic's messages
+		r.tellRefused(body)
+		return true
 	case engine.NotificationsDropped:
 		r.refusals.notifications.Add(uint64(body.Count))
 		r.rediscover()

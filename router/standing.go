@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -68,7 +69,7 @@ func (r *Router) remember(name string, selectors []selector, start messages.Star
 	case existed:
 		start = old.start()
 	case len(all) >= maxSubscriptions:
-		return start, fmt.Errorf("%w: %d durable readers have patterns; remove some", messages.ErrLimit, len(all))
+		return start, r.limits.Refuse(limits.DurableReaders, "%d durable readers have patterns; remove some", len(all))
 	case start == messages.Start{}:
 		start.NowAsOf = time.Now()
 	}

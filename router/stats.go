@@ -78,6 +78,8 @@ type Stats struct {
 	Subscriptions []SubscriptionStats `json:"subscriptions"`
 	Topics        []TopicStats        `json:"topics"`
 	Refusals      Refusals            `json:"refusals"`
+	// Limits are those that have been reached since the Router started.
+	Limits []engine.Limit `json:"limits"`
 }
 
 type counter int
@@ -170,6 +172,7 @@ func (r *Router) Stats() Stats {
 		Expired: r.refusals.expired.Load(), Invalid: r.refusals.invalid.Load(), Replayed: r.refusals.replayed.Load(),
 		Unroutable: r.refusals.unroutable.Load(), MailboxFull: r.refusals.mailboxFull.Load(), Notifications: r.refusals.notifications.Load(),
 	}}
+	stats.Limits = r.limits.List()
 	inboxes, queued := r.allInboxes(), map[*topic]uint64{}
 	slices.SortFunc(inboxes, func(a, b *inbox) int {
 		return cmp.Or(cmp.Compare(a.options.Name, b.options.Name), cmp.Compare(a.serial, b.serial))

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/record"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -121,7 +122,7 @@ func (r *Router) Subscribe(ctx context.Context, topics []string, options Subscri
 	case r.closing.Load():
 		return nil, errClosed
 	case r.readers >= maxSubscriptions:
-		return nil, fmt.Errorf("%w: the node has %d subscriptions; close some", messages.ErrLimit, r.readers)
+		return nil, r.limits.Refuse(limits.Subscriptions, "the node has %d subscriptions; close some", r.readers)
 	case r.shared[options.Group] != nil:
 		return r.joinGroup(r.shared[options.Group], selectors, options)
 	case r.durables[options.Durable] != nil:

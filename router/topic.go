@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -26,6 +27,8 @@ type topic struct {
 	// advert from this node that was verified and matched against patterns.
 	own, known *messages.TopicAdvert
 	signing    sync.Mutex // held while own is replaced
+	// toldRefused are the feeds that have been told that a relay refuses the topic.
+	toldRefused []*feed
 
 	published atomic.Uint64
 	tally     tally
@@ -57,11 +60,22 @@ func (r *Router) topicLocked(id identity.Topic) (*topic, error) {
 		maps.DeleteFunc(r.names, func(_ string, t *topic) bool { return r.topics[t.id] != t })
 	}
 	if len(r.topics) >= maxTopics {
-		return nil, fmt.Errorf("%w: the node has %d topics in use; leave or delete some", messages.ErrLimit, len(r.topics))
+		return nil, r.limits.Refuse(limits.Topics, "the node has %d topics in use; leave or delete some", len(r.topics))
 	}
 	t := &topic{id: id, lastID: firstID()}
 	r.topics[id] = t
 	return t, nil
+}
+
+// dropTopic removes a topic's entry, unless somebody reads it or created it.
+func (r *Router) dropTopic(id identity.Topic) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if t := r.topics[id]; t != nil && len(t.feeds) == 0 && t.creator.IsZero() {
+		delete(r.topics, id)
+		delete(r.names, t.label())
+		delete(r.names, id.String())
+	}
 }
 
 // resolve returns the entry for a topic's name or identity. Deriving a key is

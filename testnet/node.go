@@ -17,6 +17,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/roster"
 	"github.com/hearsay/hearsay/internal/store/storetest"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -49,7 +50,7 @@ type life struct {
 
 func newNode(net *Network, name string) *Node {
 	n := &Node{net: net, name: name}
-	n.options = []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Logger(slog.New(slog.DiscardHandler))}
+	n.options = []hearsay.Option{hearsay.Name(cmp.Or(roster.NameFrom(name), "?")), hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Logger(slog.New(slog.DiscardHandler))}
 	if net.config.inMemory {
 		n.options = append(n.options, hearsay.Keys(identity.NewKey(), identity.Key{}))
 	} else {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 )
 
@@ -26,6 +27,11 @@ func (c *Client) CreateTopic(ctx context.Context, tags []string, private bool) (
 // DeleteTopic ends an owned topic.
 func (c *Client) DeleteTopic(ctx context.Context, topic string) error {
 	return c.do(ctx, http.MethodDelete, "topics", url.Values{"topic": {topic}})
+}
+
+// ForgetTopic drops the node's log of a named topic.
+func (c *Client) ForgetTopic(ctx context.Context, topic string) (hearsay.Forgotten, error) {
+	return ask[hearsay.Forgotten](ctx, c, http.MethodDelete, "log", url.Values{"topic": {topic}}, nil)
 }
 
 // Grant lets a publisher publish on an owned topic.

@@ -59,6 +59,8 @@ var causes = []struct {
 	{hearsay.ErrNoInvitation, "no_invitation", http.StatusForbidden},
 	{hearsay.ErrUnknownTopic, "unknown_topic", http.StatusNotFound},
 	{hearsay.ErrUnknownDurable, "unknown_durable", http.StatusNotFound},
+	{hearsay.ErrUnknownNode, "unknown_node", http.StatusNotFound},
+	{hearsay.ErrInUse, "in_use", http.StatusConflict},
 	{hearsay.ErrTopicDeleted, "topic_deleted", http.StatusGone},
 	{hearsay.ErrDurableInUse, "durable_in_use", http.StatusConflict},
 	{hearsay.ErrForeignPosition, "foreign_position", http.StatusConflict},

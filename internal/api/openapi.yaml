@@ -300,6 +300,18 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/log:
+    delete:
+      operationId: forgetTopic
+      summary: Drop this node's log of a named topic that has no readers
+      description: Other nodes keep theirs. If this one publishes on the topic again, it goes on from its last seq.
+      parameters:
+        - $ref: "#/components/parameters/topic"
+      responses:
+        "200":
+          description: What was dropped.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Forgotten" } } }
+        default: { $ref: "#/components/responses/Error" }
   /v1/invitation:
     get:
       operationId: invitation
@@ -352,7 +364,7 @@ paths:
   /v1/peers:
     get:
       operationId: listPeers
-      summary: The peers that are connected or being dialled
+      summary: The peers that are connected, being dialled or offline
       responses:
         "200":
           description: The peers, by ID.
@@ -374,9 +386,35 @@ paths:
       operationId: removePeer
       summary: Disconnect a peer and stop dialling it
       parameters:
-        - { name: id, in: query, required: true, schema: { type: string } }
+        - { name: id, in: query, required: true, description: Its ID or its name., schema: { type: string } }
       responses:
         "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/nodes:
+    get:
+      operationId: listNodes
+      summary: This node and those that it has known, at any distance
+      responses:
+        "200":
+          description: The nodes, by name.
+          content: { application/json: { schema: { $ref: "#/components/schemas/NodeList" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: forgetNode
+      summary: Retire an offline node
+      parameters:
+        - { name: node, in: query, required: true, description: Its name or its ID., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/nodes/watch:
+    get:
+      operationId: watchNodes
+      summary: Each known node, and then each one that comes, goes, is renamed or is forgotten
+      responses:
+        "200":
+          description: A node a line, and an empty line after 15 s of quiet. A slow client gets each node's latest state.
+          content: { application/x-ndjson: { schema: { $ref: "#/components/schemas/KnownNode" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/durables:
     get:
@@ -452,9 +490,9 @@ components:
           type: string
           x-extensible-enum: [
             bad_address, bad_name, busy, cannot_resume, closed, cross_origin, disk_full, durable_in_use, expired,
-            foreign_position, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, not_found, not_granted,
+            foreign_position, in_use, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, not_found, not_granted,
             not_owner, not_replicated, slow_reader, store_failed, timeout, too_large, too_many_connections, topic_deleted,
-            unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_peer, unknown_subscription,
+            unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_node, unknown_peer, unknown_subscription,
             unknown_topic, wrong_method,
           ]
         message: { type: string, description: "The cause and the remedy, for people." }
@@ -567,7 +605,10 @@ components:
       type: object
       properties:
         id: { type: string }
+        name: { type: string, description: "As in its KnownNode, if it is one." }
+        since: { type: string, format: date-time, description: Likewise. }
         addr: { type: string }
+        offline: { type: boolean, description: "It was a neighbour, and no chain of links now leads to it." }
         connected: { type: boolean }
         stalled: { type: boolean, description: Connected but silent. }
         configured: { type: boolean, description: Redialled for ever. }
@@ -577,6 +618,31 @@ components:
         rtt_ns: { type: integer }
         last_error: { type: string }
         next_try: { type: string, format: date-time }
+    NodeList:
+      type: object
+      properties:
+        nodes: { type: array, items: { $ref: "#/components/schemas/KnownNode" } }
+    KnownNode:
+      type: object
+      properties:
+        id: { type: string }
+        name: { type: string, description: "A label, which proves nothing. One that is missing, shared or a temporary node's ends in ~ and the end of the ID." }
+        publisher: { type: string, description: "It signs the node's events. Left out if not known." }
+        self: { type: boolean, description: It is the node that was asked. }
+        online: { type: boolean, description: A chain of links leads to it. }
+        since: { type: string, format: date-time, description: When online last changed. }
+        reason: { type: string, description: "Why it is offline, if that is known." }
+        neighbour: { type: boolean, description: "It has a link to this node, or had one until it went offline." }
+        temporary: { type: boolean, description: It is known only while it is online. }
+        forgotten: { type: boolean, description: Only in a watch. It is known no more. }
+        links: { type: array, items: { type: string }, description: The neighbours that it last had. }
+        lag: { type: integer, description: Its events that this node has heard of and lacks. }
+        behind: { type: integer, description: "This node's events that it has not confirmed, on topics that it follows on disk." }
+    Forgotten:
+      type: object
+      properties:
+        events: { type: integer }
+        unconfirmed: { type: integer, description: "Those that were this node's own, and that no other node was known to hold." }
     DurableList:
       type: object
       properties:
@@ -595,7 +661,9 @@ components:
               topic: { type: string }
               topic_id: { type: string }
               lag: { type: integer }
+              lost: { type: integer }
         lag: { type: integer, description: Events not acknowledged. }
+        lost: { type: integer, description: Those of them that retention took. }
         active: { type: boolean }
     History:
       type: object
@@ -612,10 +680,22 @@ components:
       properties:
         id: { type: string }
         publisher: { type: string }
+        name: { type: string }
         addrs: { type: array, items: { type: string } }
         exposed: { type: boolean, description: Strangers beyond this machine may join. }
         peers: { type: array, items: { $ref: "#/components/schemas/Peer" } }
         nodes: { type: integer, description: "Reachable nodes, this one included." }
+        known_nodes: { type: array, items: { $ref: "#/components/schemas/KnownNode" } }
+        limits:
+          type: array
+          description: Those that have been reached since the node started.
+          items:
+            type: object
+            properties:
+              name: { type: string }
+              count: { type: integer }
+              last: { type: string, format: date-time }
+              message: { type: string, description: The cause and the remedy. }
         topics: { type: array, items: { $ref: "#/components/schemas/TopicStatus" } }
         subscriptions: { type: array, items: { $ref: "#/components/schemas/SubscriptionStatus" } }
         durables: { type: array, items: { $ref: "#/components/schemas/Durable" } }
@@ -647,6 +727,7 @@ components:
     TopicStatus:
       type: object
       properties:
+        topic: { type: string }
         topic_id: { type: string }
         name: { type: string }
         role: { type: string, x-extensible-enum: [subscriber, relay, holder] }
@@ -655,7 +736,21 @@ components:
         heads: { type: array, items: { $ref: "#/components/schemas/Ref" } }
         events: { type: integer, description: Retained. }
         bytes: { type: integer, description: Retained. }
-        lag: { type: integer, description: Events that neighbours have announced and this node lacks. }
+        publishers:
+          type: array
+          items:
+            type: object
+            properties:
+              publisher: { type: string }
+              node: { type: string, description: "The one that it lives on, if that is known." }
+              name: { type: string, description: "That node's, or else the end of the publisher's key." }
+              held: { type: integer, description: The last seq that this node has got past. }
+              heard: { type: integer, description: The last that it has heard of. }
+              heard_at: { type: string, format: date-time }
+        lag: { type: integer, description: "Events that this node has heard of and lacks, whether or not their source is still there." }
+        unconfirmed: { type: integer, description: This node's own retained events that no other node is known to have on disk. }
+        unconfirmed_since: { type: string, format: date-time, description: When the oldest of them was published. }
+        refused: { type: string, description: "Which node has no room to relay the topic to this one, while that lasts." }
         awaited: { type: array, items: { $ref: "#/components/schemas/Awaited" } }
         forks: { type: array, items: { $ref: "#/components/schemas/Ref" } }
         counters:
@@ -698,8 +793,10 @@ components:
         topic_id: { type: string }
         publisher: { type: string }
         node: { type: string, description: "The publisher's, if it is known." }
+        name: { type: string, description: "That node's, or else the end of the publisher's key." }
         first: { type: integer }
         last: { type: integer }
         since: { type: string, format: date-time }
         supplier: { type: string, description: "The node that is sending them, if any is." }
+        supplier_name: { type: string }
         until: { type: string, format: date-time, description: "The earliest that they are given up, if a timer runs." }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -28,13 +29,16 @@ func (s *Server) removePeer(c *call) (any, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	id, err := identity.ParseNode(text)
-	if err != nil {
-		return nil, err
+	peers := s.node.Status().Peers
+	i := slices.IndexFunc(peers, func(p hearsay.Peer) bool { return p.Name == text })
+	if id, err := identity.ParseNode(text); err == nil { // a name cannot pass for another's ID
+		i = slices.IndexFunc(peers, func(p hearsay.Peer) bool { return p.ID == id })
+	} else if i < 0 {
+		return nil, fmt.Errorf("%w, and no peer has that name; `hearsay peers` lists them", err)
 	}
-	if !slices.ContainsFunc(s.node.Status().Peers, func(p hearsay.Peer) bool { return p.ID == id }) {
-		return nil, refuse(http.StatusNotFound, "unknown_peer", "%s is not a peer of this node; `hearsay peers` lists them", id)
+	if i < 0 {
+		return nil, refuse(http.StatusNotFound, "unknown_peer", "%s is not a peer of this node; `hearsay peers` lists them", text)
 	}
-	s.node.RemovePeer(id)
+	s.node.RemovePeer(peers[i].ID)
 	return done{}, nil
 }

@@ -103,13 +103,13 @@ func (s *Server) subscribe(c *call) (any, error) {
 	return nil, nil
 }
 
-// awaitHandover retries while a durable reader is in use, since a client that has
+// awaitHandover retries while a durable reader or a topic is in use, since a client that has
 // just exited or crashed is noticed a moment later.
 func awaitHandover(ctx context.Context, wait time.Duration, try func() error) error {
 	deadline := time.Now().Add(wait)
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		err := try()
-		if !errors.Is(err, hearsay.ErrDurableInUse) || time.Now().After(deadline) {
+		if inUse := errors.Is(err, hearsay.ErrDurableInUse) || errors.Is(err, hearsay.ErrInUse); !inUse || time.Now().After(deadline) {
 			return err
 		}
 		select {

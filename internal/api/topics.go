@@ -49,6 +49,19 @@ func (s *Server) deleteTopic(c *call) (any, error) {
 	return done{}, s.node.DeleteTopic(c.ctx(), topic)
 }
 
+func (s *Server) forgetTopic(c *call) (any, error) {
+	topic := c.required("topic")
+	if c.err != nil {
+		return nil, c.err
+	}
+	var dropped hearsay.Forgotten
+	err := awaitHandover(c.ctx(), HandoverWait, func() (err error) {
+		dropped, err = s.node.ForgetTopic(c.ctx(), topic)
+		return err
+	})
+	return dropped, err
+}
+
 func (c *call) grantee() (topic string, publisher identity.Engine, err error) {
 	topic, text := c.required("topic"), c.required("publisher")
 	if c.err != nil {
@@ -86,15 +99,15 @@ func (s *Server) lastSeq(topic string, publisher identity.Engine) (uint64, error
 		return 0, nil //nolint:nilerr // Revoke says what is wrong with the topic
 	}
 	for _, t := range s.node.Status().Topics {
-		if t.TopicID != id || t.Role == engine.RoleHolder || t.Lag > 0 {
+		if t.TopicID != id || t.Role == engine.RoleHolder {
 			continue
 		}
-		for _, head := range t.Heads {
-			if head.Publisher == publisher {
-				return head.Seq, nil
+		for _, p := range t.Publishers {
+			if p.Publisher == publisher && p.Held == p.Heard {
+				return p.Held, nil
 			}
 		}
 	}
-	return 0, refuse(http.StatusConflict, "unknown_last_seq", "this node does not know that publisher's last event, since it has none or is not following the topic; "+
+	return 0, refuse(http.StatusConflict, "unknown_last_seq", "this node does not know that publisher's last event, since it has none, lacks some or is not following the topic; "+
 		"give the seq of the last that should stand (0 for none) as --last-seq or last_seq")
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -130,8 +129,7 @@ func (r *run) warmUp(ctx context.Context) error {
 }
 
 func (r *run) publish(ctx context.Context, node int) error {
-	payload := make([]byte, r.Size)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(payload) // so that nothing gains from compression
+	payload, noise := make([]byte, r.Size), NewNoise(r.Size)
 	share, start := r.share(node), time.Now()
 	sampleEvery := (r.Events + maxSamples - 1) / maxSamples
 	window := max(Window/(r.Size+16), 4*r.Publishers)
@@ -153,6 +151,7 @@ func (r *run) publish(ctx context.Context, node int) error {
 		if i%sampleEvery == 0 {
 			h.sent = time.Since(r.epoch)
 		}
+		copy(payload, noise.Next())
 		h.put(payload)
 		if err := r.system.Publish(ctx, node, i%r.Topics, payload); err != nil {
 			return err

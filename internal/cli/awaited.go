@@ -17,14 +17,10 @@ const askWaitsEvery = 2 * time.Second
 
 // describeAwaited says what is awaited, from whom and since when.
 func describeAwaited(a engine.Awaited, now time.Time) string {
-	text := fmt.Sprintf("%s, seq %d-%d of %s", units.Count(a.Count(), "event"), a.First, a.Last, a.Publisher)
-	if a.Node != (identity.Node{}) {
-		text += fmt.Sprintf(" on node %s", a.Node)
-	}
-	text += fmt.Sprintf(", since %s (%v)", a.Since.Local().Format(time.DateTime), now.Sub(a.Since).Round(time.Second))
+	text := fmt.Sprintf("%s, seq %d-%d of %s, since %s", units.Count(a.Count(), "event"), a.First, a.Last, a.Name, moment(a.Since))
 	switch {
 	case a.Supplier != (identity.Node{}):
-		return fmt.Sprintf("%s; %s is sending them", text, a.Supplier)
+		return fmt.Sprintf("%s; %s is sending them", text, a.SupplierName)
 	case a.Until.IsZero():
 		return text + "; no node within reach supplies them, and no timer runs"
 	}

@@ -13,6 +13,7 @@ func commands(e *env) []*cobra.Command {
 		replyCommand(e),
 		topicCommand(e),
 		peersCommand(e),
+		nodesCommand(e),
 		durableCommand(e),
 		exportCommand(e),
 		importCommand(e),

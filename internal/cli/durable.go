@@ -18,7 +18,7 @@ func durableCommand(e *env) *cobra.Command {
 		Example: "  hearsay durable\n  hearsay durable remove billing",
 		Args:    arguments(),
 	}
-	list := &cobra.Command{Use: "list [--json]", Short: "List the durable readers, with how many events each has still to acknowledge", Args: arguments()}
+	list := &cobra.Command{Use: "list [--json]", Short: "List the durable readers, with how many events each has still to acknowledge, and has lost to retention", Args: arguments()}
 	for _, lister := range []*cobra.Command{cmd, list} {
 		listing(e, lister, (*api.Client).Durables, func(l api.DurableList) []hearsay.DurableReader { return l.Durables },
 			(*table).durables, "no durable readers; make one with `hearsay sub TOPIC --durable NAME`")
@@ -45,7 +45,7 @@ func durableNames(ctx context.Context, client *api.Client) (names []string, err 
 }
 
 func (t *table) durables(durables []hearsay.DurableReader) {
-	t.row("DURABLE", "LAG", "STATE", "TOPICS")
+	t.row("DURABLE", "LAG", "LOST", "STATE", "TOPICS")
 	for _, d := range durables {
 		topics, state := slices.Clone(d.Patterns), "away"
 		for _, topic := range d.Topics {
@@ -54,6 +54,6 @@ func (t *table) durables(durables []hearsay.DurableReader) {
 		if d.Active {
 			state = "reading"
 		}
-		t.row(d.Name, d.Lag, state, joined(topics))
+		t.row(d.Name, d.Lag, d.Lost, state, selection(topics, d.Tags))
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/roster"
 	"github.com/hearsay/hearsay/internal/transport"
 )
 
@@ -21,7 +22,7 @@ type nodeFlags struct {
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
 	gapAfter                          time.Duration
-	config, http, metrics             string
+	name, config, http, metrics       string
 	httpHosts, bridges                []string
 }
 
@@ -29,6 +30,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.config, "config", "", "take the flags that are left out from this TOML `file`")
+	flags.StringVar(&f.name, "name", "", "what people see of this node, here and on others (default the host's name)")
 	flags.StringArrayVar(&f.listen, "listen", nil, "listen on this `multiaddr` (repeatable; default TCP and QUIC on loopback)")
 	f.networkFlags.register(cmd, "stay connected to the node at this `multiaddr` (repeatable)")
 	flags.StringSliceVar(&f.allow, "allow", nil, "connect only with the node of this `ID` (repeatable)")
@@ -56,6 +58,12 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 	options, err := f.networkFlags.options(e, cmd)
 	if err = cmp.Or(err, f.checkHTTP(cmd)); err != nil {
 		return nil, err
+	}
+	if cmd.Flags().Changed("name") {
+		if _, err := roster.CleanName(f.name); err != nil {
+			return nil, usagef("--name: %v", err)
+		}
+		options = append(options, hearsay.Name(f.name))
 	}
 	if cmd.Flags().Changed("metrics") {
 		if f.metrics, _, err = listenAddress("metrics", f.metrics); err != nil {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -36,12 +38,15 @@ func peersCommand(e *env) *cobra.Command {
 	}, &cobra.Command{
 		Use:               "remove ID",
 		Short:             "Disconnect a peer and stop dialling it",
-		Long:              "Disconnect a peer, named by its ID or its address, and stop dialling it.\nIt may still dial this node.",
+		Long:              "Disconnect a peer, given its name, ID or address, and stop dialling it.\nIt may still dial this node.",
 		Example:           "  hearsay peers remove 12D3KooW...",
 		Args:              arguments("ID"),
 		ValidArgsFunction: e.completeFirst(peerIDs),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			id := args[0][strings.LastIndex(args[0], "/")+1:]
+			id := args[0]
+			if strings.HasPrefix(id, "/") {
+				id = path.Base(id)
+			}
 			return e.withNode(func(client *api.Client) error { return client.RemovePeer(cmd.Context(), id) })
 		},
 	})
@@ -57,17 +62,21 @@ func peerIDs(ctx context.Context, client *api.Client) (ids []string, err error) 
 }
 
 func (t *table) peers(peers []hearsay.Peer) {
-	t.row("PEER", "ADDRESS", "RTT", "STATE")
+	t.row("PEER", "NAME", "ADDRESS", "RTT", "STATE")
 	for _, p := range peers {
 		rtt := "-"
 		if p.RTT > 0 {
 			rtt = p.RTT.Round(10 * time.Microsecond).String()
 		}
-		t.row(p.ID, strings.TrimSuffix(p.Addr, "/p2p/"+p.ID.String()), rtt, peerState(p))
+		t.row(p.ID, cmp.Or(p.Name, "-"), cmp.Or(strings.TrimSuffix(p.Addr, "/p2p/"+p.ID.String()), "-"), rtt, peerState(p))
 	}
 }
 
 func peerState(p hearsay.Peer) (state string) {
+	down := "down"
+	if p.Offline {
+		down += " since " + moment(p.Since)
+	}
 	switch wait := time.Until(p.NextTry); {
 	case p.Stalled:
 		state = "stalled"
@@ -78,9 +87,11 @@ func peerState(p hearsay.Peer) (state string) {
 	case p.CircuitRelay:
 		state = "circuit relay, carries only circuits"
 	case wait > 0:
-		state = fmt.Sprintf("down, next try in %v", wait.Round(10*time.Millisecond))
+		state = fmt.Sprintf("%s, next try in %v", down, wait.Round(10*time.Millisecond))
 	case p.Configured:
-		state = "down, trying now"
+		state = down + ", trying now"
+	case p.Offline:
+		state = down
 	default:
 		state = "carries no events"
 	}

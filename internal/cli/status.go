@@ -3,18 +3,19 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/api"
 	"github.com/hearsay/hearsay/internal/units"
 )
 
-// shownHeads is how many of a topic's heads, or of its awaited ranges, are listed for people.
-const shownHeads = 5
+// shownItems is how many of a long list, such as a topic's heads, people see.
+const shownItems = 5
 
 func statusCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
@@ -42,12 +43,21 @@ func statusCommand(e *env) *cobra.Command {
 }
 
 func (t *table) status(s *hearsay.Status) {
+	t.row("name", s.Name)
 	t.row("id", s.ID)
 	t.row("publisher", s.Publisher)
 	for _, addr := range s.Addrs {
 		t.row("addr", addr)
 	}
-	t.row("network", fmt.Sprintf("%s reachable, %s in, %s out", units.Count(s.Nodes, "node"), units.Size(s.Traffic.In), units.Size(s.Traffic.Out)))
+	offline := slices.DeleteFunc(slices.Clone(s.KnownNodes), func(node hearsay.KnownNode) bool { return node.Online })
+	t.row("network", describeNetwork(s, len(offline)))
+	if len(s.Peers) == 0 {
+		t.row("", "add a peer with `hearsay peers add MULTIADDR`, or start another node with --peer and an addr above")
+	}
+	firstRows(t, "node", offline, func(node hearsay.KnownNode) string { return node.Name + " is " + nodeState(node) })
+	for _, limit := range s.Limits {
+		t.row("limit", fmt.Sprintf("%s, reached %s, last at %s: %s", limit.Name, units.Count(limit.Count, "time"), moment(limit.Last), limit.Message))
+	}
 	if c, r := s.Traffic.SavedByCompression, s.Traffic.SavedByResuming; c+r > 0 {
 		t.row("saved", fmt.Sprintf("%s by compressing, %s by resuming", units.Size(c), units.Size(r)))
 	}
@@ -73,15 +83,19 @@ func (t *table) status(s *hearsay.Status) {
 		t.row()
 		t.peers(s.Peers)
 	}
+	names := map[identity.Node]string{}
+	for _, node := range s.KnownNodes {
+		names[node.ID] = node.Name
+	}
 	for i := range s.Topics {
 		t.row()
-		t.topicStatus(&s.Topics[i])
+		t.topicStatus(&s.Topics[i], names)
 	}
 	if len(s.Subscriptions) > 0 {
 		t.row()
 		t.row("SUBSCRIPTION", "TOPICS", "READERS", "DELIVERED", "READ", "QUEUED", "DROPPED", "EXPIRED", "MISSED", "UNACKED")
 		for _, sub := range s.Subscriptions {
-			t.row(sub.Name, joined(sub.Topics), sub.Readers, sub.Delivered, sub.Read, sub.Queued, sub.Dropped, sub.Expired, sub.Missed, sub.Unacked)
+			t.row(sub.Name, selection(sub.Topics, sub.Tags), sub.Readers, sub.Delivered, sub.Read, sub.Queued, sub.Dropped, sub.Expired, sub.Missed, sub.Unacked)
 		}
 	}
 	if len(s.Durables) > 0 {
@@ -90,29 +104,37 @@ func (t *table) status(s *hearsay.Status) {
 	}
 }
 
-func (t *table) topicStatus(s *hearsay.TopicStatus) {
-	t.row("topic", fmt.Sprintf("%s (%s)", cmp.Or(s.Name, s.TopicID.String()), s.Role))
-	t.row("  retains", fmt.Sprintf("%s in %s", units.Count(s.Events, "event"), units.Size(s.Bytes)))
-	t.row("  parents", joined(s.Parents))
-	t.row("  children", joined(s.Children))
-	for _, head := range s.Heads[:min(len(s.Heads), shownHeads)] {
-		t.row("  head", fmt.Sprintf("%s seq %d", head.Publisher, head.Seq))
+// firstRows adds a row for each of the first few items, and says how many more there are.
+func firstRows[T any](t *table, label string, items []T, describe func(T) string) {
+	for _, item := range items[:min(len(items), shownItems)] {
+		t.row(label, describe(item))
 	}
-	if more := len(s.Heads) - shownHeads; more > 0 {
+	if more := len(items) - shownItems; more > 0 {
 		t.row("", fmt.Sprintf("and %d more, which --json lists", more))
 	}
-	for _, a := range s.Awaited[:min(len(s.Awaited), shownHeads)] {
-		t.row("  awaits", describeAwaited(a, time.Now()))
+}
+
+func describeNetwork(s *hearsay.Status, offline int) string {
+	text := units.Count(s.Nodes, "node") + " reachable"
+	if s.Nodes == 1 {
+		text = "no other node is reachable"
 	}
-	if more := len(s.Awaited) - shownHeads; more > 0 {
-		t.row("", fmt.Sprintf("and %d more, which --json lists", more))
+	if offline > 0 {
+		text += fmt.Sprintf(", %d offline", offline)
 	}
-	for _, fork := range s.Forks {
-		t.row("  fork", fmt.Sprintf("%s seq %d", fork.Publisher, fork.Seq))
+	return fmt.Sprintf("%s, %s in, %s out", text, units.Size(s.Traffic.In), units.Size(s.Traffic.Out))
+}
+
+// selection lists what a reader asked for. With tags alone it has every topic, which goes without saying.
+func selection(topics, tags []string) string {
+	var parts []string
+	if len(tags) == 0 || !slices.Equal(topics, []string{">"}) {
+		parts = slices.Clone(topics)
 	}
-	c := s.Counters
-	t.row("  counters", counters("published", s.Published, "received", c.Received, "sent", c.Sent, "duplicates", c.Duplicates,
-		"trimmed", c.Trimmed, "missed", c.Missed, "repairs", c.Repairs, "lag", s.Lag))
+	for _, tag := range tags {
+		parts = append(parts, "tag "+tag)
+	}
+	return joined(parts)
 }
 
 // counters lists those of the names and values, in turn, whose value is not zero.

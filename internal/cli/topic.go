@@ -7,12 +7,13 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/units"
 )
 
 func topicCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "topic",
-		Short: "Create, join, grant, revoke, list and delete topics",
+		Short: "Create, join, grant, revoke, list, forget and delete topics",
 		Long: `A named topic, such as chat, needs no creating and is open to the whole network.
 An owned topic takes events only from the publishers that its owner grants. A private
 topic is an owned one that only invited nodes can read.`,
@@ -21,7 +22,7 @@ topic is an owned one that only invited nodes can read.`,
   hearsay --dir b pub "$news" hello`,
 	}
 	cmd.AddCommand(topicCreateCommand(e), topicJoinCommand(e), topicInvitationCommand(e),
-		topicGrantCommand(e), topicRevokeCommand(e), topicListCommand(e), topicDeleteCommand(e))
+		topicGrantCommand(e), topicRevokeCommand(e), topicListCommand(e), topicForgetCommand(e), topicDeleteCommand(e))
 	return cmd
 }
 
@@ -121,6 +122,32 @@ func (t *table) topics(topics []hearsay.Topic) {
 			kind = "private, " + kind
 		}
 		t.row(cmp.Or(topic.Name, topic.ID.String()), kind, len(topic.Publishers), joined(topic.Tags))
+	}
+}
+
+func topicForgetCommand(e *env) *cobra.Command {
+	return &cobra.Command{
+		Use:   "forget NAME",
+		Short: "Drop this node's log of a named topic",
+		Long: `Drop this node's log of a named topic that has no readers, which frees its place and its
+disk. Other nodes keep theirs, and if this one publishes on it again it goes on from its
+last seq. What status shows as unconfirmed may be held nowhere else, and is dropped too.`,
+		Example:           "  hearsay topic forget dev.42.temp",
+		Args:              arguments("NAME"),
+		ValidArgsFunction: e.completeFirst(topicNames),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return e.withNode(func(client *api.Client) error {
+				dropped, err := client.ForgetTopic(cmd.Context(), args[0])
+				if err != nil {
+					return err
+				}
+				e.sayf("dropped %s", units.Count(dropped.Events, "event"))
+				if dropped.Unconfirmed > 0 {
+					e.warnf("no other node was known to hold %d of them", dropped.Unconfirmed)
+				}
+				return nil
+			})
+		},
 	}
 }
 

@@ -115,14 +115,15 @@ func (g *Graph) PathVia(first, node identity.Node) []identity.Node {
 	return g.trace(to, via)
 }
 
-func follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
+// Follows reports whether a node wants a topic's events.
+func Follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, found := slices.BinarySearch(a.Follows, key)
 	return found
 }
 
 func carries(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, holds := slices.BinarySearch(a.Holds, key)
-	return holds || follows(a, key)
+	return holds || Follows(a, key)
 }
 
 // Carriers returns the other nodes that follow or hold a topic, nearest first.

@@ -34,7 +34,7 @@ func (g *Graph) Branch(key wire.TopicKey) (branch Branch) {
 		switch {
 		case a.Busy:
 			cost[i] = costBusy
-		case !follows(a, key):
+		case !Follows(a, key):
 			cost[i] = costRelay
 		default:
 			cost[i] = costFollower

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 
 	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/store"
 	"github.com/hearsay/hearsay/internal/transport"
 	"github.com/hearsay/hearsay/pubsub"
@@ -38,4 +39,6 @@ type Parts struct {
 	Dir       *datadir.Dir
 	Transport *transport.Transport
 	PubSub    *pubsub.PubSub
+	// Limits counts toward those in the node's Status.
+	Limits *limits.Tally
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -24,6 +25,14 @@ type PubSub interface {
 	NodeAdverts() []*wire.NodeAdvert
 	// LinkVersions returns the version of the protocol that each neighbour's link speaks.
 	LinkVersions() map[identity.Node]int
+	// KnownNodes returns them, and a channel that is closed when they may have changed.
+	KnownNodes() (nodes []engine.KnownNode, changed <-chan struct{})
+	// Dismiss says that a neighbour is disconnected on purpose, and so is not missed.
+	Dismiss(id identity.Node)
+	// ForgetNode retires an offline node.
+	ForgetNode(ctx context.Context, id identity.Node) error
+	// ForgetTopic drops a named topic's log. It returns how many events that was, and how many were unconfirmed.
+	ForgetTopic(ctx context.Context, id identity.Topic) (events, unconfirmed uint64, err error)
 	// Saved returns the bytes that links did not have to send: because they compressed them, and because they resumed.
 	Saved() (compressed, resumed uint64)
 	// Import adds a run from messages.ParseRun to its topic's log, as if a peer had
@@ -48,6 +57,10 @@ type Router interface {
 	AddInvitation(invitation *private.Invitation) error
 	// RemoveInvitation forgets a topic's secret. Subscriptions that are open on it keep theirs.
 	RemoveInvitation(topic identity.Topic)
+	// ForgetTopic drops the Router's counters and adverts of a topic, unless it is in use.
+	ForgetTopic(topic identity.Topic)
+	// Limits is where the Router counts those that it reaches. The rest of the node can use it too.
+	Limits() *limits.Tally
 }
 
 // Of asks a running engine for its insides: a PubSub or a Router.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/seqs"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -22,10 +23,15 @@ type Chain struct {
 	Born, FloorBorn int64
 	// HeldFrom starts the stretch, up to Top, that has come with no gap.
 	HeldFrom uint64
+	// TopAt is when the latest run came, or 0 if that is not known.
+	TopAt int64
 	// Fork is where the publisher was last caught forking.
 	Fork messages.Ref
 	// Moved is the log's Synced position just after this chain's Synced last changed.
 	Moved uint64
+
+	// heldEarlier are the latest such stretches before HeldFrom's.
+	heldEarlier seqs.Set
 
 	cached []slot // the chain's entries that are in memory
 	dirty  bool
@@ -36,8 +42,25 @@ type slot struct{ last, pos uint64 }
 // Empty reports whether the log holds no entry of the publisher.
 func (c *Chain) Empty() bool { return c.Floor.Seq == c.Top.Seq }
 
+// maxHeldEarlier is how many stretches between gaps a chain remembers.
+const maxHeldEarlier = 16
+
+// Stored returns the events that have been durable in the log, whether or not retention has taken them since.
+func (c *Chain) Stored() seqs.Set {
+	return c.heldEarlier.With(seqs.Range{First: c.HeldFrom, Last: c.Top.Seq}).Within(seqs.Range{First: 1, Last: c.Synced.Seq})
+}
+
+// passOver notes that the events after Top and up to last do not come.
+func (c *Chain) passOver(last uint64) {
+	c.heldEarlier = c.heldEarlier.With(seqs.Range{First: c.HeldFrom, Last: c.Top.Seq}).Latest(maxHeldEarlier)
+	c.HeldFrom = last + 1
+}
+
 func (c *Chain) marshal() []byte {
-	p := &pb.StoredChain{Floor: wire.MarkProto(c.Floor), Top: wire.MarkProto(c.Top), Born: c.Born, FloorBorn: c.FloorBorn, HeldFrom: c.HeldFrom}
+	p := &pb.StoredChain{
+		Floor: wire.MarkProto(c.Floor), Top: wire.MarkProto(c.Top), Born: c.Born, FloorBorn: c.FloorBorn,
+		HeldFrom: c.HeldFrom, HeldEarlier: wire.SeqsProto(c.heldEarlier), TopAt: c.TopAt,
+	}
 	if c.Advert != nil {
 		p.Advert = c.Advert.Bytes()
 	}
@@ -51,7 +74,7 @@ func unmarshalChain(publisher, raw []byte) (*Chain, error) {
 	var p pb.StoredChain
 	d := wire.Decoder{Err: proto.Unmarshal(raw, &p)}
 	c := &Chain{Publisher: d.Key(publisher), Floor: d.Mark(p.Floor), Top: d.Mark(p.Top), Born: p.Born, FloorBorn: p.FloorBorn, HeldFrom: p.HeldFrom}
-	c.Synced = c.Top
+	c.Synced, c.TopAt, c.heldEarlier = c.Top, p.TopAt, d.Seqs(p.HeldEarlier)
 	if p.Fork != nil {
 		c.Fork = d.Ref(p.Fork)
 	}

@@ -68,8 +68,9 @@ func (l *Log) Trim(e *Entry) {
 func (l *Log) Skip(mark wire.Mark, born int64) *Chain {
 	c := l.Track(mark.Head.Publisher, mark.Advert)
 	mark.Advert = nil
+	c.passOver(mark.Seq)
 	c.Floor, c.Top, c.Synced, c.Moved = mark, mark, mark, l.Synced
-	c.Born, c.HeldFrom = max(c.Born, born), mark.Seq+1
+	c.Born = max(c.Born, born)
 	c.FloorBorn, l.FloorBorn = c.Born, max(l.FloorBorn, c.Born)
 	l.touchChain(c)
 	return c

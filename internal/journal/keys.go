@@ -13,6 +13,9 @@
 //	a topic publisher   an advert that must outlive a restart
 //	h topic             this node's last Mark on a topic that it no longer has a log of
 //	d topic name        StoredReader
+//	e topic publisher   StoredHeardHead
+//	p topic node        StoredHolder
+//	k node              StoredKnownNode
 //	n                   StoredNode
 package journal
 
@@ -38,6 +41,9 @@ const (
 	KeyAdvert = 'a'
 	KeyReader = 'd'
 	KeyHead   = 'h'
+	KeyHeard  = 'e'
+	KeyHolder = 'p'
+	KeyKnown  = 'k'
 	KeyNode   = 'n'
 )
 

@@ -116,7 +116,8 @@ func (l *Log) add(c *Chain) {
 }
 
 // AppendRun adds the events of run that come after its chain's top, up to last.
-func (l *Log) AppendRun(c *Chain, run *messages.Run, last uint64, born int64) *Entry {
+func (l *Log) AppendRun(c *Chain, run *messages.Run, last uint64, born, now int64) *Entry {
+	c.TopAt = now
 	span := Span{c.Top.Seq + 1, wire.Mark{Seq: last, Time: run.Time, Head: run.Head()}}
 	// Born never falls along a chain, so a reader that starts within it misses nothing after.
 	e := &Entry{Kind: Events, Spans: []Span{span}, Born: max(born, c.Born), run: run}
@@ -134,7 +135,8 @@ func (l *Log) AppendGap(marks []wire.Mark, reason messages.GapReason, born, hori
 		c := l.Track(mark.Head.Publisher, mark.Advert)
 		mark.Advert = nil
 		e.Spans = append(e.Spans, Span{c.Top.Seq + 1, mark})
-		e.Born, c.HeldFrom = max(e.Born, c.Born), mark.Seq+1
+		e.Born = max(e.Born, c.Born)
+		c.passOver(mark.Seq)
 	}
 	l.Horizon = max(l.Horizon, horizon)
 	l.Forgotten += forgotten

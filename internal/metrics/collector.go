@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/limits"
 )
 
 // collector reads the node's Status at each scrape, so that metrics cost nothing in between.
@@ -32,13 +33,16 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 		each(map[string]uint64{"compression": s.Traffic.SavedByCompression, "resuming": s.Traffic.SavedByResuming})
 	out.counter("gossip_dropped_total", "Copies of adverts that GossipSub had no room for.").set(s.Traffic.GossipDropped)
 
-	peers := map[string]uint64{"direct": 0, "relayed": 0, "stalled": 0, "down": 0, "circuit_relay": 0}
-	for _, p := range s.Peers {
-		if state := stateOf(p); state != "" {
-			peers[state]++
-		}
+	collectPeers(out, s.Peers)
+	collectNodes(out, s.KnownNodes)
+	reached := map[string]uint64{}
+	for _, name := range limits.Names { // from zero, or increase() would miss the first time
+		reached[string(name)] = 0
 	}
-	out.gauge("peers", "Neighbours, circuit relays, and configured peers that cannot be reached.", "state").each(peers)
+	for _, limit := range s.Limits {
+		reached[limit.Name] = limit.Count
+	}
+	out.counter("limits_reached_total", "Times that the node reached one of its limits.", "limit").each(reached)
 
 	r, u := s.Refusals, s.Undelivered
 	out.counter("refusals_total", "Records from peers that were neither delivered nor forwarded.", "cause").each(map[string]uint64{
@@ -51,23 +55,6 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	})
 	c.topics.collect(out, &s)
 	collectBridges(out, s.Bridges)
-}
-
-// stateOf is empty for a peer that is connected and neither a neighbour nor a relay, such as a plain GossipSub peer.
-func stateOf(p hearsay.Peer) string {
-	switch {
-	case p.Stalled:
-		return "stalled"
-	case p.Connected && p.Relayed:
-		return "relayed"
-	case p.Connected:
-		return "direct"
-	case p.CircuitRelay:
-		return "circuit_relay"
-	case !p.NextTry.IsZero():
-		return "down"
-	}
-	return ""
 }
 
 func collectBridges(out sink, bridges []hearsay.BridgeStatus) {

@@ -14,37 +14,53 @@ const (
 	otherLabel  = "*"
 )
 
+// kind says how the topics under otherLabel make one series.
+type kind int
+
+const (
+	counter kind = iota // the sum, of those that have gone too
+	gauge               // the sum
+	age                 // the highest
+)
+
+// durableProgress is that of a topic's worst durable reader.
+type durableProgress struct{ lag, lost uint64 }
+
 type topicMetric struct {
 	name, help string
-	counter    bool
+	kind       kind
 	value      uint64
 }
 
-func topicMetrics(t *hearsay.TopicStatus, unacked uint64) []topicMetric {
+func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric {
 	c := t.Counters
 	var awaited uint64
 	for _, a := range t.Awaited {
 		awaited += a.Count()
 	}
 	return []topicMetric{
-		{"published_events_total", "Events that this node published.", true, t.Published},
-		{"received_events_total", "Events from peers that entered the log.", true, c.Received},
-		{"duplicate_events_total", "Events from peers that the log held already.", true, c.Duplicates},
-		{"sent_events_total", "Events sent to peers.", true, c.Sent},
-		{"trimmed_events_total", "Events that retention removed.", true, c.Trimmed},
-		{"gap_events_total", "Events that the node gave up fetching.", true, c.Missed},
-		{"repairs_total", "Times that a neighbour took over from a parent that fell behind.", true, c.Repairs},
-		{"read_events_total", "Events handed to subscriptions.", true, t.Read},
-		{"reader_gap_events_total", "Events that subscriptions were told they missed.", true, t.Missed},
-		{"dropped_events_total", "Events that fell to an overflow policy, or were unread when their subscription closed.", true, t.Dropped},
-		{"expired_events_total", "Events that expired before a subscription read them.", true, t.Expired},
-		{"lag_events", "Events that neighbours have announced and this node lacks.", false, t.Lag},
-		{"awaited_events", "Events that the node's parents no longer have, and that it is fetching or waiting for.", false, awaited},
-		{"reader_lag_events", "Events that wait for open subscriptions.", false, t.Queued},
-		{"durable_lag_events", "Events that the durable reader furthest behind has not acknowledged.", false, unacked},
-		{"retained_events", "Events in the log.", false, t.Events},
-		{"retained_bytes", "Bytes in the log.", false, uint64(t.Bytes)},
-		{"forks", "Publishers that were caught signing two events under one seq.", false, uint64(len(t.Forks))},
+		{"published_events_total", "Events that this node published.", counter, t.Published},
+		{"received_events_total", "Events from peers that entered the log.", counter, c.Received},
+		{"duplicate_events_total", "Events from peers that the log held already.", counter, c.Duplicates},
+		{"sent_events_total", "Events sent to peers.", counter, c.Sent},
+		{"trimmed_events_total", "Events that retention removed.", counter, c.Trimmed},
+		{"gap_events_total", "Events that the node gave up fetching.", counter, c.Missed},
+		{"repairs_total", "Times that a neighbour took over from a parent that fell behind.", counter, c.Repairs},
+		{"read_events_total", "Events handed to subscriptions.", counter, t.Read},
+		{"reader_gap_events_total", "Events that subscriptions were told they missed.", counter, t.Missed},
+		{"dropped_events_total", "Events that fell to an overflow policy, or were unread when their subscription closed.", counter, t.Dropped},
+		{"expired_events_total", "Events that expired before a subscription read them.", counter, t.Expired},
+		{"lag_events", "Events that this node has heard of and lacks.", gauge, t.Lag},
+		{"unconfirmed_events", "This node's own events that no other node is known to have on disk.", gauge, t.Unconfirmed},
+		{"unconfirmed_age_seconds", "The age of the oldest unconfirmed event.", age, secondsSince(t.UnconfirmedSince)},
+		{"refused", "1 while a node on the way has no room to relay the topic.", gauge, one(t.Refused != "")},
+		{"awaited_events", "Events that the node's parents no longer have, and that it is fetching or waiting for.", gauge, awaited},
+		{"reader_lag_events", "Events that wait for open subscriptions.", gauge, t.Queued},
+		{"durable_lag_events", "Events that the durable reader furthest behind has not acknowledged.", gauge, durable.lag},
+		{"durable_lost_events", "Events that retention took before that reader acknowledged them.", gauge, durable.lost},
+		{"retained_events", "Events in the log.", gauge, t.Events},
+		{"retained_bytes", "Bytes in the log.", gauge, uint64(t.Bytes)},
+		{"forks", "Publishers that were caught signing two events under one seq.", gauge, uint64(len(t.Forks))},
 	}
 }
 
@@ -61,10 +77,11 @@ type topicRow struct {
 }
 
 func (table *topicTable) collect(out sink, s *hearsay.Status) {
-	unacked := map[identity.Topic]uint64{}
+	durables := map[identity.Topic]durableProgress{}
 	for _, reader := range s.Durables {
 		for _, t := range reader.Topics {
-			unacked[t.TopicID] = max(unacked[t.TopicID], t.Lag)
+			worst := durables[t.TopicID]
+			durables[t.TopicID] = durableProgress{max(worst.lag, t.Lag), max(worst.lost, t.Lost)}
 		}
 	}
 	room := maxLabelled
@@ -75,7 +92,7 @@ func (table *topicTable) collect(out sink, s *hearsay.Status) {
 	slices.SortStableFunc(s.Topics, func(a, b hearsay.TopicStatus) int { return cmp.Compare(one(a.Role == "relay"), one(b.Role == "relay")) })
 
 	rows, series := map[identity.Topic]topicRow{}, map[string]map[string]uint64{}
-	kinds := topicMetrics(&hearsay.TopicStatus{}, 0)
+	kinds := topicMetrics(&hearsay.TopicStatus{}, durableProgress{})
 	if table.other == nil {
 		table.other = map[string]uint64{}
 	}
@@ -85,7 +102,7 @@ func (table *topicTable) collect(out sink, s *hearsay.Status) {
 	for i := range s.Topics {
 		t := &s.Topics[i]
 		last, known := table.last[t.TopicID]
-		row := topicRow{last.labelled, topicMetrics(t, unacked[t.TopicID])}
+		row := topicRow{last.labelled, topicMetrics(t, durables[t.TopicID])}
 		if !known && room > 0 {
 			row.labelled, room = true, room-1
 		}
@@ -95,16 +112,20 @@ func (table *topicTable) collect(out sink, s *hearsay.Status) {
 				series[m.name][cmp.Or(t.Name, t.TopicID.String())] = m.value
 				continue
 			}
-			if m.counter && known && last.metrics[j].value <= m.value {
-				m.value -= last.metrics[j].value
+			switch others := series[m.name]; {
+			case m.kind == age:
+				others[otherLabel] = max(others[otherLabel], m.value)
+			case m.kind == counter && known && last.metrics[j].value <= m.value:
+				others[otherLabel] += m.value - last.metrics[j].value
+			default:
+				others[otherLabel] += m.value
 			}
-			series[m.name][otherLabel] += m.value
 		}
 	}
 	table.last = rows
 	for _, m := range kinds {
 		describe := out.gauge
-		if m.counter {
+		if m.kind == counter {
 			describe, table.other[m.name] = out.counter, series[m.name][otherLabel]
 		}
 		describe("topic_"+m.name, m.help, "topic").each(series[m.name])

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/internal/textfile"
 	"github.com/hearsay/hearsay/messages"
@@ -60,7 +61,7 @@ func (o *Owner) Invitation(topic string) (string, error) {
 func (o *Owner) keep(invitation *private.Invitation) error {
 	all := maps.Clone(o.invitations)
 	if all[invitation.Topic()] = invitation; len(all) > maxInvitations {
-		return fmt.Errorf("%w: the node holds %d invitations; delete a topic, or stop the node and remove lines from %s in its data directory", messages.ErrLimit, maxInvitations, invitationsFile)
+		return o.router.Limits().Refuse(limits.Invitations, "the node holds %d invitations; delete a topic, or stop the node and remove lines from %s in its data directory", maxInvitations, invitationsFile)
 	}
 	if err := o.saveInvitations(all); err != nil {
 		return err

@@ -124,7 +124,7 @@ func (x Subscribe_Mode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Subscribe_Mode.Descriptor instead.
 func (Subscribe_Mode) EnumDescriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{14, 0}
+	return file_records_proto_rawDescGZIP(), []int{16, 0}
 }
 
 // Signed is a record's exact bytes, and a signature over its kind's prefix and those bytes.
@@ -390,17 +390,22 @@ func (x *TopicAdvert) GetPrivate() bool {
 
 // NodeAdvert says where a node listens, whom it reaches and what it carries. The node signs it.
 type NodeAdvert struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	Addresses     []string               `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	Version       uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
-	Created       int64                  `protobuf:"fixed64,4,opt,name=created,proto3" json:"created,omitempty"`
-	Links         [][]byte               `protobuf:"bytes,5,rep,name=links,proto3" json:"links,omitempty"`              // responsive neighbours, ascending
-	Follows       []uint64               `protobuf:"fixed64,6,rep,packed,name=follows,proto3" json:"follows,omitempty"` // short keys of the topics it wants events of, ascending
-	Holds         []uint64               `protobuf:"fixed64,7,rep,packed,name=holds,proto3" json:"holds,omitempty"`     // short keys of the other topics it carries, ascending
-	Busy          bool                   `protobuf:"varint,8,opt,name=busy,proto3" json:"busy,omitempty"`               // it cannot store, so routes avoid it
-	Epoch         uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
-	Protocol      uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Node      []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Addresses []string               `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Version   uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Created   int64                  `protobuf:"fixed64,4,opt,name=created,proto3" json:"created,omitempty"`
+	Links     [][]byte               `protobuf:"bytes,5,rep,name=links,proto3" json:"links,omitempty"`              // responsive neighbours, ascending
+	Follows   []uint64               `protobuf:"fixed64,6,rep,packed,name=follows,proto3" json:"follows,omitempty"` // short keys of the topics it wants events of, ascending
+	Holds     []uint64               `protobuf:"fixed64,7,rep,packed,name=holds,proto3" json:"holds,omitempty"`     // short keys of the other topics it carries, ascending
+	Busy      bool                   `protobuf:"varint,8,opt,name=busy,proto3" json:"busy,omitempty"`               // it cannot store, so routes avoid it
+	Epoch     uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
+	Protocol  uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
+	// The rest are of version 2.
+	Name          string `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing
+	Publisher     []byte `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`  // its PubSub engine, to be believed if that engine's advert agrees
+	Temporary     bool   `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
+	Stores        bool   `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +510,148 @@ func (x *NodeAdvert) GetProtocol() uint32 {
 	return 0
 }
 
+func (x *NodeAdvert) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NodeAdvert) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *NodeAdvert) GetTemporary() bool {
+	if x != nil {
+		return x.Temporary
+	}
+	return false
+}
+
+func (x *NodeAdvert) GetStores() bool {
+	if x != nil {
+		return x.Stores
+	}
+	return false
+}
+
+// Seqs are a publisher's events from first to last.
+type Seqs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	First         uint64                 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last          uint64                 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seqs) Reset() {
+	*x = Seqs{}
+	mi := &file_records_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seqs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seqs) ProtoMessage() {}
+
+func (x *Seqs) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seqs.ProtoReflect.Descriptor instead.
+func (*Seqs) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Seqs) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Seqs) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+// Receipt tells a publisher which of its events a follower has stored. The follower's node signs it.
+type Receipt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Publisher     []byte                 `protobuf:"bytes,2,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Topics        []*Receipt_Topic       `protobuf:"bytes,3,rep,name=topics,proto3" json:"topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_records_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Receipt) GetNode() []byte {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Receipt) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *Receipt) GetTopics() []*Receipt_Topic {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
 // EngineAdvert says where an engine lives. The engine signs it.
 type EngineAdvert struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -518,7 +665,7 @@ type EngineAdvert struct {
 
 func (x *EngineAdvert) Reset() {
 	*x = EngineAdvert{}
-	mi := &file_records_proto_msgTypes[4]
+	mi := &file_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +677,7 @@ func (x *EngineAdvert) String() string {
 func (*EngineAdvert) ProtoMessage() {}
 
 func (x *EngineAdvert) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[4]
+	mi := &file_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +690,7 @@ func (x *EngineAdvert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EngineAdvert.ProtoReflect.Descriptor instead.
 func (*EngineAdvert) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{4}
+	return file_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EngineAdvert) GetEngine() []byte {
@@ -587,7 +734,7 @@ type Ref struct {
 
 func (x *Ref) Reset() {
 	*x = Ref{}
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -599,7 +746,7 @@ func (x *Ref) String() string {
 func (*Ref) ProtoMessage() {}
 
 func (x *Ref) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -612,7 +759,7 @@ func (x *Ref) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ref.ProtoReflect.Descriptor instead.
 func (*Ref) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{5}
+	return file_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ref) GetPublisher() []byte {
@@ -655,7 +802,7 @@ type Head struct {
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +814,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +827,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{6}
+	return file_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Head) GetLast() *Ref {
@@ -716,7 +863,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +875,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +888,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{7}
+	return file_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Run) GetHeader() []byte {
@@ -787,7 +934,7 @@ type RunHeader struct {
 
 func (x *RunHeader) Reset() {
 	*x = RunHeader{}
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +946,7 @@ func (x *RunHeader) String() string {
 func (*RunHeader) ProtoMessage() {}
 
 func (x *RunHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +959,7 @@ func (x *RunHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHeader.ProtoReflect.Descriptor instead.
 func (*RunHeader) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{8}
+	return file_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunHeader) GetTopic() []byte {
@@ -922,7 +1069,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1081,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1094,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{9}
+	return file_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Event) GetHeader() []byte {
@@ -1010,7 +1157,7 @@ type Fork struct {
 
 func (x *Fork) Reset() {
 	*x = Fork{}
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1169,7 @@ func (x *Fork) String() string {
 func (*Fork) ProtoMessage() {}
 
 func (x *Fork) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1182,7 @@ func (x *Fork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fork.ProtoReflect.Descriptor instead.
 func (*Fork) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{10}
+	return file_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Fork) GetHead() *Head {
@@ -1063,7 +1210,7 @@ type Protocol struct {
 
 func (x *Protocol) Reset() {
 	*x = Protocol{}
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1222,7 @@ func (x *Protocol) String() string {
 func (*Protocol) ProtoMessage() {}
 
 func (x *Protocol) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1235,7 @@ func (x *Protocol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Protocol.ProtoReflect.Descriptor instead.
 func (*Protocol) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{11}
+	return file_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Protocol) GetName() string {
@@ -1125,7 +1272,7 @@ type EngineMessage struct {
 
 func (x *EngineMessage) Reset() {
 	*x = EngineMessage{}
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1284,7 @@ func (x *EngineMessage) String() string {
 func (*EngineMessage) ProtoMessage() {}
 
 func (x *EngineMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1297,7 @@ func (x *EngineMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EngineMessage.ProtoReflect.Descriptor instead.
 func (*EngineMessage) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{12}
+	return file_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *EngineMessage) GetSrc() []byte {
@@ -1244,7 +1391,7 @@ type P2PMessage struct {
 
 func (x *P2PMessage) Reset() {
 	*x = P2PMessage{}
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1403,7 @@ func (x *P2PMessage) String() string {
 func (*P2PMessage) ProtoMessage() {}
 
 func (x *P2PMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1416,7 @@ func (x *P2PMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use P2PMessage.ProtoReflect.Descriptor instead.
 func (*P2PMessage) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{13}
+	return file_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *P2PMessage) GetSrc() []byte {
@@ -1325,7 +1472,7 @@ type Subscribe struct {
 
 func (x *Subscribe) Reset() {
 	*x = Subscribe{}
-	mi := &file_records_proto_msgTypes[14]
+	mi := &file_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1484,7 @@ func (x *Subscribe) String() string {
 func (*Subscribe) ProtoMessage() {}
 
 func (x *Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[14]
+	mi := &file_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1497,7 @@ func (x *Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe.ProtoReflect.Descriptor instead.
 func (*Subscribe) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{14}
+	return file_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Subscribe) GetTopic() []byte {
@@ -1428,7 +1575,7 @@ type Unsubscribe struct {
 
 func (x *Unsubscribe) Reset() {
 	*x = Unsubscribe{}
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1587,7 @@ func (x *Unsubscribe) String() string {
 func (*Unsubscribe) ProtoMessage() {}
 
 func (x *Unsubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1600,7 @@ func (x *Unsubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unsubscribe.ProtoReflect.Descriptor instead.
 func (*Unsubscribe) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{15}
+	return file_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Unsubscribe) GetTopic() []byte {
@@ -1475,6 +1622,66 @@ func (x *Unsubscribe) GetId() uint64 {
 		return x.Id
 	}
 	return 0
+}
+
+type Receipt_Topic struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Top           uint64                 `protobuf:"varint,2,opt,name=top,proto3" json:"top,omitempty"`      // the last seq that the follower has got past, by an event or a gap
+	Stored        []*Seqs                `protobuf:"bytes,3,rep,name=stored,proto3" json:"stored,omitempty"` // ascending, apart, and no further than top
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt_Topic) Reset() {
+	*x = Receipt_Topic{}
+	mi := &file_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt_Topic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt_Topic) ProtoMessage() {}
+
+func (x *Receipt_Topic) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt_Topic.ProtoReflect.Descriptor instead.
+func (*Receipt_Topic) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{5, 0}
+}
+
+func (x *Receipt_Topic) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+func (x *Receipt_Topic) GetTop() uint64 {
+	if x != nil {
+		return x.Top
+	}
+	return 0
+}
+
+func (x *Receipt_Topic) GetStored() []*Seqs {
+	if x != nil {
+		return x.Stored
+	}
+	return nil
 }
 
 var File_records_proto protoreflect.FileDescriptor
@@ -1506,7 +1713,7 @@ const file_records_proto_rawDesc = "" +
 	"\x06ACTIVE\x10\x00\x12\r\n" +
 	"\tWITHDRAWN\x10\x01\x12\v\n" +
 	"\aREVOKED\x10\x02\x12\v\n" +
-	"\aDELETED\x10\x03\"\xfe\x01\n" +
+	"\aDELETED\x10\x03\"\xe6\x02\n" +
 	"\n" +
 	"NodeAdvert\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
@@ -1519,7 +1726,22 @@ const file_records_proto_rawDesc = "" +
 	"\x04busy\x18\b \x01(\bR\x04busy\x12\x14\n" +
 	"\x05epoch\x18\t \x01(\x06R\x05epoch\x12\x1a\n" +
 	"\bprotocol\x18\n" +
-	" \x01(\rR\bprotocol\"n\n" +
+	" \x01(\rR\bprotocol\x12\x12\n" +
+	"\x04name\x18\v \x01(\tR\x04name\x12\x1c\n" +
+	"\tpublisher\x18\f \x01(\fR\tpublisher\x12\x1c\n" +
+	"\ttemporary\x18\r \x01(\bR\ttemporary\x12\x16\n" +
+	"\x06stores\x18\x0e \x01(\bR\x06stores\"0\n" +
+	"\x04Seqs\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\xc9\x01\n" +
+	"\aReceipt\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
+	"\tpublisher\x18\x02 \x01(\fR\tpublisher\x121\n" +
+	"\x06topics\x18\x03 \x03(\v2\x19.hearsay.v1.Receipt.TopicR\x06topics\x1aY\n" +
+	"\x05Topic\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x10\n" +
+	"\x03top\x18\x02 \x01(\x04R\x03top\x12(\n" +
+	"\x06stored\x18\x03 \x03(\v2\x10.hearsay.v1.SeqsR\x06stored\"n\n" +
 	"\fEngineAdvert\x12\x16\n" +
 	"\x06engine\x18\x01 \x01(\fR\x06engine\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\fR\x04node\x12\x18\n" +
@@ -1622,7 +1844,7 @@ func file_records_proto_rawDescGZIP() []byte {
 }
 
 var file_records_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_records_proto_goTypes = []any{
 	(TopicAdvert_State)(0), // 0: hearsay.v1.TopicAdvert.State
 	(Subscribe_Mode)(0),    // 1: hearsay.v1.Subscribe.Mode
@@ -1630,38 +1852,43 @@ var file_records_proto_goTypes = []any{
 	(*Advert)(nil),         // 3: hearsay.v1.Advert
 	(*TopicAdvert)(nil),    // 4: hearsay.v1.TopicAdvert
 	(*NodeAdvert)(nil),     // 5: hearsay.v1.NodeAdvert
-	(*EngineAdvert)(nil),   // 6: hearsay.v1.EngineAdvert
-	(*Ref)(nil),            // 7: hearsay.v1.Ref
-	(*Head)(nil),           // 8: hearsay.v1.Head
-	(*Run)(nil),            // 9: hearsay.v1.Run
-	(*RunHeader)(nil),      // 10: hearsay.v1.RunHeader
-	(*Event)(nil),          // 11: hearsay.v1.Event
-	(*Fork)(nil),           // 12: hearsay.v1.Fork
-	(*Protocol)(nil),       // 13: hearsay.v1.Protocol
-	(*EngineMessage)(nil),  // 14: hearsay.v1.EngineMessage
-	(*P2PMessage)(nil),     // 15: hearsay.v1.P2PMessage
-	(*Subscribe)(nil),      // 16: hearsay.v1.Subscribe
-	(*Unsubscribe)(nil),    // 17: hearsay.v1.Unsubscribe
+	(*Seqs)(nil),           // 6: hearsay.v1.Seqs
+	(*Receipt)(nil),        // 7: hearsay.v1.Receipt
+	(*EngineAdvert)(nil),   // 8: hearsay.v1.EngineAdvert
+	(*Ref)(nil),            // 9: hearsay.v1.Ref
+	(*Head)(nil),           // 10: hearsay.v1.Head
+	(*Run)(nil),            // 11: hearsay.v1.Run
+	(*RunHeader)(nil),      // 12: hearsay.v1.RunHeader
+	(*Event)(nil),          // 13: hearsay.v1.Event
+	(*Fork)(nil),           // 14: hearsay.v1.Fork
+	(*Protocol)(nil),       // 15: hearsay.v1.Protocol
+	(*EngineMessage)(nil),  // 16: hearsay.v1.EngineMessage
+	(*P2PMessage)(nil),     // 17: hearsay.v1.P2PMessage
+	(*Subscribe)(nil),      // 18: hearsay.v1.Subscribe
+	(*Unsubscribe)(nil),    // 19: hearsay.v1.Unsubscribe
+	(*Receipt_Topic)(nil),  // 20: hearsay.v1.Receipt.Topic
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: hearsay.v1.Advert.topic:type_name -> hearsay.v1.Signed
 	2,  // 1: hearsay.v1.Advert.node:type_name -> hearsay.v1.Signed
 	2,  // 2: hearsay.v1.Advert.engine:type_name -> hearsay.v1.Signed
 	0,  // 3: hearsay.v1.TopicAdvert.state:type_name -> hearsay.v1.TopicAdvert.State
-	7,  // 4: hearsay.v1.Head.last:type_name -> hearsay.v1.Ref
-	7,  // 5: hearsay.v1.RunHeader.deps:type_name -> hearsay.v1.Ref
-	7,  // 6: hearsay.v1.RunHeader.seen:type_name -> hearsay.v1.Ref
-	13, // 7: hearsay.v1.RunHeader.protocol:type_name -> hearsay.v1.Protocol
-	8,  // 8: hearsay.v1.Fork.head:type_name -> hearsay.v1.Head
-	13, // 9: hearsay.v1.EngineMessage.protocol:type_name -> hearsay.v1.Protocol
-	14, // 10: hearsay.v1.P2PMessage.message:type_name -> hearsay.v1.EngineMessage
-	1,  // 11: hearsay.v1.Subscribe.mode:type_name -> hearsay.v1.Subscribe.Mode
-	7,  // 12: hearsay.v1.Subscribe.have:type_name -> hearsay.v1.Ref
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	20, // 4: hearsay.v1.Receipt.topics:type_name -> hearsay.v1.Receipt.Topic
+	9,  // 5: hearsay.v1.Head.last:type_name -> hearsay.v1.Ref
+	9,  // 6: hearsay.v1.RunHeader.deps:type_name -> hearsay.v1.Ref
+	9,  // 7: hearsay.v1.RunHeader.seen:type_name -> hearsay.v1.Ref
+	15, // 8: hearsay.v1.RunHeader.protocol:type_name -> hearsay.v1.Protocol
+	10, // 9: hearsay.v1.Fork.head:type_name -> hearsay.v1.Head
+	15, // 10: hearsay.v1.EngineMessage.protocol:type_name -> hearsay.v1.Protocol
+	16, // 11: hearsay.v1.P2PMessage.message:type_name -> hearsay.v1.EngineMessage
+	1,  // 12: hearsay.v1.Subscribe.mode:type_name -> hearsay.v1.Subscribe.Mode
+	9,  // 13: hearsay.v1.Subscribe.have:type_name -> hearsay.v1.Ref
+	6,  // 14: hearsay.v1.Receipt.Topic.stored:type_name -> hearsay.v1.Seqs
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -1674,14 +1901,14 @@ func file_records_proto_init() {
 		(*Advert_Node)(nil),
 		(*Advert_Engine)(nil),
 	}
-	file_records_proto_msgTypes[14].OneofWrappers = []any{}
+	file_records_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

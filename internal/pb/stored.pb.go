@@ -197,14 +197,17 @@ func (x *StoredLog) GetParentEnd() uint64 {
 }
 
 type StoredChain struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Advert        []byte                 `protobuf:"bytes,1,opt,name=advert,proto3" json:"advert,omitempty"`
-	Floor         *Mark                  `protobuf:"bytes,2,opt,name=floor,proto3" json:"floor,omitempty"`
-	Top           *Mark                  `protobuf:"bytes,3,opt,name=top,proto3" json:"top,omitempty"`
-	Born          int64                  `protobuf:"fixed64,4,opt,name=born,proto3" json:"born,omitempty"`
-	HeldFrom      uint64                 `protobuf:"varint,5,opt,name=held_from,json=heldFrom,proto3" json:"held_from,omitempty"`
-	Fork          *Ref                   `protobuf:"bytes,6,opt,name=fork,proto3" json:"fork,omitempty"`
-	FloorBorn     int64                  `protobuf:"fixed64,7,opt,name=floor_born,json=floorBorn,proto3" json:"floor_born,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Advert    []byte                 `protobuf:"bytes,1,opt,name=advert,proto3" json:"advert,omitempty"`
+	Floor     *Mark                  `protobuf:"bytes,2,opt,name=floor,proto3" json:"floor,omitempty"`
+	Top       *Mark                  `protobuf:"bytes,3,opt,name=top,proto3" json:"top,omitempty"`
+	Born      int64                  `protobuf:"fixed64,4,opt,name=born,proto3" json:"born,omitempty"`
+	HeldFrom  uint64                 `protobuf:"varint,5,opt,name=held_from,json=heldFrom,proto3" json:"held_from,omitempty"`
+	Fork      *Ref                   `protobuf:"bytes,6,opt,name=fork,proto3" json:"fork,omitempty"`
+	FloorBorn int64                  `protobuf:"fixed64,7,opt,name=floor_born,json=floorBorn,proto3" json:"floor_born,omitempty"`
+	// From format 2.
+	HeldEarlier   []*Seqs `protobuf:"bytes,8,rep,name=held_earlier,json=heldEarlier,proto3" json:"held_earlier,omitempty"`
+	TopAt         int64   `protobuf:"fixed64,9,opt,name=top_at,json=topAt,proto3" json:"top_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +287,20 @@ func (x *StoredChain) GetFork() *Ref {
 func (x *StoredChain) GetFloorBorn() int64 {
 	if x != nil {
 		return x.FloorBorn
+	}
+	return 0
+}
+
+func (x *StoredChain) GetHeldEarlier() []*Seqs {
+	if x != nil {
+		return x.HeldEarlier
+	}
+	return nil
+}
+
+func (x *StoredChain) GetTopAt() int64 {
+	if x != nil {
+		return x.TopAt
 	}
 	return 0
 }
@@ -524,6 +541,218 @@ func (x *StoredNode) GetFormat() uint32 {
 	return 0
 }
 
+type StoredKnownNode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Publisher     []byte                 `protobuf:"bytes,2,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Online        bool                   `protobuf:"varint,3,opt,name=online,proto3" json:"online,omitempty"`
+	Since         int64                  `protobuf:"fixed64,4,opt,name=since,proto3" json:"since,omitempty"`
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	Links         [][]byte               `protobuf:"bytes,6,rep,name=links,proto3" json:"links,omitempty"`
+	Neighbour     bool                   `protobuf:"varint,7,opt,name=neighbour,proto3" json:"neighbour,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredKnownNode) Reset() {
+	*x = StoredKnownNode{}
+	mi := &file_stored_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredKnownNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredKnownNode) ProtoMessage() {}
+
+func (x *StoredKnownNode) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredKnownNode.ProtoReflect.Descriptor instead.
+func (*StoredKnownNode) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *StoredKnownNode) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StoredKnownNode) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *StoredKnownNode) GetOnline() bool {
+	if x != nil {
+		return x.Online
+	}
+	return false
+}
+
+func (x *StoredKnownNode) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *StoredKnownNode) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *StoredKnownNode) GetLinks() [][]byte {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
+func (x *StoredKnownNode) GetNeighbour() bool {
+	if x != nil {
+		return x.Neighbour
+	}
+	return false
+}
+
+type StoredHolder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Top           uint64                 `protobuf:"varint,1,opt,name=top,proto3" json:"top,omitempty"`
+	Stored        []*Seqs                `protobuf:"bytes,2,rep,name=stored,proto3" json:"stored,omitempty"`
+	Follows       bool                   `protobuf:"varint,3,opt,name=follows,proto3" json:"follows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredHolder) Reset() {
+	*x = StoredHolder{}
+	mi := &file_stored_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredHolder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredHolder) ProtoMessage() {}
+
+func (x *StoredHolder) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredHolder.ProtoReflect.Descriptor instead.
+func (*StoredHolder) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *StoredHolder) GetTop() uint64 {
+	if x != nil {
+		return x.Top
+	}
+	return 0
+}
+
+func (x *StoredHolder) GetStored() []*Seqs {
+	if x != nil {
+		return x.Stored
+	}
+	return nil
+}
+
+func (x *StoredHolder) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
+type StoredHeardHead struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Head          *Ref                   `protobuf:"bytes,1,opt,name=head,proto3" json:"head,omitempty"`
+	At            int64                  `protobuf:"fixed64,2,opt,name=at,proto3" json:"at,omitempty"`
+	From          []byte                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredHeardHead) Reset() {
+	*x = StoredHeardHead{}
+	mi := &file_stored_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredHeardHead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredHeardHead) ProtoMessage() {}
+
+func (x *StoredHeardHead) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredHeardHead.ProtoReflect.Descriptor instead.
+func (*StoredHeardHead) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *StoredHeardHead) GetHead() *Ref {
+	if x != nil {
+		return x.Head
+	}
+	return nil
+}
+
+func (x *StoredHeardHead) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *StoredHeardHead) GetFrom() []byte {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
 type StoredEntry_Span struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          uint64                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
@@ -534,7 +763,7 @@ type StoredEntry_Span struct {
 
 func (x *StoredEntry_Span) Reset() {
 	*x = StoredEntry_Span{}
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +775,7 @@ func (x *StoredEntry_Span) String() string {
 func (*StoredEntry_Span) ProtoMessage() {}
 
 func (x *StoredEntry_Span) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +817,7 @@ type StoredReader_Gap struct {
 
 func (x *StoredReader_Gap) Reset() {
 	*x = StoredReader_Gap{}
-	mi := &file_stored_proto_msgTypes[6]
+	mi := &file_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +829,7 @@ func (x *StoredReader_Gap) String() string {
 func (*StoredReader_Gap) ProtoMessage() {}
 
 func (x *StoredReader_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[6]
+	mi := &file_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +900,7 @@ const file_stored_proto_rawDesc = "" +
 	"\x06parent\x18\x0f \x01(\x06R\x06parent\x12!\n" +
 	"\fparent_first\x18\x10 \x01(\x04R\vparentFirst\x12\x1d\n" +
 	"\n" +
-	"parent_end\x18\x11 \x01(\x04R\tparentEnd\"\xe6\x01\n" +
+	"parent_end\x18\x11 \x01(\x04R\tparentEnd\"\xb2\x02\n" +
 	"\vStoredChain\x12\x16\n" +
 	"\x06advert\x18\x01 \x01(\fR\x06advert\x12&\n" +
 	"\x05floor\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x05floor\x12\"\n" +
@@ -680,7 +909,9 @@ const file_stored_proto_rawDesc = "" +
 	"\theld_from\x18\x05 \x01(\x04R\bheldFrom\x12#\n" +
 	"\x04fork\x18\x06 \x01(\v2\x0f.hearsay.v1.RefR\x04fork\x12\x1d\n" +
 	"\n" +
-	"floor_born\x18\a \x01(\x10R\tfloorBorn\"\xd5\x02\n" +
+	"floor_born\x18\a \x01(\x10R\tfloorBorn\x123\n" +
+	"\fheld_earlier\x18\b \x03(\v2\x10.hearsay.v1.SeqsR\vheldEarlier\x12\x15\n" +
+	"\x06top_at\x18\t \x01(\x10R\x05topAt\"\xd5\x02\n" +
 	"\vStoredEntry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x122\n" +
 	"\x05spans\x18\x02 \x03(\v2\x1c.hearsay.v1.StoredEntry.SpanR\x05spans\x12\x12\n" +
@@ -711,7 +942,23 @@ const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"neighbours\x18\x02 \x03(\fR\n" +
 	"neighbours\x12\x16\n" +
-	"\x06format\x18\x03 \x01(\rR\x06formatB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
+	"\x06format\x18\x03 \x01(\rR\x06format\"\xbd\x01\n" +
+	"\x0fStoredKnownNode\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tpublisher\x18\x02 \x01(\fR\tpublisher\x12\x16\n" +
+	"\x06online\x18\x03 \x01(\bR\x06online\x12\x14\n" +
+	"\x05since\x18\x04 \x01(\x10R\x05since\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05links\x18\x06 \x03(\fR\x05links\x12\x1c\n" +
+	"\tneighbour\x18\a \x01(\bR\tneighbour\"d\n" +
+	"\fStoredHolder\x12\x10\n" +
+	"\x03top\x18\x01 \x01(\x04R\x03top\x12(\n" +
+	"\x06stored\x18\x02 \x03(\v2\x10.hearsay.v1.SeqsR\x06stored\x12\x18\n" +
+	"\afollows\x18\x03 \x01(\bR\afollows\"Z\n" +
+	"\x0fStoredHeardHead\x12#\n" +
+	"\x04head\x18\x01 \x01(\v2\x0f.hearsay.v1.RefR\x04head\x12\x0e\n" +
+	"\x02at\x18\x02 \x01(\x10R\x02at\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\fR\x04fromB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
 
 var (
 	file_stored_proto_rawDescOnce sync.Once
@@ -725,30 +972,37 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_stored_proto_goTypes = []any{
 	(*StoredLog)(nil),        // 0: hearsay.v1.StoredLog
 	(*StoredChain)(nil),      // 1: hearsay.v1.StoredChain
 	(*StoredEntry)(nil),      // 2: hearsay.v1.StoredEntry
 	(*StoredReader)(nil),     // 3: hearsay.v1.StoredReader
 	(*StoredNode)(nil),       // 4: hearsay.v1.StoredNode
-	(*StoredEntry_Span)(nil), // 5: hearsay.v1.StoredEntry.Span
-	(*StoredReader_Gap)(nil), // 6: hearsay.v1.StoredReader.Gap
-	(*Mark)(nil),             // 7: hearsay.v1.Mark
-	(*Ref)(nil),              // 8: hearsay.v1.Ref
+	(*StoredKnownNode)(nil),  // 5: hearsay.v1.StoredKnownNode
+	(*StoredHolder)(nil),     // 6: hearsay.v1.StoredHolder
+	(*StoredHeardHead)(nil),  // 7: hearsay.v1.StoredHeardHead
+	(*StoredEntry_Span)(nil), // 8: hearsay.v1.StoredEntry.Span
+	(*StoredReader_Gap)(nil), // 9: hearsay.v1.StoredReader.Gap
+	(*Mark)(nil),             // 10: hearsay.v1.Mark
+	(*Ref)(nil),              // 11: hearsay.v1.Ref
+	(*Seqs)(nil),             // 12: hearsay.v1.Seqs
 }
 var file_stored_proto_depIdxs = []int32{
-	7, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
-	7, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
-	8, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
-	5, // 3: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
-	6, // 4: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
-	7, // 5: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	10, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
+	10, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
+	11, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
+	12, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
+	8,  // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
+	9,  // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
+	12, // 6: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
+	11, // 7: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
+	10, // 8: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -764,7 +1018,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -879,9 +879,12 @@ func (x *Ack) GetRefusal() string {
 
 // Heads names the sender's last durable event of each publisher that has moved.
 type Heads struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Heads         []*Ref                 `protobuf:"bytes,2,rep,name=heads,proto3" json:"heads,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Topic []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Heads []*Ref                 `protobuf:"bytes,2,rep,name=heads,proto3" json:"heads,omitempty"`
+	// The rest are of version 2, for a child in mode FEED.
+	Ahead         []*Ref `protobuf:"bytes,3,rep,name=ahead,proto3" json:"ahead,omitempty"`     // later events that the sender has heard of, and lacks
+	Refusal       string `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"` // why a node beyond the sender does not relay the topic, while that lasts
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -928,6 +931,20 @@ func (x *Heads) GetHeads() []*Ref {
 		return x.Heads
 	}
 	return nil
+}
+
+func (x *Heads) GetAhead() []*Ref {
+	if x != nil {
+		return x.Ahead
+	}
+	return nil
+}
+
+func (x *Heads) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
 }
 
 // Mark is a place in a publisher's events, with proof that they go at least that far.
@@ -1001,16 +1018,17 @@ func (x *Mark) GetAdvert() []byte {
 
 // Cut says that the sender will send no more runs until the receiver, once past these marks, subscribes again.
 type Cut struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // of the Subscribe
-	Cause         Cut_Cause              `protobuf:"varint,3,opt,name=cause,proto3,enum=hearsay.v1.Cut_Cause" json:"cause,omitempty"`
-	Marks         []*Mark                `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitempty"`
-	Age           uint64                 `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`             // of the youngest event behind the marks
-	Horizon       int64                  `protobuf:"fixed64,6,opt,name=horizon,proto3" json:"horizon,omitempty"`    // the sender's, if forgotten is not 0
-	Forgotten     uint64                 `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"` // events of forgotten publishers that the receiver lacks
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Topic            []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Id               uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // of the Subscribe
+	Cause            Cut_Cause              `protobuf:"varint,3,opt,name=cause,proto3,enum=hearsay.v1.Cut_Cause" json:"cause,omitempty"`
+	Marks            []*Mark                `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitempty"`
+	Age              uint64                 `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`                                                   // of the youngest event behind the marks
+	Horizon          int64                  `protobuf:"fixed64,6,opt,name=horizon,proto3" json:"horizon,omitempty"`                                          // the sender's, if forgotten is not 0
+	Forgotten        uint64                 `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`                                       // events of forgotten publishers that the receiver lacks
+	PublisherOffline bool                   `protobuf:"varint,8,opt,name=publisher_offline,json=publisherOffline,proto3" json:"publisher_offline,omitempty"` // version 2: the sender knows a publisher of the marks to be on a node that may return
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Cut) Reset() {
@@ -1090,6 +1108,13 @@ func (x *Cut) GetForgotten() uint64 {
 		return x.Forgotten
 	}
 	return 0
+}
+
+func (x *Cut) GetPublisherOffline() bool {
+	if x != nil {
+		return x.PublisherOffline
+	}
+	return false
 }
 
 // Keep asks the receiver to subscribe at the sender for a while, and to answer with Kept.
@@ -1468,11 +1493,12 @@ type Fetch struct {
 	Horizon   int64                  `protobuf:"fixed64,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	Forgotten uint64                 `protobuf:"varint,8,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
 	// The rest are of version 2.
-	Transfer      bool      `protobuf:"varint,9,opt,name=transfer,proto3" json:"transfer,omitempty"` // answer with page after page; with no ranges, this only acknowledges them
-	Received      *Received `protobuf:"bytes,10,opt,name=received,proto3" json:"received,omitempty"` // of the runs and fragments in the transfer's pages
-	Part          *Part     `protobuf:"bytes,11,opt,name=part,proto3" json:"part,omitempty"`         // the start of a run, from an earlier transfer; its key is the Fragment's
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Transfer       bool            `protobuf:"varint,9,opt,name=transfer,proto3" json:"transfer,omitempty"`                                   // answer with page after page; with no ranges, this only acknowledges them
+	Received       *Received       `protobuf:"bytes,10,opt,name=received,proto3" json:"received,omitempty"`                                   // of the runs and fragments in the transfer's pages
+	Part           *Part           `protobuf:"bytes,11,opt,name=part,proto3" json:"part,omitempty"`                                           // the start of a run, from an earlier transfer; its key is the Fragment's
+	ReceiptRequest *ReceiptRequest `protobuf:"bytes,12,opt,name=receipt_request,json=receiptRequest,proto3" json:"receipt_request,omitempty"` // in place of all the other fields
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Fetch) Reset() {
@@ -1582,6 +1608,66 @@ func (x *Fetch) GetPart() *Part {
 	return nil
 }
 
+func (x *Fetch) GetReceiptRequest() *ReceiptRequest {
+	if x != nil {
+		return x.ReceiptRequest
+	}
+	return nil
+}
+
+// ReceiptRequest asks a follower for a Receipt. It travels in a Fetch, which a node of version 1 passes on.
+type ReceiptRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Topics        [][]byte               `protobuf:"bytes,2,rep,name=topics,proto3" json:"topics,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReceiptRequest) Reset() {
+	*x = ReceiptRequest{}
+	mi := &file_stream_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReceiptRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReceiptRequest) ProtoMessage() {}
+
+func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReceiptRequest.ProtoReflect.Descriptor instead.
+func (*ReceiptRequest) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ReceiptRequest) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *ReceiptRequest) GetTopics() [][]byte {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
 // Page answers a Fetch: entries in the holder's order, or the cut that stands in the way, or neither.
 type Page struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1593,13 +1679,14 @@ type Page struct {
 	Offset        uint64    `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`    // bytes of runs and fragments in the transfer's earlier pages
 	More          bool      `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`        // the transfer goes on
 	Fragment      *Fragment `protobuf:"bytes,7,opt,name=fragment,proto3" json:"fragment,omitempty"` // follows the entries
+	Receipt       []byte    `protobuf:"bytes,8,opt,name=receipt,proto3" json:"receipt,omitempty"`   // a Signed Receipt, in place of all the other fields
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1698,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1711,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{18}
+	return file_stream_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -1676,6 +1763,13 @@ func (x *Page) GetFragment() *Fragment {
 	return nil
 }
 
+func (x *Page) GetReceipt() []byte {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
 // Fragment is a piece of a run that is too large for a Page on a slow path.
 type Fragment struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1692,7 +1786,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1798,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1811,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{19}
+	return file_stream_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Fragment) GetKey() []byte {
@@ -1774,7 +1868,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1880,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,15 +1981,17 @@ const file_stream_proto_rawDesc = "" +
 	"\x03Ack\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"D\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x85\x01\n" +
 	"\x05Heads\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12%\n" +
-	"\x05heads\x18\x02 \x03(\v2\x0f.hearsay.v1.RefR\x05heads\"j\n" +
+	"\x05heads\x18\x02 \x03(\v2\x0f.hearsay.v1.RefR\x05heads\x12%\n" +
+	"\x05ahead\x18\x03 \x03(\v2\x0f.hearsay.v1.RefR\x05ahead\x12\x18\n" +
+	"\arefusal\x18\x04 \x01(\tR\arefusal\"j\n" +
 	"\x04Mark\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x10R\x04time\x12$\n" +
 	"\x04head\x18\x03 \x01(\v2\x10.hearsay.v1.HeadR\x04head\x12\x16\n" +
-	"\x06advert\x18\x04 \x01(\fR\x06advert\"\x8e\x02\n" +
+	"\x06advert\x18\x04 \x01(\fR\x06advert\"\xbb\x02\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12+\n" +
@@ -1903,7 +1999,8 @@ const file_stream_proto_rawDesc = "" +
 	"\x05marks\x18\x04 \x03(\v2\x10.hearsay.v1.MarkR\x05marks\x12\x10\n" +
 	"\x03age\x18\x05 \x01(\x04R\x03age\x12\x18\n" +
 	"\ahorizon\x18\x06 \x01(\x10R\ahorizon\x12\x1c\n" +
-	"\tforgotten\x18\a \x01(\x04R\tforgotten\"B\n" +
+	"\tforgotten\x18\a \x01(\x04R\tforgotten\x12+\n" +
+	"\x11publisher_offline\x18\b \x01(\bR\x10publisherOffline\"B\n" +
 	"\x05Cause\x12\r\n" +
 	"\tRETENTION\x10\x00\x12\x0f\n" +
 	"\vUNAVAILABLE\x10\x01\x12\v\n" +
@@ -1928,7 +2025,7 @@ const file_stream_proto_rawDesc = "" +
 	"\x03p2p\x18\x02 \x01(\fH\x00R\x03p2p\x12\x16\n" +
 	"\x05fetch\x18\x03 \x01(\fH\x00R\x05fetch\x12\x14\n" +
 	"\x04page\x18\x04 \x01(\fH\x00R\x04pageB\x06\n" +
-	"\x04kind\"\xb8\x03\n" +
+	"\x04kind\"\xfd\x03\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12/\n" +
@@ -1941,12 +2038,16 @@ const file_stream_proto_rawDesc = "" +
 	"\btransfer\x18\t \x01(\bR\btransfer\x120\n" +
 	"\breceived\x18\n" +
 	" \x01(\v2\x14.hearsay.v1.ReceivedR\breceived\x12$\n" +
-	"\x04part\x18\v \x01(\v2\x10.hearsay.v1.PartR\x04part\x1ae\n" +
+	"\x04part\x18\v \x01(\v2\x10.hearsay.v1.PartR\x04part\x12C\n" +
+	"\x0freceipt_request\x18\f \x01(\v2\x1a.hearsay.v1.ReceiptRequestR\x0ereceiptRequest\x1ae\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x14\n" +
 	"\x05until\x18\x03 \x01(\x04R\x05until\x12\x12\n" +
-	"\x04time\x18\x04 \x01(\x10R\x04time\"\xda\x01\n" +
+	"\x04time\x18\x04 \x01(\x10R\x04time\"F\n" +
+	"\x0eReceiptRequest\x12\x1c\n" +
+	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x16\n" +
+	"\x06topics\x18\x02 \x03(\fR\x06topics\"\xf4\x01\n" +
 	"\x04Page\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12+\n" +
@@ -1954,7 +2055,8 @@ const file_stream_proto_rawDesc = "" +
 	"\x03cut\x18\x04 \x01(\v2\x0f.hearsay.v1.CutR\x03cut\x12\x16\n" +
 	"\x06offset\x18\x05 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04more\x18\x06 \x01(\bR\x04more\x120\n" +
-	"\bfragment\x18\a \x01(\v2\x14.hearsay.v1.FragmentR\bfragment\"\x86\x01\n" +
+	"\bfragment\x18\a \x01(\v2\x14.hearsay.v1.FragmentR\bfragment\x12\x18\n" +
+	"\areceipt\x18\b \x01(\fR\areceipt\"\x86\x01\n" +
 	"\bFragment\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x16\n" +
@@ -1976,32 +2078,33 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_stream_proto_goTypes = []any{
-	(Cut_Cause)(0),      // 0: hearsay.v1.Cut.Cause
-	(*Frame)(nil),       // 1: hearsay.v1.Frame
-	(*Hello)(nil),       // 2: hearsay.v1.Hello
-	(*Part)(nil),        // 3: hearsay.v1.Part
-	(*Slice)(nil),       // 4: hearsay.v1.Slice
-	(*Received)(nil),    // 5: hearsay.v1.Received
-	(*Ping)(nil),        // 6: hearsay.v1.Ping
-	(*Entry)(nil),       // 7: hearsay.v1.Entry
-	(*Ack)(nil),         // 8: hearsay.v1.Ack
-	(*Heads)(nil),       // 9: hearsay.v1.Heads
-	(*Mark)(nil),        // 10: hearsay.v1.Mark
-	(*Cut)(nil),         // 11: hearsay.v1.Cut
-	(*Keep)(nil),        // 12: hearsay.v1.Keep
-	(*Kept)(nil),        // 13: hearsay.v1.Kept
-	(*Offer)(nil),       // 14: hearsay.v1.Offer
-	(*Want)(nil),        // 15: hearsay.v1.Want
-	(*Digest)(nil),      // 16: hearsay.v1.Digest
-	(*Routed)(nil),      // 17: hearsay.v1.Routed
-	(*Fetch)(nil),       // 18: hearsay.v1.Fetch
-	(*Page)(nil),        // 19: hearsay.v1.Page
-	(*Fragment)(nil),    // 20: hearsay.v1.Fragment
-	(*Fetch_Range)(nil), // 21: hearsay.v1.Fetch.Range
-	(*Ref)(nil),         // 22: hearsay.v1.Ref
-	(*Head)(nil),        // 23: hearsay.v1.Head
+	(Cut_Cause)(0),         // 0: hearsay.v1.Cut.Cause
+	(*Frame)(nil),          // 1: hearsay.v1.Frame
+	(*Hello)(nil),          // 2: hearsay.v1.Hello
+	(*Part)(nil),           // 3: hearsay.v1.Part
+	(*Slice)(nil),          // 4: hearsay.v1.Slice
+	(*Received)(nil),       // 5: hearsay.v1.Received
+	(*Ping)(nil),           // 6: hearsay.v1.Ping
+	(*Entry)(nil),          // 7: hearsay.v1.Entry
+	(*Ack)(nil),            // 8: hearsay.v1.Ack
+	(*Heads)(nil),          // 9: hearsay.v1.Heads
+	(*Mark)(nil),           // 10: hearsay.v1.Mark
+	(*Cut)(nil),            // 11: hearsay.v1.Cut
+	(*Keep)(nil),           // 12: hearsay.v1.Keep
+	(*Kept)(nil),           // 13: hearsay.v1.Kept
+	(*Offer)(nil),          // 14: hearsay.v1.Offer
+	(*Want)(nil),           // 15: hearsay.v1.Want
+	(*Digest)(nil),         // 16: hearsay.v1.Digest
+	(*Routed)(nil),         // 17: hearsay.v1.Routed
+	(*Fetch)(nil),          // 18: hearsay.v1.Fetch
+	(*ReceiptRequest)(nil), // 19: hearsay.v1.ReceiptRequest
+	(*Page)(nil),           // 20: hearsay.v1.Page
+	(*Fragment)(nil),       // 21: hearsay.v1.Fragment
+	(*Fetch_Range)(nil),    // 22: hearsay.v1.Fetch.Range
+	(*Ref)(nil),            // 23: hearsay.v1.Ref
+	(*Head)(nil),           // 24: hearsay.v1.Head
 }
 var file_stream_proto_depIdxs = []int32{
 	7,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
@@ -2020,21 +2123,23 @@ var file_stream_proto_depIdxs = []int32{
 	4,  // 13: hearsay.v1.Frame.slice:type_name -> hearsay.v1.Slice
 	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
 	3,  // 15: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
-	22, // 16: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	23, // 17: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
-	0,  // 18: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
-	10, // 19: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	21, // 20: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
-	5,  // 21: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
-	3,  // 22: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
-	7,  // 23: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	11, // 24: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	20, // 25: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	23, // 16: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	23, // 17: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
+	24, // 18: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	0,  // 19: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
+	10, // 20: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
+	22, // 21: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	5,  // 22: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
+	3,  // 23: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
+	19, // 24: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
+	7,  // 25: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	11, // 26: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	21, // 27: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -2075,7 +2180,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,6 +3,7 @@ package protocol
 import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -55,7 +56,8 @@ func (t *topic) accept(log *journal.Log, e *wire.Entry, from identity.Node) verd
 	case !t.covers(log, run.Prev) || !t.coversAll(log, run.Deps):
 		return t.refuse(&n.refusals.Unordered, unfit, run, "it came before an event that it depends on")
 	case c == nil && (fill != nil || !t.roomForPublisher()):
-		return t.refuse(&n.refusals.OverLimit, unfit, run, "the topic has too many publishers")
+		n.overLimit(limits.Publishers, tooManyPublishers)
+		return unfit
 	}
 	// What a peer says of a run's age can only make it older than its publisher says.
 	born := min(max(n.now-e.Age, run.Time), n.now)
@@ -108,7 +110,7 @@ func (t *topic) lacks(log *journal.Log, ref messages.Ref) bool {
 }
 
 func (t *topic) appendRun(log *journal.Log, c *journal.Chain, run *messages.Run, last uint64, born int64) *journal.Entry {
-	e := log.AppendRun(c, run, last, born)
+	e := log.AppendRun(c, run, last, born, t.n.now)
 	for _, dep := range run.Deps {
 		if head, ok := t.frontier[dep.Publisher]; ok && head.Seq <= dep.Seq {
 			delete(t.frontier, dep.Publisher)

@@ -65,6 +65,8 @@ func (n *Node) redraw() {
 		n.sweepAt = min(n.sweepAt, max(n.sweptAt+second/2, n.now+millisecond))
 		n.due(n.sweepAt)
 	}
+	n.updateRoster()
+	n.receipts.askSoon()
 	n.replanAll()
 }
 

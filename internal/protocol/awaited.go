@@ -20,13 +20,14 @@ func awaited(searches ...*search) (list []engine.Awaited) {
 		}
 		n := s.t.n
 		a := engine.Awaited{TopicID: s.t.id, Since: time.Unix(0, s.startedAt)}
-		if s.supplier != nil && s.supplier.pending() && !s.supplier.silent(n.now) {
-			a.Supplier = s.supplier.node
+		if src := s.supplier; src != nil && src.pending() && !src.silent(n.now) && n.graph.Reaches(src.node) {
+			a.Supplier, a.SupplierName = src.node, n.roster.Name(src.node)
 		} else if at := s.giveUpAt(); at != never {
 			a.Until = time.Unix(0, at)
 		}
 		for _, mark := range s.lacking() {
 			a.Publisher, a.Node = mark.Head.Publisher, n.nodeOf(mark.Head.Publisher)
+			a.Name = n.roster.PublisherName(a.Publisher, a.Node)
 			a.First, a.Last = s.log.Top(a.Publisher)+1, mark.Seq
 			list = append(list, a)
 		}

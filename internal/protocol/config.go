@@ -22,7 +22,7 @@ const (
 
 // The limits on what a node holds.
 const (
-	// MaxOwnTopics is how many topics a node follows, publishes on or advertises.
+	// MaxOwnTopics is how many topics a node publishes on or advertises, and also how many more it reads.
 	MaxOwnTopics = wire.MaxTopics / 2
 	// MaxRelayedTopics is how many more it carries for others, and
 	// MaxRelayedPerPeer how many of those one neighbour can ask for.
@@ -36,6 +36,9 @@ const (
 // Config is what a Node is made from. Zero fields other than the keys take defaults.
 type Config struct {
 	Key, NodeKey identity.Key
+	// Name and Temporary are as in pubsub.Config.
+	Name      string
+	Temporary bool
 	// Store is only read. Its writes come out of TakeCommit.
 	Store     engine.Store
 	Retention engine.Retention

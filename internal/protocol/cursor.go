@@ -34,7 +34,7 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 	if n.stopped {
 		return nil, engine.ErrClosed
 	}
-	t, err := n.ownTopic(options.Topic)
+	t, err := n.ownTopic(options.Topic, toRead)
 	if err != nil {
 		return nil, err
 	}
@@ -51,6 +51,9 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 	}
 	t.log.Need(c.at.Since)
 	t.cursors = append(t.cursors, c)
+	if t.refused != "" {
+		t.tellRefusal()
+	}
 	return c, nil
 }
 

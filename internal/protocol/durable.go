@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/place"
 	"github.com/hearsay/hearsay/internal/wire"
@@ -68,7 +69,7 @@ func (c *Cursor) openDurable(options engine.CursorOptions, done func(error)) err
 	case stored != nil:
 		done(nil)
 	case t.storedCursors() >= maxDurablesPerTopic:
-		return fmt.Errorf("%w: a topic takes at most %d durable readers; remove one", messages.ErrLimit, maxDurablesPerTopic)
+		return t.n.limits.Refuse(limits.DurableReaders, "a topic takes at most %d durable readers; remove one", maxDurablesPerTopic)
 	default:
 		stored = &Cursor{t: t, end: never, openedAt: never}
 		if err := cmp.Or(t.n.Health(), stored.start(options.Start)); err != nil {
@@ -176,7 +177,7 @@ func (n *Node) Durables() (list []engine.DurableInfo) {
 	for _, t := range n.topics {
 		for _, c := range t.cursors {
 			if c.isStored() {
-				list = append(list, engine.DurableInfo{Name: c.name, Selector: c.selector, Topic: t.id, Lag: c.Lag()})
+				list = append(list, engine.DurableInfo{Name: c.name, Selector: c.selector, Topic: t.id, Lag: c.Lag(), Lost: c.missed.count})
 			}
 		}
 	}

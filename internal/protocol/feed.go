@@ -35,9 +35,11 @@ type feed struct {
 	// reminded says that it has had its turn at repeatFork.
 	reminded bool
 
-	told   uint64 // the log's Synced when heads were last sent
-	tellAt int64
-	tell   bool
+	// told and toldNews are the log's Synced, and the version of what the node has heard, when heads were last sent.
+	told, toldNews uint64
+	tellAt         int64
+	tell           bool
+	toldRefusal    string
 }
 
 func (t *topic) child(l *link) *feed {
@@ -107,7 +109,7 @@ func (f *feed) flowing() bool { return f.mode != wire.Watch && !f.paused }
 // prompt queues the feed at its link if it has something to send.
 func (f *feed) prompt() {
 	t := f.t
-	if !f.tell && f.told != t.log.Synced && t.when(f.tellAt) {
+	if !f.tell && (f.told != t.log.Synced || f.takesNews() && f.toldNews != t.heard.version) && t.when(f.tellAt) {
 		f.tell = true
 	}
 	if f.queued || !f.tell && !f.preview && !f.hasEntries() {
@@ -175,15 +177,24 @@ func (f *feed) fill(out Outbox, p portion) (weight int) {
 	return weight
 }
 
+// takesNews reports whether the child is told what this node has only heard. That goes along the tree alone, so it never comes back.
+func (f *feed) takesNews() bool { return f.mode == wire.Feed && f.link.version >= 2 }
+
 func (f *feed) sendHeads(out Outbox) {
-	heads := &wire.Heads{Topic: f.t.id}
-	for _, c := range f.t.log.Chains {
+	t := f.t
+	heads := &wire.Heads{Topic: t.id}
+	for _, c := range t.log.Chains {
 		if c.Moved > f.told && c.Synced.Seq > 0 {
 			heads.Heads = append(heads.Heads, c.Synced.Ref())
 		}
 	}
-	f.tell, f.told, f.tellAt = false, f.t.log.Synced, f.t.n.now+headsEvery
-	if len(heads.Heads) > 0 {
+	if f.takesNews() {
+		heads.Ahead, heads.Refusal = t.heard.newsFor(f), t.refusalFor(f.link)
+		f.toldNews = t.heard.version
+	}
+	f.tell, f.told, f.tellAt = false, t.log.Synced, t.n.now+headsEvery
+	if len(heads.Heads)+len(heads.Ahead) > 0 || heads.Refusal != f.toldRefusal {
+		f.toldRefusal = heads.Refusal
 		out.Add(heads)
 	}
 }

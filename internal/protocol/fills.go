@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -137,7 +138,7 @@ func (fs *fills) openPast() {
 // open starts a fill for consecutive gaps in parent, unless there is no room.
 func (fs *fills) open(parent *journal.Log, gaps []*journal.Entry) *fill {
 	if !fs.makeRoom() {
-		fs.t.n.refusals.OverLimit++
+		fs.t.n.overLimit(limits.Fills, "a gap stays, since its topic has too many others that are being filled in; read it on another node")
 		return nil
 	}
 	f := fs.add(fs.newLog(), parent, gaps)

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"fmt"
+
 	"github.com/hearsay/hearsay/internal/journal"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -11,6 +13,8 @@ import (
 // horizon: no run from before it is taken from a publisher that the log does not know.
 
 const maxPublishers = messages.MaxPublishers
+
+var tooManyPublishers = fmt.Sprintf("the topic has had %d publishers within a day, which is the limit; reuse a publisher key, or try again later", maxPublishers)
 
 // oldEnough returns the time before which events may lie behind a horizon.
 func (n *Node) oldEnough() int64 { return n.now - int64(n.cfg.ForgetAfter) }

@@ -3,7 +3,9 @@ package protocol
 import (
 	"slices"
 
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -15,6 +17,8 @@ const (
 	defaultGapAfter = 60 * second
 	// resetGrace is how long events that were given up before are awaited from a node that left while it was being asked.
 	resetGrace = 15 * second
+	// justLeft is how long after it went offline a publisher is worth the default wait.
+	justLeft = 600 * second
 )
 
 // wait is what a search must remember in order to know when to give up.
@@ -34,6 +38,8 @@ type loss struct {
 	born   int64
 	// whole says that it is all that the search lacks.
 	whole bool
+	// publisherOffline is a carrier's word that a publisher of marks may return.
+	publisherOffline bool
 }
 
 // giveUpAt returns when the wait ends if no holder comes within reach, which may be never.
@@ -97,12 +103,12 @@ func (s *search) leastLoss() *loss {
 	if slices.ContainsFunc(cuts, trimmed) {
 		l.reason = messages.GapRetention
 	}
-	l.whole = least == all
+	l.whole, l.publisherOffline = least == all, slices.ContainsFunc(cuts, func(g *goal) bool { return g.publisherOffline })
 	return l
 }
 
 // trimmedEverywhere reports whether retention took the events and no node is known that may
-// still have them. A publisher that left in the last few minutes is such a node.
+// still have them. A publisher that may return is such a node.
 func (s *search) trimmedEverywhere(l *loss) bool {
 	n := s.t.n
 	if l.reason != messages.GapRetention || slices.ContainsFunc(s.carriers, (*source).pending) {
@@ -110,16 +116,23 @@ func (s *search) trimmedEverywhere(l *loss) bool {
 	}
 	present := true
 	for _, mark := range l.marks {
-		node := n.nodeOf(mark.Head.Publisher)
-		if !n.graph.Reaches(node) {
+		if publisher := mark.Head.Publisher; !n.graph.Reaches(n.nodeOf(publisher)) {
 			present = false
-			if n.directory.Node(node) != nil {
+			if n.mayReturn(publisher, l.publisherOffline) {
 				s.wait.publisherLeft = true
 				return false
 			}
 		}
 	}
 	return present || !s.wait.publisherLeft || s.wait.laterSince != 0
+}
+
+// mayReturn reports whether a publisher that is out of reach is worth the wait. The default
+// minute is for one that has just left. A wait that was set is for any that is known to be offline.
+func (n *Node) mayReturn(publisher identity.Engine, saidOffline bool) bool {
+	home := n.offlineHome(publisher)
+	justWent := n.directory.Node(n.nodeOf(publisher)) != nil || home != nil && n.now-home.Since < justLeft
+	return justWent || n.cfg.GapAfter > 0 && (home != nil || saidOffline)
 }
 
 // appendLoss puts a gap in log, and returns its fill, if there is room for one.
@@ -134,7 +147,7 @@ func (t *topic) appendLoss(log *journal.Log, l *loss) *fill {
 func (s *search) giveUp(l *loss) {
 	t := s.t
 	if s.log == t.log && !t.roomForMarks(l.marks) {
-		t.n.refusals.OverLimit++
+		t.n.overLimit(limits.Publishers, tooManyPublishers)
 		return
 	}
 	t.countMissed(countUpTo(s.log, l.marks), l.reason)

@@ -15,17 +15,20 @@ type goal struct {
 	forgotten uint64
 	// optional says that nothing waits for it, so that it is dropped and not given up as a gap.
 	optional bool
-	madeAt   int64
+	// publisherOffline is its sender's word that a publisher of marks may return.
+	publisherOffline bool
+	madeAt           int64
 }
 
 func (t *topic) goalOf(cut *wire.Cut) *goal {
-	g := &goal{marks: cut.Marks, cause: cut.Cause, born: t.n.now - cut.Age, madeAt: t.n.now}
+	g := &goal{marks: cut.Marks, cause: cut.Cause, born: t.n.now - cut.Age, madeAt: t.n.now, publisherOffline: cut.PublisherOffline}
 	// A horizon is not signed, so it is believed only as far back as an honest one can be, give or take clocks.
 	if horizon := min(cut.Horizon, t.n.oldEnough()+int64(t.n.cfg.ForgetAfter)/2); cut.Forgotten > 0 && horizon > t.log.Horizon {
 		g.horizon, g.forgotten = horizon, cut.Forgotten
 	}
 	for _, mark := range cut.Marks {
 		g.born = max(g.born, min(mark.Time, t.n.now))
+		t.heard.note(mark.Head.Ref, identity.Node{})
 	}
 	return g
 }

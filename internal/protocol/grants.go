@@ -9,6 +9,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/remedy"
 	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/messages"
@@ -32,7 +33,7 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 	if err := n.Health(); err != nil {
 		return err
 	}
-	t, err := n.ownTopic(id)
+	t, err := n.ownTopic(id, toPublish)
 	if err != nil {
 		return err
 	}
@@ -44,8 +45,8 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 			return remedy.Revoked(id, advert.Publisher)
 		}
 		if len(n.kept) >= maxKeptAdverts && !n.replacesKept(advert) {
-			return fmt.Errorf("%w: a node keeps at most %d adverts, one for each grant and each deleted topic; "+
-				"delete a topic that has many grants, or create topics on another node", messages.ErrLimit, maxKeptAdverts)
+			return n.limits.Refuse(limits.Adverts, "a node keeps at most %d adverts, one for each grant and each deleted topic; "+
+				"delete a topic that has many grants, or create topics on another node", maxKeptAdverts)
 		}
 		n.Announce(advert)
 		n.keep(n.directory.Grant(id, advert.Publisher))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -20,7 +21,7 @@ func (n *Node) Import(advert *messages.TopicAdvert, run *messages.Run, done func
 		if n.refusals.Unordered > unordered {
 			return 0, fmt.Errorf("%w: seq %d of %s depends on events that this node lacks; import the earlier history first", messages.ErrMalformed, run.First(), run.Publisher())
 		}
-		return 0, fmt.Errorf("%w: the topic has %d publishers", messages.ErrLimit, maxPublishers)
+		return 0, n.limits.Refuse(limits.Publishers, "%s", tooManyPublishers)
 	}
 	n.whenDurable(done)
 	return int(t.counters.Received - before), nil
@@ -37,7 +38,7 @@ func (n *Node) ImportGap(id identity.Topic, advert *messages.TopicAdvert, head m
 	}
 	if mark := (wire.Mark{Seq: seq, Time: head.Time, Head: head, Advert: advert}); t.lacks(t.log, mark.Ref()) {
 		if t.log.Chain(head.Publisher) == nil && !t.roomForPublisher() {
-			return fmt.Errorf("%w: the topic has %d publishers", messages.ErrLimit, maxPublishers)
+			return n.limits.Refuse(limits.Publishers, "%s", tooManyPublishers)
 		}
 		t.appendGap(t.log, []wire.Mark{mark}, messages.GapRetention, min(head.Time, n.now), 0, 0)
 	}
@@ -59,6 +60,6 @@ func (n *Node) importInto(id identity.Topic, advert *messages.TopicAdvert, publi
 	if advert == nil || advert.Topic != id || advert.Publisher != publisher {
 		return nil, fmt.Errorf("%w: no advert of %s names %s", messages.ErrNotGranted, id, publisher)
 	}
-	t, err := n.ownTopic(id)
+	t, err := n.ownTopic(id, toRead)
 	return t, cmp.Or(err, n.Health())
 }

@@ -1,8 +1,11 @@
 package protocol
 
 import (
+	"fmt"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -23,7 +26,7 @@ func (n *Node) Lacks(advert wire.Advert) bool {
 // Learn takes a verified advert from a neighbour, and reports whether it was news.
 func (n *Node) Learn(from identity.Node, advert wire.Advert) bool {
 	if a, ok := advert.(*wire.NodeAdvert); ok && a.Node == n.self {
-		// It is from an earlier life, with the clock further on. Outbid it.
+		// Sign a higher version, so that peers replace our advert from before the restart.
 		if a.Version > n.version && a.Version < 1<<63 {
 			n.version, n.selfStale = a.Version, true
 		}
@@ -59,9 +62,8 @@ func (n *Node) addAdvert(advert wire.Advert, from identity.Node) bool {
 		listing, result = n.directory.Add(advert, n.now, urgent)
 	}
 	if result == directory.Full {
-		if n.refusals.OverLimit++; isPowerOfTwo(n.refusals.OverLimit) {
-			n.cfg.Log.Warn("refused an advert because the table is full", "peer", from)
-		}
+		n.overLimit(limits.Adverts, fmt.Sprintf("refused an advert, since a node holds at most %d of them, for %d nodes; use fewer topics, or split the network",
+			directory.MaxAdverts, directory.MaxNodes))
 	}
 	if result != directory.Added {
 		return false
@@ -76,6 +78,8 @@ func (n *Node) addAdvert(advert wire.Advert, from identity.Node) bool {
 		n.churn, n.graphStale = n.recentChurn()+1, true
 	case *messages.TopicAdvert:
 		n.onTopicAdvert(a)
+	case *messages.EngineAdvert:
+		n.roster.Place(a.Engine, a.Node)
 	}
 	return true
 }

@@ -2,11 +2,11 @@ package protocol
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -53,7 +53,7 @@ func (n *Node) LinkUp(peer identity.Node, hello *wire.Hello) error {
 		return errors.New("the peer already has a stream")
 	case len(n.links) >= wire.MaxLinks:
 		n.refusals.OverLimit++
-		return fmt.Errorf("%w: a node has at most %d neighbours", messages.ErrLimit, wire.MaxLinks)
+		return n.limits.Refuse(limits.Neighbours, "a node has at most %d neighbours; give some of them another node as their peer", wire.MaxLinks)
 	}
 	l := &link{
 		n: n, peer: peer, engine: hello.Engine.Engine, version: hello.Version, upAt: n.now, leaving: map[identity.Topic]uint64{},
@@ -65,12 +65,13 @@ func (n *Node) LinkUp(peer identity.Node, hello *wire.Hello) error {
 	l.startExchange()
 	n.due(n.now + tickEvery)
 	n.saveNode()
+	n.roster.LinkUp(peer)
 	n.notify(messages.NodeConnected{Node: peer})
 	return nil
 }
 
-// LinkDown removes a neighbour.
-func (n *Node) LinkDown(peer identity.Node) {
+// LinkDown removes a neighbour, whose stream ended with err.
+func (n *Node) LinkDown(peer identity.Node, err error) {
 	l := n.byPeer[peer]
 	if l == nil {
 		return
@@ -81,6 +82,7 @@ func (n *Node) LinkDown(peer identity.Node) {
 		t.forgetLink(l)
 	}
 	n.selfStale = true
+	n.roster.LinkDown(peer, causeOfEnd(err), n.now)
 	if len(n.links) > 0 && !n.stopped {
 		n.saveNode()
 	}
@@ -118,7 +120,7 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) {
 		}
 	case *wire.Heads:
 		if p := n.parentOf(l, f.Topic); p != nil {
-			p.onHeads(f.Heads)
+			p.onHeads(f)
 		}
 	case *wire.Cut:
 		if p := n.parentOf(l, f.Topic); p != nil && p.id == f.ID {

@@ -2,7 +2,9 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -37,6 +39,9 @@ func (n *Node) load() error {
 	if err := n.disk.Scan([]byte{journal.KeyHead}, n.loadParked); err != nil {
 		return err
 	}
+	if err := n.disk.Scan([]byte{journal.KeyKnown}, n.loadKnown); err != nil {
+		return err
+	}
 	logs, err := n.disk.Load()
 	if err != nil {
 		return err
@@ -65,7 +70,28 @@ func (n *Node) load() error {
 			return err
 		}
 	}
-	return n.disk.Scan([]byte{journal.KeyReader}, n.loadReader)
+	return cmp.Or(
+		n.disk.Scan([]byte{journal.KeyReader}, n.loadReader),
+		n.scanByTopic(journal.KeyHeard, func(t *topic, _, value []byte) error { return t.heard.load(value) }),
+		n.scanByTopic(journal.KeyHolder, func(t *topic, node, value []byte) error { return t.copies.load(node, value) }),
+	)
+}
+
+// topicKey returns the key of what is stored about one of a topic's publishers or holders.
+func topicKey(kind byte, t *topic, subject [32]byte) []byte {
+	return slices.Concat([]byte{kind}, t.id.Bytes(), subject[:])
+}
+
+// scanByTopic visits what was stored under topicKey.
+func (n *Node) scanByTopic(kind byte, visit func(t *topic, subject, value []byte) error) error {
+	return n.disk.Scan([]byte{kind}, func(key, value []byte) error {
+		var d wire.Decoder
+		split := min(len(identity.Topic{}.Bytes()), len(key))
+		if t := n.byTopic[d.Topic(key[:split])]; t == nil || visit(t, key[split:], value) != nil {
+			return journal.Damaged("the record %c %x", kind, key)
+		}
+		return nil
+	})
 }
 
 func (n *Node) loadNode() error {

@@ -3,11 +3,14 @@ package protocol
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
+	"github.com/hearsay/hearsay/internal/roster"
 	"github.com/hearsay/hearsay/internal/wire"
 )
 
@@ -37,11 +40,14 @@ type Node struct {
 	parked    map[identity.Topic]wire.Mark
 	surveyor  surveyor
 	transfers transfers
+	roster    *roster.Roster
+	receipts  receiptExchange
 
 	atlas
 	storage
 	restart
 	refusals engine.Refusals
+	limits   *limits.Tally
 }
 
 // Output is what the caller must do after a Flush.
@@ -56,6 +62,8 @@ type Output struct {
 	Notices []any
 	// Calls are callbacks that the caller gave, to be run in order.
 	Calls []func()
+	// NodesChanged says that KnownNodes may have news.
+	NodesChanged bool
 	// Commit says that TakeCommit has something.
 	Commit bool
 	// Wake is the latest time for the next Flush.
@@ -79,6 +87,8 @@ func New(cfg Config, now int64) (*Node, error) {
 		storage: storage{disk: journal.NewDisk(cfg.Store, cfg.CacheBytes)},
 	}
 	n.epoch = n.random.Uint64()
+	n.roster, n.receipts = roster.New(), receiptExchange{n: n}
+	n.limits = limits.New(cfg.Log, func() time.Time { return time.Unix(0, n.now) })
 	if err := n.load(); err != nil {
 		return nil, err
 	}
@@ -108,6 +118,7 @@ func (n *Node) Flush() Output {
 		}
 		n.enforceTotal()
 		n.refreshAtlas()
+		n.saveRoster()
 		if !n.disk.Durable() && n.hasCommit() {
 			n.TakeCommit()
 			n.Committed(nil)
@@ -134,6 +145,7 @@ func (n *Node) tick() {
 		}
 	}
 	n.surveyNext()
+	n.receipts.tick()
 	n.transfers.trim(n.now)
 	if n.due(n.sweepAt) {
 		n.sweep(false)
@@ -151,6 +163,12 @@ func (n *Node) due(at int64) bool {
 
 func (n *Node) notify(notice any) { n.out.Notices = append(n.out.Notices, notice) }
 
+// overLimit counts something from a peer that met a full table or queue.
+func (n *Node) overLimit(limit limits.Name, message string) {
+	n.refusals.OverLimit++
+	n.limits.Note(limit, message)
+}
+
 func (n *Node) call(f func()) { n.out.Calls = append(n.out.Calls, f) }
 
 // Stop refuses further publishes, and answers those that have not been sealed.
@@ -159,6 +177,7 @@ func (n *Node) Stop() {
 	n.stopped = true
 	for _, t := range n.topics {
 		t.unsealed = t.fail(t.unsealed, engine.ErrClosed)
+		t.heard.save()
 		if t.followUntil != 0 { // or a node whose lives are all short would follow it for good
 			t.follow(false)
 		}

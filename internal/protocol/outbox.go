@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 )
 
@@ -86,7 +87,7 @@ func (l *link) fillFeeds(out Outbox) {
 func (l *link) send(frame wire.Frame) {
 	l.unsent += wire.Weight(frame)
 	if l.unsent > maxQueue && !l.dropped {
-		l.n.refusals.OverLimit++
+		l.n.overLimit(limits.UnsentFrames, "dropped "+l.n.roster.Name(l.peer)+", which does not read what it is sent; check its link and its load")
 		l.drop(errNotReading)
 	}
 	if !l.dropped {

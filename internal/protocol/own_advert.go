@@ -31,21 +31,29 @@ func (n *Node) recentChurn() int64 {
 }
 
 func (n *Node) advertiseSelf() {
-	a := &wire.NodeAdvert{Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch, Protocol: wire.Version}
+	a := &wire.NodeAdvert{
+		Addresses: n.addrs, Created: time.Unix(0, n.now), Busy: n.Health() != nil, Epoch: n.epoch, Protocol: wire.Version,
+		Name: n.cfg.Name, Publisher: n.engine, Temporary: n.cfg.Temporary, Stores: n.disk.Durable() && !n.cfg.Temporary,
+	}
 	for _, l := range n.links {
 		if !l.stalled {
 			a.Links = append(a.Links, l.peer)
 		}
 	}
+	var relayed []wire.TopicKey
 	for _, t := range n.topics {
-		switch t.listed = t.listing(); t.listed {
-		case listedFollows:
-			a.Follows = append(a.Follows, wire.KeyOf(t.id))
-		case listedHolds:
-			a.Holds = append(a.Holds, wire.KeyOf(t.id))
-		case unlisted:
+		t.listed = t.listing()
+		switch key := wire.KeyOf(t.id); {
+		case t.listed == listedFollows:
+			a.Follows = append(a.Follows, key)
+		case t.listed == listedHolds && t.has(flagMember):
+			a.Holds = append(a.Holds, key)
+		case t.listed == listedHolds:
+			relayed = append(relayed, key)
 		}
 	}
+	// A relay's copies are the ones to leave out, since it passes events on without being listed.
+	a.Holds = append(a.Holds, relayed[:min(len(relayed), max(wire.MaxTopics-len(a.Holds), 0))]...)
 	slices.Sort(a.Follows)
 	slices.Sort(a.Holds)
 	n.selfStale = false

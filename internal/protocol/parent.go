@@ -22,6 +22,8 @@ type parent struct {
 	acked bool
 	// announced says that TopicSubscribed has been raised.
 	announced bool
+	// refusal is its answer to the latest Subscribe that it answered, and refusedBeyond what it says of the nodes beyond it.
+	refusal, refusedBeyond string
 
 	retryAt, backoff int64 // retryAt is 0 unless a new Subscribe is due
 	stuck            bool
@@ -108,10 +110,10 @@ func (p *parent) remove() {
 }
 
 func (p *parent) onAck(refusal string) {
-	p.prodded = false
-	if p.acked = refusal == ""; !p.acked {
+	p.prodded, p.acked, p.refusal = false, refusal == "", refusal
+	if !p.acked {
 		if p.backoff < maxRetry {
-			p.t.n.cfg.Log.Warn("a peer refused a subscription", "peer", p.link.peer, "topic", p.t.id, "reason", refusal)
+			p.t.n.cfg.Log.Debug("a peer refused a subscription", "peer", p.link.peer, "topic", p.t.id, "reason", refusal)
 		}
 		p.backoff = maxRetry
 		p.retry()

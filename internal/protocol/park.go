@@ -14,19 +14,6 @@ import (
 // maxParked is how many topics a node can have published on, beside those in use.
 const maxParked = 1 << 18
 
-// parkIdle drops one of the node's own topics that is empty and that nothing uses.
-func (n *Node) parkIdle() bool {
-	for _, t := range n.topics {
-		unused := len(t.cursors)+len(t.unsealed)+len(t.unsynced)+len(t.unreplicated)+len(t.children) == 0
-		wanted := t.has(flagOffered) || t.has(flagFollow) && t.followUntil == 0
-		if t.has(flagMember) && !wanted && unused && t.log.First == t.log.End && len(n.parked) < maxParked {
-			t.remove(nil)
-			return true
-		}
-	}
-	return false
-}
-
 func (t *topic) headKey() []byte { return append([]byte{journal.KeyHead}, t.id.Bytes()...) }
 
 func (t *topic) park() {

@@ -89,6 +89,7 @@ func (t *topic) plan() {
 			t.subscribeAt(l, mode, follows)
 		}
 	}
+	t.noteRefusal()
 }
 
 func (t *topic) wantTree(want map[*link]wire.SubscribeMode, follows bool, needy []*link) {

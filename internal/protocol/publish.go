@@ -9,6 +9,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -75,25 +76,36 @@ func (n *Node) enqueue(b *batch) error {
 	if err := cmp.Or(n.Health(), n.checkNotDeleted(id)); err != nil {
 		return err
 	}
+	// Limits come before the grant, which spreads an advert.
+	if err := n.checkRoomFor(b, id); err != nil {
+		return err
+	}
 	advert, err := n.ownGrant(id, b.Advert)
 	if err != nil {
 		return err
 	}
-	t, err := n.ownTopic(id)
+	t, err := n.ownTopic(id, toPublish)
 	if err != nil {
 		return err
 	}
 	t.touch()
-	if t.queued > 0 && t.queued+b.weight > maxQueuedPerTopic || n.queued > 0 && n.queued+b.weight > maxQueued {
-		return fmt.Errorf("%w: too many publishes are waiting; wait for their receipts before sending more", messages.ErrBusy)
-	}
-	if t.log.Chain(n.engine) == nil && !t.roomForPublisher() {
-		return fmt.Errorf("%w: the topic has had %d publishers within a day, which is the limit; reuse a publisher key, or try again later", messages.ErrLimit, maxPublishers)
-	}
 	t.advert, t.unsealed = advert, append(t.unsealed, b)
 	t.queued += b.weight
 	n.queued += b.weight
 	return nil
+}
+
+func (n *Node) checkRoomFor(b *batch, id identity.Topic) error {
+	const busy = "too many publishes are waiting; wait for their receipts before sending more"
+	t := n.byTopic[id]
+	if t != nil && t.queued > 0 && t.queued+b.weight > maxQueuedPerTopic || n.queued > 0 && n.queued+b.weight > maxQueued {
+		n.limits.Note(limits.WaitingPublishes, busy)
+		return fmt.Errorf("%w: %s", messages.ErrBusy, busy)
+	}
+	if t != nil && t.log.Chain(n.engine) == nil && !t.roomForPublisher() {
+		return n.limits.Refuse(limits.Publishers, "%s", tooManyPublishers)
+	}
+	return n.makeRoomFor(t, toPublish)
 }
 
 // seal signs whatever is waiting. Nothing waits for a timer: runs grow only while the store or the children are busy.
@@ -209,6 +221,7 @@ func sortRefs(refs []messages.Ref) {
 func (t *topic) confirm() {
 	for len(t.unsynced) > 0 && t.unsynced[0].end <= t.log.Synced {
 		b := t.unsynced[0]
+		t.n.receipts.askSoon()
 		if t.unsynced[0], t.unsynced = nil, t.unsynced[1:]; b.Replicas > 0 {
 			b.since, t.unreplicated = t.n.now, append(t.unreplicated, b)
 		} else {

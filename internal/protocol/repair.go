@@ -46,10 +46,15 @@ type claim struct {
 	madeAt, movedAt int64
 }
 
-func (p *parent) onHeads(heads []messages.Ref) {
+func (p *parent) onHeads(heads *wire.Heads) {
 	t := p.t
+	t.heard.noteHeads(heads, p.link.peer)
+	if p.refusedBeyond != heads.Refusal {
+		p.refusedBeyond = heads.Refusal
+		t.replan()
+	}
 	f := t.child(p.link)
-	for _, ref := range heads {
+	for _, ref := range heads.Heads {
 		if f != nil {
 			f.view.raise(ref)
 		}

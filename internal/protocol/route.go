@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -60,11 +61,15 @@ func (n *Node) pass(routed *wire.Routed, at int) error {
 		n.refusals.Unroutable++
 		return fmt.Errorf("%w: no chain of connections leads to the node just now; try again", messages.ErrNoRoute)
 	case l.unsent > maxRouted:
-		n.refusals.OverLimit++
+		n.overLimit(limits.UnsentFrames, l.congestion())
 		return fmt.Errorf("%w: the link to %s is behind; try again", messages.ErrBusy, l.peer)
 	}
 	l.send(routed)
 	return nil
+}
+
+func (l *link) congestion() string {
+	return "refused a message for " + l.n.roster.Name(l.peer) + ", since its link is far behind; send fewer requests and replies that way"
 }
 
 // route takes a frame whose path, as package wire has checked, leads here from its sender.
@@ -81,6 +86,10 @@ func (n *Node) route(routed *wire.Routed) {
 		n.notify(body)
 	case *wire.Fetch:
 		n.onFetch(back, body)
+	case *wire.ReceiptRequest:
+		n.receipts.answer(back, body)
+	case *wire.Receipt:
+		n.receipts.take(body)
 	case *wire.Page:
 		switch t := n.byTopic[body.Topic]; {
 		case t == nil:
@@ -97,7 +106,7 @@ func (n *Node) route(routed *wire.Routed) {
 func (n *Node) onFetch(back []identity.Node, fetch *wire.Fetch) {
 	switch t := n.byTopic[fetch.Topic]; {
 	case n.byPeer[back[1]].unsent > maxRouted: // it is asked again
-		n.refusals.OverLimit++
+		n.overLimit(limits.UnsentFrames, n.byPeer[back[1]].congestion())
 	case t == nil:
 		n.sendAlong(back, &wire.Page{Topic: fetch.Topic, ID: fetch.ID, Offset: fetch.Received.Bytes})
 	case fetch.Transfer:

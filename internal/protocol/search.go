@@ -166,6 +166,9 @@ func (n *Node) nodeOf(publisher identity.Engine) identity.Node {
 	if advert := n.directory.Engine(publisher); advert != nil {
 		return advert.Node
 	}
+	if known := n.roster.ByPublisher(publisher); known != nil {
+		return known.ID
+	}
 	return identity.Node{}
 }
 
@@ -296,6 +299,9 @@ func (s *search) onPage(path []identity.Node, page *wire.Page) (useful bool) {
 	case page.More && src.id == page.ID && !src.silent(now):
 		src.received = wire.Received{Bytes: page.Offset + uint64(page.Len()), Clock: now - s.startedAt}
 		src.pagedAt, src.pageGap, src.answered = now, max(took, src.pageGap*3/4), false
+		if src == s.supplier { // it is within reach, though the map may lag and the page only repeat what has come
+			s.reachedAt = now
+		}
 		s.t.n.sendAlong(path, &wire.Fetch{Topic: s.t.id, ID: src.id, Transfer: true, Received: src.received})
 	}
 	return useful

@@ -14,6 +14,7 @@ import (
 // Table returns a snapshot of the node.
 func (n *Node) Table() engine.PubSubRoutingTable {
 	table := engine.PubSubRoutingTable{Topics: []engine.RoutingEntry{}, Neighbours: []engine.Neighbour{}, Nodes: len(n.currentGraph().Nodes()), Refusals: n.refusals}
+	table.KnownNodes, table.Limits = n.KnownNodes(), n.limits.List()
 	if err := n.Health(); err != nil {
 		table.StoreError = err.Error()
 	}
@@ -51,15 +52,9 @@ func (t *topic) report() engine.RoutingEntry {
 	if len(r.Adverts) > 0 {
 		r.Name = r.Adverts[0].Name
 	}
-	announced := map[identity.Engine]uint64{}
 	for _, l := range t.n.links {
-		if p := t.parent(l); p != nil {
-			if p.mode != wire.Watch {
-				r.Parents, r.Role = append(r.Parents, l.peer), engine.RoleRelay
-			}
-			for publisher, c := range p.claims {
-				announced[publisher] = max(announced[publisher], c.latest.Seq)
-			}
+		if p := t.parent(l); p != nil && p.mode != wire.Watch {
+			r.Parents, r.Role = append(r.Parents, l.peer), engine.RoleRelay
 		}
 		if f := t.child(l); f != nil && f.mode != wire.Watch {
 			r.Children = append(r.Children, l.peer)
@@ -68,9 +63,11 @@ func (t *topic) report() engine.RoutingEntry {
 	if t.follows() {
 		r.Role = engine.RoleSubscriber
 	}
-	for publisher, seq := range announced {
-		r.Lag += seq - min(seq, t.log.Top(publisher))
+	for _, lag := range t.heard.lags() {
+		r.Lag += lag
 	}
+	r.Publishers, r.Refused = t.heard.progress(), t.refused
+	r.Unconfirmed, r.UnconfirmedSince = t.copies.report()
 	for _, c := range t.log.Chains {
 		if c.Synced.Seq > 0 {
 			r.Heads = append(r.Heads, c.Synced.Ref())

@@ -37,6 +37,11 @@ type topic struct {
 	log *journal.Log
 	// fills hold events that the log went past.
 	fills fills
+	// heard is what others say lies beyond the log, and copies which of them hold this node's own events.
+	heard  heard
+	copies copies
+	// refused says which node has no room to relay the topic to this one, or is empty.
+	refused string
 
 	parents  []*parent
 	children []*feed
@@ -133,6 +138,7 @@ func (t *topic) service() {
 	}
 	t.paceRelay()
 	t.plan()
+	t.heard.service()
 	t.repair()
 	t.checkRestore()
 	t.recover()
@@ -148,6 +154,7 @@ func (t *topic) service() {
 		c.prompt()
 	}
 	listing := t.listing()
+	t.copies.noteFollowing(listing == listedFollows)
 	t.n.selfStale = t.n.selfStale || listing != t.listed
 	if listing == unlisted && len(t.cursors)+len(t.children)+len(t.parents)+len(t.keepers)+len(t.unsealed) == 0 {
 		t.remove(nil)

@@ -1,17 +1,17 @@
 package protocol
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
 func (n *Node) addTopic(log *journal.Log) *topic {
 	t := &topic{n: n, id: log.Topic, log: log, due: never}
-	t.fills.t = t
+	t.fills.t, t.heard.t, t.copies.t = t, t, t
 	if t.cleared = !n.mayBeRestored; !t.cleared {
 		t.repeatsLeft = firstProbeRepeats
 	}
@@ -35,16 +35,16 @@ func (n *Node) newTopic(id identity.Topic) *topic {
 }
 
 // ownTopic returns a topic for the node's own use.
-func (n *Node) ownTopic(id identity.Topic) (*topic, error) {
+func (n *Node) ownTopic(id identity.Topic, u use) (*topic, error) {
 	t := n.byTopic[id]
-	if t != nil && t.has(flagMember) && !t.deleted {
-		return t, nil
-	}
 	if err := n.checkNotDeleted(id); err != nil {
 		return nil, err
 	}
-	if n.members >= MaxOwnTopics && !n.parkIdle() {
-		return nil, fmt.Errorf("%w: a node uses at most %d topics at once; unsubscribe from some, or let retention empty them", messages.ErrLimit, MaxOwnTopics)
+	if err := n.makeRoomFor(t, u); err != nil {
+		return nil, err
+	}
+	if t != nil && t.has(flagMember) {
+		return t, nil
 	}
 	if t == nil {
 		t = n.newTopic(id)
@@ -67,38 +67,23 @@ func (n *Node) topicFor(l *link, id identity.Topic) (*topic, error) {
 	}
 	if l.relayed >= MaxRelayedPerPeer {
 		n.refusals.OverLimit++
-		return nil, fmt.Errorf("%w: a node relays at most %d topics for one neighbour", messages.ErrLimit, MaxRelayedPerPeer)
+		return nil, n.limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics for one neighbour; link the reader's node to the publisher's, or read fewer topics", MaxRelayedPerPeer)
 	}
 	if t != nil {
 		return t, nil
 	}
-	if len(n.topics)-n.members >= MaxRelayedTopics && !n.evictRelayed() {
+	if !n.makeRoomToRelay() {
 		n.refusals.OverLimit++
-		return nil, fmt.Errorf("%w: a node relays at most %d topics", messages.ErrLimit, MaxRelayedTopics)
+		return nil, n.limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics; link the reader's node to the publisher's, or read fewer topics", MaxRelayedTopics)
 	}
 	return n.newTopic(id), nil
-}
-
-// evictRelayed drops the relayed topic that has been quiet longest, of those that no neighbour uses.
-func (n *Node) evictRelayed() bool {
-	var quietest *topic
-	for _, t := range n.topics {
-		if !t.has(flagMember) && len(t.children)+len(t.keepers) == 0 && (quietest == nil || t.activeAt < quietest.activeAt) {
-			quietest = t
-		}
-	}
-	if quietest != nil {
-		n.cfg.Log.Warn("dropping a relayed topic's log to make room for another", "topic", quietest.id, "events", quietest.log.Events)
-		quietest.remove(nil)
-	}
-	return quietest != nil
 }
 
 // Follow starts or stops taking a topic's events from peers, for the node's own readers.
 func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
 	t := n.byTopic[id]
 	if follow {
-		t, err = n.ownTopic(id)
+		t, err = n.ownTopic(id, toRead)
 	}
 	if t != nil {
 		t.follow(follow)
@@ -120,6 +105,8 @@ func (t *topic) remove(why error) {
 		c.fail(why)
 	}
 	t.fills.dropAll()
+	t.heard.forget(func(*heardHead) bool { return true })
+	t.copies.forgetAll()
 	t.park()
 	if !t.has(flagMember) {
 		n.releaseAdverts(t.id, func(a *messages.TopicAdvert) bool { return a.Publisher != n.engine })

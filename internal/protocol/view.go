@@ -125,6 +125,7 @@ func (v *view) cut(log *journal.Log, cause wire.Cause, born int64, marks []wire.
 		if _, ok := v.wants(mark.Head.Publisher, &mark); ok {
 			mark.Advert = v.t.grantOf(mark.Head.Publisher)
 			cut.Marks, named[mark.Head.Publisher] = append(cut.Marks, mark), true
+			cut.PublisherOffline = cut.PublisherOffline || v.t.n.offlineHome(mark.Head.Publisher) != nil
 		}
 	}
 	if cut.Forgotten = v.lacksForgotten(log); cut.Forgotten > 0 {

@@ -27,6 +27,7 @@ const (
 	P2P          Kind = "p2p-message"
 	Subscribe    Kind = "subscribe"
 	Unsubscribe  Kind = "unsubscribe"
+	Receipt      Kind = "receipt"
 )
 
 // Prefixed returns the bytes that a signature over body covers.

@@ -98,6 +98,7 @@ func (b *badLinks) spoil(c *cable) {
 		period = b.between(max(5*second, 8*c.delay), 10*second)
 		b.resetEvery(c, period)
 	}
+	c.resetEvery = period
 	// News of a holder crosses the cable a few times, behind a full queue, and a reset can make it start again.
 	b.notice += 6*c.delay + 2*c.timeFor(c.queue) + period
 	b.tell("%s has %d kbit/s, a delay of %v and a queue of %d, and is reset every %v", c, c.rate/kbit, c.delay, c.queue, period)

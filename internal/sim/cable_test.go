@@ -14,7 +14,9 @@ type cable struct {
 	// version is what both ends say in their Hello.
 	version uint32
 	cut     bool
-	ends    [2]*end
+	// resetEvery, unless 0, is how often a trial resets it.
+	resetEvery time.Duration
+	ends       [2]*end
 	// filter, unless nil, stands between the ends and may drop or replace a frame.
 	filter func(from *node, frame wire.Frame) wire.Frame
 }

@@ -129,11 +129,7 @@ func (in *inbox) expect(want ...string) time.Duration {
 	return took
 }
 
-func (s *story) table(name string) (table engine.PubSubRoutingTable) {
-	n := s.named[name]
-	n.do(func() { table = n.core.Table() })
-	return table
-}
+func (s *story) table(name string) engine.PubSubRoutingTable { return s.named[name].table() }
 
 // entry returns the node's only topic, or nothing.
 func (s *story) entry(name string) engine.RoutingEntry {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"io"
 	"time"
 
 	"github.com/hearsay/hearsay/internal/mux"
@@ -87,7 +88,7 @@ func (e *end) close() {
 		e.open = false
 		e.reader.Close()
 		delete(e.node.ends, e.other.node)
-		e.node.do(func() { e.node.core.LinkDown(e.other.node.id) })
+		e.node.do(func() { e.node.core.LinkDown(e.other.node.id, io.EOF) })
 	}
 	e.c.dial()
 }

@@ -95,6 +95,9 @@ func (tr *trial) play() error {
 		return tr.history.Safe()
 	}
 	tr.endFaults()
+	if err := tr.overstatedCopies(); err != nil {
+		return err
+	}
 	tr.run(6 * second) // for the publishes that were still waiting
 	if err := tr.complete(); err != nil {
 		return err
@@ -110,7 +113,7 @@ func (tr *trial) play() error {
 	if totals := tr.history.Totals(); totals.Acknowledged == 0 || tr.lossless && totals.Gapped > 0 {
 		return fmt.Errorf("nothing was trimmed or given up on, and the totals are %+v", totals)
 	}
-	return nil
+	return tr.settled()
 }
 
 func (tr *trial) safe() bool { return tr.history.Totals().Violations == 0 }
@@ -136,10 +139,14 @@ func (tr *trial) endFaults() {
 
 // complete waits for every reader to have all that is due to it. The limit lets all that was
 // published cross each cable in turn, many times over, and a few nodes wait out a default GapAfter.
+// A fetch through relays needs its whole path up, so a cable that is still reset need only pass a little each time.
 func (tr *trial) complete() error {
 	limit := 5*time.Minute + tr.notice
 	for _, c := range tr.cables {
 		limit += 8 * c.timeFor(tr.published)
+		if tr.staysBad {
+			limit += c.resetEvery * time.Duration(tr.published/(2<<10))
+		}
 	}
 	start := tr.now
 	for tr.safe() && tr.history.Complete() != nil {

@@ -31,6 +31,8 @@ type reader struct {
 	cursor  *protocol.Cursor
 	slow    time.Duration
 	closed  bool
+	// fromStart says where it first began.
+	fromStart bool
 }
 
 // nextPayload returns size bytes that begin with the event's number.
@@ -83,7 +85,7 @@ func (tr *trial) subscribe(m *member, t topic, beginning bool) {
 	if m.core == nil {
 		return
 	}
-	r := &reader{topic: t, slow: pick(tr.world, tr.pauses)}
+	r := &reader{topic: t, slow: pick(tr.world, tr.pauses), fromStart: beginning}
 	r.options = engine.CursorOptions{Topic: r.topic.id, Start: messages.Start{Beginning: beginning}}
 	start := check.FromNow
 	if r.options.Start.Beginning {

@@ -58,3 +58,18 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	return d, nil
 }
+
+// Age writes how long ago something was, in its two largest units.
+func Age(d time.Duration) string {
+	seconds := int64(max(d, 0) / time.Second)
+	minutes, hours, days := seconds/60, seconds/3600, seconds/86400
+	switch {
+	case days > 0:
+		return fmt.Sprintf("%dd%dh", days, hours%24)
+	case hours > 0:
+		return fmt.Sprintf("%dh%dm", hours, minutes%60)
+	case minutes > 0:
+		return fmt.Sprintf("%dm%ds", minutes, seconds%60)
+	}
+	return fmt.Sprintf("%ds", seconds)
+}

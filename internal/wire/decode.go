@@ -32,17 +32,13 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		d.require(err == nil && u.To == r.Self, "an Unsubscribe meant for another node")
 		return u
 	case *pb.Frame_SubscribeAck:
-		d.require(len(k.SubscribeAck.Refusal) <= 512, "a refusal of more than 512 bytes")
+		d.require(len(k.SubscribeAck.Refusal) <= MaxRefusal, "a refusal is too long")
 		return &SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: k.SubscribeAck.Refusal}
 	case *pb.Frame_UnsubscribeAck:
 		return &UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
 	case *pb.Frame_Heads:
-		heads := &Heads{Topic: d.Topic(k.Heads.Topic)}
-		d.require(len(k.Heads.Heads) <= messages.MaxPublishers, "more heads than publishers")
-		for _, ref := range k.Heads.Heads {
-			heads.Heads = append(heads.Heads, d.Ref(ref))
-		}
-		return heads
+		d.require(len(k.Heads.Refusal) <= MaxRefusal, "a refusal is too long")
+		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.heads(k.Heads.Heads), Ahead: d.heads(k.Heads.Ahead), Refusal: k.Heads.Refusal}
 	case *pb.Frame_Cut:
 		return d.cut(k.Cut)
 	case *pb.Frame_Fork:
@@ -130,6 +126,14 @@ func (d *Decoder) request(ack *pb.Ack) messages.TopicRequest {
 	return messages.TopicRequest{Topic: d.Topic(ack.Topic)}
 }
 
+func (d *Decoder) heads(list []*pb.Ref) (refs []messages.Ref) {
+	d.require(len(list) <= messages.MaxPublishers, "more heads than publishers")
+	for _, ref := range list {
+		refs = append(refs, d.Ref(ref))
+	}
+	return refs
+}
+
 func (d *Decoder) list(raw []byte, size int) []byte {
 	if d.require(len(raw)%size == 0 && len(raw)/size <= MaxListings, "a list of adverts has the wrong length"); d.Err != nil {
 		return nil
@@ -162,7 +166,7 @@ func (d *Decoder) advert(raw []byte, topic identity.Topic, publisher identity.En
 }
 
 func (d *Decoder) cut(p *pb.Cut) *Cut {
-	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: age(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten}
+	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: age(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten, PublisherOffline: p.PublisherOffline}
 	d.require(len(p.Marks) <= messages.MaxPublishers && p.Forgotten < 1<<62, "a cut is too large")
 	seen := make(map[identity.Engine]bool)
 	for _, mark := range p.Marks {
@@ -210,7 +214,7 @@ func (r *Parser) routed(d *Decoder, p *pb.Routed) Frame {
 		}
 	case *pb.Routed_Page:
 		if routed.Body = (Sealed{Page: true, Bytes: k.Page}); !passing {
-			routed.Body = inner.page(k.Page)
+			routed.Body = inner.page(k.Page, routed.Path[0])
 		}
 	default:
 		return &Ping{}
@@ -231,9 +235,13 @@ type Refused struct {
 	Bytes int
 }
 
-func (d *Decoder) fetch(raw []byte) *Fetch {
+// fetch returns a *Fetch, or the *ReceiptRequest that it carries.
+func (d *Decoder) fetch(raw []byte) any {
 	var p pb.Fetch
 	d.unmarshal(raw, &p)
+	if p.ReceiptRequest != nil {
+		return d.receiptRequest(p.ReceiptRequest)
+	}
 	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
 	fetch := &Fetch{
 		Topic: d.Topic(p.Topic), ID: p.Id, Probe: p.Probe,
@@ -246,9 +254,16 @@ func (d *Decoder) fetch(raw []byte) *Fetch {
 	return fetch
 }
 
-func (d *Decoder) page(raw []byte) *Page {
+// page returns a *Page, or the *Receipt that it carries.
+func (d *Decoder) page(raw []byte, from identity.Node) any {
 	var p pb.Page
 	d.unmarshal(raw, &p)
+	if len(p.Receipt) > 0 {
+		receipt, err := ParseReceipt(p.Receipt)
+		d.check(err)
+		d.require(err == nil && receipt.Node == from, "a receipt is another node's")
+		return receipt
+	}
 	d.require(len(p.Entries) <= MaxPageEntries, "a page has too many entries")
 	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id, Offset: p.Offset, More: p.More}
 	if f := p.Fragment; f != nil {

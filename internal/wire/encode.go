@@ -65,11 +65,7 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 	case *UnsubscribeAck:
 		p.Kind = &pb.Frame_UnsubscribeAck{UnsubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID}}
 	case *Heads:
-		heads := &pb.Heads{Topic: f.Topic.Bytes()}
-		for _, ref := range f.Heads {
-			heads.Heads = append(heads.Heads, RefProto(ref))
-		}
-		p.Kind = &pb.Frame_Heads{Heads: heads}
+		p.Kind = &pb.Frame_Heads{Heads: &pb.Heads{Topic: f.Topic.Bytes(), Heads: encodeRefs(f.Heads), Ahead: encodeRefs(f.Ahead), Refusal: f.Refusal}}
 	case *Cut:
 		p.Kind = &pb.Frame_Cut{Cut: encodeCut(f)}
 	case *messages.Fork:
@@ -100,6 +96,13 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 		panic(fmt.Sprintf("wire: %T is no frame", frame))
 	}
 	return &p
+}
+
+func encodeRefs(refs []messages.Ref) (list []*pb.Ref) {
+	for _, ref := range refs {
+		list = append(list, RefProto(ref))
+	}
+	return list
 }
 
 func encodePart(part Part) *pb.Part {
@@ -134,7 +137,7 @@ func encodeCut(cut *Cut) *pb.Cut {
 	if cut == nil {
 		return nil
 	}
-	p := &pb.Cut{Topic: cut.Topic.Bytes(), Id: cut.ID, Cause: cut.Cause, Age: uint64(cut.Age), Horizon: cut.Horizon, Forgotten: cut.Forgotten}
+	p := &pb.Cut{Topic: cut.Topic.Bytes(), Id: cut.ID, Cause: cut.Cause, Age: uint64(cut.Age), Horizon: cut.Horizon, Forgotten: cut.Forgotten, PublisherOffline: cut.PublisherOffline}
 	for _, m := range cut.Marks {
 		mark := MarkProto(m)
 		if cut.Topic.Owned {
@@ -172,6 +175,10 @@ func encodeRouted(routed *Routed) *pb.Routed {
 			page.Entries = append(page.Entries, &pb.Entry{Run: e.Run.Bytes(), Age: uint64(e.Age), Advert: advertBytes(e.Advert)})
 		}
 		p.Kind = &pb.Routed_Page{Page: pb.Marshal(page)}
+	case *ReceiptRequest:
+		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(&pb.Fetch{ReceiptRequest: body.proto()})}
+	case *Receipt:
+		p.Kind = &pb.Routed_Page{Page: pb.Marshal(&pb.Page{Receipt: body.Bytes()})}
 	case Sealed:
 		if p.Kind = (&pb.Routed_Fetch{Fetch: body.Bytes}); body.Page {
 			p.Kind = &pb.Routed_Page{Page: body.Bytes}

@@ -27,6 +27,8 @@ const (
 	MaxPageEntries = 1024
 	// MaxParts is the most parts that a Hello names.
 	MaxParts = 64
+	// MaxRefusal is the longest text of a refusal.
+	MaxRefusal = 512
 )
 
 // Frame is a pointer to one of this package's frame types, a *messages.Fork, or an Advert.
@@ -112,6 +114,10 @@ type Entry struct {
 type Heads struct {
 	Topic identity.Topic
 	Heads []messages.Ref
+	// Ahead are later events that the sender has heard of, and lacks.
+	Ahead []messages.Ref
+	// Refusal says why a node beyond the sender does not relay the topic, while that lasts.
+	Refusal string
 }
 
 // Mark is a place in a publisher's events, with proof that they go at least that far.
@@ -156,6 +162,8 @@ type Cut struct {
 	// Forgotten events, none later than Horizon, are behind the cut too, and their publishers cannot be named.
 	Horizon   int64
 	Forgotten uint64
+	// PublisherOffline says that the sender knows a publisher of Marks to be on a node that may return.
+	PublisherOffline bool
 }
 
 // Keep asks the receiver to store the sender's own events and say when it has.
@@ -195,7 +203,8 @@ type Digest struct{ Sum uint64 }
 // Routed travels from the first node of Path to the last.
 type Routed struct {
 	Path []identity.Node
-	// Body is a *messages.P2PMessage, a *Fetch or a *Page; or, on a node between the ends, Sealed.
+	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest or a *Receipt;
+	// or, for all but the first on a node between the ends, Sealed.
 	Body any
 }
 
@@ -276,7 +285,9 @@ func Weight(frame Frame) int {
 	case *Subscribe:
 		return base + perRef*len(f.Have)
 	case *Heads:
-		return base + perRef*len(f.Heads)
+		return base + perRef*(len(f.Heads)+len(f.Ahead)) + len(f.Refusal)
+	case *ReceiptRequest:
+		return base + 33*len(f.Topics)
 	case *Cut:
 		return base + perMark*len(f.Marks)
 	case *Offer:

@@ -65,7 +65,7 @@ func (r *Routed) lane() Lane {
 	copy(lane.flow[:8], r.Path[0][:])
 	copy(lane.flow[8:], r.Path[len(r.Path)-1][:])
 	switch body := r.Body.(type) {
-	case *Fetch:
+	case *Fetch, *ReceiptRequest, *Receipt: // small, and not to wait behind pages
 		lane.kind = fetchLane
 	case *Page:
 		lane.kind = pageLane

@@ -43,6 +43,14 @@ func (d *Decoder) Key(raw []byte) (key [32]byte) {
 	return key
 }
 
+// OptionalKey converts a key that is left out when it is zero.
+func (d *Decoder) OptionalKey(raw []byte) (key [32]byte) {
+	if len(raw) == 0 {
+		return key
+	}
+	return d.Key(raw)
+}
+
 func (d *Decoder) signature(raw []byte) (sig identity.Signature) {
 	d.require(len(raw) == len(sig), "a signature is not 64 bytes")
 	copy(sig[:], raw)

@@ -21,6 +21,8 @@ const (
 	MaxLinks = 256
 	// MaxTopics is the most topics that a NodeAdvert follows, and the most that it holds.
 	MaxTopics = 8192
+	// MaxNameBytes is the longest name of a node.
+	MaxNameBytes = 64
 
 	maxNodeAdvertBytes = 192 << 10
 )
@@ -49,7 +51,15 @@ type NodeAdvert struct {
 	Epoch uint64
 	// Protocol is the newest version that the node speaks, or 0 for version 1.
 	Protocol uint32
-	Sig      identity.Signature
+	// Name is a label for people, which proves nothing.
+	Name string
+	// Publisher is the node's PubSub engine, if that engine's own advert agrees.
+	Publisher identity.Engine
+	// Temporary says that the node will not return once it has gone.
+	Temporary bool
+	// Stores says that it keeps the topics that it follows on disk, and gives receipts.
+	Stores bool
+	Sig    identity.Signature
 
 	raw []byte
 }
@@ -63,6 +73,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
+		Name: a.Name, Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores,
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -85,6 +96,7 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	a := &NodeAdvert{
 		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
 		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
+		Name: body.Name, Publisher: d.OptionalKey(body.Publisher), Temporary: body.Temporary, Stores: body.Stores,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
 	for _, link := range body.Links {
@@ -100,6 +112,8 @@ func (a *NodeAdvert) check() error {
 	switch {
 	case len(a.Addresses) > MaxAddresses:
 		return record.Malformed("%d addresses, and the limit is %d", len(a.Addresses), MaxAddresses)
+	case len(a.Name) > MaxNameBytes || !record.IsText(a.Name):
+		return record.Malformed("name %.80q is too long or not text", a.Name)
 	case len(a.Links) > MaxLinks:
 		return record.Malformed("%d links, and the limit is %d", len(a.Links), MaxLinks)
 	case max(len(a.Follows), len(a.Holds)) > MaxTopics:

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/units"
+)
+
+// topicStatus adds the rows of one topic. names has those of the known nodes.
+func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]string) {
+	named := func(nodes []identity.Node) (list []string) {
+		for _, id := range nodes {
+			list = append(list, cmp.Or(names[id], id.String()))
+		}
+		return list
+	}
+	t.row("topic", fmt.Sprintf("%s (%s)", cmp.Or(s.Name, s.TopicID.String()), s.Role))
+	if s.Refused != "" {
+		t.row("  refused", s.Refused)
+	}
+	t.row("  retains", fmt.Sprintf("%s in %s", units.Count(s.Events, "event"), units.Size(s.Bytes)))
+	if s.Unconfirmed > 0 {
+		t.row("  unconfirmed", fmt.Sprintf("%s that no other node is known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), moment(s.UnconfirmedSince)))
+	}
+	t.row("  parents", joined(named(s.Parents)))
+	t.row("  children", joined(named(s.Children)))
+	furthestBehindFirst := func(a, b engine.PublisherProgress) int {
+		return cmp.Or(cmp.Compare(b.Heard-b.Held, a.Heard-a.Held), cmp.Compare(a.Name, b.Name))
+	}
+	firstRows(t, "  head", slices.SortedFunc(slices.Values(s.Publishers), furthestBehindFirst), describeProgress)
+	firstRows(t, "  awaits", s.Awaited, func(a engine.Awaited) string { return describeAwaited(a, time.Now()) })
+	for _, fork := range s.Forks {
+		name := fork.Publisher.String()
+		if i := slices.IndexFunc(s.Publishers, func(p engine.PublisherProgress) bool { return p.Publisher == fork.Publisher }); i >= 0 {
+			name = s.Publishers[i].Name
+		}
+		t.row("  fork", fmt.Sprintf("%s seq %d", name, fork.Seq))
+	}
+	c := s.Counters
+	t.row("  counters", counters("published", s.Published, "received", c.Received, "sent", c.Sent, "duplicates", c.Duplicates,
+		"trimmed", c.Trimmed, "missed", c.Missed, "repairs", c.Repairs, "lag", s.Lag))
+}
+
+func describeProgress(p engine.PublisherProgress) string {
+	text := fmt.Sprintf("%s seq %d, heard %s", p.Name, p.Heard, moment(p.HeardAt))
+	if p.Held < p.Heard {
+		text += fmt.Sprintf("; this node is at seq %d", p.Held)
+	}
+	return text
+}

@@ -1,0 +1,179 @@
+package protocol
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// saveHeardEvery is the least time between two saves of what a topic has heard.
+const saveHeardEvery = second
+
+// heard is the heads that a topic's log has yet to reach. They outlast their source and a restart,
+// so that lag does. Most are unsigned, so they are only shown, and decide nothing.
+type heard struct {
+	t     *topic
+	ahead map[identity.Engine]*heardHead
+	// version rises with each piece of news for the topic's children.
+	version uint64
+	// savedVersion and savedEnd are the version, and the log's End, at the last save.
+	savedVersion, savedEnd uint64
+	saveAt                 int64
+}
+
+type heardHead struct {
+	messages.Ref
+	at int64
+	// from is the neighbour that said it, and alone can take it back. It is zero for a signed head.
+	from    identity.Node
+	version uint64
+	stored  bool
+}
+
+func (h *heard) noteHeads(heads *wire.Heads, from identity.Node) {
+	further := make(map[identity.Engine]bool, len(heads.Ahead))
+	for _, ref := range heads.Ahead {
+		further[ref.Publisher] = true
+		h.note(ref, from)
+	}
+	for _, ref := range heads.Heads {
+		if !further[ref.Publisher] {
+			h.note(ref, from)
+		}
+	}
+}
+
+func (h *heard) note(ref messages.Ref, from identity.Node) {
+	t, head := h.t, h.ahead[ref.Publisher]
+	switch {
+	case head != nil && (ref.Seq == head.Seq || ref.Seq < head.Seq && (from != head.from || from == identity.Node{})):
+		return
+	case head == nil && (!t.lacks(t.log, ref) || len(h.ahead) >= maxPublishers):
+		return
+	case head == nil:
+		if h.ahead == nil {
+			h.ahead = map[identity.Engine]*heardHead{}
+		}
+		head = &heardHead{}
+		h.ahead[ref.Publisher] = head
+	}
+	h.version++
+	head.Ref, head.at, head.from, head.version = ref, t.n.now, from, h.version
+	t.touch()
+}
+
+// lacking returns the heads that the log still lacks, by publisher.
+func (h *heard) lacking() []*heardHead {
+	return slices.DeleteFunc(h.sorted(), func(head *heardHead) bool { return !h.t.lacks(h.t.log, head.Ref) })
+}
+
+func (h *heard) sorted() []*heardHead {
+	return slices.SortedFunc(maps.Values(h.ahead), func(a, b *heardHead) int { return bytes.Compare(a.Publisher[:], b.Publisher[:]) })
+}
+
+// newsFor returns the heads to pass on to a child: those that are new to it, and those that a lower head would otherwise take back.
+func (h *heard) newsFor(f *feed) (refs []messages.Ref) {
+	for _, head := range h.lacking() {
+		c := h.t.log.Chain(head.Publisher)
+		if head.from != f.link.peer && (head.version > f.toldNews || c != nil && c.Moved > f.told) {
+			refs = append(refs, head.Ref)
+		}
+	}
+	return refs
+}
+
+// lags returns how many of each publisher's events the node has heard of, wants and lacks.
+func (h *heard) lags() map[identity.Engine]uint64 {
+	t := h.t
+	if len(h.ahead) == 0 || !t.follows() && !slices.ContainsFunc(t.children, func(f *feed) bool { return f.mode == wire.Feed }) {
+		return nil
+	}
+	lags := map[identity.Engine]uint64{}
+	for _, head := range h.lacking() {
+		lags[head.Publisher] = t.standing(head.Publisher, head.Seq) - t.log.Top(head.Publisher)
+	}
+	return lags
+}
+
+// progress lists the topic's publishers, by key.
+func (h *heard) progress() []engine.PublisherProgress {
+	t, n := h.t, h.t.n
+	all := map[identity.Engine]engine.PublisherProgress{}
+	for _, c := range t.log.Chains {
+		if c.Top.Seq > 0 {
+			all[c.Publisher] = engine.PublisherProgress{Held: c.Top.Seq, Heard: c.Top.Seq, HeardAt: time.Unix(0, cmp.Or(c.TopAt, c.Born))}
+		}
+	}
+	for _, head := range h.lacking() {
+		all[head.Publisher] = engine.PublisherProgress{Held: all[head.Publisher].Held, Heard: t.standing(head.Publisher, head.Seq), HeardAt: time.Unix(0, head.at)}
+	}
+	list := make([]engine.PublisherProgress, 0, len(all))
+	for publisher, p := range all {
+		p.Publisher, p.Node = publisher, n.nodeOf(publisher)
+		p.Name = n.roster.PublisherName(publisher, p.Node)
+		list = append(list, p)
+	}
+	slices.SortFunc(list, func(a, b engine.PublisherProgress) int { return bytes.Compare(a.Publisher[:], b.Publisher[:]) })
+	return list
+}
+
+func (h *heard) service() {
+	if len(h.ahead) == 0 {
+		return
+	}
+	if h.saveAt == 0 && (h.savedVersion != h.version || h.savedEnd != h.t.log.End) {
+		h.saveAt = h.t.n.now + saveHeardEvery // by when the log has mostly caught up
+	}
+	if h.saveAt != 0 && h.t.when(h.saveAt) {
+		h.save()
+	}
+}
+
+// save drops the heads that the log has reached, and stores the new among the rest.
+func (h *heard) save() {
+	t := h.t
+	h.forget(func(head *heardHead) bool { return !t.lacks(t.log, head.Ref) })
+	for _, head := range h.sorted() {
+		if head.version > h.savedVersion && (t.log.Flags != 0 || t.log.End > 1) { // any other log may not be in the store
+			head.stored = true
+			t.n.disk.Put(topicKey(journal.KeyHeard, t, head.Publisher),
+				pb.Marshal(&pb.StoredHeardHead{Head: wire.RefProto(head.Ref), At: head.at, From: record.OptionalBytes(head.from)}))
+		}
+	}
+	h.savedVersion, h.savedEnd, h.saveAt = h.version, t.log.End, 0
+}
+
+func (h *heard) forget(needless func(*heardHead) bool) {
+	for _, head := range h.sorted() {
+		if !needless(head) {
+			continue
+		}
+		delete(h.ahead, head.Publisher)
+		if head.stored {
+			h.t.n.disk.Delete(topicKey(journal.KeyHeard, h.t, head.Publisher))
+		}
+	}
+}
+
+func (h *heard) load(value []byte) error {
+	var p pb.StoredHeardHead
+	d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+	head := &heardHead{Ref: d.Ref(p.Head), at: p.At, from: d.OptionalKey(p.From), version: 1, stored: true}
+	if h.ahead == nil {
+		h.ahead = map[identity.Engine]*heardHead{}
+	}
+	h.ahead[head.Publisher], h.version, h.savedVersion = head, 1, 1
+	return d.Err
+}
