@@ -54,6 +54,9 @@ type UnsubscribeRequest struct{ TopicRequest }
 // StartAdvertRequest asks PubSub to keep and spread Advert, which may grant,
 // revoke or delete. It is answered once the advert is durable. With no advert,
 // the node only announces that it carries the topic.
+//
+// With ScopeLocal it succeeds and advertises nothing: Advert is checked, must be
+// in state AdvertActive, and is not kept. What was advertised before stays so.
 type StartAdvertRequest struct{ TopicCreateRequest }
 
 // StopAdvertRequest asks PubSub to stop advertising a topic.

@@ -1,11 +1,13 @@
 package pubsub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -50,11 +52,11 @@ func (p *PubSub) dispatch(mail engine.Mail) any {
 	case messages.UnsubscribeRequest:
 		return messages.TopicResponse{Err: p.node.Follow(body.Topic, false)}
 	case messages.StartAdvertRequest:
-		if body.Scope != messages.ScopeAny {
-			return messages.TopicResponse{Err: fmt.Errorf("%w: an advert goes to every node, so its scope must be ScopeAny; to keep a topic local, send the Router a TopicCreateRequest", messages.ErrMalformed)}
-		}
 		advert, err := wire.AsSigned(body.Advert)
-		if err == nil {
+		if err = cmp.Or(err, wire.CheckScope(body.Scope)); err == nil {
+			if body.Scope == messages.ScopeLocal {
+				return messages.TopicResponse{Err: checkLocalAdvert(body.Topic, advert)}
+			}
 			err = p.node.StartAdvert(body.Topic, advert, respond)
 		}
 		if err != nil {
@@ -66,6 +68,19 @@ func (p *PubSub) dispatch(mail engine.Mail) any {
 		return insides{p}
 	default:
 		return fmt.Errorf("%w: PubSub takes no %T; send it to the Router", errors.ErrUnsupported, body)
+	}
+	return nil
+}
+
+// checkLocalAdvert is all that a StartAdvertRequest of Local scope needs. Its advert
+// must stay out of the table, since neighbours are offered whatever that holds.
+func checkLocalAdvert(topic identity.Topic, advert *messages.TopicAdvert) error {
+	switch {
+	case advert == nil:
+	case advert.Topic != topic:
+		return fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, advert.Topic, topic)
+	case advert.State != messages.AdvertActive:
+		return fmt.Errorf("%w: an advert that withdraws, revokes or deletes has no effect unless it is spread; use ScopeAny", messages.ErrMalformed)
 	}
 	return nil
 }

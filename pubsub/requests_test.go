@@ -80,11 +80,37 @@ func TestAnEngineMessageBecomesASignedEvent(t *testing.T) {
 	}
 }
 
-func TestPubSubRefusesToAdvertiseALocalTopic(t *testing.T) {
+func TestTheScopeSaysWhetherToAdvertise(t *testing.T) {
 	a := start(t)
-	request := startAdvert(grant(a.Engine().ID()))
-	request.Scope = messages.ScopeLocal
-	if err := a.request(request); !errors.Is(err, messages.ErrMalformed) || len(a.TopicAdverts(chat)) > 0 {
-		t.Fatalf("got %v, and the adverts %v", err, a.TopicAdverts(chat))
+	b := start(t, a.addr)
+	key := identity.NewKey()
+	topic := identity.OwnedTopic(key)
+	request := func(scope messages.Scope, id identity.Topic, state messages.AdvertState) error {
+		advert := &messages.TopicAdvert{Topic: topic, Publisher: a.Engine().ID(), State: state}
+		must(t, advert.Sign(key))
+		return a.request(messages.StartAdvertRequest{TopicCreateRequest: messages.TopicCreateRequest{Topic: id, Scope: scope, Advert: advert}})
+	}
+	must(t, request(messages.ScopeLocal, topic, messages.AdvertActive))
+	must(t, a.request(messages.StartAdvertRequest{TopicCreateRequest: messages.TopicCreateRequest{Topic: topic, Scope: messages.ScopeLocal}}))
+	for what, err := range map[string]error{
+		"another topic's advert": request(messages.ScopeLocal, chat, messages.AdvertActive),
+		"a local revocation":     request(messages.ScopeLocal, topic, messages.AdvertRevoked),
+		"an unknown scope":       request(9, topic, messages.AdvertActive),
+	} {
+		if !errors.Is(err, messages.ErrMalformed) {
+			t.Errorf("%s got %v", what, err)
+		}
+	}
+	if err := request(messages.ScopeDomain, topic, messages.AdvertActive); !errors.As(err, new(*messages.UnsupportedError)) {
+		t.Errorf("a domain got %v", err)
+	}
+
+	must(t, a.request(startAdvert(grant(a.Engine().ID()))))
+	if got := await[messages.TopicAdvertReceived](b).Topic; got != chat || len(a.TopicAdverts(topic)) > 0 || a.entry(topic).TopicID == topic {
+		t.Fatalf("the peer first heard of %s; the local topic has the adverts %v and the entry %+v", got, a.TopicAdverts(topic), a.entry(topic))
+	}
+	must(t, request(messages.ScopeAny, topic, messages.AdvertActive))
+	if got := await[messages.TopicAdvertReceived](b).Topic; got != topic {
+		t.Fatalf("with scope Any, the peer heard of %s", got)
 	}
 }

@@ -6,11 +6,12 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
 func (r *Router) createTopic(from identity.Engine, request messages.TopicCreateRequest) (err error) {
-	if err := checkScope(request.Scope); err != nil {
+	if err := wire.CheckScope(request.Scope); err != nil {
 		return err
 	}
 	if from.IsZero() {
@@ -78,7 +79,7 @@ func (r *Router) deleteTopic(from identity.Engine, request messages.TopicDeleteR
 }
 
 func (r *Router) subscribeEngine(from identity.Engine, request messages.TopicSubRequest) error {
-	if err := checkScope(request.Scope); err != nil {
+	if err := wire.CheckScope(request.Scope); err != nil {
 		return err
 	}
 	local := request.Scope == messages.ScopeLocal
@@ -122,14 +123,4 @@ func (r *Router) forgetCreator(t *topic) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t.creator, t.own, t.known = identity.Engine{}, nil, nil
-}
-
-func checkScope(scope messages.Scope) error {
-	switch scope {
-	case messages.ScopeAny, messages.ScopeLocal:
-		return nil
-	case messages.ScopeDomain:
-		return &messages.UnsupportedError{Feature: "Domain routing"}
-	}
-	return fmt.Errorf("%w: unknown scope %d; use ScopeAny or ScopeLocal", messages.ErrMalformed, scope)
 }

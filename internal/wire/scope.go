@@ -1,0 +1,18 @@
+package wire
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/messages"
+)
+
+// CheckScope refuses a request's scope unless it is Any or Local.
+func CheckScope(scope messages.Scope) error {
+	switch scope {
+	case messages.ScopeAny, messages.ScopeLocal:
+		return nil
+	case messages.ScopeDomain:
+		return &messages.UnsupportedError{Feature: "Domain routing"}
+	}
+	return fmt.Errorf("%w: unknown scope %d; use ScopeAny or ScopeLocal", messages.ErrMalformed, scope)
+}
