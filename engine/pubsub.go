@@ -45,6 +45,8 @@ type PubSub interface {
 	Forward(message *messages.P2PMessage) error
 }
 
-// NotificationsDropped tells the Router that it fell behind and notifications were dropped.
-// What it derives from them, it must read again from TopicAdverts.
+// NotificationsDropped tells the Router or a local engine that it fell behind, and
+// missed Count notifications. It comes after them, and is never dropped itself. What
+// the receiver derives from them, it must read again: the Router from TopicAdverts,
+// and a local engine from its node's Topics, Peers or Status.
 type NotificationsDropped struct{ Count int }

@@ -21,7 +21,8 @@ type EngineOptions struct {
 	_ [0]func() // forbids ==, so that any kind of field can be added
 
 	// Notifications asks for those of package messages, such as TopicAdvertReceived
-	// and NodeConnected. One that meets a full mailbox is dropped and counted.
+	// and NodeConnected. One that meets a full mailbox is dropped, and an
+	// engine.NotificationsDropped says so once there is room.
 	Notifications bool
 	// NodeMessages asks for the messages addressed to the node as a whole.
 	NodeMessages bool
@@ -36,6 +37,7 @@ type localEngine struct {
 	reader  *Subscription
 	stop    context.CancelFunc
 	stopped chan struct{}
+	missed  missedNews
 }
 
 // Register makes e a local engine and tells the network where it lives. It stays
@@ -65,7 +67,11 @@ func (r *Router) Register(e *engine.Engine, options EngineOptions) error {
 	in := r.newInbox(SubscribeOptions{Name: e.ID().String()})
 	in.ofEngine = true
 	ctx, stop := context.WithCancel(r.ctx)
-	local := &localEngine{e, options, r.newReader(in), stop, make(chan struct{})}
+	local := &localEngine{Engine: e, EngineOptions: options, reader: r.newReader(in), stop: stop, stopped: make(chan struct{})}
+	if options.Notifications {
+		local.missed.wake = make(chan struct{}, 1)
+		r.background.Go(func() { r.reportMissed(ctx, local) })
+	}
 	r.mu.Lock()
 	r.engines[e.ID()] = local
 	r.mu.Unlock()
@@ -158,14 +164,6 @@ func (r *Router) offer(e *localEngine, msgs []messages.EngineMessage) (err error
 		r.refusals.mailboxFull.Add(uint64(len(msgs) - taken))
 	}
 	return partly(err, taken)
-}
-
-func (r *Router) notifyEngines(notification any) {
-	for _, e := range r.enginesWith(func(o EngineOptions) bool { return o.Notifications }) {
-		if err := e.TryPost(engine.Mail{From: r.publisher, Body: notification}); errors.Is(err, messages.ErrBusy) {
-			r.refusals.notifications.Add(1)
-		}
-	}
 }
 
 func (r *Router) enginesWith(wants func(EngineOptions) bool) (engines []*localEngine) {

@@ -131,9 +131,9 @@ func TestFullMailboxHoldsUpNobodyAndLosesNoEvent(t *testing.T) {
 	stuck.expect(bodies...)
 }
 
-func TestNotificationsToAFullMailboxAreCounted(t *testing.T) {
+func TestAnEngineIsToldOfTheNotificationsThatItMissed(t *testing.T) {
 	n := start(t)
-	n.client(1, router.EngineOptions{Notifications: true})
+	slow := n.client(1, router.EngineOptions{Notifications: true})
 	attentive, deaf := n.client(64, router.EngineOptions{Notifications: true}), n.plainClient()
 	peer := n.peer()
 	equal(t, "who connected", receive[messages.NodeConnected](attentive).Node, peer.key.Node())
@@ -141,6 +141,15 @@ func TestNotificationsToAFullMailboxAreCounted(t *testing.T) {
 	check(t, peer.pubsub.Close())
 	equal(t, "who left", receive[messages.NodeDisconnected](attentive).Node, peer.key.Node())
 	eventually(t, "the drop is counted", func() bool { return n.Stats().Refusals.Notifications == 1 })
+	equal(t, "what the slow engine missed", receive[engine.NotificationsDropped](slow).Count, 1)
+
+	// What the Router itself missed, every engine missed, also one whose mailbox is full.
+	n.peer()
+	receive[messages.NodeConnected](attentive)
+	eventually(t, "the mailbox is full", func() bool { return slow.Pending() == 1 })
+	check(t, n.pubsub.Engine().Send(within(t), n.Engine(), engine.NotificationsDropped{Count: 7}))
+	equal(t, "what the attentive engine missed", receive[engine.NotificationsDropped](attentive).Count, 7)
+	equal(t, "what the slow engine missed", receive[engine.NotificationsDropped](slow).Count, 7)
 	equal(t, "mail not asked for", deaf.Pending(), 0)
 }
 

@@ -1,10 +1,12 @@
 // Engine shows an engine of your own: a key, a mailbox and a loop. This one
-// subscribes to each topic that is advertised with the tag "alerts".
+// subscribes to each topic that is advertised with the tag "alerts", and catches
+// up when they come faster than it reads its mail.
 //
 //	go run ./examples/engine
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -49,38 +51,43 @@ func run(out io.Writer) (err error) {
 	if _, err := there.Publish(ctx, "boiler", []byte("pressure high"), hearsay.Tags("alerts")); err != nil {
 		return err
 	}
-	return watch(ctx, watcher, here.Router().Engine(), log.New(out, "", 0))
+	return watch(ctx, watcher, here, 1, log.New(out, "", 0))
 }
 
-// watch reads the engine's mail until it has had an alert, and a peer's word that more will come.
-func watch(ctx context.Context, self, theRouter *engine.Engine, out *log.Logger) error {
+// watch reads the engine's mail until it has had that many alerts.
+func watch(ctx context.Context, self *engine.Engine, node *hearsay.Node, alerts int, out *log.Logger) error {
 	names := map[identity.Topic]string{}
-	for subscribed, alerted := false, false; !subscribed || !alerted; {
+	consider := func(topic identity.Topic, name string, tags []string) {
+		// Each publisher has its own advert, so a topic can come up many times.
+		if _, known := names[topic]; known || !slices.Contains(tags, "alerts") {
+			return
+		}
+		name = cmp.Or(name, topic.String())
+		request := messages.TopicSubRequest{TopicRequest: messages.TopicRequest{Topic: topic}, Start: messages.Start{Beginning: true}}
+		if err := self.Request(ctx, node.Router().Engine(), request); err != nil {
+			out.Printf("cannot subscribe to %s: %v", name, err)
+			return
+		}
+		names[topic] = name
+		out.Printf("subscribed: %s", name)
+	}
+	for alerts > 0 {
 		mail, err := self.Receive(ctx)
 		if err != nil {
 			return err
 		}
 		switch body := mail.Body.(type) {
 		case messages.TopicAdvertReceived:
-			// Each publisher has its own advert, so a topic can come up many times.
-			if _, known := names[body.Topic]; known || !slices.Contains(body.Advert.Tags, "alerts") {
-				continue
+			consider(body.Topic, body.Advert.Name, body.Advert.Tags)
+		case engine.NotificationsDropped:
+			out.Printf("missed %d notifications; catching up", body.Count)
+			for _, topic := range node.Topics() {
+				consider(topic.ID, topic.Name, topic.Tags)
 			}
-			names[body.Topic] = body.Advert.Name
-			out.Printf("advert: %s", body.Advert.Name)
-			request := messages.TopicSubRequest{TopicRequest: messages.TopicRequest{Topic: body.Topic}, Start: messages.Start{Beginning: true}}
-			if err := self.Request(ctx, theRouter, request); err != nil {
-				return err
-			}
-		case messages.TopicSubscribed:
-			if !subscribed {
-				out.Printf("subscribed: %s", names[body.Topic])
-			}
-			subscribed = true
 		case messages.EngineMessage:
 			topic, _ := body.Dst.Topic()
 			out.Printf("alert: %s: %s", names[topic], body.Body)
-			alerted = true
+			alerts--
 		case error: // a gap or a fork, in its place among the messages
 			out.Print(body)
 		}
