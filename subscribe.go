@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
@@ -63,8 +64,20 @@ func Also(topics ...string) SubscribeOption {
 
 // Tagged reads only topics that are advertised with any of these tags. With the
 // pattern ">" that is every such topic, named or owned.
+//
+// Any node can put any tag on a topic. To read only nodes that you trust, add [PublishedBy].
 func Tagged(tags ...string) SubscribeOption {
 	return subscribeOption(func(s *hook.Subscription) { s.Tags = append(s.Tags, tags...) })
+}
+
+// PublishedBy reads only the events that one of these publishers signed: at least
+// 1 and at most 256, each a node's [Node.PublisherID]. Patterns and tags then take in
+// only the topics that are advertised for them, and ">" is all of those, named or owned.
+func PublishedBy(publishers ...identity.Engine) SubscribeOption {
+	if len(publishers) == 0 {
+		publishers = []identity.Engine{{}} // which is refused: an empty list must not let everyone in
+	}
+	return subscribeOption(func(s *hook.Subscription) { s.Publishers = append(s.Publishers, publishers...) })
 }
 
 // SkipOwn leaves out the events that this node published.

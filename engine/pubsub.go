@@ -48,5 +48,5 @@ type PubSub interface {
 // NotificationsDropped tells the Router or a local engine that it fell behind, and
 // missed Count notifications. It comes after them, and is never dropped itself. What
 // the receiver derives from them, it must read again: the Router from TopicAdverts,
-// and a local engine from its node's Topics, Peers or Status.
+// and a local engine from its node's Topics or Status.
 type NotificationsDropped struct{ Count int }

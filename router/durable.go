@@ -20,6 +20,8 @@ type DurableReader struct {
 	Patterns []string       `json:"patterns"`
 	Tags     []string       `json:"tags"`
 	Topics   []DurableTopic `json:"topics"`
+	// Publishers narrow Patterns and Tags to their topics.
+	Publishers []identity.Engine `json:"publishers,omitempty"`
 	// Lag is the number of events not acknowledged, those that retention took included.
 	Lag uint64 `json:"lag"`
 	// Lost are the ones that retention took.
@@ -86,7 +88,7 @@ func (r *Router) Durables() []DurableReader {
 			s := r.standing[name]
 			byName[name] = &DurableReader{
 				Name: name, Patterns: append([]string{}, s.Patterns...), Tags: append([]string{}, s.Tags...),
-				Topics: []DurableTopic{}, Active: r.durables[name] != nil,
+				Topics: []DurableTopic{}, Publishers: slices.Clone(s.Publishers), Active: r.durables[name] != nil,
 			}
 		}
 		return byName[name]

@@ -64,7 +64,7 @@ func (f *feed) deliverLocal(msgs []messages.EngineMessage, at int64) {
 	s := span{delivery: &delivery{feed: f, topic: f.topic.id, local: msgs, at: at}, to: len(msgs)}
 	in.signal.Lock()
 	switch size := s.bytes(); {
-	case in.options.SkipOwn:
+	case !in.takesOwn():
 		f.ownSkipped += uint64(len(msgs))
 	case in.localEvents > 0 && (in.localEvents+len(msgs) > maxLocalEvents || in.localBytes+size > maxLocalBytes):
 		f.count(countDropped, len(msgs))
@@ -119,15 +119,20 @@ func (f *feed) read(round []span, maxBytes int) ([]span, int) {
 			if locals > 0 {
 				addLocals(func(at int64) bool { return at < run.Time })
 			}
-			if s.skip = in.options.SkipOwn && run.Publisher() == in.router.publisher; s.skip {
+			s.skip = !in.takes(run.Publisher())
+			if s.skip && run.Publisher() == in.router.publisher {
 				in.signal.Lock()
 				f.ownSkipped += uint64(s.len())
 				in.signal.Unlock()
 			}
 			f.taken += uint64(s.len())
 		} else if item.Gap != nil {
-			f.count(countMissed, int(item.Gap.Count))
 			f.taken += item.Gap.Count
+		}
+		if in.ignores(item) {
+			continue
+		} else if item.Gap != nil {
+			f.count(countMissed, int(item.Gap.Count))
 		}
 		if f.secret != nil && item.Run != nil && !s.skip {
 			f.open(s, add)
@@ -173,6 +178,7 @@ func (f *feed) again() {
 }
 
 // unread returns how many wanted events wait in the log or as Local messages.
+// Those of other nodes count as wanted until they have been read and skipped.
 func (f *feed) unread() int {
 	in := f.inbox
 	lag, published := f.cursor.Lag(), f.topic.published.Load()
@@ -181,7 +187,7 @@ func (f *feed) unread() int {
 	}
 	in.signal.Lock()
 	defer in.signal.Unlock()
-	if own := published - f.ownBefore; in.options.SkipOwn && own > f.ownSkipped {
+	if own := published - f.ownBefore; !in.takesOwn() && own > f.ownSkipped {
 		lag -= min(lag, own-f.ownSkipped)
 	}
 	events := int(lag)

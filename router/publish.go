@@ -102,7 +102,7 @@ func (o outlet) publish(ctx context.Context, data []byte, id uint64) (Receipt, e
 		n = receipt.Seq
 	}
 	for _, f := range feeds {
-		if in := f.inbox; in.options.SkipOwn {
+		if in := f.inbox; !in.takesOwn() {
 			continue
 		} else if f.dropped(o.options.Local, n) {
 			receipt.Dropped = append(receipt.Dropped, in.options.Name)

@@ -11,12 +11,13 @@ import (
 )
 
 // selector is one thing that an inbox subscribed to: a topic or a pattern,
-// narrowed by tags if there are any.
+// narrowed by tags and publishers if there are any.
 type selector struct {
 	text    string
 	topic   identity.Topic // zero for a pattern
 	name    string         // of topic, if it was given by name
 	pattern []string
+	by      publisherFilter
 	tags    []string
 	start   messages.Start
 	local   bool // peers are not asked
@@ -59,13 +60,13 @@ func (s selector) same(other selector) bool {
 	return s.topic == other.topic && slices.Equal(s.pattern, other.pattern)
 }
 
-// covers reports whether the topic with that identity and name is selected, tags aside.
+// covers reports whether the topic with that identity and name is selected, tags and publishers aside.
 func (s selector) covers(id identity.Topic, name string) bool {
 	switch {
 	case s.pattern == nil:
 		return s.topic == id
 	case id.Owned:
-		return s.text == ">" && len(s.tags) > 0
+		return s.text == ">" && len(s.tags)+len(s.by) > 0
 	}
 	more := name != ""
 	for _, want := range s.pattern {
@@ -83,7 +84,7 @@ func (s selector) covers(id identity.Topic, name string) bool {
 func (s selector) matches(advert *messages.TopicAdvert) bool {
 	tagged := func(tag string) bool { return slices.Contains(advert.Tags, tag) }
 	return advert.State != messages.AdvertDeleted && s.covers(advert.Topic, advert.Name) &&
-		(len(s.tags) == 0 || slices.ContainsFunc(s.tags, tagged))
+		(len(s.tags) == 0 || slices.ContainsFunc(s.tags, tagged)) && s.by.allows(advert.Publisher)
 }
 
 func texts(selectors []selector) []string {

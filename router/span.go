@@ -20,7 +20,7 @@ type delivery struct {
 	at    int64 // when it was published, in nanoseconds since 1970
 	err   error // why the topic ends here
 	final bool  // the subscription ends with it
-	skip  bool  // the events are this node's own, and unwanted
+	skip  bool  // the events are of a publisher that the reader does not want
 
 	// On a private topic, opened holds what secret has made of the item's events.
 	opened []*private.Content

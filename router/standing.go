@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -17,11 +18,12 @@ import (
 // standing is what lets a durable reader take up new topics while it is away.
 // PubSub stores its positions, but has no place for a pattern that matches nothing yet.
 type standing struct {
-	Patterns  []string  `json:"patterns"`
-	Tags      []string  `json:"tags,omitempty"`
-	Beginning bool      `json:"beginning,omitempty"`
-	Time      time.Time `json:"time,omitzero"`
-	Since     time.Time `json:"since,omitzero"`
+	Patterns   []string          `json:"patterns"`
+	Tags       []string          `json:"tags,omitempty"`
+	Publishers []identity.Engine `json:"publishers,omitempty"`
+	Beginning  bool              `json:"beginning,omitempty"`
+	Time       time.Time         `json:"time,omitzero"`
+	Since      time.Time         `json:"since,omitzero"`
 
 	selectors []selector
 }
@@ -31,7 +33,7 @@ func (s standing) start() messages.Start {
 }
 
 func (s standing) same(other standing) bool {
-	return slices.Equal(s.Patterns, other.Patterns) && slices.Equal(s.Tags, other.Tags)
+	return slices.Equal(s.Patterns, other.Patterns) && slices.Equal(s.Tags, other.Tags) && slices.Equal(s.Publishers, other.Publishers)
 }
 
 func parseStanding(state []byte) (map[string]standing, error) {
@@ -44,6 +46,7 @@ func parseStanding(state []byte) (map[string]standing, error) {
 	for name, s := range saved {
 		for _, pattern := range s.Patterns {
 			parsed, parseErr := parseSelector(pattern, s.Tags)
+			parsed.by = s.Publishers
 			s.selectors, err = append(s.selectors, parsed), errors.Join(err, parseErr)
 		}
 		all[name] = s
@@ -73,7 +76,7 @@ func (r *Router) remember(name string, selectors []selector, start messages.Star
 	case start == messages.Start{}:
 		start.NowAsOf = time.Now()
 	}
-	s := standing{texts(selectors), selectors[0].tags, start.Beginning, start.Time, start.NowAsOf, selectors}
+	s := standing{texts(selectors), selectors[0].tags, selectors[0].by, start.Beginning, start.Time, start.NowAsOf, selectors}
 	if s.same(old) {
 		return start, nil
 	}

@@ -35,6 +35,9 @@ type SubscriptionStats struct {
 	Overflow  Overflow `json:"overflow,omitempty"`
 	MaxEvents int      `json:"max_events,omitempty"`
 	MaxBytes  int      `json:"max_bytes,omitempty"`
+	// Publishers, if there are any, are the only ones read. Queued and Delivered
+	// then include other nodes' events until the reader has passed over them.
+	Publishers []identity.Engine `json:"publishers,omitempty"`
 	// Readers is the number of subscriptions in the group, or 1.
 	Readers int `json:"readers"`
 	Counts
@@ -153,7 +156,7 @@ func (in *inbox) stats(byTopic map[*topic]uint64) SubscriptionStats {
 	o := in.options
 	stats := SubscriptionStats{
 		Name: o.Name, Topics: texts(in.selectors), Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
-		Overflow: o.Overflow, MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes,
+		Overflow: o.Overflow, MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers),
 		Counts: in.tally.counts(queued), Unacked: uint64(len(in.returned)), Redelivered: in.redelivered, Awaited: in.awaited(),
 	}
 	in.signal.Lock()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/record"
 	"github.com/hearsay/hearsay/messages"
@@ -40,7 +41,11 @@ type SubscribeOptions struct {
 	// Start is where each topic is read from. Start.After needs a single topic.
 	Start messages.Start
 	// Tags narrows the topics to those with an advert that has any of them.
+	// Any node can use any tag.
 	Tags []string
+	// Publishers, unless empty, leaves out the events, gaps and forks of all other
+	// publishers. Patterns and Tags then heed only the adverts that name one of them.
+	Publishers []identity.Engine
 	// SkipOwn leaves out the events that this node published.
 	SkipOwn bool
 	// Overflow, unless empty, bounds what waits to be read at MaxEvents, at MaxBytes
@@ -89,8 +94,8 @@ func (o *SubscribeOptions) check() error {
 
 // Subscribe opens a subscription on topics. Each is a name, an identity, or a pattern
 // over dotted names in which "*" is one segment and a final ">" is one or more.
-// With Tags, ">" alone covers owned topics too. Patterns and tags also take in
-// topics that appear later, from their first event.
+// With Tags or Publishers, ">" alone covers owned topics too. Patterns and tags also
+// take in topics that appear later, from their first event.
 //
 // It does not wait for a peer, and misses no event published after it returns.
 // ctx bounds only this call.
@@ -99,12 +104,18 @@ func (r *Router) Subscribe(ctx context.Context, topics []string, options Subscri
 		return nil, err
 	}
 	options.Tags = slices.Compact(slices.Sorted(slices.Values(options.Tags)))
+	by, err := newPublisherFilter(options.Publishers)
+	if err != nil {
+		return nil, err
+	}
+	options.Publishers = by
 	var selectors []selector
 	for _, text := range topics {
 		s, err := parseSelector(text, options.Tags)
 		if err != nil {
 			return nil, err
 		}
+		s.by = by
 		if !slices.ContainsFunc(selectors, s.same) {
 			selectors = append(selectors, s)
 		}
@@ -153,7 +164,7 @@ func (r *Router) openInbox(ctx context.Context, selectors []selector, options Su
 func (r *Router) joinGroup(in *inbox, selectors []selector, o SubscribeOptions) (*Subscription, error) {
 	g := in.options
 	alike := len(selectors) == len(in.selectors) && slices.Equal(o.Tags, g.Tags) && o.SkipOwn == g.SkipOwn &&
-		o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
+		slices.Equal(o.Publishers, g.Publishers) && o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
 	for _, s := range selectors {
 		alike = alike && slices.ContainsFunc(in.selectors, s.same)
 	}
@@ -162,7 +173,7 @@ func (r *Router) joinGroup(in *inbox, selectors []selector, o SubscribeOptions) 
 			messages.ErrMalformed, g.Group, g.Durable, o.Durable)
 	}
 	if !alike {
-		return nil, fmt.Errorf("%w: the group %.80q reads %q; give the same topics, tags, bound and choice of own events, or name another group",
+		return nil, fmt.Errorf("%w: the group %.80q reads %q; give the same topics, tags, publishers, bound and choice of own events, or name another group",
 			messages.ErrMalformed, g.Group, texts(in.selectors))
 	}
 	reader := r.newReader(in)

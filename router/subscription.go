@@ -160,6 +160,7 @@ func (s *Subscription) change(topic string, apply func(*Router, *inbox, selector
 	if err != nil {
 		return err
 	}
+	parsed.by = in.options.Publishers
 	if in.options.Durable != "" {
 		return fmt.Errorf("%w: the topics of the durable reader %q are fixed while it is open; close it and subscribe again", messages.ErrMalformed, in.options.Durable)
 	}

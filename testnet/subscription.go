@@ -35,12 +35,12 @@ type Subscription struct {
 }
 
 // Subscribe is hearsay.Node.Subscribe, recorded. The checker must know what is due
-// to the reader, so After, FromTime, Durable, Group, SkipOwn and Tagged are refused.
+// to the reader, so After, FromTime, Durable, Group, SkipOwn, Tagged and PublishedBy are refused.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.SubscribeOption) (*Subscription, error) {
 	s := &Subscription{node: n, topic: topic, options: options}
 	o := hook.Apply(options).SubscribeOptions
-	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.Durable != "" || o.Group != "" || o.SkipOwn || len(o.Tags) > 0 {
-		return nil, errors.New("the checker cannot follow After, FromTime, Durable, Group, SkipOwn or Tagged; use Resume, or subscribe through the node's Hearsay")
+	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.Durable != "" || o.Group != "" || o.SkipOwn || len(o.Tags)+len(o.Publishers) > 0 {
+		return nil, errors.New("the checker cannot follow After, FromTime, Durable, Group, SkipOwn, Tagged or PublishedBy; use Resume, or subscribe through the node's Hearsay")
 	}
 	if o.Start.Beginning {
 		s.start = check.FromStart

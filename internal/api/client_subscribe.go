@@ -22,6 +22,7 @@ const maxItemBytes = 16 << 20
 // SubscribeOptions are the parameters of /v1/subscribe. A zero field is left out.
 type SubscribeOptions struct {
 	Topics, Tags         []string
+	Publishers           []string
 	From, After          string
 	Count                uint64
 	Name, Durable, Group string
@@ -36,7 +37,7 @@ type SubscribeOptions struct {
 }
 
 func (o SubscribeOptions) query() url.Values {
-	query := url.Values{"topic": o.Topics, "tag": o.Tags, "format": {"frames"}}
+	query := url.Values{"topic": o.Topics, "tag": o.Tags, "publisher": o.Publishers, "format": {"frames"}}
 	if o.JSON {
 		query.Set("format", "ndjson")
 	}

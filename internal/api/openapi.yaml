@@ -119,12 +119,16 @@ paths:
       parameters:
         - name: topic
           in: query
-          description: A name, an identity, or a pattern in which `*` is one segment and a final `>` is one or more. Needed unless there is a tag.
+          description: A name, an identity, or a pattern in which `*` is one segment and a final `>` is one or more. Needed unless there is a tag or a publisher.
           schema: { type: array, items: { type: string } }
         - name: tag
           in: query
-          description: Read only topics advertised with any of these.
+          description: Read only topics advertised with any of these. Any node can use any tag, so to read only nodes that you trust, add `publisher`.
           schema: { type: array, items: { type: string } }
+        - name: publisher
+          in: query
+          description: Read only the events that one of these signed, each as in `publisher` of a node's status. With no topic, read all their topics, named or owned.
+          schema: { type: array, maxItems: 256, items: { type: string } }
         - name: from
           in: query
           description: "`start`, `now`, a duration ago such as `10m`, or an RFC 3339 time."
@@ -653,6 +657,7 @@ components:
         name: { type: string }
         patterns: { type: array, items: { type: string } }
         tags: { type: array, items: { type: string } }
+        publishers: { type: array, items: { type: string }, description: They narrow its patterns and tags to their topics. }
         topics:
           type: array
           items:
@@ -771,6 +776,7 @@ components:
         name: { type: string }
         topics: { type: array, items: { type: string } }
         tags: { type: array, items: { type: string } }
+        publishers: { type: array, items: { type: string }, description: "The only ones read. `queued` and `delivered` then include other nodes' events until the reader has passed over them." }
         durable: { type: string }
         group: { type: string }
         overflow: { type: string }

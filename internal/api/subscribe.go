@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/units"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
@@ -33,6 +34,13 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)),
 		Start:      parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) }),
 	}
+	for _, text := range c.query["publisher"] {
+		publisher, err := identity.ParseEngine(text)
+		if err != nil {
+			c.fail("publisher: %v", err)
+		}
+		o.Publishers = append(o.Publishers, publisher)
+	}
 	// A generated client sends each parameter's default, so that must count as leaving it out.
 	fromElsewhere := o.Start != messages.Start{}
 	o.Start.After = parsed(c, "after", messages.ParsePosition)
@@ -48,7 +56,7 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 func (s *Server) subscribe(c *call) (any, error) {
 	now := time.Now()
 	topics, options := c.query["topic"], c.subscribeOptions(now)
-	if len(topics) == 0 && len(options.Tags) > 0 {
+	if len(topics) == 0 && len(options.Tags)+len(options.Publishers) > 0 {
 		topics = []string{">"}
 	}
 	format := cmp.Or(c.choice("format", "ndjson", "sse", "frames"), formatOf(c.r.Header.Get("Accept"), "sse", "frames"), "ndjson")

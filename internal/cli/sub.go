@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/api"
 )
 
@@ -24,7 +25,8 @@ func subCommand(e *env) *cobra.Command {
 		SuggestFor: []string{"subscribe", "listen"},
 		Short:      "Print a topic's events",
 		Long: `Print the payload of each event, one a line. TOPIC is a name, an identity, or a
-pattern in which * is one segment and a final > is one or more.
+pattern in which * is one segment and a final > is one or more. Any node can
+publish on a named topic and use any tag; --publisher reads only those you name.
 
 It says "subscribed" on standard error once it is in place, and misses nothing
 published after that. Events that it has to wait for, and events that can no longer
@@ -33,6 +35,7 @@ It ends after --count events or after --timeout, with exit status 1 if the count
 was not reached.`,
 		Example: `  hearsay sub chat
   hearsay sub 'logs.>' --from 10m --json
+  hearsay sub --tag news --publisher engine:...
   hearsay sub orders --durable billing | ./bill
   hearsay sub jobs --group workers --durable workers --count 1
   hearsay sub metrics --max-events 100 --overflow drop-oldest
@@ -49,6 +52,7 @@ was not reached.`,
 	flags.BoolVar(&o.JSON, "json", false, "print each event, gap and fork as a JSON object")
 	flags.BoolVar(&s.raw, "raw", false, "print no newline after a payload")
 	flags.StringArrayVar(&o.Tags, "tag", nil, "read the topics advertised with this `tag` (repeatable; TOPIC can then be left out)")
+	flags.StringArrayVar(&o.Publishers, "publisher", nil, "read only the events signed by this `publisher`, as its node's status shows it (repeatable; TOPIC can then be left out)")
 	flags.BoolVar(&o.SkipOwn, "skip-own", false, "leave out the events that this node published")
 	flags.StringVar(&o.Durable, "durable", "", "keep the position under this `name`, and go on from it next time")
 	flags.StringVar(&o.Group, "group", "", "share the events with this node's other readers of this `name`; add --durable to keep its place while it has none")
@@ -70,8 +74,13 @@ func (s *sub) check(cmd *cobra.Command) error {
 			return usagef("--%s is empty; give it a value, or leave it out", name)
 		}
 	}
+	for _, publisher := range o.Publishers {
+		if _, err := identity.ParseEngine(publisher); err != nil {
+			return usagef("--publisher: %v", err)
+		}
+	}
 	switch bounded := o.MaxEvents > 0 || o.MaxBytes > 0; {
-	case len(o.Topics) == 0 && len(o.Tags) == 0:
+	case len(o.Topics)+len(o.Tags)+len(o.Publishers) == 0:
 		return usagef("TOPIC is missing")
 	case bounded != (o.Overflow != ""):
 		return usagef("a bound needs both --max-events or --max-bytes, and --overflow drop-oldest, reject-new or disconnect")
