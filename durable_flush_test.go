@@ -1,6 +1,8 @@
 package hearsay_test
 
 import (
+	"errors"
+	"path/filepath"
 	"testing"
 
 	"github.com/hearsay/hearsay"
@@ -12,8 +14,21 @@ func onDisk(disk *storetest.Disk) hearsay.Option {
 	return hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk })
 }
 
+// syncedDir returns a data directory that outlasts a power loss on disk. A node syncs its own on the real disk only.
+func syncedDir(t *testing.T, disk *storetest.Disk) hearsay.Option {
+	path := t.TempDir()
+	check(t, disk.MkdirAll(path, 0o700))
+	for child := path; filepath.Dir(child) != child; child = filepath.Dir(child) {
+		parent, err := disk.OpenDir(filepath.Dir(child))
+		check(t, err)
+		check(t, errors.Join(parent.Sync(), parent.Close()))
+	}
+	return hearsay.Dir(path)
+}
+
 func TestAClosedDurableReadersPositionSurvivesAPowerLoss(t *testing.T) {
-	dir, disk := hearsay.Dir(t.TempDir()), storetest.NewDisk()
+	disk := storetest.NewDisk()
+	dir := syncedDir(t, disk)
 	n := open(t, dir, onDisk(disk))
 	sub := n.subscribe("jobs.*", hearsay.Durable("worker"))
 	n.publishRange("jobs.a", 0, 50)
