@@ -76,7 +76,7 @@ func (n *Node) loadKeys(c *hook.Config) (err error) {
 	// A directory with a key and no log has also lost the record of who used to dial it.
 	lostLog := n.dir != nil && c.PubSub.Key.IsZero() && c.PubSub.Store == nil && !n.dir.HasLog()
 	c.PubSub.Key, c.PubSub.NewKey, err = n.key("publisher", c.PubSub.Key)
-	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, lostLog || len(c.Transport.Peers) > 0
+	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, lostLog || c.Transport.HasPeers()
 	return err
 }
 

@@ -38,7 +38,7 @@ func Name(name string) Option {
 }
 
 // Peers keeps the node connected to others, and redials them for ever. Each
-// address is one of a node's [Node.Addrs].
+// address is one of a node's [Node.Addrs]. Its own are skipped, so all can share one list.
 func Peers(addrs ...string) Option {
 	return option(func(c *hook.Config) { c.Transport.Peers = append(c.Transport.Peers, addrs...) })
 }

@@ -72,7 +72,7 @@ func (n *Node) Status() Status {
 		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), StoreError: table.StoreError,
-		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits),
+		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.transport.Limits()),
 	}
 }
 

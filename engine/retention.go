@@ -11,6 +11,7 @@ type Retention struct {
 	// Events is the most that one topic keeps. By default only Bytes limits them.
 	Events uint64
 	// Age is how long an event is kept after it was published: by default 7 days.
+	// The largest Duration is for ever.
 	Age time.Duration
 	// TotalBytes is the most that all topics keep, and the largest gives way
 	// first: by default 8 GiB in a store and 1 GiB in memory, or Bytes if that is more.

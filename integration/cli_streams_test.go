@@ -80,7 +80,9 @@ func TestCLIEndsQuietlyWhenItsReaderDoes(t *testing.T) {
 	node.pub("1\n", "quiet")
 	node.pub(numberedLines(1, 20_000, 100), "busy")
 	commands := [][]string{{"sub", "busy", "--from", "start"}, {"export", "busy"}}
-	if runtime.GOOS == "linux" {
+	// With no second event to write, only a poll of the pipe ends this one. macOS answers
+	// polls differently, and the poll was written for it too, but has been run only on Linux.
+	if runtime.GOOS != "windows" {
 		commands = append(commands, []string{"sub", "quiet", "--from", "start"})
 	}
 	head := func(cmd *process, out, in *os.File) {

@@ -2,6 +2,7 @@ package pubsub
 
 import (
 	"context"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -79,4 +80,12 @@ func (p insides) ImportAdvert(ctx context.Context, advert *messages.TopicAdvert)
 		return err
 	}
 	return p.await(ctx, func(done func(error)) error { return p.node.ImportAdvert(advert, done) })
+}
+
+func (p insides) Reconfigure(retention engine.Retention, gapAfter time.Duration) {
+	p.visit(func() {
+		if !p.closing {
+			p.node.Reconfigure(retention, gapAfter)
+		}
+	})
 }

@@ -87,6 +87,9 @@ func TestConnectionsAreLimited(t *testing.T) {
 	if got := f.refusal("GET /v1/status", nil); got.Code != "too_many_connections" || got.status != http.StatusServiceUnavailable {
 		t.Errorf("got %+v", got)
 	}
+	if got := f.server.options.Limits.List(); len(got) != 1 || got[0].Name != "connections" {
+		t.Errorf("the tally has %+v", got)
+	}
 	local := f.server.Client()
 	defer local.Close()
 	_, err := local.Status(f.ctx) // another listener has its own limit

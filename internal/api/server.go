@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/logging"
 	"github.com/hearsay/hearsay/internal/metrics"
+	"github.com/hearsay/hearsay/internal/openfiles"
 )
 
 const (
@@ -29,17 +31,20 @@ type Options struct {
 	// MaxConnections is the most connections on each listener: by default 2,048.
 	MaxConnections int
 	// MaxSubscriptions is the most open subscriptions: by default 1,000, which
-	// leaves each a second connection for acknowledging.
+	// leaves each a second connection for acknowledging. A low limit on open files lowers both.
 	MaxSubscriptions int
+	// Limits counts and logs refusals. By default it is one that the node's status does not show.
+	Limits *limits.Tally
 }
 
 // Server serves one node's API on any number of listeners.
 type Server struct {
-	node    *hearsay.Node
-	options Options
-	mux     *http.ServeMux
-	metrics http.Handler
-	log     *slog.Logger
+	node        *hearsay.Node
+	options     Options
+	mux         *http.ServeMux
+	metrics     http.Handler
+	log         *slog.Logger
+	connections *connectionPool
 
 	mu       sync.Mutex
 	streams  map[string]*stream
@@ -51,8 +56,10 @@ type Server struct {
 // NewServer returns a server for node, which it does not close.
 func NewServer(node *hearsay.Node, options Options) *Server {
 	options.MaxConnections = cmp.Or(options.MaxConnections, defaultConnections)
-	options.MaxSubscriptions = cmp.Or(options.MaxSubscriptions, defaultSubscriptions)
-	s := &Server{node: node, options: options, mux: http.NewServeMux(), log: logging.Logger("api"), streams: map[string]*stream{}}
+	log, connections := logging.Logger("api"), newConnectionPool(openfiles.Current().API)
+	options.MaxSubscriptions = min(cmp.Or(options.MaxSubscriptions, defaultSubscriptions), connections.mostSubscriptions())
+	options.Limits = cmp.Or(options.Limits, limits.New(log, time.Now))
+	s := &Server{node: node, options: options, mux: http.NewServeMux(), log: log, connections: connections, streams: map[string]*stream{}}
 	s.metrics = metrics.Handler(node)
 	s.register()
 	return s
@@ -69,19 +76,21 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // ServeTrusted starts serving whoever can connect to l, until Close.
-func (s *Server) ServeTrusted(l net.Listener) { s.serve(l, s) }
+func (s *Server) ServeTrusted(l net.Listener) { s.serve(l, s, s.connections.most) }
 
 // ServeGuarded starts serving on l the requests that guard lets through, until Close.
-func (s *Server) ServeGuarded(l net.Listener, guard Guard) { s.serve(l, guard.Wrap(s)) }
+func (s *Server) ServeGuarded(l net.Listener, guard Guard) {
+	s.serve(l, guard.Wrap(s), s.connections.mostGuarded())
+}
 
-func (s *Server) serve(l net.Listener, handler http.Handler) {
+func (s *Server) serve(l net.Listener, handler http.Handler, mostInPool int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		_ = l.Close()
 		return
 	}
-	limit := &connectionLimit{most: int64(s.options.MaxConnections), children: &s.children}
+	limit := &connectionLimit{server: s, mostInPool: mostInPool}
 	server := &http.Server{
 		Handler: limit.wrap(handler), ConnContext: limit.admit, ConnState: limit.track,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,

@@ -132,7 +132,7 @@ func (s *Server) addStream(id string, st *stream) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.streams) >= s.options.MaxSubscriptions {
-		return refuse(http.StatusTooManyRequests, "limit", "the node has %d subscriptions open over HTTP; close some, or read several topics in one", len(s.streams))
+		return s.refuseSubscription()
 	}
 	s.streams[id] = st
 	return nil

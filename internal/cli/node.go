@@ -25,38 +25,46 @@ time if they are free, and keeps redialling its peers.
 Sizes are written like 500MB or 1GiB, and durations like 90s, 12h or 7d.
 
 Each flag can also be a variable, such as HEARSAY_RETAIN_AGE=30d, or a key in the
---config file, such as retain-age = "30d". A flag comes first, and the file last.`,
+--config file, such as retain-age = "30d". A flag comes first, and the file last.
+SIGHUP makes the node read the file again.`,
 		Example: `  hearsay node
   hearsay node --dir b --peer /ip4/127.0.0.1/tcp/4001/p2p/12D3KooW...
   hearsay node --listen /ip4/0.0.0.0/tcp/4001 --secret-file net.secret
   hearsay node --retain-bytes 500MB --retain-age 30d --http 127.0.0.1:8080`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.loadSettings(e, cmd); err != nil {
-				return err
+			hangups := catchHangups(e)
+			settings, unknown, err := readSettings(e, cmd, &f)
+			if len(unknown) > 0 {
+				e.warnf("ignoring %q, since a node has no such settings", unknown)
 			}
-			options, err := f.options(e, cmd)
 			if err != nil {
 				return err
 			}
-			return runNode(cmd.Context(), e, &f, options)
+			if err := settings.setLogLevel(); err != nil {
+				return err
+			}
+			return runNode(cmd, e, settings, hangups)
 		},
 	}
 	f.register(cmd)
 	return cmd
 }
 
-func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option) (err error) {
+func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangups) (err error) {
+	ctx, stop := context.WithCancel(cmd.Context())
+	defer stop()
+	f := settings.flags
 	dir, err := e.dir()
 	if err != nil {
 		return err
 	}
 	var parts hook.Parts
-	node, err := openNode(ctx, dir, f, append(options, hearsay.Dir(dir), hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts })))
+	node, err := openNode(ctx, dir, f, append(settings.options, hearsay.Dir(dir), hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts })))
 	if err != nil {
 		return err
 	}
-	server := api.NewServer(node, api.Options{Pages: web.Dashboard()})
+	server := api.NewServer(node, api.Options{Pages: web.Dashboard(), Limits: parts.Limits})
 	defer func() {
 		// In this order the node closes with its subscriptions open, and so remembers their topics.
 		err = errors.Join(err, node.Close())
@@ -66,6 +74,7 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 		e.warnf("the node may have other ports next time: %v", err)
 	}
 	e.sayf("node %s, with its data in %s", node.ID(), parts.Dir.Path())
+	sayOwnAddresses(e, f, node.ID())
 	if err := serveHTTP(ctx, e, f, server, parts.Dir); err != nil {
 		return err
 	}
@@ -91,6 +100,10 @@ func runNode(ctx context.Context, e *env, f *nodeFlags, options []hearsay.Option
 	e.sayf("ready")
 	var background sync.WaitGroup
 	background.Go(func() { releaseWhenIdle(ctx) })
+	background.Go(func() {
+		defer stop()
+		hangups.serve(ctx, (&reloader{env: e, cmd: cmd, parts: parts, started: settings, latest: settings}).reload)
+	})
 	reportPeers(ctx, e, parts.Transport)
 	background.Wait()
 	e.sayf("stopping")

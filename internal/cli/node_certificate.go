@@ -47,6 +47,13 @@ func (c *certificateFiles) current(e *env) *tls.Certificate {
 	return c.last
 }
 
+// replace takes the files of other, which has loaded them.
+func (c *certificateFiles) replace(other *certificateFiles) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.certFile, c.keyFile, c.last = other.certFile, other.keyFile, other.last
+}
+
 func (c *certificateFiles) load() error {
 	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
 	if err != nil {

@@ -45,7 +45,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.bridges, "bridge", nil, "carry payloads both ways between this `topic` and the plain GossipSub one of its name (repeatable)")
 	flags.Var(sizeFlag(&f.retention.Bytes), "retain-bytes", "keep at most this much of each topic (default 1GiB)")
 	flags.Var(countFlag(&f.retention.Events), "retain-events", "keep at most N events of each topic")
-	flags.Var(durationFlag(&f.retention.Age), "retain-age", "keep an event for this long (default 7d)")
+	flags.Var(waitFlag(&f.retention.Age), "retain-age", "keep an event for this long, or forever (default 7d)")
 	flags.Var(sizeFlag(&f.retention.TotalBytes), "retain-total", "keep at most this much of all topics together (default 8GiB)")
 	flags.Var(waitFlag(&f.gapAfter), "gap-after", "wait this long, or forever, for events that no reachable node holds (default 1m, and only while later events wait)")
 	flags.StringVar(&f.http, "http", "", "also serve the HTTP API, with a token, at this `host:port` (with no host, on loopback)")

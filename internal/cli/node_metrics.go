@@ -12,9 +12,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/metrics"
+	"github.com/hearsay/hearsay/internal/openfiles"
 )
-
-const maxMetricsConnections = 64
 
 // serveMetrics opens the listener for monitoring, if one was asked for.
 func serveMetrics(ctx context.Context, e *env, addr string, node *hearsay.Node) (stop func(), err error) {
@@ -28,7 +27,7 @@ func serveMetrics(ctx context.Context, e *env, addr string, node *hearsay.Node) 
 	server := metrics.NewServer(node)
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := server.Serve(netutil.LimitListener(listener, maxMetricsConnections)); !errors.Is(err, http.ErrServerClosed) {
+		if err := server.Serve(netutil.LimitListener(listener, openfiles.Current().Metrics)); !errors.Is(err, http.ErrServerClosed) {
 			e.warnf("no longer serving metrics: %v", err)
 		}
 	})

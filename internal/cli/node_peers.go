@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
@@ -27,11 +29,20 @@ func reportPeers(ctx context.Context, e *env, network *transport.Transport) {
 			switch {
 			case peer.Configured && !peer.Neighbour && !peer.CircuitRelay:
 				if down[peer.ID] = before[peer.ID] + 1; down[peer.ID] == 2 {
-					e.warnf("not connected to %s, and still trying: %s", peer.Addr, peer.LastError)
+					e.warnf("not connected to %s, and still trying: %s", peer.Addr, cmp.Or(peer.LastError, "no connection has lasted; see what that node logs"))
 				}
 			case before[peer.ID] >= 2:
 				e.sayf("connected to %s", peer.Addr)
 			}
+		}
+	}
+}
+
+// sayOwnAddresses names the addresses that the node skips, since on a copied data directory that is a surprise.
+func sayOwnAddresses(e *env, f *nodeFlags, self identity.Node) {
+	for _, addr := range slices.Concat(f.peers, f.relays) {
+		if node, err := transport.ParsePeer(addr); err == nil && node == self {
+			e.sayf("not dialling %s, which has this node's own ID", addr)
 		}
 	}
 }

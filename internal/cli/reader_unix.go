@@ -3,12 +3,14 @@
 package cli
 
 import (
-	"errors"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+const readerCheckEvery = 200 * time.Millisecond
 
 // watchReader calls gone when out is a pipe that has lost its reader. Without it,
 // `hearsay sub chat | head -1` would hang until a second event came.
@@ -16,25 +18,30 @@ func watchReader(out *os.File, gone func()) (stop func()) {
 	if info, err := out.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
 		return func() {}
 	}
-	stopped, stopper, err := os.Pipe()
-	if err != nil {
-		return func() {} // the next write finds out
-	}
+	stopped := make(chan struct{})
 	var watcher sync.WaitGroup
 	watcher.Go(func() {
-		fds := []unix.PollFd{{Fd: int32(out.Fd())}, {Fd: int32(stopped.Fd()), Events: unix.POLLIN}}
-		for {
-			if _, err := unix.Poll(fds, -1); !errors.Is(err, unix.EINTR) {
-				break
+		ticker := time.NewTicker(readerCheckEvery)
+		defer ticker.Stop()
+		for !lostReader(out) {
+			select {
+			case <-stopped:
+				return
+			case <-ticker.C:
 			}
 		}
-		if fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0 {
-			gone()
-		}
+		gone()
 	})
 	return func() {
-		_ = stopper.Close()
+		close(stopped)
 		watcher.Wait()
-		_ = stopped.Close()
 	}
+}
+
+// lostReader asks for POLLOUT because macOS reports nothing on a file that is polled for
+// no event. A pipe with room answers that at once, so poll cannot do the waiting.
+func lostReader(pipe *os.File) bool {
+	fds := []unix.PollFd{{Fd: int32(pipe.Fd()), Events: unix.POLLOUT}}
+	_, err := unix.Poll(fds, 0)
+	return err == nil && fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 }

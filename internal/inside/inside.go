@@ -5,6 +5,7 @@ package inside
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -35,6 +36,8 @@ type PubSub interface {
 	ForgetTopic(ctx context.Context, id identity.Topic) (events, unconfirmed uint64, err error)
 	// Saved returns the bytes that links did not have to send: because they compressed them, and because they resumed.
 	Saved() (compressed, resumed uint64)
+	// Reconfigure replaces two fields of the engine's Config. Neither may be negative.
+	Reconfigure(retention engine.Retention, gapAfter time.Duration)
 	// Import adds a run from messages.ParseRun to its topic's log, as if a peer had
 	// sent it. It returns how many of its events were new, once they are durable.
 	Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error)

@@ -6,6 +6,7 @@
 package logging
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -53,21 +54,40 @@ func Library(subsystem string) *slog.Logger {
 
 // SetLevel sets every Hearsay subsystem, present and future, to debug, info, warn or error.
 func SetLevel(level string) error {
-	clean := strings.ToLower(strings.TrimSpace(level))
-	switch clean {
-	case "debug", "info", "warn", "error":
-	case "warning":
-		clean = "warn"
-	default:
-		return fmt.Errorf("unknown log level %.40q: use debug, info, warn or error", level)
+	clean, err := ParseLevel(level)
+	if err != nil {
+		return err
 	}
+	return setLevel(clean)
+}
+
+// ResetLevel undoes SetLevel, so that GOLOG_LOG_LEVEL applies again.
+func ResetLevel() error { return setLevel("") }
+
+func setLevel(level string) error {
 	ours.Lock()
 	defer ours.Unlock()
-	ours.level = clean
+	ours.level = level
+	config := golog.GetConfig()
 	for subsystem := range ours.subsystems {
-		if err := golog.SetLogLevel(subsystem, clean); err != nil {
+		usual, named := config.SubsystemLevels[subsystem]
+		if !named {
+			usual = config.Level
+		}
+		if err := golog.SetLogLevel(subsystem, cmp.Or(level, usual.String())); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// ParseLevel returns the usual spelling of a level that SetLevel would take.
+func ParseLevel(level string) (string, error) {
+	switch clean := strings.ToLower(strings.TrimSpace(level)); clean {
+	case "debug", "info", "warn", "error":
+		return clean, nil
+	case "warning":
+		return "warn", nil
+	}
+	return "", fmt.Errorf("unknown log level %.40q: use debug, info, warn or error", level)
 }

@@ -25,7 +25,7 @@ type member struct {
 }
 
 func (m *member) serve(ctx context.Context) error {
-	m.server = api.NewServer(m.Hearsay(), api.Options{Pages: web.Dashboard()})
+	m.server = api.NewServer(m.Hearsay(), api.Options{Pages: web.Dashboard(), Limits: m.parts.Limits})
 	socket, err := m.parts.Dir.ListenSocket()
 	if err != nil {
 		return err

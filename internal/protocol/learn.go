@@ -29,6 +29,7 @@ func (n *Node) Learn(from identity.Node, advert wire.Advert) bool {
 		// Sign a higher version, so that peers replace our advert from before the restart.
 		if a.Version > n.version && a.Version < 1<<63 {
 			n.version, n.selfStale = a.Version, true
+			n.noteOvertaken(a)
 		}
 		return false
 	}

@@ -48,6 +48,7 @@ type Node struct {
 	restart
 	refusals engine.Refusals
 	limits   *limits.Tally
+	twin     twin
 }
 
 // Output is what the caller must do after a Flush.

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -18,7 +19,7 @@ func Variable(flag string) string {
 //
 // An empty variable is an error, since a secret or an allow-list that failed to
 // expand would leave the node open. So is a name that is nearly a flag's. Other
-// unknown names are returned, since Kubernetes sets some for a service called hearsay.
+// unknown names are returned, except those that describe a Kubernetes Service.
 func FromEnvironment(flags *pflag.FlagSet, environment []string) (unknown []string, err error) {
 	for _, entry := range environment {
 		name, value, _ := strings.Cut(entry, "=")
@@ -27,7 +28,9 @@ func FromEnvironment(flags *pflag.FlagSet, environment []string) (unknown []stri
 			continue
 		}
 		flag := settable(flags, key)
-		if flag == nil {
+		if flag == nil && describesService(key, value) {
+			continue
+		} else if flag == nil {
 			if near := Nearest(flags, key); near != "" {
 				return nil, fmt.Errorf("there is no variable %.80q; did you mean %s?", name, Variable(near))
 			}
@@ -45,4 +48,12 @@ func FromEnvironment(flags *pflag.FlagSet, environment []string) (unknown []stri
 		}
 	}
 	return unknown, nil
+}
+
+var serviceKey = regexp.MustCompile(`(^|_)(SERVICE_HOST|SERVICE_PORT(_.+)?|PORT_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)$`)
+
+// describesService reports whether a variable is one of those that Kubernetes gives
+// every pod for a Service whose name starts with hearsay.
+func describesService(key, value string) bool {
+	return serviceKey.MatchString(key) || (key == "PORT" || strings.HasSuffix(key, "_PORT")) && strings.Contains(value, "://")
 }

@@ -54,8 +54,8 @@ func TestFileAsEditorsSaveIt(t *testing.T) {
 }
 
 func TestFlagsComeBeforeVariablesAndVariablesBeforeTheFile(t *testing.T) {
-	environment := []string{"HEARSAY_NETWORK=variable", "HEARSAY_PEER=c, d e", "HEARSAY_DISCOVER=off", "HEARSAY_SECRET_FILE=x y", "HEARSAY_SERVICE_HOST=h", "HOME=/"}
-	if got, want := load(t, sample, environment, "--network=flag"), "HEARSAY_SERVICE_HOST discover=false network=flag peer=[c,d,e] retain-events=1000 secret-file=x y"; got != want {
+	environment := []string{"HEARSAY_NETWORK=variable", "HEARSAY_PEER=c, d e", "HEARSAY_DISCOVER=off", "HEARSAY_SECRET_FILE=x y", "HEARSAY_COLOUR=h", "HOME=/"}
+	if got, want := load(t, sample, environment, "--network=flag"), "HEARSAY_COLOUR discover=false network=flag peer=[c,d,e] retain-events=1000 secret-file=x y"; got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -87,5 +87,25 @@ func TestMistakesAreNamed(t *testing.T) {
 		if got := load(t, file, environment); !strings.Contains(got, says) {
 			t.Errorf("%q gives %s, want %s", input, got, says)
 		}
+	}
+}
+
+func TestVariablesOfAKubernetesServiceAreLeftAlone(t *testing.T) {
+	flags := pflag.NewFlagSet("node", pflag.ContinueOnError)
+	flags.String("http-host", "", "")
+	for _, service := range []string{"HEARSAY", "HEARSAY_HTTP", "HEARSAY_NODE_0"} {
+		var environment []string
+		for _, entry := range []string{
+			"SERVICE_HOST=10.0.0.11", "SERVICE_PORT=80", "SERVICE_PORT_WEB_UI=80", "PORT=tcp://10.0.0.11:80", "PORT=udp://[fd00::b]:4001",
+			"PORT_80_TCP=tcp://10.0.0.11:80", "PORT_80_TCP_PROTO=tcp", "PORT_80_TCP_PORT=80", "PORT_4001_UDP_ADDR=10.0.0.11",
+		} {
+			environment = append(environment, service+"_"+entry)
+		}
+		if unknown, err := FromEnvironment(flags, environment); len(unknown) > 0 || err != nil {
+			t.Errorf("%s: got %q and %v", service, unknown, err)
+		}
+	}
+	if _, err := FromEnvironment(flags, []string{"HEARSAY_HTTP_PORT=8080"}); err == nil {
+		t.Error("a person's guess at a setting was ignored")
 	}
 }

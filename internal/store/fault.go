@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/openfiles"
 )
 
 // fault remembers the first failure, after which the store takes no commits.
@@ -53,6 +54,8 @@ func (f *fault) err() error {
 		return nil
 	case isFull(cause):
 		return fmt.Errorf("%w: the disk of %q filled up (%w); free some space, then restart the node", engine.ErrStoreFailed, f.path, cause)
+	case errors.Is(cause, syscall.EMFILE):
+		return fmt.Errorf("%w: %w; %s", engine.ErrStoreFailed, cause, openfiles.Remedy)
 	case pebble.IsCorruptionError(cause):
 		return fmt.Errorf("%w: %w", engine.ErrStoreFailed, damaged(f.path, cause))
 	default:

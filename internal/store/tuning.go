@@ -2,6 +2,8 @@ package store
 
 import (
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hearsay/hearsay/internal/openfiles"
 )
 
 // format is part of the stored data's format: Pebble upgrades a directory to it for good.
@@ -43,7 +45,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		L0StopWritesThreshold:       never,
 		// Open reads the manifest twice.
 		MaxManifestFileSize: 1 << 20,
-		MaxOpenFiles:        256,
+		MaxOpenFiles:        openfiles.Current().Store,
 	}
 	// Compressing would cost every node CPU time for every event, and many payloads do not shrink.
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })

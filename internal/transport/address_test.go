@@ -77,7 +77,6 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		{Config{Listen: []string{anyTCP, bare(tcp)}}, "port 0"},
 		{Config{Listen: []string{anyTCP, bare(quic)}}, "port 0"},
 		{Config{Listen: []string{bare(sharer.addr())}, Relays: []string{tcp}}, "port 0"},
-		{Config{Key: holder.cfg.Key, Peers: []string{tcp}}, "own address"},
 		{Config{Secret: secret, Listen: []string{anyQUIC}}, "use a TCP address"},
 		{Config{Secret: secret, Peers: []string{quic}}, "use a TCP address"},
 		{Config{Allow: []identity.Node{sharer.id}, Peers: []string{tcp}}, "allow-list"},

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"io"
+	"log/slog"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,6 +14,8 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
+	"github.com/hearsay/hearsay/internal/openfiles"
 )
 
 func TestStrangersLearnNothing(t *testing.T) {
@@ -79,7 +82,7 @@ func TestNetworksStayApart(t *testing.T) {
 }
 
 func TestManyNodesMayComeFromOneAddress(t *testing.T) {
-	resources, err := newResourceManager()
+	resources, err := newResourceManager(openfiles.MostPeers, limits.New(slog.Default(), time.Now))
 	must(t, err)
 	defer func() { _ = resources.Close() }()
 	for _, from := range []string{"/ip4/192.0.2.1/tcp/1", "/ip6/2001:db8::1/tcp/1"} {

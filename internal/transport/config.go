@@ -13,6 +13,7 @@ import (
 	madns "github.com/multiformats/go-multiaddr-dns"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/openfiles"
 )
 
 // DefaultNetwork is the name of the network that a node joins unless told otherwise.
@@ -28,6 +29,7 @@ type Config struct {
 	// NoListen makes a node that only dials.
 	NoListen bool
 	// Peers holds multiaddrs ending in /p2p/ID, which are redialled for ever.
+	// The node's own is skipped, here and in Relays.
 	Peers []string
 	// Host is a libp2p host to use in place of our own. It is not closed. Its
 	// listeners, limits and address book stay its owner's, so it may reach a peer
@@ -66,6 +68,7 @@ type Config struct {
 
 	// Tests replace these.
 	timing   timing
+	files    int // for connections
 	resolver network.MultiaddrDNSResolver
 }
 
@@ -77,6 +80,7 @@ var networkName = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,63}$`)
 // check fills in defaults and refuses settings that contradict each other.
 func (c *Config) check() error {
 	c.timing = cmp.Or(c.timing, usualTiming)
+	c.files = cmp.Or(c.files, openfiles.Current().Peers)
 	if c.resolver == nil {
 		c.resolver = swarm.ResolverFromMaDNS{Resolver: madns.DefaultResolver}
 	}

@@ -24,7 +24,9 @@ func (t *Transport) watchConnections() error {
 	t.release.add(identified.Close)
 	t.spawn(func() {
 		for e := range identified.Out() {
-			t.changed(e.(event.EvtPeerIdentificationCompleted).Peer)
+			done := e.(event.EvtPeerIdentificationCompleted)
+			t.identified(done.Conn, done.AgentVersion)
+			t.changed(done.Peer)
 		}
 	})
 
@@ -34,7 +36,10 @@ func (t *Transport) watchConnections() error {
 			t.doubtOlder(conn)
 			t.changed(conn.RemotePeer())
 		},
-		DisconnectedF: func(_ network.Network, conn network.Conn) { t.changed(conn.RemotePeer()) },
+		DisconnectedF: func(_ network.Network, conn network.Conn) {
+			t.twins.forget(conn)
+			t.changed(conn.RemotePeer())
+		},
 	}
 	t.host.Network().Notify(notifee)
 	t.release.add(func() error {
@@ -113,7 +118,7 @@ func (t *Transport) doubt(conn network.Conn, within time.Duration) {
 // bestConn returns the newest direct connection to id, else the newest relayed one, else nil.
 func (t *Transport) bestConn(id peer.ID) (best network.Conn) {
 	for _, conn := range t.host.Network().ConnsToPeer(id) { // oldest first
-		if !conn.IsClosed() && (best == nil || relayed(best.RemoteMultiaddr()) || !relayed(conn.RemoteMultiaddr())) {
+		if !conn.IsClosed() && !t.twins.mayBeTwin(conn) && (best == nil || relayed(best.RemoteMultiaddr()) || !relayed(conn.RemoteMultiaddr())) {
 			best = conn
 		}
 	}

@@ -65,11 +65,14 @@ var dialRemedies = []struct {
 	remedy string
 }{
 	{regexp.MustCompile(`CRYPTO_ERROR.*(not yet valid|bad certificate)`), clockRemedy},
+	// An HTTP server's refusal reads as a message of 72 bytes. Noise from another secret can too.
+	{regexp.MustCompile(`negotiate security protocol: message did not have trailing newline`), "if that port speaks WebSocket, add /ws after it; otherwise " + secretRemedy},
+	{regexp.MustCompile(`malformed HTTP`), "that port does not speak WebSocket; if the node there listens on plain TCP, leave /ws out of the address"},
 	{regexp.MustCompile(`failed to negotiate security protocol`), secretRemedy},
 	{regexp.MustCompile(`x509: certificate has expired or is not yet valid`), "check this machine's clock, or renew the certificate"},
 	{regexp.MustCompile(`x509: certificate signed by unknown authority`), "add its authority to those that this machine trusts"},
 	{regexp.MustCompile(`x509: `), "dial the name that the certificate is for, as in /dns4/NAME/tcp/443/tls/ws"},
-	{regexp.MustCompile(`websocket: bad handshake|does not look like a TLS handshake`), "check that the address has /tls if and only if the server does, and that any proxy passes WebSocket upgrades"},
+	{regexp.MustCompile(`websocket: bad handshake|does not look like a TLS handshake`), "check that the address has /tls and /ws if and only if the server does, and that any proxy passes WebSocket upgrades"},
 }
 
 // explainHangUp says why a peer closed conn, which may be nil, as soon as it was made.

@@ -4,7 +4,6 @@ import (
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"fmt"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/pnet"
 	"github.com/libp2p/go-libp2p/core/sec"
 	"github.com/libp2p/go-libp2p/core/transport"
-	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -23,7 +21,6 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
-	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/fx"
@@ -40,7 +37,7 @@ func (t *Transport) newHost() (Host, error) {
 	}
 	options := []libp2p.Option{
 		libp2p.Identity(key),
-		libp2p.UserAgent("hearsay"),
+		libp2p.UserAgent(newAgent()),
 		libp2p.Transport(t.newTCP),
 		libp2p.Transport(t.newWebSocket),
 		libp2p.MultiaddrResolver(t.cfg.resolver),
@@ -79,7 +76,7 @@ func (t *Transport) newHost() (Host, error) {
 		return nil, err
 	}
 	undo.add(t.book.Close)
-	resources, err := newResourceManager()
+	resources, err := newResourceManager(t.cfg.files, t.limits)
 	if err != nil {
 		return nil, undo.after(err)
 	}
@@ -99,43 +96,6 @@ func (t *Transport) newHost() (Host, error) {
 // newUpgrader replaces libp2p's, which has no option for the time that an inbound handshake may take.
 func newUpgrader(security []sec.SecureTransport, muxers []upgrader.StreamMuxer, psk pnet.PSK, resources network.ResourceManager, gate coreconnmgr.ConnectionGater) (transport.Upgrader, error) {
 	return upgrader.New(security, muxers, psk, resources, gate, upgrader.WithAcceptTimeout(handshakeTimeout))
-}
-
-// newResourceManager sets limits that do not depend on the machine, and that let
-// every neighbour arrive at once from one address. libp2p's own allow eight.
-func newResourceManager() (network.ResourceManager, error) {
-	const conns, streams = 4 * maxNeighbours, 16 * maxNeighbours
-	perProtocol := rcmgr.ResourceLimits{Streams: streams, StreamsInbound: streams, StreamsOutbound: streams}
-	limits := rcmgr.PartialLimitConfig{
-		System: rcmgr.ResourceLimits{
-			Conns: conns, ConnsInbound: conns * 3 / 4, ConnsOutbound: conns, FD: conns,
-			Streams: 4 * streams, StreamsInbound: 3 * streams, StreamsOutbound: 4 * streams,
-		},
-		Transient: rcmgr.ResourceLimits{
-			Conns: conns / 2, ConnsInbound: conns / 4, ConnsOutbound: conns / 2, FD: conns / 2,
-			Streams: streams / 2, StreamsInbound: streams / 4, StreamsOutbound: streams / 2,
-		},
-		ProtocolDefault: perProtocol,
-		ServiceDefault:  perProtocol,
-		// All of a node's circuits are streams to one relay.
-		ProtocolPeerDefault: rcmgr.ResourceLimits{StreamsInbound: maxNeighbours, StreamsOutbound: maxNeighbours, Streams: 2 * maxNeighbours},
-		ServicePeerDefault:  rcmgr.ResourceLimits{StreamsInbound: maxNeighbours, StreamsOutbound: maxNeighbours, Streams: 2 * maxNeighbours},
-	}.Build(rcmgr.DefaultLimits.Scale(1<<30, conns))
-
-	arrivals := rate.Limit{RPS: 64, Burst: maxNeighbours}
-	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),
-		rcmgr.WithMetricsDisabled(),
-		rcmgr.WithLimitPerSubnet(
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxNeighbours}},
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxNeighbours}}),
-		rcmgr.WithConnRateLimiters(&rate.Limiter{
-			NetworkPrefixLimits: []rate.PrefixLimit{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}, {Prefix: netip.MustParsePrefix("::1/128")}},
-			SubnetRateLimiter: rate.SubnetLimiter{
-				IPv4SubnetLimits: []rate.SubnetLimit{{PrefixLength: 32, Limit: arrivals}},
-				IPv6SubnetLimits: []rate.SubnetLimit{{PrefixLength: 56, Limit: arrivals}},
-				GracePeriod:      time.Minute,
-			},
-		}))
 }
 
 // staggerDials gives each rank of address a head start over the next. libp2p

@@ -38,23 +38,33 @@ type keptPeer struct {
 	added  signal // its addresses changed
 
 	// Under t.mu.
-	addrs   []ma.Multiaddr
-	heard   bool // its engine spoke since the last dial
-	lastErr error
-	nextTry time.Time
+	addrs    []ma.Multiaddr
+	unlisted []ma.Multiaddr // those of addrs that SetPeers must leave
+	heard    bool           // its engine spoke since the last dial
+	lastErr  error
+	nextTry  time.Time
 }
 
 // AddPeer keeps the node connected to the peer at addr, a multiaddr that ends in
 // /p2p/ID. It does not wait for the dial. Addresses of one peer add up.
 func (t *Transport) AddPeer(addr string) error {
-	to, err := t.parseOther(addr)
+	to, err := t.parseAllowed(addr)
 	if err != nil {
 		return err
 	}
-	if id := idOf(to.node); !t.allowed(id) {
-		return badAddress(addr, "that node is not on the allow-list; add %s to it", id)
-	}
 	return t.keep(addr, to)
+}
+
+// parseAllowed is parseOther for a node that may become a neighbour.
+func (t *Transport) parseAllowed(addr string) (peerAddress, error) {
+	to, err := t.parseOther(addr)
+	if err != nil {
+		return to, err
+	}
+	if id := idOf(to.node); !t.allowed(id) {
+		return to, badAddress(addr, "that node is not on the allow-list; add %s to it", id)
+	}
+	return to, nil
 }
 
 // parseOther reads an address at which this node can dial another.
@@ -71,35 +81,68 @@ func (t *Transport) parseOther(addr string) (peerAddress, error) {
 
 func (t *Transport) keep(text string, to peerAddress) error {
 	id := idOf(to.node)
-	t.noteAfar(to.addr)
-	if relayed(to.addr) {
-		t.usesCircuits.Store(true)
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	k := t.kept[id]
-	switch {
-	case t.ctx.Err() != nil:
+	if t.ctx.Err() != nil {
 		return ErrClosed
-	case k == nil && len(t.kept) >= maxNeighbours:
-		return fmt.Errorf("cannot add peer %s: the limit is %d peers; remove one first", id, maxNeighbours)
-	case k == nil:
-		k = &keptPeer{t: t, id: id, node: to.node, addrs: []ma.Multiaddr{to.addr}, wake: newSignal(), added: newSignal()}
+	}
+	var addrs []ma.Multiaddr
+	if k := t.kept[id]; k != nil {
+		addrs = k.addrs
+	}
+	addrs, err := withAddress(addrs, len(t.kept), text, to)
+	if err != nil {
+		return err
+	}
+	if k := t.keepAt(id, addrs); !ma.Contains(k.unlisted, to.addr) {
+		k.unlisted = append(k.unlisted, to.addr)
+	}
+	return nil
+}
+
+// withAddress returns a peer's addresses and to's, if the limits allow that beside so many kept peers.
+func withAddress(addrs []ma.Multiaddr, peers int, text string, to peerAddress) ([]ma.Multiaddr, error) {
+	switch {
+	case len(addrs) == 0 && peers >= maxNeighbours:
+		return nil, fmt.Errorf("cannot add peer %s: the limit is %d peers; remove one first", to.node, maxNeighbours)
+	case ma.Contains(addrs, to.addr):
+		return addrs, nil
+	case len(addrs) >= maxPeerAddrs:
+		return nil, badAddress(text, "that peer has its limit of %d addresses; remove the peer and add those that still hold", maxPeerAddrs)
+	}
+	return append(slices.Clone(addrs), to.addr), nil
+}
+
+// keepAt has id dialled at addrs and nowhere else. It needs t.mu.
+func (t *Transport) keepAt(id peer.ID, addrs []ma.Multiaddr) *keptPeer {
+	for _, addr := range addrs {
+		t.noteAfar(addr)
+		if relayed(addr) {
+			t.usesCircuits.Store(true)
+		}
+	}
+	k := t.kept[id]
+	if k == nil {
+		node, _ := nodeOf(id) // id was made from one
+		k = &keptPeer{t: t, id: id, node: node, wake: newSignal(), added: newSignal()}
 		k.ctx, k.cancel = context.WithCancel(t.ctx)
 		t.kept[id] = k
 		if t.started.Load() {
-			t.tasks.Go(k.run)
+			t.tasks.Go(k.run) // it waits for t.mu
 		}
-	case ma.Contains(k.addrs, to.addr):
-	case len(k.addrs) >= maxPeerAddrs:
-		return badAddress(text, "that peer has its limit of %d addresses; remove the peer and add those that still hold", maxPeerAddrs)
-	default:
-		k.addrs = append(k.addrs, to.addr)
-		if t.started.Load() {
-			k.added.raise()
-		}
+	} else if t.started.Load() && !slices.EqualFunc(k.addrs, addrs, ma.Multiaddr.Equal) {
+		k.added.raise()
 	}
-	return nil
+	k.addrs = addrs
+	return k
+}
+
+// stopKeeping needs t.mu.
+func (t *Transport) stopKeeping(id peer.ID) {
+	if k := t.kept[id]; k != nil {
+		k.cancel()
+		delete(t.kept, id)
+	}
 }
 
 // RemovePeer stops dialling node and disconnects it. It may still dial us, and
@@ -108,10 +151,7 @@ func (t *Transport) RemovePeer(node identity.Node) {
 	id := idOf(node)
 	t.discovery.removed(id)
 	t.mu.Lock()
-	if k := t.kept[id]; k != nil {
-		k.cancel()
-		delete(t.kept, id)
-	}
+	t.stopKeeping(id)
 	t.mu.Unlock()
 	_ = t.host.Network().ClosePeer(id)
 }
@@ -180,9 +220,12 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 		}
 	}
 	t.mu.Lock()
-	defer t.mu.Unlock()
 	heard := k.heard
 	k.heard = false
+	t.mu.Unlock()
+	if t.refusedAsTwin(dialled) {
+		return errTwin
+	}
 	if !heard && time.Since(began) < maxBackoff {
 		return explainHangUp(dialled)
 	}

@@ -47,7 +47,7 @@ func newLink(t *Transport, id peer.ID, node identity.Node) *link {
 // accept takes a stream that a peer opened. The peer opens one only when it has
 // none, so it replaces whatever we have.
 func (t *Transport) accept(s network.Stream) {
-	if l := t.changed(s.Conn().RemotePeer()); l != nil && !l.opens {
+	if l := t.changed(s.Conn().RemotePeer()); l != nil && !l.opens && !t.twins.mayBeTwin(s.Conn()) {
 		select {
 		case l.offers <- s:
 			return

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 )
 
@@ -96,6 +98,8 @@ func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 		if k.lastErr != nil {
 			status.LastError = k.lastErr.Error()
 		}
+	} else if errors.Is(k.lastErr, errTwin) && !status.Neighbour { // it is about to be refused again
+		status.LastError = errTwin.Error()
 	} else if r := t.relays[id]; r != nil {
 		if r.lastErr != nil {
 			status.LastError = r.lastErr.Error()
@@ -105,3 +109,6 @@ func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 	}
 	return status
 }
+
+// Limits returns those that have been reached since New.
+func (t *Transport) Limits() []engine.Limit { return t.limits.List() }

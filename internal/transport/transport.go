@@ -12,6 +12,8 @@
 //   - Configured peers are redialled for ever. Unless discovery is on, nothing
 //     else is dialled, and they only at the addresses given. The one exception is
 //     the public address of a peer that is reached through a relay.
+//   - Of two running nodes with one key, the first to connect is the neighbour.
+//     The second is refused, and told why.
 //   - Adverts spread by GossipSub, among neighbours only, at best effort.
 //   - A peer that speaks none of this stays connected and is left alone.
 //
@@ -26,13 +28,16 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/internal/logging"
 )
 
@@ -44,6 +49,7 @@ type Transport struct {
 	// These are fixed once New returns.
 	cfg       Config
 	log       *slog.Logger
+	limits    *limits.Tally
 	self      peer.ID
 	protocol  protocol.ID
 	room      int // for neighbours
@@ -60,6 +66,7 @@ type Transport struct {
 
 	traffic       meter
 	plain         plainRouter
+	twins         twins
 	started       atomic.Bool
 	afar          atomic.Bool // the network reaches beyond loopback
 	usesCircuits  atomic.Bool // the user has named a relay
@@ -95,12 +102,14 @@ func New(cfg Config) (*Transport, error) {
 		links:    map[peer.ID]*link{},
 		kept:     map[peer.ID]*keptPeer{},
 		shunned:  shunList{},
+		twins:    twins{agents: map[network.Conn]string{}, contested: map[network.Conn]bool{}},
 
 		topicsChanged: newSignal(),
 	}
 	if t.log == nil {
 		t.log = logging.Logger("transport")
 	}
+	t.limits = limits.New(t.log, time.Now)
 	for _, node := range cfg.Allow {
 		t.allow[idOf(node)] = true
 	}
@@ -117,15 +126,13 @@ func (t *Transport) build() error {
 	if err := t.parseAnnounced(); err != nil {
 		return err
 	}
-	for _, addr := range t.cfg.Relays {
+	for _, addr := range t.cfg.others(t.cfg.Relays) {
 		if err := t.addRelay(addr); err != nil {
 			return err
 		}
 	}
-	for _, addr := range t.cfg.Peers {
-		if err := t.AddPeer(addr); err != nil {
-			return err
-		}
+	if err := t.SetPeers(t.cfg.Peers); err != nil {
+		return err
 	}
 	if t.cfg.Host != nil {
 		t.host = t.cfg.Host

@@ -115,3 +115,24 @@ func TestCircuitRelayBehindAReverseProxy(t *testing.T) {
 		t.Errorf("a is at %s, b has %+v, and the hub is exposed: %v", a.addr(), b.Peers(), hub.Exposed())
 	}
 }
+
+func TestDiallingTheWrongKindOfPortNamesThat(t *testing.T) {
+	t.Parallel()
+	for name, secret := range map[string][]byte{"open": nil, "secret": []byte("secret")} {
+		for _, c := range []struct{ listen, dial, remedy string }{
+			{anyTCP, "/ws", "leave /ws out"},
+			{anyTCP, "/tls/ws", "has /tls and /ws if"},
+			{anyWS, "", "add /ws"},
+		} {
+			t.Run(name+c.dial, func(t *testing.T) {
+				t.Parallel()
+				a := start(t, Config{Listen: []string{c.listen}, Secret: secret})
+				b := start(t, Config{NoListen: true, Secret: secret, Peers: []string{a.host.Addrs()[0][:2].String() + c.dial + "/p2p/" + a.id.String()}})
+				eventually(t, "the dial fails", func() bool { return b.status(a.id).LastError != "" })
+				if got := b.status(a.id).LastError; !strings.Contains(got, c.remedy) {
+					t.Errorf("got %q", got)
+				}
+			})
+		}
+	}
+}

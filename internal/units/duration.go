@@ -10,8 +10,9 @@ import (
 )
 
 var (
-	durationForm = regexp.MustCompile(`^(?:0|(?:\d*\.?\d+(?:ns|us|µs|ms|s|m|h|d|w))+)$`)
-	longUnit     = regexp.MustCompile(`[\d.]+[dw]`)
+	durationForm = regexp.MustCompile(`^(?:0|(?:\d*\.?\d+(?:ns|us|µs|ms|s|m|h|d|w|y))+)$`)
+	longUnit     = regexp.MustCompile(`[\d.]+[dwy]`)
+	hoursIn      = map[byte]float64{'d': 24, 'w': 7 * 24, 'y': 365 * 24}
 )
 
 const forever = "forever"
@@ -36,8 +37,8 @@ func Wait(d time.Duration) string {
 	return d.String()
 }
 
-// ParseDuration reads a duration such as 250ms, 1h30m or 7d. A day is 24 hours
-// and a week 7 days. Units are in lower case, since 1M could be meant as a month.
+// ParseDuration reads a duration such as 250ms, 1h30m or 7d. A day is 24 hours, a week
+// 7 days and a year 365. Units are in lower case, since 1M could be meant as a month.
 func ParseDuration(text string) (time.Duration, error) {
 	clean := strings.TrimSpace(text)
 	if !durationForm.MatchString(clean) {
@@ -48,10 +49,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		if err != nil {
 			return part
 		}
-		if strings.HasSuffix(part, "w") {
-			n *= 7
-		}
-		return strconv.FormatFloat(24*n, 'f', -1, 64) + "h"
+		return strconv.FormatFloat(hoursIn[part[len(part)-1]]*n, 'f', -1, 64) + "h"
 	}))
 	if err != nil {
 		return 0, fmt.Errorf("%.40q is not a duration of at most 290 years; write it like 30s or 7d", text)

@@ -26,12 +26,13 @@ func TestParseDuration(t *testing.T) {
 	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
 		"0": 0, "250ms": 250 * time.Millisecond, "1h30m": 90 * time.Minute, "7d": 7 * day, "1.5d": 36 * time.Hour, "2w1d1s": 15*day + time.Second, "1.5µs": 1500,
+		"10y": 3650 * day, "1y2d": 367 * day,
 	} {
 		if got, err := ParseDuration(text); got != want || err != nil {
 			t.Errorf("%q: got %v, %v", text, got, err)
 		}
 	}
-	for _, text := range []string{"", "5", "d", "-1s", "1M", "1y", "1.2.3d", "999999w"} {
+	for _, text := range []string{"", "5", "d", "-1s", "1M", "1Y", "300y", "1.2.3d", "999999w"} {
 		if got, err := ParseDuration(text); err == nil {
 			t.Errorf("%q: got %v", text, got)
 		}

@@ -1,0 +1,80 @@
+package transport
+
+import (
+	"slices"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// isOwn reports whether addr leads to this node. Lists skip such an address, so that a whole fleet can share one.
+func (c *Config) isOwn(addr string) bool {
+	to, err := parsePeer(addr)
+	return err == nil && to.node == c.Key.Node()
+}
+
+// HasPeers reports whether Peers names any node but this one.
+func (c *Config) HasPeers() bool { return len(c.others(c.Peers)) > 0 }
+
+func (c *Config) others(addrs []string) []string {
+	return slices.DeleteFunc(slices.Clone(addrs), c.isOwn)
+}
+
+// CheckPeers says why SetPeers would refuse addrs.
+func (t *Transport) CheckPeers(addrs []string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, err := t.planPeers(addrs)
+	return err
+}
+
+// SetPeers replaces Config.Peers, or else changes nothing. Relays and what AddPeer
+// gave stay. A peer that is left with no address is removed, as by RemovePeer.
+func (t *Transport) SetPeers(addrs []string) error {
+	t.mu.Lock()
+	plan, err := t.planPeers(addrs)
+	if err != nil {
+		t.mu.Unlock()
+		return err
+	}
+	var dropped []peer.ID
+	for id := range t.kept {
+		if plan[id] == nil {
+			t.stopKeeping(id)
+			dropped = append(dropped, id)
+		}
+	}
+	for id, addrs := range plan {
+		t.keepAt(id, addrs)
+	}
+	t.mu.Unlock()
+	for _, id := range dropped {
+		t.discovery.removed(id)
+		_ = t.host.Network().ClosePeer(id)
+	}
+	return nil
+}
+
+// planPeers returns where each kept peer would be dialled if list replaced Config.Peers. It needs t.mu.
+func (t *Transport) planPeers(list []string) (map[peer.ID][]ma.Multiaddr, error) {
+	if t.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	plan := map[peer.ID][]ma.Multiaddr{}
+	for id, k := range t.kept {
+		if len(k.unlisted) > 0 {
+			plan[id] = k.unlisted
+		}
+	}
+	for _, text := range t.cfg.others(list) {
+		to, err := t.parseAllowed(text)
+		if err != nil {
+			return nil, err
+		}
+		id := idOf(to.node)
+		if plan[id], err = withAddress(plan[id], len(plan), text, to); err != nil {
+			return nil, err
+		}
+	}
+	return plan, nil
+}
