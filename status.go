@@ -51,6 +51,8 @@ type TopicStatus struct {
 	// Published counts this node's messages, those of Local scope included.
 	Published uint64 `json:"published"`
 	router.Counts
+	// MissedBy names the last 8 readers that were told of a gap, the latest first.
+	MissedBy []router.ReaderGaps `json:"missed_by,omitempty"`
 }
 
 // Health returns nil unless the node is closed, or its store is full or has failed.
@@ -85,6 +87,7 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 	for _, s := range stats {
 		t := byID[s.TopicID]
 		t.TopicID, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
+		t.MissedBy = s.MissedBy
 		if !identity.IsTopicIdentity(s.Topic) {
 			t.Name = s.Topic
 		}

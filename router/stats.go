@@ -38,6 +38,7 @@ type SubscriptionStats struct {
 	// Publishers, if there are any, are the only ones read. Queued and Delivered
 	// then include other nodes' events until the reader has passed over them.
 	Publishers []identity.Engine `json:"publishers,omitempty"`
+	Observer   bool              `json:"observer,omitempty"`
 	// Readers is the number of subscriptions in the group, or 1.
 	Readers int `json:"readers"`
 	Counts
@@ -58,6 +59,8 @@ type TopicStats struct {
 	// Published came from this node, with any scope.
 	Published uint64 `json:"published"`
 	Counts
+	// MissedBy names the last 8 readers that were told of a gap, the latest first.
+	MissedBy []ReaderGaps `json:"missed_by,omitempty"`
 }
 
 // Refusals count the messages that the Router did not hand over, by cause.
@@ -99,7 +102,13 @@ type tally [counters]atomic.Uint64
 
 func (f *feed) count(c counter, events int) {
 	f.inbox.tally[c].Add(uint64(events))
+	if f.inbox.options.Observer {
+		return
+	}
 	f.topic.tally[c].Add(uint64(events))
+	if c == countMissed {
+		f.topic.missedBy.add(f.inbox.options.Name, uint64(events))
+	}
 }
 
 func (t *tally) counts(queued uint64) Counts {
@@ -151,12 +160,14 @@ func (in *inbox) stats(byTopic map[*topic]uint64) SubscriptionStats {
 	var queued uint64
 	in.eachQueued(func(f *feed, events int) {
 		queued += uint64(events)
-		byTopic[f.topic] += uint64(events)
+		if !in.options.Observer {
+			byTopic[f.topic] += uint64(events)
+		}
 	})
 	o := in.options
 	stats := SubscriptionStats{
 		Name: o.Name, Topics: texts(in.selectors), Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
-		Overflow: o.Overflow, MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers),
+		Overflow: o.Overflow, MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers), Observer: o.Observer,
 		Counts: in.tally.counts(queued), Unacked: uint64(len(in.returned)), Redelivered: in.redelivered, Awaited: in.awaited(),
 	}
 	in.signal.Lock()
@@ -187,7 +198,7 @@ func (r *Router) Stats() Stats {
 	}
 	r.mu.Lock()
 	for _, t := range r.topics {
-		s := TopicStats{Topic: t.label(), TopicID: t.id, Subscriptions: []string{}, Published: t.published.Load(), Counts: t.tally.counts(queued[t])}
+		s := TopicStats{Topic: t.label(), TopicID: t.id, Subscriptions: []string{}, Published: t.published.Load(), Counts: t.tally.counts(queued[t]), MissedBy: t.missedBy.list()}
 		for _, f := range t.feeds {
 			s.Subscriptions = append(s.Subscriptions, f.inbox.options.Name)
 		}

@@ -62,6 +62,9 @@ type SubscribeOptions struct {
 	// MaxUnacked is how many events a durable or group reader may hold
 	// unacknowledged before it gets no more: by default 4,096, and at most 64 MiB.
 	MaxUnacked int
+	// Observer marks a reader that only looks, as the dashboard does. What it reads, drops and
+	// misses counts for the subscription and not for its topics, so it sets off no alert.
+	Observer bool
 }
 
 func (o *SubscribeOptions) check() error {
@@ -86,6 +89,8 @@ func (o *SubscribeOptions) check() error {
 		return refuse("a subscription's bound must be at least 1; leave it out to read losslessly")
 	case bounded && o.Durable != "":
 		return refuse("a durable reader loses nothing, so it takes no bound; leave out one or the other")
+	case o.Observer && (o.Durable != "" || o.Group != ""):
+		return refuse("an observer only looks, so it is neither durable nor in a group; leave out one or the other")
 	case o.MaxUnacked < 0:
 		return refuse("the most unacknowledged events must be at least 1")
 	}

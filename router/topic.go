@@ -32,6 +32,7 @@ type topic struct {
 
 	published atomic.Uint64
 	tally     tally
+	missedBy  missedBy
 }
 
 // label is the topic's name or, if it has none that is known, its identity.

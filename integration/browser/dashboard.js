@@ -1,30 +1,20 @@
+// Signing in, publishing, and the page as a whole.
+
 import assert from "node:assert/strict";
-import { cp } from "node:fs/promises";
-import { join } from "node:path";
 import { test } from "node:test";
-import { setTimeout as pause } from "node:timers/promises";
 import { eventually, shows } from "./harness.js";
-
-const maxElements = 1500;
-const elements = (page) => page.evaluate(() => document.querySelectorAll("*").length);
-const watching = (node, topic) => node.link.replace("#", `?${new URLSearchParams({ topic })}#`);
-
-async function publish(page, topic, message) {
-  await page.getByLabel("Topic", { exact: true }).fill(topic);
-  await page.getByLabel("Message").fill(message);
-  await page.keyboard.press("Enter");
-}
+import { elements, maxElements, payloads, phone, publish, watching } from "./steps.js";
 
 export function dashboardTests(harness) {
-  test("what one dashboard publishes shows on another node's, after its cause", async (t) => {
-    const a = await harness.node(t);
-    const b = await harness.node(t, { flags: ["--peer", a.addr] });
+  test("what one dashboard publishes shows on another's after its cause, and a node has one name", async (t) => {
+    const a = await harness.node(t, { name: "office" });
+    const b = await harness.node(t, { name: "shop", flags: ["--peer", a.addr] });
     const [pageA, pageB] = [await harness.page(t, a.link), await harness.page(t, b.link)];
     await shows(pageA.locator("#peers"), /Connected/);
     assert.doesNotMatch(pageA.url(), /token/);
     await publish(pageA, "chat", "a question");
 
-    await pageB.getByRole("button", { name: "chat" }).waitFor();
+    await pageB.locator("#topics").getByRole("button", { name: "chat" }).waitFor();
     await pageB.keyboard.press("/");
     await pageB.keyboard.press("Tab");
     await shows(pageB.locator("#topics"), /heard of/);
@@ -37,31 +27,16 @@ export function dashboardTests(harness) {
     await shows(pageA.locator("#tail"), /an answer[\s\S]+a question/);
     assert.equal(await pageA.locator("#graph .lane").count(), 2);
     assert.equal(await pageA.locator("#graph .edge.across").count(), 1);
-    const peer = (await b.api("status")).id.slice(-6);
-    await shows(pageA.locator("#facts"), new RegExp(`Parents\\s+…${peer}\\s+Children\\s+…${peer}`));
-    await shows(pageA.locator("#subscriptions"), /dashboard\s+chat\s+drop oldest\s+0 \/ 50\s+2\s+0\s+0/);
+    await shows(pageA.locator("#facts"), /Publishers\s+office\s+shop\s+Parents\s+shop\s+Children\s+shop/);
+    const texts = (selector) => pageA.locator(selector).evaluateAll((all) => all.map((e) => e.lastChild.textContent));
+    await eventually(async () => assert.deepEqual(await texts("#graph .lane > text"), ["office", "shop"]));
+    assert.deepEqual(await texts("#tail .publisher"), ["shop", "office"]);
+    assert.deepEqual(await texts("#peers bdi"), ["shop"]);
+    assert.deepEqual(await texts("#nodes bdi"), ["office", "shop"]);
+    await shows(pageA.locator("#subscriptions"), /dashboard\s*only looks\s+chat\s+drop oldest\s+0\s+2/);
   });
 
-  test("markup stays text, also on a phone", async (t) => {
-    const node = await harness.node(t);
-    const topic = `<img/src=x/onerror=alert(1)&amp;"'${"w".repeat(120)}`; // a name holds no ">"
-    const tag = "<b>bold</b>";
-    const payload = '<img src=x onerror="alert(1)"><script>alert(2)</script>';
-    for (const body of [payload, "a\u202eb\nc", new Uint8Array([0, 255]), "x".repeat(1 << 20), ""]) {
-      await node.api("publish", { topic, tag }, body);
-    }
-    const page = await harness.page(t, node.link, { viewport: { width: 360, height: 740 } });
-    await page.getByRole("button", { name: topic }).click();
-    const wanted = ["(empty)", `${"x".repeat(300)}…`, "binary, 2 B: 00 ff", "a\\u202eb\\nc", payload];
-    await eventually(async () => assert.deepEqual(await page.locator("#tail .payload").allInnerTexts(), wanted));
-    assert.equal(await page.locator("#watch-title").innerText(), topic);
-    assert.equal(await page.locator(".tag").innerText(), tag);
-    await shows(page.locator("#subscriptions"), /<img/);
-    assert.equal(await page.locator("main :is(img, script, b)").count(), 0);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, "nothing may stick out");
-  });
-
-  test("signed-out, empty, refused and disconnected states say what to do", async (t) => {
+  test("signed-out, empty and refused states say what to do", async (t) => {
     const node = await harness.node(t);
     const page = await harness.page(t, node.origin);
     await shows(page.locator("body"), /Paste the text of http-token/);
@@ -71,11 +46,14 @@ export function dashboardTests(harness) {
     };
     await signIn("not-the-token");
     await shows(page.locator("#sign-in"), /not accepted\. Use the latest/);
+    assert.equal(await page.locator(":focus").getAttribute("id"), "token", "a wrong token must not move the focus");
     await signIn(node.link);
     await shows(page.locator("#peers"), /No peers yet[\s\S]+--peer \/ip4\/127\.0\.0\.1/);
     await shows(page.locator("#topics"), /No topics yet[\s\S]+hearsay pub chat hello/);
     await shows(page.locator("#subscriptions"), /No subscriptions[\s\S]+hearsay sub chat/);
-    assert.equal(await page.locator(":is(#pager, #watch, #sign-in):visible").count(), 0);
+    await shows(page.locator("#attention"), /Nothing needs attention\.\s+This node knows no other/);
+    assert.equal(await page.locator("#map .node").count(), 1);
+    assert.equal(await page.locator(":is(.pager, #watch, #sign-in):visible").count(), 0);
 
     await publish(page, "two words", "kept");
     await shows(page.locator("#publish-result"), /blank or control character U\+0020; remove it/);
@@ -88,105 +66,104 @@ export function dashboardTests(harness) {
     await page.getByText("Published #1").waitFor();
     await page.reload();
     await shows(page.locator("#tail"), /before/);
+  });
+
+  test("the banner's command brings the same node back, and the page follows", async (t) => {
+    const dir = `${await harness.directory()}/Ann's shop`;
+    const node = await harness.node(t, { dir, name: "corner shop" });
+    const { id } = await node.api("status");
+    await node.api("publish", { topic: "chat" }, "before");
+    const page = await harness.page(t, watching(node, "chat"));
+    await shows(page.locator("#tail"), /before/);
     assert.equal(await node.stop(), 0);
-    await shows(page.locator("#trouble"), /Disconnected.+start it again with hearsay node --http/);
-    const again = await harness.node(t, { dir: node.dir, http: node.host });
-    await again.api("publish", { topic: "chat" }, "after");
+    await shows(page.locator("#trouble"), /Disconnected/);
+    assert.equal(await page.locator(".calm:visible").count(), 0, "a page that hears nothing must not say all is well");
+
+    const stranger = await harness.node(t, { http: node.host });
+    await shows(page.locator("#trouble"), /another node has taken this address/);
+    await stranger.stop();
+
+    const command = await page.locator("#trouble code").innerText();
+    await harness.serve(t, ["-c", `cd / && exec ${command}`], {}, "sh");
+    const again = await node.api("status");
+    assert.deepEqual([again.id, again.name], [id, "corner shop"]);
+    await node.api("publish", { topic: "chat" }, "after");
     await shows(page.locator("#connection"), /Live/);
-    const payloads = page.locator("#tail .payload");
-    await eventually(async () => assert.deepEqual(await payloads.allInnerTexts(), ["after", "before"]));
+    await eventually(async () => assert.deepEqual(await payloads(page), ["after", "before"]));
   });
 
-  test("gaps and forks are shown", async (t) => {
-    const first = await harness.node(t, { flags: ["--retain-events", "2"] });
-    for (let i = 1; i <= 5; i++) await first.api("publish", { topic: "short" }, `${i}`);
-    await first.api("publish", { topic: "forked" }, "one thing");
+  test("a double click, or Enter thrice on a frozen node, publishes once", async (t) => {
+    const node = await harness.node(t);
+    const page = await harness.page(t, watching(node, "chat"));
+    const button = page.getByRole("button", { name: "Publish", exact: true });
+    let requests = 0;
+    page.on("request", (request) => request.url().includes("/v1/publish") && requests++);
+    await page.getByLabel("Message").fill("clicked");
+    await button.dblclick({ delay: 60 });
+    await shows(page.locator("#publish-result"), /Published #1/);
 
-    const dir = await harness.directory();
-    await (await harness.node(t, { dir })).stop();
-    await cp(join(first.dir, "keys/publisher.key"), join(dir, "keys/publisher.key"));
-    const twin = await harness.node(t, { dir });
-    await twin.api("publish", { topic: "forked" }, "another thing");
+    node.signal("SIGSTOP");
+    await page.getByLabel("Message").fill("entered");
+    for (let i = 0; i < 3; i++) await page.keyboard.press("Enter");
+    assert.equal(await button.getAttribute("aria-busy"), "true");
+    await shows(page.locator("#publish-result"), /Publishing…/);
+    node.signal("SIGCONT");
+    await shows(page.locator("#publish-result"), /Published #2/);
+    assert.equal(await button.getAttribute("aria-busy"), null);
 
-    const reader = await harness.node(t, { flags: ["--peer", first.addr] });
-    const page = await harness.page(t, watching(reader, "forked"));
-    // Changing this opens the tail anew, and each reader's gap is counted, so it is done on another topic.
+    await page.keyboard.press("Enter"); // with the message gone
+    await eventually(async () => assert.deepEqual(await payloads(page), ["entered", "clicked"]));
+    assert.equal(requests, 2);
+  });
+
+  test("a topic that was typed stays in the form", async (t) => {
+    const node = await harness.node(t);
+    for (const topic of ["first", "second"]) await node.api("publish", { topic }, `on ${topic}`);
+    const page = await harness.page(t, watching(node, "first"));
+    const topic = page.getByLabel("Topic", { exact: true });
+    await shows(page.locator("#tail"), /on first/);
+    assert.equal(await topic.inputValue(), "first");
+    await topic.fill("typed");
     await page.getByLabel("Where the tail starts").selectOption("start");
-    await page.getByRole("button", { name: "short" }).click();
-    await shows(page.locator("#tail"), /Gap of 3 events, 1 to 3 of …\w+: retention/);
-    await shows(page.locator("#findings"), /short: 3 events missed/);
-
-    await page.getByRole("button", { name: "forked" }).click();
-    await shows(page.locator("#tail"), /one thing/);
-    await reader.api("peers", { addr: twin.addr }, "");
-    await shows(page.locator("#findings"), /forked: …\w+ signed two events as #1/);
-    await shows(page.locator("#tail"), /Fork: /);
+    assert.equal(await topic.inputValue(), "typed");
+    await page.getByRole("button", { name: "second" }).click();
+    await shows(page.locator("#tail"), /on second/);
+    assert.equal(await topic.inputValue(), "typed");
   });
 
-  test("a wait is shown until the holder returns", async (t) => {
-    const publisher = await harness.node(t);
-    const middle = await harness.node(t, { flags: ["--peer", publisher.addr, "--retain-events", "1"] });
-    const reader = await harness.node(t, { flags: ["--peer", middle.addr, "--gap-after", "forever"] });
-    const reaches = (nodes) => eventually(async () => assert.equal((await reader.api("status")).nodes, nodes));
-    await reaches(3);
-    const page = await harness.page(t, watching(middle, "log"));
-    await shows(page.locator("#tail-state"), /Following/);
-    for (const word of ["first", "second", "third"]) {
-      await publisher.api("publish", { topic: "log" }, word);
-      await shows(page.locator("#tail"), new RegExp(word));
-    }
-    const holder = (await publisher.api("status")).id.slice(-6);
-    await publisher.stop();
-    await reaches(2);
+  test("on a phone nothing is clipped, controls fit a finger, and markup stays text", async (t) => {
+    const name = `<i>${"W".repeat(40)}</i>`;
+    const node = await harness.node(t, { name });
+    await harness.node(t, { name: "<b>shop</b>", flags: ["--peer", node.addr] });
+    const topic = `<img/src=x/onerror=alert(1)&amp;"'${"w".repeat(120)}`; // a name holds no ">"
+    const tag = "<b>bold</b>";
+    const payload = '<img src=x onerror="alert(1)"><script>alert(2)</script>';
+    for (const body of [payload, "a\u202eb\nc"]) await node.api("publish", { topic, tag }, body);
+    const page = await harness.page(t, node.link, phone);
+    await page.getByRole("button", { name: topic }).click();
+    await eventually(async () => assert.deepEqual(await payloads(page), ["a\\u202eb\\nc", payload]));
+    await page.locator("#nodes").getByRole("button", { name: "<b>shop</b>" }).click();
+    assert.equal(await page.locator("#watch-title").innerText(), topic);
+    assert.equal(await page.locator("#topics .tag").innerText(), tag);
+    assert.equal(await page.locator("#node").textContent(), name);
+    await shows(page.locator("#subscriptions"), /<img/);
+    assert.equal(await page.locator("main :is(img, script, b, i)").count(), 0);
 
-    await page.goto(watching(reader, "log"));
-    await page.getByLabel("Where the tail starts").selectOption("start");
-    const wait = `Waiting\\s+log: 2 events of …${holder}, since [\\d:]+\\. No node within reach .+ No timer runs`;
-    await shows(page.locator("#findings"), new RegExp(wait));
-
-    await harness.node(t, { dir: publisher.dir, flags: ["--peer", middle.addr] });
-    await shows(page.locator("#tail"), /third[\s\S]+second[\s\S]+first/);
-    await shows(page.locator("#findings"), /No gap or fork/);
-  });
-
-  test("the page answers while 100,000 events a second arrive", async (t) => {
-    const node = await harness.node(t, { flags: ["--retain-bytes", "32MiB"] });
-    const page = await harness.page(t, watching(node, "flood"));
-    await shows(page.locator("#tail-state"), /Following/);
-
-    const [batch, everyMs, mostBatches] = [25_000, 200, 150];
-    const began = Date.now();
-    let [sent, wanted] = [0, true];
-    const flood = (async () => {
-      for (let i = 1; wanted && i <= mostBatches; i++) {
-        sent += (await node.api("batch", { topic: "flood" }, "one event of the flood\n".repeat(batch))).published;
-        await pause(Math.max(began + i * everyMs - Date.now(), 0));
-      }
-    })();
-    const answer = async (word) => {
-      const mark = sent + 3 * batch;
-      await eventually(async () => assert.ok(Number((await page.locator(".seq").first().innerText()).slice(1)) > mark));
-      await page.getByLabel("Filter topics").fill("");
-      await page.keyboard.type(word);
-      await shows(page.locator("#topics"), word === "flood" ? /flood/ : /No topic matches/);
-      assert.ok((await elements(page)) < maxElements);
-    };
-    try {
-      for (const word of ["none", "flood"]) await answer(word);
-      await shows(page.locator("#tail"), /events skipped by this page only/);
-      await shows(page.locator("#summary"), /Events a second\s+[\d.]+[KM]/);
-      assert.ok(sent < batch * mostBatches, "the flood ended before the page had answered");
-    } finally {
-      wanted = false;
-      await flood;
-    }
-    t.diagnostic(`${sent} events, ${Math.round((1000 * sent) / (Date.now() - began))} a second`);
-
-    await node.api("publish", { topic: "flood" }, "the last");
-    await shows(page.locator("#tail li").first(), /the last/);
-    const [{ read, dropped, missed }] = (await node.api("status")).subscriptions;
-    assert.equal(read + dropped + missed, sent + 1);
-    assert.ok(read < sent / 20, `the page was sent ${read} of ${sent} events`);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360, "nothing may stick out");
+    const faults = await page.evaluate(() => {
+      const all = (selector) => [...document.querySelectorAll(selector)].filter((e) => e.checkVisibility());
+      const small = all("button:not(.link), input, select").filter((e) => e.offsetHeight < 44);
+      const outside = all("svg text").filter((text) => {
+        const [box, frame] = [text, text.ownerSVGElement].map((e) => e.getBoundingClientRect());
+        return box.width > 0 && (box.left < frame.left - 1 || box.right > frame.right + 1 || box.bottom > frame.bottom);
+      });
+      const cut = all("[placeholder]").filter((input) => {
+        input.value = input.placeholder;
+        return input.scrollWidth > input.clientWidth;
+      });
+      return [...small, ...outside, ...cut].map((e) => e.outerHTML);
+    });
+    assert.deepEqual(faults, []);
   });
 
   test("the page answers with 1,000 topics", async (t) => {
@@ -197,7 +174,7 @@ export function dashboardTests(harness) {
       const publishOn = (_, i) => node.api("publish", { topic: name(first + i) }, `reading ${first + i}`);
       await Promise.all(Array.from({ length: 50 }, publishOn));
     }
-    await shows(page.locator("#page"), /^1–10 of 1,000$/);
+    await shows(page.locator("#topics-pager"), /^1–10 of 1,000/);
     assert.ok((await elements(page)) < maxElements);
     await page.getByRole("button", { name: "Next" }).click();
     await shows(page.locator("#topics"), /sensor\.0010/);

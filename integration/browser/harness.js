@@ -67,11 +67,12 @@ export class Harness {
   }
 
   /** Starts a command that serves a page, and waits until it is ready. */
-  async serve(t, args, env = {}) {
-    const child = spawn(this.binary, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  async serve(t, args, env = {}, program = this.binary) {
+    const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
     const closed = once(child, "close");
     const stop = async () => {
       child.kill("SIGINT");
+      child.kill("SIGCONT"); // in case the test has frozen it
       return (await closed)[0];
     };
     t.after(stop);
@@ -86,13 +87,26 @@ export class Harness {
       closed.then(() => reject(new Error(`hearsay ${args.join(" ")} ended:\n${said}`)));
     });
     await eventually(() => assert.ok(printed.length));
-    return { link: said.match(/(?:dashboard|playground) at (http:[^\s;]+)/)[1], printed, stop };
+    return {
+      link: said.match(/(?:dashboard|playground) at (http:[^\s;]+)/)[1],
+      printed,
+      stop,
+      signal: (name) => child.kill(name),
+    };
   }
 
   /** Starts a node. Its api function calls the HTTP API with the token from its data directory. */
-  async node(t, { dir, http = "127.0.0.1:0", flags = [] } = {}) {
+  async node(t, { name, dir, http = "127.0.0.1:0", flags = [] } = {}) {
     const home = dir ?? (await this.directory());
-    const node = await this.serve(t, ["node", "--dir", home, "--http", http, ...flags]);
+    const node = await this.serve(t, [
+      "node",
+      "--dir",
+      home,
+      "--http",
+      http,
+      ...(name ? ["--name", name] : []),
+      ...flags,
+    ]);
     const { origin, host } = new URL(node.link);
     const token = (await readFile(join(home, "http-token"), "utf8")).trim();
     const headers = { Authorization: `Bearer ${token}` };
@@ -103,7 +117,18 @@ export class Harness {
       assert.ok(response.ok, answer.error?.message);
       return answer;
     };
-    return { ...node, link: `${node.link}#token=${token}`, dir: home, origin, host, addr: node.printed[0], api };
+    const metrics = async () => (await fetch(`${origin}/v1/metrics`, { headers })).text();
+    return {
+      ...node,
+      link: `${node.link}#token=${token}`,
+      dir: home,
+      origin,
+      host,
+      addr: node.printed[0],
+      api,
+      headers,
+      metrics,
+    };
   }
 
   /** Opens a page. The test fails if its script throws, breaks the policy, or asks anything of another host. */

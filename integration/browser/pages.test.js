@@ -1,14 +1,20 @@
 // The dashboard and the playground, as a user meets them. One binary and one browser serve all.
 
 import { after, before, describe } from "node:test";
+import { attentionTests } from "./attention.js";
 import { dashboardTests } from "./dashboard.js";
 import { Harness } from "./harness.js";
+import { networkTests } from "./network.js";
 import { playgroundTests } from "./playground.js";
+import { tailTests } from "./tail.js";
 
 describe("pages", () => {
   const harness = new Harness();
   before(() => harness.start());
   after(() => harness.stop());
   dashboardTests(harness);
+  attentionTests(harness);
+  networkTests(harness);
+  tailTests(harness);
   playgroundTests(harness);
 });

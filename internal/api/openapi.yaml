@@ -153,6 +153,10 @@ paths:
           in: query
           description: Leave out the events that this node published.
           schema: { type: boolean }
+        - name: observer
+          in: query
+          description: Only look. What this subscription reads, drops and misses is left out of its topics' counts and metrics.
+          schema: { type: boolean }
         - name: max_events
           in: query
           description: The most events that may wait in the node. Without a bound, reading is lossless.
@@ -770,6 +774,15 @@ components:
         expired: { type: integer }
         queued: { type: integer }
         missed: { type: integer, description: "Reported as gaps, over its subscriptions. `counters.missed` is what the log itself gave up." }
+        missed_by:
+          type: array
+          description: The last 8 readers that were told of a gap, the latest first. They stay after they have closed.
+          items:
+            type: object
+            properties:
+              reader: { type: string }
+              missed: { type: integer }
+              last: { type: string, format: date-time }
     SubscriptionStatus:
       type: object
       properties:
@@ -782,6 +795,7 @@ components:
         overflow: { type: string }
         max_events: { type: integer }
         max_bytes: { type: integer }
+        observer: { type: boolean }
         readers: { type: integer }
         delivered: { type: integer, description: read + dropped + expired + queued. }
         read: { type: integer }

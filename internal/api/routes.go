@@ -32,7 +32,7 @@ var routes = []route{
 	{"GET", "/v1/openapi.yaml", "", (*Server).specification},
 	{"POST", "/v1/publish", publishParams, (*Server).publish},
 	{"POST", "/v1/batch", publishParams + " format", (*Server).batch},
-	{"GET", "/v1/subscribe", "topic tag publisher from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked", (*Server).subscribe},
+	{"GET", "/v1/subscribe", "topic tag publisher from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked observer", (*Server).subscribe},
 	{"GET", "/v1/subscription", "subscription", (*Server).subscriptionStats},
 	{"POST", "/v1/ack", "subscription delivery through flush", (*Server).ack},
 	{"POST", "/v1/request", "topic timeout", (*Server).request},

@@ -25,6 +25,7 @@ func serveHTTP(ctx context.Context, e *env, f *nodeFlags, server *api.Server, di
 	if err != nil {
 		return fmt.Errorf("cannot serve HTTP: %w; give --http a free port on an address of this machine", err)
 	}
+	server.Handle(restartRoute, serveRestart(dir.Path(), listener.Addr().String()))
 	server.ServeGuarded(api.DropSilent(listener), api.Guard{Token: token, Hosts: f.httpHosts})
 	e.sayf("HTTP API at http://%s, with its token in %s", listener.Addr(), filepath.Join(dir.Path(), api.TokenFile))
 	if e.stderr.terminal {

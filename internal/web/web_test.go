@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,8 +17,10 @@ func TestServesOnlyItsOwnPage(t *testing.T) {
 		status       int
 		kind, text   string
 	}{
-		{"GET", "/", 200, "text/html", "dashboard.js"},
+		{"GET", "/", 200, "text/html", "dashboard/main.js"},
 		{"GET", "/dom.js", 200, "text/javascript", "export"},
+		{"GET", "/dashboard/main.js", 200, "text/javascript", "import"},
+		{"GET", "/dashboard/", 404, "text/plain", "/v1/"},
 		{"GET", "/style.css", 200, "text/css", ":root"},
 		{"GET", "/playground.html", 404, "text/plain", "/v1/"},
 		{"GET", "/missing.js", 404, "text/plain", "/v1/"},
@@ -35,7 +38,9 @@ func TestServesOnlyItsOwnPage(t *testing.T) {
 }
 
 func TestNamesNoOtherOrigin(t *testing.T) {
-	names, _ := fs.Glob(static, "static/*")
+	shared, _ := fs.Glob(static, "static/*.*")
+	nested, _ := fs.Glob(static, "static/*/*")
+	names := slices.Concat(shared, nested)
 	if len(names) == 0 {
 		t.Fatal("nothing is embedded")
 	}

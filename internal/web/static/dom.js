@@ -112,14 +112,28 @@ export function onActions(handlers) {
 }
 
 /**
- * Calls submit for a form, and shows what it returns or throws in the form's output.
+ * Calls submit for a form, and shows what it returns or throws in the form's output. Until then
+ * the form's button is busy, and submitting again does nothing.
  * @param {string} id
  * @param {() => Promise<string>} submit
  */
 export function onSubmit(id, submit) {
-  part(id).addEventListener("submit", (event) => {
+  const form = part(id);
+  const button = form.querySelector("button:not([type=button])") ?? form;
+  let busy = false;
+  // A quick answer comes between the two clicks of a double click.
+  button.addEventListener(
+    "click",
+    (event) => event instanceof MouseEvent && event.detail > 1 && event.preventDefault(),
+  );
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    report(part(`${id}-result`), submit);
+    if (busy) return;
+    busy = true;
+    button.ariaBusy = "true"; // a disabled button would lose the focus
+    await report(part(`${id}-result`), submit);
+    busy = false;
+    button.ariaBusy = null;
   });
 }
 

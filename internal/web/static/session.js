@@ -7,7 +7,13 @@ import { badge } from "./widgets.js";
 
 const tokenKey = "hearsay-token";
 const patienceMs = 10_000;
+const signedOutEveryMs = 2000;
 let token = "";
+let wasLive = false;
+let clockOffset = 0;
+
+/** Returns the time by the node's clock, to about a second. The browser's may be far from it. */
+export const nodeTime = () => Date.now() + clockOffset;
 
 /** An answer that says no. Any other error means that there was no answer. */
 export class Refusal extends Error {
@@ -25,7 +31,7 @@ export class Refusal extends Error {
  * @param {RequestInit} init
  */
 export async function request(path, query = {}, init = {}) {
-  const headers = { Authorization: `Bearer ${token}` };
+  const headers = { ...init.headers, Authorization: `Bearer ${token}` };
   const response = await fetch(`v1/${path}?${new URLSearchParams(query)}`, { ...init, headers }).catch(() => {
     throw new Error("there was no answer; check that Hearsay is still running, and try again");
   });
@@ -35,8 +41,15 @@ export async function request(path, query = {}, init = {}) {
 }
 
 /** @type {(path: string, query?: Record<string, string>) => Promise<any>} */
-export const get = async (path, query) =>
-  (await request(path, query, { signal: AbortSignal.timeout(patienceMs) })).json();
+export const get = async (path, query) => {
+  const response = await request(path, query, { signal: AbortSignal.timeout(patienceMs) });
+  const offset = Date.parse(response.headers.get("Date") ?? "") + 500 - Date.now();
+  if (Math.abs(offset - clockOffset) > 2000) clockOffset = offset; // less is the header's rounding
+  return response.json();
+};
+
+/** @type {(path: string, query: Record<string, string>) => Promise<unknown>} */
+export const remove = (path, query) => request(path, query, { method: "DELETE" });
 
 /** @type {(path: string, query: Record<string, string>, body?: string) => Promise<any>} */
 export const post = async (path, query, body) => (await request(path, query, { method: "POST", body })).json();
@@ -86,6 +99,8 @@ export function keepFresh(refresh, everyMs, remedy) {
     const text = field("token").value;
     keepToken(new URLSearchParams(text.split("#")[1]).get("token") ?? text);
     field("token").value = "";
+    wasLive = false;
+    render(part("sign-in-result"));
     now();
   });
 
@@ -96,7 +111,8 @@ export function keepFresh(refresh, everyMs, remedy) {
       if (wanted) continue;
       await new Promise((resolve) => {
         wake = () => resolve(undefined);
-        if (signedIn && !document.hidden) setTimeout(resolve, everyMs);
+        // A refused token is tried again: another node may have this address only for a while.
+        if (token && !document.hidden) setTimeout(resolve, signedIn ? everyMs : signedOutEveryMs);
       });
     }
   })();
@@ -110,18 +126,20 @@ export function keepFresh(refresh, everyMs, remedy) {
 async function attempt(refresh, remedy) {
   try {
     if (!token) throw new Refusal({ code: "unauthorized", message: "" });
-    if (document.body.dataset.state === "signed-out") document.body.dataset.state = "loading";
     await refresh();
+    wasLive = true;
     show("live", badge("good", "Live"));
   } catch (error) {
     if (error instanceof Refusal && error.code === "unauthorized") {
-      show("signed-out", badge("quiet", "Signed out"));
-      part("sign-in-result").textContent = token && "That token was not accepted. Use the latest link or token.";
+      const replaced = "It was changed, or another node has taken this address. ";
+      const trouble = [h("strong", {}, "The token no longer works. "), replaced, ...remedy()];
+      show("signed-out", badge("quiet", "Signed out"), wasLive ? trouble : []);
+      render(part("sign-in-result"), !wasLive && token && "That token was not accepted. Use the latest link or token.");
       return false;
     }
     const why = error instanceof Refusal ? [`The answer was: ${error.message}.`] : remedy();
-    const stale = " This page keeps trying, and shows what it last saw.";
-    show("lost", badge("bad", "Disconnected"), [h("strong", {}, "Disconnected. "), ...why, stale]);
+    const stale = "This page keeps trying, and shows what it last saw. ";
+    show("lost", badge("bad", "Disconnected"), [h("strong", {}, "Disconnected. "), stale, ...why]);
   }
   return true;
 }
@@ -132,7 +150,9 @@ async function attempt(refresh, remedy) {
  * @param {Child[]} trouble
  */
 function show(state, light, trouble = []) {
+  const signingIn = state === "signed-out" && document.body.dataset.state !== state;
   document.body.dataset.state = state;
+  if (signingIn) field("token").focus();
   render(part("connection"), light);
   render(part("trouble"), ...trouble);
 }

@@ -10,7 +10,6 @@
  * @property {boolean} private
  * @property {TopicStatus} [status] if the node has a part in it
  * @property {number} rate events a second that enter the node's log
- * @property {number} missed
  */
 
 const rateSamples = 3;
@@ -48,15 +47,14 @@ export function joinTopics(status, advertised, rates) {
   const topics = [...new Set([...adverts.keys(), ...statuses.keys()])].map((identity) => {
     const advert = adverts.get(identity);
     const carried = statuses.get(identity);
+    const heard = [...(carried?.heads ?? []), ...(carried?.publishers ?? [])].map((p) => p.publisher);
     return {
       label: carried?.name ?? advert?.name ?? identity,
       tags: advert?.tags ?? [],
-      publishers: [...new Set([...(carried?.heads ?? []).map((ref) => ref.publisher), ...(advert?.publishers ?? [])])],
+      publishers: [...new Set([...heard, ...(advert?.publishers ?? [])])],
       private: advert?.private ?? false,
       status: carried,
       rate: rates.of(identity),
-      // The log counts what it gave up, and readers what they were told of. Most gaps are in both.
-      missed: Math.max(carried?.counters.missed ?? 0, carried?.missed ?? 0),
     };
   });
   const owned = (/** @type {Topic} */ t) => Number(t.label.startsWith("topic:"));

@@ -1,23 +1,45 @@
 // The parts of the public API that the dashboard reads. /v1/openapi.yaml has the rest.
 
 /** @typedef {{publisher: string, seq: number}} Ref */
+/** @typedef {{count: number, reason: string, publisher?: string, first?: number, last?: number}} Gap */
 
 /**
  * @typedef {object} Status
  * @property {string} id
+ * @property {string} name
  * @property {string} publisher
  * @property {string[]} addrs
  * @property {boolean} exposed
  * @property {number} nodes
+ * @property {KnownNode[]} known_nodes
  * @property {Peer[]} peers
  * @property {TopicStatus[]} topics
  * @property {SubscriptionStatus[]} subscriptions
+ * @property {Durable[]} durables
+ * @property {{name: string, count: number, last: string, message: string}[]} [limits]
  * @property {{saved_by_compression: number, saved_by_resuming: number}} traffic
  * @property {string} [store_error]
  */
 
 /**
+ * @typedef {object} KnownNode
+ * @property {string} id
+ * @property {string} name
+ * @property {string} [publisher]
+ * @property {boolean} [self]
+ * @property {boolean} online
+ * @property {string} [since]
+ * @property {string} [reason]
+ * @property {boolean} [temporary]
+ * @property {string[]} links
+ * @property {number} lag its events that this node has heard of and lacks
+ * @property {number} behind this node's events that it follows and has not confirmed
+ */
+
+/**
  * @typedef {object} Peer
+ * @property {string} [name]
+ * @property {string} [since]
  * @property {string} id
  * @property {string} addr
  * @property {boolean} connected
@@ -34,6 +56,10 @@
  * @property {string} topic_id
  * @property {string} [name]
  * @property {string} role
+ * @property {Publisher[]} [publishers]
+ * @property {number} [unconfirmed]
+ * @property {string} [unconfirmed_since]
+ * @property {string} [refused]
  * @property {string[]} parents
  * @property {string[]} children
  * @property {Ref[]} heads
@@ -43,7 +69,21 @@
  * @property {number} bytes
  * @property {number} lag
  * @property {number} missed
+ * @property {{reader: string, missed: number, last: string}[]} [missed_by]
  * @property {{published: number, received: number, missed: number}} counters
+ */
+
+/** @typedef {{publisher: string, node?: string, name: string, held?: number, heard?: number, heard_at?: string}} Publisher */
+
+/**
+ * @typedef {object} Durable
+ * @property {string} name
+ * @property {string[]} patterns
+ * @property {string[]} tags
+ * @property {{topic: string, lag: number, lost?: number}[]} topics
+ * @property {number} lag
+ * @property {number} [lost]
+ * @property {boolean} active
  */
 
 /**
@@ -64,6 +104,7 @@
  * @property {string[]} tags
  * @property {string} [overflow]
  * @property {number} [max_events]
+ * @property {boolean} [observer]
  * @property {number} read
  * @property {number} queued
  * @property {number} dropped
@@ -82,10 +123,9 @@
  * @property {number} [delivery]
  * @property {string} [data]
  * @property {string} [data_base64]
- * @property {string} [position]
  * @property {{id: string}} [subscribed]
- * @property {{count: number, reason: string, publisher?: string, first?: number, last?: number}} [gap]
- * @property {{message: string}} [fork]
+ * @property {Gap} [gap]
+ * @property {Ref} [fork]
  * @property {{code: string, message: string}} [topic_ended]
  * @property {{code: string, message: string}} [error]
  */

@@ -1,14 +1,14 @@
 // Draws recent events in the order of delivery: a lane for each publisher, and a line from each
 // event back to those that it depends on.
 
-import { svg } from "./dom.js";
-import { count, plural } from "./format.js";
+import { svg } from "../dom.js";
+import { count, plural } from "../format.js";
+import { fit, textWidth } from "./measure.js";
 
 /** @import { TailEvent } from "./tail.js" */
 
 const maxLanes = 8;
 const laneHeight = 38;
-const labelWidth = 84;
 const minStep = 26;
 
 /**
@@ -17,8 +17,12 @@ const minStep = 26;
  * @param {(publisher: string) => {label: string, colour: string}} describe
  */
 export function causalGraph(all, width, describe) {
+  const widest = Math.max(...all.map((e) => textWidth(describe(e.publisher).label)));
+  const labelWidth = Math.min(widest, width / 3) + 12;
   const events = latest(all, Math.max(Math.floor((width - labelWidth - 20) / minStep), 2));
-  const lanes = [...new Set(events.map((e) => e.publisher))].sort();
+  const lanes = [...new Set(events.map((e) => e.publisher))].sort((a, b) =>
+    describe(a).label.localeCompare(describe(b).label),
+  );
   const step = Math.min((width - labelWidth - 20) / events.length, 3 * minStep);
   const laneY = (/** @type {string} */ publisher) => (lanes.indexOf(publisher) + 0.5) * laneHeight;
   const places = events.map((event, i) => ({ event, x: labelWidth + (i + 0.5) * step, y: laneY(event.publisher) }));
@@ -31,7 +35,7 @@ export function causalGraph(all, width, describe) {
       "g",
       { class: `lane ${colour}` },
       svg("line", { x1: labelWidth, x2: width, y1: y, y2: y }),
-      svg("text", { x: 0, y }, svg("title", {}, publisher), label),
+      svg("text", { x: 0, y }, svg("title", {}, label), fit(label, labelWidth - 11)),
     );
   });
   const edges = places.flatMap(({ event, x, y }) =>
@@ -53,7 +57,7 @@ export function causalGraph(all, width, describe) {
       event.seq < 1000 && svg("text", { x, y }, event.seq),
     ),
   );
-  const label = `The last ${plural(events.length, "event")}, from ${plural(lanes.length, "publisher")}`;
+  const label = `${plural(events.length, "event")}, from ${plural(lanes.length, "publisher")}`;
   return svg("svg", { width, height: lanes.length * laneHeight, role: "img", "aria-label": label }, rails, edges, dots);
 }
 

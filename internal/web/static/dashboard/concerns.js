@@ -1,0 +1,261 @@
+// Decides what needs attention.
+
+import { h } from "../dom.js";
+import { count, duration, moment, plural, sum, visible } from "../format.js";
+import { code } from "../widgets.js";
+import { eventGraceMs, olderThan, receiptGraceMs } from "./delays.js";
+import { nodeLink, topicLink } from "./links.js";
+import { labelOf, topicName } from "./names.js";
+
+/** @import { Child } from "../dom.js" */
+/** @import { Durable, TopicStatus } from "./schema.js" */
+/** @import { Snapshot } from "./snapshot.js" */
+
+/**
+ * One kind of trouble, with a line for each case of it, the worst first.
+ * @typedef {object} Concern
+ * @property {string} kind
+ * @property {"bad" | "warn"} tone
+ * @property {string} title
+ * @property {Child} remedy
+ * @property {{subject: () => Child, text: Child}[]} cases
+ * @typedef {(snapshot: Snapshot) => Omit<Concern, "kind" | "tone">} Check
+ */
+
+/** Gaps and limits are over once they have happened. They show for long enough to be seen the next morning. */
+const recentMs = 24 * 3600_000;
+
+/** @param {string} name */
+const plain = (name) => () => h("bdi", { class: "strong" }, visible(name));
+/** @param {TopicStatus} topic */
+const onTopic = (topic) => () => topicLink(labelOf(topic));
+/** @type {(n: number, noun: string, one: string, many: string) => string} */
+const counted = (n, noun, one, many) => `${plural(n, noun)} ${n === 1 ? one : many}`;
+
+/** @type {(rfc3339: string | undefined, now: number) => string} */
+export const since = (rfc3339, now) =>
+  rfc3339 ? `since ${moment(rfc3339, now)} (${duration(now - Date.parse(rfc3339))})` : "since an unknown time";
+
+/** @param {string[]} labels */
+function someTopics(labels) {
+  const more = labels.length > 3 ? ` and ${count(labels.length - 3)} more` : "";
+  return labels.slice(0, 3).map(topicName).join(", ") + more;
+}
+
+/** @type {(reader: Durable, of: "lag" | "lost") => string} */
+const topicsWith = (reader, of) => someTopics(reader.topics.filter((t) => t[of]).map((t) => t.topic));
+
+/** @type {Check} */
+const store = ({ status }) => ({
+  title: "This node cannot store events",
+  remedy: "It takes no publishes until that is mended.",
+  cases: status.store_error ? [{ subject: plain("Store"), text: visible(status.store_error, 600) }] : [],
+});
+
+/** @type {Check} */
+function forks({ status, names }) {
+  const cases = status.topics.flatMap((topic) =>
+    (topic.forks ?? []).map(({ publisher, seq }) => ({
+      subject: plain(names.node(publisher)),
+      text: `signed two events as #${seq} on ${topicName(labelOf(topic))}`,
+    })),
+  );
+  const remedy = "A key was copied or restored from a backup. Give that node a new publisher key.";
+  return { title: plural(cases.length, "fork"), remedy, cases };
+}
+
+/** @type {Check} */
+function lost({ status }) {
+  const readers = status.durables.filter((d) => d.lost).sort((a, b) => (b.lost ?? 0) - (a.lost ?? 0));
+  return {
+    title: `${counted(readers.length, "durable reader", "has", "have")} lost events`,
+    remedy: "Retention took them unread. Retain more, or read sooner.",
+    cases: readers.map((d) => ({
+      subject: plain(d.name),
+      text: `${d.active ? "" : "is away, and "}has lost ${count(d.lost ?? 0)} of ${plural(d.lag, "unread event")} on ${topicsWith(d, "lost")}`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function gaps({ status, now }) {
+  const all = status.topics.flatMap((topic) => (topic.missed_by ?? []).map((gap) => ({ topic, ...gap })));
+  const recent = all.filter((gap) => !olderThan(gap.last, recentMs, now)).sort((a, b) => b.missed - a.missed);
+  return {
+    title: `${plural(new Set(recent.map((gap) => gap.reader)).size, "reader")} missed events`,
+    remedy: "Each was told of its gap. If retention is the cause, raise it where the topic is held.",
+    cases: recent.map(({ reader, missed, topic, last }) => ({
+      subject: plain(reader),
+      text: `missed ${plural(missed, "event")} on ${topicName(labelOf(topic))}, last at ${moment(last, now)}`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function offline({ nodes, now }) {
+  const wentAt = (/** @type {{since?: string}} */ node) => Date.parse(node.since ?? "") || 0;
+  const gone = nodes.filter((node) => !node.online).sort((a, b) => wentAt(b) - wentAt(a));
+  return {
+    title: `${counted(gone.length, "node", "is", "are")} offline`,
+    remedy: "If one is gone for good, choose it and forget it.",
+    cases: gone.map((node) => ({
+      subject: () => nodeLink(node.id, node.name),
+      text: [since(node.since, now), node.reason && `: ${visible(node.reason)}`],
+    })),
+  };
+}
+
+/** @type {Check} */
+function unconfirmed({ status, nodes, now }) {
+  const late = status.topics.filter((t) => t.unconfirmed && olderThan(t.unconfirmed_since, receiptGraceMs, now));
+  const alone = nodes.every((node) => node.self || node.temporary) && !status.peers.some((peer) => !peer.connected);
+  const topics = alone ? [] : late.sort((a, b) => (b.unconfirmed ?? 0) - (a.unconfirmed ?? 0));
+  return {
+    title: `${counted(
+      sum(topics, (t) => t.unconfirmed ?? 0),
+      "event",
+      "is",
+      "are",
+    )} unconfirmed`,
+    remedy: "No other node is known to hold them. One that follows the topic must come online.",
+    cases: topics.map((t) => ({
+      subject: onTopic(t),
+      text: `${plural(t.unconfirmed ?? 0, "event")} of this node, waiting ${since(t.unconfirmed_since, now)}`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function refused({ status }) {
+  const topics = status.topics.filter((t) => t.refused);
+  return {
+    title: `${counted(topics.length, "topic", "is", "are")} refused by a relay`,
+    remedy: "Events do not come that way until it has room.",
+    cases: topics.map((t) => ({ subject: onTopic(t), text: visible(t.refused ?? "") })),
+  };
+}
+
+/** @type {Check} */
+function limits({ status, now }) {
+  const reached = (status.limits ?? []).filter((limit) => limit.count && !olderThan(limit.last, recentMs, now));
+  return {
+    title: `${counted(reached.length, "limit", "was", "were")} reached`,
+    remedy: "",
+    cases: reached.map(({ name, count: times, last, message }) => ({
+      subject: plain(name),
+      text: `${plural(times, "time")}, last at ${moment(last, now)}: ${visible(message, 600)}`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function lag({ late, names, nodes }) {
+  /** @type {Map<string, {events: number, topics: string[]}>} */
+  const sources = new Map();
+  for (const { publisher, topic, events } of late) {
+    const source = publisher.node ?? publisher.publisher;
+    const entry = sources.get(source) ?? { events: 0, topics: [] };
+    entry.events += events;
+    entry.topics.push(labelOf(topic));
+    sources.set(source, entry);
+  }
+  const online = new Map(nodes.map((node) => [node.id, node.online]));
+  return {
+    title: `This node lacks ${plural(
+      sum(late, (l) => l.events),
+      "event",
+    )}`,
+    remedy: "It has heard of them, and they are late.",
+    cases: [...sources]
+      .sort(([, a], [, b]) => b.events - a.events)
+      .map(([id, { events, topics }]) => ({
+        subject: online.has(id) ? () => nodeLink(id, names.node(id)) : plain(names.node(id)),
+        text: `${online.get(id) === false ? "is offline, and " : ""}has ${plural(events, "event")} to send on ${someTopics(topics)}`,
+      })),
+  };
+}
+
+/** @type {Check} */
+function awaited({ status, names, now }) {
+  const all = status.topics.flatMap((topic) => (topic.awaited ?? []).map((wait) => ({ topic, ...wait })));
+  const waits = all.filter((wait) => olderThan(wait.since, eventGraceMs, now));
+  const outlook = (/** @type {(typeof all)[number]} */ { supplier, until }) => {
+    if (supplier) return `${names.node(supplier)} is sending them.`;
+    const end = until ? `They become a gap at ${moment(until, now)} unless one does.` : "No timer runs.";
+    return `No node within reach supplies them. ${end}`;
+  };
+  return {
+    title: `${counted(
+      sum(waits, (w) => w.last + 1 - w.first),
+      "event",
+      "is",
+      "are",
+    )} awaited`,
+    remedy: "This node's parents no longer have them.",
+    cases: waits.map((w) => ({
+      subject: onTopic(w.topic),
+      text: `${plural(w.last + 1 - w.first, "event")} of ${names.node(w.node ?? w.publisher)}, ${since(w.since, now)}. ${outlook(w)}`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function behind({ nodes }) {
+  const slow = nodes.filter((node) => node.online && node.behindIsLate).sort((a, b) => b.behind - a.behind);
+  return {
+    title: `${counted(slow.length, "node", "is", "are")} online but behind`,
+    remedy: "A slow link or a full disk can do that.",
+    cases: slow.map((node) => ({
+      subject: () => nodeLink(node.id, node.name),
+      text: `has yet to confirm ${plural(node.behind, "event")} of this node`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function away({ status }) {
+  const readers = status.durables.filter((d) => !d.active && d.lag && !d.lost).sort((a, b) => b.lag - a.lag);
+  return {
+    title: `${counted(readers.length, "durable reader", "is", "are")} away`,
+    remedy: "Events are kept for a reader only until retention takes them.",
+    cases: readers.map((d) => ({
+      subject: plain(d.name),
+      text: `has ${plural(d.lag, "event")} to read on ${topicsWith(d, "lag")}`,
+    })),
+  };
+}
+
+/** @type {Check} */
+function peers({ status, nodes, names }) {
+  const reported = new Set(nodes.filter((node) => !node.online).map((node) => node.id));
+  const failing = status.peers.filter(
+    (peer) => !reported.has(peer.id) && (peer.connected ? peer.stalled : !peer.circuit_relay && peer.last_error),
+  );
+  return {
+    title: `${counted(failing.length, "peer", "does", "do")} not answer`,
+    remedy: "Events go by another link, if there is one.",
+    cases: failing.map((peer) => ({
+      subject: plain(names.node(peer.id)),
+      text: peer.connected ? "is connected, and has gone silent" : visible(peer.last_error ?? ""),
+    })),
+  };
+}
+
+/** @type {Check} */
+const exposed = ({ status }) => ({
+  title: "The network is open",
+  remedy: ["Keep strangers out with ", code("--secret-file"), " or ", code("--allow"), "."],
+  cases: status.exposed ? [{ subject: plain("Anyone"), text: "who can reach this node may join its network" }] : [],
+});
+
+/** The most serious first: what is lost or broken, and then what is only late. */
+const checks = /** @type {const} */ ([
+  ["bad", { store, forks, lost, gaps, offline }],
+  ["warn", { unconfirmed, refused, limits, lag, awaited, behind, away, peers, exposed }],
+]);
+
+/** @type {(snapshot: Snapshot) => Concern[]} */
+export const concernsOf = (snapshot) =>
+  checks
+    .flatMap(([tone, group]) => Object.entries(group).map(([kind, check]) => ({ kind, tone, ...check(snapshot) })))
+    .filter((concern) => concern.cases.length);

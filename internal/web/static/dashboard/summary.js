@@ -1,0 +1,41 @@
+// The row of figures.
+
+import { h, part, render, svg } from "../dom.js";
+import { count, plural, rate, size, sum } from "../format.js";
+
+/** @import { Child } from "../dom.js" */
+/** @import { Snapshot } from "./snapshot.js" */
+
+/** The node's rate at the last refreshes, oldest first. */
+let rates = Array(60).fill(0);
+
+/** @type {(title: string, value: Child, detail: Child) => HTMLElement} */
+const figure = (title, value, detail) =>
+  h("div", { class: "card figure" }, h("dt", {}, title), h("dd", {}, value), h("dd", { class: "note" }, detail));
+
+/** @param {Snapshot} snapshot */
+export function drawSummary({ status, nodes, topics }) {
+  rates = [...rates.slice(1), sum(topics, (t) => t.rate)];
+  const online = nodes.filter((node) => node.online).length;
+  const peers = status.peers.filter((peer) => peer.connected).length;
+  const saved = status.traffic.saved_by_compression + status.traffic.saved_by_resuming;
+  render(
+    part("summary"),
+    figure(
+      "Nodes online",
+      [count(online), h("small", {}, ` of ${count(nodes.length)}`)],
+      [plural(peers, "peer"), saved > 0 && `, ${size(saved)} of traffic saved`],
+    ),
+    figure("Lag", count(sum(status.topics, (t) => t.lag)), "events heard of, and not here"),
+    figure("Unconfirmed", count(sum(status.topics, (t) => t.unconfirmed ?? 0)), "own events with no known copy"),
+    figure("Events a second", rate(rates[rates.length - 1]), sparkline(rates)),
+  );
+}
+
+/** @param {number[]} values */
+function sparkline(values) {
+  const top = Math.max(...values, 1);
+  const points = values.map((value, i) => `${i},${(19 - (18 * value) / top).toFixed(1)}`).join(" ");
+  const box = { viewBox: `0 0 ${values.length - 1} 20`, preserveAspectRatio: "none" };
+  return svg("svg", { ...box, class: "sparkline", "aria-hidden": "true" }, svg("polyline", { points }));
+}
