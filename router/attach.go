@@ -98,6 +98,9 @@ func (r *Router) open(ctx context.Context, in *inbox, s selector, id identity.To
 		r.detach(f)
 		return opened{}, err
 	}
+	if position, ok := s.resume[id]; ok {
+		s.start = messages.Start{After: position}
+	}
 	cursor, err := r.pubsub.OpenCursor(ctx, engine.CursorOptions{
 		Topic: id, Start: s.start, Durable: in.options.Durable, Selector: s.text, Wake: f.wake,
 	})

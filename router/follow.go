@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/limits"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -23,6 +24,7 @@ func (r *Router) join(ctx context.Context, in *inbox, s selector) (err error) {
 	if s.watches() && s.start == (messages.Start{}) {
 		s.start.NowAsOf = time.Now() // its cursors open as adverts come, and must all mean the same "now"
 	}
+	s.resume = inside.PositionsOf(ctx)
 	r.setSelectors(in, append(slices.Clip(in.selectors), s))
 	if s.watches() {
 		err = r.attachMatching(ctx, in, s)

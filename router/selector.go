@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/inside"
 	"github.com/hearsay/hearsay/internal/private"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -20,7 +21,8 @@ type selector struct {
 	by      publisherFilter
 	tags    []string
 	start   messages.Start
-	local   bool // peers are not asked
+	resume  inside.Positions // the topics that start elsewhere
+	local   bool             // peers are not asked
 }
 
 func parseSelector(text string, tags []string) (selector, error) {

@@ -30,7 +30,7 @@ type Network struct {
 
 	mu            sync.Mutex
 	topics        map[identity.Topic]string // what the history calls each
-	subscriptions []*Subscription           // the open ones
+	subscriptions []*Subscription           // the open and the suspended ones
 }
 
 // Open starts the nodes and waits until every link is connected. ctx bounds only this call.

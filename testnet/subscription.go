@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/topicname"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -17,28 +19,34 @@ import (
 // Subscription is a hearsay.Subscription, recorded. An event counts as received
 // when Next returns it. It ends when its node stops.
 type Subscription struct {
-	node    *Node
-	life    *life
-	inner   *hearsay.Subscription
-	topic   string
-	id      identity.Topic // zero for a pattern
-	options []hearsay.SubscribeOption
-	start   check.Start
-	turn    chan struct{} // held by Next, so that items are recorded in their order
+	request
+	node  *Node
+	life  *life
+	inner *hearsay.Subscription
+	turn  chan struct{} // held by Next, so that items are recorded in their order
 
 	// Under Network.mu.
-	readers map[identity.Topic]*check.Reader
-	ended   bool
-	// position is the last that an item had. If items without one followed it, saved is the reader as it was there.
-	position hearsay.Position
-	saved    *check.Reader
+	readers          map[identity.Topic]*check.Reader
+	bookmarks        map[identity.Topic]bookmark
+	ended, suspended bool
+}
+
+// request is what was subscribed to. It stays the same for a subscription that resumes.
+type request struct {
+	topic   string
+	id      identity.Topic // zero for a pattern
+	name    string         // empty unless it was Named
+	options []hearsay.SubscribeOption
+	start   check.Start
+	since   time.Time
 }
 
 // Subscribe is hearsay.Node.Subscribe, recorded. The checker must know what is due
 // to the reader, so After, FromTime, Durable, Group, SkipOwn, Tagged and PublishedBy are refused.
+// It calls the reader what Named does, and otherwise gives it a number.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.SubscribeOption) (*Subscription, error) {
-	s := &Subscription{node: n, topic: topic, options: options}
 	o := hook.Apply(options).SubscribeOptions
+	s := &Subscription{node: n, request: request{topic: topic, name: o.Name, options: options, since: time.Now()}}
 	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.Durable != "" || o.Group != "" || o.SkipOwn || len(o.Tags)+len(o.Publishers) > 0 {
 		return nil, errors.New("the checker cannot follow After, FromTime, Durable, Group, SkipOwn, Tagged or PublishedBy; use Resume, or subscribe through the node's Hearsay")
 	}
@@ -53,42 +61,15 @@ func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.S
 		s.id = id
 		n.net.noteTopic(id, name)
 	}
-	return s.open(ctx, nil)
+	return s.open(ctx, options, nil)
 }
 
-// Resume closes the subscription, and opens one that goes on after the last event
-// it read, also if the node has restarted since. It needs a single topic. If nothing
-// was read, the new one starts as this one did: from the start, or from a new now.
-func (s *Subscription) Resume(ctx context.Context) (*Subscription, error) {
-	if s.id.IsZero() {
-		return nil, fmt.Errorf("cannot resume %q: a position belongs to one topic, not to a pattern", s.topic)
-	}
-	s.Close()
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	next := &Subscription{node: s.node, topic: s.topic, id: s.id, options: s.options, start: s.start}
-	s.node.net.mu.Lock()
-	next.position = s.position
-	from := s.saved
-	if from == nil {
-		from = s.readers[s.id]
-	}
-	s.node.net.mu.Unlock()
-	if next.position.IsZero() {
-		from = nil
-	}
-	return next.open(ctx, from)
-}
-
-func (s *Subscription) open(ctx context.Context, from *check.Reader) (_ *Subscription, err error) {
+// open subscribes, in the place of an earlier subscription unless that is nil.
+func (s *Subscription) open(ctx context.Context, options []hearsay.SubscribeOption, earlier *Subscription) (_ *Subscription, err error) {
 	if s.life, err = s.node.running(); err != nil {
 		return nil, err
 	}
-	options := s.options
-	s.turn, s.readers = make(chan struct{}, 1), map[identity.Topic]*check.Reader{}
-	if from != nil {
-		options = append(slices.Clone(options), hearsay.After(s.position))
-	}
+	s.turn, s.readers, s.bookmarks = make(chan struct{}, 1), map[identity.Topic]*check.Reader{}, map[identity.Topic]bookmark{}
 	if s.inner, err = s.life.Subscribe(ctx, s.topic, options...); err != nil {
 		return nil, err
 	}
@@ -98,8 +79,8 @@ func (s *Subscription) open(ctx context.Context, from *check.Reader) (_ *Subscri
 	if s.life.over.Load() {
 		return nil, fmt.Errorf("%s: %w", s.node.name, ErrDown)
 	}
-	if from != nil {
-		s.readers[s.id] = from.Resume()
+	if earlier != nil {
+		s.takeOver(earlier)
 	}
 	for id, name := range net.topics {
 		s.cover(id, name)
@@ -110,29 +91,22 @@ func (s *Subscription) open(ctx context.Context, from *check.Reader) (_ *Subscri
 
 // cover makes a topic due to the subscription, if it asked for it.
 func (s *Subscription) cover(id identity.Topic, name string) {
-	if id == s.id || s.id.IsZero() && !identity.IsTopicIdentity(name) && matches(s.topic, name) {
+	if id == s.id || s.id.IsZero() && !identity.IsTopicIdentity(name) && topicname.Matches(s.topic, name) {
 		s.reader(id, name)
 	}
 }
 
 func (s *Subscription) reader(id identity.Topic, name string) *check.Reader {
-	if s.readers[id] == nil {
-		if s.readers[id] = s.life.record.Reader(name, s.start); s.ended {
-			s.readers[id].Close()
-		}
+	if reader := s.readers[id]; reader != nil {
+		return reader
 	}
-	return s.readers[id]
-}
-
-// matches is written apart from the Router's matching, which it checks.
-func matches(pattern, name string) bool {
-	want, have := strings.Split(pattern, "."), strings.Split(name, ".")
-	for i, segment := range want {
-		if i == len(have) || segment != "*" && segment != ">" && segment != have[i] {
-			return false
-		}
+	reader := s.life.record.Reader(name, s.start)
+	reader.SetName(s.name)
+	if s.ended {
+		reader.Close()
 	}
-	return len(want) == len(have) || want[len(want)-1] == ">"
+	s.readers[id] = reader
+	return reader
 }
 
 // Next is hearsay.Subscription.Next: after a *hearsay.GapError, *hearsay.ForkError
@@ -152,7 +126,7 @@ func (s *Subscription) Next(ctx context.Context) (hearsay.Event, error) {
 	} else if lost, ok := errors.AsType[*hearsay.TopicError](err); ok && lost.Topic != "" {
 		s.advance(lost.TopicID, lost.Topic, hearsay.Position{}).Close()
 	} else if err != nil && !notice(err) && s.inner.Err() != nil {
-		s.Close()
+		s.closeUnlessSuspended()
 	}
 	return event, err
 }
@@ -170,10 +144,11 @@ func (s *Subscription) advance(id identity.Topic, name string, position hearsay.
 	defer net.mu.Unlock()
 	reader := s.reader(id, name)
 	if !position.IsZero() {
-		s.position, s.saved = position, nil
-	} else if s.saved == nil && id == s.id {
-		s.saved = reader.Resume()
-		s.saved.Close()
+		s.bookmarks[id] = bookmark{position: position}
+	} else if mark := s.bookmarks[id]; mark.saved == nil {
+		mark.saved = reader.Resume()
+		mark.saved.Close()
+		s.bookmarks[id] = mark
 	}
 	return reader
 }
@@ -187,13 +162,27 @@ func (s *Subscription) Done() <-chan struct{} { return s.inner.Done() }
 // Close ends the subscription. Nothing more is due to it.
 func (s *Subscription) Close() {
 	s.inner.Close()
-	net := s.node.net
-	net.mu.Lock()
-	defer net.mu.Unlock()
+	s.node.net.mu.Lock()
+	defer s.node.net.mu.Unlock()
+	s.release()
+}
+
+func (s *Subscription) closeUnlessSuspended() {
+	s.inner.Close()
+	s.node.net.mu.Lock()
+	defer s.node.net.mu.Unlock()
+	if !s.suspended {
+		s.release()
+	}
+}
+
+// release tells the checker that nothing more is due. It needs Network.mu.
+func (s *Subscription) release() {
 	s.ended = true
 	for _, reader := range s.readers {
 		reader.Close()
 	}
+	net := s.node.net
 	net.subscriptions = slices.DeleteFunc(net.subscriptions, func(other *Subscription) bool { return other == s })
 }
 
@@ -203,7 +192,7 @@ func (n *Network) endSubscriptions(l *life) {
 	n.mu.Unlock()
 	for _, s := range open {
 		if s.life == l {
-			s.Close()
+			s.closeUnlessSuspended()
 		}
 	}
 }

@@ -13,7 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay/internal/playground"
+	"github.com/hearsay/hearsay/internal/units"
 )
+
+// maxWaitingLines is how many waiting subscribers are named before the verdict.
+const maxWaitingLines = 10
 
 func testnetCommand(e *env) *cobra.Command {
 	var plan playground.Plan
@@ -26,7 +30,8 @@ playground. There you can publish, cut, throttle, flap and heal links, stop and
 start nodes, and slow down subscribers, while a checker judges every delivery.
 
 Each node's name and data directory are printed, one node a line. Give a directory
-to any other command as --dir. They are all removed at the end.`,
+to any other command as --dir. They are all removed at the end, and the last line
+gives the checker's verdict.`,
 		Example: `  hearsay testnet
   hearsay testnet --nodes 12 --topology random`,
 		Args: arguments(),
@@ -52,7 +57,7 @@ to any other command as --dir. They are all removed at the end.`,
 	return cmd
 }
 
-func runTestnet(ctx context.Context, e *env, plan playground.Plan, port int) (err error) {
+func runTestnet(ctx context.Context, e *env, plan playground.Plan, port int) error {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP) // closing the terminal also cleans up
 	defer stop()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
@@ -63,7 +68,6 @@ func runTestnet(ctx context.Context, e *env, plan playground.Plan, port int) (er
 	if err != nil {
 		return errors.Join(err, listener.Close())
 	}
-	defer func() { err = errors.Join(err, network.Close()) }()
 
 	nodes, table := network.State(playground.FirstTopic).Nodes, e.newTable()
 	for _, node := range nodes {
@@ -76,8 +80,36 @@ func runTestnet(ctx context.Context, e *env, plan playground.Plan, port int) (er
 		e.sayf("ready")
 	})
 	e.sayf("stopping")
-	if verdict := network.State(playground.FirstTopic).Verdict; len(verdict.Broken) > 0 {
-		err = errors.Join(err, fmt.Errorf("the checker objects:\n%w", verdict.Broken))
+	verdict := network.Finish()
+	err = errors.Join(err, network.Close())
+	if len(verdict.Broken) > 0 {
+		return errors.Join(err, fmt.Errorf("the checker objects:\n%w\n%s", verdict.Broken, verdictLine(verdict)))
 	}
+	for _, missing := range verdict.Missing[:min(len(verdict.Missing), maxWaitingLines)] {
+		e.sayf("%s", missing.Detail)
+	}
+	if len(verdict.Missing) > maxWaitingLines {
+		e.sayf("and more")
+	}
+	for _, ended := range verdict.Ended {
+		e.sayf("%s", ended)
+	}
+	e.sayf("%s", verdictLine(verdict))
 	return err
+}
+
+// verdictLine uses the words of the page's badge.
+func verdictLine(v playground.Verdict) string {
+	finding := "in order and complete"
+	switch {
+	case v.Violations > 0:
+		finding = units.Count(v.Violations, "promise") + " broken"
+	case len(v.Missing) > 0:
+		finding = "in order, some waiting"
+	case v.Gapped > 0:
+		finding = "in order, with gaps"
+	case len(v.Ended) > 0:
+		finding = "in order, some ended"
+	}
+	return fmt.Sprintf("checker: %s; %s published from the page, %d delivered, %d in gaps", finding, units.Count(v.Acknowledged, "event"), v.Delivered, v.Gapped)
 }

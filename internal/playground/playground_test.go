@@ -126,3 +126,41 @@ func TestSlowSubscriberGetsEventsBetweenItsGaps(t *testing.T) {
 	p.do("stream", `{"node":"a","topic":"chat","on":true}`)
 	p.await(FirstTopic, "it has both read and dropped", func(s State) bool { return s.Subscribers[1].Read > 0 && s.Verdict.Gapped > 0 })
 }
+
+func TestVerdictCoversWhatTheCheckerCannotSee(t *testing.T) {
+	p := open(t, Plan{Nodes: 2, Shape: "line"})
+	awaitMissing := func(want string) {
+		t.Helper()
+		p.await(FirstTopic, "the verdict misses "+want, func(s State) bool { return s.Verdict.Missing.Error() == want })
+	}
+	fromTerminal := func(topic string) {
+		t.Helper()
+		if _, err := p.members[0].Hearsay().Publish(t.Context(), topic, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	fromTerminal("logs.old")
+	fromTerminal("older")
+	p.do("subscribe", `{"node":"b","pattern":"logs.*","pace":"paused"}`)
+	p.do("subscribe", `{"node":"b","pattern":"older","pace":"paused"}`)
+	awaitMissing("") // what came before a subscriber's now is not due to it
+
+	p.do("link", `{"a":"a","b":"b","cut":true}`)
+	fromTerminal("logs.error")
+	if got, want := p.Finish().Missing.Error(), `missing: node b lacks 1 event on "logs.error"`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	p.do("restore", `{}`)
+	awaitMissing("missing: inbox-3 of b has 1 event queued")
+	p.do("pace", `{"name":"inbox-3","pace":"fast"}`)
+	awaitMissing("")
+
+	p.do("subscribe", `{"node":"a","pattern":"chat","pace":"paused","policy":"disconnect","depth":1}`)
+	p.do("publish", `{"node":"a","topic":"chat","copies":3}`)
+	p.await(FirstTopic, "inbox-5 has ended", func(s State) bool { return len(s.Verdict.Ended) == 1 && len(s.Verdict.Missing) == 0 })
+	p.do("power", `{"node":"a"}`)
+	p.do("restore", `{}`)
+	if v := p.Finish(); len(v.Ended) != 1 || len(v.Missing)+len(v.Broken) > 0 {
+		t.Errorf("a restart should change nothing: %+v", v)
+	}
+}

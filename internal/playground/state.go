@@ -1,17 +1,12 @@
 package playground
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
-	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet"
 )
 
-// maxListed is the most topics that the page is offered. Any other can be typed.
+// maxListed is the most topics that the page is offered, and the most lines on who is waiting.
 const maxListed = 100
 
 // State is the network as it is now, with one topic in detail. Its lists are never nil.
@@ -22,7 +17,9 @@ type State struct {
 	Topics      []string          `json:"topics"`
 	Subscribers []SubscriberState `json:"subscribers"`
 	Streams     []Source          `json:"streams"`
-	Verdict     testnet.Verdict   `json:"verdict"`
+	Verdict     Verdict           `json:"verdict"`
+	// BadTopic says why the text that was asked for cannot be a topic, if it cannot.
+	BadTopic string `json:"bad_topic"`
 }
 
 // NodeState is a node's part in the topic. A stopped node keeps what it had.
@@ -57,13 +54,15 @@ type SubscriberState struct {
 func (p *Playground) State(topic string) State {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	state := State{Shape: p.shape, Links: p.network.Links(), Verdict: p.network.Verdict(), Subscribers: []SubscriberState{}, Streams: []Source{}}
-	state.Nodes, state.Topics = p.nodeStates(topic)
+	nodes := p.survey()
+	state := State{Shape: p.shape, Links: p.network.Links(), Verdict: p.verdict(nodes), Subscribers: []SubscriberState{}, Streams: []Source{}}
+	topic, err := cleanTopic(topic)
+	if err != nil {
+		state.BadTopic = err.Error()
+	}
+	state.Nodes, state.Topics = nodes.on(topic), nodes.topics[:min(len(nodes.topics), maxListed)]
 	for _, s := range p.subscribers {
-		counts := s.counts()
-		s.mu.Lock()
-		state.Subscribers = append(state.Subscribers, SubscriberState{s.Order, counts, s.name, s.last, s.ended})
-		s.mu.Unlock()
+		state.Subscribers = append(state.Subscribers, s.state())
 	}
 	for _, s := range p.streams {
 		state.Streams = append(state.Streams, s.Source)
@@ -71,46 +70,14 @@ func (p *Playground) State(topic string) State {
 	return state
 }
 
-func (p *Playground) nodeStates(topic string) (nodes []NodeState, topics []string) {
-	if name, err := identity.CleanName(topic); err == nil {
-		topic = name
+// cleanTopic returns a name or an identity in normal form.
+func cleanTopic(text string) (string, error) {
+	if !identity.IsTopicIdentity(text) {
+		return identity.CleanName(text)
 	}
-	byID, byPublisher := map[identity.Node]string{}, map[identity.Engine]string{}
-	labels, parts := map[identity.Topic]string{}, make([]hearsay.TopicStatus, len(p.members))
-	for i, m := range p.members {
-		status := m.status()
-		byID[status.ID], byPublisher[status.Publisher] = m.Name(), m.Name()
-		for _, t := range status.Topics {
-			if labels[t.TopicID] = cmp.Or(t.Name, labels[t.TopicID], t.TopicID.String()); labels[t.TopicID] == topic {
-				parts[i] = t
-			}
-		}
+	id, err := identity.ParseTopic(text)
+	if err != nil {
+		return "", err
 	}
-	latest := map[string]uint64{}
-	for i, m := range p.members {
-		n := NodeState{
-			Name: m.Name(), Running: m.Running(), Dir: m.Dir(), Dashboard: m.dashboard,
-			Role: string(parts[i].Role), Children: []string{}, Heads: map[string]uint64{},
-		}
-		for _, child := range parts[i].Children {
-			if name, ok := byID[child]; ok && n.Running {
-				n.Children = append(n.Children, name)
-			}
-		}
-		for _, head := range parts[i].Heads {
-			name := cmp.Or(byPublisher[head.Publisher], head.Publisher.String())
-			n.Heads[name], latest[name] = head.Seq, max(latest[name], head.Seq)
-		}
-		nodes = append(nodes, n)
-	}
-	for i, n := range nodes {
-		if n.Role == "subscriber" || n.Role == "relay" {
-			for publisher, seq := range latest {
-				nodes[i].Lag += seq - n.Heads[publisher]
-			}
-		}
-	}
-	topics = slices.AppendSeq([]string{}, maps.Values(labels))
-	slices.Sort(topics)
-	return nodes, topics[:min(len(topics), maxListed)]
+	return id.String(), nil
 }

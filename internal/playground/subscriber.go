@@ -1,6 +1,7 @@
 package playground
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet"
 )
@@ -46,19 +48,24 @@ type Order struct {
 	Pace      Pace             `json:"pace"`
 }
 
-// A subscriber reads at its pace, and lasts through its node's restarts.
+// A subscriber reads at its pace. It keeps its place through its node's restarts, unless it has ended.
 type subscriber struct {
 	Order
 	name   string
 	member *member
-	sub    *testnet.Subscription // nil if it could not be opened again
+	sub    *testnet.Subscription
 	task   task
-	// earlier is what its subscriptions counted before the node last stopped.
+	// suspended says that sub has been given up with its node. Parting is what it then counted.
+	suspended bool
+	parting   router.Counts
+	// earlier is what it had been handed when sub opened. What was queued or dropped
+	// beyond that comes to sub again, which counts it anew.
 	earlier router.Counts
 
-	mu    sync.Mutex
-	last  string // the start of the last payload
-	ended string // why it gets no more
+	mu     sync.Mutex
+	handed router.Counts // events and gaps, by all its subscriptions
+	last   string        // the start of the last payload
+	ended  string        // why it gets no more
 }
 
 func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
@@ -72,7 +79,14 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 	if s.member, err = p.runningMember(order.Node); err != nil {
 		return err
 	}
-	if s.sub, err = s.open(ctx); err != nil {
+	options := []hearsay.SubscribeOption{hearsay.Named(s.name)}
+	if s.FromStart {
+		options = append(options, hearsay.FromStart())
+	}
+	if s.Policy != "" {
+		options = append(options, hearsay.MaxEvents(s.Depth, s.Policy))
+	}
+	if s.sub, err = s.member.Subscribe(ctx, s.Pattern, options...); err != nil {
 		return err
 	}
 	p.serial++
@@ -81,19 +95,6 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 	return nil
 }
 
-func (s *subscriber) open(ctx context.Context) (*testnet.Subscription, error) {
-	options := []hearsay.SubscribeOption{hearsay.Named(s.name)}
-	if s.FromStart {
-		options = append(options, hearsay.FromStart())
-	}
-	if s.Policy != "" {
-		options = append(options, hearsay.MaxEvents(s.Depth, s.Policy))
-	}
-	return s.member.Subscribe(ctx, s.Pattern, options...)
-}
-
-func (s *subscriber) live() bool { return s.sub != nil && s.member.Running() }
-
 // read starts reading at the present pace, in place of any other.
 func (s *subscriber) read() {
 	sub, pace := s.sub, s.Pace
@@ -101,21 +102,45 @@ func (s *subscriber) read() {
 		for awaitTurn(ctx, pace, sub) {
 			event, err := sub.Next(ctx)
 			for goesOn(err) { // or a slow reader that keeps overflowing would read nothing but gaps
+				s.countGap(err)
 				event, err = sub.Next(ctx)
 			}
-			over := err != nil && ctx.Err() == nil
-			s.mu.Lock()
-			if err == nil {
-				s.last = strings.ToValidUTF8(string(event.Data[:min(len(event.Data), previewBytes)]), "\ufffd")
-			} else if over && s.ended == "" {
-				s.ended = err.Error()
-			}
-			s.mu.Unlock()
-			if over {
+			if err != nil {
+				if !errors.Is(err, context.Canceled) {
+					s.end(err)
+				}
 				return
 			}
+			s.mu.Lock()
+			s.handed.Read++
+			s.last = strings.ToValidUTF8(string(event.Data[:min(len(event.Data), previewBytes)]), "\ufffd")
+			s.mu.Unlock()
 		}
 	})
+}
+
+func (s *subscriber) countGap(notice error) {
+	gap, ok := errors.AsType[*hearsay.GapError](notice)
+	if !ok {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch gap.Reason {
+	case messages.GapOverflow:
+		s.handed.Dropped += gap.Count
+	case messages.GapExpired:
+		s.handed.Expired += gap.Count
+	default:
+		s.handed.Missed += gap.Count
+	}
+}
+
+// end keeps the first reason why the subscriber gets no more.
+func (s *subscriber) end(why error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ended = cmp.Or(s.ended, why.Error())
 }
 
 // awaitTurn waits until the reader may read, or must learn that it was disconnected.
@@ -140,37 +165,42 @@ func goesOn(err error) bool {
 }
 
 func (s *subscriber) counts() router.Counts {
-	c := s.earlier
-	if s.live() {
-		now := s.sub.Stats().Counts
-		c.Read, c.Dropped, c.Expired, c.Missed = c.Read+now.Read, c.Dropped+now.Dropped, c.Expired+now.Expired, c.Missed+now.Missed
-		c.Queued = now.Queued
+	if s.suspended {
+		return s.parting
 	}
+	c, was := s.sub.Stats().Counts, s.earlier
+	c.Read, c.Dropped, c.Expired, c.Missed = c.Read+was.Read, c.Dropped+was.Dropped, c.Expired+was.Expired, c.Missed+was.Missed
 	c.Delivered = c.Read + c.Dropped + c.Expired + c.Queued
 	return c
 }
 
-// suspend comes before the node stops.
-func (s *subscriber) suspend() {
-	s.task.stop()
-	s.earlier = s.counts()
-	s.earlier.Queued = 0
+func (s *subscriber) state() SubscriberState {
+	counts := s.counts()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return SubscriberState{s.Order, counts, s.name, s.last, s.ended}
 }
 
-// resume goes on after the last event read. A pattern has no one position, so it
-// begins afresh, as does a reader that has read nothing.
-func (s *subscriber) resume(ctx context.Context) (err error) {
-	if s.sub == nil || s.earlier.Read == 0 || strings.ContainsAny(s.Pattern, "*>") {
-		s.earlier = router.Counts{}
-		s.sub, err = s.open(ctx)
-	} else {
-		s.sub, err = s.sub.Resume(ctx)
+// suspend comes before the node stops. The checker goes on expecting events for the subscriber.
+func (s *subscriber) suspend() {
+	s.task.stop()
+	s.parting = s.counts()
+	s.suspended = true
+	s.sub.Suspend()
+}
+
+// resume goes on in each topic after the last event read, or from where the subscriber first began.
+func (s *subscriber) resume(ctx context.Context) error {
+	if s.ended != "" {
+		return nil
 	}
+	next, err := s.sub.Resume(ctx)
 	if err != nil {
-		s.ended = err.Error()
+		s.sub.Close()
+		s.end(err)
 		return err
 	}
-	s.ended = ""
+	s.sub, s.earlier, s.suspended = next, s.handed, false
 	s.read()
 	return nil
 }
@@ -194,7 +224,8 @@ func (p *Playground) setPace(_ context.Context, want subscriberChange) error {
 		return err
 	}
 	s := p.subscribers[i]
-	if s.Pace = want.Pace; s.live() {
+	s.Pace = want.Pace
+	if !s.suspended {
 		s.read()
 	}
 	return nil
@@ -206,9 +237,8 @@ func (p *Playground) unsubscribe(_ context.Context, want subscriberChange) error
 		return err
 	}
 	s := p.subscribers[i]
-	if s.task.stop(); s.sub != nil {
-		s.sub.Close()
-	}
+	s.task.stop()
+	s.sub.Close()
 	p.subscribers = slices.Delete(p.subscribers, i, i+1)
 	return nil
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -26,7 +27,9 @@ const (
 type Reader struct {
 	node   *Node
 	topic  *topic
-	name   string
+	name   string // as violations give it
+	given  string // by SetName
+	number int
 	start  Start
 	opened uint64
 	// openedAt stays the same for a reader that resumes, which may yet read what its node decided meanwhile.
@@ -69,10 +72,23 @@ func (n *Node) Reader(topic string, start Start) *Reader {
 
 func (n *Node) open(r *Reader) *Reader {
 	n.readers++
-	r.node, r.tracks = n, map[*chain]*track{}
-	r.name = fmt.Sprintf("reader %d of %s on %q", n.readers, n.name, r.topic.name)
+	r.node, r.number, r.tracks = n, n.readers, map[*chain]*track{}
+	r.rename(r.given)
 	n.h.readers = append(n.h.readers, r)
 	return r
+}
+
+// SetName has violations call the reader, and those that resume it, by a name in
+// place of "reader" and a number. An empty name stands for the number.
+func (r *Reader) SetName(name string) {
+	r.node.h.mu.Lock()
+	defer r.node.h.mu.Unlock()
+	r.rename(name)
+}
+
+func (r *Reader) rename(given string) {
+	r.given = given
+	r.name = fmt.Sprintf("%s of %s on %q", cmp.Or(given, fmt.Sprint("reader ", r.number)), r.node.name, r.topic.name)
 }
 
 // Resume returns a new, open reader that goes on from where r is now. It leaves r

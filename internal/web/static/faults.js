@@ -31,9 +31,9 @@ export function clickHeals(link, { change }) {
 }
 
 /**
- * Names what slows a link down, or is empty.
+ * Names each thing that slows a link down.
  * @param {Link} link
  */
 export function impairments({ bits_per_second: bits, flap_every_ns: every }) {
-  return [bits && `${bits / 1000} kbit/s`, every && `flaps ${every / second} s`].filter(Boolean).join(", ");
+  return [bits ? `${bits / 1000} kbit/s` : "", every ? `flaps ${every / second} s` : ""].filter(Boolean);
 }

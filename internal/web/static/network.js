@@ -10,6 +10,7 @@ import { plural, rate } from "./format.js";
 
 const hopMs = 260;
 const maxPulses = 60;
+const captionHeight = 14;
 
 /**
  * Follows the nodes' own lists of children outward from a publisher.
@@ -38,63 +39,87 @@ const at = (layout, name) => layout.places.get(name) ?? { x: 0, y: 0 };
  */
 export function drawNetwork({ nodes, links }, layout, origin, fault) {
   const paths = pathsFrom(nodes, origin);
-  /** @param {Link} link */
-  const drawLink = (link) => {
-    const { a, b, cut, connected } = link;
-    const heals = clickHeals(link, fault);
-    const caption = cut ? "" : impairments(link);
-    const backward = paths.get(a)?.from === b;
-    const carries = connected && !cut && (backward || paths.get(b)?.from === a);
-    const [p, q] = (backward ? [b, a] : [a, b]).map((name) => at(layout, name));
-    const angle = (Math.atan2(q.y - p.y, q.x - p.x) * 180) / Math.PI;
-    const half = Math.hypot(q.x - p.x, q.y - p.y) / 2;
-    const label = `${heals ? "Heal" : fault.verb} the link between ${a} and ${b}`;
-    const look = cut ? "cut" : carries ? "carries" : connected ? "idle" : "down";
-    const place = `translate(${(p.x + q.x) / 2} ${(p.y + q.y) / 2}) rotate(${angle})`;
-    const data = { "data-key": `${a} ${b}`, "data-action": "link", "data-a": a, "data-b": b, "data-heal": heals };
-    return svg(
-      "g",
-      {
-        class: `wire ${look} ${caption && "impaired"}`,
-        transform: place,
-        ...button(label),
-        "aria-description": caption,
-        ...data,
-      },
-      svg("title", {}, label),
-      svg("rect", { x: -half, y: -11, width: 2 * half, height: 22, rx: 11 }),
-      svg("line", { x1: -half, x2: half }),
-      (cut || carries) && svg("circle", { r: layout.radius > 16 ? 10 : 7 }),
-      cut && svg("path", { d: "M-3.5-3.5l7 7m0-7l-7 7", transform: `rotate(${-angle})` }),
-      carries && svg("path", { d: "M-4.5 0h9m-4-4l4 4-4 4" }),
-      caption && svg("text", { y: -16, transform: `rotate(${Math.abs(angle) > 90 ? 180 : 0})` }, caption),
-    );
-  };
-  /** @param {NodeState} node */
-  const drawNode = ({ name, running, role, lag }) => {
-    const { x, y } = at(layout, name);
-    const label = `${running ? "Stop" : "Start"} node ${name}`;
-    const look = `${running ? role || "outside" : "stopped"} ${lag ? "lagging" : ""}`;
-    const caption = [!running && "stopped", lag && `${rate(lag)} behind`].filter(Boolean).join(", ");
-    const data = { "data-key": name, "data-action": "power", "data-node": name, "data-running": !running };
-    const above = y < layout.height / 2 - 1;
-    return svg(
-      "g",
-      { class: `node ${look}`, transform: `translate(${x} ${y})`, ...button(label), ...data },
-      svg("title", {}, label),
-      svg("circle", { class: "halo", r: layout.radius + 5 }),
-      svg("circle", { class: "body", r: layout.radius }),
-      svg("text", { class: "name", "font-size": Math.min(layout.radius * (name.length > 1 ? 0.85 : 1.1), 17) }, name),
-      svg(
-        "text",
-        { class: "caption", y: (above ? -1 : 1) * (layout.radius + 16) },
-        caption || (role === "relay" && role),
-      ),
-    );
-  };
+  const drawn = links.map((link) => drawLink(link, layout, paths, fault));
   const label = `${plural(nodes.length, "node")} and ${plural(links.length, "link")}`;
   const { width, height } = layout;
-  return svg("svg", { width, height, role: "group", "aria-label": label }, links.map(drawLink), nodes.map(drawNode));
+  return svg(
+    "svg",
+    { width, height, role: "group", "aria-label": label },
+    svg("g", { class: "margins", "aria-hidden": "true" }, ...drawn.map((link) => link.margin)),
+    drawn.map((link) => link.wire),
+    nodes.map((node) => drawNode(node, layout)),
+    svg("g", { class: "impairments", "aria-hidden": "true" }, ...drawn.map((link) => link.captions)),
+  );
+}
+
+/**
+ * Returns a link in three layers. Its margin, for a finger, goes under all wires so that it takes
+ * no other link's clicks. Its captions go over the nodes, which would hide them on a short link.
+ * @param {Link} link
+ * @param {Layout} layout
+ * @param {ReturnType<typeof pathsFrom>} paths
+ * @param {Fault} fault
+ */
+function drawLink(link, layout, paths, fault) {
+  const { a, b, cut, connected } = link;
+  const heals = clickHeals(link, fault);
+  const slowedBy = cut ? [] : impairments(link);
+  const backward = paths.get(a)?.from === b;
+  const carries = connected && !cut && (backward || paths.get(b)?.from === a);
+  const [p, q] = (backward ? [b, a] : [a, b]).map((name) => at(layout, name));
+  const angle = (Math.atan2(q.y - p.y, q.x - p.x) * 180) / Math.PI;
+  const half = Math.hypot(q.x - p.x, q.y - p.y) / 2;
+  const label = `${heals ? "Heal" : fault.verb} the link between ${a} and ${b}`;
+  const look = cut ? "cut" : carries ? "carries" : connected ? "idle" : "down";
+  const transform = `translate(${(p.x + q.x) / 2} ${(p.y + q.y) / 2}) rotate(${angle})`;
+  const upright = `${transform} rotate(${Math.abs(angle) > 90 ? 180 : 0})`;
+  const data = { "data-key": `${a} ${b}`, "data-action": "link", "data-a": a, "data-b": b, "data-heal": heals };
+  /** @param {number} height */
+  const band = (height) => ({ x: -half, y: -height / 2, width: 2 * half, height, rx: height / 2 });
+  const wire = svg(
+    "g",
+    {
+      class: `wire ${look} ${slowedBy.length ? "impaired" : ""}`,
+      transform,
+      ...button(label),
+      "aria-description": slowedBy.join(", "),
+      ...data,
+    },
+    svg("title", {}, label),
+    svg("rect", band(22)),
+    svg("line", { x1: -half, x2: half }),
+    (cut || carries) && svg("circle", { r: layout.radius > 16 ? 10 : 7 }),
+    cut && svg("path", { d: "M-3.5-3.5l7 7m0-7l-7 7", transform: `rotate(${-angle})` }),
+    carries && svg("path", { d: "M-4.5 0h9m-4-4l4 4-4 4" }),
+  );
+  const captions = slowedBy.map((text, i) => svg("text", { y: i ? 20 : -20, transform: upright }, text));
+  return { margin: svg("rect", { ...band(44), transform, ...data }), wire, captions };
+}
+
+/**
+ * @param {NodeState} node
+ * @param {Layout} layout
+ */
+function drawNode({ name, running, role, lag }, layout) {
+  const { x, y } = at(layout, name);
+  const label = `${running ? "Stop" : "Start"} node ${name}`;
+  const look = `${running ? role || "outside" : "stopped"} ${lag ? "lagging" : ""}`;
+  const data = { "data-key": name, "data-action": "power", "data-node": name, "data-running": !running };
+  // Two captions on one line would not fit beside a phone's edge, or between neighbours.
+  const captions = [!running && "stopped", lag ? `${rate(lag)} behind` : running && role === "relay" && role].filter(
+    Boolean,
+  );
+  const above = y < layout.height / 2 - 1;
+  const top = above ? -(layout.radius + 16) - (captions.length - 1) * captionHeight : layout.radius + 16;
+  return svg(
+    "g",
+    { class: `node ${look}`, transform: `translate(${x} ${y})`, ...button(label), ...data },
+    svg("title", {}, label),
+    svg("circle", { class: "halo", r: layout.radius + 5 }),
+    svg("circle", { class: "body", r: layout.radius }),
+    svg("text", { class: "name", "font-size": Math.min(layout.radius * (name.length > 1 ? 0.85 : 1.1), 17) }, name),
+    captions.map((text, i) => svg("text", { class: "caption", y: top + i * captionHeight }, text)),
+  );
 }
 
 /** @param {string} label */
