@@ -55,7 +55,7 @@ func TestHangupReloadsTheSettings(t *testing.T) {
 	realSays(t, n.stderr.String(), "restart the node to apply the change of network\n")
 	dials(second)
 	n.await(n.stderr, "neighbour up")
-	n.awaitStatus("the log is trimmed", func(s hearsay.Status) bool { return s.Topics[0].RetainedEvents == 1 })
+	n.awaitStatus("the log is trimmed", func(s hearsay.Status) bool { return s.Topics[0].Events == 1 })
 
 	n.stop()
 }

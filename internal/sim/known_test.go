@@ -73,8 +73,8 @@ func TestLagOutlastsItsSourceAndARestart(t *testing.T) {
 	s.say("a", "first")
 	c.expect("first")
 	s.links["a-b"].sever()
-	for i := range 50 {
-		s.say("a", s.noise(i, 1000, 10)...)
+	for range 50 {
+		s.say("a", s.backlog(10)...)
 	}
 	s.links["a-b"].rate = 4000
 	s.links["a-b"].heal()
