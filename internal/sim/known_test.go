@@ -74,7 +74,7 @@ func TestLagOutlastsItsSourceAndARestart(t *testing.T) {
 	c.expect("first")
 	s.links["a-b"].sever()
 	for range 50 {
-		s.say("a", s.backlog(10)...)
+		s.backlog(chat, 10_000)
 	}
 	s.links["a-b"].rate = 4000
 	s.links["a-b"].heal()
