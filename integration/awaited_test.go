@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -24,7 +23,7 @@ const (
 func strand(t *testing.T, flags ...string) (publisher *lineNode, was hearsay.Status, reader *lineNode) {
 	t.Helper()
 	binary := binaryPath(t)
-	publisher = startLineNode(t, binary)
+	publisher = startLineNode(t, binary, "--name", "source")
 	was = publisher.status()
 	relay := startLineNode(t, binary, "--peer", publisher.link.Multiaddr(was.ID), "--retain-events", "1")
 	reader = startLineNode(t, binary, append(flags, "--peer", relay.addrs[0], "--metrics", "0")...)
@@ -73,7 +72,7 @@ func TestAWaitIsShownUntilTheHolderReturns(t *testing.T) {
 	defer stream.Close()
 	streamAwaits := func() []engine.Awaited { return must(stream.Stats(t.Context())).Awaited }
 
-	what := fmt.Sprintf("3 events, seq 1-3 of %s on node %s, since ", was.Publisher, was.ID)
+	const what = "3 events, seq 1-3 of source, since "
 	const outlook = "; no node within reach supplies them, and no timer runs\n"
 	reader.await(reader.stderr, outlook)
 	realSays(t, reader.stderr.String(), "hearsay: waiting for "+what)

@@ -94,7 +94,7 @@ func TestHTTPWithCurlAlone(t *testing.T) {
 	sub.wait(0)
 	sub, id = b.stream("topic=jobs&durable=d&count=1")
 	sub.await(sub.stdout, `"delivery":1,"data":"three"`)
-	says(b.curl("durables", nil), 0, `"lag":1,"active":true`)
+	says(b.curl("durables", nil), 0, `"lag":1,"lost":0,"active":true`)
 	b.curl(fmt.Sprintf("ack?subscription=%s&delivery=1", id), post).wait(0)
 	sub.wait(0)
 	b.curl("durables?name=d", nil, "-X", "DELETE").wait(0)

@@ -1,9 +1,9 @@
 package integration
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/hearsay/hearsay"
@@ -14,9 +14,13 @@ import (
 // netNumbered returns the payloads first to last, each its number padded to size bytes.
 func netNumbered(first, last, size int) []string {
 	var payloads []string
+	noise := rand.NewChaCha8([32]byte{})
 	for i := first; i <= last; i++ {
 		number := strconv.Itoa(i)
-		payloads = append(payloads, number+strings.Repeat(".", max(size-len(number), 0)))
+		payload := make([]byte, max(size, len(number)))
+		_, _ = noise.Read(payload) // which a link cannot compress
+		copy(payload, number+".")
+		payloads = append(payloads, string(payload))
 	}
 	return payloads
 }

@@ -43,8 +43,8 @@ func statusCommand(e *env) *cobra.Command {
 }
 
 func (t *table) status(s *hearsay.Status) {
-	t.row("name", s.Name)
 	t.row("id", s.ID)
+	t.row("name", s.Name)
 	t.row("publisher", s.Publisher)
 	for _, addr := range s.Addrs {
 		t.row("addr", addr)

@@ -638,6 +638,7 @@ type StoredHolder struct {
 	Top           uint64                 `protobuf:"varint,1,opt,name=top,proto3" json:"top,omitempty"`
 	Stored        []*Seqs                `protobuf:"bytes,2,rep,name=stored,proto3" json:"stored,omitempty"`
 	Follows       bool                   `protobuf:"varint,3,opt,name=follows,proto3" json:"follows,omitempty"`
+	Publisher     []byte                 `protobuf:"bytes,4,opt,name=publisher,proto3" json:"publisher,omitempty"` // whose events they are: the node may since have taken a new key
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -691,6 +692,13 @@ func (x *StoredHolder) GetFollows() bool {
 		return x.Follows
 	}
 	return false
+}
+
+func (x *StoredHolder) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
 }
 
 type StoredHeardHead struct {
@@ -950,11 +958,12 @@ const file_stored_proto_rawDesc = "" +
 	"\x05since\x18\x04 \x01(\x10R\x05since\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05links\x18\x06 \x03(\fR\x05links\x12\x1c\n" +
-	"\tneighbour\x18\a \x01(\bR\tneighbour\"d\n" +
+	"\tneighbour\x18\a \x01(\bR\tneighbour\"\x82\x01\n" +
 	"\fStoredHolder\x12\x10\n" +
 	"\x03top\x18\x01 \x01(\x04R\x03top\x12(\n" +
 	"\x06stored\x18\x02 \x03(\v2\x10.hearsay.v1.SeqsR\x06stored\x12\x18\n" +
-	"\afollows\x18\x03 \x01(\bR\afollows\"Z\n" +
+	"\afollows\x18\x03 \x01(\bR\afollows\x12\x1c\n" +
+	"\tpublisher\x18\x04 \x01(\fR\tpublisher\"Z\n" +
 	"\x0fStoredHeardHead\x12#\n" +
 	"\x04head\x18\x01 \x01(\v2\x0f.hearsay.v1.RefR\x04head\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x10R\x02at\x12\x12\n" +

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/directory"
 	"github.com/hearsay/hearsay/internal/journal"
@@ -129,13 +131,25 @@ func (c *copies) save(h *receipts.Holder) {
 	if !h.Follows && len(h.Stored) == 0 {
 		c.forget(h.Node)
 	} else if stored := h.Unsaved(); stored != nil {
+		stored.Publisher = c.t.n.engine[:]
 		c.t.n.disk.Put(topicKey(journal.KeyHolder, c.t, h.Node), pb.Marshal(stored))
 	}
 }
 
-func (c *copies) load(node, value []byte) error {
+func (c *copies) load(key, value []byte) error {
+	var stored pb.StoredHolder
+	d := wire.Decoder{Err: proto.Unmarshal(value, &stored)}
+	node, publisher, events := identity.Node(d.Key(key)), identity.Engine(d.Key(stored.Publisher)), d.Seqs(stored.Stored)
+	if d.Err != nil {
+		return d.Err
+	}
+	if publisher != c.t.n.engine { // receipts for a former key's events say nothing of this one's
+		c.t.n.disk.Delete(topicKey(journal.KeyHolder, c.t, node))
+		return nil
+	}
 	c.t.n.receipts.holders++
-	return c.ledger.Load(node, value)
+	c.ledger.Restore(receipts.Holder{Node: node, Top: stored.Top, Stored: events, Follows: stored.Follows})
+	return nil
 }
 
 func (c *copies) forget(node identity.Node) {

@@ -43,6 +43,9 @@ type heardHead struct {
 }
 
 func (h *heard) noteHeads(heads *wire.Heads, from identity.Node) {
+	if !h.takesEvents() {
+		return
+	}
 	further := make(map[identity.Engine]bool, len(heads.Ahead))
 	for _, ref := range heads.Ahead {
 		further[ref.Publisher] = true
@@ -97,14 +100,23 @@ func (h *heard) newsFor(f *feed) (refs []messages.Ref) {
 // lags returns how many of each publisher's events the node has heard of, wants and lacks.
 func (h *heard) lags() map[identity.Engine]uint64 {
 	t := h.t
-	if len(h.ahead) == 0 || !t.follows() && !slices.ContainsFunc(t.children, func(f *feed) bool { return f.mode == wire.Feed }) {
+	if len(h.ahead) == 0 {
 		return nil
 	}
+	takes, feeds := h.takesEvents(), slices.ContainsFunc(t.children, func(f *feed) bool { return f.mode == wire.Feed })
 	lags := map[identity.Engine]uint64{}
 	for _, head := range h.lacking() {
-		lags[head.Publisher] = t.standing(head.Publisher, head.Seq) - t.log.Top(head.Publisher)
+		// A relay that has lost its source has no parent, and still owes its child the events.
+		if takes || feeds && t.n.offlineHome(head.Publisher) != nil {
+			lags[head.Publisher] = t.standing(head.Publisher, head.Seq) - t.log.Top(head.Publisher)
+		}
 	}
 	return lags
+}
+
+// takesEvents reports whether the node follows or relays the topic.
+func (h *heard) takesEvents() bool {
+	return h.t.follows() || slices.ContainsFunc(h.t.parents, func(p *parent) bool { return p.mode != wire.Watch })
 }
 
 // progress lists the topic's publishers, by key.

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/seqs"
@@ -128,14 +126,8 @@ func (h *Holder) Unsaved() *pb.StoredHolder {
 	return &pb.StoredHolder{Top: h.Top, Stored: wire.SeqsProto(h.Stored), Follows: h.Follows}
 }
 
-// Load takes back a holder that was stored.
-func (l *Ledger) Load(node, value []byte) error {
-	var p pb.StoredHolder
-	d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
-	h := l.Add(d.Key(node))
-	h.Top, h.Stored, h.Follows = p.Top, d.Seqs(p.Stored), p.Follows
-	if d.Err == nil {
-		l.confirm(h.Stored)
-	}
-	return d.Err
+// Restore takes back a holder that was stored.
+func (l *Ledger) Restore(stored Holder) {
+	*l.Add(stored.Node) = stored
+	l.confirm(stored.Stored)
 }

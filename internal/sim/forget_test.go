@@ -26,7 +26,7 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 	reader := s.subscribe("reader", fromStart)
 	var stored []int
 	for i, payload := range numbered(1, publishers) {
-		n := s.add("cron", false, protocol.Config{}).start()
+		n := s.add("cron", false, protocol.Config{Temporary: true}).start()
 		c := s.connect(n, hub)
 		done := false
 		n.send(chat, 1, []string{payload}, func(r engine.Receipt) { must(t, r.Err); done = true })
@@ -150,16 +150,12 @@ func TestATopicsPlaceIsFreedAndItsSeqGoesOn(t *testing.T) {
 	a := s.named["a"]
 	s.say("a", "1", "2")
 	s.run(2 * time.Minute)
-	var others []identity.Topic
-	a.do(func() {
-		for range protocol.MaxOwnTopics {
-			others = append(others, identity.Topic{Key: s.seed(), Owned: true})
-			must(t, a.core.Follow(others[len(others)-1], true))
-		}
-	})
-	wantError(t, s.publish("a", chat, "no room"), messages.ErrLimit)
-	a.do(func() { must(t, a.core.Follow(others[0], false)) })
+	for _, name := range numbered(1, protocol.MaxOwnTopics) {
+		a.send(named(name), 0, []string{"x"}, func(r engine.Receipt) { must(t, r.Err) })
+	}
 	s.run(second)
+	wantError(t, s.publish("a", chat, "no room"), messages.ErrLimit)
+	s.run(2 * time.Minute)
 	a.crash()
 	a.start()
 	s.say("a", "3")
@@ -210,10 +206,10 @@ func TestEmptyTopicsFollowedBeforeARestartGiveUpTheirPlaces(t *testing.T) {
 			must(t, a.core.Follow(identity.Topic{Key: s.seed(), Owned: true}, true))
 		}
 	})
-	wantError(t, s.publish("a", chat, "no room"), messages.ErrLimit)
+	a.do(func() { wantError(t, a.core.Follow(chat.id, true), messages.ErrLimit) })
 	s.run(second)
 	a.crash()
 	a.start()
 	equal(t, "topics after the restart", len(s.table("a").Topics), protocol.MaxOwnTopics)
-	s.say("a", "1")
+	a.do(func() { must(t, a.core.Follow(chat.id, true)) })
 }

@@ -47,11 +47,12 @@ func (tr *trial) overstatedCopies() error {
 			entries[n] = n.entry(t.id)
 		}
 		for _, p := range tr.nodes {
-			own := progressOf(entries[p], p).Held
-			if entries[p].Unconfirmed == 0 && p.core.Health() != nil || p.committing != nil || p.busy {
-				continue // events that it has yet to store count as neither
+			var confirmed uint64
+			for _, head := range entries[p].Heads {
+				if head.Publisher == p.cfg.Key.Engine() {
+					confirmed = head.Seq - entries[p].Unconfirmed
+				}
 			}
-			confirmed := own - entries[p].Unconfirmed
 			if confirmed > 0 && !slices.ContainsFunc(tr.nodes, func(n *node) bool { return n != p && progressOf(entries[n], p).Held >= confirmed }) {
 				return fmt.Errorf("%s counts %d events on %s as confirmed, and no other node has as many", p.name, confirmed, t.name)
 			}
@@ -82,7 +83,7 @@ func (tr *trial) falseAlarms() (err error) {
 		}
 		for _, entry := range table.Topics {
 			if entry.Lag > 0 && tr.lossless {
-				err = errors.Join(err, fmt.Errorf("%s shows a lag of %d", n.name, entry.Lag))
+				err = errors.Join(err, fmt.Errorf("%s, a %s, shows a lag of %d: %+v", n.name, entry.Role, entry.Lag, entry.Publishers))
 			}
 			if entry.Unconfirmed > 0 && tr.lossless && tr.archived(entry.TopicID, n) {
 				err = errors.Join(err, fmt.Errorf("%s shows %d events as unconfirmed that a follower has", n.name, entry.Unconfirmed))

@@ -224,8 +224,11 @@ func TestEventsGetRoundAWithholderWhenTheOtherWayIsARelay(t *testing.T) {
 
 func TestALinkThatOnlyHiccupsIsGivenLonger(t *testing.T) {
 	s := tale(t, "a-b", nil)
+	s.subscribe("b", fromNow)
+	s.run(second)
 	for _, want := range []bool{true, false} {
 		s.links["a-b"].stalled = true
+		s.say("a", "something to answer")
 		s.run(2 * second)
 		equal(t, "stalled", s.table("a").Neighbours[0].Stalled, want)
 		s.links["a-b"].heal()

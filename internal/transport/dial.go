@@ -55,8 +55,9 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 }
 
 const (
-	clockRemedy  = "QUIC fails while one node's clock is over an hour behind the time at which the other started; set the clocks, or use TCP"
-	secretRemedy = "check that a node listens there, and that both have the same network secret or none"
+	clockRemedy     = "QUIC fails while one node's clock is over an hour behind the time at which the other started; set the clocks, or use TCP"
+	webSocketRemedy = "if that port speaks WebSocket, add /ws after it; otherwise "
+	secretRemedy    = "check that a node listens there, and that both have the same network secret or none"
 )
 
 // dialRemedies go by words, as libp2p has no types for these failures. The first that fits is given.
@@ -66,7 +67,7 @@ var dialRemedies = []struct {
 }{
 	{regexp.MustCompile(`CRYPTO_ERROR.*(not yet valid|bad certificate)`), clockRemedy},
 	// An HTTP server's refusal reads as a message of 72 bytes. Noise from another secret can too.
-	{regexp.MustCompile(`negotiate security protocol: message did not have trailing newline`), "if that port speaks WebSocket, add /ws after it; otherwise " + secretRemedy},
+	{regexp.MustCompile(`negotiate security protocol: message did not have trailing newline`), webSocketRemedy + secretRemedy},
 	{regexp.MustCompile(`malformed HTTP`), "that port does not speak WebSocket; if the node there listens on plain TCP, leave /ws out of the address"},
 	{regexp.MustCompile(`failed to negotiate security protocol`), secretRemedy},
 	{regexp.MustCompile(`x509: certificate has expired or is not yet valid`), "check this machine's clock, or renew the certificate"},

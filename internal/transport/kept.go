@@ -24,7 +24,7 @@ const (
 var (
 	errHungUp = errors.New("the peer closed the connection at once; check that its allow-list names this node and that it has room")
 	// With different secrets each side reads noise, and may wait for more of it until the handshake times out.
-	errSlowDial = errors.New("the dial has had no proper answer yet; unless the link is slow, " + secretRemedy)
+	errSlowDial = errors.New("the dial has had no proper answer yet; unless the link is slow, " + webSocketRemedy + secretRemedy)
 )
 
 // keptPeer is a peer that the user named, and that we therefore keep dialling.
