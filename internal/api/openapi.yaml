@@ -586,7 +586,7 @@ components:
             ids: { type: array, items: { type: string } }
             message: { type: string }
             proof: { type: string, contentEncoding: base64 }
-        topic_ended: { $ref: "#/components/schemas/Error", description: There is no more of this topic. The stream goes on if it has others. }
+        topic_ended: { $ref: "#/components/schemas/Error", description: "There is no more of this topic, unless the cause is a relay's limit, which can pass. The stream goes on if it has others." }
         error: { $ref: "#/components/schemas/Error", description: The stream ends. }
         topic: { type: string }
         position: { type: string }
