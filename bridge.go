@@ -3,8 +3,8 @@ package hearsay
 import (
 	"slices"
 
-	"github.com/hearsay/hearsay/internal/bridge"
-	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/gateway/bridge"
+	"github.com/hearsay/hearsay/internal/node/hook"
 )
 
 // Bridge carries payloads both ways between named topics and the plain GossipSub

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/place"
+	"github.com/hearsay/hearsay/internal/format/place"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )

@@ -3,7 +3,7 @@ package hearsay
 import (
 	"context"
 
-	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/node/hook"
 	"github.com/hearsay/hearsay/router"
 )
 

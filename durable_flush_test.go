@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/store/storetest"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
 func onDisk(disk *storetest.Disk) hearsay.Option {

@@ -3,8 +3,8 @@ package hearsay
 import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/datadir"
-	"github.com/hearsay/hearsay/internal/history"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
+	"github.com/hearsay/hearsay/internal/storage/history"
 	"github.com/hearsay/hearsay/internal/transport"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"

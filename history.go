@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/history"
+	"github.com/hearsay/hearsay/internal/storage/history"
 )
 
 // History sums up an exported history.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/directory"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -21,7 +21,7 @@ var layers = [][]string{{"identity"}, {"messages"}, {"engine"}, {"router", "pubs
 // confined lists the only directories that may import a library.
 var confined = map[string][]string{
 	"github.com/libp2p/":            {"internal/transport"},
-	"github.com/cockroachdb/pebble": {"internal/store", "internal/store/storetest"},
+	"github.com/cockroachdb/pebble": {"internal/storage/store", "internal/storage/store/storetest"},
 }
 
 // harmless have no part in networking: one routes libp2p's logs, and one names the type that the option Host takes.

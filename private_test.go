@@ -15,7 +15,7 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/node/hook"
 	"github.com/hearsay/hearsay/messages"
 )
 

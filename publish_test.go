@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/store/storetest"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
 func TestPayloadLimit(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/limits"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/router"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 // laterStore holds the one record by which a later release marks a store as its own.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/node/hook"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )

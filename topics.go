@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/node/hook"
 )
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.

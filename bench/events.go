@@ -8,7 +8,7 @@ import (
 	mathrand "math/rand/v2"
 	"sync"
 
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 // events are payloads to publish, and to expect in the same order. They may share memory.

@@ -12,7 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 
-	"github.com/hearsay/hearsay/internal/bench"
+	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
 // deepQueue is longer than any run's backlog, so that nothing is dropped.

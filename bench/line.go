@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 // noProxy is the shape of a link on which nodes dial each other directly, and which is not counted.

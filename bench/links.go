@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 // linksWriter names the block of performance.md that these measurements fill.

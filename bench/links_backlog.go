@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 const (

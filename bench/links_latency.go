@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/hearsay/hearsay/internal/bench"
+	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
 type measurement struct {

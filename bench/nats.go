@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/hearsay/hearsay/internal/bench"
+	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
 const stream = "bench"

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/bench"
+	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
 const (

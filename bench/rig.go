@@ -11,7 +11,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 // buildBinary builds the program in a directory that remove deletes.

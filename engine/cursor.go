@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/place"
+	"github.com/hearsay/hearsay/internal/format/place"
 	"github.com/hearsay/hearsay/messages"
 )
 

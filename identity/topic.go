@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/hearsay/hearsay/internal/topicname"
+	"github.com/hearsay/hearsay/internal/format/topicname"
 )
 
 // MaxNameBytes is the length of the longest topic name, in UTF-8 after normalisation.

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/store/storetest"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
 func TestADurableSubThatExitsCleanlyRepeatsNothingAfterACrash(t *testing.T) {

@@ -19,8 +19,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
 )
 
 const (

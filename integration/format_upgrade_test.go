@@ -8,10 +8,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/hearsay/hearsay/internal/datadir"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/store"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
+	"github.com/hearsay/hearsay/internal/storage/store"
 )
 
 // formatScan visits the stored values of one kind of key. It opens a copy, since opening a store changes its files.

@@ -18,7 +18,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
 var writeFormat = flag.Bool("write-format", false, "add the fixture of the present format to "+formatFixtures)

@@ -50,7 +50,7 @@ func TestInstallFromArchive(t *testing.T) {
 	needInstallFlag(t)
 	out, folder := t.TempDir(), strings.Join([]string{"hearsay", installVersion, runtime.GOOS, runtime.GOARCH}, "_")
 	maintainer := readmeUser{t, "..", append(os.Environ(), "OUT="+out)}
-	maintainer.run(`go run ./internal/release -o "$OUT" ` + installVersion + " " + runtime.GOOS + "/" + runtime.GOARCH)
+	maintainer.run(`go run ./internal/tools/release -o "$OUT" ` + installVersion + " " + runtime.GOOS + "/" + runtime.GOARCH)
 
 	user := readmeUser{t, out, newHome(t, filepath.Join(out, folder))}
 	sum := sha256.Sum256([]byte(user.run("cat " + folder + ".tar.gz")))

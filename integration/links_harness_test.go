@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 // A node that reads from "now" is spared a backlog only if that is over 1 MiB and this old.

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 // These tests judge what arrives, and for how many bytes. How fast is for `go -C bench run . -links`.

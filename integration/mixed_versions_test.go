@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 // firstRelease is the commit whose nodes speak only version 1 of the protocol.

@@ -12,8 +12,8 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/datadir"
-	"github.com/hearsay/hearsay/internal/store"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
+	"github.com/hearsay/hearsay/internal/storage/store"
 	"github.com/hearsay/hearsay/testnet"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/proxy"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 // firing returns the metrics whose alerts in docs/monitoring.md would fire on a scrape, given time.

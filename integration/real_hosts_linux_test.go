@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 // realHost is a network namespace. It has no name and no link to this machine's

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/testnet/check"
 )

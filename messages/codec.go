@@ -1,13 +1,13 @@
 package messages
 
 import (
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 func init() { record.Codec = codec{} }
 
-// codec is what internal/wire needs beyond the exported names. Its methods are described there.
+// codec is what internal/format/wire needs beyond the exported names. Its methods are described there.
 type codec struct{}
 
 func (codec) LoadRun(raw []byte) (*Run, error) { return decodeRun(raw, false) }

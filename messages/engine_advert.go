@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // EngineAdvert says where an engine lives, so that other nodes can address it.

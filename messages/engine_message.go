@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // SealedProtocol is the protocol name of a body that is encrypted end to end.

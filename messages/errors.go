@@ -3,7 +3,7 @@ package messages
 import (
 	"errors"
 
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // Errors about a record itself.

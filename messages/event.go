@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // Event is one event, cut out of its run with all it takes to verify it alone.

@@ -2,7 +2,7 @@ package messages
 
 import (
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // fields converts the byte fields of a decoded record, and keeps the first fault.

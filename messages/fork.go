@@ -3,8 +3,8 @@ package messages
 import (
 	"fmt"
 
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // Fork proves that a publisher signed two different events under one seq, as

@@ -3,7 +3,7 @@ package messages
 import (
 	"encoding/hex"
 
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // ID names an event. It is the SHA-256 of the event's fields, and so of all its publisher's earlier events.

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/topicname"
+	"github.com/hearsay/hearsay/internal/format/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
 

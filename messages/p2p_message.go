@@ -2,8 +2,8 @@ package messages
 
 import (
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // P2PMessage carries an EngineMessage to another node. The source node signs it.

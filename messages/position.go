@@ -7,7 +7,7 @@ import (
 	"hash/crc32"
 	"strings"
 
-	"github.com/hearsay/hearsay/internal/place"
+	"github.com/hearsay/hearsay/internal/format/place"
 )
 
 // Position is a place in one node's log of one topic. It is opaque: get one from an

@@ -2,7 +2,7 @@ package messages
 
 import (
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
 // Ref names an event so that a node that lacks it can ask for it.

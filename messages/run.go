@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/record"
 )
 
 // The fields of an encoded run.

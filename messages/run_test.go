@@ -13,8 +13,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/place"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 

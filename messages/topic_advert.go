@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/record"
-	"github.com/hearsay/hearsay/internal/topicname"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/internal/format/topicname"
 )
 
 // AdvertState says what a TopicAdvert does.

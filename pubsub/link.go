@@ -14,8 +14,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/mux"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/runner/mux"
 	"github.com/hearsay/hearsay/messages"
 )
 

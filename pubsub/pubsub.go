@@ -22,10 +22,10 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/logging"
-	"github.com/hearsay/hearsay/internal/mux"
+	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/internal/protocol"
-	"github.com/hearsay/hearsay/internal/roster"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/runner/mux"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/transport"
-	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/pubsub"
 )

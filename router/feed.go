@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/messages"
 )
 

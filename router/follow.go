@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/inside"
-	"github.com/hearsay/hearsay/internal/limits"
+	"github.com/hearsay/hearsay/internal/node/inside"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/inside"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/node/inside"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/private"
-	"github.com/hearsay/hearsay/internal/remedy"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/messages"
 )
 

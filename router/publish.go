@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/remedy"
+	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/messages"
 )
 

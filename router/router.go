@@ -11,10 +11,10 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/inside"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/logging"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/node/inside"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/inside"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/node/inside"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 

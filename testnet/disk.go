@@ -3,7 +3,7 @@ package testnet
 import (
 	"fmt"
 
-	"github.com/hearsay/hearsay/internal/store/storetest"
+	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
 // Disk is the state of a simulated disk.

@@ -15,10 +15,10 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/proxy"
-	"github.com/hearsay/hearsay/internal/roster"
-	"github.com/hearsay/hearsay/internal/store/storetest"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/storage/store/storetest"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 	"github.com/hearsay/hearsay/testnet/check"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/node/hook"
 )
 
 // Publish is hearsay.Node.Publish, recorded.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/inside"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/testnet/check"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/topicname"
+	"github.com/hearsay/hearsay/internal/format/topicname"
+	"github.com/hearsay/hearsay/internal/node/hook"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet/check"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/hearsay/hearsay/internal/settings"
+	"github.com/hearsay/hearsay/internal/cli/settings"
 )
 
 // arguments requires the arguments that are named, apart from those in brackets.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // askWaitsEvery is how often a reader that gets nothing asks its node why. A shorter wait is not worth a line.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/bench"
+	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
 func benchCommand(e *env) *cobra.Command {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/logging"
+	"github.com/hearsay/hearsay/internal/process/logging"
 )
 
 // Main runs the command that os.Args names, and returns its exit status. An empty

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/demo"
+	"github.com/hearsay/hearsay/internal/web/demo"
 )
 
 func demoCommand(e *env) *cobra.Command {

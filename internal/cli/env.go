@@ -8,8 +8,8 @@ import (
 	"os"
 	"sync"
 
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
 )
 
 const dirVariable = "HEARSAY_DIR"

@@ -12,8 +12,8 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 func exportCommand(e *env) *cobra.Command {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // positive is a flag whose value is more than zero, so that zero means it was left out.

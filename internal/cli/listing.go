@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 // listing makes cmd print one of the node's lists, as a table or as JSON.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/roster"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
 	"github.com/hearsay/hearsay/internal/transport"
 )
 

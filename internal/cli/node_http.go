@@ -7,8 +7,8 @@ import (
 	"net/netip"
 	"path/filepath"
 
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
 	"github.com/hearsay/hearsay/internal/web"
 )
 

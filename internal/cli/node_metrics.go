@@ -11,8 +11,8 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/metrics"
-	"github.com/hearsay/hearsay/internal/openfiles"
+	"github.com/hearsay/hearsay/internal/gateway/metrics"
+	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
 
 // serveMetrics opens the listener for monitoring, if one was asked for.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/datadir"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
 )
 
 // portsFile holds the addresses that a node was given by default. Its peers go on

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/inside"
 )
 
 // reloadable is a group of settings that a running node can take.

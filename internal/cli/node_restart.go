@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/hearsay/hearsay/internal/settings"
+	"github.com/hearsay/hearsay/internal/cli/settings"
 )
 
 // restartRoute is the dashboard's own, and no part of the public API. It needs the token, since the command names files.

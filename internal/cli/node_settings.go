@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/logging"
-	"github.com/hearsay/hearsay/internal/settings"
+	"github.com/hearsay/hearsay/internal/cli/settings"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/process/logging"
 )
 
 // nodeSettings are what one reading of the command line, the environment and the config file gave.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/private"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // checkTopic refuses a bad topic before any input is read or any node is asked.

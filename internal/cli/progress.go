@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // progressEvery is also the wait before the first line, so that quick work shows none.

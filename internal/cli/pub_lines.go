@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/lines"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/text/lines"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // Lines are read while the request before them is on its way, and the next request

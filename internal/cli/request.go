@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 func requestCommand(e *env) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // topicStatus adds the rows of one topic. names has those of the known nodes.

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 type sub struct {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 // noteDurable says where an existing durable reader makes this subscription differ

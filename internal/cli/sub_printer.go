@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 var errTimeUp = errors.New("time is up")

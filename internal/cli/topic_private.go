@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 func topicJoinCommand(e *env) *cobra.Command {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 )
 
 // Times are nanoseconds since 1970, and durations nanoseconds.

@@ -7,13 +7,13 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/directory"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/receipts"
-	"github.com/hearsay/hearsay/internal/seqs"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/receipts"
 )
 
 // maxHolders is how many holders a node keeps account of, over all topics. Past it a topic still gets its first.

@@ -3,8 +3,8 @@ package protocol
 import (
 	"slices"
 
-	"github.com/hearsay/hearsay/internal/directory"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
 )
 
 // exchange reconciles adverts with one neighbour. GossipSub is usually quicker,

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 )
 
 // headsEvery is how often a child is told the heads that have moved.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 

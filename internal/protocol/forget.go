@@ -3,7 +3,7 @@ package protocol
 import (
 	"fmt"
 
-	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -1,7 +1,7 @@
 package protocol
 
 import (
-	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -2,8 +2,8 @@ package protocol
 
 import (
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 // goal is a cut that a log must get past, by fetching or by a gap.

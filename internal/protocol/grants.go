@@ -7,11 +7,11 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/directory"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/remedy"
-	"github.com/hearsay/hearsay/internal/topicname"
+	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/topicname"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/roster"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
 )
 
 // This file feeds the roster of known nodes, stores it, and reports it.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/directory"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/roster"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
 )
 
 // tickEvery is the longest that a node with neighbours goes without looking at its timers.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 )
 
 const (

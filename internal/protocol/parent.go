@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -3,9 +3,9 @@ package protocol
 import (
 	"google.golang.org/protobuf/proto"
 
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 // A publisher must never start a topic's seq again. So when an idle topic gives

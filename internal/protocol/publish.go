@@ -9,8 +9,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 

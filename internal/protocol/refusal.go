@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -3,7 +3,7 @@ package protocol
 import (
 	"slices"
 
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 

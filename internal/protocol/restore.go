@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 

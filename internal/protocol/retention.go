@@ -2,7 +2,7 @@ package protocol
 
 import (
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 const (

@@ -1,8 +1,8 @@
 package protocol
 
 import (
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 // A newcomer that reads from "now", or a relay, need not copy a long history

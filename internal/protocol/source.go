@@ -2,7 +2,7 @@ package protocol
 
 import (
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/place"
+	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 // storage is the node's side of the dialogue with its store.

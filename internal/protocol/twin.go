@@ -1,6 +1,6 @@
 package protocol
 
-import "github.com/hearsay/hearsay/internal/wire"
+import "github.com/hearsay/hearsay/internal/format/wire"
 
 // twinAfter is how often one other life of this node must overtake its advert to be taken
 // as running. One that has ended can do so a few times, as its adverts arrive by different ways.

@@ -14,8 +14,8 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/openfiles"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
 
 func TestStrangersLearnNothing(t *testing.T) {

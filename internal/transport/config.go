@@ -13,7 +13,7 @@ import (
 	madns "github.com/multiformats/go-multiaddr-dns"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/openfiles"
+	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
 
 // DefaultNetwork is the name of the network that a node joins unless told otherwise.

@@ -16,7 +16,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/logging"
+	"github.com/hearsay/hearsay/internal/process/logging"
 )
 
 // MaxAdvertBytes is the size of the largest advert that Gossip spreads.

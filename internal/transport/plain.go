@@ -15,7 +15,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/logging"
+	"github.com/hearsay/hearsay/internal/process/logging"
 )
 
 // MaxPlainBytes is the largest payload of a plain message: a stock peer's limit

@@ -11,8 +11,8 @@ import (
 	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/openfiles"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
 
 // resourceManager is libp2p's, which refuses connections without a word, and

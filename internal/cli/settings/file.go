@@ -1,0 +1,117 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+	"github.com/spf13/pflag"
+
+	"github.com/hearsay/hearsay/internal/text/textfile"
+)
+
+const maxFileBytes = 1 << 20
+
+// FromFile sets flags from a TOML file whose keys are their names. The values of
+// the flags named in paths are relative to the file's directory.
+func FromFile(flags *pflag.FlagSet, path string, paths ...string) error {
+	text, err := read(path)
+	if err != nil {
+		return err
+	}
+	var values map[string]any
+	meta, err := toml.Decode(text, &values)
+	if bad, ok := errors.AsType[toml.ParseError](err); ok {
+		return fmt.Errorf(`%s, line %d: %s; the file is TOML, with lines such as retain-age = "30d"`, path, bad.Position.Line, bad.Message)
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	spelt := map[*pflag.Flag]string{}
+	for _, parts := range meta.Keys() {
+		key := parts[0]
+		flag := settable(flags, key)
+		_, table := values[key].(map[string]any)
+		switch {
+		case table:
+			return fmt.Errorf("%s: %.80q starts a table, and the file has none; put each key at the top, named as its flag is", path, key)
+		case flag == nil && Nearest(flags, key) != "":
+			return fmt.Errorf("%s: there is no key %.80q; did you mean %s?", path, key, Nearest(flags, key))
+		case flag == nil || flag.Name == "config":
+			return fmt.Errorf("%s: there is no key %.80q; the keys are the flags of `hearsay node --help`, apart from config", path, key)
+		case spelt[flag] != "":
+			return fmt.Errorf("%s: %.80q and %.80q are the same key; keep one", path, spelt[flag], key)
+		}
+		spelt[flag] = key
+		texts, err := textsOf(flag, values[key])
+		for i, text := range texts {
+			if slices.Contains(paths, flag.Name) && !filepath.IsAbs(text) {
+				if strings.HasPrefix(text, "~") {
+					return fmt.Errorf("%s: %s is %.80q, and only a shell expands ~; write the path in full", path, key, text)
+				}
+				texts[i] = filepath.Join(filepath.Dir(path), text)
+			}
+		}
+		if err == nil {
+			err = set(flag, texts)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %s: %w", path, key, err)
+		}
+	}
+	return nil
+}
+
+func read(path string) (string, error) {
+	file, err := os.Open(path) //nolint:gosec // it is the user's own choice
+	if err != nil {
+		return "", fmt.Errorf("cannot read the config file: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	raw, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+	if err != nil {
+		return "", fmt.Errorf("cannot read the config file: %w", err)
+	} else if len(raw) > maxFileBytes {
+		return "", fmt.Errorf("%s is over 1 MiB, so it is no config file; check the path", path)
+	}
+	text, err := textfile.Decode(raw)
+	if err != nil {
+		return "", fmt.Errorf("%s %w", path, err)
+	}
+	return text, nil
+}
+
+// textsOf returns a value as it would be written on the command line.
+func textsOf(flag *pflag.Flag, value any) (texts []string, err error) {
+	items, listed := value.([]any)
+	if !listed {
+		items = []any{value}
+	} else if !isList(flag) {
+		return nil, errors.New("it takes one value; leave out the brackets")
+	}
+	for _, item := range items {
+		var text string
+		switch item := item.(type) {
+		case string:
+			text = strings.TrimSpace(item)
+		case bool:
+			if text = strconv.FormatBool(item); flag.Value.Type() != "bool" {
+				return nil, errors.New("it is no switch; give it a value in quotes, or leave it out")
+			}
+		case int64:
+			text = strconv.FormatInt(item, 10)
+		default:
+			return nil, errors.New("write text in quotes, a whole number, true or false")
+		}
+		if text == "" {
+			return nil, errors.New("it is empty; give it a value, or leave it out")
+		}
+		texts = append(texts, text)
+	}
+	return texts, nil
+}

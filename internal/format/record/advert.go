@@ -1,0 +1,20 @@
+package record
+
+import "github.com/hearsay/hearsay/internal/format/pb"
+
+// OpenAdvert decodes the wrapper that says which kind an advert is.
+func OpenAdvert(raw []byte) (*pb.Advert, error) {
+	var outer pb.Advert
+	if err := Kind("advert").Unmarshal(raw, &outer); err != nil {
+		return nil, err
+	}
+	if outer.Kind == nil {
+		return nil, Later("kind of advert")
+	}
+	return &outer, nil
+}
+
+// Bare returns a body and its signature alone, so that unsigned padding around them is not passed on.
+func Bare(signed *pb.Signed) *pb.Signed {
+	return &pb.Signed{Body: signed.GetBody(), Sig: signed.GetSig()}
+}

@@ -1,0 +1,78 @@
+// Package record is what the signed records of packages messages and wire share:
+// how one is signed and opened, and the faults that it can have.
+package record
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+)
+
+// MaxSmallBytes bounds a record that holds no list.
+const MaxSmallBytes = 512
+
+// Kind is a kind of record. Its prefix keeps a signature from passing as another kind's.
+type Kind string
+
+// The kinds that are signed.
+const (
+	TopicAdvert  Kind = "topic-advert"
+	NodeAdvert   Kind = "node-advert"
+	EngineAdvert Kind = "engine-advert"
+	Run          Kind = "run"
+	Message      Kind = "engine-message"
+	P2P          Kind = "p2p-message"
+	Subscribe    Kind = "subscribe"
+	Unsubscribe  Kind = "unsubscribe"
+	Receipt      Kind = "receipt"
+)
+
+// Prefixed returns the bytes that a signature over body covers.
+func (k Kind) Prefixed(body []byte) []byte {
+	return append([]byte("hearsay/1/"+k+"\x00"), body...)
+}
+
+// Sign encodes body and signs it.
+func (k Kind) Sign(key identity.Key, body proto.Message) *pb.Signed {
+	raw := pb.Marshal(body)
+	sig := key.Sign(k.Prefixed(raw))
+	return &pb.Signed{Body: raw, Sig: sig[:]}
+}
+
+// Open decodes a signed record's body, which Verify then checks against the signer it names.
+func (k Kind) Open(signed *pb.Signed, limit int, body proto.Message) error {
+	if len(signed.GetBody()) > limit {
+		return fmt.Errorf("%w: %s of %d bytes, and the limit is %d", ErrTooLarge, k, len(signed.GetBody()), limit)
+	}
+	return k.Unmarshal(signed.GetBody(), body)
+}
+
+// Decode is Open for a record that is not wrapped in another.
+func (k Kind) Decode(raw []byte, limit int, signed *pb.Signed, body proto.Message) error {
+	if len(raw) > limit {
+		return fmt.Errorf("%w: %s of %d bytes, and the limit is %d", ErrTooLarge, k, len(raw), limit)
+	}
+	if err := k.Unmarshal(raw, signed); err != nil {
+		return err
+	}
+	return k.Unmarshal(signed.Body, body)
+}
+
+// Unmarshal decodes raw, and names the kind if it cannot.
+func (k Kind) Unmarshal(raw []byte, into proto.Message) error {
+	if err := pb.Unmarshal(raw, into); err != nil {
+		return Malformed("%s: %v", k, err)
+	}
+	return nil
+}
+
+// Verify checks the signature of signer over body.
+func (k Kind) Verify(signer identity.PublicKey, body, sig []byte) error {
+	if len(sig) != len(identity.Signature{}) || !signer.Verify(k.Prefixed(body), identity.Signature(sig)) {
+		return fmt.Errorf("%w on %s", ErrBadSignature, k)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Advert is a signed *messages.TopicAdvert, *messages.EngineAdvert or *NodeAdvert.
+type Advert interface {
+	// Bytes returns the advert as it was signed, or nil if it has not been.
+	Bytes() []byte
+}
+
+// ParseAdvert verifies an advert if fresh says that it is news, and otherwise returns nil.
+// A nil fresh takes every advert for news.
+func ParseAdvert(raw []byte, fresh func(Advert) bool) (Advert, error) {
+	advert, verify, err := decodeAdvert(raw)
+	if err == nil && fresh != nil && !fresh(advert) || errors.Is(err, messages.ErrLaterVersion) {
+		return nil, nil
+	}
+	if err == nil {
+		err = verify()
+	}
+	if err != nil {
+		return nil, Misbehaved(err)
+	}
+	return advert, nil
+}
+
+// LoadAdvert decodes an advert that was verified before it was stored, and does not verify it again.
+func LoadAdvert(raw []byte) (Advert, error) {
+	advert, _, err := decodeAdvert(raw)
+	if err != nil {
+		return nil, err
+	}
+	return advert, nil
+}
+
+// AsSigned returns what a local advert's signature says, whatever has become of its fields since. Nil gives nil.
+func AsSigned(advert *messages.TopicAdvert) (*messages.TopicAdvert, error) {
+	if advert == nil {
+		return nil, nil
+	}
+	if advert.Bytes() == nil {
+		return nil, fmt.Errorf("%w: the advert is not signed; call its Sign with the topic's key", messages.ErrBadSignature)
+	}
+	return messages.ParseTopicAdvert(advert.Bytes())
+}
+
+func decodeAdvert(raw []byte) (advert Advert, verify func() error, err error) {
+	outer, err := record.OpenAdvert(raw)
+	if err != nil {
+		return nil, nil, err
+	}
+	switch k := outer.Kind.(type) {
+	case *pb.Advert_Topic:
+		a, err := codec.LoadTopicAdvert(k.Topic)
+		return a, func() error { return codec.VerifyTopicAdvert(a, k.Topic) }, err
+	case *pb.Advert_Engine:
+		a, err := codec.LoadEngineAdvert(k.Engine)
+		return a, func() error { return codec.VerifyEngineAdvert(a, k.Engine) }, err
+	}
+	signed := record.Bare(outer.GetNode())
+	a, err := decodeNodeAdvert(signed)
+	return a, func() error { return record.NodeAdvert.Verify(identity.PublicKey(a.Node), signed.Body, signed.Sig) }, err
+}

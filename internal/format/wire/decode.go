@@ -1,0 +1,286 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/messages"
+)
+
+func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
+	switch k := p.Kind.(type) {
+	case *pb.Frame_Entry:
+		return d.entry(k.Entry)
+	case *pb.Frame_Hello:
+		d.require(false, "a second Hello")
+	case *pb.Frame_Ping:
+		return &Ping{Synced: k.Ping.Synced}
+	case *pb.Frame_Subscribe:
+		s, err := ParseSubscribe(k.Subscribe, r.engine)
+		d.check(err)
+		d.require(err == nil && s.To == r.Self, "a Subscribe meant for another node")
+		return s
+	case *pb.Frame_Unsubscribe:
+		u, err := ParseUnsubscribe(k.Unsubscribe, r.engine)
+		d.check(err)
+		d.require(err == nil && u.To == r.Self, "an Unsubscribe meant for another node")
+		return u
+	case *pb.Frame_SubscribeAck:
+		d.require(len(k.SubscribeAck.Refusal) <= MaxRefusal, "a refusal is too long")
+		return &SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: k.SubscribeAck.Refusal}
+	case *pb.Frame_UnsubscribeAck:
+		return &UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
+	case *pb.Frame_Heads:
+		d.require(len(k.Heads.Refusal) <= MaxRefusal, "a refusal is too long")
+		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.heads(k.Heads.Heads), Ahead: d.heads(k.Heads.Ahead), Refusal: k.Heads.Refusal}
+	case *pb.Frame_Cut:
+		return d.cut(k.Cut)
+	case *pb.Frame_Fork:
+		fork, err := messages.ParseFork(k.Fork)
+		d.check(err)
+		return fork
+	case *pb.Frame_Keep:
+		return &Keep{d.Topic(k.Keep.Topic)}
+	case *pb.Frame_Kept:
+		return &Kept{d.Topic(k.Kept.Topic), k.Kept.First, k.Kept.Last}
+	case *pb.Frame_Advert:
+		advert, err := ParseAdvert(k.Advert, r.Fresh)
+		if d.check(err); advert != nil {
+			return advert
+		}
+	case *pb.Frame_Offer:
+		offer := &Offer{Last: k.Offer.Last}
+		for raw := range slices.Chunk(d.list(k.Offer.Listings, 24), 24) {
+			offer.Listings = append(offer.Listings, Listing{AdvertKey(raw), binary.BigEndian.Uint64(raw[16:])})
+		}
+		return offer
+	case *pb.Frame_Want:
+		want := &Want{Sync: k.Want.Sync}
+		for raw := range slices.Chunk(d.list(k.Want.Keys, 16), 16) {
+			want.Keys = append(want.Keys, AdvertKey(raw))
+		}
+		return want
+	case *pb.Frame_Digest:
+		return &Digest{k.Digest.Sum}
+	case *pb.Frame_Routed:
+		return r.routed(d, k.Routed)
+	}
+	if r.version < 2 {
+		return &Ping{}
+	}
+	switch k := p.Kind.(type) {
+	case *pb.Frame_Slice:
+		return d.slice(k.Slice)
+	case *pb.Frame_Received:
+		return new(decodeReceived(k.Received))
+	}
+	return &Ping{}
+}
+
+func (d *Decoder) slice(p *pb.Slice) *Slice {
+	d.require(p.Size <= MaxFrame && len(p.Head) <= MaxHello, "a slice's body or head is too large")
+	d.require(len(p.Key) == 0 || len(p.Key) == len(PartKey{}), "a slice's key is not 16 bytes")
+	s := &Slice{Bundle: p.Bundle, Data: p.Data, Size: int(p.Size), Head: p.Head, Deflated: p.Deflated, Key: partKey(p.Key), Offset: int(min(p.Offset, MaxFrame))}
+	if len(p.Topic) > 0 {
+		s.Topic = d.Topic(p.Topic)
+	}
+	return s
+}
+
+// partKey takes a key of another size for one that names nothing.
+func partKey(raw []byte) PartKey {
+	if len(raw) != len(PartKey{}) {
+		return PartKey{}
+	}
+	return PartKey(raw)
+}
+
+func decodePart(p *pb.Part) Part {
+	return Part{partKey(p.GetKey()), int(min(p.GetLength(), MaxFrame)), partKey(p.GetSum())}
+}
+
+func decodeReceived(p *pb.Received) Received {
+	return Received{p.GetBytes(), int64(min(p.GetClock(), 1<<52)) * int64(time.Microsecond)}
+}
+
+// ParseEntry verifies a run that came in fragments, and the advert that came with the last.
+func ParseEntry(run []byte, last *Fragment) (*Entry, error) {
+	var d Decoder
+	entry := d.entry(&pb.Entry{Run: run, Age: uint64(last.Age), Advert: last.Advert})
+	return entry, d.Err
+}
+
+func (d *Decoder) unmarshal(raw []byte, into proto.Message) {
+	if err := pb.Unmarshal(raw, into); err != nil {
+		d.check(fmt.Errorf("%w: %w", messages.ErrMalformed, err))
+	}
+}
+
+func (d *Decoder) request(ack *pb.Ack) messages.TopicRequest {
+	return messages.TopicRequest{Topic: d.Topic(ack.Topic)}
+}
+
+func (d *Decoder) heads(list []*pb.Ref) (refs []messages.Ref) {
+	d.require(len(list) <= messages.MaxPublishers, "more heads than publishers")
+	for _, ref := range list {
+		refs = append(refs, d.Ref(ref))
+	}
+	return refs
+}
+
+func (d *Decoder) list(raw []byte, size int) []byte {
+	if d.require(len(raw)%size == 0 && len(raw)/size <= MaxListings, "a list of adverts has the wrong length"); d.Err != nil {
+		return nil
+	}
+	return raw
+}
+
+func age(nanos uint64) int64 { return int64(min(nanos, 1<<61)) }
+
+func (d *Decoder) entry(p *pb.Entry) *Entry {
+	if d.Err != nil {
+		return nil
+	}
+	run, err := messages.ParseRun(p.Run)
+	if err != nil {
+		d.check(err)
+		return nil
+	}
+	return &Entry{Run: run, Age: age(p.Age), Advert: d.advert(p.Advert, run.Topic, run.Publisher())}
+}
+
+func (d *Decoder) advert(raw []byte, topic identity.Topic, publisher identity.Engine) *messages.TopicAdvert {
+	if len(raw) == 0 {
+		return nil
+	}
+	advert, err := messages.ParseTopicAdvert(raw)
+	d.check(err)
+	d.require(err == nil && advert.Topic == topic && advert.Publisher == publisher, "an advert is for another topic or publisher")
+	return advert
+}
+
+func (d *Decoder) cut(p *pb.Cut) *Cut {
+	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: age(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten, PublisherOffline: p.PublisherOffline}
+	d.require(len(p.Marks) <= messages.MaxPublishers && p.Forgotten < 1<<62, "a cut is too large")
+	seen := make(map[identity.Engine]bool)
+	for _, mark := range p.Marks {
+		m := d.Mark(mark)
+		if d.require(!seen[m.Head.Publisher], "a cut names a publisher twice"); d.Err != nil {
+			break
+		}
+		seen[m.Head.Publisher] = true
+		d.check(m.Head.Verify(cut.Topic))
+		m.Advert = d.advert(mark.Advert, cut.Topic, m.Head.Publisher)
+		d.require(m.Advert != nil || !cut.Topic.Owned, "a mark on an owned topic has no advert")
+		cut.Marks = append(cut.Marks, m)
+	}
+	return cut
+}
+
+func (r *Parser) routed(d *Decoder, p *pb.Routed) Frame {
+	if d.require(len(p.Path) >= 2 && len(p.Path) <= MaxHops, "a path is too short or too long"); d.Err != nil {
+		return nil
+	}
+	routed := &Routed{}
+	// Every hop checks the whole path, so that none passes on what the next would blame it for.
+	seen := make(map[identity.Node]bool, len(p.Path))
+	for _, raw := range p.Path {
+		node := identity.Node(d.Key(raw))
+		d.require(!seen[node], "a path loops")
+		seen[node], routed.Path = true, append(routed.Path, node)
+	}
+	at := slices.Index(routed.Path, r.Self)
+	d.require(at > 0 && routed.Path[at-1] == r.Peer, "a frame strayed from its path")
+	if d.Err != nil {
+		return nil
+	}
+	passing := at < len(routed.Path)-1
+	var inner Decoder
+	switch k := p.Kind.(type) {
+	case *pb.Routed_P2P:
+		m, err := messages.ParseP2PMessage(k.P2P)
+		d.check(err)
+		d.require(err == nil && m.Src == routed.Path[0] && m.Dst == routed.Path[len(routed.Path)-1], "a P2PMessage is on the wrong path")
+		routed.Body = m
+	case *pb.Routed_Fetch:
+		if routed.Body = (Sealed{Bytes: k.Fetch}); !passing {
+			routed.Body = inner.fetch(k.Fetch)
+		}
+	case *pb.Routed_Page:
+		if routed.Body = (Sealed{Page: true, Bytes: k.Page}); !passing {
+			routed.Body = inner.page(k.Page, routed.Path[0])
+		}
+	default:
+		return &Ping{}
+	}
+	if inner.Err != nil && at > 1 {
+		// The neighbour only passed it on, and must not be disconnected for that.
+		return &Refused{Err: inner.Err, Bytes: len(p.GetPage())}
+	}
+	d.check(inner.Err)
+	return routed
+}
+
+// Refused stands for a frame that cannot be used, through no fault of the
+// neighbour: it came from beyond it, or is from a later version.
+type Refused struct {
+	Err error
+	// Bytes is the size of what was verified in vain.
+	Bytes int
+}
+
+// fetch returns a *Fetch, or the *ReceiptRequest that it carries.
+func (d *Decoder) fetch(raw []byte) any {
+	var p pb.Fetch
+	d.unmarshal(raw, &p)
+	if p.ReceiptRequest != nil {
+		return d.receiptRequest(p.ReceiptRequest)
+	}
+	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
+	fetch := &Fetch{
+		Topic: d.Topic(p.Topic), ID: p.Id, Probe: p.Probe,
+		MaxBytes: int(min(p.MaxBytes, MaxFrame)), Open: p.Open && p.Probe, Horizon: p.Horizon, Forgotten: p.Forgotten,
+		Transfer: p.Transfer && !p.Probe, Received: decodeReceived(p.Received), Part: decodePart(p.Part),
+	}
+	for _, r := range p.Ranges {
+		fetch.Ranges = append(fetch.Ranges, Range{d.Key(r.Publisher), r.After, r.Until, r.Time})
+	}
+	return fetch
+}
+
+// page returns a *Page, or the *Receipt that it carries.
+func (d *Decoder) page(raw []byte, from identity.Node) any {
+	var p pb.Page
+	d.unmarshal(raw, &p)
+	if len(p.Receipt) > 0 {
+		receipt, err := ParseReceipt(p.Receipt)
+		d.check(err)
+		d.require(err == nil && receipt.Node == from, "a receipt is another node's")
+		return receipt
+	}
+	d.require(len(p.Entries) <= MaxPageEntries, "a page has too many entries")
+	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id, Offset: p.Offset, More: p.More}
+	if f := p.Fragment; f != nil {
+		page.Fragment = &Fragment{
+			Key: partKey(f.Key), Size: int(min(f.Size, MaxFrame)), Offset: int(min(f.Offset, MaxFrame)), Data: f.Data, Age: age(f.Age), Advert: f.Advert,
+		}
+	}
+	for _, e := range p.Entries {
+		entry := d.entry(e)
+		if d.require(entry != nil && entry.Run.Topic == page.Topic, "a page holds a run of another topic"); d.Err != nil {
+			return nil
+		}
+		page.Entries = append(page.Entries, entry)
+	}
+	if p.Cut != nil {
+		page.Cut = d.cut(p.Cut)
+		d.require(page.Cut.Topic == page.Topic, "a page holds a cut of another topic")
+	}
+	return page
+}

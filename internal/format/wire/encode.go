@@ -1,0 +1,188 @@
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// firstField is the tag of Frame.entry, and also of Entry.run.
+const firstField = 1<<3 | byte(protowire.BytesType)
+
+// Encoded is a frame as it stands on a stream, length included: Head, and then Body.
+// The Body of an Entry is its run, which is not copied, and is the same each time that it is sent.
+type Encoded struct{ Head, Body []byte }
+
+// Len returns the frame's size on the stream.
+func (e Encoded) Len() int { return len(e.Head) + len(e.Body) }
+
+// Encode encodes a frame of the PubSub engine with key.
+func Encode(frame Frame, key identity.Key) Encoded {
+	entry, ok := frame.(*Entry)
+	if !ok {
+		body := pb.Marshal(encode(frame, key))
+		return Encoded{binary.AppendUvarint(nil, uint64(len(body))), body}
+	}
+	run := entry.Run.Bytes()
+	rest := pb.Marshal(&pb.Entry{Age: uint64(entry.Age), Advert: advertBytes(entry.Advert)})
+	size := len(rest) + 1 + protowire.SizeBytes(len(run))
+	head := binary.AppendUvarint(make([]byte, 0, len(rest)+16), uint64(1+protowire.SizeBytes(size)))
+	head = append(binary.AppendUvarint(append(head, firstField), uint64(size)), rest...)
+	return Encoded{binary.AppendUvarint(append(head, firstField), uint64(len(run))), run}
+}
+
+func encode(frame Frame, key identity.Key) *pb.Frame {
+	var p pb.Frame
+	switch f := frame.(type) {
+	case *Hello:
+		hello := &pb.Hello{Version: f.Version, Engine: f.Engine.Bytes()}
+		for _, part := range f.Parts {
+			hello.Parts = append(hello.Parts, encodePart(part))
+		}
+		p.Kind = &pb.Frame_Hello{Hello: hello}
+	case *Slice:
+		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: keyBytes(f.Key), Offset: uint32(f.Offset)}
+		if !f.Topic.IsZero() {
+			slice.Topic = f.Topic.Bytes()
+		}
+		p.Kind = &pb.Frame_Slice{Slice: slice}
+	case *Received:
+		p.Kind = &pb.Frame_Received{Received: encodeReceived(*f)}
+	case *Ping:
+		p.Kind = &pb.Frame_Ping{Ping: &pb.Ping{Synced: f.Synced}}
+	case *Subscribe:
+		p.Kind = &pb.Frame_Subscribe{Subscribe: f.Sign(key)}
+	case *SubscribeAck:
+		p.Kind = &pb.Frame_SubscribeAck{SubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID, Refusal: f.Refusal}}
+	case *Unsubscribe:
+		p.Kind = &pb.Frame_Unsubscribe{Unsubscribe: f.Sign(key)}
+	case *UnsubscribeAck:
+		p.Kind = &pb.Frame_UnsubscribeAck{UnsubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID}}
+	case *Heads:
+		p.Kind = &pb.Frame_Heads{Heads: &pb.Heads{Topic: f.Topic.Bytes(), Heads: encodeRefs(f.Heads), Ahead: encodeRefs(f.Ahead), Refusal: f.Refusal}}
+	case *Cut:
+		p.Kind = &pb.Frame_Cut{Cut: encodeCut(f)}
+	case *messages.Fork:
+		p.Kind = &pb.Frame_Fork{Fork: f.Bytes()}
+	case *Keep:
+		p.Kind = &pb.Frame_Keep{Keep: &pb.Keep{Topic: f.Topic.Bytes()}}
+	case *Kept:
+		p.Kind = &pb.Frame_Kept{Kept: &pb.Kept{Topic: f.Topic.Bytes(), First: f.First, Last: f.Last}}
+	case *Offer:
+		var listings []byte
+		for _, listing := range f.Listings {
+			listings = binary.BigEndian.AppendUint64(append(listings, listing.Key[:]...), listing.Rank)
+		}
+		p.Kind = &pb.Frame_Offer{Offer: &pb.Offer{Listings: listings, Last: f.Last}}
+	case *Want:
+		var keys []byte
+		for _, key := range f.Keys {
+			keys = append(keys, key[:]...)
+		}
+		p.Kind = &pb.Frame_Want{Want: &pb.Want{Keys: keys, Sync: f.Sync}}
+	case *Digest:
+		p.Kind = &pb.Frame_Digest{Digest: &pb.Digest{Sum: f.Sum}}
+	case *Routed:
+		p.Kind = &pb.Frame_Routed{Routed: encodeRouted(f)}
+	case *messages.TopicAdvert, *NodeAdvert, *messages.EngineAdvert:
+		p.Kind = &pb.Frame_Advert{Advert: f.(Advert).Bytes()}
+	default:
+		panic(fmt.Sprintf("wire: %T is no frame", frame))
+	}
+	return &p
+}
+
+func encodeRefs(refs []messages.Ref) (list []*pb.Ref) {
+	for _, ref := range refs {
+		list = append(list, RefProto(ref))
+	}
+	return list
+}
+
+func encodePart(part Part) *pb.Part {
+	if part.Length == 0 {
+		return nil
+	}
+	return &pb.Part{Key: part.Key[:], Length: uint32(part.Length), Sum: keyBytes(part.Sum)}
+}
+
+func keyBytes(key PartKey) []byte {
+	if key == (PartKey{}) {
+		return nil
+	}
+	return key[:]
+}
+
+func encodeReceived(r Received) *pb.Received {
+	if r == (Received{}) {
+		return nil
+	}
+	return &pb.Received{Bytes: r.Bytes, Clock: uint64(r.Clock / int64(time.Microsecond))}
+}
+
+func advertBytes(advert *messages.TopicAdvert) []byte {
+	if advert == nil {
+		return nil
+	}
+	return advert.Bytes()
+}
+
+func encodeCut(cut *Cut) *pb.Cut {
+	if cut == nil {
+		return nil
+	}
+	p := &pb.Cut{Topic: cut.Topic.Bytes(), Id: cut.ID, Cause: cut.Cause, Age: uint64(cut.Age), Horizon: cut.Horizon, Forgotten: cut.Forgotten, PublisherOffline: cut.PublisherOffline}
+	for _, m := range cut.Marks {
+		mark := MarkProto(m)
+		if cut.Topic.Owned {
+			mark.Advert = advertBytes(m.Advert)
+		}
+		p.Marks = append(p.Marks, mark)
+	}
+	return p
+}
+
+func encodeRouted(routed *Routed) *pb.Routed {
+	var p pb.Routed
+	for i := range routed.Path {
+		p.Path = append(p.Path, routed.Path[i][:])
+	}
+	switch body := routed.Body.(type) {
+	case *messages.P2PMessage:
+		p.Kind = &pb.Routed_P2P{P2P: body.Bytes()}
+	case *Fetch:
+		fetch := &pb.Fetch{
+			Topic: body.Topic.Bytes(), Id: body.ID, Probe: body.Probe,
+			MaxBytes: uint32(body.MaxBytes), Open: body.Open, Horizon: body.Horizon, Forgotten: body.Forgotten,
+			Transfer: body.Transfer, Received: encodeReceived(body.Received), Part: encodePart(body.Part),
+		}
+		for _, r := range body.Ranges {
+			fetch.Ranges = append(fetch.Ranges, &pb.Fetch_Range{Publisher: r.Publisher[:], After: r.After, Until: r.Until, Time: r.Time})
+		}
+		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(fetch)}
+	case *Page:
+		page := &pb.Page{Topic: body.Topic.Bytes(), Id: body.ID, Cut: encodeCut(body.Cut), Offset: body.Offset, More: body.More}
+		if f := body.Fragment; f != nil {
+			page.Fragment = &pb.Fragment{Key: f.Key[:], Size: uint32(f.Size), Offset: uint32(f.Offset), Data: f.Data, Age: uint64(f.Age), Advert: f.Advert}
+		}
+		for _, e := range body.Entries {
+			page.Entries = append(page.Entries, &pb.Entry{Run: e.Run.Bytes(), Age: uint64(e.Age), Advert: advertBytes(e.Advert)})
+		}
+		p.Kind = &pb.Routed_Page{Page: pb.Marshal(page)}
+	case *ReceiptRequest:
+		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(&pb.Fetch{ReceiptRequest: body.proto()})}
+	case *Receipt:
+		p.Kind = &pb.Routed_Page{Page: pb.Marshal(&pb.Page{Receipt: body.Bytes()})}
+	case Sealed:
+		if p.Kind = (&pb.Routed_Fetch{Fetch: body.Bytes}); body.Page {
+			p.Kind = &pb.Routed_Page{Page: body.Bytes}
+		}
+	}
+	return &p
+}

@@ -1,0 +1,139 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
+)
+
+// The limits of a NodeAdvert.
+const (
+	// MaxAddresses is the most addresses in a NodeAdvert.
+	MaxAddresses = 32
+	// MaxAddressBytes is the longest address in a NodeAdvert.
+	MaxAddressBytes = 512
+	// MaxLinks is the most neighbours of one node.
+	MaxLinks = 256
+	// MaxTopics is the most topics that a NodeAdvert follows, and the most that it holds.
+	MaxTopics = 8192
+	// MaxNameBytes is the longest name of a node.
+	MaxNameBytes = 64
+
+	maxNodeAdvertBytes = 192 << 10
+)
+
+// TopicKey is a topic's short form in a NodeAdvert. Two topics that share one
+// cost a few idle links and nothing else.
+type TopicKey uint64
+
+// KeyOf returns the first eight bytes of topic's key.
+func KeyOf(topic identity.Topic) TopicKey { return TopicKey(binary.BigEndian.Uint64(topic.Key[:])) }
+
+// NodeAdvert says where a node listens, whom it reaches and what it carries.
+// Together, the nodes' adverts are the map from which each works out its routes.
+type NodeAdvert struct {
+	Node      identity.Node
+	Addresses []string
+	Version   uint64
+	Created   time.Time
+	// Links are the neighbours that answer, in ascending order.
+	Links []identity.Node
+	// Follows and Holds are the topics that it wants events of and has events of, in ascending order.
+	Follows, Holds []TopicKey
+	// Busy says that the node cannot store, so routes should avoid it.
+	Busy bool
+	// Epoch is new at each start. A P2PMessage names it, so none can be replayed after a restart.
+	Epoch uint64
+	// Protocol is the newest version that the node speaks, or 0 for version 1.
+	Protocol uint32
+	// Name is a label for people, which proves nothing.
+	Name string
+	// Publisher is the node's PubSub engine, if that engine's own advert agrees.
+	Publisher identity.Engine
+	// Temporary says that the node will not return once it has gone.
+	Temporary bool
+	// Stores says that it keeps the topics that it follows on disk, and gives receipts.
+	Stores bool
+	Sig    identity.Signature
+
+	raw []byte
+}
+
+// Sign checks the advert and signs it as the node that holds key.
+func (a *NodeAdvert) Sign(key identity.Key) error {
+	a.Node = key.Node()
+	if err := a.check(); err != nil {
+		return err
+	}
+	body := &pb.NodeAdvert{
+		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
+		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
+		Name: a.Name, Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores,
+	}
+	for i := range a.Links {
+		body.Links = append(body.Links, a.Links[i][:])
+	}
+	signed := record.NodeAdvert.Sign(key, body)
+	a.Sig = identity.Signature(signed.Sig)
+	a.raw = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}})
+	return nil
+}
+
+// Bytes implements Advert.
+func (a *NodeAdvert) Bytes() []byte { return a.raw }
+
+func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
+	var body pb.NodeAdvert
+	if err := record.NodeAdvert.Open(signed, maxNodeAdvertBytes, &body); err != nil {
+		return nil, err
+	}
+	var d Decoder
+	a := &NodeAdvert{
+		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
+		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
+		Name: body.Name, Publisher: d.OptionalKey(body.Publisher), Temporary: body.Temporary, Stores: body.Stores,
+		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
+	}
+	for _, link := range body.Links {
+		a.Links = append(a.Links, d.Key(link))
+	}
+	if d.Err != nil {
+		return nil, d.Err
+	}
+	return a, a.check()
+}
+
+func (a *NodeAdvert) check() error {
+	switch {
+	case len(a.Addresses) > MaxAddresses:
+		return record.Malformed("%d addresses, and the limit is %d", len(a.Addresses), MaxAddresses)
+	case len(a.Name) > MaxNameBytes || !record.IsText(a.Name):
+		return record.Malformed("name %.80q is too long or not text", a.Name)
+	case len(a.Links) > MaxLinks:
+		return record.Malformed("%d links, and the limit is %d", len(a.Links), MaxLinks)
+	case max(len(a.Follows), len(a.Holds)) > MaxTopics:
+		return record.Malformed("more than %d topics", MaxTopics)
+	case !slices.IsSorted(a.Follows) || !slices.IsSorted(a.Holds) ||
+		!slices.IsSortedFunc(a.Links, func(x, y identity.Node) int { return bytes.Compare(x[:], y[:]) }):
+		return record.Malformed("links or topics out of order")
+	}
+	for _, addr := range a.Addresses {
+		if len(addr) > MaxAddressBytes || !record.IsText(addr) {
+			return record.Malformed("address %.80q is too long or not text", addr)
+		}
+	}
+	return nil
+}
+
+func convert[To, From ~uint64](from []From) []To {
+	to := make([]To, len(from))
+	for i, v := range from {
+		to[i] = To(v)
+	}
+	return to
+}

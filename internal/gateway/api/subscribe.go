@@ -1,0 +1,168 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/text/units"
+	"github.com/hearsay/hearsay/messages"
+	"github.com/hearsay/hearsay/router"
+)
+
+const (
+	maxUnacked = 1 << 16
+	// A durable reader that is alone may run far ahead. What a member of a group
+	// holds, no other can work on, and a replier works on one request at a time.
+	durableWindow = 4096
+	groupWindow   = 32
+)
+
+// HandoverWait is how long a durable reader may take to notice that its client has gone.
+const HandoverWait = time.Second
+
+func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
+	o := router.SubscribeOptions{
+		Name: c.text("name"), Tags: c.query["tag"], SkipOwn: c.flag("skip_own"), Durable: c.text("durable"), Group: c.text("group"),
+		MaxEvents: int(c.number("max_events", 1, math.MaxInt32)), MaxBytes: c.size("max_bytes"), Overflow: router.Overflow(c.text("overflow")),
+		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)), Observer: c.flag("observer"),
+		Start: parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) }),
+	}
+	for _, text := range c.query["publisher"] {
+		publisher, err := identity.ParseEngine(text)
+		if err != nil {
+			c.fail("publisher: %v", err)
+		}
+		o.Publishers = append(o.Publishers, publisher)
+	}
+	// A generated client sends each parameter's default, so that must count as leaving it out.
+	fromElsewhere := o.Start != messages.Start{}
+	o.Start.After = parsed(c, "after", messages.ParsePosition)
+	switch {
+	case fromElsewhere && c.query.Has("after"):
+		c.fail("from and after both say where to start; give one")
+	case c.query.Has("durable") && o.Durable == "", c.query.Has("group") && o.Group == "":
+		c.fail("the name of a durable reader or a group is empty; give one, or leave out the parameter")
+	}
+	return o
+}
+
+func (s *Server) subscribe(c *call) (any, error) {
+	now := time.Now()
+	topics, options := c.query["topic"], c.subscribeOptions(now)
+	if len(topics) == 0 && len(options.Tags)+len(options.Publishers) > 0 {
+		topics = []string{">"}
+	}
+	format := cmp.Or(c.choice("format", "ndjson", "sse", "frames"), formatOf(c.r.Header.Get("Accept"), "sse", "frames"), "ndjson")
+	wait := HandoverWait
+	if c.query.Has("wait") {
+		wait = parsed(c, "wait", units.ParseDuration)
+	}
+	st := &stream{count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
+	if replies := c.flag("replies"); replies || st.shared {
+		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
+		st.unacked = newUnacked(options.MaxUnacked)
+	} else if options.Durable != "" {
+		options.MaxUnacked = cmp.Or(options.MaxUnacked, durableWindow)
+		st.unacked = newUnacked(options.MaxUnacked)
+	}
+	if err := cmp.Or(c.err, resume(c.r.Header.Get("Last-Event-ID"), topics, &options)); err != nil {
+		return nil, err
+	}
+
+	id := rand.Text()
+	if err := s.addStream(id, st); err != nil {
+		return nil, err
+	}
+	defer s.removeStream(id)
+	var sub *hearsay.Subscription
+	err := awaitHandover(c.ctx(), wait, func() (err error) {
+		sub, err = s.node.Router().Subscribe(c.ctx(), topics, options)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer sub.Close()
+
+	switch format {
+	case "sse":
+		st.encoder = &sseEncoder{firstID: firstID(topics, &options, now), resumable: resumable(topics, &options)}
+	case "frames":
+		st.encoder = frameEncoder{}
+	default:
+		st.encoder = &ndjsonEncoder{}
+	}
+	if wantsHeartbeat(c.r, format) {
+		st.beatEvery = heartbeatEvery
+	}
+	c.w.Header().Set("Content-Type", mediaTypes[format])
+	c.w.Header().Set("X-Accel-Buffering", "no") // or a proxy holds events back
+	s.mu.Lock()
+	st.w, st.sub = c.w, sub
+	s.mu.Unlock()
+	st.run(c.ctx(), &Subscribed{ID: id, Name: sub.Name()})
+	return nil, nil
+}
+
+// awaitHandover retries while a durable reader or a topic is in use, since a client that has
+// just exited or crashed is noticed a moment later.
+func awaitHandover(ctx context.Context, wait time.Duration, try func() error) error {
+	deadline := time.Now().Add(wait)
+	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		err := try()
+		if inUse := errors.Is(err, hearsay.ErrDurableInUse) || errors.Is(err, hearsay.ErrInUse); !inUse || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-time.After(min(pause, time.Until(deadline))):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (s *Server) addStream(id string, st *stream) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.streams) >= s.options.MaxSubscriptions {
+		return s.refuseSubscription()
+	}
+	s.streams[id] = st
+	return nil
+}
+
+// streamOf returns the open stream that a call names.
+func (s *Server) streamOf(c *call) (*stream, error) {
+	id := c.required("subscription")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch st := s.streams[id]; {
+	case c.err != nil:
+		return nil, c.err
+	case st == nil || st.sub == nil:
+		return nil, refuse(http.StatusNotFound, "unknown_subscription", "the subscription %.40q is not open; keep its stream open while you use it", id)
+	default:
+		return st, nil
+	}
+}
+
+func (s *Server) subscriptionStats(c *call) (any, error) {
+	st, err := s.streamOf(c)
+	if err != nil {
+		return nil, err
+	}
+	return st.sub.Stats(), nil
+}
+
+func (s *Server) removeStream(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.streams, id)
+}

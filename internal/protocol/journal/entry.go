@@ -1,0 +1,108 @@
+package journal
+
+import (
+	"fmt"
+	"hash/crc32"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Kind says what an Entry is.
+type Kind uint8
+
+// The kinds of entry.
+const (
+	// Events is a run, or the part of one that the log lacked. It has one span.
+	Events Kind = iota
+	// Gap is events that were given up, all at once so that the log stays closed under causality.
+	Gap
+	// Fork is the proof of one. It has no span.
+	Fork
+)
+
+// spanOverhead is what retention charges for a span's bookkeeping, beside the run's bytes.
+const spanOverhead = 256
+
+// Span is one publisher's events from From to To.Seq.
+type Span struct {
+	From uint64
+	To   wire.Mark
+}
+
+// Publisher returns whose events they are.
+func (s *Span) Publisher() identity.Engine { return s.To.Head.Publisher }
+
+// Len returns how many they are.
+func (s *Span) Len() uint64 { return s.To.Seq + 1 - s.From }
+
+// Entry is one place in a log.
+type Entry struct {
+	Pos   uint64
+	Kind  Kind
+	Spans []Span
+	// Born is the latest that the events can have been published, by this node's clock.
+	Born int64
+	Size int64
+	// Offset and Count are the log's totals of bytes and events up to and including this entry.
+	Offset int64
+	Count  uint64
+
+	// A Gap has a reason, and may also cover Forgotten events, no later than Horizon, of unnamed publishers.
+	Reason    messages.GapReason
+	Horizon   int64
+	Forgotten uint64
+
+	run      *messages.Run
+	fork     *messages.Fork
+	checksum uint32
+}
+
+// Len returns the number of events that the entry holds or stands for.
+func (e *Entry) Len() uint64 {
+	count := e.Forgotten
+	for i := range e.Spans {
+		count += e.Spans[i].Len()
+	}
+	return count
+}
+
+func checksum(body []byte) uint32 { return crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)) }
+
+func (e *Entry) marshal() []byte {
+	p := &pb.StoredEntry{
+		Kind: uint32(e.Kind), Born: e.Born, Size: e.Size, Offset: e.Offset, Count: e.Count, Checksum: e.checksum,
+		Reason: string(e.Reason), Horizon: e.Horizon, Forgotten: e.Forgotten,
+	}
+	for _, span := range e.Spans {
+		p.Spans = append(p.Spans, &pb.StoredEntry_Span{From: span.From, To: wire.MarkProto(span.To)})
+	}
+	return pb.Marshal(p)
+}
+
+func unmarshalEntry(pos uint64, raw []byte) (*Entry, error) {
+	var p pb.StoredEntry
+	d := wire.Decoder{Err: proto.Unmarshal(raw, &p)}
+	e := &Entry{
+		Pos: pos, Kind: Kind(p.Kind), Born: p.Born, Size: p.Size, Offset: p.Offset, Count: p.Count, checksum: p.Checksum,
+		Reason: messages.GapReason(p.Reason), Horizon: p.Horizon, Forgotten: p.Forgotten,
+	}
+	for _, span := range p.Spans {
+		e.Spans = append(e.Spans, Span{span.From, d.Mark(span.To)})
+	}
+	if d.Err != nil || p.Kind > uint32(Fork) || e.Kind == Events && len(e.Spans) != 1 {
+		return nil, Damaged("log entry %d", pos)
+	}
+	return e, nil
+}
+
+// Damaged returns the error for a stored record that is missing or does not decode.
+func Damaged(what string, args ...any) error {
+	return fmt.Errorf("%w: %s cannot be read; restore the data directory from a backup, or start a new one and let it catch up",
+		engine.ErrDamaged, fmt.Sprintf(what, args...))
+}

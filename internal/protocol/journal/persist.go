@@ -1,0 +1,110 @@
+package journal
+
+import (
+	"encoding/binary"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/wire"
+)
+
+func (l *Log) touch() {
+	if !l.dirty {
+		l.dirty = true
+		l.disk.dirty = append(l.disk.dirty, l)
+	}
+}
+
+func (l *Log) touchChain(c *Chain) {
+	l.touch()
+	if !c.dirty && l.disk.Durable() {
+		c.dirty = true
+		l.dirtyChains = append(l.dirtyChains, c)
+	}
+}
+
+func (l *Log) saveEntry(e *Entry, body []byte) {
+	if !l.disk.Durable() {
+		return
+	}
+	if body != nil {
+		e.checksum = checksum(body)
+		l.disk.Put(l.entryKey(keyBody, e.Pos), body)
+	}
+	l.disk.Put(l.entryKey(keyMeta, e.Pos), e.marshal())
+	for i := range e.Spans {
+		l.disk.Put(l.indexKey(e.Spans[i].Publisher(), e.Spans[i].To.Seq), binary.AppendUvarint(nil, e.Pos))
+	}
+	l.disk.cache(l, e)
+}
+
+// save adds the state that changed, once for a whole commit.
+func (l *Log) save() {
+	l.dirty = false
+	if l.dropped || !l.disk.Durable() {
+		return
+	}
+	for _, c := range l.dirtyChains {
+		if c.dirty = false; l.byPublisher[c.Publisher] == c {
+			l.disk.Put(l.publisherKey(keyChain, c.Publisher), c.marshal())
+		}
+	}
+	l.dirtyChains = nil
+	if l.storedFirst < l.First {
+		l.disk.deleteRange(l.entryKey(keyMeta, l.storedFirst), l.entryKey(keyMeta, l.First))
+		l.disk.deleteRange(l.entryKey(keyBody, l.storedFirst), l.entryKey(keyBody, l.First))
+		l.storedFirst = l.First
+	}
+	l.disk.Put(l.key(keyLog), pb.Marshal(&pb.StoredLog{
+		Topic: l.Topic.Bytes(), First: l.First, End: l.End, Bytes: l.Bytes, Offset: l.Offset, Events: l.Events,
+		Count: l.Count, FloorCount: l.FloorCount, FloorBorn: l.FloorBorn,
+		Horizon: l.Horizon, Forgotten: l.Forgotten, FloorForgotten: l.FloorForgotten, Flags: l.Flags, Needed: l.Needed,
+		Parent: l.Parent, ParentFirst: l.ParentFirst, ParentEnd: l.ParentEnd,
+	}))
+}
+
+// Drop deletes the log. It must not be used again.
+func (l *Log) Drop() {
+	l.dropped, l.tail = true, nil
+	l.disk.Delete(l.key(keyLog))
+	if l.End > 1 || len(l.Chains) > 0 {
+		for _, kind := range []byte{keyChain, keyMeta, keyBody, keyIndex} {
+			l.disk.deleteRange(l.key(kind), after(l.key(kind)))
+		}
+	}
+}
+
+// Load returns the stored logs in order of ID. It reads their state and none of their entries.
+func (d *Disk) Load() (logs []*Log, err error) {
+	err = d.Scan([]byte{keyLog}, func(id, value []byte) error {
+		var p pb.StoredLog
+		decoder := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+		topic := decoder.Topic(p.Topic)
+		if decoder.Err != nil || len(id) != 8 || p.First == 0 || p.First > p.End {
+			return Damaged("the state of log %x", id)
+		}
+		l := d.NewLog(binary.BigEndian.Uint64(id), topic)
+		l.First, l.storedFirst, l.Synced, l.End = p.First, p.First, p.End, p.End
+		l.Bytes, l.Offset, l.Events, l.Flags, l.Needed = p.Bytes, p.Offset, p.Events, p.Flags, p.Needed
+		l.Count, l.SyncedCount, l.FloorCount, l.FloorBorn = p.Count, p.Count, p.FloorCount, p.FloorBorn
+		l.Horizon, l.Forgotten, l.FloorForgotten = p.Horizon, p.Forgotten, p.FloorForgotten
+		l.Parent, l.ParentFirst, l.ParentEnd = p.Parent, p.ParentFirst, p.ParentEnd
+		logs = append(logs, l)
+		return nil
+	})
+	for _, l := range logs {
+		if err != nil {
+			break
+		}
+		err = d.Scan(l.key(keyChain), func(publisher, value []byte) error {
+			c, err := unmarshalChain(publisher, value)
+			if err == nil {
+				c.Moved = l.Synced
+				l.add(c)
+			}
+			return err
+		})
+	}
+	return logs, err
+}

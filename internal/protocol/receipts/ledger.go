@@ -1,0 +1,133 @@
+// Package receipts is a publisher's account of which other nodes have stored its events
+// on one topic, and of when to ask them again. It does no I/O, is not safe for
+// concurrent use, and gives the same answers for the same calls.
+//
+// The publisher asks, and followers only answer. So a follower keeps no state for a
+// publisher, a lost receipt needs no repair, and a publisher sets the rate of its own receipts.
+package receipts
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/wire"
+)
+
+const (
+	// While a follower's receipts bring no news, the wait before it is asked again doubles from firstWait:
+	// to behindWait if it lacks the latest events, and to pastWait if it only started after some that nobody holds.
+	firstWait  = int64(time.Second)
+	behindWait = int64(time.Minute)
+	pastWait   = int64(10 * time.Minute)
+	// maxRanges is how many are remembered for a holder. Forgetting one only makes its events unconfirmed again.
+	maxRanges = 4 * wire.MaxReceiptRanges
+)
+
+// Holder is a node that follows the topic on disk, or did. Only the ledger changes it.
+type Holder struct {
+	Node identity.Node
+	// Top is the last seq that it has got past, and Stored what it has stored.
+	Top    uint64
+	Stored seqs.Set
+	// Follows is what its advert last said.
+	Follows bool
+
+	// It was last asked at askedAt, when the publisher had reached askedFor and its advert had that version.
+	askedAt, wait     int64
+	askedFor, version uint64
+	changed           bool
+}
+
+// Ledger is the holders of one topic. The zero value is empty.
+type Ledger struct {
+	holders []*Holder
+	byNode  map[identity.Node]*Holder
+	// confirmed is what any of them has stored.
+	confirmed seqs.Set
+}
+
+// Holders returns them all. The caller must not change the list.
+func (l *Ledger) Holders() []*Holder { return l.holders }
+
+// Holder returns one, or nil.
+func (l *Ledger) Holder(node identity.Node) *Holder { return l.byNode[node] }
+
+// Add starts the account of a node that has none.
+func (l *Ledger) Add(node identity.Node) *Holder {
+	if l.byNode == nil {
+		l.byNode = map[identity.Node]*Holder{}
+	}
+	h := &Holder{Node: node}
+	l.holders, l.byNode[node] = append(l.holders, h), h
+	return h
+}
+
+// Remove ends a holder's account. What only it had stored is unconfirmed again.
+func (l *Ledger) Remove(h *Holder) {
+	delete(l.byNode, h.Node)
+	l.holders, l.confirmed = slices.DeleteFunc(l.holders, func(other *Holder) bool { return other == h }), nil
+	for _, other := range l.holders {
+		l.confirm(other.Stored)
+	}
+}
+
+func (l *Ledger) confirm(stored seqs.Set) {
+	l.confirmed = l.confirmed.With(stored...).Latest(8 * maxRanges)
+}
+
+// Unconfirmed returns those of events that no holder has stored.
+func (l *Ledger) Unconfirmed(events seqs.Set) seqs.Set { return events.Without(l.confirmed) }
+
+// Take adds a receipt to a holder's account. The publisher has reached top, and nobody can have stored more.
+func (l *Ledger) Take(h *Holder, receipt wire.TopicReceipt, top uint64) {
+	stored := h.Stored.With(receipt.Stored.Within(seqs.Range{First: 1, Last: top})...).Latest(maxRanges)
+	if reached := min(receipt.Top, top); reached > h.Top || !slices.Equal(stored, h.Stored) {
+		h.Top, h.Stored, h.wait, h.changed = max(h.Top, reached), stored, 0, true
+		l.confirm(stored)
+	}
+}
+
+// SetFollows records whether the holder's advert says that it follows.
+func (h *Holder) SetFollows(follows bool) {
+	h.Follows, h.changed = follows, h.changed || follows != h.Follows
+}
+
+// AskAt returns when a follower is next worth asking, which may be never. The publisher has reached
+// top, the follower's advert has that version, and unconfirmed says that nobody holds some events.
+func (h *Holder) AskAt(top, version uint64, unconfirmed bool) int64 {
+	behind := h.Top < top
+	if version != h.version || behind && h.Top >= h.askedFor { // it may have returned, or there is news for it
+		h.wait = 0
+	}
+	switch {
+	case behind:
+		return h.askedAt + min(h.wait, behindWait)
+	case unconfirmed:
+		return h.askedAt + h.wait
+	}
+	return math.MaxInt64
+}
+
+// Asked records that the follower was asked.
+func (h *Holder) Asked(top, version uint64, now int64) {
+	h.askedAt, h.askedFor, h.version, h.wait = now, top, version, min(max(2*h.wait, firstWait), pastWait)
+}
+
+// Unsaved returns what to store of the holder if that has changed since the last call, and otherwise nil.
+func (h *Holder) Unsaved() *pb.StoredHolder {
+	if !h.changed {
+		return nil
+	}
+	h.changed = false
+	return &pb.StoredHolder{Top: h.Top, Stored: wire.SeqsProto(h.Stored), Follows: h.Follows}
+}
+
+// Restore takes back a holder that was stored.
+func (l *Ledger) Restore(stored Holder) {
+	*l.Add(stored.Node) = stored
+	l.confirm(stored.Stored)
+}

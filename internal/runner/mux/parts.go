@@ -1,0 +1,73 @@
+package mux
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+)
+
+// What a node keeps of cut bodies: from one neighbour, and from all that are away.
+const (
+	maxPartBytesPerPeer = 16 << 20
+	maxPartBytes        = 64 << 20
+	maxPartPeers        = wire.MaxLinks
+)
+
+// part is the start of a body.
+type part struct {
+	key  wire.PartKey
+	size int
+	data []byte
+}
+
+// partStore keeps the start of each body that a stream's end cut short, until the same
+// neighbour returns: one neighbour's bytes must not get another blamed. Losing one
+// costs only sending it again.
+type partStore struct {
+	mu   sync.Mutex
+	away []peerParts // longest away first
+}
+
+type peerParts struct {
+	peer  identity.Node
+	parts []*part
+	bytes int
+}
+
+// put keeps as many of parts as fit, from the first.
+func (p *partStore) put(peer identity.Node, parts []*part) {
+	kept := peerParts{peer: peer}
+	for _, part := range parts {
+		if len(kept.parts) < wire.MaxParts && kept.bytes+cap(part.data) <= maxPartBytesPerPeer {
+			kept.parts, kept.bytes = append(kept.parts, part), kept.bytes+cap(part.data)
+		}
+	}
+	if len(kept.parts) == 0 {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.away = append(p.away, kept)
+	total := 0
+	for _, other := range p.away {
+		total += other.bytes
+	}
+	for total > maxPartBytes || len(p.away) > maxPartPeers {
+		total -= p.away[0].bytes
+		p.away = slices.Delete(p.away, 0, 1)
+	}
+}
+
+func (p *partStore) take(peer identity.Node) []*part {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, kept := range p.away {
+		if kept.peer == peer {
+			p.away = slices.Delete(p.away, i, i+1)
+			return kept.parts
+		}
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package store
+
+import (
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/hearsay/hearsay/internal/process/openfiles"
+)
+
+// format is part of the stored data's format: Pebble upgrades a directory to it for good.
+const format = pebble.FormatValueSeparation
+
+// The benchmarks show what each of these buys.
+const (
+	// memTableBytes is where a memtable stops growing from 256 KiB. A store that
+	// has been busy keeps two. Pebble flushes a commit of over half of this on its
+	// own, so it is more than twice the commit of a node that is catching up.
+	memTableBytes = 16 << 20
+	// cacheBytes covers the memtables too, and fills only as blocks are read.
+	cacheBytes = 2*memTableBytes + 4<<20
+	// Commits wait while more than this is to be flushed, or to be compacted out of level 0.
+	maxUnflushedBytes = 3 * memTableBytes
+	maxSublevels      = 24
+	// maxRangeDeletes ends a memtable early. After each range delete, the next
+	// Scan sorts all those in the memtable again.
+	maxRangeDeletes = 256
+	// minBlobBytes puts even the smallest run in a blob file, and leaves records in tables.
+	minBlobBytes = 256
+)
+
+func (s *Store) pebbleOptions() *pebble.Options {
+	const never = 1 << 20
+	opts := &pebble.Options{
+		FS:                 s.guard,
+		Lock:               s.lock,
+		Logger:             pebbleLogger{s.log, s.fault},
+		EventListener:      s.listener(),
+		FormatMajorVersion: format,
+		// A lost marker file must not pass for an empty directory.
+		ErrorIfNotExists: s.guard.witness.sawLog(),
+
+		MemTableSize: memTableBytes,
+		CacheSize:    cacheBytes,
+		// awaitBacklog takes the place of both stalls.
+		MemTableStopWritesThreshold: never,
+		L0StopWritesThreshold:       never,
+		// Open reads the manifest twice.
+		MaxManifestFileSize: 1 << 20,
+		MaxOpenFiles:        openfiles.Current().Store,
+	}
+	// Compressing would cost every node CPU time for every event, and many payloads do not shrink.
+	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	opts.Experimental.EnableColumnarBlocks = func() bool { return true }
+	// Pebble's default is this scheduler, polled ten times a second in case more compactions
+	// may run at once. Ours run one at a time, so the polls would only wake an idle node.
+	s.scheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	opts.Experimental.CompactionScheduler = s.scheduler
+	// Reads follow the head of a log, where compacting for their sake gains nothing.
+	opts.Experimental.ReadSamplingMultiplier = -1
+	opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled:     true,
+			MinimumSize: minBlobBytes,
+			// Each flush of several logs overlaps the others by key, yet a scan
+			// reads the blob files one after another. Depth is no reason to copy them.
+			MaxBlobReferenceDepth: never,
+			// A blob file is copied once a slow log keeps little of it alive.
+			TargetGarbageRatio: 0.3,
+		}
+	}
+	return opts
+}

@@ -1,0 +1,58 @@
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"testing"
+)
+
+var (
+	oneSeed   = flag.Uint64("seed", 0, "replay this seed alone, and tell its story")
+	seedCount = flag.Uint64("seeds", 300, "how many seeds to run")
+	nodeCount = flag.Int("nodes", 100, "the size of the large network")
+)
+
+func TestSeeds(t *testing.T) {
+	first, last := uint64(1), *seedCount
+	if raceDetector || testing.Short() { // a world has one goroutine, so there is no race to find
+		last = min(last, 20)
+	}
+	if *oneSeed != 0 {
+		first, last = *oneSeed, *oneSeed
+	}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			if err := newTrial(t, seed, 0).play(); err != nil {
+				t.Fatalf("%v\nreplay it with: go test ./internal/tools/sim -run 'Seeds$' -v -seed %d", err, seed)
+			}
+		})
+	}
+}
+
+// These seeds found gaps that were merged under one reason, and fetches that resets or a second holder kept from ending.
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{517, 108, 112, 1634, 67, 203, 7382} {
+		must(t, newTrial(t, seed, 0).play())
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	traces := map[uint64]bool{}
+	for seed := range uint64(8) {
+		a, b := newTrial(t, seed, 0), newTrial(t, seed, 0)
+		equal(t, "the second run's verdict", fmt.Sprint(b.play()), fmt.Sprint(a.play()))
+		equal(t, "the second run's trace", b.trace.Sum64(), a.trace.Sum64())
+		traces[a.trace.Sum64()] = true
+	}
+	equal(t, "different traces", len(traces), 8)
+}
+
+func TestLargeNetwork(t *testing.T) {
+	if raceDetector || testing.Short() {
+		t.Skip("one goroutine, and slow")
+	}
+	trial := newTrial(t, 1, *nodeCount)
+	must(t, trial.play())
+	t.Logf("%d nodes: %+v", len(trial.nodes), trial.history.Totals())
+}

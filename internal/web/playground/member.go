@@ -1,0 +1,104 @@
+package playground
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/web"
+	"github.com/hearsay/hearsay/testnet"
+)
+
+const anyPort = "127.0.0.1:0"
+
+// A member is a node, with what `hearsay node --http` would put around it.
+type member struct {
+	*testnet.Node
+	parts     hook.Parts
+	server    *api.Server
+	address   string // kept across restarts, so that an open dashboard reconnects
+	dashboard string
+	parting   hearsay.Status // as it was when it last stopped
+}
+
+func (m *member) serve(ctx context.Context) error {
+	m.server = api.NewServer(m.Hearsay(), api.Options{Pages: web.Dashboard(), Limits: m.parts.Limits})
+	socket, err := m.parts.Dir.ListenSocket()
+	if err != nil {
+		return err
+	}
+	m.server.ServeTrusted(socket)
+	token, err := api.LoadToken(m.parts.Dir)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", m.address)
+	if err != nil { // another program took the port while the node was stopped
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", anyPort); err != nil {
+			return err
+		}
+	}
+	m.server.ServeGuarded(listener, api.Guard{Token: token})
+	m.address, m.dashboard = listener.Addr().String(), web.SignInLink(listener.Addr(), token)
+	return nil
+}
+
+func (m *member) stopServing() {
+	if m.server != nil {
+		m.server.Close()
+		m.server = nil
+	}
+}
+
+func (m *member) status() hearsay.Status {
+	if m.Running() {
+		return m.Status()
+	}
+	return m.parting
+}
+
+type power struct {
+	Node    string `json:"node"`
+	Running bool   `json:"running"`
+}
+
+// setPower stops or starts a node, and its subscribers with it.
+func (p *Playground) setPower(ctx context.Context, want power) error {
+	m, err := p.member(want.Node)
+	if err != nil || m.Running() == want.Running {
+		return err
+	}
+	if !want.Running {
+		for _, s := range p.subscribers {
+			if s.member == m {
+				s.suspend()
+			}
+		}
+		m.parting = m.Status()
+		defer m.stopServing()
+		return m.Stop()
+	}
+	ctx = context.WithoutCancel(ctx) // a page that closes must not leave half a node
+	if err := m.Restart(ctx); err != nil {
+		return err
+	}
+	err = m.serve(ctx)
+	for _, s := range p.subscribers {
+		if s.member == m {
+			err = errors.Join(err, s.resume(ctx))
+		}
+	}
+	return err
+}
+
+// restore heals every link and starts every node.
+func (p *Playground) restore(ctx context.Context, _ struct{}) error {
+	err := p.network.Heal()
+	for _, m := range p.members {
+		err = errors.Join(err, p.setPower(ctx, power{Node: m.Name(), Running: true}))
+	}
+	return err
+}
