@@ -45,7 +45,7 @@ type BridgeStatus struct {
 
 func (n *Node) startBridges(c *hook.Config) error {
 	for _, topic := range slices.Compact(slices.Sorted(slices.Values(c.Bridge))) {
-		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.insides, Transport: n.transport, Log: logger(c, "bridge")})
+		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.pubsub, Transport: n.transport, Log: logger(c, "bridge")})
 		if err != nil {
 			return err
 		}

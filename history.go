@@ -35,7 +35,7 @@ func (n *Node) Export(ctx context.Context, topic string, w io.Writer) (History, 
 // Import checks an exported history as [Verify] does, and stores the events that
 // the node lacks. What came before an error stays imported, and importing again is harmless.
 func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
-	summary, err := history.Import(ctx, n.insides, r)
+	summary, err := history.Import(ctx, n.pubsub, r)
 	return historyOf(summary), err
 }
 

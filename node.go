@@ -9,9 +9,9 @@ import (
 	"github.com/hearsay/hearsay/internal/access/owner"
 	"github.com/hearsay/hearsay/internal/gateway/bridge"
 	"github.com/hearsay/hearsay/internal/node/inside"
+	"github.com/hearsay/hearsay/internal/runner"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
 	"github.com/hearsay/hearsay/internal/transport"
-	"github.com/hearsay/hearsay/pubsub"
 	"github.com/hearsay/hearsay/router"
 )
 
@@ -19,11 +19,10 @@ import (
 type Node struct {
 	dir       *datadir.Dir
 	transport *transport.Transport
-	pubsub    *pubsub.PubSub
+	pubsub    *runner.PubSub
 	router    *router.Router
-	// routerInsides and insides are what the two engines do not export.
+	// routerInsides is what the Router does not export.
 	routerInsides inside.Router
-	insides       inside.PubSub
 	owner         *owner.Owner
 	bridges       []*bridge.Bridge
 

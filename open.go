@@ -14,11 +14,11 @@ import (
 	"github.com/hearsay/hearsay/internal/node/inside"
 	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/runner"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
 	"github.com/hearsay/hearsay/internal/storage/store"
 	"github.com/hearsay/hearsay/internal/transport"
 	"github.com/hearsay/hearsay/internal/transport/introduce"
-	"github.com/hearsay/hearsay/pubsub"
 	"github.com/hearsay/hearsay/router"
 )
 
@@ -114,7 +114,7 @@ func (n *Node) listen(c *hook.Config) (err error) {
 
 func (n *Node) startEngines(c *hook.Config) (err error) {
 	c.PubSub.Log = logger(c, "pubsub")
-	if n.pubsub, err = pubsub.New(c.PubSub); err != nil {
+	if n.pubsub, err = runner.New(c.PubSub); err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.pubsub.Close)
@@ -133,13 +133,10 @@ func (n *Node) startEngines(c *hook.Config) (err error) {
 		return err
 	}
 	n.closers = append(n.closers, func() error { n.router.Close(); return nil })
-	if n.insides, err = inside.Of[inside.PubSub](n.pubsub.Engine()); err != nil {
-		return err
-	}
 
 	if c.Transport.Discover || c.Transport.DHT {
 		stop := introduce.Start(introduce.Config{
-			Self: n.ID(), Source: n.insides, Transport: n.transport, Dir: n.dir, DHT: c.Transport.DHT, Log: c.Transport.Log,
+			Self: n.ID(), Source: n.pubsub, Transport: n.transport, Dir: n.dir, DHT: c.Transport.DHT, Log: c.Transport.Log,
 		})
 		n.closers = append(n.closers, func() error { stop(); return nil })
 	}

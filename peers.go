@@ -50,13 +50,13 @@ func (n *Node) AddPeer(addr string) error { return n.transport.AddPeer(addr) }
 
 // RemovePeer disconnects a peer and stops dialling it. It may still dial this node.
 func (n *Node) RemovePeer(id identity.Node) {
-	n.insides.Dismiss(id)
+	n.pubsub.Dismiss(id)
 	n.transport.RemovePeer(id)
 }
 
 // peers joins what the transport and PubSub know, by the text of their IDs.
 func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
-	byID, versions := map[identity.Node]Peer{}, n.insides.LinkVersions()
+	byID, versions := map[identity.Node]Peer{}, n.pubsub.LinkVersions()
 	for _, p := range n.transport.Peers() {
 		byID[p.ID] = Peer{
 			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(table.Neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
@@ -91,6 +91,6 @@ type Traffic struct {
 // Traffic returns what the node has received and sent.
 func (n *Node) Traffic() Traffic {
 	in, out := n.transport.Traffic()
-	compressed, resumed := n.insides.Saved()
+	compressed, resumed := n.pubsub.Saved()
 	return Traffic{in, out, n.transport.GossipDropped(), compressed, resumed}
 }

@@ -101,7 +101,7 @@ func (n *Node) ForgetTopic(ctx context.Context, topic string) (dropped Forgotten
 	if err != nil {
 		return dropped, err
 	}
-	if dropped.Events, dropped.Unconfirmed, err = n.insides.ForgetTopic(ctx, id); err != nil {
+	if dropped.Events, dropped.Unconfirmed, err = n.pubsub.ForgetTopic(ctx, id); err != nil {
 		return Forgotten{}, fmt.Errorf("cannot forget %.80q: %w", topic, err)
 	}
 	n.routerInsides.ForgetTopic(id)

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay/internal/node/hook"
-	"github.com/hearsay/hearsay/internal/node/inside"
 )
 
 // reloadable is a group of settings that a running node can take.
@@ -54,11 +53,8 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 }
 
 func (r *reloader) reconfigurePubSub(next *nodeSettings) error {
-	engine, err := inside.Of[inside.PubSub](r.parts.PubSub.Engine())
-	if err == nil {
-		engine.Reconfigure(next.config.PubSub.Retention, next.config.PubSub.GapAfter)
-	}
-	return err
+	r.parts.PubSub.Reconfigure(next.config.PubSub.Retention, next.config.PubSub.GapAfter)
+	return nil
 }
 
 // reload applies what it can, or nothing if any setting is wrong, and says what it did.

@@ -44,8 +44,8 @@ type Config struct {
 	Retention engine.Retention
 	// GapAfter is as in pubsub.Config.
 	GapAfter time.Duration
-	// OldKey says that Key may have signed events that Store lacks, and AwaitPeers that a peer to ask is on its way.
-	OldKey, AwaitPeers bool
+	// NewKey says that Key has signed no event that Store lacks, and AwaitPeers that a peer to ask is on its way.
+	NewKey, AwaitPeers bool
 	// Seed is the source of all the node's randomness.
 	Seed [32]byte
 	Log  *slog.Logger

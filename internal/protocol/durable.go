@@ -199,7 +199,9 @@ func (n *Node) RemoveDurable(name string, id identity.Topic, done func(error)) e
 			found = append(found, c)
 		}
 	}
-	if len(found) == 0 {
+	if id.IsZero() && n.patterns[name] != nil {
+		n.setPatterns(name, nil)
+	} else if len(found) == 0 {
 		return fmt.Errorf("%w: %.80q; `hearsay durable list` or Node.Durables has their names", engine.ErrUnknownDurable, name)
 	}
 	for _, c := range found {

@@ -71,6 +71,7 @@ func (n *Node) load() error {
 		}
 	}
 	return cmp.Or(
+		n.disk.Scan([]byte{journal.KeyPatterns}, n.loadPatterns),
 		n.disk.Scan([]byte{journal.KeyReader}, n.loadReader),
 		n.scanByTopic(journal.KeyHeard, func(t *topic, _, value []byte) error { return t.heard.load(value) }),
 		n.scanByTopic(journal.KeyHolder, func(t *topic, node, value []byte) error { return t.copies.load(node, value) }),
@@ -95,7 +96,7 @@ func (n *Node) scanByTopic(kind byte, visit func(t *topic, subject, value []byte
 }
 
 func (n *Node) loadNode() error {
-	n.startedAt, n.mayBeRestored = n.now, n.cfg.OldKey
+	n.startedAt, n.mayBeRestored = n.now, !n.cfg.NewKey
 	var stored *pb.StoredNode
 	err := n.disk.Scan([]byte{journal.KeyNode}, func(_, value []byte) error {
 		var p pb.StoredNode

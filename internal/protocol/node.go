@@ -38,6 +38,7 @@ type Node struct {
 	queued  int // bytes of publishes that are not yet sealed
 	// parked is this node's last event on each topic whose log it has dropped.
 	parked    map[identity.Topic]wire.Mark
+	patterns  map[string][]byte
 	surveyor  surveyor
 	transfers transfers
 	roster    *roster.Roster
@@ -83,7 +84,7 @@ func New(cfg Config, now int64) (*Node, error) {
 	n := &Node{
 		cfg: cfg, self: cfg.NodeKey.Node(), engine: cfg.Key.Engine(), now: now, wake: now,
 		random: rand.New(rand.NewChaCha8(cfg.Seed)),
-		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{},
+		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{}, patterns: map[string][]byte{},
 		atlas:   atlas{directory: directory.New(), kept: map[wire.AdvertKey]bool{}, selfStale: true, sweepAt: now + sweepEvery},
 		storage: storage{disk: journal.NewDisk(cfg.Store, cfg.CacheBytes)},
 	}

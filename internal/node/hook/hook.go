@@ -9,10 +9,10 @@ import (
 	"log/slog"
 
 	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/runner"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
 	"github.com/hearsay/hearsay/internal/storage/store"
 	"github.com/hearsay/hearsay/internal/transport"
-	"github.com/hearsay/hearsay/pubsub"
 )
 
 // Config is what a node is opened from.
@@ -21,7 +21,7 @@ type Config struct {
 	Dir       *string
 	Log       *slog.Logger
 	Transport transport.Config
-	PubSub    pubsub.Config
+	PubSub    runner.Config
 	// Bridge names the topics to bridge.
 	Bridge []string
 	// Err is why an option was refused.
@@ -38,7 +38,7 @@ type Parts struct {
 	// Dir is nil for a node in memory.
 	Dir       *datadir.Dir
 	Transport *transport.Transport
-	PubSub    *pubsub.PubSub
+	PubSub    *runner.PubSub
 	// Limits counts toward those in the node's Status.
 	Limits *limits.Tally
 }

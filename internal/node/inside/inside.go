@@ -5,47 +5,16 @@ package inside
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
-	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // Request is mail that only this module can write.
 type Request struct{}
-
-// PubSub answers a Request.
-type PubSub interface {
-	engine.PubSub
-	RoutingTable() engine.PubSubRoutingTable
-	// NodeAdverts returns the adverts of the reachable nodes, nearest first, starting with this one.
-	NodeAdverts() []*wire.NodeAdvert
-	// LinkVersions returns the version of the protocol that each neighbour's link speaks.
-	LinkVersions() map[identity.Node]int
-	// KnownNodes returns them, and a channel that is closed when they may have changed.
-	KnownNodes() (nodes []engine.KnownNode, changed <-chan struct{})
-	// Dismiss says that a neighbour is disconnected on purpose, and so is not missed.
-	Dismiss(id identity.Node)
-	// ForgetNode retires an offline node.
-	ForgetNode(ctx context.Context, id identity.Node) error
-	// ForgetTopic drops a named topic's log. It returns how many events that was, and how many were unconfirmed.
-	ForgetTopic(ctx context.Context, id identity.Topic) (events, unconfirmed uint64, err error)
-	// Saved returns the bytes that links did not have to send: because they compressed them, and because they resumed.
-	Saved() (compressed, resumed uint64)
-	// Reconfigure replaces two fields of the engine's Config. Neither may be negative.
-	Reconfigure(retention engine.Retention, gapAfter time.Duration)
-	// Import adds a run from messages.ParseRun to its topic's log, as if a peer had
-	// sent it. It returns how many of its events were new, once they are durable.
-	Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error)
-	// ImportGap gives up the events of head's publisher up to seq upTo, so that later ones can be imported.
-	ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error
-	// ImportAdvert takes a signed advert, as if a peer had sent it.
-	ImportAdvert(ctx context.Context, advert *messages.TopicAdvert) error
-}
 
 // Router answers a Request.
 type Router interface {

@@ -13,6 +13,7 @@
 //	a topic publisher   an advert that must outlive a restart
 //	h topic             this node's last Mark on a topic that it no longer has a log of
 //	d topic name        StoredReader
+//	w name              what a durable reader subscribes to, as the Router encodes it
 //	e topic publisher   StoredHeardHead
 //	p topic node        StoredHolder
 //	k node              StoredKnownNode
@@ -38,13 +39,14 @@ const (
 	keyBody  = 'r'
 	keyIndex = 'i'
 
-	KeyAdvert = 'a'
-	KeyReader = 'd'
-	KeyHead   = 'h'
-	KeyHeard  = 'e'
-	KeyHolder = 'p'
-	KeyKnown  = 'k'
-	KeyNode   = 'n'
+	KeyAdvert   = 'a'
+	KeyReader   = 'd'
+	KeyHead     = 'h'
+	KeyHeard    = 'e'
+	KeyHolder   = 'p'
+	KeyKnown    = 'k'
+	KeyNode     = 'n'
+	KeyPatterns = 'w'
 )
 
 func (l *Log) key(kind byte) []byte {

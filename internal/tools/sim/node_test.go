@@ -44,7 +44,7 @@ func must(t testing.TB, err error) {
 
 func (w *world) add(name string, durable bool, cfg protocol.Config) *node {
 	cfg.Key, cfg.NodeKey = identity.KeyFromSeed(w.seed()), identity.KeyFromSeed(w.seed())
-	cfg.Name = name
+	cfg.Name, cfg.NewKey = name, true
 	n := &node{w: w, name: name, id: cfg.NodeKey.Node(), cfg: cfg}
 	if durable {
 		n.store = &store{}

@@ -1,4 +1,4 @@
-package pubsub
+package runner
 
 import (
 	"cmp"
@@ -9,7 +9,6 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/node/inside"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -64,8 +63,6 @@ func (p *PubSub) dispatch(mail engine.Mail) any {
 		}
 	case messages.StopAdvertRequest:
 		p.node.StopAdvert(body.Topic, respond)
-	case inside.Request:
-		return insides{p}
 	default:
 		return fmt.Errorf("%w: PubSub takes no %T; send it to the Router", errors.ErrUnsupported, body)
 	}

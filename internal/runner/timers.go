@@ -1,4 +1,4 @@
-package pubsub
+package runner
 
 import "time"
 
