@@ -1,6 +1,9 @@
 package messages
 
-import "github.com/hearsay/hearsay/identity"
+import (
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/record"
+)
 
 // DestinationKind says what a DestinationIdentity names.
 type DestinationKind uint8
@@ -88,13 +91,13 @@ func (d DestinationIdentity) bytes() []byte {
 	return append([]byte{byte(d.kind)}, d.key[:]...)
 }
 
-func (f *fields) destination(raw []byte) DestinationIdentity {
+func decodeDestination(f *record.Fields, raw []byte) DestinationIdentity {
 	switch {
 	case len(raw) == 0 || raw[0] == 0 || raw[0] > byte(DestinationDomain):
-		f.require(false, "destination of no known kind")
+		f.Require(false, "destination of no known kind")
 		return DestinationIdentity{}
 	case raw[0] == byte(DestinationTopic):
-		return ToTopic(f.topic(raw[1:]))
+		return ToTopic(f.Topic(raw[1:]))
 	}
-	return DestinationIdentity{kind: DestinationKind(raw[0]), key: f.key("destination", raw[1:])}
+	return DestinationIdentity{kind: DestinationKind(raw[0]), key: f.Key("destination", raw[1:])}
 }

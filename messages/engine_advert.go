@@ -17,7 +17,7 @@ type EngineAdvert struct {
 	Created time.Time
 	Sig     identity.Signature
 
-	raw []byte
+	hiddenBytes
 }
 
 // NewEngineAdvert returns the signed statement that the engine with key lives on node as of now.
@@ -27,12 +27,12 @@ func NewEngineAdvert(key identity.Key, node identity.Node, now time.Time) *Engin
 		Engine: a.Engine[:], Node: record.OptionalBytes(node), Version: a.Version, Created: record.ToNanos(now),
 	})
 	a.Sig = identity.Signature(signed.Sig)
-	a.raw = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: signed}})
+	*record.Part(&a.hiddenBytes) = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: signed}})
 	return a
 }
 
 // Bytes returns the advert in the form that ParseEngineAdvert verifies.
-func (a *EngineAdvert) Bytes() []byte { return a.raw }
+func (a *EngineAdvert) Bytes() []byte { return *record.Part(&a.hiddenBytes) }
 
 // ParseEngineAdvert decodes an advert and verifies that the engine signed it.
 func ParseEngineAdvert(raw []byte) (*EngineAdvert, error) {
@@ -44,30 +44,21 @@ func ParseEngineAdvert(raw []byte) (*EngineAdvert, error) {
 	if signed == nil {
 		return nil, record.Malformed("an advert of another kind stands for an engine's")
 	}
-	a, err := decodeEngineAdvert(signed)
-	if err == nil {
-		err = a.verify(signed)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return a, nil
-}
-
-func decodeEngineAdvert(signed *pb.Signed) (*EngineAdvert, error) {
 	var body pb.EngineAdvert
 	if err := record.EngineAdvert.Open(signed, record.MaxSmallBytes, &body); err != nil {
 		return nil, err
 	}
-	var f fields
+	var f record.Fields
 	a := &EngineAdvert{
-		Engine: f.key("engine", body.Engine), Node: f.optionalKey("node", body.Node),
-		Version: body.Version, Created: record.FromNanos(body.Created),
-		Sig: f.signature(signed.GetSig()), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: record.Bare(signed)}}),
+		Engine: f.Key("engine", body.Engine), Node: f.OptionalKey("node", body.Node),
+		Version: body.Version, Created: record.FromNanos(body.Created), Sig: f.Signature(signed.GetSig()),
 	}
-	return a, f.err
-}
-
-func (a *EngineAdvert) verify(signed *pb.Signed) error {
-	return record.EngineAdvert.Verify(identity.PublicKey(a.Engine), signed.Body, signed.Sig)
+	record.SetPart(a, pb.Marshal(&pb.Advert{Kind: &pb.Advert_Engine{Engine: record.Bare(signed)}}))
+	if f.Err != nil {
+		return nil, f.Err
+	}
+	if err := record.EngineAdvert.Verify(identity.PublicKey(a.Engine), signed.Body, signed.Sig); err != nil {
+		return nil, err
+	}
+	return a, nil
 }

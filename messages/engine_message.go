@@ -63,7 +63,7 @@ func (m *EngineMessage) Expired(now time.Time) bool {
 func (m *EngineMessage) Check() error {
 	limit := MaxPayload
 	if m.Protocol.Name == SealedProtocol {
-		limit += sealedOverhead
+		limit += encryptionOverhead
 	}
 	switch {
 	case len(m.Body) > limit:
@@ -103,12 +103,12 @@ func (m *EngineMessage) proto() *pb.EngineMessage {
 
 // overlay sets the fields that p states, and leaves the others.
 func (m *EngineMessage) overlay(p *pb.EngineMessage) error {
-	var f fields
+	var f record.Fields
 	if p.Src != nil {
-		m.Src = f.key("src", p.Src)
+		m.Src = f.Key("src", p.Src)
 	}
 	if p.Dst != nil {
-		m.Dst = f.destination(p.Dst)
+		m.Dst = decodeDestination(&f, p.Dst)
 	}
 	if p.Id != 0 {
 		m.ID = p.Id
@@ -117,9 +117,9 @@ func (m *EngineMessage) overlay(p *pb.EngineMessage) error {
 		m.Protocol = Protocol{p.Protocol.Name, p.Protocol.Version}
 	}
 	m.ReplyTo, m.Expiry, m.Body, m.Sig = p.ReplyTo, record.FromNanos(p.Expiry), p.Body, p.Sig
-	m.RPrefs = RoutingPrefs{Scope(min(p.Scope, 0xff)), f.optionalKey("domain", p.Domain)}
+	m.RPrefs = RoutingPrefs{Scope(min(p.Scope, 0xff)), f.OptionalKey("domain", p.Domain)}
 	m.TPrefs = transportPrefs(p.Transport)
-	return f.err
+	return f.Err
 }
 
 // checkTravelling is Check for a message that crosses the network.

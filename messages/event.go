@@ -37,7 +37,7 @@ func (r *Run) Event(i int) *Event {
 	head := r.Head()
 	r.treeOnce.Do(func() { r.tree = merkleTree(r.ids) })
 	path := merklePath(r.tree, i)
-	p := &pb.Event{Header: r.header, Index: uint32(i), Body: r.encoded(i), LastId: head.ID[:], Sig: r.sig[:]}
+	p := &pb.Event{Header: r.layout().Header, Index: uint32(i), Body: r.encoded(i), LastId: head.ID[:], Sig: r.layout().Sig[:]}
 	var prev ID
 	if i > 0 {
 		prev = r.ids[i-1]
@@ -66,29 +66,30 @@ func ParseEvent(raw []byte) (*Event, error) {
 		return nil, fmt.Errorf("%w: an event of %d bytes, and the limit is %d", ErrTooLarge, len(raw), MaxRunBytes)
 	}
 	var p pb.Event
-	var header RunHeader
 	if err := record.Kind("event").Unmarshal(raw, &p); err != nil {
 		return nil, err
 	}
-	if err := header.unmarshal(p.Header); err != nil {
+	decoded, err := record.DecodeHeader[Ref](p.Header)
+	if err != nil {
 		return nil, err
 	}
-	var f fields
+	header := newRunHeader(&decoded)
+	var f record.Fields
 	i := int(min(p.Index, MaxRunEvents))
-	f.require(i < header.count && (i == 0) == (p.PrevId == nil), "an event's index does not fit its run")
+	f.Require(i < header.Len() && (i == 0) == (p.PrevId == nil), "an event's index does not fit its run")
 	link := hashHeader(p.Header)
 	if i > 0 {
-		link = f.key("prev_id", p.PrevId)
+		link = f.Key("prev_id", p.PrevId)
 	}
-	sig := EventSig{Head: Head{Ref: Ref{header.Publisher(), header.Last(), f.key("last_id", p.LastId), header.Time}, Sig: f.signature(p.Sig)}}
+	sig := EventSig{Head: Head{Ref: Ref{header.Publisher(), header.Last(), f.Key("last_id", p.LastId), header.Time}, Sig: f.Signature(p.Sig)}}
 	for _, node := range p.Path[:min(len(p.Path), 64)] {
-		sig.Path = append(sig.Path, f.key("path", node))
+		sig.Path = append(sig.Path, f.Key("path", node))
 	}
 	id := new(eventHasher).id(link, p.Body)
-	root, ok := climb(id, i, header.count, sig.Path)
-	f.require(ok, "an event's Merkle path has the wrong length")
-	if f.err != nil {
-		return nil, f.err
+	root, ok := climb(id, i, header.Len(), sig.Path)
+	f.Require(ok, "an event's Merkle path has the wrong length")
+	if f.Err != nil {
+		return nil, f.Err
 	}
 	sig.Head.Root = crown(hashHeader(p.Header), root)
 	if err := sig.Head.Verify(header.Topic); err != nil {

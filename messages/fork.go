@@ -56,10 +56,10 @@ func ParseFork(raw []byte) (*Fork, error) {
 	if err != nil {
 		return nil, err
 	}
-	var f fields
-	head := f.head(p.Head)
-	if f.err != nil {
-		return nil, f.err
+	var f record.Fields
+	head := Head{record.DecodeRef[Ref](&f, p.Head.GetLast()), f.Key("root", p.Head.GetRoot()), f.Signature(p.Head.GetSig())}
+	if f.Err != nil {
+		return nil, f.Err
 	}
 	if err := head.Verify(run.Topic); err != nil {
 		return nil, err

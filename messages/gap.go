@@ -23,7 +23,7 @@ const (
 	GapExpired GapReason = "expired"
 	// GapOverflow means that the reader's chosen overflow policy dropped them.
 	GapOverflow GapReason = "overflow"
-	// GapUnreadable means that their publisher did not seal them with the private topic's secret.
+	// GapUnreadable means that their publisher did not encrypt them with the private topic's secret.
 	GapUnreadable GapReason = "unreadable"
 )
 

@@ -30,8 +30,6 @@ func (h *Head) statement(topic identity.Topic) []byte {
 	return append(append(raw, h.ID[:]...), h.Root[:]...)
 }
 
-func (h *Head) proto() *pb.Head { return &pb.Head{Last: h.Ref.proto(), Root: h.Root[:], Sig: h.Sig[:]} }
-
-func (f *fields) head(p *pb.Head) Head {
-	return Head{f.ref(p.GetLast()), f.key("root", p.GetRoot()), f.signature(p.GetSig())}
+func (h *Head) proto() *pb.Head {
+	return &pb.Head{Last: record.EncodeRef(h.Ref), Root: h.Root[:], Sig: h.Sig[:]}
 }

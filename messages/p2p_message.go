@@ -39,14 +39,14 @@ func ParseP2PMessage(raw []byte) (*P2PMessage, error) {
 	if err := record.P2P.Decode(raw, MaxPayload+4<<10, &signed, &body); err != nil {
 		return nil, err
 	}
-	var f fields
+	var f record.Fields
 	m := &P2PMessage{
-		Src: f.key("src", body.Src), Dst: f.key("dst", body.Dst), Seq: body.Seq, Epoch: body.Epoch,
-		Sig: f.signature(signed.Sig), raw: raw,
+		Src: f.Key("src", body.Src), Dst: f.Key("dst", body.Dst), Seq: body.Seq, Epoch: body.Epoch,
+		Sig: f.Signature(signed.Sig), raw: raw,
 	}
-	f.require(body.Message != nil, "a P2PMessage holds no message")
-	if f.err != nil {
-		return nil, f.err
+	f.Require(body.Message != nil, "a P2PMessage holds no message")
+	if f.Err != nil {
+		return nil, f.Err
 	}
 	if err := record.P2P.Verify(identity.PublicKey(m.Src), signed.Body, signed.Sig); err != nil {
 		return nil, err

@@ -7,14 +7,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/record"
-)
-
-// The fields of an encoded run.
-const (
-	runHeaderTag = 1<<3 | byte(protowire.BytesType)
-	runSigTag    = 2<<3 | byte(protowire.BytesType)
-	runEventTag  = 3<<3 | byte(protowire.BytesType)
 )
 
 // Run is consecutive events of one publisher under one signature. It is the
@@ -23,10 +17,7 @@ const (
 type Run struct {
 	RunHeader
 
-	raw, header []byte
-	sig         identity.Signature
-	offsets     []uint32 // of each event's field in raw
-	expiring    bool
+	hiddenLayout
 
 	hashOnce sync.Once
 	ids      []ID
@@ -36,60 +27,70 @@ type Run struct {
 	tree     [][]ID
 }
 
+type hiddenLayout = record.Hidden[record.Layout]
+
+func (r *Run) layout() *record.Layout { return record.Part(&r.hiddenLayout) }
+
 // SealRun signs msgs as the next events of the publisher with key.
 func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, error) {
-	header.Prev.Publisher, header.count = key.Engine(), len(msgs)
+	header.Prev.Publisher = key.Engine()
+	h := record.Header[Ref]{Topic: header.Topic, Prev: header.Prev, Time: header.Time, Deps: header.Deps, Seen: header.Seen}
 	if len(msgs) > 0 {
-		header.src, header.protocol, header.messageID = msgs[0].Src, msgs[0].Protocol, msgs[0].ID
+		h.Shared = record.Shared{Count: len(msgs), Src: msgs[0].Src, Protocol: record.Protocol(msgs[0].Protocol), MessageID: msgs[0].ID}
 	}
-	if err := header.check(); err != nil {
+	if err := record.CheckHeader(&h); err != nil {
 		return nil, err
 	}
-	r := &Run{RunHeader: header, header: header.marshal(), offsets: make([]uint32, len(msgs))}
-	size := len(r.header) + len(r.sig) + 8
+	*header.shared() = h.Shared
+	r := &Run{RunHeader: header}
+	l := r.layout()
+	l.Header, l.Offsets = header.marshal(), make([]uint32, len(msgs))
+	size := len(l.Header) + len(l.Sig) + 8
 	for i := range msgs {
 		size += 1 + protowire.SizeBytes(1+protowire.SizeBytes(len(msgs[i].Body)))
 	}
-	raw := protowire.AppendBytes(append(make([]byte, 0, size), runHeaderTag), r.header)
-	raw = protowire.AppendBytes(append(raw, runSigTag), r.sig[:])
+	raw := protowire.AppendBytes(append(make([]byte, 0, size), record.RunHeaderTag), l.Header)
+	raw = protowire.AppendBytes(append(raw, record.RunSigTag), l.Sig[:])
 	sigEnd := len(raw)
 	for i := range msgs {
 		m := &msgs[i]
 		if m.Dst != ToTopic(header.Topic) {
 			return nil, record.Malformed("a message for %s cannot go in a run of %s", m.Dst, header.Topic)
 		}
-		r.offsets[i] = uint32(len(raw))
-		raw = append(raw, runEventTag)
+		l.Offsets[i] = uint32(len(raw))
+		raw = append(raw, record.RunEventTag)
 		if header.plain(i, m) && len(m.Body) <= MaxPayload {
 			raw = protowire.AppendVarint(raw, uint64(1+protowire.SizeBytes(len(m.Body))))
-			raw = protowire.AppendBytes(append(raw, bodyTag), m.Body)
+			raw = protowire.AppendBytes(append(raw, record.BodyTag), m.Body)
 			continue
 		}
 		if err := m.checkTravelling(); err != nil {
 			return nil, err
 		}
-		if m.ID == 0 && header.messageID+uint64(i) != 0 {
+		if m.ID == 0 && h.MessageID+uint64(i) != 0 {
 			return nil, record.Malformed("a message in a run has no ID")
 		}
-		r.expiring = r.expiring || !m.Expiry.IsZero()
+		l.Expiring = l.Expiring || !m.Expiry.IsZero()
 		raw = protowire.AppendBytes(raw, header.encodeMessage(m))
 	}
 	if len(raw) > MaxRunBytes {
 		return nil, fmt.Errorf("%w: a run of %d bytes, and the limit is %d", ErrTooLarge, len(raw), MaxRunBytes)
 	}
-	r.raw = raw
+	l.Raw = raw
 	head := r.Head()
-	r.sig = key.Sign(record.Run.Prefixed(head.statement(header.Topic)))
-	copy(raw[sigEnd-len(r.sig):], r.sig[:])
+	l.Sig = key.Sign(record.Run.Prefixed(head.statement(header.Topic)))
+	copy(raw[sigEnd-len(l.Sig):], l.Sig[:])
 	return r, nil
 }
 
 // ParseRun decodes and verifies a run. The run keeps raw.
 func ParseRun(raw []byte) (*Run, error) {
-	r, err := decodeRun(raw, true)
+	header, layout, err := record.DecodeRun(raw, checkMessage)
 	if err != nil {
 		return nil, err
 	}
+	r := &Run{RunHeader: newRunHeader(&header)}
+	*r.layout() = layout
 	head := r.Head()
 	if err := head.Verify(r.Topic); err != nil {
 		return nil, err
@@ -97,64 +98,23 @@ func ParseRun(raw []byte) (*Run, error) {
 	return r, nil
 }
 
-func decodeRun(raw []byte, verify bool) (*Run, error) {
-	if len(raw) > MaxRunBytes {
-		return nil, fmt.Errorf("%w: a run of %d bytes, and the limit is %d", ErrTooLarge, len(raw), MaxRunBytes)
+// checkMessage says why p cannot be message i of a run with that header.
+func checkMessage(header record.Header[Ref], i int, p *pb.EngineMessage) error {
+	h := newRunHeader(&header)
+	m := h.message(i)
+	if err := m.overlay(p); err != nil {
+		return err
 	}
-	header, rest, headerOK := cutField(raw, runHeaderTag)
-	sig, rest, sigOK := cutField(rest, runSigTag)
-	if !headerOK || !sigOK || len(sig) != len(identity.Signature{}) {
-		return nil, record.Malformed("a run must start with its header and signature")
-	}
-	r := &Run{raw: raw, header: header, sig: identity.Signature(sig)}
-	if err := r.unmarshal(header); err != nil {
-		return nil, err
-	}
-	r.offsets = make([]uint32, r.count)
-	for i := range r.offsets {
-		r.offsets[i] = uint32(len(raw) - len(rest))
-		encoded, after, ok := cutField(rest, runEventTag)
-		if !ok {
-			return nil, record.Malformed("a run holds fewer events than its header says")
-		}
-		rest = after
-		if body, plain := plainBody(encoded); plain && len(body) <= MaxPayload {
-			continue
-		}
-		m, err := r.decodeMessage(i, encoded)
-		if err == nil && verify {
-			err = m.checkTravelling()
-		}
-		if err != nil {
-			return nil, err
-		}
-		r.expiring = r.expiring || !m.Expiry.IsZero()
-	}
-	if len(rest) > 0 {
-		return nil, record.Malformed("a run holds more than its header says")
-	}
-	return r, nil
-}
-
-// cutField takes one field off raw. Its length must be in the shortest form, so a run has one encoding.
-func cutField(raw []byte, tag byte) (value, rest []byte, ok bool) {
-	if len(raw) == 0 || raw[0] != tag {
-		return nil, nil, false
-	}
-	value, n := protowire.ConsumeBytes(raw[1:])
-	if n != protowire.SizeBytes(len(value)) {
-		return nil, nil, false
-	}
-	return value, raw[1+n:], true
+	return m.checkTravelling()
 }
 
 // Bytes returns the run as it is sent and stored.
-func (r *Run) Bytes() []byte { return r.raw }
+func (r *Run) Bytes() []byte { return r.layout().Raw }
 
 // Head returns the signed statement of the run.
 func (r *Run) Head() Head {
 	r.hash()
-	return Head{Ref{r.Publisher(), r.Last(), r.ids[r.count-1], r.Time}, r.root, r.sig}
+	return Head{Ref{r.Publisher(), r.Last(), r.ids[r.Len()-1], r.Time}, r.root, r.layout().Sig}
 }
 
 // ID returns the ID of event i, counted from 0.
@@ -171,14 +131,14 @@ func (r *Run) Message(i int) EngineMessage {
 
 // Payload returns the body of event i's message, more cheaply than Message.
 func (r *Run) Payload(i int) []byte {
-	if body, ok := plainBody(r.encoded(i)); ok {
+	if body, ok := record.PlainBody(r.encoded(i)); ok {
 		return body
 	}
 	return r.Message(i).Body
 }
 
 // Expiring reports whether any of the run's messages has an expiry.
-func (r *Run) Expiring() bool { return r.expiring }
+func (r *Run) Expiring() bool { return r.layout().Expiring }
 
 // DepsOf returns the deps of event i: its publisher's previous event and, for the first, the run's Deps.
 func (r *Run) DepsOf(i int) []Ref {
@@ -192,7 +152,8 @@ func (r *Run) DepsOf(i int) []Ref {
 func (r *Run) SeenOf(i int) []Ref { return r.seenOf(i) }
 
 func (r *Run) encoded(i int) []byte {
-	encoded, _ := protowire.ConsumeBytes(r.raw[r.offsets[i]+1:])
+	l := r.layout()
+	encoded, _ := protowire.ConsumeBytes(l.Raw[l.Offsets[i]+1:])
 	return encoded
 }
 
@@ -200,8 +161,8 @@ func (r *Run) encoded(i int) []byte {
 func (r *Run) hash() {
 	r.hashOnce.Do(func() {
 		var hasher eventHasher
-		r.ids = make([]ID, r.count)
-		header := hashHeader(r.header)
+		r.ids = make([]ID, r.Len())
+		header := hashHeader(r.layout().Header)
 		link := header
 		for i := range r.ids {
 			link = hasher.id(link, r.encoded(i))

@@ -34,7 +34,7 @@ func plain(payloads ...string) (msgs []messages.EngineMessage) {
 	return msgs
 }
 
-func seal(t testing.TB, header messages.RunHeader, msgs []messages.EngineMessage) *messages.Run {
+func signRun(t testing.TB, header messages.RunHeader, msgs []messages.EngineMessage) *messages.Run {
 	t.Helper()
 	run, err := messages.SealRun(publisher, header, msgs)
 	if err != nil {
@@ -75,7 +75,7 @@ func TestEveryFieldSurvivesARunAndEachEventVerifiesAlone(t *testing.T) {
 		}
 		dep := messages.Ref{Publisher: author.Engine(), Seq: 9, ID: messages.ID{9}, Time: 9}
 		prev := messages.Ref{Publisher: publisher.Engine(), Seq: 1 << 40, ID: messages.ID{5}, Time: 5}
-		run, err := messages.ParseRun(seal(t, messages.RunHeader{Topic: chat, Time: 10, Prev: prev, Deps: []messages.Ref{dep}, Seen: []messages.Ref{dep}}, msgs).Bytes())
+		run, err := messages.ParseRun(signRun(t, messages.RunHeader{Topic: chat, Time: 10, Prev: prev, Deps: []messages.Ref{dep}, Seen: []messages.Ref{dep}}, msgs).Bytes())
 		if err != nil {
 			rt.Fatal(err)
 		}
@@ -98,7 +98,7 @@ func TestEveryFieldSurvivesARunAndEachEventVerifiesAlone(t *testing.T) {
 
 // Whichever byte changes, the record is refused, or still says exactly what was signed.
 func TestNoChangeToASignedRecordPasses(t *testing.T) {
-	run := seal(t, first, plain("a", "", "ccc"))
+	run := signRun(t, first, plain("a", "", "ccc"))
 	advert := &messages.TopicAdvert{Topic: chat, Name: "chat", Tags: []string{"x"}, Publisher: publisher.Engine()}
 	node := &wire.NodeAdvert{Addresses: []string{"/ip4/127.0.0.1"}, Links: []identity.Node{author.Node()}, Follows: []wire.TopicKey{1}}
 	p2p := &messages.P2PMessage{Dst: author.Node(), Message: plain("hi")[0], Seq: 1}
@@ -154,7 +154,7 @@ func TestTheLargestPayloadFitsBesideADepOnEveryPublisher(t *testing.T) {
 		header.Deps = append(header.Deps, messages.Ref{Publisher: identity.Engine{byte(i), byte(i >> 8)}, Seq: 1 << 61, ID: messages.ID{1}, Time: 1})
 	}
 	msgs := plain(string(make([]byte, messages.MaxPayload)))
-	if _, err := messages.ParseRun(seal(t, header, msgs).Bytes()); err != nil {
+	if _, err := messages.ParseRun(signRun(t, header, msgs).Bytes()); err != nil {
 		t.Fatal(err)
 	}
 	msgs[0].Body = append(msgs[0].Body, 0)
@@ -205,12 +205,12 @@ func TestANamedTopicsAdvertCannotLieOrRevoke(t *testing.T) {
 }
 
 func TestOnlyTwoDifferentEventsMakeAFork(t *testing.T) {
-	one, other := seal(t, first, plain("a", "b")), seal(t, first, plain("a", "B", "c"))
-	next := seal(t, messages.RunHeader{Topic: chat, Time: 2000, Prev: one.Head().Ref}, plain("c"))
+	one, other := signRun(t, first, plain("a", "b")), signRun(t, first, plain("a", "B", "c"))
+	next := signRun(t, messages.RunHeader{Topic: chat, Time: 2000, Prev: one.Head().Ref}, plain("c"))
 	if messages.Conflict(one.Head(), one) != nil || messages.Conflict(one.Head(), next) != nil || messages.Conflict(next.Head(), one) != nil {
 		t.Error("a chain conflicts with itself")
 	}
-	for _, fork := range []*messages.Fork{messages.Conflict(one.Head(), other), messages.Conflict(seal(t, first, plain("x", "y")).Head(), next)} {
+	for _, fork := range []*messages.Fork{messages.Conflict(one.Head(), other), messages.Conflict(signRun(t, first, plain("x", "y")).Head(), next)} {
 		if proof, err := messages.ParseFork(fork.Bytes()); err != nil || proof.Head.Seq != 2 {
 			t.Errorf("%v, %v", proof, err)
 		}
@@ -238,7 +238,7 @@ func BenchmarkVerify(b *testing.B) {
 	for i := range payloads {
 		payloads[i] = string(make([]byte, 256))
 	}
-	raw := seal(b, first, plain(payloads...)).Bytes()
+	raw := signRun(b, first, plain(payloads...)).Bytes()
 	b.SetBytes(int64(len(raw)))
 	for b.Loop() {
 		if _, err := messages.ParseRun(raw); err != nil {

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -42,8 +43,11 @@ type TopicAdvert struct {
 	Private bool
 	Sig     identity.Signature
 
-	raw []byte
+	hiddenBytes
 }
+
+// hiddenBytes holds an advert as it was signed.
+type hiddenBytes = record.Hidden[[]byte]
 
 // Sign checks the advert and signs it with the topic's key. A zero Created
 // becomes the present, and a zero Version becomes Created in nanoseconds.
@@ -66,12 +70,12 @@ func (a *TopicAdvert) Sign(topicKey identity.Key) error {
 		LastSeq: a.LastSeq, Private: a.Private,
 	})
 	a.Sig = identity.Signature(signed.Sig)
-	a.raw = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Topic{Topic: signed}})
+	*record.Part(&a.hiddenBytes) = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Topic{Topic: signed}})
 	return nil
 }
 
 // Bytes returns the advert in the form that ParseTopicAdvert verifies, or nil until it is signed.
-func (a *TopicAdvert) Bytes() []byte { return a.raw }
+func (a *TopicAdvert) Bytes() []byte { return *record.Part(&a.hiddenBytes) }
 
 // Allows reports whether the advert vouches for its publisher's event seq.
 func (a *TopicAdvert) Allows(seq uint64) bool {
@@ -88,58 +92,43 @@ func ParseTopicAdvert(raw []byte) (*TopicAdvert, error) {
 	if signed == nil {
 		return nil, record.Malformed("an advert of another kind stands for a topic's")
 	}
-	a, err := decodeTopicAdvert(signed)
-	if err == nil {
-		err = a.verify(signed)
-	}
+	body, err := record.OpenTopicAdvert(signed)
 	if err != nil {
 		return nil, err
 	}
-	return a, nil
-}
-
-func decodeTopicAdvert(signed *pb.Signed) (*TopicAdvert, error) {
-	var body pb.TopicAdvert
-	if err := record.TopicAdvert.Open(signed, maxTopicAdvertBytes, &body); err != nil {
+	var f record.Fields
+	a := &TopicAdvert{
+		Topic: f.Topic(body.Topic), Name: body.Name, Tags: body.Tags,
+		Publisher: f.OptionalKey("publisher", body.Publisher), Created: record.FromNanos(body.Created),
+		Version: body.Version, State: AdvertState(body.State), LastSeq: body.LastSeq, Private: body.Private, Sig: f.Signature(signed.GetSig()),
+	}
+	record.SetPart(a, pb.Marshal(&pb.Advert{Kind: &pb.Advert_Topic{Topic: record.Bare(signed)}}))
+	if err := cmp.Or(f.Err, a.check()); err != nil {
 		return nil, err
 	}
-	if body.State < 0 || body.State > pb.TopicAdvert_DELETED {
-		return nil, record.Later("state of an advert")
+	if err := record.TopicAdvert.Verify(a.Topic.Key, signed.Body, signed.Sig); err != nil {
+		return nil, err
 	}
-	var f fields
-	a := &TopicAdvert{
-		Topic: f.topic(body.Topic), Name: body.Name, Tags: body.Tags,
-		Publisher: f.optionalKey("publisher", body.Publisher), Created: record.FromNanos(body.Created),
-		Version: body.Version, State: AdvertState(body.State), LastSeq: body.LastSeq, Private: body.Private,
-		Sig: f.signature(signed.GetSig()), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Topic{Topic: record.Bare(signed)}}),
-	}
-	return a, f.err
-}
-
-func (a *TopicAdvert) verify(signed *pb.Signed) error {
-	if err := a.check(); err != nil {
-		return err
-	}
-	return record.TopicAdvert.Verify(a.Topic.Key, signed.Body, signed.Sig)
+	return a, nil
 }
 
 func (a *TopicAdvert) check() error {
 	if len(a.Tags) > MaxTags {
 		return fmt.Errorf("%w: %d tags, and an advert holds at most %d", ErrTooLarge, len(a.Tags), MaxTags)
 	}
-	var f fields
+	var f record.Fields
 	for _, tag := range a.Tags {
-		f.require(tag != "" && len(tag) <= MaxTagBytes && record.IsText(tag),
+		f.Require(tag != "" && len(tag) <= MaxTagBytes && record.IsText(tag),
 			"tag %.80q must be 1 to %d bytes of UTF-8 with no control characters", tag, MaxTagBytes)
 	}
-	f.require(a.State <= AdvertDeleted, "advert in unknown state %d", a.State)
-	f.require(a.Publisher.IsZero() == (a.State == AdvertDeleted), "an advert names a publisher, unless it deletes the topic")
+	f.Require(a.State <= AdvertDeleted, "advert in unknown state %d", a.State)
+	f.Require(a.Publisher.IsZero() == (a.State == AdvertDeleted), "an advert names a publisher, unless it deletes the topic")
 	if a.Topic.Owned {
-		f.require(a.Name == "", "an owned topic has no name")
-		return f.err
+		f.Require(a.Name == "", "an owned topic has no name")
+		return f.Err
 	}
-	f.require(a.State < AdvertRevoked && !a.Private, "a named topic is open to all: it cannot be private or deleted, nor its publishers revoked")
-	f.require(topicname.Check(a.Name) == nil && identity.KeyFromSeed(topicname.Seed(a.Name)).Public() == a.Topic.Key,
+	f.Require(a.State < AdvertRevoked && !a.Private, "a named topic is open to all: it cannot be private or deleted, nor its publishers revoked")
+	f.Require(topicname.Check(a.Name) == nil && identity.KeyFromSeed(topicname.Seed(a.Name)).Public() == a.Topic.Key,
 		"the name %.80q does not derive %s", a.Name, a.Topic)
-	return f.err
+	return f.Err
 }

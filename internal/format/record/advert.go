@@ -18,3 +18,15 @@ func OpenAdvert(raw []byte) (*pb.Advert, error) {
 func Bare(signed *pb.Signed) *pb.Signed {
 	return &pb.Signed{Body: signed.GetBody(), Sig: signed.GetSig()}
 }
+
+// OpenTopicAdvert decodes the body of a topic's advert.
+func OpenTopicAdvert(signed *pb.Signed) (*pb.TopicAdvert, error) {
+	var body pb.TopicAdvert
+	if err := TopicAdvert.Open(signed, maxTopicAdvertBytes, &body); err != nil {
+		return nil, err
+	}
+	if body.State < 0 || body.State > pb.TopicAdvert_DELETED {
+		return nil, Later("state of an advert")
+	}
+	return &body, nil
+}

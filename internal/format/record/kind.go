@@ -1,5 +1,6 @@
 // Package record is what the signed records of packages messages and wire share:
-// how one is signed and opened, and the faults that it can have.
+// how one is signed and decoded, and the faults that it can have. Decoding here
+// verifies nothing, which is why users cannot import it.
 package record
 
 import (
@@ -11,8 +12,21 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
-// MaxSmallBytes bounds a record that holds no list.
-const MaxSmallBytes = 512
+// The limits that decoding enforces. Package messages exports and describes those that users meet.
+const (
+	MaxPayload       = 1 << 20
+	MaxRunEvents     = 4096
+	MaxRunBytes      = 3 << 20
+	MaxPublishers    = 16384
+	MaxSeen          = 4
+	MaxProtocolBytes = 128
+	// MaxSmallBytes bounds a record that holds no list.
+	MaxSmallBytes = 512
+
+	maxSeq              = 1 << 62
+	maxTime             = 1 << 62
+	maxTopicAdvertBytes = 2 << 10
+)
 
 // Kind is a kind of record. Its prefix keeps a signature from passing as another kind's.
 type Kind string

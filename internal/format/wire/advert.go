@@ -59,11 +59,16 @@ func decodeAdvert(raw []byte) (advert Advert, verify func() error, err error) {
 	}
 	switch k := outer.Kind.(type) {
 	case *pb.Advert_Topic:
-		a, err := codec.LoadTopicAdvert(k.Topic)
-		return a, func() error { return codec.VerifyTopicAdvert(a, k.Topic) }, err
+		a, err := loadTopicAdvert(k.Topic)
+		return a, func() error {
+			_, err := messages.ParseTopicAdvert(raw) // it has rules besides the signature
+			return err
+		}, err
 	case *pb.Advert_Engine:
-		a, err := codec.LoadEngineAdvert(k.Engine)
-		return a, func() error { return codec.VerifyEngineAdvert(a, k.Engine) }, err
+		a, err := loadEngineAdvert(k.Engine)
+		return a, func() error {
+			return record.EngineAdvert.Verify(identity.PublicKey(a.Engine), k.Engine.Body, k.Engine.Sig)
+		}, err
 	}
 	signed := record.Bare(outer.GetNode())
 	a, err := decodeNodeAdvert(signed)

@@ -5,20 +5,22 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/record"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // Marks and refs are stored in the form they travel in, so package journal shares these.
 
 // RefProto encodes ref.
-func RefProto(ref messages.Ref) *pb.Ref { return codec.RefProto(ref) }
+func RefProto(ref messages.Ref) *pb.Ref { return record.EncodeRef(ref) }
 
 // MarkProto encodes m, without its advert.
 func MarkProto(m Mark) *pb.Mark {
 	if m.Seq == 0 {
 		return nil
 	}
-	return &pb.Mark{Seq: m.Seq, Time: m.Time, Head: codec.HeadProto(m.Head)}
+	head := m.Head
+	return &pb.Mark{Seq: m.Seq, Time: m.Time, Head: &pb.Head{Last: RefProto(head.Ref), Root: head.Root[:], Sig: head.Sig[:]}}
 }
 
 // Decoder converts decoded fields, and keeps the first fault in Err.
@@ -66,8 +68,9 @@ func (d *Decoder) Topic(raw []byte) identity.Topic {
 
 // Ref converts what RefProto made.
 func (d *Decoder) Ref(p *pb.Ref) messages.Ref {
-	ref, err := codec.Ref(p)
-	d.check(err)
+	var f record.Fields
+	ref := record.DecodeRef[messages.Ref](&f, p)
+	d.check(f.Err)
 	d.require(ref.Time < 1<<62, "a time is out of range")
 	return ref
 }
@@ -77,9 +80,9 @@ func (d *Decoder) Mark(p *pb.Mark) Mark {
 	if p == nil {
 		return Mark{}
 	}
-	head, err := codec.Head(p.Head)
-	d.check(err)
-	d.require(head.Time < 1<<62, "a time is out of range")
+	var f record.Fields
+	head := messages.Head{Ref: d.Ref(p.Head.GetLast()), Root: f.Key("root", p.Head.GetRoot()), Sig: f.Signature(p.Head.GetSig())}
+	d.check(f.Err)
 	d.require(p.Seq > 0 && p.Seq <= head.Seq && p.Time <= head.Time, "a mark lies beyond its proof")
 	return Mark{Seq: p.Seq, Time: p.Time, Head: head}
 }

@@ -75,11 +75,11 @@ func ParseSubscribe(raw []byte, signer identity.Engine) (*Subscribe, error) {
 		Horizon: body.Horizon, Forgotten: body.Forgotten, Stuck: body.Stuck,
 	}
 	d.require(len(body.Have) <= messages.MaxPublishers, "a Subscribe names more events than there can be publishers")
+	var f record.Fields
 	for _, p := range body.Have {
-		ref, err := codec.Ref(p)
-		d.check(err)
-		s.Have = append(s.Have, ref)
+		s.Have = append(s.Have, record.DecodeRef[messages.Ref](&f, p))
 	}
+	d.check(f.Err)
 	if body.Recent != nil {
 		s.Recent = new(time.Duration(min(*body.Recent, 1<<62)))
 	}

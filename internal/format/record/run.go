@@ -1,0 +1,102 @@
+package record
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+)
+
+// The tags of an encoded run's fields, and of the body field of an event's message.
+const (
+	RunHeaderTag = 1<<3 | byte(protowire.BytesType)
+	RunSigTag    = 2<<3 | byte(protowire.BytesType)
+	RunEventTag  = 3<<3 | byte(protowire.BytesType)
+	BodyTag      = 9<<3 | byte(protowire.BytesType)
+)
+
+// Layout is the hidden part of a messages.Run: its bytes, and where things are in them.
+type Layout struct {
+	Raw, Header []byte
+	Sig         identity.Signature
+	Offsets     []uint32 // of each event's field in Raw
+	Expiring    bool
+}
+
+// DecodeRun splits a run. Unless visit is nil, it is given each message that has more than a body, and may refuse it.
+func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, visit func(Header[Ref], int, *pb.EngineMessage) error) (h Header[Ref], l Layout, err error) {
+	if len(raw) > MaxRunBytes {
+		return h, l, fmt.Errorf("%w: a run of %d bytes, and the limit is %d", ErrTooLarge, len(raw), MaxRunBytes)
+	}
+	header, rest, headerOK := cutField(raw, RunHeaderTag)
+	sig, rest, sigOK := cutField(rest, RunSigTag)
+	if !headerOK || !sigOK || len(sig) != len(identity.Signature{}) {
+		return h, l, Malformed("a run must start with its header and signature")
+	}
+	h, err = DecodeHeader[Ref](header)
+	if err != nil {
+		return h, l, err
+	}
+	l = Layout{Raw: raw, Header: header, Sig: identity.Signature(sig), Offsets: make([]uint32, h.Count)}
+	for i := range l.Offsets {
+		l.Offsets[i] = uint32(len(raw) - len(rest))
+		encoded, after, ok := cutField(rest, RunEventTag)
+		if !ok {
+			return h, l, Malformed("a run holds fewer events than its header says")
+		}
+		rest = after
+		if body, plain := PlainBody(encoded); plain && len(body) <= MaxPayload {
+			continue
+		}
+		p, err := DecodeMessage(encoded)
+		if err == nil && visit != nil {
+			err = visit(h, i, p)
+		}
+		if err != nil {
+			return h, l, err
+		}
+		l.Expiring = l.Expiring || p.Expiry != 0
+	}
+	if len(rest) > 0 {
+		return h, l, Malformed("a run holds more than its header says")
+	}
+	return h, l, nil
+}
+
+// cutField takes one field off raw. Its length must be in the shortest form, so a run has one encoding.
+func cutField(raw []byte, tag byte) (value, rest []byte, ok bool) {
+	if len(raw) == 0 || raw[0] != tag {
+		return nil, nil, false
+	}
+	value, n := protowire.ConsumeBytes(raw[1:])
+	if n != protowire.SizeBytes(len(value)) {
+		return nil, nil, false
+	}
+	return value, raw[1+n:], true
+}
+
+// PlainBody returns the payload of an encoded message that has no other field.
+func PlainBody(encoded []byte) (body []byte, ok bool) {
+	if len(encoded) == 0 || encoded[0] != BodyTag {
+		return nil, false
+	}
+	body, n := protowire.ConsumeBytes(encoded[1:])
+	return body[:len(body):len(body)], n == len(encoded)-1
+}
+
+// DecodeMessage decodes what an event's message states beyond its run's header.
+func DecodeMessage(encoded []byte) (*pb.EngineMessage, error) {
+	var p pb.EngineMessage
+	if err := Message.Unmarshal(encoded, &p); err != nil {
+		return nil, err
+	}
+	var f Fields
+	f.Require(p.Dst == nil, "an event's message names a destination of its own")
+	if p.Src != nil {
+		f.Key("src", p.Src)
+	}
+	f.OptionalKey("domain", p.Domain)
+	return &p, f.Err
+}
