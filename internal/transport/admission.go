@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/control"
@@ -44,52 +45,58 @@ func (s shunList) add(id peer.ID, now time.Time) {
 
 func (s shunList) holds(id peer.ID, now time.Time) bool { return s[id].After(now) }
 
-func (t *Transport) shun(id peer.ID, cause error) {
-	t.log.Warn("shunning a peer", "peer", id, "for", shunTime, "err", cause)
-	t.mu.Lock()
-	t.shunned.add(id, time.Now())
-	t.mu.Unlock()
-	t.spawn(func() { _ = t.host.Network().ClosePeer(id) })
+// admission says which peers we deal with: those that are allowed, and not shunned just now.
+type admission struct {
+	allow map[peer.ID]bool // empty allows all
+
+	mu      sync.Mutex // taken after the Transport's
+	shunned shunList
 }
 
-func (t *Transport) isShunned(id peer.ID) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.shunned.holds(id, time.Now())
-}
+func (a *admission) allowed(id peer.ID) bool { return len(a.allow) == 0 || a.allow[id] }
 
-func (t *Transport) allowed(id peer.ID) bool { return len(t.allow) == 0 || t.allow[id] }
+func (a *admission) isShunned(id peer.ID) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.shunned.holds(id, time.Now())
+}
 
 // welcome reports whether id may speak any of our protocols.
-func (t *Transport) welcome(id peer.ID) bool { return t.allowed(id) && !t.isShunned(id) }
+func (a *admission) welcome(id peer.ID) bool { return a.allowed(id) && !a.isShunned(id) }
 
-// mayConnect is welcome, and also true for a relay that the user named.
-func (t *Transport) mayConnect(id peer.ID) bool {
-	if t.ctx.Err() != nil || !t.started.Load() || t.isShunned(id) {
-		return false
-	}
-	return t.allowed(id) || t.named(id)
+func (a *admission) shun(id peer.ID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.shunned.add(id, time.Now())
 }
 
-// named reports whether the user gave an address of id, as a peer or as a relay.
-func (t *Transport) named(id peer.ID) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.kept[id] != nil {
-		return true
-	}
-	for _, k := range t.kept {
-		for _, addr := range k.addrs {
-			if relay, ok := relayIn(addr); ok && relay.ID == id {
-				return true
-			}
-		}
-	}
-	return false
+// expel shuns a peer that broke the protocol, and disconnects it.
+func (t *Transport) expel(id peer.ID, cause error) {
+	t.log.Warn("shunning a peer", "peer", id, "for", shunTime, "err", cause)
+	t.admission.shun(id)
+	t.tasks.spawn(func() { _ = t.host.Network().ClosePeer(id) })
+}
+
+// gater refuses a connection as soon as the handshake shows who it is, before
+// the peer can open a stream or learn our addresses and protocols.
+type gater struct{ t *Transport }
+
+func (g gater) InterceptPeerDial(id peer.ID) bool                             { return g.mayConnect(id) }
+func (gater) InterceptAccept(network.ConnMultiaddrs) bool                     { return true }
+func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
+
+func (g gater) InterceptSecured(_ network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
+	return g.mayConnect(id)
+}
+
+// InterceptAddrDial sees names once resolved, and so catches a learnt one that leads to loopback.
+func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
+	return !loopback(addr) || !g.t.discovery.offMachine.Load() || g.named(id)
 }
 
 // mayLearn reports whether libp2p may dial an address that it came by itself.
-func (t *Transport) mayLearn(id peer.ID, addr ma.Multiaddr) bool {
+func (g gater) mayLearn(id peer.ID, addr ma.Multiaddr) bool {
+	t := g.t
 	if id == t.self || t.cfg.DHT {
 		return true
 	}
@@ -97,40 +104,21 @@ func (t *Transport) mayLearn(id peer.ID, addr ma.Multiaddr) bool {
 	if !t.started.Load() || relayed(addr) || !manet.IsPublicAddr(addr) {
 		return false
 	}
-	conn := t.bestConn(id)
+	conn := t.conns.best(id)
 	return conn != nil && relayed(conn.RemoteMultiaddr())
 }
 
-// hasRoomFor reports whether id can become a neighbour. Places are held for
-// configured peers, so that others cannot crowd them out. The caller holds t.mu.
-func (t *Transport) hasRoomFor(id peer.ID) bool {
-	taken := 0
-	for other, l := range t.links {
-		if other != id && l.session != nil && t.kept[other] == nil {
-			taken++
-		}
+// mayConnect is true for a welcome peer, and for a relay that the user named.
+func (g gater) mayConnect(id peer.ID) bool {
+	t := g.t
+	if t.ctx.Err() != nil || !t.started.Load() || t.admission.isShunned(id) {
+		return false
 	}
-	for other := range t.kept {
-		if l := t.links[other]; other != id && (t.kept[id] == nil || l != nil && l.session != nil) {
-			taken++
-		}
-	}
-	return taken < t.room
+	return t.admission.allowed(id) || g.named(id)
 }
 
-// gater refuses a connection as soon as the handshake shows who it is, before
-// the peer can open a stream or learn our addresses and protocols.
-type gater struct{ t *Transport }
-
-func (g gater) InterceptPeerDial(id peer.ID) bool                             { return g.t.mayConnect(id) }
-func (gater) InterceptAccept(network.ConnMultiaddrs) bool                     { return true }
-func (gater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }
-
-func (g gater) InterceptSecured(_ network.Direction, id peer.ID, _ network.ConnMultiaddrs) bool {
-	return g.t.mayConnect(id)
-}
-
-// InterceptAddrDial sees names once resolved, and so catches a learnt one that leads to loopback.
-func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
-	return !loopback(addr) || !g.t.afar.Load() || g.t.named(id)
+func (g gater) named(id peer.ID) bool {
+	g.t.mu.Lock()
+	defer g.t.mu.Unlock()
+	return g.t.kept.names(id)
 }

@@ -54,10 +54,10 @@ func TestAllowListHoldsOnAUsersHost(t *testing.T) {
 	friend := prepare(t, Config{})
 	member := start(t, Config{Host: stockHost(t, accepts), Allow: []identity.Node{friend.id}, Peers: []string{friend.run().addr()}, DHT: true})
 	stranger := start(t, Config{Key: opens, Peers: member.Addrs()})
-	eventually(t, "the stranger reaches the host", func() bool { return stranger.connected(member.self) })
+	eventually(t, "the stranger reaches the host", func() bool { return stranger.conns.connected(member.self) })
 	gossips(t, member, friend)
 	for _, id := range []protocol.ID{member.protocol, member.gossip.protocol, "/hearsay/hearsay/kad/1.0.0"} {
-		if s, err := open(t.Context(), stranger.bestConn(member.self), id); err == nil {
+		if s, err := open(t.Context(), stranger.conns.best(member.self), id); err == nil {
 			must(t, s.SetDeadline(time.Now().Add(patience)))
 			said, err := io.ReadAll(s)
 			if len(said) > 0 || err == nil || !strings.Contains(err.Error(), "reset") {

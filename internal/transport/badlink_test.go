@@ -67,8 +67,8 @@ func TestOnlySilenceClosesAConnection(t *testing.T) {
 	a := start(t, Config{Network: "other"})
 	between := newProxy(t, a)
 	b := start(t, Config{timing: fast, Peers: []string{between.addr}})
-	eventually(t, "they connect", func() bool { return b.connected(a.self) })
-	conn := b.bestConn(a.self)
+	eventually(t, "they connect", func() bool { return b.conns.connected(a.self) })
+	conn := b.conns.best(a.self)
 	eventually(t, "pings have kept it open past the limit", func() bool { return time.Duration(arrivals(conn)) > fast.silence })
 	between.darken()
 	eventually(t, "it is closed", conn.IsClosed)
@@ -86,17 +86,17 @@ func TestBackloggedConnectionStaysOpen(t *testing.T) {
 	between.reshape(shape{rate: 200_000})
 	must(t, b.AddPeer(between.addr))
 	linked(t, a.run(), b.run())
-	conn, stream := b.bestConn(a.self), b.stream(a)
+	conn, stream := b.conns.best(a.self), b.stream(a)
 	go func() {
 		for err := error(nil); err == nil; {
 			_, err = stream.Write(make([]byte, 16<<10))
 		}
 	}()
-	eventually(t, "there is a backlog", func() bool { return b.sessionWith(a.self).written.Load() > 1<<20 })
+	eventually(t, "there is a backlog", func() bool { return b.links.sessionWith(a.self).written.Load() > 1<<20 })
 	doubted := make(chan struct{})
 	go func() {
 		defer close(doubted)
-		b.doubt(conn, fast.silence)
+		b.conns.doubt(conn, fast.silence)
 	}()
 	for acked := int64(0); acked < 600_000; acked = atA.Load() {
 		eventually(t, "more arrives", func() bool { return atA.Load() > acked })
@@ -130,7 +130,7 @@ func TestStockPeerGetsStockYamux(t *testing.T) {
 	b := start(t, Config{Peers: []string{a.addr(), stock.addr()}})
 	linked(t, a, b)
 	linked(t, stock, b)
-	if ours, theirs := b.bestConn(a.self).ConnState(), b.bestConn(stock.self).ConnState(); ours.StreamMultiplexer != wideYamux || theirs.StreamMultiplexer != "/yamux/1.0.0" || !theirs.UsedEarlyMuxerNegotiation {
+	if ours, theirs := b.conns.best(a.self).ConnState(), b.conns.best(stock.self).ConnState(); ours.StreamMultiplexer != wideYamux || theirs.StreamMultiplexer != "/yamux/1.0.0" || !theirs.UsedEarlyMuxerNegotiation {
 		t.Errorf("got %+v and %+v", ours, theirs)
 	}
 }

@@ -37,8 +37,8 @@ type lead struct {
 	preferred bool
 }
 
-// standing is how a peer stands with us now. The zero value is a stranger that we may dial.
-type standing struct {
+// peerState is what a peer is to us now. The zero value is a stranger that we may dial.
+type peerState struct {
 	neighbour bool // and it answers
 	dialled   bool // by us
 	offLimits bool // connected, or dialled by other means
@@ -62,7 +62,7 @@ type chooser struct {
 }
 
 // choose returns the leads to dial now. Each dial's end is reported to dialled.
-func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.ID]standing) map[peer.ID]lead {
+func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.ID]peerState) map[peer.ID]lead {
 	c.observe(now, leads, peers)
 
 	var have tally
@@ -109,7 +109,7 @@ func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.I
 }
 
 // observe brings attempts up to date.
-func (c *chooser) observe(now time.Time, leads map[peer.ID]lead, peers map[peer.ID]standing) {
+func (c *chooser) observe(now time.Time, leads map[peer.ID]lead, peers map[peer.ID]peerState) {
 	for id, l := range leads {
 		c.attempt(id).lead = l
 	}

@@ -17,7 +17,7 @@ type world struct {
 	chooser
 	now   time.Time
 	leads map[peer.ID]lead
-	peers map[peer.ID]standing
+	peers map[peer.ID]peerState
 	down  map[peer.ID]bool
 	dials int
 }
@@ -25,7 +25,7 @@ type world struct {
 func newWorld(nodes, preferred int) *world {
 	w := &world{
 		chooser: chooser{random: rand.New(rand.NewPCG(1, 2)), attempts: map[peer.ID]*attempt{}},
-		now:     time.Unix(1e9, 0), leads: map[peer.ID]lead{}, peers: map[peer.ID]standing{}, down: map[peer.ID]bool{},
+		now:     time.Unix(1e9, 0), leads: map[peer.ID]lead{}, peers: map[peer.ID]peerState{}, down: map[peer.ID]bool{},
 	}
 	for i := range nodes {
 		w.leads[peer.ID(strconv.Itoa(i))] = lead{[]ma.Multiaddr{ma.StringCast(anyTCP)}, i < preferred}
@@ -45,7 +45,7 @@ func (w *world) answer(dials map[peer.ID]lead) (some bool) {
 		w.dials++
 		w.dialled(w.now, id, w.down[id])
 		if !w.down[id] {
-			w.peers[id] = standing{neighbour: true, dialled: true, offLimits: true}
+			w.peers[id] = peerState{neighbour: true, dialled: true, offLimits: true}
 		}
 	}
 	return len(dials) > 0
@@ -106,7 +106,7 @@ func TestChooserBoundsThePreferred(t *testing.T) {
 func TestChooserDialsSomeItselfAndRespectsRemoval(t *testing.T) {
 	w := newWorld(wantDialled, 0)
 	for i := range 20 {
-		w.peers[peer.ID("in"+strconv.Itoa(i))] = standing{neighbour: true, offLimits: true}
+		w.peers[peer.ID("in"+strconv.Itoa(i))] = peerState{neighbour: true, offLimits: true}
 	}
 	w.pass(time.Minute)
 	w.expect(t, "when surrounded", 20+wantDialled)

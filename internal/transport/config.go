@@ -10,6 +10,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
 	madns "github.com/multiformats/go-multiaddr-dns"
 
 	"github.com/hearsay/hearsay/identity"
@@ -113,5 +114,23 @@ func (c *Config) check() error {
 		return fmt.Errorf("the libp2p host is %s but the node's key is that of %s; build the host with the node's key", key.Node(), c.Key.Node())
 	}
 	c.Key = key
+	return nil
+}
+
+// checkDialable says why this node cannot dial addr. A user's host may have any transport.
+func (c *Config) checkDialable(text string, addr ma.Multiaddr) error {
+	if c.Host != nil {
+		return nil
+	}
+	if err := checkDialable(text, addr); err != nil {
+		return err
+	}
+	return c.checkSecret(text, addr)
+}
+
+func (c *Config) checkSecret(text string, addr ma.Multiaddr) error {
+	if len(c.Secret) > 0 && has(addr, ma.P_QUIC_V1) {
+		return badAddress(text, "QUIC cannot be used with a network secret; use a TCP address, or an allow-list in place of the secret")
+	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ipfs/go-cid"
@@ -29,6 +30,15 @@ const (
 	memberRecordLife = 30 * time.Minute
 )
 
+// memberSearch lists this node in the DHT under its topics, and offers their other members to discovery.
+type memberSearch struct {
+	t       *Transport
+	changed signal
+
+	mu     sync.Mutex
+	topics []identity.Topic
+}
+
 // SetTopics replaces the topics under which this node is listed in the DHT, and
 // whose members it seeks there and prefers as neighbours. It does nothing without
 // Config.DHT. It does not block. At most 1,024 topics are used.
@@ -41,15 +51,17 @@ func (t *Transport) SetTopics(topics []identity.Topic) {
 		t.log.Warn("too many topics for the DHT; the rest are found by adverts alone", "topics", len(topics), "limit", maxSoughtTopics)
 		topics = topics[:maxSoughtTopics]
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !slices.Equal(topics, t.topics) {
-		t.topics = topics
-		t.topicsChanged.raise()
+	m := t.members
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !slices.Equal(topics, m.topics) {
+		m.topics = topics
+		m.changed.raise()
 	}
 }
 
-func (t *Transport) startDHT() error {
+func (m *memberSearch) start() error {
+	t := m.t
 	mode := dht.ModeServer
 	if t.cfg.NoListen {
 		mode = dht.ModeClient
@@ -60,7 +72,7 @@ func (t *Transport) startDHT() error {
 		dht.BucketSize(bucketSize),
 		dht.DisableValues(),
 		dht.RoutingTablePersistence(0),
-		dht.AddressFilter(t.reachable),
+		dht.AddressFilter(t.discovery.reachable),
 		dht.ProviderDatastore(newMemberRecords(t.log, maxMemberRecords)),
 		dht.ProviderManagerOpts(records.ProvideValidity(memberRecordLife), records.CleanupInterval(maxLookupPause)),
 	)
@@ -68,25 +80,26 @@ func (t *Transport) startDHT() error {
 		return fmt.Errorf("start the DHT: %w", err)
 	}
 	t.release.add(table.Close)
-	t.spawn(func() { t.seekMembers(table) })
+	t.tasks.spawn(func() { m.run(table) })
 	return nil
 }
 
-// seekMembers lists and looks up every topic, often at first and then rarely.
+// run lists and looks up every topic, often at first and then rarely.
 // Whoever joins later finds us, so we need not keep looking for them.
-func (t *Transport) seekMembers(table *dht.IpfsDHT) {
+func (m *memberSearch) run(table *dht.IpfsDHT) {
+	t := m.t
 	pause := backoff{limit: maxLookupPause}
 	for {
-		t.mu.Lock()
-		topics := t.topics
-		t.mu.Unlock()
+		m.mu.Lock()
+		topics := m.topics
+		m.mu.Unlock()
 		leads := map[peer.ID]lead{}
 		for _, topic := range topics {
 			if t.ctx.Err() != nil || table.RoutingTable().Size() == 0 {
 				pause.reset()
 				break
 			}
-			t.lookUp(table, topic, leads)
+			m.lookUp(table, topic, leads)
 			t.discovery.offer(fromDHT, maps.Clone(leads))
 		}
 		if len(topics) == 0 {
@@ -95,7 +108,7 @@ func (t *Transport) seekMembers(table *dht.IpfsDHT) {
 		select {
 		case <-t.ctx.Done():
 			return
-		case <-t.topicsChanged:
+		case <-m.changed:
 			pause.reset()
 		case <-time.After(time.Second/2 + pause.next()):
 		}
@@ -103,17 +116,17 @@ func (t *Transport) seekMembers(table *dht.IpfsDHT) {
 }
 
 // lookUp lists this node under topic, and adds the other members to leads.
-func (t *Transport) lookUp(table *dht.IpfsDHT, topic identity.Topic, leads map[peer.ID]lead) {
-	ctx, cancel := context.WithTimeout(t.ctx, 2*lookupTimeout)
+func (m *memberSearch) lookUp(table *dht.IpfsDHT, topic identity.Topic, leads map[peer.ID]lead) {
+	ctx, cancel := context.WithTimeout(m.t.ctx, 2*lookupTimeout)
 	defer cancel()
 	// Hashed, so that those who hold the record do not learn the topic.
 	sum := sha256.Sum256(append([]byte("hearsay/1/dht-topic\x00"), topic.Bytes()...))
 	key := cid.NewCidV1(cid.Raw, append([]byte{multihash.SHA2_256, sha256.Size}, sum[:]...))
-	if !t.cfg.NoListen {
+	if !m.t.cfg.NoListen {
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
 		if err := table.Provide(ctx, key, true); err != nil {
-			t.log.Debug("cannot list a topic in the DHT", "err", err)
+			m.t.log.Debug("cannot list a topic in the DHT", "err", err)
 		}
 	}
 	for member := range table.FindProvidersAsync(ctx, key, membersPerTopic) {

@@ -20,7 +20,7 @@ import (
 
 // dial makes one attempt to connect to id, whatever libp2p remembers of earlier ones.
 func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) (network.Conn, error) {
-	if t.isShunned(id) {
+	if t.admission.isShunned(id) {
 		return nil, errShunned
 	}
 	stops := []peer.AddrInfo{{ID: id}}
@@ -28,11 +28,11 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 	for _, addr := range addrs {
 		ways := []ma.Multiaddr{addr}
 		if relay, ok := relayIn(addr); ok {
-			ways, _ = t.circuitsThrough(ctx, relay) // if it matters, unresolved says why
+			ways, _ = t.resolver.circuitsThrough(ctx, relay) // if it matters, unresolved says why
 			stops = append(stops, relay)
 			// libp2p gives the dial of a relay five seconds. Ours goes on, and serves the next attempt.
-			if onlyRelayed && !t.connected(relay.ID) {
-				t.spawn(func() { _, _ = t.dial(ctx, relay.ID, relay.Addrs) })
+			if onlyRelayed && !t.conns.connected(relay.ID) {
+				t.tasks.spawn(func() { _, _ = t.dial(ctx, relay.ID, relay.Addrs) })
 			}
 		}
 		stops[0].Addrs = append(stops[0].Addrs, ways...)
@@ -49,7 +49,7 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 	}
 	conn, err := t.host.Network().DialPeer(network.WithAllowLimitedConn(ctx, "a relayed neighbour"), id)
 	if errors.Is(err, swarm.ErrNoGoodAddresses) || errors.Is(err, swarm.ErrNoAddresses) {
-		err = cmp.Or(t.unresolved(ctx, stops), err)
+		err = cmp.Or(t.resolver.unresolved(ctx, stops), err)
 	}
 	return conn, explainDial(err)
 }
@@ -116,15 +116,4 @@ func explainDial(err error) error {
 		}
 		return r
 	}, text))
-}
-
-// checkDialable says why this node cannot dial addr. A user's host may have any transport.
-func (t *Transport) checkDialable(text string, addr ma.Multiaddr) error {
-	if t.cfg.Host != nil {
-		return nil
-	}
-	if err := checkDialable(text, addr); err != nil {
-		return err
-	}
-	return t.checkSecret(text, addr)
 }

@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -39,8 +40,9 @@ const (
 
 // discovery runs a chooser over the leads of every source.
 type discovery struct {
-	t    *Transport
-	wake signal
+	t          *Transport
+	wake       signal
+	offMachine atomic.Bool // the network reaches beyond loopback
 
 	mu      sync.Mutex
 	found   [sources]map[peer.ID]lead
@@ -93,14 +95,14 @@ func parseLead(id peer.ID, texts []string) (addrs []ma.Multiaddr) {
 // offer replaces the leads of one source, and keeps the map.
 func (d *discovery) offer(from source, leads map[peer.ID]lead) {
 	for _, l := range leads {
-		d.t.noteAfar(l.addrs...)
+		d.noteOffMachine(l.addrs...)
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.found[from], d.merged = leads, map[peer.ID]lead{}
 	for _, found := range d.found {
 		for id, l := range found {
-			if id != d.t.self && d.t.allowed(id) {
+			if id != d.t.self && d.t.admission.allowed(id) {
 				other := d.merged[id]
 				d.merged[id] = lead{slices.Concat(other.addrs, l.addrs), other.preferred || l.preferred}
 			}
@@ -121,12 +123,12 @@ func (d *discovery) run() {
 	ticker := time.NewTicker(dialPatience / 2)
 	defer ticker.Stop()
 	for {
-		peers := d.t.standings()
+		peers := d.peerStates()
 		d.mu.Lock()
 		chosen := d.chooser.choose(time.Now(), d.merged, peers)
 		d.mu.Unlock()
 		for id, l := range chosen {
-			d.t.spawn(func() { d.dial(id, l) })
+			d.t.tasks.spawn(func() { d.dial(id, l) })
 		}
 		select {
 		case <-d.t.ctx.Done():
@@ -139,7 +141,7 @@ func (d *discovery) run() {
 
 func (d *discovery) dial(id peer.ID, l lead) {
 	t := d.t
-	addrs := t.reachable(l.addrs)
+	addrs := d.reachable(l.addrs)
 	failed := len(addrs) == 0
 	if !failed {
 		if _, err := t.dial(t.ctx, id, addrs); err != nil && t.ctx.Err() == nil {
@@ -154,15 +156,16 @@ func (d *discovery) dial(id peer.ID, l lead) {
 	d.wake.raise()
 }
 
-func (t *Transport) standings() map[peer.ID]standing {
+func (d *discovery) peerStates() map[peer.ID]peerState {
+	t := d.t
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	peers := make(map[peer.ID]standing, len(t.links))
+	peers := make(map[peer.ID]peerState, len(t.links.byID))
 	for id := range t.kept {
-		peers[id] = standing{offLimits: true}
+		peers[id] = peerState{offLimits: true}
 	}
-	for id, l := range t.links {
-		p := standing{offLimits: true}
+	for id, l := range t.links.byID {
+		p := peerState{offLimits: true}
 		if s := l.session; s != nil && !s.conn.IsClosed() && s.unanswered.Load() < maxUnanswered {
 			p.neighbour, p.dialled = true, s.conn.Stat().Direction == network.DirOutbound
 		}
@@ -171,17 +174,17 @@ func (t *Transport) standings() map[peer.ID]standing {
 	return peers
 }
 
-// noteAfar records for good that the network reaches beyond loopback, if addrs show it.
-func (t *Transport) noteAfar(addrs ...ma.Multiaddr) {
+// noteOffMachine records for good that the network reaches beyond loopback, if addrs show it.
+func (d *discovery) noteOffMachine(addrs ...ma.Multiaddr) {
 	if beyondLoopback(addrs) {
-		t.afar.Store(true)
+		d.offMachine.Store(true)
 	}
 }
 
 // reachable returns those of some learnt addresses that are worth a dial.
-func (t *Transport) reachable(addrs []ma.Multiaddr) []ma.Multiaddr {
-	t.noteAfar(addrs...)
+func (d *discovery) reachable(addrs []ma.Multiaddr) []ma.Multiaddr {
+	d.noteOffMachine(addrs...)
 	return slices.DeleteFunc(slices.Clone(addrs), func(addr ma.Multiaddr) bool {
-		return t.afar.Load() && loopback(addr) || checkDialable("", addr) != nil || t.checkSecret("", addr) != nil
+		return d.offMachine.Load() && loopback(addr) || checkDialable("", addr) != nil || d.t.cfg.checkSecret("", addr) != nil
 	})
 }

@@ -52,11 +52,11 @@ func TestLoopbackFromAfarIsNotDialled(t *testing.T) {
 	a := prepare(t, Config{Discover: true})
 	other := identity.NewKey().Node()
 	local := parseLead(idOf(other), []string{"/ip4/127.0.0.1/tcp/1", "/ip6/::1/tcp/1/p2p/" + other.String(), "/dns/localhost/tcp/1", "/ip4/127.0.0.1/tcp/0", "junk", a.addr()})
-	if got := a.reachable(local); len(got) != 3 {
+	if got := a.discovery.reachable(local); len(got) != 3 {
 		t.Errorf("on one machine, got %v", got)
 	}
 	a.Suggest([]Candidate{{Node: identity.NewKey().Node(), Addrs: []string{"/ip4/192.0.2.1/tcp/1"}}})
-	if got := a.reachable(local); len(got) != 0 || (gater{a.Transport}).InterceptAddrDial(idOf(other), local[0]) {
+	if got := a.discovery.reachable(local); len(got) != 0 || (gater{a.Transport}).InterceptAddrDial(idOf(other), local[0]) {
 		t.Errorf("in a wider network, got %v", got)
 	}
 	must(t, a.AddPeer(withID(local[0], idOf(other))))

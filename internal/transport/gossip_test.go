@@ -48,7 +48,7 @@ func TestGossipOutlivesItsStreams(t *testing.T) {
 	b := start(t, Config{Peers: a.Addrs()})
 	gossips(t, a, b)
 	outbound := func() network.Stream {
-		for _, s := range a.bestConn(b.self).GetStreams() {
+		for _, s := range a.conns.best(b.self).GetStreams() {
 			if s.Protocol() == a.gossip.protocol && s.Stat().Direction == network.DirOutbound {
 				return s
 			}

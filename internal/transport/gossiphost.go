@@ -43,8 +43,8 @@ type gossipHost struct {
 	outbound map[peer.ID]*gossipStream
 }
 
-func (t *Transport) newGossipHost(rules gossipRules) (h *gossipHost, err error) {
-	h = &gossipHost{guardedHost: t.guarded, gossipRules: rules, bus: eventbus.NewBus(), outbound: map[peer.ID]*gossipStream{}}
+func newGossipHost(guarded *guardedHost, rules gossipRules) (h *gossipHost, err error) {
+	h = &gossipHost{guardedHost: guarded, gossipRules: rules, bus: eventbus.NewBus(), outbound: map[peer.ID]*gossipStream{}}
 	h.arrivals, err = h.bus.Emitter(new(event.EvtPeerProtocolsUpdated))
 	return h, err
 }
@@ -72,7 +72,7 @@ func (h *gossipHost) SetStreamHandler(id protocol.ID, handler network.StreamHand
 }
 
 func (h *gossipHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID) (network.Stream, error) {
-	if !h.t.enter() {
+	if !h.t.tasks.enter() {
 		return nil, ErrClosed
 	}
 	s := newGossipStream(ctx, h, id)
@@ -80,7 +80,7 @@ func (h *gossipHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID
 	h.outbound[id] = s
 	h.mu.Unlock()
 	finish := func() {
-		defer h.t.tasks.Done()
+		defer h.t.tasks.leave()
 		s.cancel()
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -65,7 +65,7 @@ func (*gossipStream) SetWriteDeadline(time.Time) error { return nil }
 // open tries for a real stream for as long as the peer is connected.
 func (s *gossipStream) open() (network.Stream, error) {
 	h := s.host
-	for h.t.connected(s.id) {
+	for h.t.conns.connected(s.id) {
 		if conn := h.connTo(s.id); conn != nil {
 			if raw, err := h.open(s.ctx, conn, h.speaks...); err == nil || unsupported(err) {
 				return raw, err

@@ -45,7 +45,7 @@ func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHan
 		g.protocols = append(g.protocols, id)
 	}
 	g.Host.SetStreamHandler(id, func(s network.Stream) {
-		if g.t.ctx.Err() != nil || !g.t.welcome(s.Conn().RemotePeer()) {
+		if g.t.ctx.Err() != nil || !g.t.admission.welcome(s.Conn().RemotePeer()) {
 			_ = s.Reset()
 			return
 		}
@@ -54,7 +54,7 @@ func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHan
 }
 
 func (g *guardedHost) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
-	if !g.t.welcome(id) {
+	if !g.t.admission.welcome(id) {
 		return nil, errUnwelcome
 	}
 	return g.Host.NewStream(ctx, id, protocols...)
@@ -81,7 +81,7 @@ func (g *guardedHost) withdraw() error {
 
 // open is NewStream on a connection of the caller's choice.
 func (g *guardedHost) open(ctx context.Context, conn network.Conn, protocols ...protocol.ID) (network.Stream, error) {
-	if !g.t.welcome(conn.RemotePeer()) {
+	if !g.t.admission.welcome(conn.RemotePeer()) {
 		return nil, errUnwelcome
 	}
 	return open(ctx, conn, protocols...)

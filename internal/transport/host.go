@@ -30,7 +30,7 @@ import (
 type Host = host.Host
 
 // newHost builds a host that does not listen yet.
-func (t *Transport) newHost() (Host, error) {
+func newHost(t *Transport) (Host, error) {
 	key, err := hostKey(t.cfg.Key)
 	if err != nil {
 		return nil, err
@@ -38,8 +38,10 @@ func (t *Transport) newHost() (Host, error) {
 	options := []libp2p.Option{
 		libp2p.Identity(key),
 		libp2p.UserAgent(newAgent()),
-		libp2p.Transport(t.newTCP),
-		libp2p.Transport(t.newWebSocket),
+		libp2p.Transport(func(upgrader transport.Upgrader, resources network.ResourceManager) (*tcpTransport, error) {
+			return newTCP(upgrader, resources, &t.usesCircuits)
+		}),
+		libp2p.Transport(t.cfg.newWebSocket),
 		libp2p.MultiaddrResolver(t.cfg.resolver),
 		// It acts only on a relayed connection, and one can be added at any time.
 		libp2p.EnableHolePunching(),
@@ -72,7 +74,7 @@ func (t *Transport) newHost() (Host, error) {
 	}
 
 	var undo closers
-	if t.book, err = newAddressBook(t.mayLearn); err != nil {
+	if t.book, err = newAddressBook(gater{t}.mayLearn); err != nil {
 		return nil, err
 	}
 	undo.add(t.book.Close)

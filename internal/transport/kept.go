@@ -45,6 +45,9 @@ type keptPeer struct {
 	nextTry  time.Time
 }
 
+// keptPeers is under the Transport's mu.
+type keptPeers map[peer.ID]*keptPeer
+
 // AddPeer keeps the node connected to the peer at addr, a multiaddr that ends in
 // /p2p/ID. It does not wait for the dial. Addresses of one peer add up.
 func (t *Transport) AddPeer(addr string) error {
@@ -57,26 +60,26 @@ func (t *Transport) AddPeer(addr string) error {
 
 // parseAllowed is parseOther for a node that may become a neighbour.
 func (t *Transport) parseAllowed(addr string) (peerAddress, error) {
-	to, err := t.parseOther(addr)
+	to, err := t.cfg.parseOther(addr)
 	if err != nil {
 		return to, err
 	}
-	if id := idOf(to.node); !t.allowed(id) {
+	if id := idOf(to.node); !t.admission.allowed(id) {
 		return to, badAddress(addr, "that node is not on the allow-list; add %s to it", id)
 	}
 	return to, nil
 }
 
 // parseOther reads an address at which this node can dial another.
-func (t *Transport) parseOther(addr string) (peerAddress, error) {
+func (c *Config) parseOther(addr string) (peerAddress, error) {
 	to, err := parsePeer(addr)
 	if err != nil {
 		return to, err
 	}
-	if to.node == t.cfg.Key.Node() {
+	if to.node == c.Key.Node() {
 		return to, badAddress(addr, "it is this node's own address; give that of another node")
 	}
-	return to, t.checkDialable(addr, to.addr)
+	return to, c.checkDialable(addr, to.addr)
 }
 
 func (t *Transport) keep(text string, to peerAddress) error {
@@ -116,7 +119,7 @@ func withAddress(addrs []ma.Multiaddr, peers int, text string, to peerAddress) (
 // keepAt has id dialled at addrs and nowhere else. It needs t.mu.
 func (t *Transport) keepAt(id peer.ID, addrs []ma.Multiaddr) *keptPeer {
 	for _, addr := range addrs {
-		t.noteAfar(addr)
+		t.discovery.noteOffMachine(addr)
 		if relayed(addr) {
 			t.usesCircuits.Store(true)
 		}
@@ -128,7 +131,7 @@ func (t *Transport) keepAt(id peer.ID, addrs []ma.Multiaddr) *keptPeer {
 		k.ctx, k.cancel = context.WithCancel(t.ctx)
 		t.kept[id] = k
 		if t.started.Load() {
-			t.tasks.Go(k.run) // it waits for t.mu
+			t.tasks.spawn(k.run) // it waits for t.mu
 		}
 	} else if t.started.Load() && !slices.EqualFunc(k.addrs, addrs, ma.Multiaddr.Equal) {
 		k.added.raise()
@@ -137,11 +140,10 @@ func (t *Transport) keepAt(id peer.ID, addrs []ma.Multiaddr) *keptPeer {
 	return k
 }
 
-// stopKeeping needs t.mu.
-func (t *Transport) stopKeeping(id peer.ID) {
-	if k := t.kept[id]; k != nil {
+func (p keptPeers) remove(id peer.ID) {
+	if k := p[id]; k != nil {
 		k.cancel()
-		delete(t.kept, id)
+		delete(p, id)
 	}
 }
 
@@ -151,17 +153,9 @@ func (t *Transport) RemovePeer(node identity.Node) {
 	id := idOf(node)
 	t.discovery.removed(id)
 	t.mu.Lock()
-	t.stopKeeping(id)
+	t.kept.remove(id)
 	t.mu.Unlock()
 	_ = t.host.Network().ClosePeer(id)
-}
-
-func (t *Transport) heardFrom(id peer.ID) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if k := t.kept[id]; k != nil {
-		k.heard, k.lastErr = true, nil
-	}
 }
 
 func (k *keptPeer) run() {
@@ -200,7 +194,7 @@ func (k *keptPeer) run() {
 func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	t := k.t
 	var dialled network.Conn
-	if !t.connected(k.id) {
+	if !t.conns.connected(k.id) {
 		var err error
 		if dialled, err = k.dial(addrs); err != nil {
 			return err
@@ -213,7 +207,7 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 		}
 	}
 	began := time.Now()
-	for t.connected(k.id) && k.ctx.Err() == nil {
+	for t.conns.connected(k.id) && k.ctx.Err() == nil {
 		select {
 		case <-k.wake:
 		case <-k.ctx.Done():
@@ -223,7 +217,7 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	heard := k.heard
 	k.heard = false
 	t.mu.Unlock()
-	if t.refusedAsTwin(dialled) {
+	if refusedAsTwin(t.ctx, dialled) {
 		return errTwin
 	}
 	if !heard && time.Since(began) < maxBackoff {
@@ -244,7 +238,7 @@ func (k *keptPeer) dial(addrs []ma.Multiaddr) (network.Conn, error) {
 
 // sleep waits, but not once there is a new address to try or the peer has dialled us.
 func (k *keptPeer) sleep(wait time.Duration) {
-	for due := time.After(wait); !k.t.connected(k.id); {
+	for due := time.After(wait); !k.t.conns.connected(k.id); {
 		select {
 		case <-k.wake:
 			continue
@@ -254,4 +248,19 @@ func (k *keptPeer) sleep(wait time.Duration) {
 		}
 		return
 	}
+}
+
+// names reports whether the user gave an address of id, as a peer or as a relay.
+func (p keptPeers) names(id peer.ID) bool {
+	if p[id] != nil {
+		return true
+	}
+	for _, k := range p {
+		for _, addr := range k.addrs {
+			if relay, ok := relayIn(addr); ok && relay.ID == id {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -44,19 +44,6 @@ func newLink(t *Transport, id peer.ID, node identity.Node) *link {
 	}
 }
 
-// accept takes a stream that a peer opened. The peer opens one only when it has
-// none, so it replaces whatever we have.
-func (t *Transport) accept(s network.Stream) {
-	if l := t.changed(s.Conn().RemotePeer()); l != nil && !l.opens && !t.twins.mayBeTwin(s.Conn()) {
-		select {
-		case l.offers <- s:
-			return
-		case <-l.gone:
-		}
-	}
-	_ = s.Reset()
-}
-
 func (l *link) run() {
 	defer close(l.gone)
 	defer l.end()
@@ -81,7 +68,7 @@ func (l *link) run() {
 		case <-l.t.ctx.Done():
 		case <-retry:
 		case <-l.wake:
-			if l.foreign && l.t.speaksOurProtocol(l.id) {
+			if l.foreign && l.peerSpeaksOurProtocol() {
 				l.due = time.Time{}
 			}
 		case s := <-l.offers:
@@ -100,16 +87,16 @@ func (l *link) run() {
 func (l *link) retire() bool {
 	l.t.mu.Lock()
 	defer l.t.mu.Unlock()
-	if l.t.ctx.Err() == nil && (l.session != nil || l.t.connected(l.id)) {
+	if l.t.ctx.Err() == nil && (l.session != nil || l.t.conns.connected(l.id)) {
 		return false
 	}
-	delete(l.t.links, l.id)
+	delete(l.t.links.byID, l.id)
 	return true
 }
 
 // wanted returns the connection on which we should open a stream, or nil.
 func (l *link) wanted() network.Conn {
-	conn := l.t.bestConn(l.id)
+	conn := l.t.conns.best(l.id)
 	if !l.opens || conn == nil {
 		return nil
 	}
@@ -138,7 +125,7 @@ func (l *link) begin(s network.Stream) {
 	l.end()
 	t := l.t
 	t.mu.Lock()
-	if t.hasRoomFor(l.id) {
+	if l.fits() {
 		l.session = newSession(l, s)
 	}
 	t.mu.Unlock()
@@ -167,17 +154,26 @@ func (l *link) end() {
 	l.t.mu.Unlock()
 }
 
-// speaksOurProtocol reports what id last said of itself.
-func (t *Transport) speaksOurProtocol(id peer.ID) bool {
-	found, err := t.host.Peerstore().FirstSupportedProtocol(id, t.protocol)
+// peerSpeaksOurProtocol reports what the peer last said of itself.
+func (l *link) peerSpeaksOurProtocol() bool {
+	found, err := l.t.host.Peerstore().FirstSupportedProtocol(l.id, l.t.protocol)
 	return err == nil && found != ""
 }
 
-func (t *Transport) sessionWith(id peer.ID) *session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if l := t.links[id]; l != nil {
-		return l.session
+// fits reports whether the peer can become a neighbour. Places are held for
+// configured peers, so that others cannot crowd them out. The caller holds t.mu.
+func (l *link) fits() bool {
+	t, id := l.t, l.id
+	taken := 0
+	for other, theirs := range t.links.byID {
+		if other != id && theirs.session != nil && t.kept[other] == nil {
+			taken++
+		}
 	}
-	return nil
+	for other := range t.kept {
+		if theirs := t.links.byID[other]; other != id && (t.kept[id] == nil || theirs != nil && theirs.session != nil) {
+			taken++
+		}
+	}
+	return taken < t.room
 }

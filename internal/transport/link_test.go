@@ -57,7 +57,7 @@ func TestStreamIsReopenedOnTheSameConnection(t *testing.T) {
 		a := start(t, Config{Key: keyA})
 		b := start(t, Config{Key: keyB, Peers: []string{a.addr()}})
 		linked(t, a, b)
-		conn := a.bestConn(b.self)
+		conn := a.conns.best(b.self)
 		for round := 2; round <= 4; round++ {
 			must(t, a.stream(b).Close())
 			eventually(t, "another stream is up", func() bool { return a.count(b) == round && b.count(a) == round })
@@ -111,9 +111,9 @@ func TestMisbehavingPeerIsShunned(t *testing.T) {
 			if a.count(b) != 1 {
 				t.Errorf("b was served %d times", a.count(b))
 			}
-			a.Transport.mu.Lock()
-			clear(a.shunned)
-			a.Transport.mu.Unlock()
+			a.admission.mu.Lock()
+			clear(a.admission.shunned)
+			a.admission.mu.Unlock()
 			eventually(t, "b is let back", func() bool { return a.count(b) == 2 })
 		})
 	}

@@ -7,16 +7,17 @@ import (
 	"os"
 	"slices"
 
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
 )
 
 // listen binds every address, one by one: given several, libp2p is content if any binds.
-func (t *Transport) listen() error {
-	texts := t.cfg.Listen
-	if len(texts) == 0 && !t.cfg.NoListen {
+func listen(h Host, c *Config) error {
+	texts := c.Listen
+	if len(texts) == 0 && !c.NoListen {
 		texts = []string{"/ip4/127.0.0.1/tcp/0"}
-		if len(t.cfg.Secret) == 0 {
+		if len(c.Secret) == 0 {
 			texts = append(texts, "/ip4/127.0.0.1/udp/0/quic-v1")
 		}
 	}
@@ -26,14 +27,14 @@ func (t *Transport) listen() error {
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(t.checkSecret(text, addr), t.checkCertificate(text, addr)); err != nil {
+		if err := cmp.Or(c.checkSecret(text, addr), c.checkCertificate(text, addr)); err != nil {
 			return err
 		}
 		if ma.Contains(bound, addr) {
 			continue
 		}
 		bound = append(bound, addr)
-		err = t.host.Network().(*swarm.Swarm).AddListenAddr(addr)
+		err = h.Network().(*swarm.Swarm).AddListenAddr(addr)
 		if errors.Is(err, os.ErrPermission) {
 			return fmt.Errorf("cannot listen on %.200q: %w; choose a port above 1023", text, err)
 		}
@@ -44,31 +45,24 @@ func (t *Transport) listen() error {
 	return nil
 }
 
-func (t *Transport) checkSecret(text string, addr ma.Multiaddr) error {
-	if len(t.cfg.Secret) > 0 && has(addr, ma.P_QUIC_V1) {
-		return badAddress(text, "QUIC cannot be used with a network secret; use a TCP address, or an allow-list in place of the secret")
-	}
-	return nil
-}
-
-func (t *Transport) parseAnnounced() error {
-	for _, text := range t.cfg.Announce {
+func (c *Config) parseAnnounced(self peer.ID) (announced []ma.Multiaddr, err error) {
+	for _, text := range c.Announce {
 		addr, err := parseMultiaddr(text, "")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if before, last := ma.SplitLast(addr); last.Code() == ma.P_P2P {
-			if last.Value() != t.self.String() {
-				return badAddress(text, "it names another node than this one, %s; leave /p2p/ out", t.self)
+			if last.Value() != self.String() {
+				return nil, badAddress(text, "it names another node than this one, %s; leave /p2p/ out", self)
 			}
 			addr = before
 		}
-		if err := t.checkDialable(text, addr); err != nil {
-			return err
+		if err := c.checkDialable(text, addr); err != nil {
+			return nil, err
 		}
-		t.announced = append(t.announced, addr)
+		announced = append(announced, addr)
 	}
-	return nil
+	return announced, nil
 }
 
 // advertised turns the addresses that libp2p found into those that peers are told.
@@ -117,9 +111,9 @@ func (t *Transport) Exposed() bool {
 		}
 	}
 	behindProxy := slices.ContainsFunc(t.announced, func(addr ma.Multiaddr) bool { return isWebSocket(addr) && !loopback(addr) })
-	return behindProxy || t.listensBeyondLoopback()
+	return behindProxy || listensBeyondLoopback(t.host)
 }
 
-func (t *Transport) listensBeyondLoopback() bool {
-	return beyondLoopback(slices.DeleteFunc(t.host.Network().ListenAddresses(), relayed))
+func listensBeyondLoopback(h Host) bool {
+	return beyondLoopback(slices.DeleteFunc(h.Network().ListenAddresses(), relayed))
 }

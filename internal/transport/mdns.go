@@ -32,11 +32,11 @@ type lanPeers struct {
 	order []peer.ID // oldest first
 }
 
-func (t *Transport) startMDNS() error {
-	if !t.listensBeyondLoopback() {
+func startMDNS(t *Transport) error {
+	if !listensBeyondLoopback(t.host) {
 		return errors.New("mDNS needs an address that the local network can reach; listen on one, such as /ip4/0.0.0.0/tcp/0")
 	}
-	t.spawn((&lanPeers{t: t, leads: map[peer.ID]lead{}}).run)
+	t.tasks.spawn((&lanPeers{t: t, leads: map[peer.ID]lead{}}).run)
 	return nil
 }
 
@@ -139,7 +139,7 @@ func describeInterfaces() string {
 }
 
 func (p *lanPeers) add(found peer.AddrInfo) {
-	if _, ok := nodeOf(found.ID); !ok || found.ID == p.t.self || !p.t.allowed(found.ID) {
+	if _, ok := nodeOf(found.ID); !ok || found.ID == p.t.self || !p.t.admission.allowed(found.ID) {
 		return
 	}
 	addrs := slices.DeleteFunc(found.Addrs, loopback)

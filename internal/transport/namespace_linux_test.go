@@ -153,7 +153,7 @@ func TestMDNSIsLibp2ps(t *testing.T) {
 	service := mdns.NewMdnsService(h, fmt.Sprintf("_hearsay-%x._udp", sum[:3]), heard)
 	must(t, service.Start())
 	defer func() { _ = service.Close() }()
-	eventually(t, "each has found the other", func() bool { return len(heard) > 0 && a.connected(h.ID()) })
+	eventually(t, "each has found the other", func() bool { return len(heard) > 0 && a.conns.connected(h.ID()) })
 }
 
 type finder signal

@@ -40,7 +40,7 @@ func (t *Transport) SetPeers(addrs []string) error {
 	var dropped []peer.ID
 	for id := range t.kept {
 		if plan[id] == nil {
-			t.stopKeeping(id)
+			t.kept.remove(id)
 			dropped = append(dropped, id)
 		}
 	}

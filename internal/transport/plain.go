@@ -97,10 +97,10 @@ func (p *plainRouter) start(t *Transport) (err error) {
 		return err
 	}
 	p.filter.joined, p.filter.heard = map[string]bool{}, map[string]bool{}
-	host, err := t.newGossipHost(gossipRules{
+	host, err := newGossipHost(t.guarded, gossipRules{
 		speaks: pubsub.GossipSubDefaultProtocols,
 		connTo: func(id peer.ID) network.Conn {
-			if conn := t.bestConn(id); conn != nil && !conn.Stat().Limited && t.welcome(id) {
+			if conn := t.conns.best(id); conn != nil && !conn.Stat().Limited && t.admission.welcome(id) {
 				return conn
 			}
 			return nil

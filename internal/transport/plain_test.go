@@ -32,7 +32,7 @@ func TestPlainTopicMeetsAStockPeer(t *testing.T) {
 	sub, err := theirs.Subscribe()
 	must(t, err)
 	a := start(t, Config{Peers: []string{addrOf(h)}})
-	eventually(t, "they are connected", func() bool { return a.connected(h.ID()) })
+	eventually(t, "they are connected", func() bool { return a.conns.connected(h.ID()) })
 	ours, err := a.JoinPlain(name)
 	must(t, err)
 	eventually(t, "each sees the other", func() bool { return ours.PeerCount() == 1 && len(theirs.ListPeers()) == 1 })

@@ -16,8 +16,8 @@ import (
 
 // serveCircuits makes this node a relay. libp2p's own option would wait for
 // AutoNAT to find the node public, and would cut a circuit after two minutes.
-func (t *Transport) serveCircuits() error {
-	if err := t.guarded.vacant(circuit.ProtoIDv2Hop); err != nil {
+func serveCircuits(h *guardedHost, release *closers) error {
+	if err := h.vacant(circuit.ProtoIDv2Hop); err != nil {
 		return err
 	}
 	resources := relay.DefaultResources()
@@ -27,11 +27,11 @@ func (t *Transport) serveCircuits() error {
 	resources.MaxReservations = maxNeighbours
 	resources.MaxReservationsPerIP = maxNeighbours
 	resources.MaxReservationsPerASN = maxNeighbours
-	service, err := relay.New(t.guarded, relay.WithResources(resources))
+	service, err := relay.New(h, relay.WithResources(resources))
 	if err != nil {
 		return fmt.Errorf("start the relay service: %w", err)
 	}
-	t.release.add(service.Close)
+	release.add(service.Close)
 	return nil
 }
 
@@ -51,7 +51,7 @@ type reservation struct {
 }
 
 func (t *Transport) addRelay(text string) error {
-	to, err := t.parseOther(text)
+	to, err := t.cfg.parseOther(text)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (r *reservation) run() {
 	)
 	for r.t.ctx.Err() == nil {
 		var renew <-chan time.Time
-		if conn := r.t.bestConn(r.relay); conn != nil {
+		if conn := r.t.conns.best(r.relay); conn != nil {
 			if conn != tried || !time.Now().Before(due) {
 				if expiry, ok := r.reserve(conn); ok {
 					delay.reset()
@@ -108,7 +108,7 @@ func (r *reservation) reserve(conn network.Conn) (expiry time.Time, ok bool) {
 	ctx, cancel := context.WithTimeout(t.ctx, openTimeout)
 	defer cancel()
 	var granted *client.Reservation
-	circuits, err := t.circuitsThrough(ctx, peer.AddrInfo{ID: r.relay, Addrs: r.addrs})
+	circuits, err := t.resolver.circuitsThrough(ctx, peer.AddrInfo{ID: r.relay, Addrs: r.addrs})
 	if err == nil || len(circuits) > 0 {
 		if granted, err = client.Reserve(ctx, oneConnHost{t.host, conn}, peer.AddrInfo{ID: r.relay}); err != nil {
 			err = fmt.Errorf("the relay gave no reservation (%.200q); check that it runs the relay service and has room", err.Error())

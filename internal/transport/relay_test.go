@@ -36,7 +36,7 @@ func TestRelayCarriesMoreThanLibp2psLimit(t *testing.T) {
 	_, err := a.stream(b).Write(make([]byte, size))
 	must(t, err)
 	eventually(t, "b has read it", func() bool { in, _ := b.Traffic(); return in >= 2*size })
-	if !b.status(a.id).Relayed || b.count(a) != 1 || b.bestConn(a.self).Stat().Limited {
+	if !b.status(a.id).Relayed || b.count(a) != 1 || b.conns.best(a.self).Stat().Limited {
 		t.Errorf("got %+v after %d streams", b.status(a.id), b.count(a))
 	}
 
@@ -60,7 +60,7 @@ func TestStockRelayWithLimitsCarriesStreamAndGossip(t *testing.T) {
 		linked(t, a, b)
 		gossips(t, a, b)
 		gossips(t, b, a)
-		if !b.bestConn(a.self).Stat().Limited || a.failed() > 0 {
+		if !b.conns.best(a.self).Stat().Limited || a.failed() > 0 {
 			t.Errorf("the connection is not limited, or a made a fuss: %+v", a.Peers())
 		}
 

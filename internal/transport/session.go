@@ -44,7 +44,7 @@ func (s *session) run() {
 	t, id := s.link.t, s.link.id
 	t.host.ConnManager().Protect(id, string(t.protocol))
 	defer t.host.ConnManager().Unprotect(id, string(t.protocol))
-	t.noteAfar(s.conn.RemoteMultiaddr())
+	t.discovery.noteOffMachine(s.conn.RemoteMultiaddr())
 	t.log.Debug("neighbour up", "peer", id, "addr", s.conn.RemoteMultiaddr())
 
 	served := make(chan error, 1)
@@ -52,8 +52,8 @@ func (s *session) run() {
 		served <- t.handler.Serve(s.ctx, s.link.node, s)
 		_ = s.Close()
 	}()
-	t.spawn(s.pulse)
-	t.spawn(s.timeRoundTrips)
+	t.tasks.spawn(s.pulse)
+	t.tasks.spawn(s.timeRoundTrips)
 	t.gossip.host.introduce(id)
 
 	select {
@@ -66,7 +66,7 @@ func (s *session) run() {
 	err := <-served
 	t.log.Debug("neighbour down", "peer", id, "err", err)
 	if errors.Is(err, engine.ErrMisbehaved) {
-		t.shun(id, err)
+		t.expel(id, err)
 	}
 }
 
@@ -76,7 +76,7 @@ func (s *session) Read(p []byte) (int, error) {
 	}
 	n, err := s.raw.Read(p)
 	if n > 0 && s.read.Add(int64(n)) == int64(n) {
-		s.link.t.heardFrom(s.link.id)
+		s.noteHeard()
 	}
 	if s.link.t.cfg.Host != nil {
 		s.link.t.traffic.LogRecvMessage(int64(n))
@@ -120,4 +120,14 @@ func (s *session) explain(err error) error {
 		return net.ErrClosed
 	}
 	return err
+}
+
+// noteHeard tells the dialler of a kept peer that this connection was of use.
+func (s *session) noteHeard() {
+	t := s.link.t
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if k := t.kept[s.link.id]; k != nil {
+		k.heard, k.lastErr = true, nil
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/hearsay/hearsay/engine"
@@ -43,18 +44,18 @@ type PeerStatus struct {
 func (t *Transport) Peers() []PeerStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	peers := make([]PeerStatus, 0, len(t.links)+len(t.kept))
+	peers := make([]PeerStatus, 0, len(t.links.byID)+len(t.kept))
 	for id, k := range t.kept {
 		peers = append(peers, t.statusOf(id, k.node))
 	}
-	for id, l := range t.links {
+	for id, l := range t.links.byID {
 		if t.kept[id] == nil {
 			if status := t.statusOf(id, l.node); status.Connected {
 				peers = append(peers, status)
 			}
 		}
 	}
-	working := t.workingRelays()
+	working := workingRelays(t.relays, t.host.Network().Conns())
 	for i := range peers {
 		peers[i].CircuitRelay = peers[i].Connected && working[idOf(peers[i].ID)]
 	}
@@ -63,12 +64,12 @@ func (t *Transport) Peers() []PeerStatus {
 }
 
 // workingRelays needs t.mu.
-func (t *Transport) workingRelays() map[peer.ID]bool {
+func workingRelays(relays map[peer.ID]*reservation, conns []network.Conn) map[peer.ID]bool {
 	working := map[peer.ID]bool{}
-	for id, r := range t.relays {
+	for id, r := range relays {
 		working[id] = len(r.circuits()) > 0
 	}
-	for _, conn := range t.host.Network().Conns() {
+	for _, conn := range conns {
 		if relay, ok := relayIn(conn.RemoteMultiaddr()); ok {
 			working[relay.ID] = true
 		}
@@ -79,8 +80,8 @@ func (t *Transport) workingRelays() map[peer.ID]bool {
 // statusOf needs t.mu.
 func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 	status := PeerStatus{ID: node}
-	conn := t.bestConn(id)
-	if l := t.links[id]; l != nil && l.session != nil && !l.session.conn.IsClosed() {
+	conn := t.conns.best(id)
+	if l := t.links.byID[id]; l != nil && l.session != nil && !l.session.conn.IsClosed() {
 		conn = l.session.conn
 		status.Neighbour, status.RTT = true, time.Duration(l.session.rtt.Load())
 	}

@@ -21,14 +21,14 @@ type tcpTransport struct {
 	usesCircuits      *atomic.Bool
 }
 
-func (t *Transport) newTCP(upgrader transport.Upgrader, resources network.ResourceManager) (*tcpTransport, error) {
+func newTCP(upgrader transport.Upgrader, resources network.ResourceManager, usesCircuits *atomic.Bool) (*tcpTransport, error) {
 	timeout := tcp.WithConnectionTimeout(connectTimeout)
 	plain, err := tcp.NewTCPTransport(upgrader, resources, nil, timeout, tcp.DisableReuseport())
 	if err != nil {
 		return nil, err
 	}
 	sharing, err := tcp.NewTCPTransport(upgrader, resources, nil, timeout)
-	return &tcpTransport{plain, sharing, &t.usesCircuits}, err
+	return &tcpTransport{plain, sharing, usesCircuits}, err
 }
 
 func (t *tcpTransport) Listen(addr ma.Multiaddr) (transport.Listener, error) {

@@ -36,7 +36,6 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/logging"
 )
@@ -53,35 +52,32 @@ type Transport struct {
 	self      peer.ID
 	protocol  protocol.ID
 	room      int // for neighbours
-	allow     map[peer.ID]bool
 	announced []ma.Multiaddr
 	relays    map[peer.ID]*reservation
+	resolver  resolver
 	host      Host
 	guarded   *guardedHost
 	book      *addressBook // nil on a user's host
 	gossip    *gossip
 	discovery *discovery
-	ctx       context.Context
-	cancel    context.CancelFunc
+	members   *memberSearch
+	ctx       context.Context // that of tasks
 
-	traffic       meter
-	plain         plainRouter
-	twins         twins
-	started       atomic.Bool
-	afar          atomic.Bool // the network reaches beyond loopback
-	usesCircuits  atomic.Bool // the user has named a relay
-	topicsChanged signal
-	tasks         sync.WaitGroup
+	tasks        tasks
+	admission    admission
+	conns        connections
+	traffic      meter
+	plain        plainRouter
+	started      atomic.Bool
+	usesCircuits atomic.Bool // the user has named a relay
 
 	life    sync.Mutex // held by Start and Close, and taken before mu
 	handler engine.NetworkHandler
 	release closers
 
-	mu      sync.Mutex
-	links   map[peer.ID]*link
-	kept    map[peer.ID]*keptPeer
-	topics  []identity.Topic // to seek in the DHT
-	shunned shunList
+	mu    sync.Mutex
+	links linkTable
+	kept  keptPeers
 }
 
 var _ engine.Network = (*Transport)(nil)
@@ -92,29 +88,28 @@ func New(cfg Config) (*Transport, error) {
 		return nil, err
 	}
 	t := &Transport{
-		cfg:      cfg,
-		log:      cfg.Log,
-		self:     idOf(cfg.Key.Node()),
-		protocol: protocol.ID("/hearsay/" + cfg.Network + "/1"),
-		room:     maxNeighbours,
-		allow:    map[peer.ID]bool{},
-		relays:   map[peer.ID]*reservation{},
-		links:    map[peer.ID]*link{},
-		kept:     map[peer.ID]*keptPeer{},
-		shunned:  shunList{},
-		twins:    twins{agents: map[network.Conn]string{}, contested: map[network.Conn]bool{}},
-
-		topicsChanged: newSignal(),
+		cfg:       cfg,
+		log:       cfg.Log,
+		self:      idOf(cfg.Key.Node()),
+		protocol:  protocol.ID("/hearsay/" + cfg.Network + "/1"),
+		room:      maxNeighbours,
+		relays:    map[peer.ID]*reservation{},
+		resolver:  resolver{cfg.resolver},
+		admission: admission{allow: map[peer.ID]bool{}, shunned: shunList{}},
+		kept:      keptPeers{},
 	}
+	t.ctx, t.tasks.cancel = context.WithCancel(context.Background())
+	t.tasks.ctx = t.ctx
 	if t.log == nil {
 		t.log = logging.Logger("transport")
 	}
 	t.limits = limits.New(t.log, time.Now)
 	for _, node := range cfg.Allow {
-		t.allow[idOf(node)] = true
+		t.admission.allow[idOf(node)] = true
 	}
-	t.gossip, t.discovery = newGossip(t), newDiscovery(t)
-	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.links = linkTable{t: t, byID: map[peer.ID]*link{}}
+	t.conns = connections{tasks: &t.tasks, log: t.log, twins: twins{agents: map[network.Conn]string{}, contested: map[network.Conn]bool{}}}
+	t.gossip, t.discovery, t.members = newGossip(t), newDiscovery(t), &memberSearch{t: t, changed: newSignal()}
 	if err := t.build(); err != nil {
 		_ = t.Close() // err is the one that explains
 		return nil, err
@@ -122,8 +117,9 @@ func New(cfg Config) (*Transport, error) {
 	return t, nil
 }
 
-func (t *Transport) build() error {
-	if err := t.parseAnnounced(); err != nil {
+func (t *Transport) build() (err error) {
+	t.announced, err = t.cfg.parseAnnounced(t.self)
+	if err != nil {
 		return err
 	}
 	for _, addr := range t.cfg.others(t.cfg.Relays) {
@@ -134,19 +130,20 @@ func (t *Transport) build() error {
 	if err := t.SetPeers(t.cfg.Peers); err != nil {
 		return err
 	}
+	t.host = t.cfg.Host
+	if t.host == nil {
+		t.host, err = newHost(t)
+		if err != nil {
+			return err
+		}
+	}
+	t.guarded, t.conns.network = &guardedHost{Host: t.host, t: t}, t.host.Network()
 	if t.cfg.Host != nil {
-		t.host = t.cfg.Host
-		t.guarded = &guardedHost{Host: t.host, t: t}
 		t.release.add(t.guarded.withdraw)
 		return nil
 	}
-	h, err := t.newHost()
-	if err != nil {
-		return err
-	}
-	t.host, t.guarded = h, &guardedHost{Host: h, t: t}
-	t.release.add(h.Close)
-	return t.listen()
+	t.release.add(t.host.Close)
+	return listen(t.host, &t.cfg)
 }
 
 // Start begins to dial, accept and gossip. If it fails, the Transport is closed.
@@ -173,21 +170,21 @@ func (t *Transport) start() error {
 	if err := t.gossip.start(); err != nil {
 		return fmt.Errorf("start GossipSub: %w", err)
 	}
-	if err := t.watchConnections(); err != nil {
+	if err := t.links.watch(); err != nil {
 		return err
 	}
 	if t.cfg.RelayService {
-		if err := t.serveCircuits(); err != nil {
+		if err := serveCircuits(t.guarded, &t.release); err != nil {
 			return err
 		}
 	}
 	if t.cfg.DHT {
-		if err := t.startDHT(); err != nil {
+		if err := t.members.start(); err != nil {
 			return err
 		}
 	}
 	if t.cfg.MDNS {
-		if err := t.startMDNS(); err != nil {
+		if err := startMDNS(t); err != nil {
 			return err
 		}
 	}
@@ -195,13 +192,13 @@ func (t *Transport) start() error {
 	defer t.mu.Unlock()
 	t.started.Store(true)
 	if t.cfg.Discover || t.cfg.MDNS || t.cfg.DHT {
-		t.tasks.Go(t.discovery.run)
+		t.tasks.spawn(t.discovery.run)
 	}
 	for _, r := range t.relays {
-		t.tasks.Go(r.run)
+		t.tasks.spawn(r.run)
 	}
 	for _, k := range t.kept {
-		t.tasks.Go(k.run)
+		t.tasks.spawn(k.run)
 	}
 	return nil
 }
@@ -216,30 +213,9 @@ func (t *Transport) Close() error {
 
 func (t *Transport) shutDown(cause error) error {
 	t.mu.Lock()
-	t.cancel() // under mu, so that no task starts once we wait
+	t.tasks.stop() // under mu, so that a link or a kept peer that is added there gets its goroutine
 	t.mu.Unlock()
 	err := t.release.after(cause)
-	t.tasks.Wait()
+	t.tasks.running.Wait()
 	return err
-}
-
-// enter counts the caller as a task, unless we are closing. The caller then calls t.tasks.Done.
-func (t *Transport) enter() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.ctx.Err() != nil {
-		return false
-	}
-	t.tasks.Add(1)
-	return true
-}
-
-// spawn runs task on a goroutine that Close waits for, unless we are closing.
-func (t *Transport) spawn(task func()) {
-	if t.enter() {
-		go func() {
-			defer t.tasks.Done()
-			task()
-		}()
-	}
 }

@@ -60,7 +60,7 @@ func TestUsersHostIsUsedAndLeftAsFound(t *testing.T) {
 		protocols := len(h.Mux().Protocols())
 		b := start(t, Config{Key: keyB, Peers: []string{addrOf(h)}})
 		eventually(t, "b says that the host lacks our protocol", func() bool { return strings.Contains(b.status(keyA.Node()).LastError, "does not speak") })
-		conn := b.bestConn(h.ID())
+		conn := b.conns.best(h.ID())
 		for range 2 {
 			a := start(t, Config{Host: h})
 			refused(t, prepare(t, Config{Host: h}).Start(a), "already serves")

@@ -31,13 +31,13 @@ type twins struct {
 }
 
 // identified notes who is on conn, and looks into any other connection that has its key and another agent.
-func (t *Transport) identified(conn network.Conn, agent string) {
-	w := &t.twins
-	conns := t.host.Network().ConnsToPeer(conn.RemotePeer()) // oldest first
+func (c *connections) identified(conn network.Conn, agent string) {
+	w := &c.twins
+	conns := c.network.ConnsToPeer(conn.RemotePeer()) // oldest first
 	w.mu.Lock()
 	_, known := w.agents[conn]
 	at := slices.Index(conns, conn)
-	if known || at < 0 || conn.IsClosed() || t.cfg.Host != nil { // a user's connections are not ours to close
+	if known || at < 0 || conn.IsClosed() {
 		w.mu.Unlock()
 		return
 	}
@@ -45,23 +45,23 @@ func (t *Transport) identified(conn network.Conn, agent string) {
 	var checks []func()
 	for i, other := range conns {
 		if theirs, ok := w.agents[other]; ok && theirs != agent {
-			checks = append(checks, func() { t.refuseIfTwin(conns[min(i, at)], conns[max(i, at)]) })
+			checks = append(checks, func() { c.refuseIfTwin(conns[min(i, at)], conns[max(i, at)]) })
 		}
 	}
 	w.mu.Unlock()
 	for _, check := range checks {
-		t.spawn(check)
+		c.tasks.spawn(check)
 	}
 }
 
 // refuseIfTwin closes second if first still answers. If it does not, the node has only restarted.
-func (t *Transport) refuseIfTwin(first, second network.Conn) {
-	ctx, cancel := context.WithTimeout(t.ctx, openTimeout)
+func (c *connections) refuseIfTwin(first, second network.Conn) {
+	ctx, cancel := context.WithTimeout(c.tasks.ctx, openTimeout)
 	defer cancel()
 	if _, err := ping(ctx, first); err != nil || first.IsClosed() {
 		return
 	}
-	w := &t.twins
+	w := &c.twins
 	w.mu.Lock()
 	_, open := w.agents[first]
 	news := open && !w.contested[first]
@@ -70,7 +70,7 @@ func (t *Transport) refuseIfTwin(first, second network.Conn) {
 	}
 	w.mu.Unlock()
 	if news {
-		t.log.Error("refusing the second of two running nodes with one ID; "+twinRemedy,
+		c.log.Error("refusing the second of two running nodes with one ID; "+twinRemedy,
 			"peer", first.RemotePeer(), "first", first.RemoteMultiaddr(), "second", second.RemoteMultiaddr())
 	}
 	_ = second.CloseWithError(twinCode)
@@ -97,11 +97,11 @@ func (w *twins) forget(conn network.Conn) {
 }
 
 // refusedAsTwin reports whether the peer closed conn, which may be nil, with twinCode.
-func (t *Transport) refusedAsTwin(conn network.Conn) bool {
+func refusedAsTwin(ctx context.Context, conn network.Conn) bool {
 	if conn == nil || !conn.IsClosed() {
 		return false
 	}
-	s, err := conn.NewStream(t.ctx) // a closed connection gives its reason no other way
+	s, err := conn.NewStream(ctx) // a closed connection gives its reason no other way
 	if err == nil {
 		reset(s)
 	}

@@ -16,9 +16,9 @@ import (
 // webSocket is libp2p's WebSocket transport, which dials through the proxy that the environment names.
 type webSocket struct{ *websocket.WebsocketTransport }
 
-func (t *Transport) newWebSocket(upgrader transport.Upgrader, resources network.ResourceManager) (webSocket, error) {
+func (c *Config) newWebSocket(upgrader transport.Upgrader, resources network.ResourceManager) (webSocket, error) {
 	options := []websocket.Option{websocket.WithHandshakeTimeout(handshakeTimeout)}
-	if config := t.cfg.WebSocketTLS; config != nil {
+	if config := c.WebSocketTLS; config != nil {
 		options = append(options, websocket.WithTLSConfig(config), websocket.WithTLSClientConfig(&tls.Config{RootCAs: config.RootCAs}))
 	}
 	inner, err := websocket.New(upgrader, resources, nil, options...)
@@ -40,9 +40,9 @@ func proxied(addr ma.Multiaddr) bool {
 	return proxy != nil
 }
 
-func (t *Transport) checkCertificate(text string, addr ma.Multiaddr) error {
-	c := t.cfg.WebSocketTLS
-	if needsCertificate(addr) && (c == nil || len(c.Certificates) == 0 && c.GetCertificate == nil && c.GetConfigForClient == nil) {
+func (c *Config) checkCertificate(text string, addr ma.Multiaddr) error {
+	server := c.WebSocketTLS
+	if needsCertificate(addr) && (server == nil || len(server.Certificates) == 0 && server.GetCertificate == nil && server.GetConfigForClient == nil) {
 		return badAddress(text, "listening with TLS needs a certificate; give --tls-cert and --tls-key (in Go, WebSocketTLS), or listen on /ws behind a proxy that has one")
 	}
 	return nil

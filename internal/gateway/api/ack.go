@@ -57,7 +57,7 @@ func (u *unacked) get(delivery uint64) (event hearsay.Event, err error) {
 	return event, err
 }
 
-// ack acknowledges a delivery and, with through, all before it. Doing so again is harmless.
+// handleAck acknowledges a delivery and, with through, all before it. Doing so again is harmless.
 func (u *unacked) ack(delivery uint64, through bool) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -84,9 +84,9 @@ func (u *unacked) ack(delivery uint64, through bool) error {
 	return nil
 }
 
-// ackingStreamOf returns the stream that a call names, if it keeps events to acknowledge.
-func (s *Server) ackingStreamOf(c *call) (*stream, error) {
-	st, err := s.streamOf(c)
+// ackingStream returns the stream that the call names, if it keeps events to acknowledge.
+func (c *call) ackingStream() (*stream, error) {
+	st, err := c.stream()
 	if err != nil {
 		return nil, err
 	}
@@ -96,13 +96,13 @@ func (s *Server) ackingStreamOf(c *call) (*stream, error) {
 	return st, nil
 }
 
-func (s *Server) ack(c *call) (any, error) {
+func handleAck(c *call) (any, error) {
 	delivery, through := c.number("delivery", 1, math.MaxInt64), c.number("through", 1, math.MaxInt64)
 	if (delivery == 0) == (through == 0) {
 		c.fail("give either delivery=N for one event, or through=N for all up to it")
 	}
 	flush := c.flag("flush")
-	st, err := s.ackingStreamOf(c)
+	st, err := c.ackingStream()
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,8 @@ type batchResult struct {
 	Published uint64 `json:"published"`
 }
 
-// batch publishes events up to the first that it cannot, and says how many that was.
-func (s *Server) batch(c *call) (any, error) {
+// handleBatch publishes events up to the first that it cannot, and says how many that was.
+func handleBatch(c *call) (any, error) {
 	topic, options, format := c.required("topic"), c.publishOptions(), c.choice("format", "lines", "ndjson", "frames")
 	if format == "" {
 		format = formatOf(c.r.Header.Get("Content-Type"), "ndjson", "frames")
@@ -32,7 +32,7 @@ func (s *Server) batch(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	publisher, err := s.node.NewPublisher(topic, options...)
+	publisher, err := c.node.NewPublisher(topic, options...)
 	if err != nil {
 		return nil, err
 	}

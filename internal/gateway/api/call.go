@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"math"
 	"net/http"
 	"net/url"
@@ -11,18 +12,28 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
+// backend is what the handlers work on.
+type backend struct {
+	node    *hearsay.Node
+	streams *streamTable
+	metrics http.Handler
+	log     *slog.Logger
+}
+
 // call is one request being served. Its readers of parameters keep their first error in err.
 type call struct {
+	*backend
 	w     http.ResponseWriter
 	r     *http.Request
 	query url.Values
 	err   error
 }
 
-func newCall(w http.ResponseWriter, r *http.Request, params []string) (*call, error) {
+func newCall(b *backend, w http.ResponseWriter, r *http.Request, params []string) (*call, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
 		return nil, invalid("the query is malformed (%v); percent-encode its values", err)
@@ -34,7 +45,7 @@ func newCall(w http.ResponseWriter, r *http.Request, params []string) (*call, er
 			return nil, invalid("there is no parameter %.40q; %s takes %s", name, r.URL.Path, strings.Join(params, ", "))
 		}
 	}
-	return &call{w: w, r: r, query: query}, nil
+	return &call{backend: b, w: w, r: r, query: query}, nil
 }
 
 func (c *call) ctx() context.Context { return c.r.Context() }

@@ -79,13 +79,3 @@ func (l *connectionLimit) wrap(next http.Handler) http.Handler {
 		next.ServeHTTP(w, r)
 	})
 }
-
-// refuseSubscription is the answer once MaxSubscriptions are open.
-func (s *Server) refuseSubscription() error {
-	why := fmt.Sprintf("the node has %d subscriptions open over HTTP; close some, or read several topics in one", s.options.MaxSubscriptions)
-	if s.options.MaxSubscriptions == s.connections.mostSubscriptions() {
-		why += ", or " + openfiles.Remedy
-	}
-	s.options.Limits.Note(limits.Subscriptions, why)
-	return refuse(http.StatusTooManyRequests, "limit", "%s", why)
-}

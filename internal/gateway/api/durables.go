@@ -7,12 +7,12 @@ type DurableList struct {
 	Durables []hearsay.DurableReader `json:"durables"`
 }
 
-func (s *Server) durables(*call) (any, error) { return DurableList{s.node.Durables()}, nil }
+func handleDurables(c *call) (any, error) { return DurableList{c.node.Durables()}, nil }
 
-func (s *Server) removeDurable(c *call) (any, error) {
+func handleRemoveDurable(c *call) (any, error) {
 	name := c.required("name")
 	if c.err != nil {
 		return nil, c.err
 	}
-	return done{}, awaitHandover(c.ctx(), HandoverWait, func() error { return s.node.RemoveDurable(c.ctx(), name) })
+	return done{}, awaitHandover(c.ctx(), HandoverWait, func() error { return c.node.RemoveDurable(c.ctx(), name) })
 }

@@ -9,7 +9,7 @@ import (
 // historyTrailer follows a whole export, and sums it up in JSON.
 const historyTrailer = "Hearsay-History"
 
-func (s *Server) export(c *call) (any, error) {
+func handleExport(c *call) (any, error) {
 	topic := c.required("topic")
 	if c.err != nil {
 		return nil, c.err
@@ -17,10 +17,10 @@ func (s *Server) export(c *call) (any, error) {
 	c.w.Header().Set("Content-Type", mediaTypes["ndjson"])
 	c.w.Header().Set("Trailer", historyTrailer)
 	out := &watchedWriter{Writer: c.w}
-	history, err := s.node.Export(c.ctx(), topic, out)
+	history, err := c.node.Export(c.ctx(), topic, out)
 	if err != nil && out.begun {
 		if c.ctx().Err() == nil {
-			s.log.Warn("an export broke off", "topic", topic, "error", err)
+			c.log.Warn("an export broke off", "topic", topic, "error", err)
 		}
 		panic(http.ErrAbortHandler) // the status has gone out, and only a broken connection takes it back
 	} else if err != nil {
@@ -41,10 +41,10 @@ func (w *watchedWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
-func (s *Server) importHistory(c *call) (any, error) {
+func handleImport(c *call) (any, error) {
 	in, err := c.body(maxImportBytes, "an import")
 	if err != nil {
 		return nil, err
 	}
-	return s.node.Import(c.ctx(), in)
+	return c.node.Import(c.ctx(), in)
 }

@@ -1,10 +1,10 @@
 package api
 
-func (s *Server) health(*call) (any, error) { return done{}, s.node.Health() }
+func handleHealth(c *call) (any, error) { return done{}, c.node.Health() }
 
-func (s *Server) serveMetrics(c *call) (any, error) {
-	s.metrics.ServeHTTP(c.w, c.r)
+func handleMetrics(c *call) (any, error) {
+	c.metrics.ServeHTTP(c.w, c.r)
 	return nil, nil
 }
 
-func (s *Server) status(*call) (any, error) { return s.node.Status(), nil }
+func handleStatus(c *call) (any, error) { return c.node.Status(), nil }

@@ -15,18 +15,18 @@ type NodeList struct {
 	Nodes []hearsay.KnownNode `json:"nodes"`
 }
 
-func (s *Server) nodes(*call) (any, error) { return NodeList{s.node.Nodes()}, nil }
+func handleNodes(c *call) (any, error) { return NodeList{c.node.Nodes()}, nil }
 
-func (s *Server) forgetNode(c *call) (any, error) {
+func handleForgetNode(c *call) (any, error) {
 	node := c.required("node")
 	if c.err != nil {
 		return nil, c.err
 	}
-	return done{}, s.node.ForgetNode(c.ctx(), node)
+	return done{}, c.node.ForgetNode(c.ctx(), node)
 }
 
-// watchNodes writes a line for each node, and then for each change. Its heartbeat is an empty line.
-func (s *Server) watchNodes(c *call) (any, error) {
+// handleWatchNodes writes a line for each node, and then for each change. Its heartbeat is an empty line.
+func handleWatchNodes(c *call) (any, error) {
 	ctx, cancel := context.WithCancel(c.ctx())
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
@@ -34,7 +34,7 @@ func (s *Server) watchNodes(c *call) (any, error) {
 	news := make(chan hearsay.KnownNode)
 	watcher.Go(func() {
 		defer cancel()
-		for node := range s.node.WatchNodes(ctx) {
+		for node := range c.node.WatchNodes(ctx) {
 			select {
 			case news <- node:
 			case <-ctx.Done():

@@ -14,22 +14,22 @@ type PeerList struct {
 	Peers []hearsay.Peer `json:"peers"`
 }
 
-func (s *Server) peers(*call) (any, error) { return PeerList{s.node.Status().Peers}, nil }
+func handlePeers(c *call) (any, error) { return PeerList{c.node.Status().Peers}, nil }
 
-func (s *Server) addPeer(c *call) (any, error) {
+func handleAddPeer(c *call) (any, error) {
 	addr := c.required("addr")
 	if c.err != nil {
 		return nil, c.err
 	}
-	return done{}, s.node.AddPeer(addr)
+	return done{}, c.node.AddPeer(addr)
 }
 
-func (s *Server) removePeer(c *call) (any, error) {
+func handleRemovePeer(c *call) (any, error) {
 	text := c.required("id")
 	if c.err != nil {
 		return nil, c.err
 	}
-	peers := s.node.Status().Peers
+	peers := c.node.Status().Peers
 	i := slices.IndexFunc(peers, func(p hearsay.Peer) bool { return p.Name == text })
 	if id, err := identity.ParseNode(text); err == nil { // a name cannot pass for another's ID
 		i = slices.IndexFunc(peers, func(p hearsay.Peer) bool { return p.ID == id })
@@ -39,6 +39,6 @@ func (s *Server) removePeer(c *call) (any, error) {
 	if i < 0 {
 		return nil, refuse(http.StatusNotFound, "unknown_peer", "%s is not a peer of this node; `hearsay peers` lists them", text)
 	}
-	s.node.RemovePeer(peers[i].ID)
+	c.node.RemovePeer(peers[i].ID)
 	return done{}, nil
 }

@@ -11,17 +11,17 @@ type invited struct {
 	Invitation string `json:"invitation"`
 }
 
-func (s *Server) invitation(c *call) (any, error) {
+func handleInvitation(c *call) (any, error) {
 	topic := c.required("topic")
 	if c.err != nil {
 		return nil, c.err
 	}
-	invitation, err := s.node.Invitation(topic)
+	invitation, err := c.node.Invitation(topic)
 	return invited{invitation}, err
 }
 
-// joinTopic takes the invitation as its body, since proxies log queries.
-func (s *Server) joinTopic(c *call) (any, error) {
+// handleJoinTopic takes the invitation as its body, since proxies log queries.
+func handleJoinTopic(c *call) (any, error) {
 	in, err := c.body(MaxInvitationBytes, "an invitation")
 	if err != nil {
 		return nil, err
@@ -30,6 +30,6 @@ func (s *Server) joinTopic(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	topic, err := s.node.JoinTopic(string(text))
+	topic, err := c.node.JoinTopic(string(text))
 	return created{Topic: topic}, err
 }

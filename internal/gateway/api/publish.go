@@ -19,7 +19,7 @@ func (c *call) publishOptions() []hearsay.PublishOption {
 	return options
 }
 
-func (s *Server) publish(c *call) (any, error) {
+func handlePublish(c *call) (any, error) {
 	topic, options := c.required("topic"), c.publishOptions()
 	data, err := c.payload()
 	if err != nil {
@@ -27,7 +27,7 @@ func (s *Server) publish(c *call) (any, error) {
 	}
 	ctx, release := c.lingering()
 	defer release()
-	receipt, err := s.node.Publish(ctx, topic, data, options...)
+	receipt, err := c.node.Publish(ctx, topic, data, options...)
 	if err != nil && (receipt.Seq > 0 || ctx.Err() != nil) {
 		refusal := describe(err)
 		refusal.InDoubt = 1

@@ -13,7 +13,7 @@ const (
 	fromHeader = "Hearsay-From"
 )
 
-func (s *Server) request(c *call) (any, error) {
+func handleRequest(c *call) (any, error) {
 	topic, timeout := c.required("topic"), cmp.Or(c.duration("timeout"), defaultRequestWait)
 	data, err := c.payload()
 	if err != nil {
@@ -21,7 +21,7 @@ func (s *Server) request(c *call) (any, error) {
 	}
 	ctx, cancel := context.WithTimeout(c.ctx(), timeout)
 	defer cancel()
-	reply, err := s.node.Request(ctx, topic, data)
+	reply, err := c.node.Request(ctx, topic, data)
 	if err != nil {
 		return nil, err
 	}
@@ -31,11 +31,11 @@ func (s *Server) request(c *call) (any, error) {
 	return nil, nil
 }
 
-// reply answers an event, and so acknowledges it.
-func (s *Server) reply(c *call) (any, error) {
+// handleReply answers an event, and so acknowledges it.
+func handleReply(c *call) (any, error) {
 	c.required("delivery")
 	delivery := c.number("delivery", 1, math.MaxInt64)
-	st, err := s.ackingStreamOf(c)
+	st, err := c.ackingStream()
 	if err != nil {
 		return nil, err
 	}

@@ -20,41 +20,41 @@ type route struct {
 	method, path string
 	// params are the query parameters that it takes. Any other is refused.
 	params  string
-	handler func(*Server, *call) (any, error)
+	handler func(*call) (any, error)
 }
 
 const publishParams = "topic tag ttl local replicas timeout"
 
 var routes = []route{
-	{"GET", "/v1/status", "", (*Server).status},
-	{"GET", "/v1/health", "", (*Server).health},
-	{"GET", "/v1/metrics", "", (*Server).serveMetrics},
-	{"GET", "/v1/openapi.yaml", "", (*Server).specification},
-	{"POST", "/v1/publish", publishParams, (*Server).publish},
-	{"POST", "/v1/batch", publishParams + " format", (*Server).batch},
-	{"GET", "/v1/subscribe", "topic tag publisher from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked observer", (*Server).subscribe},
-	{"GET", "/v1/subscription", "subscription", (*Server).subscriptionStats},
-	{"POST", "/v1/ack", "subscription delivery through flush", (*Server).ack},
-	{"POST", "/v1/request", "topic timeout", (*Server).request},
-	{"POST", "/v1/reply", "subscription delivery", (*Server).reply},
-	{"GET", "/v1/topics", "", (*Server).topics},
-	{"POST", "/v1/topics", "tag private", (*Server).createTopic},
-	{"DELETE", "/v1/topics", "topic", (*Server).deleteTopic},
-	{"DELETE", "/v1/log", "topic", (*Server).forgetTopic},
-	{"GET", "/v1/invitation", "topic", (*Server).invitation},
-	{"POST", "/v1/join", "", (*Server).joinTopic},
-	{"POST", "/v1/grant", "topic publisher", (*Server).grant},
-	{"POST", "/v1/revoke", "topic publisher last_seq", (*Server).revoke},
-	{"GET", "/v1/peers", "", (*Server).peers},
-	{"POST", "/v1/peers", "addr", (*Server).addPeer},
-	{"DELETE", "/v1/peers", "id", (*Server).removePeer},
-	{"GET", "/v1/nodes", "", (*Server).nodes},
-	{"DELETE", "/v1/nodes", "node", (*Server).forgetNode},
-	{"GET", "/v1/nodes/watch", "", (*Server).watchNodes},
-	{"GET", "/v1/durables", "", (*Server).durables},
-	{"DELETE", "/v1/durables", "name", (*Server).removeDurable},
-	{"GET", "/v1/export", "topic", (*Server).export},
-	{"POST", "/v1/import", "", (*Server).importHistory},
+	{"GET", "/v1/status", "", handleStatus},
+	{"GET", "/v1/health", "", handleHealth},
+	{"GET", "/v1/metrics", "", handleMetrics},
+	{"GET", "/v1/openapi.yaml", "", handleSpecification},
+	{"POST", "/v1/publish", publishParams, handlePublish},
+	{"POST", "/v1/batch", publishParams + " format", handleBatch},
+	{"GET", "/v1/subscribe", "topic tag publisher from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked observer", handleSubscribe},
+	{"GET", "/v1/subscription", "subscription", handleSubscriptionStats},
+	{"POST", "/v1/ack", "subscription delivery through flush", handleAck},
+	{"POST", "/v1/request", "topic timeout", handleRequest},
+	{"POST", "/v1/reply", "subscription delivery", handleReply},
+	{"GET", "/v1/topics", "", handleTopics},
+	{"POST", "/v1/topics", "tag private", handleCreateTopic},
+	{"DELETE", "/v1/topics", "topic", handleDeleteTopic},
+	{"DELETE", "/v1/log", "topic", handleForgetTopic},
+	{"GET", "/v1/invitation", "topic", handleInvitation},
+	{"POST", "/v1/join", "", handleJoinTopic},
+	{"POST", "/v1/grant", "topic publisher", handleGrant},
+	{"POST", "/v1/revoke", "topic publisher last_seq", handleRevoke},
+	{"GET", "/v1/peers", "", handlePeers},
+	{"POST", "/v1/peers", "addr", handleAddPeer},
+	{"DELETE", "/v1/peers", "id", handleRemovePeer},
+	{"GET", "/v1/nodes", "", handleNodes},
+	{"DELETE", "/v1/nodes", "node", handleForgetNode},
+	{"GET", "/v1/nodes/watch", "", handleWatchNodes},
+	{"GET", "/v1/durables", "", handleDurables},
+	{"DELETE", "/v1/durables", "name", handleRemoveDurable},
+	{"GET", "/v1/export", "topic", handleExport},
+	{"POST", "/v1/import", "", handleImport},
 }
 
 // done is the result of an operation that has nothing to say.
@@ -93,9 +93,9 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []rout
 		return
 	}
 	var result any
-	c, err := newCall(w, r, strings.Fields(choices[i].params))
+	c, err := newCall(&s.backend, w, r, strings.Fields(choices[i].params))
 	if err == nil {
-		result, err = choices[i].handler(s, c)
+		result, err = choices[i].handler(c)
 	}
 	switch {
 	case err != nil:
@@ -119,7 +119,7 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 	_, _ = text.WriteTo(w) // it fails only if the client has gone
 }
 
-func (s *Server) specification(c *call) (any, error) {
+func handleSpecification(c *call) (any, error) {
 	c.w.Header().Set("Content-Type", "application/yaml")
 	_, _ = c.w.Write(openAPI)
 	return nil, nil

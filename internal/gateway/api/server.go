@@ -39,15 +39,12 @@ type Options struct {
 
 // Server serves one node's API on any number of listeners.
 type Server struct {
-	node        *hearsay.Node
+	backend     backend
 	options     Options
 	mux         *http.ServeMux
-	metrics     http.Handler
-	log         *slog.Logger
 	connections *connectionPool
 
 	mu       sync.Mutex
-	streams  map[string]*stream
 	servers  []*http.Server
 	closed   bool
 	children sync.WaitGroup // listeners and connections
@@ -59,8 +56,11 @@ func NewServer(node *hearsay.Node, options Options) *Server {
 	log, connections := logging.Logger("api"), newConnectionPool(openfiles.Current().API)
 	options.MaxSubscriptions = min(cmp.Or(options.MaxSubscriptions, defaultSubscriptions), connections.mostSubscriptions())
 	options.Limits = cmp.Or(options.Limits, limits.New(log, time.Now))
-	s := &Server{node: node, options: options, mux: http.NewServeMux(), log: log, connections: connections, streams: map[string]*stream{}}
-	s.metrics = metrics.Handler(node)
+	streams := &streamTable{
+		most: options.MaxSubscriptions, shortOfFiles: options.MaxSubscriptions == connections.mostSubscriptions(),
+		limits: options.Limits, byID: map[string]*stream{},
+	}
+	s := &Server{backend: backend{node, streams, metrics.Handler(node), log}, options: options, mux: http.NewServeMux(), connections: connections}
 	s.register()
 	return s
 }
@@ -94,13 +94,13 @@ func (s *Server) serve(l net.Listener, handler http.Handler, mostInPool int64) {
 	server := &http.Server{
 		Handler: limit.wrap(handler), ConnContext: limit.admit, ConnState: limit.track,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(s.backend.log.Handler(), slog.LevelWarn),
 	}
 	s.servers = append(s.servers, server)
 	s.children.Go(func() {
 		// Closing the node closes its control socket.
 		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
-			s.log.Error("no longer serving HTTP", "address", l.Addr(), "error", err)
+			s.backend.log.Error("no longer serving HTTP", "address", l.Addr(), "error", err)
 		}
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"math"
-	"net/http"
 	"time"
 
 	"github.com/hearsay/hearsay"
@@ -53,7 +52,7 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 	return o
 }
 
-func (s *Server) subscribe(c *call) (any, error) {
+func handleSubscribe(c *call) (any, error) {
 	now := time.Now()
 	topics, options := c.query["topic"], c.subscribeOptions(now)
 	if len(topics) == 0 && len(options.Tags)+len(options.Publishers) > 0 {
@@ -64,7 +63,7 @@ func (s *Server) subscribe(c *call) (any, error) {
 	if c.query.Has("wait") {
 		wait = parsed(c, "wait", units.ParseDuration)
 	}
-	st := &stream{count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
+	st := &stream{w: c.w, count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
 	if replies := c.flag("replies"); replies || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
 		st.unacked = newUnacked(options.MaxUnacked)
@@ -77,13 +76,13 @@ func (s *Server) subscribe(c *call) (any, error) {
 	}
 
 	id := rand.Text()
-	if err := s.addStream(id, st); err != nil {
+	if err := c.streams.reserve(id, st); err != nil {
 		return nil, err
 	}
-	defer s.removeStream(id)
+	defer c.streams.remove(id)
 	var sub *hearsay.Subscription
 	err := awaitHandover(c.ctx(), wait, func() (err error) {
-		sub, err = s.node.Router().Subscribe(c.ctx(), topics, options)
+		sub, err = c.node.Router().Subscribe(c.ctx(), topics, options)
 		return err
 	})
 	if err != nil {
@@ -104,9 +103,7 @@ func (s *Server) subscribe(c *call) (any, error) {
 	}
 	c.w.Header().Set("Content-Type", mediaTypes[format])
 	c.w.Header().Set("X-Accel-Buffering", "no") // or a proxy holds events back
-	s.mu.Lock()
-	st.w, st.sub = c.w, sub
-	s.mu.Unlock()
+	c.streams.open(id, sub)
 	st.run(c.ctx(), &Subscribed{ID: id, Name: sub.Name()})
 	return nil, nil
 }
@@ -128,41 +125,19 @@ func awaitHandover(ctx context.Context, wait time.Duration, try func() error) er
 	}
 }
 
-func (s *Server) addStream(id string, st *stream) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.streams) >= s.options.MaxSubscriptions {
-		return s.refuseSubscription()
-	}
-	s.streams[id] = st
-	return nil
-}
-
-// streamOf returns the open stream that a call names.
-func (s *Server) streamOf(c *call) (*stream, error) {
-	id := c.required("subscription")
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch st := s.streams[id]; {
-	case c.err != nil:
-		return nil, c.err
-	case st == nil || st.sub == nil:
-		return nil, refuse(http.StatusNotFound, "unknown_subscription", "the subscription %.40q is not open; keep its stream open while you use it", id)
-	default:
-		return st, nil
-	}
-}
-
-func (s *Server) subscriptionStats(c *call) (any, error) {
-	st, err := s.streamOf(c)
+func handleSubscriptionStats(c *call) (any, error) {
+	st, err := c.stream()
 	if err != nil {
 		return nil, err
 	}
 	return st.sub.Stats(), nil
 }
 
-func (s *Server) removeStream(id string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.streams, id)
+// stream returns the open stream that the call names.
+func (c *call) stream() (*stream, error) {
+	id := c.required("subscription")
+	if c.err != nil {
+		return nil, c.err
+	}
+	return c.streams.find(id)
 }

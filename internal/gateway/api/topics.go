@@ -24,39 +24,39 @@ type TopicList struct {
 	Topics []hearsay.Topic `json:"topics"`
 }
 
-func (s *Server) topics(*call) (any, error) { return TopicList{s.node.Topics()}, nil }
+func handleTopics(c *call) (any, error) { return TopicList{c.node.Topics()}, nil }
 
-func (s *Server) createTopic(c *call) (any, error) {
+func handleCreateTopic(c *call) (any, error) {
 	private, options := c.flag("private"), []hearsay.TopicOption{hearsay.TopicTags(c.query["tag"]...)}
 	if c.err != nil {
 		return nil, c.err
 	} else if private {
 		options = append(options, hearsay.Private())
 	}
-	topic, err := s.node.CreateTopic(c.ctx(), options...)
+	topic, err := c.node.CreateTopic(c.ctx(), options...)
 	if err != nil || !private {
 		return created{Topic: topic}, err
 	}
-	invitation, err := s.node.Invitation(topic.String())
+	invitation, err := c.node.Invitation(topic.String())
 	return created{topic, invitation}, err
 }
 
-func (s *Server) deleteTopic(c *call) (any, error) {
+func handleDeleteTopic(c *call) (any, error) {
 	topic := c.required("topic")
 	if c.err != nil {
 		return nil, c.err
 	}
-	return done{}, s.node.DeleteTopic(c.ctx(), topic)
+	return done{}, c.node.DeleteTopic(c.ctx(), topic)
 }
 
-func (s *Server) forgetTopic(c *call) (any, error) {
+func handleForgetTopic(c *call) (any, error) {
 	topic := c.required("topic")
 	if c.err != nil {
 		return nil, c.err
 	}
 	var dropped hearsay.Forgotten
 	err := awaitHandover(c.ctx(), HandoverWait, func() (err error) {
-		dropped, err = s.node.ForgetTopic(c.ctx(), topic)
+		dropped, err = c.node.ForgetTopic(c.ctx(), topic)
 		return err
 	})
 	return dropped, err
@@ -71,34 +71,34 @@ func (c *call) grantee() (topic string, publisher identity.Engine, err error) {
 	return topic, publisher, err
 }
 
-func (s *Server) grant(c *call) (any, error) {
+func handleGrant(c *call) (any, error) {
 	topic, publisher, err := c.grantee()
 	if err != nil {
 		return nil, err
 	}
-	return done{}, s.node.Grant(c.ctx(), topic, publisher)
+	return done{}, c.node.Grant(c.ctx(), topic, publisher)
 }
 
-func (s *Server) revoke(c *call) (any, error) {
+func handleRevoke(c *call) (any, error) {
 	last := c.number("last_seq", 0, math.MaxInt64)
 	topic, publisher, err := c.grantee()
 	if err == nil && !c.query.Has("last_seq") {
-		last, err = s.lastSeq(topic, publisher)
+		last, err = lastSeq(c.node, topic, publisher)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return revoked{last}, s.node.Revoke(c.ctx(), topic, publisher, last)
+	return revoked{last}, c.node.Revoke(c.ctx(), topic, publisher, last)
 }
 
 // lastSeq returns a publisher's last event, if the node is in a position to know
 // it. A revocation is final, and one that is too early takes back good events.
-func (s *Server) lastSeq(topic string, publisher identity.Engine) (uint64, error) {
+func lastSeq(node *hearsay.Node, topic string, publisher identity.Engine) (uint64, error) {
 	id, err := identity.ParseTopic(topic)
-	if err != nil || !slices.ContainsFunc(s.node.Topics(), func(t hearsay.Topic) bool { return t.ID == id && t.Mine }) {
+	if err != nil || !slices.ContainsFunc(node.Topics(), func(t hearsay.Topic) bool { return t.ID == id && t.Mine }) {
 		return 0, nil //nolint:nilerr // Revoke says what is wrong with the topic
 	}
-	for _, t := range s.node.Status().Topics {
+	for _, t := range node.Status().Topics {
 		if t.TopicID != id || t.Role == engine.RoleHolder {
 			continue
 		}
