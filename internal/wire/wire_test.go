@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -13,6 +14,9 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/mux"
+	"github.com/hearsay/hearsay/internal/pb"
+	"github.com/hearsay/hearsay/internal/record"
+	"github.com/hearsay/hearsay/internal/seqs"
 	"github.com/hearsay/hearsay/internal/wire"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -43,8 +47,19 @@ var (
 		&wire.Entry{Run: run, Age: 9},
 		&wire.Routed{Path: direct, Body: &wire.Fetch{Topic: chat, ID: 8, Transfer: true, Received: wire.Received{Bytes: 1, Clock: 2000}, Part: wire.Part{Key: wire.PartKey{3}, Length: 4}}},
 		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Offset: 1, More: true, Fragment: &wire.Fragment{Key: wire.PartKey{2}, Size: 9, Offset: 3, Data: []byte("four"), Age: 5}}},
+		&wire.Heads{Topic: chat, Ahead: []messages.Ref{mark.Ref()}, Refusal: "no room"},
+		&wire.Cut{Topic: chat, Marks: []wire.Mark{mark}, PublisherOffline: true},
+		&wire.Routed{Path: direct, Body: &wire.ReceiptRequest{Publisher: sender.Engine(), Topics: []identity.Topic{chat}}},
+		&wire.Routed{Path: direct, Body: receipt(sender, stored)},
 	}
+	stored = wire.TopicReceipt{Topic: chat, Top: 9, Stored: seqs.Set{{First: 1, Last: 3}, {First: 6, Last: 9}}}
 )
+
+func receipt(key identity.Key, topics ...wire.TopicReceipt) *wire.Receipt {
+	r := &wire.Receipt{Publisher: identity.Engine{7}, Topics: topics}
+	r.Sign(key)
+	return r
+}
 
 func encode(frames ...wire.Frame) (stream []byte) {
 	for _, frame := range frames {
@@ -96,6 +111,8 @@ func TestABreachIsTheSendersFault(t *testing.T) {
 		"a false sender":      encode(&wire.Routed{Path: []identity.Node{far, self}, Body: &wire.Fetch{Topic: chat}}),
 		"a loop":              encode(&wire.Routed{Path: []identity.Node{far, self, sender.Node(), self}, Body: &wire.Fetch{Topic: chat}}),
 		"a loop further on":   encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),
+		"another's receipt":   encode(&wire.Routed{Path: direct, Body: receipt(identity.KeyFromSeed([32]byte{3}), stored)}),
+		"too many ahead":      encode(&wire.Heads{Topic: chat, Ahead: slices.Repeat([]messages.Ref{mark.Ref()}, messages.MaxPublishers+1)}),
 		"a bad page":          encode(&wire.Routed{Path: direct, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}}),
 	} {
 		if _, err := reader(t, raw).Read(); !errors.Is(err, engine.ErrMisbehaved) {
@@ -118,6 +135,44 @@ func TestASmallFrameCannotBecomeALargeHeap(t *testing.T) {
 	if used := after.TotalAlloc - before.TotalAlloc; !errors.Is(err, engine.ErrMisbehaved) || used > 8*uint64(len(heads)) {
 		t.Fatalf("%v, after allocating %d bytes", err, used)
 	}
+}
+
+func TestTheLargestReceiptComesBackAsItWent(t *testing.T) {
+	full := wire.TopicReceipt{Topic: chat, Top: math.MaxUint64}
+	for i := range uint64(wire.MaxReceiptRanges) {
+		full.Stored = append(full.Stored, seqs.Range{First: 1<<62 + 3*i, Last: 1<<62 + 3*i + 1})
+	}
+	want := receipt(sender, slices.Repeat([]wire.TopicReceipt{full}, wire.MaxReceiptTopics)...)
+	if got, err := wire.ParseReceipt(want.Bytes()); err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("a receipt of %d bytes changed, or was refused: %v", len(want.Bytes()), err)
+	}
+}
+
+// FuzzParseReceipt signs each body, since no mutation would get past the signature.
+func FuzzParseReceipt(f *testing.F) {
+	for _, seed := range []*wire.Receipt{receipt(sender), receipt(sender, stored, wire.TopicReceipt{Topic: chat})} {
+		var signed pb.Signed
+		if err := pb.Unmarshal(seed.Bytes(), &signed); err != nil {
+			f.Fatal(err)
+		}
+		f.Add(signed.Body)
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		sig := sender.Sign(record.Receipt.Prefixed(body))
+		got, err := wire.ParseReceipt(pb.Marshal(&pb.Signed{Body: body, Sig: sig[:]}))
+		if err != nil {
+			return
+		}
+		for _, topic := range got.Topics {
+			if tidy := (seqs.Set{}).With(topic.Stored...).Within(seqs.Range{First: 1, Last: topic.Top}); !slices.Equal(tidy, topic.Stored) {
+				t.Fatalf("%v was taken as a set up to %d", topic.Stored, topic.Top)
+			}
+		}
+		got.Sign(sender)
+		if again, err := wire.ParseReceipt(got.Bytes()); err != nil || !reflect.DeepEqual(again, got) {
+			t.Fatalf("%+v came back as %+v, %v", got, again, err)
+		}
+	})
 }
 
 func FuzzRead(f *testing.F) {
