@@ -56,6 +56,7 @@ func frameVectors() []vector {
 	page := func(topic []byte, c *pb.Cut, entries ...*pb.Entry) []byte {
 		return pb.Marshal(&pb.Page{Topic: topic, Id: 9, Entries: entries, Cut: c})
 	}
+	forgedReceipt := receiptPage(signedReceipt(nodeA, receiptBody(func(r *pb.Receipt) { r.Node = nodeC.public })))
 	return []vector{
 		valid("a child", stream(frame("subscribe", subscribe()), frame("ping", &pb.Ping{}), frame("unsubscribe", unsubscribe()))),
 		valid("a parent", stream(
@@ -77,6 +78,11 @@ func frameVectors() []vector {
 		valid("a forged page passing through", routed(pageKind, page(chat, nil, forged), nodeA, nodeB, nodeC)),
 		valid("a forged page from beyond the neighbour", routed(pageKind, page(chat, nil, forged), nodeC, nodeA, nodeB)),
 		valid("an unknown kind of Routed", routed(9, nil, nodeA, nodeB, nodeC)),
+		valid("a request for a receipt", routed(fetchKind, requestFetch(), nodeA, nodeB)),
+		valid("a receipt from beyond the neighbour", routed(pageKind, receiptPage(signedReceipt(nodeC, receiptBody(func(r *pb.Receipt) { r.Node = nodeC.public }))), nodeC, nodeA, nodeB)),
+		valid("a forged receipt passing through", routed(pageKind, forgedReceipt, nodeA, nodeB, nodeC)),
+		valid("a forged receipt from beyond the neighbour", routed(pageKind, forgedReceipt, nodeC, nodeA, nodeB)),
+		valid("the neighbour's receipt on a path from beyond it", routed(pageKind, receiptPage(signedReceipt(nodeA, receiptBody())), nodeC, nodeA, nodeB)),
 
 		later("an entry with a later run", "run.required", one("entry", &pb.Entry{Run: newRun(alice, blanks(1), func(h *pb.RunHeader) { h.Required = 1 }).bytes()})),
 		later("a Subscribe of a later mode", "subscribe.mode", one("subscribe", subscribe(func(s *pb.Subscribe) { s.Mode = 3 }))),
@@ -98,6 +104,7 @@ func frameVectors() []vector {
 		invalid("a node's advert in Hello", "hello.engine", "another kind", bare(hello(1, nodeAdvert(nodeA)))),
 		invalid("a Subscribe for another node", "frame.to", "another node", one("subscribe", subscribe(func(s *pb.Subscribe) { s.To = nodeC.public }))),
 		invalid("a long refusal", "ack.refusal", "refusal", one("subscribe_ack", &pb.Ack{Topic: chat, Id: 1, Refusal: string(filler(513))})),
+		invalid("a long refusal in Heads, on a link of version 1", "ack.refusal", "refusal", one("heads", &pb.Heads{Topic: chat, Refusal: string(filler(513))})),
 		invalid("another publisher's advert", "entry.advert", "another topic or publisher", one("entry", &pb.Entry{Run: three.bytes(), Advert: chatAdvert(forBob)})),
 		invalid("another topic's advert", "entry.advert", "another topic or publisher", one("entry", &pb.Entry{Run: three.bytes(), Advert: ownedAdvert()})),
 		invalid("a head's time too high", "heads.range", "range", one("heads", &pb.Heads{Topic: chat, Heads: []*pb.Ref{{Publisher: alice.public, Seq: 1, Time: 1 << 62}}})),

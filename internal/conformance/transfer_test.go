@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/mux"
 	"github.com/hearsay/hearsay/internal/pb"
 	"github.com/hearsay/hearsay/internal/wire"
 )
@@ -71,11 +70,11 @@ func judgeTransfer(in object) (object, error) {
 	default:
 		routed.Kind = &pb.Routed_Page{Page: raw}
 	}
-	l := openLink(link2(frame("routed", routed)), &mux.Shared{})
-	if _, _, err := l.read(); err != nil {
+	parsed, err := parseFrame("routed", routed)
+	if err != nil {
 		return nil, err
 	}
-	body := l.parsed.(*wire.Routed).Body
+	body := parsed.(*wire.Routed).Body
 	if page, ok := body.(*wire.Page); ok {
 		return pageOut(page), nil
 	}

@@ -41,6 +41,8 @@ var suites = map[string]struct {
 	"frames":      {frameVectors, judgeFrames},
 	"links":       {linkVectors, judgeLink},
 	"transfers":   {transferVectors, judgeTransfer},
+	"receipts":    {receiptVectors, judgeReceipt},
+	"status":      {statusVectors, judgeStatus},
 	"trees":       {treeVectors, judgeTree},
 	"invitations": {invitationVectors, judgeInvitation},
 	"sealed":      {sealedVectors, judgeSealed},

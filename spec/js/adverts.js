@@ -49,16 +49,18 @@ function nodeAdvert({ body, sig }) {
   const { node, addresses, links, follows, holds } = advert;
   check("node-advert.addresses", addresses.length <= rules.MaxAddresses);
   for (const address of addresses) check("node-advert.addresses", isText(address, rules.MaxAddress));
+  check("node-advert.name", isText(advert.name, rules.MaxNodeName));
   check("node-advert.counts", links.length <= rules.MaxLinks);
   check("node-advert.counts", Math.max(follows.length, holds.length) <= rules.MaxTopics);
   checkSizes(32, node, ...links);
+  const publisher = optional32(advert.publisher);
   for (let i = 1; i < links.length; i++) check("node-advert.order", links[i].compare(links[i - 1]) >= 0);
   for (const keys of [follows, holds]) {
     for (let i = 1; i < keys.length; i++) check("node-advert.order", keys[i] >= keys[i - 1]);
   }
   checkSignature("node-advert", node, body, sig);
   const protocol = advert.protocol || 1;
-  return { ...advert, protocol, kind: "node", key: H("n", node).subarray(0, 16), rank: advert.version };
+  return { ...advert, protocol, publisher, kind: "node", key: H("n", node).subarray(0, 16), rank: advert.version };
 }
 
 /** @param {Fields} signed */

@@ -4,6 +4,7 @@ import { readAdvert } from "./adverts.js";
 import { ABSENT, checkSizes, checkTopic, decode, hex, optional16 } from "./encoding.js";
 import { isOwned } from "./identities.js";
 import { readP2P } from "./messages.js";
+import { checkReceiptRequest, readReceipt } from "./receipts.js";
 import * as rules from "./rules.js";
 import { Ceiling, check, checkKnown, MaxPublishers, MaxSmall, Refusal } from "./rules.js";
 import { checkHead, checkRef, readFork, readRun } from "./runs.js";
@@ -55,9 +56,7 @@ export class FrameReader {
         check("ack.refusal", Buffer.byteLength(body.refusal) <= MaxSmall);
         break;
       case "heads":
-        check("heads.range", body.heads.length <= MaxPublishers);
-        for (const ref of body.heads) check("heads.range", checkRef(ref).time < Ceiling);
-        break;
+        return checkHeads(body);
       case "offer":
         checkList(body.listings, 24);
         break;
@@ -93,7 +92,7 @@ export class FrameReader {
     } else if (here === path.length - 1) {
       try {
         if (kind === "fetch") return { path, fetch: readFetch(fetch) };
-        if (kind === "page") return { path, page: readPage(page) };
+        if (kind === "page") return { path, page: readPage(page, path[0]) };
       } catch (error) {
         if (error instanceof Refusal && error.verdict === "invalid" && path.length > 2) return { kind: "dropped" };
         throw error;
@@ -133,8 +132,23 @@ function checkEntry(entry) {
   return { topic: run.topic, run, advert: readGrant(entry.advert, run.topic, run.head.publisher) };
 }
 
+/** @param {Fields} frame @returns {Fields} */
+export function checkHeads({ topic, heads, ahead, refusal }) {
+  checkTopic(topic);
+  check("ack.refusal", Buffer.byteLength(refusal) <= MaxSmall);
+  return { topic, heads: checkHeadRefs(heads), ahead: checkHeadRefs(ahead), refusal };
+}
+
+/** @param {Fields[]} list */
+function checkHeadRefs(list) {
+  check("heads.range", list.length <= MaxPublishers);
+  const refs = list.map(checkRef);
+  for (const { time } of refs) check("heads.range", time < Ceiling);
+  return refs;
+}
+
 /** @param {Fields} cut @returns {Fields} */
-function checkCut(cut) {
+export function checkCut(cut) {
   checkTopic(cut.topic);
   check("cut.size", cut.marks.length <= MaxPublishers && cut.forgotten < Ceiling);
   const marks = [];
@@ -158,9 +172,10 @@ function checkList(list, itemSize) {
 /** @param {Fields} part */
 const readPart = ({ key, length, sum }) => ({ key: optional16(key), length, sum: optional16(sum) });
 
-/** @param {Buffer} bytes @returns {Fields} */
+/** Returns only `request` for one that asks for a receipt. @param {Buffer} bytes @returns {Fields} */
 export function readFetch(bytes) {
   const fetch = decode("Fetch", bytes);
+  if (fetch.receipt_request) return { request: checkReceiptRequest(fetch.receipt_request) };
   const { topic, ranges } = fetch;
   checkTopic(topic);
   check("fetch.ranges", ranges.length <= MaxPublishers);
@@ -176,9 +191,17 @@ export function readFetch(bytes) {
   };
 }
 
-/** Adds `next`, the offset of the page that follows. @param {Buffer} bytes @returns {Fields} */
-export function readPage(bytes) {
+/**
+ * Adds `next`, the offset of the page that follows. Returns only `receipt` for a page that has one.
+ * @param {Buffer} bytes @param {Buffer} from the first node of its path @returns {Fields}
+ */
+export function readPage(bytes, from) {
   const page = decode("Page", bytes);
+  if (page.receipt.length > 0) {
+    const receipt = readReceipt(page.receipt);
+    check("routed.ends", receipt.node.equals(from));
+    return { receipt };
+  }
   const { topic, entries, cut } = page;
   checkTopic(topic);
   check("page.content", entries.length <= rules.MaxPageEntries);

@@ -4,8 +4,8 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { readAdvert } from "./adverts.js";
-import { concat, decode, hex } from "./encoding.js";
-import { readFetch, readPage, readSubscribe } from "./frames.js";
+import { ABSENT, concat, decode, hex } from "./encoding.js";
+import { checkCut, checkHeads, readFetch, readPage, readSubscribe } from "./frames.js";
 import { readHistory } from "./history.js";
 import { fromText, namedTopic, toText } from "./identities.js";
 import { readP2P } from "./messages.js";
@@ -91,12 +91,23 @@ const readers = {
   "transfers.json": (input) => {
     if (input.kind === "advert") return pick(readAdvert(bytes(input.bytes)), "protocol");
     if (input.kind === "page") {
-      const page = readPage(bytes(input.bytes));
+      const page = readPage(bytes(input.bytes), ABSENT);
       return { ...pick(page, "topic id offset next more fragment"), entries: page.entries.length };
     }
     const fetch = readFetch(bytes(input.bytes));
     const part = pick(fetch.part, "key length");
     return { ...pick(fetch, "topic id transfer received"), ranges: fetch.ranges.length, part };
+  },
+  "receipts.json": (input) => {
+    const raw = bytes(input.bytes);
+    const record = input.kind === "fetch" ? readFetch(raw).request : readPage(raw, bytes(input.from)).receipt;
+    return { ...record, count: record.topics.length, topics: record.topics.slice(0, 3) };
+  },
+  "status.json": (input) => {
+    if (input.kind === "advert") return pick(readAdvert(bytes(input.bytes)), "name publisher temporary stores");
+    if (input.kind === "heads") return checkHeads(decode("Heads", bytes(input.bytes)));
+    const cut = checkCut(decode("Cut", bytes(input.bytes)));
+    return { ...pick(cut, "topic publisher_offline"), marks: cut.marks.length };
   },
   "trees.json": (input) => {
     const adverts = live(input.adverts.map(bytes).map(readAdvert));
