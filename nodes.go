@@ -85,7 +85,7 @@ func (n *Node) ForgetNode(ctx context.Context, node string) error {
 		}
 	}
 	if len(alike) > 0 {
-		return fmt.Errorf("%w: %.80q; give the whole name of one of these: %s", ErrUnknownNode, node, strings.Join(alike, ", "))
+		return fmt.Errorf("%w: %.80q is not a whole name; give one of these: %s", ErrUnknownNode, node, strings.Join(alike, ", "))
 	}
 	return fmt.Errorf("%w: %.80q; `hearsay nodes` lists those that are known", ErrUnknownNode, node)
 }

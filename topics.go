@@ -95,7 +95,8 @@ type Forgotten struct {
 
 // ForgetTopic drops this node's log of a named topic, which frees its place and its disk. Other nodes
 // keep theirs, and if this one publishes on it again it goes on from its last seq.
-// It fails with [ErrInUse] while the topic has readers, durable ones included.
+// It fails with [ErrInUse] while the topic is being read, or a durable reader has yet to acknowledge
+// any of it. Other durable readers lose their place on that topic alone.
 func (n *Node) ForgetTopic(ctx context.Context, topic string) (dropped Forgotten, err error) {
 	id, _, err := private.ParseTopic(topic)
 	if err != nil {

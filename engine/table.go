@@ -127,6 +127,8 @@ type Counters struct {
 	// Trimmed were removed by retention, and Missed were given up as gaps.
 	Trimmed uint64 `json:"trimmed"`
 	Missed  uint64 `json:"missed"`
+	// TrimmedUnconfirmed of the trimmed were this node's own, and no other node was known to hold them.
+	TrimmedUnconfirmed uint64 `json:"trimmed_unconfirmed"`
 	// Repairs is how often another neighbour took over from a parent that fell behind.
 	Repairs uint64 `json:"repairs"`
 }

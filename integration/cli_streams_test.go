@@ -120,7 +120,7 @@ func TestCLIReportsWhatRetentionRemoved(t *testing.T) {
 	node.awaitStatus("retention has run", func(s hearsay.Status) bool { return s.Topics[0].Events == 10 })
 	sub := node.sub("log", "--from", "start", "--count", "10")
 	sameLines(t, sub.wait(0), numberedLines(91, 100, 1))
-	sameLines(t, sub.stderr.String(), fmt.Sprintf("subscribed\nhearsay: gap in log: missed 90 events, seq 1-90 of %s (retention)\n", node.status().Publisher))
+	sameLines(t, sub.stderr.String(), fmt.Sprintf("subscribed\nhearsay: gap in log: missed 90 events, seq 1-90 of %s (retention)\n", node.status().Name))
 
 	lines := decodeLines[printedEvent](t, node.run("sub", "log", "--from", "start", "--count", "1", "--json"))
 	if gap := lines[0].Gap; len(lines) != 2 || gap == nil || gap.First != 1 || gap.Last != 90 || gap.Count != 90 || lines[1].Seq != 91 {

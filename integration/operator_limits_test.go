@@ -102,12 +102,16 @@ func TestAForgottenTopicNeverReusesASeq(t *testing.T) {
 	shop.run("sub", "sales", "--durable", "till", "--from", "start", "--count", "1")
 	refused := shop.start(nil, "topic", "forget", "sales")
 	refused.wait(1)
-	realSays(t, refused.stderr.String(), "durable readers")
-	shop.run("durable", "remove", "till")
+	realSays(t, refused.stderr.String(), "a durable reader has yet to acknowledge")
+	shop.pub("kept\n", "other")
+	shop.run("sub", "sales", "other", "--durable", "till", "--from", "start", "--count", "2")
+	shop.pub("unread\n", "other")
 	shop.run("topic", "forget", "sales")
 	if topics := shop.status().Topics; slices.ContainsFunc(topics, func(topic hearsay.TopicStatus) bool { return topic.Events > 0 }) {
 		t.Errorf("the shop still has %+v", topics)
 	}
+
+	sameLines(t, shop.run("sub", "other", "--durable", "till", "--count", "1"), "unread\n")
 
 	shop.kill()
 	shop.restart()

@@ -30,13 +30,7 @@ func TestHangupReloadsTheSettings(t *testing.T) {
 		t.Helper()
 		id := peer.status().ID
 		n.awaitStatus("it has the one peer", func(s hearsay.Status) bool {
-			var configured []hearsay.Peer
-			for _, p := range s.Peers {
-				if p.Configured {
-					configured = append(configured, p)
-				}
-			}
-			return len(configured) == 1 && configured[0].ID == id && configured[0].Connected
+			return len(s.Peers) == 1 && s.Peers[0].ID == id && s.Peers[0].Connected
 		})
 	}
 	dials(first)

@@ -765,7 +765,7 @@ components:
         counters:
           type: object
           additionalProperties: { type: integer }
-          description: "published, received, duplicates, sent, trimmed, missed and repairs, since the node started."
+          description: "published, received, duplicates, sent, trimmed, trimmed_unconfirmed, missed and repairs, since the node started."
         subscriptions: { type: array, items: { type: string } }
         published: { type: integer, description: "This node's messages. Unlike `counters.published`, it includes local ones." }
         delivered: { type: integer, description: "read + dropped + expired + queued, over its subscriptions." }

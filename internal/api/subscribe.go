@@ -32,7 +32,7 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 		Name: c.text("name"), Tags: c.query["tag"], SkipOwn: c.flag("skip_own"), Durable: c.text("durable"), Group: c.text("group"),
 		MaxEvents: int(c.number("max_events", 1, math.MaxInt32)), MaxBytes: c.size("max_bytes"), Overflow: router.Overflow(c.text("overflow")),
 		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)), Observer: c.flag("observer"),
-		Start:      parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) }),
+		Start: parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) }),
 	}
 	for _, text := range c.query["publisher"] {
 		publisher, err := identity.ParseEngine(text)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"github.com/hearsay/hearsay/internal/units"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -30,10 +31,23 @@ func durableCommand(e *env) *cobra.Command {
 		Args:              arguments("NAME"),
 		ValidArgsFunction: e.completeFirst(durableNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error { return client.RemoveDurable(cmd.Context(), args[0]) })
+			return e.withNode(func(client *api.Client) error { return removeDurable(cmd.Context(), e, client, args[0]) })
 		},
 	})
 	return cmd
+}
+
+func removeDurable(ctx context.Context, e *env, client *api.Client, name string) error {
+	before, err := client.Durables(ctx)
+	if err == nil {
+		err = client.RemoveDurable(ctx, name)
+	}
+	for _, d := range before.Durables {
+		if err == nil && d.Name == name && d.Lag > 0 {
+			e.warnf("%s had yet to acknowledge %s; a new reader gets what is retained only with --from start", name, units.Count(d.Lag, "event"))
+		}
+	}
+	return err
 }
 
 func durableNames(ctx context.Context, client *api.Client) (names []string, err error) {

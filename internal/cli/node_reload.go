@@ -39,7 +39,7 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 		{
 			names: []string{"peer"},
 			check: func(s *nodeSettings) error { return network.CheckPeers(s.flags.peers) },
-			apply: func(s *nodeSettings) error { return network.SetPeers(s.flags.peers) },
+			apply: r.setPeers,
 		},
 		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "gap-after"}, apply: r.reconfigurePubSub},
 	}
@@ -51,6 +51,18 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 		}})
 	}
 	return all
+}
+
+func (r *reloader) setPeers(next *nodeSettings) error {
+	engine, err := inside.Of[inside.PubSub](r.parts.PubSub.Engine())
+	if err != nil {
+		return err
+	}
+	removed, err := r.parts.Transport.SetPeers(next.flags.peers)
+	for _, id := range removed {
+		engine.Dismiss(id)
+	}
+	return err
 }
 
 func (r *reloader) reconfigurePubSub(next *nodeSettings) error {

@@ -24,6 +24,7 @@ type replier struct {
 	group string
 	count uint64
 
+	names    publisherNames
 	answered uint64
 }
 
@@ -75,6 +76,7 @@ func (r *replier) run(cmd *cobra.Command, args []string) error {
 	}
 	ctx := cmd.Context()
 	return r.with(r.env, cmd, func(client *api.Client) error {
+		r.names.client = client
 		// With one request at a time, a slow replier keeps none from the rest of its group.
 		requests, err := r.subscribe(ctx, r.env, client, api.SubscribeOptions{Topics: args[:1], Group: r.group, Replies: true, MaxUnacked: 1})
 		if err != nil {
@@ -92,7 +94,7 @@ func (r *replier) serve(ctx context.Context, requests *api.Subscription, answer 
 		if err != nil {
 			return err
 		} else if notice != nil {
-			r.warnOf(notice)
+			r.warnOf(notice, &r.names)
 			continue
 		}
 		n++

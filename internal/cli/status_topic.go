@@ -28,6 +28,9 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 	if s.Unconfirmed > 0 {
 		t.row("  unconfirmed", fmt.Sprintf("%s that no other node is known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), moment(s.UnconfirmedSince)))
 	}
+	if lost := s.Counters.TrimmedUnconfirmed; lost > 0 {
+		t.row("  lost", "retention took "+units.Count(lost, "event")+" that no other node was known to hold")
+	}
 	t.row("  parents", joined(named(s.Parents)))
 	t.row("  children", joined(named(s.Children)))
 	furthestBehindFirst := func(a, b engine.PublisherProgress) int {

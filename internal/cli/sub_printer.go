@@ -24,6 +24,7 @@ const (
 type printer struct {
 	*env
 	sub     *api.Subscription
+	names   publisherNames
 	style   payloadStyle
 	count   uint64
 	acks    bool
@@ -64,7 +65,7 @@ func (p *printer) print(ctx context.Context) error {
 		if err := p.flush(ctx); err != nil { // so that the warning stands in its place
 			return err
 		}
-		p.warnOf(notice)
+		p.warnOf(notice, &p.names)
 	}
 	return p.flush(ctx)
 }

@@ -65,12 +65,12 @@ func ending(ctx context.Context, err error, got, count uint64, noun string) erro
 }
 
 // warnOf reports a gap, a fork or the end of a topic on standard error.
-func (e *env) warnOf(notice *api.Notice) {
+func (e *env) warnOf(notice *api.Notice, names *publisherNames) {
 	switch {
 	case notice.Gap != nil:
-		e.warnf("gap in %s: %s", notice.Topic, notice.Gap)
+		e.warnf("gap in %s: %s", notice.Topic, names.inText(notice.Gap.String(), notice.Gap.Publisher))
 	case notice.Fork != nil:
-		e.warnf("fork in %s: %s", notice.Topic, notice.Fork.Message)
+		e.warnf("fork in %s: %s", notice.Topic, names.inText(notice.Fork.Message, notice.Fork.Publisher))
 	case notice.TopicEnded != nil:
 		e.warnf("no more of %s: %v", cmp.Or(notice.Topic, "further topics"), notice.TopicEnded)
 	}

@@ -121,7 +121,8 @@ func Follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	return found
 }
 
-func carries(a *wire.NodeAdvert, key wire.TopicKey) bool {
+// Carries reports whether a node follows a topic or holds events of it.
+func Carries(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, holds := slices.BinarySearch(a.Holds, key)
 	return holds || Follows(a, key)
 }
@@ -129,7 +130,7 @@ func carries(a *wire.NodeAdvert, key wire.TopicKey) bool {
 // Carriers returns the other nodes that follow or hold a topic, nearest first.
 func (g *Graph) Carriers(key wire.TopicKey) (nodes []identity.Node) {
 	for _, a := range g.nodes[1:] {
-		if carries(a, key) {
+		if Carries(a, key) {
 			nodes = append(nodes, a.Node)
 		}
 	}

@@ -49,7 +49,7 @@ func (g *Graph) Branch(key wire.TopicKey) (branch Branch) {
 	distance, parent := g.cheapestPaths(root, cost)
 	needed := make([]bool, len(g.nodes))
 	for i, a := range g.nodes {
-		if carries(a, key) {
+		if Carries(a, key) {
 			for j := int32(i); !needed[j]; j = parent[j] {
 				needed[j] = true
 			}

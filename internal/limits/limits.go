@@ -28,6 +28,7 @@ const (
 	DurableReaders   Name = "durable_readers"
 	Engines          Name = "engines"
 	Fills            Name = "fills"
+	Heads            Name = "heads"
 	Holders          Name = "holders"
 	Invitations      Name = "invitations"
 	KnownNodes       Name = "known_nodes"
@@ -44,7 +45,7 @@ const (
 
 // Names lists them all.
 var Names = []Name{
-	Adverts, Connections, DurableReaders, Engines, Fills, Holders, Invitations, KnownNodes, Neighbours,
+	Adverts, Connections, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Neighbours,
 	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Topics, UnsentFrames, WaitingPublishes,
 }
 

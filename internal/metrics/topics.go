@@ -44,6 +44,7 @@ func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric
 		{"duplicate_events_total", "Events from peers that the log held already.", counter, c.Duplicates},
 		{"sent_events_total", "Events sent to peers.", counter, c.Sent},
 		{"trimmed_events_total", "Events that retention removed.", counter, c.Trimmed},
+		{"trimmed_unconfirmed_events_total", "This node's own events that retention removed while no other node was known to hold them.", counter, c.TrimmedUnconfirmed},
 		{"gap_events_total", "Events that the node gave up fetching.", counter, c.Missed},
 		{"repairs_total", "Times that a neighbour took over from a parent that fell behind.", counter, c.Repairs},
 		{"read_events_total", "Events handed to subscriptions.", counter, t.Read},

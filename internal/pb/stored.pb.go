@@ -706,6 +706,7 @@ type StoredHeardHead struct {
 	Head          *Ref                   `protobuf:"bytes,1,opt,name=head,proto3" json:"head,omitempty"`
 	At            int64                  `protobuf:"fixed64,2,opt,name=at,proto3" json:"at,omitempty"`
 	From          []byte                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	Relayed       bool                   `protobuf:"varint,4,opt,name=relayed,proto3" json:"relayed,omitempty"` // that neighbour had only heard of it too
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -759,6 +760,13 @@ func (x *StoredHeardHead) GetFrom() []byte {
 		return x.From
 	}
 	return nil
+}
+
+func (x *StoredHeardHead) GetRelayed() bool {
+	if x != nil {
+		return x.Relayed
+	}
+	return false
 }
 
 type StoredEntry_Span struct {
@@ -963,11 +971,12 @@ const file_stored_proto_rawDesc = "" +
 	"\x03top\x18\x01 \x01(\x04R\x03top\x12(\n" +
 	"\x06stored\x18\x02 \x03(\v2\x10.hearsay.v1.SeqsR\x06stored\x12\x18\n" +
 	"\afollows\x18\x03 \x01(\bR\afollows\x12\x1c\n" +
-	"\tpublisher\x18\x04 \x01(\fR\tpublisher\"Z\n" +
+	"\tpublisher\x18\x04 \x01(\fR\tpublisher\"t\n" +
 	"\x0fStoredHeardHead\x12#\n" +
 	"\x04head\x18\x01 \x01(\v2\x0f.hearsay.v1.RefR\x04head\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x10R\x02at\x12\x12\n" +
-	"\x04from\x18\x03 \x01(\fR\x04fromB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
+	"\x04from\x18\x03 \x01(\fR\x04from\x12\x18\n" +
+	"\arelayed\x18\x04 \x01(\bR\arelayedB.Z,github.com/hearsay/hearsay/internal/pbb\x06proto3"
 
 var (
 	file_stored_proto_rawDescOnce sync.Once

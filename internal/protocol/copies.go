@@ -50,7 +50,26 @@ func (c *copies) unconfirmed() seqs.Set {
 	if own == nil {
 		return nil
 	}
-	return c.ledger.Unconfirmed(own.Stored().Within(seqs.Range{First: own.Floor.Seq + 1, Last: own.Synced.Seq}))
+	return c.unconfirmedIn(own, seqs.Range{First: own.Floor.Seq + 1, Last: own.Synced.Seq})
+}
+
+// unconfirmedIn trusts no receipt up to a fork, since its holder may have the other side's events.
+func (c *copies) unconfirmedIn(own *journal.Chain, span seqs.Range) seqs.Set {
+	events := own.Stored().Within(span)
+	return c.ledger.Unconfirmed(events).With(events.Within(seqs.Range{First: 1, Last: own.Fork.Seq})...)
+}
+
+// noteTrim counts the unconfirmed among events of this node's that retention is about to take.
+func (c *copies) noteTrim(span seqs.Range) {
+	t := c.t
+	lost := c.unconfirmedIn(t.log.Chain(t.n.engine), span).Len()
+	if lost == 0 {
+		return
+	}
+	if t.counters.TrimmedUnconfirmed == 0 {
+		t.n.cfg.Log.Warn("retention is taking events that no other node is known to hold; retain more, or have another node follow the topic", "topic", t.id)
+	}
+	t.counters.TrimmedUnconfirmed += lost
 }
 
 // report returns how many events are unconfirmed, and when the oldest was published.
@@ -104,7 +123,11 @@ func (c *copies) visit(ask func(identity.Node) bool) (next int64) {
 		if h == nil {
 			continue
 		}
-		h.SetFollows(follows)
+		if !directory.Carries(advert, key) { // it has dropped its log
+			c.forget(h.Node)
+			continue
+		}
+		h.ReadAdvert(follows, advert.Epoch)
 		c.save(h)
 		if !follows {
 			continue
@@ -181,14 +204,15 @@ func (c *copies) noteFollowing(follows bool) {
 // receiptFor returns what the node has stored of a publisher's events.
 func (c *copies) receiptFor(publisher identity.Engine) wire.TopicReceipt {
 	r := wire.TopicReceipt{Topic: c.t.id}
+	var fork uint64
 	if chain := c.t.log.Chain(publisher); chain != nil {
-		r.Top, r.Stored = chain.Synced.Seq, chain.Stored()
+		r.Top, r.Stored, fork = chain.Synced.Seq, chain.Stored(), chain.Fork.Seq
 	}
 	for _, f := range c.t.fills.all {
 		if chain := f.log.Chain(publisher); chain != nil {
 			r.Stored = r.Stored.With(chain.Stored()...)
 		}
 	}
-	r.Stored = r.Stored.Within(seqs.Range{First: 1, Last: r.Top}).Latest(wire.MaxReceiptRanges)
+	r.Stored = r.Stored.Within(seqs.Range{First: fork + 1, Last: r.Top}).Latest(wire.MaxReceiptRanges)
 	return r
 }

@@ -28,7 +28,7 @@ func (t *topic) goalOf(cut *wire.Cut) *goal {
 	}
 	for _, mark := range cut.Marks {
 		g.born = max(g.born, min(mark.Time, t.n.now))
-		t.heard.note(mark.Head.Ref, identity.Node{})
+		t.heard.note(mark.Head.Ref, identity.Node{}, false)
 	}
 	return g
 }

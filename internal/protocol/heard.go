@@ -3,6 +3,8 @@ package protocol
 import (
 	"bytes"
 	"cmp"
+	"fmt"
+	"github.com/hearsay/hearsay/internal/limits"
 	"maps"
 	"slices"
 	"time"
@@ -18,8 +20,14 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// saveHeardEvery is the least time between two saves of what a topic has heard.
-const saveHeardEvery = second
+const (
+	// saveHeardEvery is the least time between two saves of what a topic has heard.
+	saveHeardEvery = second
+	// maxHeard is how many heads a node remembers, over all topics.
+	maxHeard = 1 << 16
+	// unplacedFor is how long a relayed head waits for its publisher's node to become known.
+	unplacedFor = 60 * second
+)
 
 // heard is the heads that a topic's log has yet to reach. They outlast their source and a restart,
 // so that lag does. Most are unsigned, so they are only shown, and decide nothing.
@@ -37,7 +45,9 @@ type heardHead struct {
 	messages.Ref
 	at int64
 	// from is the neighbour that said it, and alone can take it back. It is zero for a signed head.
-	from    identity.Node
+	from identity.Node
+	// relayed says that the neighbour lacks it too. It then counts only while its publisher's node is known.
+	relayed bool
 	version uint64
 	stored  bool
 }
@@ -49,23 +59,27 @@ func (h *heard) noteHeads(heads *wire.Heads, from identity.Node) {
 	further := make(map[identity.Engine]bool, len(heads.Ahead))
 	for _, ref := range heads.Ahead {
 		further[ref.Publisher] = true
-		h.note(ref, from)
+		h.note(ref, from, true)
 	}
 	for _, ref := range heads.Heads {
 		if !further[ref.Publisher] {
-			h.note(ref, from)
+			h.note(ref, from, false)
 		}
 	}
 }
 
-func (h *heard) note(ref messages.Ref, from identity.Node) {
+func (h *heard) note(ref messages.Ref, from identity.Node, relayed bool) {
 	t, head := h.t, h.ahead[ref.Publisher]
 	switch {
-	case head != nil && (ref.Seq == head.Seq || ref.Seq < head.Seq && (from != head.from || from == identity.Node{})):
+	case head != nil && (ref.Seq == head.Seq && (relayed || !head.relayed) || ref.Seq < head.Seq && (from != head.from || from == identity.Node{})):
 		return
-	case head == nil && (!t.lacks(t.log, ref) || len(h.ahead) >= maxPublishers):
+	case head == nil && !t.lacks(t.log, ref):
+		return
+	case head == nil && t.n.heardHeads >= maxHeard:
+		t.n.limits.Note(limits.Heads, fmt.Sprintf("lag is understated, since a node remembers at most %d heads that it has yet to reach; `hearsay nodes forget` drops a retired node's", maxHeard))
 		return
 	case head == nil:
+		t.n.heardHeads++
 		if h.ahead == nil {
 			h.ahead = map[identity.Engine]*heardHead{}
 		}
@@ -73,13 +87,20 @@ func (h *heard) note(ref messages.Ref, from identity.Node) {
 		h.ahead[ref.Publisher] = head
 	}
 	h.version++
-	head.Ref, head.at, head.from, head.version = ref, t.n.now, from, h.version
+	if ref.Seq != head.Seq {
+		head.at = t.n.now
+	}
+	head.Ref, head.from, head.relayed, head.version = ref, from, relayed, h.version
 	t.touch()
 }
 
 // lacking returns the heads that the log still lacks, by publisher.
 func (h *heard) lacking() []*heardHead {
-	return slices.DeleteFunc(h.sorted(), func(head *heardHead) bool { return !h.t.lacks(h.t.log, head.Ref) })
+	return slices.DeleteFunc(h.sorted(), func(head *heardHead) bool { return !h.t.lacks(h.t.log, head.Ref) || h.unplaced(head) })
+}
+
+func (h *heard) unplaced(head *heardHead) bool {
+	return head.relayed && h.t.n.roster.Get(h.t.n.nodeOf(head.Publisher)) == nil
 }
 
 func (h *heard) sorted() []*heardHead {
@@ -145,8 +166,8 @@ func (h *heard) service() {
 	if len(h.ahead) == 0 {
 		return
 	}
-	if h.saveAt == 0 && (h.savedVersion != h.version || h.savedEnd != h.t.log.End) {
-		h.saveAt = h.t.n.now + saveHeardEvery // by when the log has mostly caught up
+	if soon := h.t.n.now + saveHeardEvery; (h.saveAt == 0 || h.saveAt > soon) && (h.savedVersion != h.version || h.savedEnd != h.t.log.End) {
+		h.saveAt = soon // by when the log has mostly caught up
 	}
 	if h.saveAt != 0 && h.t.when(h.saveAt) {
 		h.save()
@@ -156,15 +177,21 @@ func (h *heard) service() {
 // save drops the heads that the log has reached, and stores the new among the rest.
 func (h *heard) save() {
 	t := h.t
-	h.forget(func(head *heardHead) bool { return !t.lacks(t.log, head.Ref) })
+	h.forget(func(head *heardHead) bool {
+		return !t.lacks(t.log, head.Ref) || h.unplaced(head) && t.n.now-head.at >= unplacedFor
+	})
+	h.saveAt = 0
 	for _, head := range h.sorted() {
-		if head.version > h.savedVersion && (t.log.Flags != 0 || t.log.End > 1) { // any other log may not be in the store
+		if h.unplaced(head) {
+			h.saveAt = t.n.now + unplacedFor
+			t.when(h.saveAt)
+		} else if (head.version > h.savedVersion || !head.stored) && (t.log.Flags != 0 || t.log.End > 1) { // any other log may not be in the store
 			head.stored = true
 			t.n.disk.Put(topicKey(journal.KeyHeard, t, head.Publisher),
-				pb.Marshal(&pb.StoredHeardHead{Head: wire.RefProto(head.Ref), At: head.at, From: record.OptionalBytes(head.from)}))
+				pb.Marshal(&pb.StoredHeardHead{Head: wire.RefProto(head.Ref), At: head.at, From: record.OptionalBytes(head.from), Relayed: head.relayed}))
 		}
 	}
-	h.savedVersion, h.savedEnd, h.saveAt = h.version, t.log.End, 0
+	h.savedVersion, h.savedEnd = h.version, t.log.End
 }
 
 func (h *heard) forget(needless func(*heardHead) bool) {
@@ -173,6 +200,7 @@ func (h *heard) forget(needless func(*heardHead) bool) {
 			continue
 		}
 		delete(h.ahead, head.Publisher)
+		h.t.n.heardHeads--
 		if head.stored {
 			h.t.n.disk.Delete(topicKey(journal.KeyHeard, h.t, head.Publisher))
 		}
@@ -182,10 +210,11 @@ func (h *heard) forget(needless func(*heardHead) bool) {
 func (h *heard) load(value []byte) error {
 	var p pb.StoredHeardHead
 	d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
-	head := &heardHead{Ref: d.Ref(p.Head), at: p.At, from: d.OptionalKey(p.From), version: 1, stored: true}
+	head := &heardHead{Ref: d.Ref(p.Head), at: p.At, from: d.OptionalKey(p.From), relayed: p.Relayed, version: 1, stored: true}
 	if h.ahead == nil {
 		h.ahead = map[identity.Engine]*heardHead{}
 	}
+	h.t.n.heardHeads++
 	h.ahead[head.Publisher], h.version, h.savedVersion = head, 1, 1
 	return d.Err
 }

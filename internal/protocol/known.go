@@ -27,8 +27,10 @@ func (n *Node) updateRoster() {
 		m.Neighbours[l.peer] = l.engine
 	}
 	for _, known := range n.roster.Update(m, n.now) {
-		n.limits.Note(limits.KnownNodes, fmt.Sprintf("forgot %s, the node that was offline longest, since a node remembers at most %d; "+
-			"`hearsay nodes forget` retires the ones that will not return", known.ID, roster.MaxNodes))
+		if !known.Temporary {
+			n.limits.Note(limits.KnownNodes, fmt.Sprintf("forgot %s, the node that was offline longest, since a node remembers at most %d; "+
+				"`hearsay nodes forget` retires the ones that will not return", known.ID, roster.MaxNodes))
+		}
 		n.forgetTraces(known.ID, known.Publisher)
 	}
 }
@@ -115,6 +117,8 @@ func (n *Node) ForgetNode(id identity.Node, done func(error)) error {
 	switch {
 	case known == nil:
 		return fmt.Errorf("%w: %s; `hearsay nodes` lists those that are known", engine.ErrUnknownNode, id)
+	case id == n.self:
+		return fmt.Errorf("%s is %w: it is this node; forget it on the others, once it has stopped", n.roster.Name(id), engine.ErrInUse)
 	case known.Online:
 		return fmt.Errorf("%s is %w: it is online; stop it first", n.roster.Name(id), engine.ErrInUse)
 	}

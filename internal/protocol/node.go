@@ -31,11 +31,12 @@ type Node struct {
 	links  []*link // in order of key
 	byPeer map[identity.Node]*link
 
-	topics  []*topic
-	byTopic map[identity.Topic]*topic
-	dirty   []*topic
-	members int // topics that are the node's own
-	queued  int // bytes of publishes that are not yet sealed
+	topics     []*topic
+	byTopic    map[identity.Topic]*topic
+	dirty      []*topic
+	heardHeads int // in all topics
+	members    int // topics that are the node's own
+	queued     int // bytes of publishes that are not yet sealed
 	// parked is this node's last event on each topic whose log it has dropped.
 	parked    map[identity.Topic]wire.Mark
 	surveyor  surveyor

@@ -30,8 +30,10 @@ func (t *topic) use() use {
 }
 
 // inUse reports whether a reader or a publish needs the topic just now.
-func (t *topic) inUse() bool {
-	return len(t.cursors)+len(t.unsealed)+len(t.unsynced)+len(t.unreplicated) > 0 || t.has(flagFollow) && t.followUntil == 0
+func (t *topic) inUse() bool { return len(t.cursors) > 0 || t.isBusy() }
+
+func (t *topic) isBusy() bool {
+	return len(t.unsealed)+len(t.unsynced)+len(t.unreplicated) > 0 || t.has(flagFollow) && t.followUntil == 0
 }
 
 // makeRoomFor sees that there is a place for t, which is nil for a new topic.
@@ -116,9 +118,9 @@ func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfi
 		return 0, 0, fmt.Errorf("%w: only a named topic can be forgotten; the owner of this one can delete it", messages.ErrMalformed)
 	case t == nil:
 		return 0, 0, fmt.Errorf("%w: this node has no log of it; `hearsay status` lists those that it has", messages.ErrUnknownTopic)
-	case t.storedCursors() > 0:
-		return 0, 0, fmt.Errorf("the topic is %w by durable readers; `hearsay durable` lists them, and removes them", engine.ErrInUse)
-	case t.inUse():
+	case slices.ContainsFunc(t.cursors, func(c *Cursor) bool { return c.isStored() && c.Lag() > 0 }):
+		return 0, 0, fmt.Errorf("the topic is %w: a durable reader has yet to acknowledge some of it; let it read on, or remove it; `hearsay durable --json` shows which", engine.ErrInUse)
+	case len(t.cursors) > t.storedCursors() || t.isBusy():
 		return 0, 0, fmt.Errorf("the topic is %w; close the subscriptions that `hearsay status` lists on it, and let publishes end", engine.ErrInUse)
 	case n.commitErr != nil:
 		return 0, 0, n.commitErr
@@ -131,7 +133,7 @@ func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfi
 		f.link.send(&wire.SubscribeAck{TopicRequest: messages.TopicRequest{Topic: id}, ID: f.id, Refusal: "the log was dropped"})
 	}
 	n.StopAdvert(id, done)
-	t.remove(nil)
+	t.remove(engine.ErrUnknownDurable)
 	n.cfg.Log.Info("forgot a topic", "topic", id, "events", events, "unconfirmed", unconfirmed)
 	return events, unconfirmed, nil
 }

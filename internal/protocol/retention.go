@@ -3,6 +3,7 @@ package protocol
 import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/journal"
+	"github.com/hearsay/hearsay/internal/seqs"
 )
 
 const (
@@ -168,6 +169,9 @@ func (t *topic) trimOldest(log *journal.Log, count uint64) bool {
 	}
 	if e.Kind == journal.Events {
 		t.counters.Trimmed += count
+		if span := &e.Spans[0]; log == t.log && span.Publisher() == t.n.engine {
+			t.copies.noteTrim(seqs.Range{First: span.From, Last: span.From + count - 1})
+		}
 	}
 	if count < e.Len() {
 		log.TrimEvents(e, count)

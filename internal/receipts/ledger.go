@@ -39,7 +39,10 @@ type Holder struct {
 	// It was last asked at askedAt, when the publisher had reached askedFor and its advert had that version.
 	askedAt, wait     int64
 	askedFor, version uint64
-	changed           bool
+	// epoch is that of its advert. Restarted says that it has given no receipt since that changed, and may be on an old backup.
+	epoch     uint64
+	restarted bool
+	changed   bool
 }
 
 // Ledger is the holders of one topic. The zero value is empty.
@@ -69,9 +72,14 @@ func (l *Ledger) Add(node identity.Node) *Holder {
 // Remove ends a holder's account. What only it had stored is unconfirmed again.
 func (l *Ledger) Remove(h *Holder) {
 	delete(l.byNode, h.Node)
-	l.holders, l.confirmed = slices.DeleteFunc(l.holders, func(other *Holder) bool { return other == h }), nil
-	for _, other := range l.holders {
-		l.confirm(other.Stored)
+	l.holders = slices.DeleteFunc(l.holders, func(other *Holder) bool { return other == h })
+	l.recount()
+}
+
+func (l *Ledger) recount() {
+	l.confirmed = nil
+	for _, h := range l.holders {
+		l.confirm(h.Stored)
 	}
 }
 
@@ -82,25 +90,34 @@ func (l *Ledger) confirm(stored seqs.Set) {
 // Unconfirmed returns those of events that no holder has stored.
 func (l *Ledger) Unconfirmed(events seqs.Set) seqs.Set { return events.Without(l.confirmed) }
 
-// Take adds a receipt to a holder's account. The publisher has reached top, and nobody can have stored more.
+// Take adds a receipt to a holder's account. The publisher has reached top, so a receipt for more is for other events.
 func (l *Ledger) Take(h *Holder, receipt wire.TopicReceipt, top uint64) {
-	stored := h.Stored.With(receipt.Stored.Within(seqs.Range{First: 1, Last: top})...).Latest(maxRanges)
-	if reached := min(receipt.Top, top); reached > h.Top || !slices.Equal(stored, h.Stored) {
-		h.Top, h.Stored, h.wait, h.changed = max(h.Top, reached), stored, 0, true
+	if receipt.Top > top {
+		return
+	}
+	h.restarted = false
+	if receipt.Top < h.Top { // it has lost its log, or part of it
+		h.Top, h.Stored, h.changed = 0, nil, true
+		l.recount()
+	}
+	stored := h.Stored.With(receipt.Stored...).Latest(maxRanges)
+	if receipt.Top > h.Top || !slices.Equal(stored, h.Stored) {
+		h.Top, h.Stored, h.wait, h.changed = receipt.Top, stored, 0, true
 		l.confirm(stored)
 	}
 }
 
-// SetFollows records whether the holder's advert says that it follows.
-func (h *Holder) SetFollows(follows bool) {
+// ReadAdvert records what the holder's advert says: whether it follows, and its epoch.
+func (h *Holder) ReadAdvert(follows bool, epoch uint64) {
 	h.Follows, h.changed = follows, h.changed || follows != h.Follows
+	h.epoch, h.restarted = epoch, h.restarted || epoch != h.epoch
 }
 
 // AskAt returns when a follower is next worth asking, which may be never. The publisher has reached
 // top, the follower's advert has that version, and unconfirmed says that nobody holds some events.
 func (h *Holder) AskAt(top, version uint64, unconfirmed bool) int64 {
-	behind := h.Top < top
-	if version != h.version || behind && h.Top >= h.askedFor { // it may have returned, or there is news for it
+	behind := h.Top < top || h.restarted
+	if version != h.version || h.Top < top && h.Top >= h.askedFor { // it may have returned, or there is news for it
 		h.wait = 0
 	}
 	switch {

@@ -82,8 +82,8 @@ func (r *Roster) All() []*Node { return slices.SortedFunc(maps.Values(r.nodes), 
 
 func byKey(a, b *Node) int { return bytes.Compare(a.ID[:], b.ID[:]) }
 
-// Update takes a new map. It returns the offline nodes that it forgot in order to keep within MaxNodes.
-func (r *Roster) Update(m Map, now int64) (crowdedOut []*Node) {
+// Update takes a new map. It returns the nodes that it forgot: temporary ones that have gone, and others in order to keep within MaxNodes.
+func (r *Roster) Update(m Map, now int64) (forgotten []*Node) {
 	known, reached := len(r.nodes), make(map[*Node]bool, len(m.Reachable))
 	var readvertised []*Node
 	for rank, advert := range m.Reachable {
@@ -122,9 +122,11 @@ func (r *Roster) Update(m Map, now int64) (crowdedOut []*Node) {
 	for _, n := range gone {
 		if n.Temporary {
 			r.Forget(n)
+			forgotten = append(forgotten, n)
 		}
 	}
-	return r.trim()
+	slices.SortFunc(forgotten, byKey)
+	return append(forgotten, r.trim()...)
 }
 
 func (r *Roster) readAdvert(n *Node, advert *wire.NodeAdvert, m Map) {

@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/messages"
 	"strings"
 	"testing"
 	"time"
@@ -67,8 +70,9 @@ func TestATemporaryNodeLeavesNoTrace(t *testing.T) {
 	}
 }
 
-func TestLagOutlastsItsSourceAndARestart(t *testing.T) {
-	s := tale(t, "a-b b-c", nil)
+// lagging returns a line whose far end has heard of a's 501 events, and is getting them slowly.
+func lagging(t *testing.T, configs map[string]protocol.Config) *story {
+	s := tale(t, "a-b b-c", configs)
 	c := s.subscribe("c", fromStart)
 	s.say("a", "first")
 	c.expect("first")
@@ -79,6 +83,11 @@ func TestLagOutlastsItsSourceAndARestart(t *testing.T) {
 	s.links["a-b"].rate = 4000
 	s.links["a-b"].heal()
 	s.until(time.Minute, "c hears of the backlog", func() bool { return progressOf(s.entry("c"), s.named["a"]).Heard == 501 })
+	return s
+}
+
+func TestLagOutlastsItsSourceAndARestart(t *testing.T) {
+	s := lagging(t, nil)
 	heardAt := progressOf(s.entry("c"), s.named["a"]).HeardAt
 	s.run(5 * second)
 	s.named["a"].crash()
@@ -95,6 +104,46 @@ func TestLagOutlastsItsSourceAndARestart(t *testing.T) {
 		s.run(time.Minute)
 	}
 	must(t, s.forgetNode("c", "a"))
+	s.links["b-c"].reset()
 	s.run(time.Minute)
-	equal(t, "the lag once its source is retired", s.entry("c").Lag, 0)
+	equal(t, "the lag once its source is retired, though the relay repeats it", s.entry("c").Lag, 0)
+}
+
+func TestATemporaryPublisherLeavesNoLag(t *testing.T) {
+	s := lagging(t, map[string]protocol.Config{"a": {Temporary: true}})
+	s.named["a"].crash()
+	s.run(time.Minute)
+	equal(t, "the lag at the relay and beyond it", s.entry("b").Lag+s.entry("c").Lag, 0)
+}
+
+func TestInventedHeadsNeitherSpreadNorStay(t *testing.T) {
+	s := tale(t, "a-b b-c", nil)
+	s.subscribe("c", fromStart)
+	s.say("a", "1")
+	s.run(time.Minute)
+	b, heads := s.named["b"], &wire.Heads{Topic: chat.id}
+	before := b.store.size()
+	for i := range 1000 {
+		heads.Ahead = append(heads.Ahead, messages.Ref{Publisher: identity.Engine{1, byte(i), byte(i >> 8)}, Seq: 5, Time: s.now})
+	}
+	b.do(func() { b.core.Receive(s.named["a"].id, heads) })
+	s.run(5 * second)
+	equal(t, "the lag at the relay and beyond it", s.entry("b").Lag+s.entry("c").Lag, 0)
+	equal(t, "what the relay stores", b.store.size(), before)
+}
+
+func TestASetWaitIsKeptForAPublisherThatOnlyTheRelayKnows(t *testing.T) {
+	s := tale(t, "a-b c", map[string]protocol.Config{"b": {Retention: engine.Retention{Events: 1}}, "c": {GapAfter: 3 * time.Hour}})
+	s.subscribe("b", fromStart)
+	for _, payload := range numbered(1, 3) {
+		s.say("a", payload)
+		s.run(2 * second)
+	}
+	s.links["a-b"].sever()
+	s.run(time.Hour)
+	s.connect(s.named["b"], s.named["c"])
+	c := s.subscribe("c", fromStart)
+	s.run(time.Hour)
+	s.links["a-b"].heal()
+	c.expect("1", "2", "3")
 }

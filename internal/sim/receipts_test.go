@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"github.com/hearsay/hearsay/engine"
 	"testing"
 	"time"
 
@@ -100,4 +101,66 @@ func TestAForgottenNodesCopiesCountNoMore(t *testing.T) {
 	equal(t, "unconfirmed while b is only offline", s.entry("a").Unconfirmed, 0)
 	must(t, s.forgetNode("a", "b"))
 	equal(t, "unconfirmed", s.entry("a").Unconfirmed, 1)
+}
+
+func (s *story) forgetTopic(name string) {
+	n := s.named[name]
+	n.do(func() {
+		_, _, err := n.core.ForgetTopic(chat.id, func(err error) { must(s.t, err) })
+		must(s.t, err)
+	})
+	s.run(second)
+}
+
+func TestAReceiptForTheOtherSideOfAForkConfirmsNothing(t *testing.T) {
+	for _, lost := range [][]string{{"old 2"}, {"old 2", "old 3", "old 4"}} {
+		s := tale(t, "a-b", nil)
+		s.subscribe("b", fromStart)
+		backup := s.named["a"].store.backup()
+		s.say("a", append([]string{"1"}, lost...)...)
+		s.awaitUnconfirmed("a", 0)
+		s.links["a-b"].sever()
+		s.named["a"].restore(backup)
+		s.say("a", "new 1", "new 2")
+		s.links["a-b"].heal()
+		s.run(time.Hour)
+		equal(t, "unconfirmed", s.entry("a").Unconfirmed, 2)
+	}
+}
+
+func TestACopyThatIsGoneCountsNoMore(t *testing.T) {
+	s := tale(t, "a-b", nil)
+	b, n := s.subscribe("b", fromStart), s.named["b"]
+	s.say("a", "1")
+	s.awaitUnconfirmed("a", 0)
+	backup := n.store.backup()
+	s.say("a", "2")
+	b.expect("1", "2")
+	s.awaitUnconfirmed("a", 0)
+
+	s.links["a-b"].filter = func(_ *node, frame wire.Frame) wire.Frame {
+		switch frame.(type) {
+		case *wire.Entry, *wire.Heads:
+			return nil
+		}
+		return frame
+	}
+	n.restore(backup)
+	s.awaitUnconfirmed("a", 1)
+
+	n.do(func() { must(t, n.core.Follow(chat.id, false)) })
+	s.forgetTopic("b")
+	s.awaitUnconfirmed("a", 2)
+}
+
+func TestRetentionCountsTheUnconfirmedEventsThatItTakes(t *testing.T) {
+	s := tale(t, "a-b", map[string]protocol.Config{"a": {Retention: engine.Retention{Age: time.Hour}}})
+	s.subscribe("b", fromStart)
+	s.say("a", "copied")
+	s.awaitUnconfirmed("a", 0)
+	s.links["a-b"].sever()
+	s.say("a", numbered(1, 100)...)
+	s.run(2 * time.Hour)
+	equal(t, "trimmed", s.entry("a").Counters.Trimmed, 101)
+	equal(t, "trimmed and unconfirmed", s.entry("a").Counters.TrimmedUnconfirmed, 100)
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"github.com/hearsay/hearsay/identity"
 	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -29,19 +30,19 @@ func (t *Transport) CheckPeers(addrs []string) error {
 }
 
 // SetPeers replaces Config.Peers, or else changes nothing. Relays and what AddPeer
-// gave stay. A peer that is left with no address is removed, as by RemovePeer.
-func (t *Transport) SetPeers(addrs []string) error {
+// gave stay. A peer that is left with no address is removed, as by RemovePeer, and returned.
+func (t *Transport) SetPeers(addrs []string) (removed []identity.Node, err error) {
 	t.mu.Lock()
 	plan, err := t.planPeers(addrs)
 	if err != nil {
 		t.mu.Unlock()
-		return err
+		return nil, err
 	}
 	var dropped []peer.ID
-	for id := range t.kept {
+	for id, k := range t.kept {
 		if plan[id] == nil {
 			t.stopKeeping(id)
-			dropped = append(dropped, id)
+			dropped, removed = append(dropped, id), append(removed, k.node)
 		}
 	}
 	for id, addrs := range plan {
@@ -52,7 +53,7 @@ func (t *Transport) SetPeers(addrs []string) error {
 		t.discovery.removed(id)
 		_ = t.host.Network().ClosePeer(id)
 	}
-	return nil
+	return removed, nil
 }
 
 // planPeers returns where each kept peer would be dialled if list replaced Config.Peers. It needs t.mu.

@@ -29,10 +29,12 @@ func TestSetPeersReplacesOnlyTheList(t *testing.T) {
 		linked(t, n, peer)
 	}
 
-	if err := n.SetPeers([]string{comes.addr(), "nonsense"}); err == nil || !n.status(goes.id).Configured || n.status(comes.id).Configured {
+	if _, err := n.SetPeers([]string{comes.addr(), "nonsense"}); err == nil || !n.status(goes.id).Configured || n.status(comes.id).Configured {
 		t.Fatalf("a bad list gave %v, and left %+v", err, n.Peers())
 	}
-	must(t, n.SetPeers([]string{stays.addr(), comes.addr()}))
+	if removed, err := n.SetPeers([]string{stays.addr(), comes.addr()}); err != nil || len(removed) != 1 || removed[0] != goes.id {
+		t.Fatalf("removed %v, with error %v", removed, err)
+	}
 	linked(t, n, comes)
 	eventually(t, "the unlisted peer has gone", func() bool { return n.status(goes.id) == PeerStatus{} })
 	for _, peer := range []*node{stays, added} {

@@ -131,7 +131,7 @@ func (t *Transport) build() error {
 			return err
 		}
 	}
-	if err := t.SetPeers(t.cfg.Peers); err != nil {
+	if _, err := t.SetPeers(t.cfg.Peers); err != nil {
 		return err
 	}
 	if t.cfg.Host != nil {
