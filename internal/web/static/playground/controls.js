@@ -1,9 +1,9 @@
 // What the playground's forms and buttons ask of the network, and the notices that answer them.
 
-import { field, onActions, onSubmit, part, report } from "./dom.js";
+import { field, onActions, onSubmit, part, report } from "../dom.js";
+import { plural } from "../format.js";
+import { post } from "../session.js";
 import { parseFault } from "./faults.js";
-import { plural } from "./format.js";
-import { post } from "./session.js";
 
 export const topic = () => field("topic").value.trim();
 export const source = () => ({ node: field("publisher").value, topic: topic() });

@@ -1,11 +1,11 @@
 // Draws the playground's nodes and links, and the path that events take over them.
 
-import { svg } from "./dom.js";
+import { svg } from "../dom.js";
+import { plural, rate } from "../format.js";
 import { clickHeals, impairments } from "./faults.js";
-import { plural, rate } from "./format.js";
 
 /** @import { Fault } from "./faults.js" */
-/** @import { Link, NodeState, State } from "./playground.js" */
+/** @import { Link, NodeState, State } from "./main.js" */
 /** @import { Layout, Point } from "./layout.js" */
 
 const hopMs = 260;

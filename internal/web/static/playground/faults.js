@@ -1,6 +1,6 @@
 // The faults that a click can give one of the playground's links.
 
-/** @import { Link } from "./playground.js" */
+/** @import { Link } from "./main.js" */
 
 const second = 1e9;
 

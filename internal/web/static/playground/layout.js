@@ -1,6 +1,6 @@
 // Decides where the playground's nodes are drawn.
 
-/** @import { Link, NodeState, State } from "./playground.js" */
+/** @import { Link, NodeState, State } from "./main.js" */
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{places: Map<string, Point>, radius: number, width: number, height: number}} Layout */
 

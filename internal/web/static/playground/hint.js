@@ -1,10 +1,10 @@
 // The line above the playground's picture, which says what is worth trying next.
 
+import { visible } from "../format.js";
 import { impairments } from "./faults.js";
-import { visible } from "./format.js";
 
 /** @import { Fault } from "./faults.js" */
-/** @import { State } from "./playground.js" */
+/** @import { State } from "./main.js" */
 
 /**
  * @param {State} state

@@ -1,10 +1,10 @@
 // The playground's lists of steady publishers, subscribers and nodes.
 
-import { h } from "./dom.js";
-import { count, visible } from "./format.js";
-import { alarm, badge, code, empty, queue, table } from "./widgets.js";
+import { h } from "../dom.js";
+import { count, visible } from "../format.js";
+import { alarm, badge, code, empty, queue, table } from "../widgets.js";
 
-/** @import { NodeState, State, Subscriber } from "./playground.js" */
+/** @import { NodeState, State, Subscriber } from "./main.js" */
 
 /** @type {(state: State, name: string) => boolean} */
 const isRunning = (state, name) => state.nodes.some((node) => node.name === name && node.running);

@@ -1,15 +1,15 @@
 // The playground of `hearsay testnet`.
 
+import { h, part, render } from "../dom.js";
+import { plural, visible } from "../format.js";
+import { get, keepFresh } from "../session.js";
+import { code } from "../widgets.js";
 import { checks, verdict } from "./checker.js";
 import { clearNotices, connectControls, fault, source, topic } from "./controls.js";
-import { h, part, render } from "./dom.js";
-import { plural, visible } from "./format.js";
 import { hint } from "./hint.js";
 import { layOut } from "./layout.js";
 import { nodes, streams, subscribers } from "./lists.js";
 import { drawNetwork, pulse } from "./network.js";
-import { get, keepFresh } from "./session.js";
-import { code } from "./widgets.js";
 
 /**
  * Package playground says what each field means.

@@ -1,10 +1,10 @@
 // What the playground's checker has found, and who is still waiting.
 
-import { h } from "./dom.js";
-import { count, plural, visible } from "./format.js";
-import { badge } from "./widgets.js";
+import { h } from "../dom.js";
+import { count, plural, visible } from "../format.js";
+import { badge } from "../widgets.js";
 
-/** @import { Verdict } from "./playground.js" */
+/** @import { Verdict } from "./main.js" */
 
 const maxLines = 4;
 
