@@ -1,6 +1,7 @@
 // The panel that the page opens on.
 
-import { h, onActions, part, render, svg } from "../dom.js";
+import { onActions } from "../actions.js";
+import { h, part, render, svg } from "../dom.js";
 import { count, plural, sum } from "../format.js";
 import { badge } from "../widgets.js";
 

@@ -1,6 +1,7 @@
 // The network's panels: the picture, the list of nodes, and the node that is chosen in either.
 
-import { field, h, onActions, part, render, report } from "../dom.js";
+import { onActions, perform } from "../actions.js";
+import { field, h, part, render } from "../dom.js";
 import { count, duration, plural, visible } from "../format.js";
 import { remove } from "../session.js";
 import { alarm, code, empty, table } from "../widgets.js";
@@ -125,7 +126,7 @@ export function onForget(forgotten) {
   onActions({
     forget({ id = "", name }) {
       part("chosen").focus(); // the button is about to go
-      report(part("forget-result"), async () => {
+      perform(`forget ${id}`, part("forget-result"), async () => {
         await remove("nodes", { node: id });
         forgotten();
         return `Forgot ${name}. It will be listed again if it comes back.`;

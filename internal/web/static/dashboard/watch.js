@@ -1,6 +1,7 @@
 // The open topic: its facts, its causal graph, its tail, and the form that publishes.
 
-import { field, h, onActions, onSubmit, part, render } from "../dom.js";
+import { onActions, onSubmit } from "../actions.js";
+import { field, h, part, render } from "../dom.js";
 import { count, plural, size, time, visible } from "../format.js";
 import { post, Refusal } from "../session.js";
 import { badge, empty } from "../widgets.js";
