@@ -52,7 +52,7 @@ export function dashboardTests(harness) {
     await shows(page.locator("#topics"), /No topics yet[\s\S]+hearsay pub chat hello/);
     await shows(page.locator("#subscriptions"), /No subscriptions[\s\S]+hearsay sub chat/);
     await shows(page.locator("#attention"), /Nothing needs attention\.\s+This node knows no other/);
-    assert.equal(await page.locator("#map .node").count(), 1);
+    await page.locator("#map .node.self").waitFor();
     assert.equal(await page.locator(":is(.pager, #watch, #sign-in):visible").count(), 0);
 
     await publish(page, "two words", "kept");

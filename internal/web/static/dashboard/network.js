@@ -165,4 +165,5 @@ field("node-filter").addEventListener("input", () => {
   pager.rewind();
   redraw();
 });
-addEventListener("resize", redraw);
+// The picture has no width until the page is signed in. Drawing it changes its height, so that waits a frame.
+new ResizeObserver(() => requestAnimationFrame(redraw)).observe(part("map"));
