@@ -128,6 +128,7 @@ export function attentionTests(harness) {
     await shows(concern(page, "behind"), /shop has yet to confirm 921 events/);
     await shows(concern(page, "unconfirmed"), /sales 921 events of this node, waiting since/);
     await page.getByRole("button", { name: "shop, 921 behind" }).waitFor();
+    await shows(page.locator("#legend"), /2 online\s+1 of them behind\s+0 offline/);
 
     const limits = [{ name: "topics", count: 2, last: new Date(), message: "forget some" }];
     extra = { limits, store_error: "the disk is full" };

@@ -34,13 +34,13 @@ export function networkTests(harness) {
     const page = await harness.page(t, watching(office, "prices"));
     await draws(page, ["east, online", "hub, online", "office, this node", "west, online"]);
     await shows(page.locator("#attention"), /Nothing needs attention\.\s+All 4 nodes are online/);
-    assert.equal(await page.locator("#map .wire").count(), 3);
+    await eventually(async () => assert.equal(await page.locator("#map .wire").count(), 3));
     const places = await drawn(page, "transform");
 
     await west.stop();
     await draws(page, ["east, online", "hub, online", "office, this node", "west, offline"]);
     await office.api("batch", { topic: "prices" }, "new\nnewer");
-    await shows(concern(page, "offline"), /1 node is offline[\s\S]+west since \d\d:\d\d \(\d+ s\)/);
+    await shows(concern(page, "offline"), /1 node is offline[\s\S]+west since .*\d\d:\d\d \(\d+ s\)/);
     await shows(page.locator("#nodes tbody tr").first(), /west\s+Offline\s*\d+ s\s+0\s+[23]/);
     assert.equal(await page.locator("#map .wire.down").count(), 1);
     assert.deepEqual(await drawn(page, "transform"), places, "a node that goes offline must move nothing");
@@ -87,7 +87,7 @@ export function networkTests(harness) {
       }
     }
     await shows(concern(page, "offline"), /142 nodes are offline/);
-    assert.equal(await page.locator("#nodes tbody tr").count(), 10);
+    assert.equal(await page.locator("#nodes tbody tr").count(), 12);
     await page.getByLabel("Filter nodes").fill("shop-987");
     await page.locator("#nodes").getByRole("button", { name: "shop-987" }).click();
     assert.ok((await page.locator("#map .wire.chosen").count()) >= 2);

@@ -8,8 +8,8 @@ import { fit, textWidth } from "./measure.js";
 /** @import { TailEvent } from "./tail.js" */
 
 const maxLanes = 8;
-const laneHeight = 38;
-const minStep = 26;
+const laneHeight = 32;
+const minStep = 30;
 
 /**
  * @param {TailEvent[]} all oldest first
@@ -53,7 +53,7 @@ export function causalGraph(all, width, describe) {
       "g",
       { class: `event ${describe(event.publisher).colour}` },
       svg("title", {}, `#${count(event.seq)} ${event.text}`),
-      svg("circle", { cx: x, cy: y, r: event.seq < 1000 ? 10 : 6 }),
+      svg("circle", { cx: x, cy: y, r: event.seq < 100 ? 10 : event.seq < 1000 ? 13 : 6 }),
       event.seq < 1000 && svg("text", { x, y }, event.seq),
     ),
   );

@@ -117,7 +117,7 @@ function unconfirmed({ status, nodes, now }) {
       "is",
       "are",
     )} unconfirmed`,
-    remedy: "No other node is known to hold them. One that follows the topic must come online.",
+    remedy: "No other node is known to have them on disk. One that follows the topic must come online.",
     cases: topics.map((t) => ({
       subject: onTopic(t),
       text: `${plural(t.unconfirmed ?? 0, "event")} of this node, waiting ${since(t.unconfirmed_since, now)}`,

@@ -139,7 +139,8 @@ function drawNode({ branch: { node }, x, y, shape, direction, width, nameWidth }
       svg("path", { class: "mark", d: marks[node.state] }),
     );
     if (name) parts.push(svg("text", { ...side, x: direction * 11 }, name));
-    if (caption) parts.push(svg("text", { ...side, class: "caption", x: direction * (reach - 8) }, caption));
+    if (caption)
+      parts.push(svg("text", { ...side, class: "caption", x: direction * (reach - (node.self ? 4 : 8)) }, caption));
   }
   const attributes = {
     class: `node ${shape === "pill" ? "pill" : "bare"} ${node.state} ${node.self ? "self" : ""}`,

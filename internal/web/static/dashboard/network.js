@@ -23,15 +23,16 @@ let snapshot;
 let chosen = "";
 let focus = "";
 const redraw = () => snapshot && drawNetwork(snapshot);
-const pager = new Pager("nodes-pager", 10, redraw);
+const pager = new Pager("nodes-pager", 12, redraw);
 
 /** @param {Snapshot} latest */
 export function drawNetwork(latest) {
   snapshot = latest;
   const { nodes } = latest;
   const legend = worstFirst.toReversed().map((state) => {
-    const n = nodes.filter((node) => node.state === state).length;
-    return h("li", { class: !n && "none" }, stateLabel(state, `${count(n)} ${state}`));
+    const n = nodes.filter((node) => (state === "online" ? node.online : node.state === state)).length;
+    const text = n && state === "behind" ? "of them behind" : state;
+    return h("li", { class: !n && "none" }, stateLabel(state, `${count(n)} ${text}`));
   });
   render(part("legend"), legend);
   const complete = drawPicture(nodes);

@@ -6,8 +6,9 @@ import { count, plural, rate, size, sum } from "../format.js";
 /** @import { Child } from "../dom.js" */
 /** @import { Snapshot } from "./snapshot.js" */
 
-/** The node's rate at the last refreshes, oldest first. */
-let rates = Array(60).fill(0);
+const maxRates = 60;
+/** @type {number[]} the node's rate at the last refreshes, oldest first */
+let rates = [];
 
 /** @type {(title: string, value: Child, detail: Child) => HTMLElement} */
 const figure = (title, value, detail) =>
@@ -15,7 +16,7 @@ const figure = (title, value, detail) =>
 
 /** @param {Snapshot} snapshot */
 export function drawSummary({ status, nodes, topics }) {
-  rates = [...rates.slice(1), sum(topics, (t) => t.rate)];
+  rates = [...rates, sum(topics, (t) => t.rate)].slice(-maxRates);
   const online = nodes.filter((node) => node.online).length;
   const peers = status.peers.filter((peer) => peer.connected).length;
   const saved = status.traffic.saved_by_compression + status.traffic.saved_by_resuming;
@@ -36,6 +37,6 @@ export function drawSummary({ status, nodes, topics }) {
 function sparkline(values) {
   const top = Math.max(...values, 1);
   const points = values.map((value, i) => `${i},${(19 - (18 * value) / top).toFixed(1)}`).join(" ");
-  const box = { viewBox: `0 0 ${values.length - 1} 20`, preserveAspectRatio: "none" };
+  const box = { viewBox: `0 0 ${Math.max(values.length - 1, 1)} 20`, preserveAspectRatio: "none" };
   return svg("svg", { ...box, class: "sparkline", "aria-hidden": "true" }, svg("polyline", { points }));
 }
