@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually, shows } from "./harness.js";
-import { elements, maxElements, payloads, phone, publish, watching } from "./steps.js";
+import { elements, maxElements, payloads, phone, publish, secondClick, watching } from "./steps.js";
 
 export function dashboardTests(harness) {
   test("what one dashboard publishes shows on another's after its cause, and a node has one name", async (t) => {
@@ -99,8 +99,11 @@ export function dashboardTests(harness) {
     let requests = 0;
     page.on("request", (request) => request.url().includes("/v1/publish") && requests++);
     await page.getByLabel("Message").fill("clicked");
-    await button.dblclick({ delay: 60 });
+    await button.dblclick();
     await shows(page.locator("#publish-result"), /Published #1/);
+    await page.getByLabel("Message").fill("not meant");
+    await button.hover();
+    await secondClick(page);
 
     node.signal("SIGSTOP");
     await page.getByLabel("Message").fill("entered");

@@ -1,11 +1,12 @@
+// The playground of `hearsay testnet`.
+
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdir } from "node:fs/promises";
 import { test } from "node:test";
 import { eventually, shows } from "./harness.js";
-
-const phone = { viewport: { width: 360, height: 740 }, hasTouch: true };
+import { phone, secondClick } from "./steps.js";
 
 async function open(harness, t, nodes, options) {
   const temp = await harness.directory();
@@ -140,12 +141,10 @@ export function playgroundTests(harness) {
     const { page, button, cell } = await open(harness, t, 2);
     const asked = [];
     page.on("request", (request) => request.method() === "POST" && asked.push(new URL(request.url()).pathname));
-    // The second click comes after the answer, as it does from a hand.
     const doubleClick = async (locator, answered) => {
       await locator.click();
       await answered();
-      await page.mouse.down({ clickCount: 2 });
-      await page.mouse.up({ clickCount: 2 });
+      await secondClick(page);
     };
     await doubleClick(button("Publish"), () => shows(page.locator("#publish-result"), /Published 1 event/));
     await doubleClick(button("Add subscriber"), () => cell("inbox-3", "Read").waitFor());

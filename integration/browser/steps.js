@@ -1,7 +1,7 @@
-// What the dashboard's tests do again and again.
+// What the pages' tests do again and again.
 
 export const maxElements = 1500;
-export const phone = { viewport: { width: 360, height: 740 } };
+export const phone = { viewport: { width: 360, height: 740 }, hasTouch: true };
 
 export const elements = (page) => page.evaluate(() => document.querySelectorAll("*").length);
 export const payloads = (page) => page.locator("#tail .payload").allInnerTexts();
@@ -12,6 +12,12 @@ export async function publish(page, topic, message) {
   await page.getByLabel("Topic", { exact: true }).fill(topic);
   await page.getByLabel("Message").fill(message);
   await page.keyboard.press("Enter");
+}
+
+/** Ends a double click where the pointer is. From a hand, this click often comes after the answer to the first. */
+export async function secondClick(page) {
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
 }
 
 /** Publishes the numbers from 1, each in a run of its own, so that retention can take any of them. */

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
 import { eventually, shows } from "./harness.js";
-import { elements, maxElements, payloads, watching } from "./steps.js";
+import { elements, maxElements, payloads, secondClick, watching } from "./steps.js";
 
 const numbers = (first, last) => Array.from({ length: last + 1 - first }, (_, i) => `${first + i}`);
 
@@ -27,6 +27,9 @@ export function tailTests(harness) {
     for (let first = 1; first < 500; first += 100) {
       await eventually(async () => assert.deepEqual(await payloads(page), numbers(first, first + 99)));
       await page.getByRole("button", { name: "Read on" }).click();
+      if (first > 1) continue;
+      await shows(page.locator("#tail li").last(), /#200/);
+      await secondClick(page); // it must not skip a page
     }
     await node.api("publish", { topic: "log" }, "504");
     await eventually(async () => assert.deepEqual(await payloads(page), numbers(501, 504)));
