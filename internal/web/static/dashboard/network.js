@@ -1,6 +1,7 @@
 // The network's panels: the picture, the list of nodes, and the node that is chosen in either.
 
-import { field, h, onActions, part, render, report } from "../dom.js";
+import { onActions, perform } from "../actions.js";
+import { field, h, part, render } from "../dom.js";
 import { count, duration, plural, visible } from "../format.js";
 import { remove } from "../session.js";
 import { alarm, code, empty, table } from "../widgets.js";
@@ -22,15 +23,16 @@ let snapshot;
 let chosen = "";
 let focus = "";
 const redraw = () => snapshot && drawNetwork(snapshot);
-const pager = new Pager("nodes-pager", 10, redraw);
+const pager = new Pager("nodes-pager", 12, redraw);
 
 /** @param {Snapshot} latest */
 export function drawNetwork(latest) {
   snapshot = latest;
   const { nodes } = latest;
   const legend = worstFirst.toReversed().map((state) => {
-    const n = nodes.filter((node) => node.state === state).length;
-    return h("li", { class: !n && "none" }, stateLabel(state, `${count(n)} ${state}`));
+    const n = nodes.filter((node) => (state === "online" ? node.online : node.state === state)).length;
+    const text = n && state === "behind" ? "of them behind" : state;
+    return h("li", { class: !n && "none" }, stateLabel(state, `${count(n)} ${text}`));
   });
   render(part("legend"), legend);
   const complete = drawPicture(nodes);
@@ -125,7 +127,7 @@ export function onForget(forgotten) {
   onActions({
     forget({ id = "", name }) {
       part("chosen").focus(); // the button is about to go
-      report(part("forget-result"), async () => {
+      perform(`forget ${id}`, part("forget-result"), async () => {
         await remove("nodes", { node: id });
         forgotten();
         return `Forgot ${name}. It will be listed again if it comes back.`;
@@ -164,4 +166,5 @@ field("node-filter").addEventListener("input", () => {
   pager.rewind();
   redraw();
 });
-addEventListener("resize", redraw);
+// The picture has no width until the page is signed in. Drawing it changes its height, so that waits a frame.
+new ResizeObserver(() => requestAnimationFrame(redraw)).observe(part("map"));
