@@ -107,7 +107,9 @@ func TestAForgottenTopicNeverReusesASeq(t *testing.T) {
 	shop.run("sub", "sales", "other", "--durable", "till", "--from", "start", "--count", "2")
 	shop.pub("unread\n", "other")
 	shop.run("topic", "forget", "sales")
-	if topics := shop.status().Topics; slices.ContainsFunc(topics, func(topic hearsay.TopicStatus) bool { return topic.Events > 0 }) {
+	if topics := shop.status().Topics; slices.ContainsFunc(topics, func(topic hearsay.TopicStatus) bool {
+		return topic.Name == "sales" && topic.Events > 0
+	}) {
 		t.Errorf("the shop still has %+v", topics)
 	}
 
