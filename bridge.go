@@ -3,8 +3,8 @@ package hearsay
 import (
 	"slices"
 
-	"github.com/hearsay/hearsay/internal/bridge"
-	"github.com/hearsay/hearsay/internal/hook"
+	"github.com/hearsay/hearsay/internal/gateway/bridge"
+	"github.com/hearsay/hearsay/internal/node/hook"
 )
 
 // Bridge carries payloads both ways between named topics and the plain GossipSub
@@ -45,7 +45,7 @@ type BridgeStatus struct {
 
 func (n *Node) startBridges(c *hook.Config) error {
 	for _, topic := range slices.Compact(slices.Sorted(slices.Values(c.Bridge))) {
-		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.insides, Transport: n.transport, Log: logger(c, "bridge")})
+		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.pubsub, Transport: n.transport, Log: logger(c, "bridge")})
 		if err != nil {
 			return err
 		}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/private"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/node/hook"
 )
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
@@ -102,7 +102,7 @@ func (n *Node) ForgetTopic(ctx context.Context, topic string) (dropped Forgotten
 	if err != nil {
 		return dropped, err
 	}
-	if dropped.Events, dropped.Unconfirmed, err = n.insides.ForgetTopic(ctx, id); err != nil {
+	if dropped.Events, dropped.Unconfirmed, err = n.pubsub.ForgetTopic(ctx, id); err != nil {
 		return Forgotten{}, fmt.Errorf("cannot forget %.80q: %w", topic, err)
 	}
 	n.routerInsides.ForgetTopic(id)

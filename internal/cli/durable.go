@@ -2,13 +2,13 @@ package cli
 
 import (
 	"context"
-	"github.com/hearsay/hearsay/internal/units"
+	"github.com/hearsay/hearsay/internal/text/units"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 func durableCommand(e *env) *cobra.Command {

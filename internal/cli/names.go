@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/api"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 // namesFreshFor is how long the names of publishers are used before the node is asked again.

@@ -9,8 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/hook"
-	"github.com/hearsay/hearsay/internal/inside"
+	"github.com/hearsay/hearsay/internal/node/hook"
 )
 
 // reloadable is a group of settings that a running node can take.
@@ -54,23 +53,16 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 }
 
 func (r *reloader) setPeers(next *nodeSettings) error {
-	engine, err := inside.Of[inside.PubSub](r.parts.PubSub.Engine())
-	if err != nil {
-		return err
-	}
 	removed, err := r.parts.Transport.SetPeers(next.flags.peers)
 	for _, id := range removed {
-		engine.Dismiss(id)
+		r.parts.PubSub.Dismiss(id)
 	}
 	return err
 }
 
 func (r *reloader) reconfigurePubSub(next *nodeSettings) error {
-	engine, err := inside.Of[inside.PubSub](r.parts.PubSub.Engine())
-	if err == nil {
-		engine.Reconfigure(next.config.PubSub.Retention, next.config.PubSub.GapAfter)
-	}
-	return err
+	r.parts.PubSub.Reconfigure(next.config.PubSub.Retention, next.config.PubSub.GapAfter)
+	return nil
 }
 
 // reload applies what it can, or nothing if any setting is wrong, and says what it did.

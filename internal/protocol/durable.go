@@ -11,11 +11,11 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/pb"
-	"github.com/hearsay/hearsay/internal/place"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -199,7 +199,9 @@ func (n *Node) RemoveDurable(name string, id identity.Topic, done func(error)) e
 			found = append(found, c)
 		}
 	}
-	if len(found) == 0 {
+	if id.IsZero() && n.patterns[name] != nil {
+		n.setPatterns(name, nil)
+	} else if len(found) == 0 {
 		return fmt.Errorf("%w: %.80q; `hearsay durable list` or Node.Durables has their names", engine.ErrUnknownDurable, name)
 	}
 	for _, c := range found {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/directory"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/limits"
-	"github.com/hearsay/hearsay/internal/roster"
-	"github.com/hearsay/hearsay/internal/wire"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
 )
 
 // tickEvery is the longest that a node with neighbours goes without looking at its timers.
@@ -39,6 +39,7 @@ type Node struct {
 	queued     int // bytes of publishes that are not yet sealed
 	// parked is this node's last event on each topic whose log it has dropped.
 	parked    map[identity.Topic]wire.Mark
+	patterns  map[string][]byte
 	surveyor  surveyor
 	transfers transfers
 	roster    *roster.Roster
@@ -84,7 +85,7 @@ func New(cfg Config, now int64) (*Node, error) {
 	n := &Node{
 		cfg: cfg, self: cfg.NodeKey.Node(), engine: cfg.Key.Engine(), now: now, wake: now,
 		random: rand.New(rand.NewChaCha8(cfg.Seed)),
-		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{},
+		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{}, patterns: map[string][]byte{},
 		atlas:   atlas{directory: directory.New(), kept: map[wire.AdvertKey]bool{}, selfStale: true, sweepAt: now + sweepEvery},
 		storage: storage{disk: journal.NewDisk(cfg.Store, cfg.CacheBytes)},
 	}

@@ -2,8 +2,8 @@ package protocol
 
 import (
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/journal"
-	"github.com/hearsay/hearsay/internal/seqs"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
 const (

@@ -1,0 +1,46 @@
+package runner
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// RoutingTable returns a snapshot of the engine's state.
+func (p *PubSub) RoutingTable() (table engine.PubSubRoutingTable) {
+	p.visit(func() { table = p.node.Table() })
+	return table
+}
+
+// TopicAdverts returns the adverts known for topic or, if that is zero, for all topics.
+func (p *PubSub) TopicAdverts(topic identity.Topic) (adverts []*messages.TopicAdvert) {
+	p.visit(func() { adverts = p.node.TopicAdverts(topic) })
+	return adverts
+}
+
+// Announce spreads where a local engine lives, or that it has left.
+func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
+	signed, err := messages.ParseEngineAdvert(advert.Bytes())
+	if err != nil {
+		return fmt.Errorf("an engine's advert must come from messages.NewEngineAdvert: %w", err)
+	}
+	p.visit(func() { p.node.Announce(signed) })
+	return nil
+}
+
+// Locate returns the reachable node that dst names or lives on, and the epoch that a P2PMessage for it must carry.
+func (p *PubSub) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error) {
+	p.visit(func() { node, epoch, err = p.node.Locate(dst) })
+	return node, epoch, err
+}
+
+// Forward sends a message that this node has signed toward its destination.
+func (p *PubSub) Forward(message *messages.P2PMessage) (err error) {
+	if message.Bytes() == nil || message.Src != p.cfg.NodeKey.Node() {
+		return fmt.Errorf("%w: a P2PMessage must be signed with this node's key", messages.ErrBadSignature)
+	}
+	p.visit(func() { err = p.node.Forward(message) })
+	return err
+}
