@@ -127,7 +127,7 @@ func (t *Transport) build() (err error) {
 			return err
 		}
 	}
-	if err := t.SetPeers(t.cfg.Peers); err != nil {
+	if _, err := t.SetPeers(t.cfg.Peers); err != nil {
 		return err
 	}
 	t.host = t.cfg.Host
