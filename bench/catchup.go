@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -45,32 +44,22 @@ func read(ctx context.Context, sub *hearsay.Subscription, events uint64) error {
 }
 
 // catchUp stores a history. It times a start with that and a start with none, and then a new durable node reading it all.
-func catchUp(ctx context.Context) (got figures, err error) {
-	dir, err := os.MkdirTemp("", "hearsay-bench-")
-	if err != nil {
-		return nil, err
-	}
-	var nodes []*hearsay.Node
-	defer func() {
-		for _, node := range nodes {
-			err = errors.Join(err, node.Close())
-		}
-		err = errors.Join(err, os.RemoveAll(dir))
-	}()
+func catchUp(ctx context.Context) (figures, error) {
+	got := figures{}
+	return got, withRig("", func(r *rig) error { return r.catchUp(ctx, got) })
+}
+
+func (r *rig) catchUp(ctx context.Context, got figures) error {
 	open := func(name string, options ...hearsay.Option) (*hearsay.Node, error) {
-		node, err := hearsay.Open(ctx, append(options, onTCP, hearsay.Dir(filepath.Join(dir, name)))...)
-		if err == nil {
-			nodes = append(nodes, node)
-		}
-		return node, err
+		return r.open(ctx, append(options, hearsay.Dir(filepath.Join(r.dir, name)))...)
 	}
 	for name, events := range map[string]int{"full": storedEvents, "empty": 0} {
 		node, err := open(name)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := errors.Join(publish(ctx, node, bench.NewNoise(payloadSize).Next, events), node.Close()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	syscall.Sync()
@@ -80,29 +69,31 @@ func catchUp(ctx context.Context) (got figures, err error) {
 			start := time.Now()
 			node, err := open(name)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			starts[name] = append(starts[name], figures{"ms": time.Since(start).Seconds() * 1000})
 			if err := node.Close(); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 
 	holder, err := open("full")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	start := time.Now()
 	newcomer, err := open("new", hearsay.Peers(holder.Addrs()[0]))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	sub, err := newcomer.Subscribe(ctx, subject, hearsay.FromStart())
 	if err == nil {
 		err = read(ctx, sub, storedEvents)
 	}
-	return figures{"rate": storedEvents / time.Since(start).Seconds(), "start full": starts.median("full", "ms"), "start empty": starts.median("empty", "ms")}, err
+	got["rate"] = storedEvents / time.Since(start).Seconds()
+	got["start full"], got["start empty"] = starts.median("full", "ms"), starts.median("empty", "ms")
+	return errors.Join(err, holder.Close(), newcomer.Close())
 }
 
 // replay times a new JetStream consumer reading the same history. It stores nothing.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
@@ -78,7 +79,7 @@ func drained(ctx context.Context, carried func() float64) float64 {
 	const nearlyNothing = 1000 // less than a packet
 	for range 10 {
 		before := carried()
-		if sleep(ctx, 500*time.Millisecond); carried()-before < nearlyNothing {
+		if task.Sleep(ctx, 500*time.Millisecond); carried()-before < nearlyNothing {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
@@ -97,6 +98,6 @@ func (r *rig) lineAfter(ctx context.Context, backlog events, shapes ...proxy.Sha
 	if err := backlog.publish(ctx, l.first(), backlogTopic); err != nil {
 		return nil, err
 	}
-	sleep(ctx, backlogAge)
+	task.Sleep(ctx, backlogAge)
 	return l, l.extend(ctx, shapes...)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -58,7 +59,7 @@ func (r *rig) besideBacklog(ctx context.Context, got figures) error {
 	var read events
 	var bulkErr, eventErr, requestErr error
 	readers.Go(func() { read, bulkErr = backlog.expect(bulk) })
-	sleep(ctx, probesAfter)
+	task.Sleep(ctx, probesAfter)
 	var probing sync.WaitGroup
 	var eventTimes, requestTimes []float64
 	probing.Go(func() {
@@ -94,7 +95,7 @@ func probe(ctx context.Context, try func() error) ([]float64, error) {
 	var trying sync.WaitGroup
 	for i := range probes {
 		trying.Go(func() {
-			sleep(ctx, time.Duration(i)*time.Second)
+			task.Sleep(ctx, time.Duration(i)*time.Second)
 			start := time.Now()
 			errs[i] = try()
 			seconds[i] = time.Since(start).Seconds()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
@@ -59,9 +60,9 @@ func quietLine(links int) func(*rig, context.Context, figures) error {
 		if _, _, err := l.first().follow(ctx, l.last(), liveTopic); err != nil {
 			return err
 		}
-		sleep(ctx, quietSettle)
+		task.Sleep(ctx, quietSettle)
 		carried := l.meter()
-		sleep(ctx, quietWatch)
+		task.Sleep(ctx, quietWatch)
 		got["kB an hour"] = carried() / 1000 * float64(time.Hour) / float64(quietWatch)
 		if err := ctx.Err(); err != nil {
 			return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // buildBinary builds the program in a directory that remove deletes.
@@ -40,13 +42,12 @@ func withRig(binary string, measure func(*rig) error) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
 	r := &rig{binary: binary, dir: dir}
 	err = measure(r)
 	for _, stop := range slices.Backward(r.cleanup) {
 		stop()
 	}
-	return err
+	return errors.Join(err, os.RemoveAll(dir))
 }
 
 func (r *rig) command(ctx context.Context, node string, args ...string) *exec.Cmd {
@@ -98,14 +99,7 @@ func (n *nodeProcess) await(ctx context.Context, ready func(hearsay.Status) bool
 		if status, err := n.Status(ctx); err == nil && ready(status) {
 			return status, nil
 		}
-		sleep(ctx, 50*time.Millisecond)
+		task.Sleep(ctx, 50*time.Millisecond)
 	}
 	return hearsay.Status{}, fmt.Errorf("node %s never became ready", n.name)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

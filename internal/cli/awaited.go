@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
@@ -38,16 +38,9 @@ func unsupplied(list []engine.Awaited) (engine.Awaited, bool) {
 
 // reportWaits says on standard error, once for each wait, what holds the reader up, until stop is called.
 func (p *printer) reportWaits(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
+	return task.Start(ctx, func(ctx context.Context) {
 		var told engine.Awaited
-		for {
-			select {
-			case <-time.After(askWaitsEvery):
-			case <-ctx.Done():
-				return
-			}
+		for task.Sleep(ctx, askWaitsEvery) {
 			stats, _ := p.sub.Stats(ctx) // the stream reports a node that has gone
 			a, ok := unsupplied(stats.Awaited)
 			if ok && (a.First != told.First || a.Publisher != told.Publisher || a.Until.IsZero() != told.Until.IsZero()) {
@@ -56,5 +49,4 @@ func (p *printer) reportWaits(ctx context.Context) (stop func()) {
 			}
 		}
 	})
-	return func() { cancel(); watcher.Wait() }
 }

@@ -2,8 +2,9 @@ package cli
 
 import (
 	"context"
-	"github.com/hearsay/hearsay/internal/text/units"
 	"slices"
+
+	"github.com/hearsay/hearsay/internal/text/units"
 
 	"github.com/spf13/cobra"
 
@@ -30,9 +31,9 @@ func durableCommand(e *env) *cobra.Command {
 		Example:           "  hearsay durable remove billing",
 		Args:              arguments("NAME"),
 		ValidArgsFunction: e.completeFirst(durableNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error { return removeDurable(cmd.Context(), e, client, args[0]) })
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			return removeDurable(ctx, e, client, args[0])
+		}),
 	})
 	return cmd
 }

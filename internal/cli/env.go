@@ -2,11 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
+
+	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay/internal/gateway/api"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
@@ -64,6 +67,13 @@ func (e *env) withNode(use func(*api.Client) error) error {
 	client := api.NewClient(dir)
 	defer client.Close()
 	return use(client)
+}
+
+// runOnNode is withNode for a command that does nothing before it asks the node.
+func (e *env) runOnNode(run func(ctx context.Context, client *api.Client, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return e.withNode(func(client *api.Client) error { return run(cmd.Context(), client, args) })
+	}
 }
 
 // open opens a file that the user named, where "-" is standard input.

@@ -13,22 +13,20 @@ func listing[L, T any](e *env, cmd *cobra.Command, fetch func(*api.Client, conte
 	items func(L) []T, rows func(*table, []T), whenEmpty string,
 ) *cobra.Command {
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return e.withNode(func(client *api.Client) error {
-			list, err := fetch(client, cmd.Context())
-			switch {
-			case err != nil:
-				return err
-			case *asJSON:
-				return e.printJSON(list)
-			case len(items(list)) == 0:
-				e.sayf("%s", whenEmpty)
-				return nil
-			}
-			t := e.newTable()
-			rows(t, items(list))
-			return t.flush()
-		})
-	}
+	cmd.RunE = e.runOnNode(func(ctx context.Context, client *api.Client, _ []string) error {
+		list, err := fetch(client, ctx)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return e.printJSON(list)
+		case len(items(list)) == 0:
+			e.sayf("%s", whenEmpty)
+			return nil
+		}
+		t := e.newTable()
+		rows(t, items(list))
+		return t.flush()
+	})
 	return cmd
 }

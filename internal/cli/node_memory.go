@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -18,15 +20,9 @@ const (
 // releaseWhenIdle gives the memory of a burst back to the system once it is over, until ctx ends.
 // The collector runs when memory is allocated, so left alone an idle node would keep it for minutes.
 func releaseWhenIdle(ctx context.Context) {
-	ticker := time.NewTicker(idleFor)
-	defer ticker.Stop()
 	allocated := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	for released, before := uint64(0), uint64(0); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	var released, before uint64
+	for range task.Ticks(ctx, idleFor) {
 		metrics.Read(allocated)
 		now := allocated[0].Value.Uint64()
 		if now-before < idleBytes && now-released > releaseAfter {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/transport"
 )
 
@@ -15,14 +16,8 @@ const peerReportEvery = 2 * time.Second
 
 // reportPeers says once when a given peer cannot be reached, and once when it is back, until ctx ends.
 func reportPeers(ctx context.Context, e *env, network *transport.Transport) {
-	ticker := time.NewTicker(peerReportEvery)
-	defer ticker.Stop()
-	for down := map[identity.Node]int{}; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	var down map[identity.Node]int // how many looks in a row have found each peer down
+	for range task.Ticks(ctx, peerReportEvery) {
 		before := down
 		down = map[identity.Node]int{}
 		for _, peer := range network.Peers() {

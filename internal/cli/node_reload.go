@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,8 +14,6 @@ import (
 // reloadable is a group of settings that a running node can take.
 type reloadable struct {
 	names []string
-	// check, unless nil, refuses what readSettings lets through and apply would not take.
-	check func(next *nodeSettings) error
 	// apply is called at every reload, whether or not a value changed.
 	apply func(next *nodeSettings) error
 }
@@ -32,14 +29,10 @@ type reloader struct {
 
 // reloadables lists what can change. A setting that is not named here needs a restart.
 func (r *reloader) reloadables(next *nodeSettings) []reloadable {
-	network, certificate := r.parts.Transport, &r.started.flags.certificate
+	certificate := &r.started.flags.certificate
 	all := []reloadable{
 		{names: []string{"log-level"}, apply: (*nodeSettings).setLogLevel},
-		{
-			names: []string{"peer"},
-			check: func(s *nodeSettings) error { return network.CheckPeers(s.flags.peers) },
-			apply: r.setPeers,
-		},
+		{names: []string{"peer"}, apply: r.setPeers},
 		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "gap-after"}, apply: r.reconfigurePubSub},
 	}
 	// Otherwise listen has changed too, and the certificate goes with it.
@@ -81,12 +74,8 @@ func (r *reloader) reload() {
 	if names := slices.DeleteFunc(r.started.differences(next), canChange); len(names) > 0 {
 		r.warnf("restart the node to apply the change of %s", strings.Join(names, ", "))
 	}
-	for _, group := range groups {
-		if group.check != nil {
-			err = errors.Join(err, group.check(next))
-		}
-	}
-	if err != nil {
+	// Only the running node can check these. readSettings has checked the rest.
+	if err := r.parts.Transport.CheckPeers(next.flags.peers); err != nil {
 		r.warnf(refused, err)
 		return
 	}

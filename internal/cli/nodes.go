@@ -38,9 +38,9 @@ Other nodes are not told, and if it returns it is known again.`,
 		Example:           "  hearsay nodes forget shop-3",
 		Args:              arguments("NODE"),
 		ValidArgsFunction: e.completeFirst(offlineNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error { return client.ForgetNode(cmd.Context(), args[0]) })
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			return client.ForgetNode(ctx, args[0])
+		}),
 	})
 	return cmd
 }

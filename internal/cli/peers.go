@@ -32,9 +32,9 @@ func peersCommand(e *env) *cobra.Command {
 		Short:   "Keep dialling a peer, until the node stops",
 		Example: "  hearsay peers add /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...",
 		Args:    arguments("MULTIADDR"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error { return client.AddPeer(cmd.Context(), args[0]) })
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			return client.AddPeer(ctx, args[0])
+		}),
 	}, &cobra.Command{
 		Use:               "remove ID",
 		Short:             "Disconnect a peer and stop dialling it",

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
@@ -21,20 +21,12 @@ func (e *env) showProgress(ctx context.Context, line func(context.Context) strin
 	if !e.stderr.terminal {
 		return func() {}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var painter sync.WaitGroup
-	painter.Go(func() {
-		defer e.paintProgress("")
-		for {
-			select {
-			case <-time.After(progressEvery):
-				e.paintProgress(line(ctx))
-			case <-ctx.Done():
-				return
-			}
+	return task.Start(ctx, func(ctx context.Context) {
+		for task.Sleep(ctx, progressEvery) {
+			e.paintProgress(line(ctx))
 		}
+		e.paintProgress("")
 	})
-	return func() { cancel(); painter.Wait() }
 }
 
 func (e *env) paintProgress(line string) {

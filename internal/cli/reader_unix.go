@@ -3,11 +3,13 @@
 package cli
 
 import (
+	"context"
 	"os"
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const readerCheckEvery = 200 * time.Millisecond
@@ -18,24 +20,14 @@ func watchReader(out *os.File, gone func()) (stop func()) {
 	if info, err := out.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
 		return func() {}
 	}
-	stopped := make(chan struct{})
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		ticker := time.NewTicker(readerCheckEvery)
-		defer ticker.Stop()
+	return task.Start(context.Background(), func(ctx context.Context) {
 		for !lostReader(out) {
-			select {
-			case <-stopped:
+			if !task.Sleep(ctx, readerCheckEvery) {
 				return
-			case <-ticker.C:
 			}
 		}
 		gone()
 	})
-	return func() {
-		close(stopped)
-		watcher.Wait()
-	}
 }
 
 // lostReader asks for POLLOUT because macOS reports nothing on a file that is polled for

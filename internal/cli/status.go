@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,19 +27,17 @@ func statusCommand(e *env) *cobra.Command {
 		Args: arguments(),
 	}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return e.withNode(func(client *api.Client) error {
-			status, err := client.Status(cmd.Context())
-			if err != nil {
-				return err
-			} else if *asJSON {
-				return e.printJSON(status)
-			}
-			t := e.newTable()
-			t.status(&status)
-			return t.flush()
-		})
-	}
+	cmd.RunE = e.runOnNode(func(ctx context.Context, client *api.Client, _ []string) error {
+		status, err := client.Status(ctx)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return e.printJSON(status)
+		}
+		t := e.newTable()
+		t.status(&status)
+		return t.flush()
+	})
 	return cmd
 }
 

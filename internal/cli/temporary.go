@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,10 +81,7 @@ func (t *target) awaitPeer(ctx context.Context, e *env, timeout time.Duration) e
 func peerErrors(peers []hearsay.Peer) string {
 	var causes []string
 	for _, p := range peers {
-		if p.LastError == "" {
-			p.LastError = "no answer yet"
-		}
-		causes = append(causes, fmt.Sprintf("%s (%s)", p.Addr, p.LastError))
+		causes = append(causes, fmt.Sprintf("%s (%s)", p.Addr, cmp.Or(p.LastError, "no answer yet")))
 	}
 	return strings.Join(causes, ", ")
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 
@@ -40,17 +41,15 @@ func topicCreateCommand(e *env) *cobra.Command {
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return e.withNode(func(client *api.Client) error {
-				topic, err := client.CreateTopic(cmd.Context(), tags, private)
-				if err != nil {
-					return err
-				} else if private {
-					e.sayf("`hearsay topic invitation` prints the secret that lets another node read it")
-				}
-				return e.println(topic)
-			})
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, _ []string) error {
+			topic, err := client.CreateTopic(ctx, tags, private)
+			if err != nil {
+				return err
+			} else if private {
+				e.sayf("`hearsay topic invitation` prints the secret that lets another node read it")
+			}
+			return e.println(topic)
+		}),
 	}
 	cmd.Flags().BoolVar(&private, "private", false, "encrypt its payloads, so that only nodes with its invitation can read them")
 	cmd.Flags().StringArrayVar(&tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
@@ -65,9 +64,9 @@ func topicGrantCommand(e *env) *cobra.Command {
 		Example:           "  hearsay topic grant topic:o... engine:...",
 		Args:              arguments("TOPIC", "PUBLISHER"),
 		ValidArgsFunction: e.completeFirst(topicNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error { return client.Grant(cmd.Context(), args[0], args[1]) })
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			return client.Grant(ctx, args[0], args[1])
+		}),
 	}
 }
 
@@ -135,19 +134,17 @@ last seq. What status shows as unconfirmed may be held nowhere else, and is drop
 		Example:           "  hearsay topic forget dev.42.temp",
 		Args:              arguments("NAME"),
 		ValidArgsFunction: e.completeFirst(topicNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error {
-				dropped, err := client.ForgetTopic(cmd.Context(), args[0])
-				if err != nil {
-					return err
-				}
-				e.sayf("dropped %s", units.Count(dropped.Events, "event"))
-				if dropped.Unconfirmed > 0 {
-					e.warnf("no other node was known to hold %d of them", dropped.Unconfirmed)
-				}
-				return nil
-			})
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			dropped, err := client.ForgetTopic(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			e.sayf("dropped %s", units.Count(dropped.Events, "event"))
+			if dropped.Unconfirmed > 0 {
+				e.warnf("no other node was known to hold %d of them", dropped.Unconfirmed)
+			}
+			return nil
+		}),
 	}
 }
 
@@ -158,8 +155,8 @@ func topicDeleteCommand(e *env) *cobra.Command {
 		Example:           "  hearsay topic delete topic:o...",
 		Args:              arguments("TOPIC"),
 		ValidArgsFunction: e.completeFirst(topicNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error { return client.DeleteTopic(cmd.Context(), args[0]) })
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			return client.DeleteTopic(ctx, args[0])
+		}),
 	}
 }

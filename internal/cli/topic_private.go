@@ -79,14 +79,12 @@ func topicInvitationCommand(e *env) *cobra.Command {
 		Example:           "  hearsay topic invitation topic:o... | ssh other hearsay topic join",
 		Args:              arguments("TOPIC"),
 		ValidArgsFunction: e.completeFirst(topicNames),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return e.withNode(func(client *api.Client) error {
-				invitation, err := client.Invitation(cmd.Context(), args[0])
-				if err != nil {
-					return err
-				}
-				return e.println(invitation)
-			})
-		},
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+			invitation, err := client.Invitation(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			return e.println(invitation)
+		}),
 	}
 }

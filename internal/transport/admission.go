@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,16 +32,11 @@ type shunList map[peer.ID]time.Time
 // add shuns id. When the list is full it forgives the peer that has waited longest.
 func (s shunList) add(id peer.ID, now time.Time) {
 	maps.DeleteFunc(s, func(_ peer.ID, until time.Time) bool { return !until.After(now) })
-	s[id] = now.Add(shunTime)
-	if len(s) > maxShunned {
-		oldest := id
-		for other, until := range s {
-			if other != id && (oldest == id || until.Before(s[oldest])) {
-				oldest = other
-			}
-		}
-		delete(s, oldest)
+	if !s.holds(id, now) && len(s) >= maxShunned {
+		byEnd := func(a, b peer.ID) int { return s[a].Compare(s[b]) }
+		delete(s, slices.MinFunc(slices.Collect(maps.Keys(s)), byEnd))
 	}
+	s[id] = now.Add(shunTime)
 }
 
 func (s shunList) holds(id peer.ID, now time.Time) bool { return s[id].After(now) }
@@ -74,7 +70,7 @@ func (a *admission) shun(id peer.ID) {
 func (t *Transport) expel(id peer.ID, cause error) {
 	t.log.Warn("shunning a peer", "peer", id, "for", shunTime, "err", cause)
 	t.admission.shun(id)
-	t.tasks.spawn(func() { _ = t.host.Network().ClosePeer(id) })
+	t.tasks.Go(func() { _ = t.host.Network().ClosePeer(id) })
 }
 
 // gater refuses a connection as soon as the handshake shows who it is, before

@@ -92,7 +92,7 @@ func TestBackloggedConnectionStaysOpen(t *testing.T) {
 			_, err = stream.Write(make([]byte, 16<<10))
 		}
 	}()
-	eventually(t, "there is a backlog", func() bool { return b.links.sessionWith(a.self).written.Load() > 1<<20 })
+	eventually(t, "there is a backlog", func() bool { return b.sessionWith(a.self).written.Load() > 1<<20 })
 	doubted := make(chan struct{})
 	go func() {
 		defer close(doubted)

@@ -67,7 +67,7 @@ func BenchmarkLinkUp(b *testing.B) {
 	for b.Loop() {
 		n := start(b, Config{NoListen: true, Peers: hub.Addrs()})
 		linked(b, hub, n)
-		ours, theirs := n.links.sessionWith(hub.self), hub.links.sessionWith(n.self)
+		ours, theirs := n.sessionWith(hub.self), hub.sessionWith(n.self)
 		connected := max(ours.conn.Stat().Opened.UnixMicro(), theirs.conn.Stat().Opened.UnixMicro())
 		micros += max(ours.began.UnixMicro(), theirs.began.UnixMicro()) - connected
 		must(b, n.Close())

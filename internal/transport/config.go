@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
@@ -85,9 +86,8 @@ func (c *Config) check() error {
 	if c.resolver == nil {
 		c.resolver = swarm.ResolverFromMaDNS{Resolver: madns.DefaultResolver}
 	}
-	if c.Network == "" {
-		c.Network = DefaultNetwork
-	}
+	c.Network = cmp.Or(c.Network, DefaultNetwork)
+	c.Allow = slices.Clone(c.Allow) // it is read for as long as the node runs
 	if !networkName.MatchString(c.Network) {
 		return fmt.Errorf("%w network name %.80q: use at most 64 lower-case letters, digits, dots, dashes and underscores, starting with a letter or digit", identity.ErrBadName, c.Network)
 	}

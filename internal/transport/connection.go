@@ -2,12 +2,16 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/event"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // answerTimeout is the least time that a doubted connection has to answer.
@@ -16,9 +20,54 @@ const answerTimeout = time.Second
 // connections picks the connection to use to each peer, and closes those that are dead or a twin's.
 type connections struct {
 	network network.Network
-	tasks   *tasks
+	tasks   *task.Group
 	log     *slog.Logger
 	twins   twins
+
+	ownHost     bool // false on a user's host, where only a neighbour's connections are ours to close
+	isNeighbour func(peer.ID) bool
+	changed     func(peer.ID)
+}
+
+// watch calls changed for each connected peer now, and again whenever one connects,
+// disconnects or says which protocols it speaks, until release is closed.
+func (c *connections) watch(bus event.Bus, release *closers) error {
+	// A peer on a host of its own may begin to speak our protocol at any time.
+	identified, err := bus.Subscribe(new(event.EvtPeerIdentificationCompleted))
+	if err != nil {
+		return fmt.Errorf("watch libp2p's events: %w", err)
+	}
+	release.add(identified.Close)
+	c.tasks.Go(func() {
+		for e := range identified.Out() {
+			done := e.(event.EvtPeerIdentificationCompleted)
+			if c.ownHost {
+				c.identified(done.Conn, done.AgentVersion)
+			}
+			c.changed(done.Peer)
+		}
+	})
+	notifee := &network.NotifyBundle{
+		ConnectedF: func(_ network.Network, conn network.Conn) {
+			if c.ownHost || c.isNeighbour(conn.RemotePeer()) {
+				c.doubtOlder(conn)
+			}
+			c.changed(conn.RemotePeer())
+		},
+		DisconnectedF: func(_ network.Network, conn network.Conn) {
+			c.twins.forget(conn)
+			c.changed(conn.RemotePeer())
+		},
+	}
+	c.network.Notify(notifee)
+	release.add(func() error {
+		c.network.StopNotify(notifee)
+		return nil
+	})
+	for _, id := range c.network.Peers() {
+		c.changed(id)
+	}
+	return nil
 }
 
 // doubtOlder tests the connections that came before conn. A second connection
@@ -29,9 +78,9 @@ func (c *connections) doubtOlder(conn network.Conn) {
 	if len(older) == 0 {
 		return
 	}
-	c.tasks.spawn(func() {
+	c.tasks.Go(func() {
 		// The new connection shows how slow the way to the peer is, so that a slow one is not taken for dead.
-		rtt, err := ping(c.tasks.ctx, conn)
+		rtt, err := ping(c.tasks.Context(), conn)
 		if err != nil {
 			return
 		}
@@ -40,17 +89,17 @@ func (c *connections) doubtOlder(conn network.Conn) {
 			if session := yamuxOf(old); session != nil {
 				slowest = max(rtt, session.RTT()) // it may take another way
 			}
-			c.tasks.spawn(func() { c.doubt(old, max(answerTimeout, 10*slowest)) })
+			c.tasks.Go(func() { c.doubt(old, max(answerTimeout, 10*slowest)) })
 		}
 	})
 }
 
 // doubt closes conn unless something arrives on it in time.
 func (c *connections) doubt(conn network.Conn, within time.Duration) {
-	ctx, cancel := context.WithTimeout(c.tasks.ctx, within)
+	ctx, cancel := context.WithTimeout(c.tasks.Context(), within)
 	defer cancel()
 	before := arrivals(conn)
-	if _, err := ping(ctx, conn); err != nil && c.tasks.ctx.Err() == nil && arrivals(conn) == before {
+	if _, err := ping(ctx, conn); err != nil && c.tasks.Context().Err() == nil && arrivals(conn) == before {
 		c.log.Debug("closing a connection that does not answer", "peer", conn.RemotePeer(), "addr", conn.RemoteMultiaddr())
 		_ = conn.Close()
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/multiformats/go-multihash"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -32,8 +34,9 @@ const (
 
 // memberSearch lists this node in the DHT under its topics, and offers their other members to discovery.
 type memberSearch struct {
-	t       *Transport
-	changed signal
+	log     *slog.Logger
+	listed  bool // false on a node that does not listen, which only looks others up
+	changed task.Signal
 
 	mu     sync.Mutex
 	topics []identity.Topic
@@ -56,38 +59,36 @@ func (t *Transport) SetTopics(topics []identity.Topic) {
 	defer m.mu.Unlock()
 	if !slices.Equal(topics, m.topics) {
 		m.topics = topics
-		m.changed.raise()
+		m.changed.Raise()
 	}
 }
 
-func (m *memberSearch) start() error {
-	t := m.t
+func (m *memberSearch) start(host *guardedHost, network string, found *discovery, release *closers) error {
 	mode := dht.ModeServer
-	if t.cfg.NoListen {
+	if !m.listed {
 		mode = dht.ModeClient
 	}
-	table, err := dht.New(t.guarded,
-		dht.ProtocolPrefix(protocol.ID("/hearsay/"+t.cfg.Network)),
+	table, err := dht.New(host,
+		dht.ProtocolPrefix(protocol.ID("/hearsay/"+network)),
 		dht.Mode(mode),
 		dht.BucketSize(bucketSize),
 		dht.DisableValues(),
 		dht.RoutingTablePersistence(0),
-		dht.AddressFilter(t.discovery.reachable),
-		dht.ProviderDatastore(newMemberRecords(t.log, maxMemberRecords)),
+		dht.AddressFilter(found.reachable),
+		dht.ProviderDatastore(newMemberRecords(m.log, maxMemberRecords)),
 		dht.ProviderManagerOpts(records.ProvideValidity(memberRecordLife), records.CleanupInterval(maxLookupPause)),
 	)
 	if err != nil {
 		return fmt.Errorf("start the DHT: %w", err)
 	}
-	t.release.add(table.Close)
-	t.tasks.spawn(func() { m.run(table) })
+	release.add(table.Close)
+	host.tasks.Go(func() { m.run(host.tasks.Context(), table, found) })
 	return nil
 }
 
 // run lists and looks up every topic, often at first and then rarely.
 // Whoever joins later finds us, so we need not keep looking for them.
-func (m *memberSearch) run(table *dht.IpfsDHT) {
-	t := m.t
+func (m *memberSearch) run(ctx context.Context, table *dht.IpfsDHT, found *discovery) {
 	pause := backoff{limit: maxLookupPause}
 	for {
 		m.mu.Lock()
@@ -95,18 +96,18 @@ func (m *memberSearch) run(table *dht.IpfsDHT) {
 		m.mu.Unlock()
 		leads := map[peer.ID]lead{}
 		for _, topic := range topics {
-			if t.ctx.Err() != nil || table.RoutingTable().Size() == 0 {
+			if ctx.Err() != nil || table.RoutingTable().Size() == 0 {
 				pause.reset()
 				break
 			}
-			m.lookUp(table, topic, leads)
-			t.discovery.offer(fromDHT, maps.Clone(leads))
+			m.lookUp(ctx, table, topic, leads)
+			found.offer(fromDHT, maps.Clone(leads))
 		}
 		if len(topics) == 0 {
-			t.discovery.offer(fromDHT, nil)
+			found.offer(fromDHT, nil)
 		}
 		select {
-		case <-t.ctx.Done():
+		case <-ctx.Done():
 			return
 		case <-m.changed:
 			pause.reset()
@@ -116,17 +117,17 @@ func (m *memberSearch) run(table *dht.IpfsDHT) {
 }
 
 // lookUp lists this node under topic, and adds the other members to leads.
-func (m *memberSearch) lookUp(table *dht.IpfsDHT, topic identity.Topic, leads map[peer.ID]lead) {
-	ctx, cancel := context.WithTimeout(m.t.ctx, 2*lookupTimeout)
+func (m *memberSearch) lookUp(ctx context.Context, table *dht.IpfsDHT, topic identity.Topic, leads map[peer.ID]lead) {
+	ctx, cancel := context.WithTimeout(ctx, 2*lookupTimeout)
 	defer cancel()
 	// Hashed, so that those who hold the record do not learn the topic.
 	sum := sha256.Sum256(append([]byte("hearsay/1/dht-topic\x00"), topic.Bytes()...))
 	key := cid.NewCidV1(cid.Raw, append([]byte{multihash.SHA2_256, sha256.Size}, sum[:]...))
-	if !m.t.cfg.NoListen {
+	if m.listed {
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 		defer cancel()
 		if err := table.Provide(ctx, key, true); err != nil {
-			m.t.log.Debug("cannot list a topic in the DHT", "err", err)
+			m.log.Debug("cannot list a topic in the DHT", "err", err)
 		}
 	}
 	for member := range table.FindProvidersAsync(ctx, key, membersPerTopic) {

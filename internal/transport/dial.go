@@ -32,7 +32,7 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 			stops = append(stops, relay)
 			// libp2p gives the dial of a relay five seconds. Ours goes on, and serves the next attempt.
 			if onlyRelayed && !t.conns.connected(relay.ID) {
-				t.tasks.spawn(func() { _, _ = t.dial(ctx, relay.ID, relay.Addrs) })
+				t.tasks.Go(func() { _, _ = t.dial(ctx, relay.ID, relay.Addrs) })
 			}
 		}
 		stops[0].Addrs = append(stops[0].Addrs, ways...)

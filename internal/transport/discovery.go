@@ -12,6 +12,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -41,7 +42,7 @@ const (
 // discovery runs a chooser over the leads of every source.
 type discovery struct {
 	t          *Transport
-	wake       signal
+	wake       task.Signal
 	offMachine atomic.Bool // the network reaches beyond loopback
 
 	mu      sync.Mutex
@@ -52,7 +53,7 @@ type discovery struct {
 
 func newDiscovery(t *Transport) *discovery {
 	random := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	return &discovery{t: t, wake: newSignal(), chooser: chooser{random: random, attempts: map[peer.ID]*attempt{}}}
+	return &discovery{t: t, wake: task.NewSignal(), chooser: chooser{random: random, attempts: map[peer.ID]*attempt{}}}
 }
 
 // Suggest replaces the nodes that discovery chooses among, and does nothing
@@ -108,7 +109,7 @@ func (d *discovery) offer(from source, leads map[peer.ID]lead) {
 			}
 		}
 	}
-	d.wake.raise()
+	d.wake.Raise()
 }
 
 func (d *discovery) removed(id peer.ID) {
@@ -120,21 +121,20 @@ func (d *discovery) removed(id peer.ID) {
 }
 
 func (d *discovery) run() {
-	ticker := time.NewTicker(dialPatience / 2)
-	defer ticker.Stop()
+	ticks := time.Tick(dialPatience / 2)
 	for {
 		peers := d.peerStates()
 		d.mu.Lock()
 		chosen := d.chooser.choose(time.Now(), d.merged, peers)
 		d.mu.Unlock()
 		for id, l := range chosen {
-			d.t.tasks.spawn(func() { d.dial(id, l) })
+			d.t.tasks.Go(func() { d.dial(id, l) })
 		}
 		select {
 		case <-d.t.ctx.Done():
 			return
 		case <-d.wake:
-		case <-ticker.C:
+		case <-ticks:
 		}
 	}
 }
@@ -153,18 +153,18 @@ func (d *discovery) dial(id peer.ID, l lead) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.chooser.dialled(time.Now(), id, failed)
-	d.wake.raise()
+	d.wake.Raise()
 }
 
 func (d *discovery) peerStates() map[peer.ID]peerState {
 	t := d.t
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	peers := make(map[peer.ID]peerState, len(t.links.byID))
+	peers := make(map[peer.ID]peerState, len(t.links))
 	for id := range t.kept {
 		peers[id] = peerState{offLimits: true}
 	}
-	for id, l := range t.links.byID {
+	for id, l := range t.links {
 		p := peerState{offLimits: true}
 		if s := l.session; s != nil && !s.conn.IsClosed() && s.unanswered.Load() < maxUnanswered {
 			p.neighbour, p.dialled = true, s.conn.Stat().Direction == network.DirOutbound

@@ -70,7 +70,7 @@ func (t *Transport) GossipDropped() uint64 {
 }
 
 func (g *gossip) start() (err error) {
-	g.host, err = newGossipHost(g.t.guarded, gossipRules{
+	g.host, err = newGossipHost(g.t.guarded, &g.t.conns, gossipRules{
 		speaks:  []protocol.ID{g.protocol},
 		connTo:  g.connTo,
 		topics:  func() []string { return []string{g.name} },
@@ -114,7 +114,7 @@ func (g *gossip) start() (err error) {
 	if _, err = g.topic.Relay(); err != nil {
 		return err
 	}
-	g.t.tasks.spawn(g.publish)
+	g.t.tasks.Go(g.publish)
 	return nil
 }
 
@@ -145,11 +145,11 @@ func (g *gossip) validate(_ context.Context, from peer.ID, m *pubsub.Message) pu
 		return pubsub.ValidationAccept
 	}
 	node, ok := nodeOf(from)
-	if !ok || len(m.Data) > MaxAdvertBytes || !t.admission.welcome(from) || !t.tasks.enter() {
+	if !ok || len(m.Data) > MaxAdvertBytes || !t.admission.welcome(from) || !t.tasks.Enter() {
 		g.drops.inbound.Add(1)
 		return pubsub.ValidationIgnore
 	}
-	defer t.tasks.leave()
+	defer t.tasks.Leave()
 	forward, err := t.handler.Gossiped(node, m.Data)
 	switch {
 	case errors.Is(err, engine.ErrMisbehaved):
@@ -166,7 +166,7 @@ func (g *gossip) validate(_ context.Context, from peer.ID, m *pubsub.Message) pu
 // connTo makes our neighbours the peers, on the connections that our streams use.
 // So GossipSub never greets a stranger, and works over a limited relay, which it would skip.
 func (g *gossip) connTo(id peer.ID) network.Conn {
-	if s := g.t.links.sessionWith(id); s != nil && !s.conn.IsClosed() {
+	if s := g.t.sessionWith(id); s != nil && !s.conn.IsClosed() {
 		return s.conn
 	}
 	return nil

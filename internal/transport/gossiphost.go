@@ -36,6 +36,7 @@ type gossipRules struct {
 type gossipHost struct {
 	*guardedHost
 	gossipRules
+	conns    *connections
 	bus      event.Bus
 	arrivals event.Emitter
 
@@ -43,8 +44,8 @@ type gossipHost struct {
 	outbound map[peer.ID]*gossipStream
 }
 
-func newGossipHost(guarded *guardedHost, rules gossipRules) (h *gossipHost, err error) {
-	h = &gossipHost{guardedHost: guarded, gossipRules: rules, bus: eventbus.NewBus(), outbound: map[peer.ID]*gossipStream{}}
+func newGossipHost(guarded *guardedHost, conns *connections, rules gossipRules) (h *gossipHost, err error) {
+	h = &gossipHost{guardedHost: guarded, gossipRules: rules, conns: conns, bus: eventbus.NewBus(), outbound: map[peer.ID]*gossipStream{}}
 	h.arrivals, err = h.bus.Emitter(new(event.EvtPeerProtocolsUpdated))
 	return h, err
 }
@@ -63,7 +64,7 @@ func (h *gossipHost) SetStreamHandler(id protocol.ID, handler network.StreamHand
 		from := inbound.Conn().RemotePeer()
 		h.mu.Lock()
 		if s := h.outbound[from]; s != nil {
-			s.forgotten.raise()
+			s.forgotten.Raise()
 		}
 		h.mu.Unlock()
 		h.introduce(from)
@@ -72,7 +73,7 @@ func (h *gossipHost) SetStreamHandler(id protocol.ID, handler network.StreamHand
 }
 
 func (h *gossipHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID) (network.Stream, error) {
-	if !h.t.tasks.enter() {
+	if !h.tasks.Enter() {
 		return nil, ErrClosed
 	}
 	s := newGossipStream(ctx, h, id)
@@ -80,7 +81,7 @@ func (h *gossipHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID
 	h.outbound[id] = s
 	h.mu.Unlock()
 	finish := func() {
-		defer h.t.tasks.leave()
+		defer h.tasks.Leave()
 		s.cancel()
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -9,6 +9,8 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // A stream that yields sends yieldBytes, waits until they have crossed, and then
@@ -27,7 +29,7 @@ type gossipStream struct {
 	ctx            context.Context
 	cancel         context.CancelFunc
 	frames         chan []byte
-	forgotten      signal // the peer may have forgotten our topics
+	forgotten      task.Signal // the peer may have forgotten our topics
 
 	// Only run uses these, once it has begun.
 	backoff  backoff
@@ -35,7 +37,7 @@ type gossipStream struct {
 }
 
 func newGossipStream(ctx context.Context, h *gossipHost, id peer.ID) *gossipStream {
-	s := &gossipStream{host: h, id: id, frames: make(chan []byte), forgotten: newSignal()}
+	s := &gossipStream{host: h, id: id, frames: make(chan []byte), forgotten: task.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s
 }
@@ -65,13 +67,13 @@ func (*gossipStream) SetWriteDeadline(time.Time) error { return nil }
 // open tries for a real stream for as long as the peer is connected.
 func (s *gossipStream) open() (network.Stream, error) {
 	h := s.host
-	for h.t.conns.connected(s.id) {
+	for h.conns.connected(s.id) {
 		if conn := h.connTo(s.id); conn != nil {
 			if raw, err := h.open(s.ctx, conn, h.speaks...); err == nil || unsupported(err) {
 				return raw, err
 			}
 		}
-		if !s.wait(s.backoff.next()) {
+		if !task.Sleep(s.ctx, s.backoff.next()) {
 			break
 		}
 	}
@@ -85,14 +87,14 @@ func (s *gossipStream) run() {
 		if time.Since(began) > maxBackoff {
 			s.backoff.reset()
 		}
-		if !s.wait(s.backoff.next()) {
+		if !task.Sleep(s.ctx, s.backoff.next()) {
 			return
 		}
 		var err error
 		if raw, err = s.open(); err != nil {
 			return
 		}
-		s.forgotten.raise()
+		s.forgotten.Raise()
 	}
 }
 
@@ -142,18 +144,8 @@ func (s *gossipStream) send(raw network.Stream, frame []byte) error {
 			s.unrested = 0
 			// The ping queues behind what we wrote. If it fails, so does the next write.
 			crossing, _ := ping(s.ctx, raw.Conn())
-			s.wait(yieldFactor * crossing)
+			task.Sleep(s.ctx, yieldFactor*crossing)
 		}
 	}
 	return nil
-}
-
-// wait returns false if the stream ends first.
-func (s *gossipStream) wait(d time.Duration) bool {
-	select {
-	case <-s.ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

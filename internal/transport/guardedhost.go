@@ -10,6 +10,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 var errUnwelcome = errors.New("the peer is shunned or not on the allow-list")
@@ -19,7 +21,8 @@ var errUnwelcome = errors.New("the peer is shunned or not on the allow-list")
 // remembers their handlers, so that we can leave a user's host as we found it.
 type guardedHost struct {
 	Host
-	t *Transport
+	tasks     *task.Group
+	admission *admission
 
 	mu        sync.Mutex
 	protocols []protocol.ID
@@ -38,14 +41,14 @@ func (g *guardedHost) vacant(protocols ...protocol.ID) error {
 func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHandler) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.t.ctx.Err() != nil {
+	if g.tasks.Context().Err() != nil {
 		return // too late for withdraw
 	}
 	if !slices.Contains(g.protocols, id) {
 		g.protocols = append(g.protocols, id)
 	}
 	g.Host.SetStreamHandler(id, func(s network.Stream) {
-		if g.t.ctx.Err() != nil || !g.t.admission.welcome(s.Conn().RemotePeer()) {
+		if g.tasks.Context().Err() != nil || !g.admission.welcome(s.Conn().RemotePeer()) {
 			_ = s.Reset()
 			return
 		}
@@ -54,7 +57,7 @@ func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHan
 }
 
 func (g *guardedHost) NewStream(ctx context.Context, id peer.ID, protocols ...protocol.ID) (network.Stream, error) {
-	if !g.t.admission.welcome(id) {
+	if !g.admission.welcome(id) {
 		return nil, errUnwelcome
 	}
 	return g.Host.NewStream(ctx, id, protocols...)
@@ -81,7 +84,7 @@ func (g *guardedHost) withdraw() error {
 
 // open is NewStream on a connection of the caller's choice.
 func (g *guardedHost) open(ctx context.Context, conn network.Conn, protocols ...protocol.ID) (network.Stream, error) {
-	if !g.t.admission.welcome(conn.RemotePeer()) {
+	if !g.admission.welcome(conn.RemotePeer()) {
 		return nil, errUnwelcome
 	}
 	return open(ctx, conn, protocols...)

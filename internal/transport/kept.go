@@ -13,6 +13,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -34,8 +35,8 @@ type keptPeer struct {
 	node   identity.Node
 	ctx    context.Context
 	cancel context.CancelFunc
-	wake   signal // its connections changed
-	added  signal // its addresses changed
+	wake   task.Signal // its connections changed
+	added  task.Signal // its addresses changed
 
 	// Under t.mu.
 	addrs    []ma.Multiaddr
@@ -51,7 +52,7 @@ type keptPeers map[peer.ID]*keptPeer
 // AddPeer keeps the node connected to the peer at addr, a multiaddr that ends in
 // /p2p/ID. It does not wait for the dial. Addresses of one peer add up.
 func (t *Transport) AddPeer(addr string) error {
-	to, err := t.parseAllowed(addr)
+	to, err := t.cfg.parseAllowed(addr)
 	if err != nil {
 		return err
 	}
@@ -59,13 +60,13 @@ func (t *Transport) AddPeer(addr string) error {
 }
 
 // parseAllowed is parseOther for a node that may become a neighbour.
-func (t *Transport) parseAllowed(addr string) (peerAddress, error) {
-	to, err := t.cfg.parseOther(addr)
+func (c *Config) parseAllowed(addr string) (peerAddress, error) {
+	to, err := c.parseOther(addr)
 	if err != nil {
 		return to, err
 	}
-	if id := idOf(to.node); !t.admission.allowed(id) {
-		return to, badAddress(addr, "that node is not on the allow-list; add %s to it", id)
+	if len(c.Allow) > 0 && !slices.Contains(c.Allow, to.node) {
+		return to, badAddress(addr, "that node is not on the allow-list; add %s to it", to.node)
 	}
 	return to, nil
 }
@@ -127,14 +128,14 @@ func (t *Transport) keepAt(id peer.ID, addrs []ma.Multiaddr) *keptPeer {
 	k := t.kept[id]
 	if k == nil {
 		node, _ := nodeOf(id) // id was made from one
-		k = &keptPeer{t: t, id: id, node: node, wake: newSignal(), added: newSignal()}
+		k = &keptPeer{t: t, id: id, node: node, wake: task.NewSignal(), added: task.NewSignal()}
 		k.ctx, k.cancel = context.WithCancel(t.ctx)
 		t.kept[id] = k
 		if t.started.Load() {
-			t.tasks.spawn(k.run) // it waits for t.mu
+			t.tasks.Go(k.run) // it waits for t.mu
 		}
 	} else if t.started.Load() && !slices.EqualFunc(k.addrs, addrs, ma.Multiaddr.Equal) {
-		k.added.raise()
+		k.added.Raise()
 	}
 	k.addrs = addrs
 	return k

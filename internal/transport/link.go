@@ -8,6 +8,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // askAgain is how long we leave a peer that lacks our protocol, in case it gains
@@ -21,7 +22,7 @@ type link struct {
 	id     peer.ID
 	node   identity.Node
 	opens  bool // we open the stream, and the peer accepts it
-	wake   signal
+	wake   task.Signal
 	offers chan network.Stream
 	gone   chan struct{}
 
@@ -38,7 +39,7 @@ func newLink(t *Transport, id peer.ID, node identity.Node) *link {
 	return &link{
 		t: t, id: id, node: node,
 		opens:  bytes.Compare(self[:], node[:]) < 0,
-		wake:   newSignal(),
+		wake:   task.NewSignal(),
 		offers: make(chan network.Stream),
 		gone:   make(chan struct{}),
 	}
@@ -90,7 +91,7 @@ func (l *link) retire() bool {
 	if l.t.ctx.Err() == nil && (l.session != nil || l.t.conns.connected(l.id)) {
 		return false
 	}
-	delete(l.t.links.byID, l.id)
+	delete(l.t.links, l.id)
 	return true
 }
 
@@ -125,13 +126,13 @@ func (l *link) begin(s network.Stream) {
 	l.end()
 	t := l.t
 	t.mu.Lock()
-	if l.fits() {
+	if t.links.placesTaken(l.id, t.kept) < t.room {
 		l.session = newSession(l, s)
 	}
 	t.mu.Unlock()
 	if l.session != nil {
 		go l.session.run() // end waits for it
-		t.discovery.wake.raise()
+		t.discovery.wake.Raise()
 		return
 	}
 	t.log.Warn("refusing a peer", "peer", l.id, "err", errFull)
@@ -158,22 +159,4 @@ func (l *link) end() {
 func (l *link) peerSpeaksOurProtocol() bool {
 	found, err := l.t.host.Peerstore().FirstSupportedProtocol(l.id, l.t.protocol)
 	return err == nil && found != ""
-}
-
-// fits reports whether the peer can become a neighbour. Places are held for
-// configured peers, so that others cannot crowd them out. The caller holds t.mu.
-func (l *link) fits() bool {
-	t, id := l.t, l.id
-	taken := 0
-	for other, theirs := range t.links.byID {
-		if other != id && theirs.session != nil && t.kept[other] == nil {
-			taken++
-		}
-	}
-	for other := range t.kept {
-		if theirs := t.links.byID[other]; other != id && (t.kept[id] == nil || theirs != nil && theirs.session != nil) {
-			taken++
-		}
-	}
-	return taken < t.room
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/libp2p/zeroconf/v2"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -36,7 +38,7 @@ func startMDNS(t *Transport) error {
 	if !listensBeyondLoopback(t.host) {
 		return errors.New("mDNS needs an address that the local network can reach; listen on one, such as /ip4/0.0.0.0/tcp/0")
 	}
-	t.tasks.spawn((&lanPeers{t: t, leads: map[peer.ID]lead{}}).run)
+	t.tasks.Go((&lanPeers{t: t, leads: map[peer.ID]lead{}}).run)
 	return nil
 }
 
@@ -58,10 +60,7 @@ func (p *lanPeers) run() {
 			browsers.Go(func() { p.browse(ctx, service, family) })
 		}
 		for ctx.Err() == nil && describeInterfaces() == began {
-			select {
-			case <-ctx.Done():
-			case <-time.After(interfacePoll):
-			}
+			task.Sleep(ctx, interfacePoll)
 		}
 		cancel()
 		browsers.Wait()

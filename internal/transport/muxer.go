@@ -49,7 +49,7 @@ func (m muxer) NewConn(secured net.Conn, isServer bool, scope network.PeerScope)
 		return nil, err
 	}
 	conn := &watchedConn{MuxedConn: muxed, socket: socket}
-	m.t.tasks.spawn(func() { conn.watch(m.t.ctx, m.t.cfg.timing.silence) })
+	m.t.tasks.Go(func() { conn.watch(m.t.ctx, m.t.cfg.timing.silence) })
 	return conn, nil
 }
 

@@ -22,6 +22,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // inNamespace runs the test again in a network namespace of its own, whose only
@@ -156,9 +157,9 @@ func TestMDNSIsLibp2ps(t *testing.T) {
 	eventually(t, "each has found the other", func() bool { return len(heard) > 0 && a.conns.connected(h.ID()) })
 }
 
-type finder signal
+type finder task.Signal
 
-func (f finder) HandlePeerFound(peer.AddrInfo) { signal(f).raise() }
+func (f finder) HandlePeerFound(peer.AddrInfo) { task.Signal(f).Raise() }
 
 func TestMDNSNeedsNoIPv6(t *testing.T) {
 	if !inNamespace(t, "10.0.0.1") {

@@ -1,8 +1,9 @@
 package transport
 
 import (
-	"github.com/hearsay/hearsay/identity"
 	"slices"
+
+	"github.com/hearsay/hearsay/identity"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
@@ -38,18 +39,18 @@ func (t *Transport) SetPeers(addrs []string) (removed []identity.Node, err error
 		t.mu.Unlock()
 		return nil, err
 	}
-	var dropped []peer.ID
 	for id, k := range t.kept {
 		if plan[id] == nil {
 			t.kept.remove(id)
-			dropped, removed = append(dropped, id), append(removed, k.node)
+			removed = append(removed, k.node)
 		}
 	}
 	for id, addrs := range plan {
 		t.keepAt(id, addrs)
 	}
 	t.mu.Unlock()
-	for _, id := range dropped {
+	for _, node := range removed {
+		id := idOf(node)
 		t.discovery.removed(id)
 		_ = t.host.Network().ClosePeer(id)
 	}
@@ -68,7 +69,7 @@ func (t *Transport) planPeers(list []string) (map[peer.ID][]ma.Multiaddr, error)
 		}
 	}
 	for _, text := range t.cfg.others(list) {
-		to, err := t.parseAllowed(text)
+		to, err := t.cfg.parseAllowed(text)
 		if err != nil {
 			return nil, err
 		}

@@ -97,7 +97,7 @@ func (p *plainRouter) start(t *Transport) (err error) {
 		return err
 	}
 	p.filter.joined, p.filter.heard = map[string]bool{}, map[string]bool{}
-	host, err := newGossipHost(t.guarded, gossipRules{
+	host, err := newGossipHost(t.guarded, &t.conns, gossipRules{
 		speaks: pubsub.GossipSubDefaultProtocols,
 		connTo: func(id peer.ID) network.Conn {
 			if conn := t.conns.best(id); conn != nil && !conn.Stat().Limited && t.admission.welcome(id) {

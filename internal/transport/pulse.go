@@ -5,6 +5,8 @@ import (
 	"time"
 
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -59,12 +61,7 @@ func (s *session) timeRoundTrips() {
 // awaitBeat returns false once the session has ended. All sessions beat together, for one wake-up.
 func (s *session) awaitBeat() bool {
 	beat := s.link.t.cfg.timing.beat
-	select {
-	case <-s.ctx.Done():
-		return false
-	case <-time.After(beat - time.Duration(time.Now().UnixNano())%beat):
-		return true
-	}
+	return task.Sleep(s.ctx, beat-time.Duration(time.Now().UnixNano())%beat)
 }
 
 func (s *session) arrivals() int64 { return arrivals(s.conn) + s.read.Load() }

@@ -12,6 +12,8 @@ import (
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // serveCircuits makes this node a relay. libp2p's own option would wait for
@@ -42,7 +44,7 @@ type reservation struct {
 	t     *Transport
 	relay peer.ID
 	addrs []ma.Multiaddr
-	wake  signal
+	wake  task.Signal
 
 	// Under t.mu.
 	heldOn  network.Conn // a relay forgets us when we disconnect
@@ -61,7 +63,7 @@ func (t *Transport) addRelay(text string) error {
 	t.usesCircuits.Store(true)
 	id := idOf(to.node)
 	if t.relays[id] == nil {
-		t.relays[id] = &reservation{t: t, relay: id, wake: newSignal()}
+		t.relays[id] = &reservation{t: t, relay: id, wake: task.NewSignal()}
 	}
 	t.relays[id].addrs = append(t.relays[id].addrs, to.addr)
 	return t.keep(text, to)

@@ -52,8 +52,8 @@ func (s *session) run() {
 		served <- t.handler.Serve(s.ctx, s.link.node, s)
 		_ = s.Close()
 	}()
-	t.tasks.spawn(s.pulse)
-	t.tasks.spawn(s.timeRoundTrips)
+	t.tasks.Go(s.pulse)
+	t.tasks.Go(s.timeRoundTrips)
 	t.gossip.host.introduce(id)
 
 	select {

@@ -44,11 +44,11 @@ type PeerStatus struct {
 func (t *Transport) Peers() []PeerStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	peers := make([]PeerStatus, 0, len(t.links.byID)+len(t.kept))
+	peers := make([]PeerStatus, 0, len(t.links)+len(t.kept))
 	for id, k := range t.kept {
 		peers = append(peers, t.statusOf(id, k.node))
 	}
-	for id, l := range t.links.byID {
+	for id, l := range t.links {
 		if t.kept[id] == nil {
 			if status := t.statusOf(id, l.node); status.Connected {
 				peers = append(peers, status)
@@ -81,7 +81,7 @@ func workingRelays(relays map[peer.ID]*reservation, conns []network.Conn) map[pe
 func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 	status := PeerStatus{ID: node}
 	conn := t.conns.best(id)
-	if l := t.links.byID[id]; l != nil && l.session != nil && !l.session.conn.IsClosed() {
+	if l := t.links[id]; l != nil && l.session != nil && !l.session.conn.IsClosed() {
 		conn = l.session.conn
 		status.Neighbour, status.RTT = true, time.Duration(l.session.rtt.Load())
 	}

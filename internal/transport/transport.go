@@ -38,6 +38,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/logging"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // ErrClosed is returned by calls on a Transport or PlainTopic that was closed.
@@ -61,9 +62,9 @@ type Transport struct {
 	gossip    *gossip
 	discovery *discovery
 	members   *memberSearch
+	tasks     *task.Group
 	ctx       context.Context // that of tasks
 
-	tasks        tasks
 	admission    admission
 	conns        connections
 	traffic      meter
@@ -97,9 +98,10 @@ func New(cfg Config) (*Transport, error) {
 		resolver:  resolver{cfg.resolver},
 		admission: admission{allow: map[peer.ID]bool{}, shunned: shunList{}},
 		kept:      keptPeers{},
+		links:     linkTable{},
+		tasks:     task.NewGroup(),
 	}
-	t.ctx, t.tasks.cancel = context.WithCancel(context.Background())
-	t.tasks.ctx = t.ctx
+	t.ctx = t.tasks.Context()
 	if t.log == nil {
 		t.log = logging.Logger("transport")
 	}
@@ -107,9 +109,13 @@ func New(cfg Config) (*Transport, error) {
 	for _, node := range cfg.Allow {
 		t.admission.allow[idOf(node)] = true
 	}
-	t.links = linkTable{t: t, byID: map[peer.ID]*link{}}
-	t.conns = connections{tasks: &t.tasks, log: t.log, twins: twins{agents: map[network.Conn]string{}, contested: map[network.Conn]bool{}}}
-	t.gossip, t.discovery, t.members = newGossip(t), newDiscovery(t), &memberSearch{t: t, changed: newSignal()}
+	t.conns = connections{
+		tasks: t.tasks, log: t.log, ownHost: cfg.Host == nil,
+		isNeighbour: func(id peer.ID) bool { return t.sessionWith(id) != nil },
+		changed:     func(id peer.ID) { t.connectionsChanged(id) },
+		twins:       twins{agents: map[network.Conn]string{}, contested: map[network.Conn]bool{}},
+	}
+	t.gossip, t.discovery, t.members = newGossip(t), newDiscovery(t), &memberSearch{log: t.log, listed: !cfg.NoListen, changed: task.NewSignal()}
 	if err := t.build(); err != nil {
 		_ = t.Close() // err is the one that explains
 		return nil, err
@@ -137,7 +143,8 @@ func (t *Transport) build() (err error) {
 			return err
 		}
 	}
-	t.guarded, t.conns.network = &guardedHost{Host: t.host, t: t}, t.host.Network()
+	t.guarded = &guardedHost{Host: t.host, tasks: t.tasks, admission: &t.admission}
+	t.conns.network = t.host.Network()
 	if t.cfg.Host != nil {
 		t.release.add(t.guarded.withdraw)
 		return nil
@@ -170,7 +177,8 @@ func (t *Transport) start() error {
 	if err := t.gossip.start(); err != nil {
 		return fmt.Errorf("start GossipSub: %w", err)
 	}
-	if err := t.links.watch(); err != nil {
+	t.guarded.SetStreamHandler(t.protocol, t.accept)
+	if err := t.conns.watch(t.host.EventBus(), &t.release); err != nil {
 		return err
 	}
 	if t.cfg.RelayService {
@@ -179,7 +187,7 @@ func (t *Transport) start() error {
 		}
 	}
 	if t.cfg.DHT {
-		if err := t.members.start(); err != nil {
+		if err := t.members.start(t.guarded, t.cfg.Network, t.discovery, &t.release); err != nil {
 			return err
 		}
 	}
@@ -192,13 +200,13 @@ func (t *Transport) start() error {
 	defer t.mu.Unlock()
 	t.started.Store(true)
 	if t.cfg.Discover || t.cfg.MDNS || t.cfg.DHT {
-		t.tasks.spawn(t.discovery.run)
+		t.tasks.Go(t.discovery.run)
 	}
 	for _, r := range t.relays {
-		t.tasks.spawn(r.run)
+		t.tasks.Go(r.run)
 	}
 	for _, k := range t.kept {
-		t.tasks.spawn(k.run)
+		t.tasks.Go(k.run)
 	}
 	return nil
 }
@@ -213,9 +221,9 @@ func (t *Transport) Close() error {
 
 func (t *Transport) shutDown(cause error) error {
 	t.mu.Lock()
-	t.tasks.stop() // under mu, so that a link or a kept peer that is added there gets its goroutine
+	t.tasks.Stop() // under mu, so that a link or a kept peer that is added there gets its goroutine
 	t.mu.Unlock()
 	err := t.release.after(cause)
-	t.tasks.running.Wait()
+	t.tasks.Wait()
 	return err
 }

@@ -50,13 +50,13 @@ func (c *connections) identified(conn network.Conn, agent string) {
 	}
 	w.mu.Unlock()
 	for _, check := range checks {
-		c.tasks.spawn(check)
+		c.tasks.Go(check)
 	}
 }
 
 // refuseIfTwin closes second if first still answers. If it does not, the node has only restarted.
 func (c *connections) refuseIfTwin(first, second network.Conn) {
-	ctx, cancel := context.WithTimeout(c.tasks.ctx, openTimeout)
+	ctx, cancel := context.WithTimeout(c.tasks.Context(), openTimeout)
 	defer cancel()
 	if _, err := ping(ctx, first); err != nil || first.IsClosed() {
 		return

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // maxUnackedBytes is how much payload a stream may hold for acknowledging, plus one event.
@@ -14,7 +15,7 @@ const maxUnackedBytes = 64 << 20
 // acknowledged. Deliveries number them from 1, in the order sent.
 type unacked struct {
 	window  int
-	changed chan struct{}
+	changed task.Signal
 
 	mu      sync.Mutex
 	events  map[uint64]hearsay.Event
@@ -24,7 +25,7 @@ type unacked struct {
 }
 
 func newUnacked(window int) *unacked {
-	return &unacked{window: window, changed: make(chan struct{}, 1), events: map[uint64]hearsay.Event{}}
+	return &unacked{window: window, changed: task.NewSignal(), events: map[uint64]hearsay.Event{}}
 }
 
 func (u *unacked) add(event hearsay.Event) (delivery uint64) {
@@ -57,7 +58,7 @@ func (u *unacked) get(delivery uint64) (event hearsay.Event, err error) {
 	return event, err
 }
 
-// handleAck acknowledges a delivery and, with through, all before it. Doing so again is harmless.
+// ack acknowledges a delivery and, with through, all before it. Doing so again is harmless.
 func (u *unacked) ack(delivery uint64, through bool) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -77,10 +78,7 @@ func (u *unacked) ack(delivery uint64, through bool) error {
 			delete(u.events, n)
 		}
 	}
-	select {
-	case u.changed <- struct{}{}:
-	default:
-	}
+	u.changed.Raise()
 	return nil
 }
 

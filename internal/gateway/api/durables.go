@@ -9,10 +9,6 @@ type DurableList struct {
 
 func handleDurables(c *call) (any, error) { return DurableList{c.node.Durables()}, nil }
 
-func handleRemoveDurable(c *call) (any, error) {
-	name := c.required("name")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleRemoveDurable(c *call, name string) (any, error) {
 	return done{}, awaitHandover(c.ctx(), HandoverWait, func() error { return c.node.RemoveDurable(c.ctx(), name) })
 }

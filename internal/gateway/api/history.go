@@ -9,11 +9,7 @@ import (
 // historyTrailer follows a whole export, and sums it up in JSON.
 const historyTrailer = "Hearsay-History"
 
-func handleExport(c *call) (any, error) {
-	topic := c.required("topic")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleExport(c *call, topic string) (any, error) {
 	c.w.Header().Set("Content-Type", mediaTypes["ndjson"])
 	c.w.Header().Set("Trailer", historyTrailer)
 	out := &watchedWriter{Writer: c.w}

@@ -17,11 +17,7 @@ type NodeList struct {
 
 func handleNodes(c *call) (any, error) { return NodeList{c.node.Nodes()}, nil }
 
-func handleForgetNode(c *call) (any, error) {
-	node := c.required("node")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleForgetNode(c *call, node string) (any, error) {
 	return done{}, c.node.ForgetNode(c.ctx(), node)
 }
 

@@ -16,19 +16,11 @@ type PeerList struct {
 
 func handlePeers(c *call) (any, error) { return PeerList{c.node.Status().Peers}, nil }
 
-func handleAddPeer(c *call) (any, error) {
-	addr := c.required("addr")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleAddPeer(c *call, addr string) (any, error) {
 	return done{}, c.node.AddPeer(addr)
 }
 
-func handleRemovePeer(c *call) (any, error) {
-	text := c.required("id")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleRemovePeer(c *call, text string) (any, error) {
 	peers := c.node.Status().Peers
 	i := slices.IndexFunc(peers, func(p hearsay.Peer) bool { return p.Name == text })
 	if id, err := identity.ParseNode(text); err == nil { // a name cannot pass for another's ID

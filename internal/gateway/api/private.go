@@ -11,11 +11,7 @@ type invited struct {
 	Invitation string `json:"invitation"`
 }
 
-func handleInvitation(c *call) (any, error) {
-	topic := c.required("topic")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleInvitation(c *call, topic string) (any, error) {
 	invitation, err := c.node.Invitation(topic)
 	return invited{invitation}, err
 }

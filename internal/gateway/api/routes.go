@@ -23,6 +23,17 @@ type route struct {
 	handler func(*call) (any, error)
 }
 
+// routeWithParam is a route that requires one parameter, and gives its value to handler.
+func routeWithParam(method, path, param string, handler func(*call, string) (any, error)) route {
+	return route{method, path, param, func(c *call) (any, error) {
+		value := c.required(param)
+		if c.err != nil {
+			return nil, c.err
+		}
+		return handler(c, value)
+	}}
+}
+
 const publishParams = "topic tag ttl local replicas timeout"
 
 var routes = []route{
@@ -39,21 +50,21 @@ var routes = []route{
 	{"POST", "/v1/reply", "subscription delivery", handleReply},
 	{"GET", "/v1/topics", "", handleTopics},
 	{"POST", "/v1/topics", "tag private", handleCreateTopic},
-	{"DELETE", "/v1/topics", "topic", handleDeleteTopic},
-	{"DELETE", "/v1/log", "topic", handleForgetTopic},
-	{"GET", "/v1/invitation", "topic", handleInvitation},
+	routeWithParam("DELETE", "/v1/topics", "topic", handleDeleteTopic),
+	routeWithParam("DELETE", "/v1/log", "topic", handleForgetTopic),
+	routeWithParam("GET", "/v1/invitation", "topic", handleInvitation),
 	{"POST", "/v1/join", "", handleJoinTopic},
 	{"POST", "/v1/grant", "topic publisher", handleGrant},
 	{"POST", "/v1/revoke", "topic publisher last_seq", handleRevoke},
 	{"GET", "/v1/peers", "", handlePeers},
-	{"POST", "/v1/peers", "addr", handleAddPeer},
-	{"DELETE", "/v1/peers", "id", handleRemovePeer},
+	routeWithParam("POST", "/v1/peers", "addr", handleAddPeer),
+	routeWithParam("DELETE", "/v1/peers", "id", handleRemovePeer),
 	{"GET", "/v1/nodes", "", handleNodes},
-	{"DELETE", "/v1/nodes", "node", handleForgetNode},
+	routeWithParam("DELETE", "/v1/nodes", "node", handleForgetNode),
 	{"GET", "/v1/nodes/watch", "", handleWatchNodes},
 	{"GET", "/v1/durables", "", handleDurables},
-	{"DELETE", "/v1/durables", "name", handleRemoveDurable},
-	{"GET", "/v1/export", "topic", handleExport},
+	routeWithParam("DELETE", "/v1/durables", "name", handleRemoveDurable),
+	routeWithParam("GET", "/v1/export", "topic", handleExport),
 	{"POST", "/v1/import", "", handleImport},
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/text/units"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
@@ -64,7 +65,7 @@ func handleSubscribe(c *call) (any, error) {
 		wait = parsed(c, "wait", units.ParseDuration)
 	}
 	st := &stream{w: c.w, count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
-	if replies := c.flag("replies"); replies || st.shared {
+	if c.flag("replies") || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
 		st.unacked = newUnacked(options.MaxUnacked)
 	} else if options.Durable != "" {
@@ -117,9 +118,7 @@ func awaitHandover(ctx context.Context, wait time.Duration, try func() error) er
 		if inUse := errors.Is(err, hearsay.ErrDurableInUse) || errors.Is(err, hearsay.ErrInUse); !inUse || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-time.After(min(pause, time.Until(deadline))):
-		case <-ctx.Done():
+		if !task.Sleep(ctx, min(pause, time.Until(deadline))) {
 			return err
 		}
 	}

@@ -41,19 +41,11 @@ func handleCreateTopic(c *call) (any, error) {
 	return created{topic, invitation}, err
 }
 
-func handleDeleteTopic(c *call) (any, error) {
-	topic := c.required("topic")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleDeleteTopic(c *call, topic string) (any, error) {
 	return done{}, c.node.DeleteTopic(c.ctx(), topic)
 }
 
-func handleForgetTopic(c *call) (any, error) {
-	topic := c.required("topic")
-	if c.err != nil {
-		return nil, c.err
-	}
+func handleForgetTopic(c *call, topic string) (any, error) {
 	var dropped hearsay.Forgotten
 	err := awaitHandover(c.ctx(), HandoverWait, func() (err error) {
 		dropped, err = c.node.ForgetTopic(c.ctx(), topic)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -30,7 +32,7 @@ type lane struct {
 	queue   chan parcel
 	room    *semaphore.Weighted
 	credits credits
-	news    chan struct{}
+	news    task.Signal
 
 	carried, spared, dropped atomic.Uint64
 }
@@ -41,7 +43,7 @@ type parcel struct {
 }
 
 func newLane(rank func() int, inStep *atomic.Bool) *lane {
-	return &lane{rank: rank, inStep: inStep, queue: make(chan parcel, laneMessages), room: semaphore.NewWeighted(laneBytes), news: make(chan struct{}, 1)}
+	return &lane{rank: rank, inStep: inStep, queue: make(chan parcel, laneMessages), room: semaphore.NewWeighted(laneBytes), news: task.NewSignal()}
 }
 
 // push waits for room.
@@ -59,10 +61,7 @@ func (l *lane) idle() bool { return len(l.queue) == 0 }
 // carriedByAnother spares this lane one message with that payload, now or soon.
 func (l *lane) carriedByAnother(data []byte) {
 	l.credits.add(sha256.Sum256(data), time.Now())
-	select {
-	case l.news <- struct{}{}:
-	default:
-	}
+	l.news.Raise()
 }
 
 func (l *lane) run(ctx context.Context, carry func(context.Context, []byte)) {

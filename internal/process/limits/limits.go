@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -91,11 +92,7 @@ func (t *Tally) Refuse(name Name, format string, args ...any) error {
 func (t *Tally) List() []engine.Limit {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var list []engine.Limit
-	for _, limit := range t.reached {
-		list = append(list, limit)
-	}
-	return Merge(list)
+	return Merge(slices.Collect(maps.Values(t.reached)))
 }
 
 // Merge adds up the lists of several tallies.

@@ -16,10 +16,9 @@ type textOnly struct{ slog.Handler }
 
 func (h textOnly) Handle(ctx context.Context, record slog.Record) error {
 	clean := slog.NewRecord(record.Time, record.Level, printable(record.Message), record.PC)
-	record.Attrs(func(attr slog.Attr) bool {
+	for attr := range record.Attrs {
 		clean.AddAttrs(textAttr(attr))
-		return true
-	})
+	}
 	return h.Handler.Handle(ctx, clean)
 }
 

@@ -7,23 +7,19 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // snapshot reads a log from its start to where it ended when opened.
 type snapshot struct {
 	cursor engine.Cursor
-	wake   chan struct{}
+	wake   task.Signal
 }
 
 func openSnapshot(ctx context.Context, pubsub engine.PubSub, topic identity.Topic) (s *snapshot, err error) {
-	s = &snapshot{wake: make(chan struct{}, 1)}
-	s.cursor, err = pubsub.OpenCursor(ctx, engine.CursorOptions{Topic: topic, Start: messages.Start{Beginning: true}, Wake: func() {
-		select {
-		case s.wake <- struct{}{}:
-		default:
-		}
-	}})
+	s = &snapshot{wake: task.NewSignal()}
+	s.cursor, err = pubsub.OpenCursor(ctx, engine.CursorOptions{Topic: topic, Start: messages.Start{Beginning: true}, Wake: s.wake.Raise})
 	if err != nil {
 		return nil, err
 	}

@@ -22,10 +22,10 @@ const maxCommitBytes = 1 << 30
 // Range deletes are cheapest when they do not overlap: delete from the old floor
 // to the new one, not from the start of the log.
 func (s *Store) Commit(writes []engine.Write) error {
-	if err := s.enter(); err != nil {
-		return err
+	if !s.users.Enter() {
+		return ErrClosed
 	}
-	defer s.users.Done()
+	defer s.users.Leave()
 	s.commitMu.Lock()
 	defer s.commitMu.Unlock()
 

@@ -16,10 +16,7 @@ const retryPause = 100 * time.Millisecond
 func (s *Store) listener() *pebble.EventListener {
 	progress := func(event fmt.Stringer) {
 		s.log.Debug("pebble", "event", event)
-		select {
-		case s.progress <- struct{}{}:
-		default:
-		}
+		s.progress.Raise()
 	}
 	return &pebble.EventListener{
 		WALCreated:      func(pebble.WALCreateInfo) { s.rotated.Store(true) },

@@ -20,13 +20,12 @@ const (
 // reclaim returns the space of deleted keys until ctx ends. Left alone, Pebble
 // does so only as further writes push the deletes down its levels.
 func (s *Store) reclaim(ctx context.Context) {
-	ticker := time.NewTicker(reclaimPause)
-	defer ticker.Stop()
+	ticks := time.Tick(reclaimPause)
 	var rested time.Time
 	wasBusy := false
 	for first := true; ; first = false {
 		select {
-		case <-ticker.C:
+		case <-ticks:
 		case <-s.fault.failed:
 			return
 		case <-ctx.Done():

@@ -18,10 +18,10 @@ func lowerBound(key []byte) []byte {
 // Scan implements engine.Store. A nil end means no upper bound. It sees the store
 // as it was when it began, and holds on to that disk space until it returns.
 func (s *Store) Scan(start, end []byte, visit func(key, value []byte) bool) (err error) {
-	if err := s.enter(); err != nil {
-		return err
+	if !s.users.Enter() {
+		return ErrClosed
 	}
-	defer s.users.Done()
+	defer s.users.Leave()
 	start = lowerBound(start)
 	if end != nil && bytes.Compare(start, end) >= 0 {
 		return nil

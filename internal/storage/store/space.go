@@ -41,10 +41,10 @@ func (s *Store) readSpace() *spaceReading {
 // Room implements engine.Store. It returns engine.ErrDiskFull while less than
 // 128 MiB is free, and engine.ErrStoreFailed once the store has failed.
 func (s *Store) Room() error {
-	if err := s.enter(); err != nil {
-		return err
+	if !s.users.Enter() {
+		return ErrClosed
 	}
-	defer s.users.Done()
+	defer s.users.Leave()
 	if err := s.fault.err(); err != nil {
 		return err
 	}
@@ -76,10 +76,10 @@ func (s *Store) need(bytes int64, reading *spaceReading) error {
 // DiskUsage returns the size of the store's files in bytes. It looks at each
 // file, so it suits a status report and not every commit.
 func (s *Store) DiskUsage() (int64, error) {
-	if err := s.enter(); err != nil {
-		return 0, err
+	if !s.users.Enter() {
+		return 0, ErrClosed
 	}
-	defer s.users.Done()
+	defer s.users.Leave()
 	names, err := s.disk.List(s.path)
 	if err != nil {
 		return 0, cannotRead(s.path, err)

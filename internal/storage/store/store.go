@@ -34,6 +34,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // ErrClosed is returned by any use of a Store after Close. It wraps engine.ErrStoreFailed.
@@ -74,41 +76,33 @@ type Store struct {
 	halted    atomic.Bool // the scheduler starts no more compactions
 
 	commitMu     sync.Mutex
-	rangeDeletes int           // since the memtable was started
-	rotated      atomic.Bool   // a memtable was started since the backlog was last checked
-	progress     chan struct{} // a flush or a compaction ended
-	unflushed    atomic.Bool   // something was committed since Open
-	busy         atomic.Bool   // something was committed since the reclaimer last looked
-	deleted      atomic.Bool   // something was deleted since space was last reclaimed
+	rangeDeletes int         // since the memtable was started
+	rotated      atomic.Bool // a memtable was started since the backlog was last checked
+	progress     task.Signal // a flush or a compaction ended
+	unflushed    atomic.Bool // something was committed since Open
+	busy         atomic.Bool // something was committed since the reclaimer last looked
+	deleted      atomic.Bool // something was deleted since space was last reclaimed
 
-	mu        sync.Mutex
-	closed    bool
-	users     sync.WaitGroup // calls under way, and the reclaimer
-	stop      context.CancelFunc
-	closeOnce sync.Once
-	closeErr  error
+	// users are the calls under way, and the reclaimer. A read lock would deadlock
+	// a visitor that calls the store while Close waits.
+	users     *task.Group
+	closeOnce func() error
 }
 
 var _ engine.Store = (*Store)(nil)
 
 // Open opens the store in the directory path, and creates it if there is none.
 func Open(path string, opts Options) (*Store, error) {
-	s := &Store{path: path, log: opts.Log, disk: opts.FS, progress: make(chan struct{}, 1)}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	if s.disk == nil {
-		s.disk = vfs.Default
-	}
+	s := &Store{path: path, disk: cmp.Or(opts.FS, vfs.Default), progress: task.NewSignal(), users: task.NewGroup()}
+	s.log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	s.fault = newFault(path, s.log)
 	s.guard = newGuard(s.disk, s.fault)
 	if err := s.open(); err != nil {
 		_ = s.release() // the first error is the one that explains
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.users.Go(func() { s.reclaim(ctx) })
+	s.closeOnce = sync.OnceValue(s.close)
+	s.users.Go(func() { s.reclaim(s.users.Context()) })
 	return s, nil
 }
 
@@ -141,36 +135,21 @@ func (s *Store) open() (err error) {
 	return nil
 }
 
-// enter admits a call, which must end with s.users.Done. It is no read lock, so
-// that a visitor can call the store while Close waits.
-func (s *Store) enter() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return ErrClosed
-	}
-	s.users.Add(1)
-	return nil
-}
-
 // Close waits for the calls under way, so a visitor must not call it, and closes
 // the files. Later calls return what the first did. A failure that Commit would
 // report is not repeated here.
-func (s *Store) Close() error {
-	s.closeOnce.Do(func() {
-		s.mu.Lock()
-		s.closed = true
-		s.mu.Unlock()
-		s.stop()
-		s.users.Wait()
-		if s.unflushed.Load() {
-			s.flush(context.Background()) // leaves the next Open nothing to replay
-		}
-		if err := s.release(); err != nil {
-			s.closeErr = fmt.Errorf("closing the store in %q: %w; what was committed is safe, but check the disk", s.path, err)
-		}
-	})
-	return s.closeErr
+func (s *Store) Close() error { return s.closeOnce() }
+
+func (s *Store) close() error {
+	s.users.Stop()
+	s.users.Wait()
+	if s.unflushed.Load() {
+		s.flush(context.Background()) // leaves the next Open nothing to replay
+	}
+	if err := s.release(); err != nil {
+		return fmt.Errorf("closing the store in %q: %w; what was committed is safe, but check the disk", s.path, err)
+	}
+	return nil
 }
 
 // release closes whatever open got as far as opening.

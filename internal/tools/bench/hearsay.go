@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // Hearsay is real libp2p nodes on loopback TCP, used through the public API with every promise on.
@@ -88,8 +89,8 @@ func (n *network) settle(ctx context.Context) error {
 	const idleBytes = 4 << 10 // for each node and second: pings, mostly
 	for quiet, waited := 0, 0; quiet < min(len(n.nodes)/16, 10) && waited < 180; waited++ {
 		before := n.Sent()
-		if err := sleep(ctx, time.Second); err != nil {
-			return err
+		if !task.Sleep(ctx, time.Second) {
+			return ctx.Err()
 		}
 		if quiet++; n.Sent()-before > uint64(idleBytes*len(n.nodes)) {
 			quiet = 0
@@ -110,8 +111,8 @@ func (n *network) connect(ctx context.Context) error {
 	}
 	for _, node := range n.nodes {
 		for node.Status().Nodes < len(n.nodes) {
-			if err := sleep(ctx, 20*poll); err != nil {
-				return fmt.Errorf("waiting for the nodes to connect: %w", err)
+			if !task.Sleep(ctx, 20*poll) {
+				return fmt.Errorf("waiting for the nodes to connect: %w", ctx.Err())
 			}
 		}
 	}

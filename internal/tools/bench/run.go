@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -121,8 +123,8 @@ func (r *run) warmUp(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := sleep(ctx, time.Second); err != nil {
-			return err
+		if !task.Sleep(ctx, time.Second) {
+			return ctx.Err()
 		}
 	}
 	return nil
@@ -137,8 +139,8 @@ func (r *run) publish(ctx context.Context, node int) error {
 	for i := range share {
 		if r.Rate > 0 {
 			at := start.Add(time.Duration(float64(i*r.Publishers+node) / r.Rate * float64(time.Second)))
-			if err := sleep(ctx, time.Until(at)); err != nil {
-				return err
+			if !task.Sleep(ctx, time.Until(at)) {
+				return ctx.Err()
 			}
 		}
 		if i%lookEvery == 0 && !r.contender.Lossy {
@@ -180,21 +182,11 @@ func (r *run) await(ctx context.Context, limit time.Duration, done func() bool) 
 		if total != seen {
 			seen, movedAt = total, time.Now()
 		}
-		if time.Since(movedAt) > limit || sleep(ctx, poll) != nil {
+		if time.Since(movedAt) > limit || !task.Sleep(ctx, poll) {
 			return false
 		}
 	}
 	return true
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }
 
 func (r *run) sum(start time.Duration, sent uint64) (Result, error) {

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,14 +38,7 @@ func (b *bottleneck) book(c chunk, bitsPerSecond int64) (size int, through time.
 		return len(c.data), now
 	}
 	size = int(min(int64(len(c.data)), max(packetBytes, bitsPerSecond/8/piecesPerSecond)))
-	start := later(b.free, later(c.since, now.Add(-maxLateness)))
+	start := slices.MaxFunc([]time.Time{b.free, c.since, now.Add(-maxLateness)}, time.Time.Compare)
 	b.free = start.Add(time.Duration(int64(size) * 8 * int64(time.Second) / bitsPerSecond))
 	return size, b.free
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

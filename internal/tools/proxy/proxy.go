@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // Shape is what a link does to its traffic, alike in both directions. The zero value does nothing.
@@ -146,11 +148,8 @@ func (p *Proxy) accept(ctx context.Context) {
 		near, err := p.listener.Accept()
 		if err == nil {
 			p.tasks.Go(func() { p.serve(ctx, near) })
-			continue
-		}
-		select { // out of files, perhaps
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
+		} else {
+			task.Sleep(ctx, 10*time.Millisecond) // out of files, perhaps
 		}
 	}
 }

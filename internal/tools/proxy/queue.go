@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // chunkOverhead is charged for each chunk, so that tiny ones cannot take more memory than a queue's limit says.
@@ -20,7 +22,7 @@ func (c chunk) hangUp() bool { return len(c.data) == 0 }
 // queue holds chunks, up to a number of bytes, between one goroutine that puts and one that takes.
 type queue struct {
 	limit         int
-	grown, shrunk chan struct{}
+	grown, shrunk task.Signal
 
 	mu     sync.Mutex
 	chunks []chunk
@@ -28,7 +30,7 @@ type queue struct {
 }
 
 func newQueue(limit int) *queue {
-	return &queue{limit: limit, grown: make(chan struct{}, 1), shrunk: make(chan struct{}, 1)}
+	return &queue{limit: limit, grown: task.NewSignal(), shrunk: task.NewSignal()}
 }
 
 // put adds c, and waits until there is room for another. It returns false if ctx ends first.
@@ -36,7 +38,7 @@ func (q *queue) put(ctx context.Context, c chunk) bool {
 	q.mu.Lock()
 	q.chunks, q.bytes = append(q.chunks, c), q.bytes+len(c.data)+chunkOverhead
 	q.mu.Unlock()
-	signal(q.grown)
+	q.grown.Raise()
 	return q.await(ctx, q.shrunk, func() bool { return q.bytes < q.limit })
 }
 
@@ -50,7 +52,7 @@ func (q *queue) take(ctx context.Context) (chunk, bool) {
 	c := q.chunks[0]
 	q.chunks[0] = chunk{}
 	q.chunks, q.bytes = q.chunks[1:], q.bytes-len(c.data)-chunkOverhead
-	signal(q.shrunk)
+	q.shrunk.Raise()
 	return c, true
 }
 
@@ -67,12 +69,5 @@ func (q *queue) await(ctx context.Context, changed <-chan struct{}, holds func()
 		case <-ctx.Done():
 			return false
 		}
-	}
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -5,17 +5,18 @@ package introduce
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
 	"github.com/hearsay/hearsay/internal/transport"
 )
@@ -63,31 +64,26 @@ type introducer struct {
 func Start(config Config) (stop func()) {
 	in := &introducer{Config: config}
 	in.load()
-	done := make(chan struct{})
-	var running sync.WaitGroup
-	running.Go(func() {
-		var lastSave time.Time
-		for pause := minPause; ; pause = min(2*pause, maxPause) {
-			before := len(in.known)
-			if in.introduce(); len(in.known) > before {
-				pause = minPause
-			}
-			if time.Since(lastSave) >= maxPause {
-				in.save()
-				lastSave = time.Now()
-			}
-			select {
-			case <-time.After(pause):
-			case <-done:
-				in.introduce()
-				in.save()
-				return
-			}
+	return task.Start(context.Background(), in.run)
+}
+
+func (in *introducer) run(ctx context.Context) {
+	var lastSave time.Time
+	for pause := minPause; ; pause = min(2*pause, maxPause) {
+		before := len(in.known)
+		in.introduce()
+		if len(in.known) > before {
+			pause = minPause
 		}
-	})
-	return func() {
-		close(done)
-		running.Wait()
+		if time.Since(lastSave) >= maxPause {
+			in.save()
+			lastSave = time.Now()
+		}
+		if !task.Sleep(ctx, pause) {
+			in.introduce()
+			in.save()
+			return
+		}
 	}
 }
 

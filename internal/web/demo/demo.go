@@ -3,7 +3,6 @@
 package demo
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/testnet"
 )
 
@@ -101,9 +101,7 @@ func (s *show) publish(name, topic string, count int) (published int) {
 func (s *show) await(what string, done func() bool) {
 	s.do(func() error {
 		for !done() {
-			select {
-			case <-time.After(time.Millisecond):
-			case <-s.ctx.Done():
+			if !task.Sleep(s.ctx, time.Millisecond) {
 				return fmt.Errorf("waiting until %s: %w", what, s.ctx.Err())
 			}
 		}
@@ -114,18 +112,14 @@ func (s *show) await(what string, done func() bool) {
 // settle waits until the checker finds nothing missing.
 func (s *show) settle() {
 	s.do(func() error {
-		if err := s.network.Settle(s.ctx); err != nil {
-			return cmp.Or(interruption(s.ctx), fmt.Errorf("the checker objects:\n%w", err))
+		err := s.network.Settle(s.ctx)
+		if err == nil {
+			return nil
+		} else if errors.Is(s.ctx.Err(), context.Canceled) { // interrupted, so nothing is known to be wrong
+			return s.ctx.Err()
 		}
-		return nil
+		return fmt.Errorf("the checker objects:\n%w", err)
 	})
-}
-
-func interruption(ctx context.Context) error {
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return ctx.Err()
-	}
-	return nil
 }
 
 // A reader counts what its subscription hands over.

@@ -88,10 +88,10 @@ func (p *Playground) Close() (err error) {
 	defer p.mu.Unlock()
 	p.closed = true
 	for _, s := range p.streams {
-		s.task.stop()
+		s.stop()
 	}
 	for _, s := range p.subscribers {
-		s.task.stop()
+		s.stop()
 	}
 	if p.network != nil {
 		err = p.network.Close()
@@ -119,24 +119,4 @@ func (p *Playground) runningMember(name string) (*member, error) {
 		err = fmt.Errorf("node %s is stopped; start it, or choose another", name)
 	}
 	return m, err
-}
-
-// A task is a goroutine that its owner can stop and wait for. The zero value is stopped.
-type task struct {
-	cancel  context.CancelFunc
-	running sync.WaitGroup
-}
-
-func (t *task) start(run func(context.Context)) {
-	t.stop()
-	ctx, cancel := context.WithCancel(context.Background())
-	t.cancel = cancel
-	t.running.Go(func() { run(ctx) })
-}
-
-func (t *task) stop() {
-	if t.cancel != nil {
-		t.cancel()
-	}
-	t.running.Wait()
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 const (
@@ -47,7 +49,7 @@ func (p *Playground) publish(ctx context.Context, want publication) error {
 // A stream publishes steadily whenever its node is running.
 type stream struct {
 	Source
-	task task
+	stop func()
 }
 
 type streamChange struct {
@@ -61,7 +63,7 @@ func (p *Playground) setStream(ctx context.Context, want streamChange) error {
 	case want.On == (i >= 0):
 		return nil
 	case !want.On:
-		p.streams[i].task.stop()
+		p.streams[i].stop()
 		p.streams = slices.Delete(p.streams, i, i+1)
 		return nil
 	case len(p.streams) >= maxStreams:
@@ -73,15 +75,9 @@ func (p *Playground) setStream(ctx context.Context, want streamChange) error {
 	}
 	s := &stream{Source: want.Source}
 	p.streams = append(p.streams, s)
-	s.task.start(func(ctx context.Context) {
-		ticker := time.NewTicker(streamEvery)
-		defer ticker.Stop()
-		for next := 2; ; {
-			select {
-			case <-ticker.C:
-			case <-ctx.Done():
-				return
-			}
+	s.stop = task.Start(context.Background(), func(ctx context.Context) {
+		next := 2
+		for range task.Ticks(ctx, streamEvery) {
 			// A publish that is cancelled has no known outcome, so the checker would not count it.
 			if p.publish(context.WithoutCancel(ctx), publication{s.Source, fmt.Sprint("tick ", next), 1}) == nil {
 				next++

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet"
@@ -54,7 +55,7 @@ type subscriber struct {
 	name   string
 	member *member
 	sub    *testnet.Subscription
-	task   task
+	stop   func() // ends the reading, and waits
 	// suspended says that sub has been given up with its node. Parting is what it then counted.
 	suspended bool
 	parting   router.Counts
@@ -75,7 +76,7 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 	if err := order.Pace.check(); err != nil {
 		return err
 	}
-	s := &subscriber{Order: order, name: fmt.Sprint("inbox-", p.serial+1)}
+	s := &subscriber{Order: order, name: fmt.Sprint("inbox-", p.serial+1), stop: func() {}}
 	if s.member, err = p.runningMember(order.Node); err != nil {
 		return err
 	}
@@ -97,8 +98,9 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 
 // read starts reading at the present pace, in place of any other.
 func (s *subscriber) read() {
+	s.stop()
 	sub, pace := s.sub, s.Pace
-	s.task.start(func(ctx context.Context) {
+	s.stop = task.Start(context.Background(), func(ctx context.Context) {
 		for awaitTurn(ctx, pace, sub) {
 			event, err := sub.Next(ctx)
 			for goesOn(err) { // or a slow reader that keeps overflowing would read nothing but gaps
@@ -183,7 +185,7 @@ func (s *subscriber) state() SubscriberState {
 
 // suspend comes before the node stops. The checker goes on expecting events for the subscriber.
 func (s *subscriber) suspend() {
-	s.task.stop()
+	s.stop()
 	s.parting = s.counts()
 	s.suspended = true
 	s.sub.Suspend()
@@ -237,7 +239,7 @@ func (p *Playground) unsubscribe(_ context.Context, want subscriberChange) error
 		return err
 	}
 	s := p.subscribers[i]
-	s.task.stop()
+	s.stop()
 	s.sub.Close()
 	p.subscribers = slices.Delete(p.subscribers, i, i+1)
 	return nil

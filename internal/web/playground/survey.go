@@ -92,10 +92,7 @@ func (s survey) on(topic string) (states []NodeState) {
 			}
 		}
 		for _, head := range part.Heads {
-			name := s.byPublisher[head.Publisher]
-			if name == "" {
-				name = head.Publisher.String()
-			}
+			name := cmp.Or(s.byPublisher[head.Publisher], head.Publisher.String())
 			state.Heads[name], latest[name] = head.Seq, max(latest[name], head.Seq)
 		}
 		states = append(states, state)

@@ -30,7 +30,7 @@ func (p *Playground) Finish() Verdict {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, s := range p.streams {
-		s.task.stop()
+		s.stop()
 	}
 	for deadline := time.Now().Add(inFlight); ; time.Sleep(inFlightCheck) {
 		if v := p.verdict(p.survey()); len(v.Missing) == 0 || time.Now().After(deadline) {
