@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"github.com/xrash/smetrics"
 )
 
 // Prefix starts the name of every variable.
@@ -63,29 +64,10 @@ func Nearest(flags *pflag.FlagSet, key string) (name string) {
 	best := 2 + min(len(key)/6, 1) // a short name is near to too much
 	flags.VisitAll(func(flag *pflag.Flag) {
 		if len(key) < len(flag.Name)+best && flag.Name != "help" {
-			if d := distance(key, flag.Name); d < best {
+			if d := smetrics.WagnerFischer(key, flag.Name, 1, 1, 1); d < best { // Levenshtein's distance
 				name, best = flag.Name, d
 			}
 		}
 	})
 	return name
-}
-
-// distance is Levenshtein's.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
