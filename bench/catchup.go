@@ -34,7 +34,8 @@ func publish(ctx context.Context, node *hearsay.Node, payload func() []byte, eve
 func read(ctx context.Context, sub *hearsay.Subscription, events uint64) error {
 	seq := uint64(0)
 	for event, err := range sub.Events(ctx) {
-		if seq++; err != nil || event.Seq != seq {
+		seq++
+		if err != nil || event.Seq != seq {
 			return errors.Join(fmt.Errorf("event %d did not come", seq), err)
 		} else if seq == events {
 			break
@@ -115,7 +116,8 @@ func replay(ctx context.Context) (got figures, err error) {
 	syscall.Sync()
 	start, count, done := time.Now(), 0, make(chan struct{})
 	err = n.join(ctx, true, func([]byte) {
-		if count++; count == storedEvents {
+		count++
+		if count == storedEvents {
 			close(done)
 		}
 	})

@@ -57,7 +57,8 @@ func (e events) publish(ctx context.Context, node *nodeProcess, topic string) er
 	const batchBytes = 16 << 20
 	var batch api.Batch
 	for i, data := range e {
-		if batch.Add(data); batch.Size() < batchBytes && i < len(e)-1 {
+		batch.Add(data)
+		if batch.Size() < batchBytes && i < len(e)-1 {
 			continue
 		}
 		if err := node.PublishBatch(ctx, topic, api.PublishOptions{}, batch); err != nil {

@@ -98,7 +98,8 @@ func (g *gossipNetwork) Publish(ctx context.Context, node, _ int, payload []byte
 	if g.pending[node] == nil {
 		g.pending[node] = make([]byte, 0, g.batchBytes)
 	}
-	if g.pending[node] = append(g.pending[node], payload...); len(g.pending[node]) < g.batchBytes {
+	g.pending[node] = append(g.pending[node], payload...)
+	if len(g.pending[node]) < g.batchBytes {
 		return nil
 	}
 	return g.Flush(ctx, node)
@@ -106,7 +107,8 @@ func (g *gossipNetwork) Publish(ctx context.Context, node, _ int, payload []byte
 
 func (g *gossipNetwork) Flush(ctx context.Context, node int) error {
 	data := g.pending[node]
-	if g.pending[node] = nil; data == nil {
+	g.pending[node] = nil
+	if data == nil {
 		return nil
 	}
 	return g.topics[node].Publish(ctx, data)

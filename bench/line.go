@@ -79,7 +79,8 @@ func drained(ctx context.Context, carried func() float64) float64 {
 	const nearlyNothing = 1000 // less than a packet
 	for range 10 {
 		before := carried()
-		if task.Sleep(ctx, 500*time.Millisecond); carried()-before < nearlyNothing {
+		task.Sleep(ctx, 500*time.Millisecond)
+		if carried()-before < nearlyNothing {
 			break
 		}
 	}

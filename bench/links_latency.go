@@ -103,7 +103,8 @@ func probe(ctx context.Context, try func() error) ([]float64, error) {
 	}
 	trying.Wait()
 	slices.Sort(seconds)
-	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > 0 {
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	if len(errs) > 0 {
 		return seconds, fmt.Errorf("%d of %d probes met %w", len(errs), probes, errs[0])
 	}
 	return seconds, nil

@@ -73,7 +73,8 @@ func main() {
 	default:
 		err = measureAll(ctx, max(*rounds, 1), *only, *docs)
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }

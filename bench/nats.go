@@ -62,7 +62,8 @@ func startNATS(ctx context.Context, durable, sync bool) (n *natsNetwork, err err
 	if n.server, err = server.NewServer(options); err != nil {
 		return n, err
 	}
-	if n.server.Start(); !n.server.ReadyForConnections(10 * time.Second) {
+	n.server.Start()
+	if !n.server.ReadyForConnections(10 * time.Second) {
 		return n, errors.New("the NATS server did not start")
 	}
 	if !durable {
@@ -94,7 +95,8 @@ func (n *natsNetwork) join(ctx context.Context, subscribe bool, deliver func([]b
 		return errors.Join(sub.SetPendingLimits(-1, -1), conn.Flush())
 	}
 	js, err := jetstream.New(conn, jetstream.WithPublishAsyncMaxPending(16384))
-	if n.streams = append(n.streams, js); err != nil || !subscribe {
+	n.streams = append(n.streams, js)
+	if err != nil || !subscribe {
 		return err
 	}
 	// An ordered consumer needs no acks and keeps its state in memory: the fastest way to read a stream in order.

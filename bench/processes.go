@@ -46,7 +46,8 @@ func (r *rig) pipe(ctx context.Context, got figures) error {
 	}
 	sub := r.command(ctx, "b", "sub", subject, "--count", fmt.Sprint(pipedEvents), "--timeout", "2m")
 	said, err := sub.StderrPipe()
-	if sub.Stdout = io.Discard; err == nil {
+	sub.Stdout = io.Discard
+	if err == nil {
 		err = sub.Start()
 	}
 	if err != nil {

@@ -27,8 +27,8 @@ func arguments(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// otherWords are flags that people bring from elsewhere, and ours for the same thing.
-var otherWords = map[string]string{"queue": "group", "since": "from", "form": "from", "config": "dir"}
+// flagSynonyms are flags that people bring from elsewhere, and ours for the same thing.
+var flagSynonyms = map[string]string{"queue": "group", "since": "from", "form": "from", "config": "dir"}
 
 // flagHint names the flag that an unknown one was meant to be. If none is near it
 // adds remedy, unless empty, since the flag may have been meant as text, such as -5.
@@ -38,7 +38,7 @@ func flagHint(remedy string) func(*cobra.Command, error) error {
 		if isUnknown {
 			near := unknown.GetSpecifiedShortnames() // all of "-dir"
 			if name := unknown.GetSpecifiedName(); near == "" {
-				near = cmp.Or(otherWords[name], settings.Nearest(cmd.Flags(), name))
+				near = cmp.Or(flagSynonyms[name], settings.Nearest(cmd.Flags(), name))
 			}
 			if cmd.Flags().Lookup(near) != nil {
 				return fmt.Errorf("%w; did you mean --%s?", err, near)

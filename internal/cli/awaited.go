@@ -17,7 +17,7 @@ const askWaitsEvery = 2 * time.Second
 
 // describeAwaited says what is awaited, from whom and since when.
 func describeAwaited(a engine.Awaited, now time.Time) string {
-	text := fmt.Sprintf("%s, seq %d-%d of %s, since %s", units.Count(a.Count(), "event"), a.First, a.Last, a.Name, moment(a.Since))
+	text := fmt.Sprintf("%s, seq %d-%d of %s, since %s", units.Count(a.Count(), "event"), a.First, a.Last, a.Name, timeAndAge(a.Since))
 	switch {
 	case a.Supplier != (identity.Node{}):
 		return fmt.Sprintf("%s; %s is sending them", text, a.SupplierName)
@@ -27,8 +27,8 @@ func describeAwaited(a engine.Awaited, now time.Time) string {
 	return fmt.Sprintf("%s; no node within reach supplies them, and they become a gap in %v unless one does", text, max(a.Until.Sub(now), 0).Round(time.Second))
 }
 
-// unsupplied returns the longest wait for events that no node is sending, unless it has only just begun.
-func unsupplied(list []engine.Awaited) (engine.Awaited, bool) {
+// longestUnsupplied returns the longest wait for events that no node is sending, unless it has only just begun.
+func longestUnsupplied(list []engine.Awaited) (engine.Awaited, bool) {
 	i := slices.IndexFunc(list, func(a engine.Awaited) bool { return a.Supplier == (identity.Node{}) })
 	if i < 0 || time.Since(list[i].Since) < askWaitsEvery/2 {
 		return engine.Awaited{}, false
@@ -42,7 +42,7 @@ func (p *printer) reportWaits(ctx context.Context) (stop func()) {
 		var told engine.Awaited
 		for task.Sleep(ctx, askWaitsEvery) {
 			stats, _ := p.sub.Stats(ctx) // the stream reports a node that has gone
-			a, ok := unsupplied(stats.Awaited)
+			a, ok := longestUnsupplied(stats.Awaited)
 			if ok && (a.First != told.First || a.Publisher != told.Publisher || a.Until.IsZero() != told.Until.IsZero()) {
 				p.warnf("waiting for %s", describeAwaited(a, time.Now()))
 				told = a

@@ -35,7 +35,7 @@ func (e *env) completeFirst(list func(context.Context, *api.Client) ([]string, e
 
 // plainWord keeps out names that a shell would expand: any peer can name a topic.
 func plainWord(name string) bool {
-	return !strings.ContainsFunc(name, steers) && !strings.ContainsAny(name, " \t`$\\'\"(){}[]<>|&;*?!#~")
+	return !strings.ContainsFunc(name, isControl) && !strings.ContainsAny(name, " \t`$\\'\"(){}[]<>|&;*?!#~")
 }
 
 func topicNames(ctx context.Context, client *api.Client) (names []string, err error) {

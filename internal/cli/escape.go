@@ -13,7 +13,7 @@ func appendEscaped(to, text []byte, isJSON bool) []byte {
 		r, size := utf8.DecodeRune(text)
 		broken := r == utf8.RuneError && size == 1
 		switch {
-		case !broken && !steers(r), isJSON && r == '\n': // in JSON, a bare newline is only layout
+		case !broken && !isControl(r), isJSON && r == '\n': // in JSON, a bare newline is only layout
 			to = append(to, text[:size]...)
 		case r == '\n':
 			to = append(to, `\n`...)
@@ -29,6 +29,7 @@ func appendEscaped(to, text []byte, isJSON bool) []byte {
 	return to
 }
 
-func steers(r rune) bool {
+// isControl reports whether r can steer a terminal, or reorder or break a line.
+func isControl(r rune) bool {
 	return r != '\t' && unicode.IsControl(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

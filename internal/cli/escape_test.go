@@ -28,7 +28,7 @@ func TestEscapedJSONKeepsItsMeaning(t *testing.T) {
 		encoded, _ := json.Marshal(text)
 		escaped := appendEscaped(nil, encoded, true)
 		var got string
-		if err := json.Unmarshal(escaped, &got); err != nil || got != text || bytes.ContainsFunc(escaped, steers) {
+		if err := json.Unmarshal(escaped, &got); err != nil || got != text || bytes.ContainsFunc(escaped, isControl) {
 			t.Fatalf("%s is read as %q, %v", escaped, got, err)
 		}
 	})

@@ -14,7 +14,7 @@ type certificateFiles struct {
 	certFile, keyFile string
 
 	mu      sync.Mutex
-	last    *tls.Certificate // that was whole
+	last    *tls.Certificate // the last pair that loaded
 	failing bool
 }
 

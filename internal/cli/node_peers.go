@@ -23,7 +23,8 @@ func reportPeers(ctx context.Context, e *env, network *transport.Transport) {
 		for _, peer := range network.Peers() {
 			switch {
 			case peer.Configured && !peer.Neighbour && !peer.CircuitRelay:
-				if down[peer.ID] = before[peer.ID] + 1; down[peer.ID] == 2 {
+				down[peer.ID] = before[peer.ID] + 1
+				if down[peer.ID] == 2 {
 					e.warnf("not connected to %s, and still trying: %s", peer.Addr, cmp.Or(peer.LastError, "no connection has lasted; see what that node logs"))
 				}
 			case before[peer.ID] >= 2:

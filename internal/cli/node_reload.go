@@ -86,7 +86,8 @@ func (r *reloader) reload() {
 			changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(group.names, name) })
 		}
 	}
-	if r.latest = next; len(changed) > 0 {
+	r.latest = next
+	if len(changed) > 0 {
 		r.sayf("reloaded the settings, and applied the change of %s", strings.Join(changed, ", "))
 	} else {
 		r.sayf("reloaded the settings")

@@ -94,18 +94,18 @@ func nodeState(node hearsay.KnownNode) string {
 	case node.Forgotten:
 		return "forgotten"
 	case node.Self:
-		return "this node, online since " + moment(node.Since)
+		return "this node, online since " + timeAndAge(node.Since)
 	case node.Online && node.Temporary:
-		return "temporary, online since " + moment(node.Since)
+		return "temporary, online since " + timeAndAge(node.Since)
 	case node.Online:
-		return "online since " + moment(node.Since)
+		return "online since " + timeAndAge(node.Since)
 	case node.Reason == "":
-		return "offline since " + moment(node.Since)
+		return "offline since " + timeAndAge(node.Since)
 	}
-	return "offline since " + moment(node.Since) + ": " + node.Reason
+	return "offline since " + timeAndAge(node.Since) + ": " + node.Reason
 }
 
-// moment is a time in the past, and how long ago that is.
-func moment(at time.Time) string {
+// timeAndAge is a time in the past, and how long ago that is.
+func timeAndAge(at time.Time) string {
 	return fmt.Sprintf("%s (%s ago)", at.Local().Format(time.DateTime), units.Age(time.Since(at)))
 }

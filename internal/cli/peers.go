@@ -75,7 +75,7 @@ func (t *table) peers(peers []hearsay.Peer) {
 func peerState(p hearsay.Peer) (state string) {
 	down := "down"
 	if p.Offline {
-		down += " since " + moment(p.Since)
+		down += " since " + timeAndAge(p.Since)
 	}
 	switch wait := time.Until(p.NextTry); {
 	case p.Stalled:

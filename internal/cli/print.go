@@ -40,7 +40,7 @@ func (t *table) row(cells ...any) {
 	for i, cell := range cells {
 		texts[i] = t.out.text(fmt.Sprint(cell))
 	}
-	_, _ = fmt.Fprintln(t.columns, strings.TrimRight(strings.Join(texts, "\t"), "\t")) // flush fails too
+	_, _ = fmt.Fprintln(t.columns, strings.TrimRight(strings.Join(texts, "\t"), "\t")) // flush reports any error
 }
 
 func (t *table) flush() error { return t.columns.Flush() }

@@ -33,7 +33,8 @@ func (e *env) paintProgress(line string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.clearProgress()
-	if e.progress = line != ""; e.progress {
+	e.progress = line != ""
+	if e.progress {
 		_, _ = io.WriteString(e.stderr, line)
 	}
 }

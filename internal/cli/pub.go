@@ -84,7 +84,7 @@ func (p *pub) publishOne(ctx context.Context, data []byte) error {
 	receipt, err := p.client.Publish(ctx, p.topic, data, p.options)
 	switch {
 	case unknownOutcome(err):
-		return fmt.Errorf("%w; the event may or may not have been published", plain(err))
+		return fmt.Errorf("%w; the event may or may not have been published", verbatim(err))
 	case err != nil || !p.receipts:
 		return err
 	}
@@ -96,8 +96,8 @@ func unknownOutcome(err error) bool {
 	return errors.Is(err, api.ErrLostNode) || errors.Is(err, context.Canceled)
 }
 
-// plain returns an error that a report leaves as it is, with whatever is added to it.
-func plain(err error) error {
+// verbatim keeps env.report from replacing or silencing err, so that what is added to it is printed.
+func verbatim(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return errInterrupted
 	} else if errors.Is(err, errReaderGone) {

@@ -49,7 +49,7 @@ func (p *pub) publishLines(ctx context.Context) error {
 		publish = p.publishEach
 	}
 	if err := publish(ctx, lines.NewReader(p.stdin, hearsay.MaxPayload), &t); !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%w; %s", plain(err), &t)
+		return fmt.Errorf("%w; %s", verbatim(err), &t)
 	}
 	return nil
 }
@@ -87,7 +87,8 @@ func readChunks(ctx context.Context, in *lines.Reader, chunks chan<- chunk) {
 		var c chunk
 		for c.err == nil && (c.Len() == 0 || in.Ready()) {
 			var line []byte
-			if line, c.err = in.Next(); c.err == nil {
+			line, c.err = in.Next()
+			if c.err == nil {
 				c.Add(line)
 			}
 		}

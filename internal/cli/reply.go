@@ -84,7 +84,7 @@ func (r *replier) run(cmd *cobra.Command, args []string) error {
 		}
 		defer requests.Close()
 		err = r.serve(ctx, requests, answer)
-		return ending(ctx, err, r.answered, r.count, "request")
+		return streamOutcome(ctx, err, r.answered, r.count, "request")
 	})
 }
 
@@ -140,7 +140,8 @@ type replyBuffer struct {
 }
 
 func (b *replyBuffer) Write(p []byte) (int, error) {
-	if b.full = len(b.data)+len(p) > hearsay.MaxPayload; b.full {
+	b.full = len(b.data)+len(p) > hearsay.MaxPayload
+	if b.full {
 		return 0, errReplyTooLarge
 	}
 	b.data = append(b.data, p...)

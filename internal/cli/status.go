@@ -55,7 +55,7 @@ func (t *table) status(s *hearsay.Status) {
 	}
 	firstRows(t, "node", offline, func(node hearsay.KnownNode) string { return node.Name + " is " + nodeState(node) })
 	for _, limit := range s.Limits {
-		t.row("limit", fmt.Sprintf("%s, reached %s, last at %s: %s", limit.Name, units.Count(limit.Count, "time"), moment(limit.Last), limit.Message))
+		t.row("limit", fmt.Sprintf("%s, reached %s, last at %s: %s", limit.Name, units.Count(limit.Count, "time"), timeAndAge(limit.Last), limit.Message))
 	}
 	if c, r := s.Traffic.SavedByCompression, s.Traffic.SavedByResuming; c+r > 0 {
 		t.row("saved", fmt.Sprintf("%s by compressing, %s by resuming", units.Size(c), units.Size(r)))

@@ -26,7 +26,7 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 	}
 	t.row("  retains", fmt.Sprintf("%s in %s", units.Count(s.Events, "event"), units.Size(s.Bytes)))
 	if s.Unconfirmed > 0 {
-		t.row("  unconfirmed", fmt.Sprintf("%s that no other node is known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), moment(s.UnconfirmedSince)))
+		t.row("  unconfirmed", fmt.Sprintf("%s that no other node is known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), timeAndAge(s.UnconfirmedSince)))
 	}
 	if lost := s.Counters.TrimmedUnconfirmed; lost > 0 {
 		t.row("  lost", "retention took "+units.Count(lost, "event")+" that no other node was known to hold")
@@ -51,7 +51,7 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 }
 
 func describeProgress(p engine.PublisherProgress) string {
-	text := fmt.Sprintf("%s seq %d, heard %s", p.Name, p.Heard, moment(p.HeardAt))
+	text := fmt.Sprintf("%s seq %d, heard %s", p.Name, p.Heard, timeAndAge(p.HeardAt))
 	if p.Held < p.Heard {
 		text += fmt.Sprintf("; this node is at seq %d", p.Held)
 	}

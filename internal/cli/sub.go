@@ -115,7 +115,7 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 		}
 		ctx, cancel := p.untilFinished(ctx)
 		defer cancel()
-		s.noteDurable(ctx, client)
+		s.warnOfDurable(ctx, client)
 		var err error
 		if p.sub, err = s.subscribe(ctx, s.env, client, s.options); err != nil {
 			return beforeSubscribing(ctx, err)

@@ -9,9 +9,9 @@ import (
 	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
-// noteDurable says where an existing durable reader makes this subscription differ
+// warnOfDurable says where an existing durable reader makes this subscription differ
 // from what its flags suggest.
-func (s *sub) noteDurable(ctx context.Context, client *api.Client) {
+func (s *sub) warnOfDurable(ctx context.Context, client *api.Client) {
 	o := &s.options
 	name := cmp.Or(o.Durable, o.Group)
 	if name == "" {

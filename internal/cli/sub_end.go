@@ -32,18 +32,19 @@ func (p *printer) finish(ctx context.Context) {
 		if !p.durable || p.acked == 0 {
 			return
 		}
-		if p.unstored = p.sub.Flush(ctx, p.acked); p.unstored != nil && ctx.Err() != nil {
-			p.unstored = fmt.Errorf("the node has not stored the last acknowledgements in %v, so their events may come again; check that it is not suspended", storeWait)
+		p.flushErr = p.sub.Flush(ctx, p.acked)
+		if p.flushErr != nil && ctx.Err() != nil {
+			p.flushErr = fmt.Errorf("the node has not stored the last acknowledgements in %v, so their events may come again; check that it is not suspended", storeWait)
 		}
 	})
 }
 
 // outcome says whether printing that ended with err has failed. Success means that the position is on disk.
 func (p *printer) outcome(ctx context.Context, err error) error {
-	err = ending(ctx, err, p.written.Load(), p.count, "event")
+	err = streamOutcome(ctx, err, p.written.Load(), p.count, "event")
 	p.finish(ctx)
 	if err == nil || errors.Is(err, errReaderGone) {
-		return cmp.Or(p.unstored, err)
+		return cmp.Or(p.flushErr, err)
 	}
 	return err
 }

@@ -39,7 +39,7 @@ type printer struct {
 
 	// finish sets these, once.
 	finishing sync.Once
-	unstored  error
+	flushErr  error
 }
 
 func (p *printer) print(ctx context.Context) error {
@@ -62,7 +62,7 @@ func (p *printer) print(ctx context.Context) error {
 			p.read++
 			continue
 		}
-		if err := p.flush(ctx); err != nil { // so that the warning stands in its place
+		if err := p.flush(ctx); err != nil { // so that the warning follows the events before it
 			return err
 		}
 		p.warnOf(notice, &p.names)
@@ -108,7 +108,7 @@ func (p *printer) catchUp(client *api.Client) func(context.Context) string {
 				continue
 			}
 			behind += s.Queued
-			if a, ok := unsupplied(s.Awaited); ok {
+			if a, ok := longestUnsupplied(s.Awaited); ok {
 				return fmt.Sprintf("waiting for %s since %s", units.Count(a.Count(), "event"), a.Since.Local().Format(time.TimeOnly))
 			}
 		}

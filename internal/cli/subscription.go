@@ -49,8 +49,8 @@ func (e *env) whileWanted(ctx context.Context, timeout time.Duration) (context.C
 	return ctx, func() { stopWatching(); cancel(nil); stopTimer() }
 }
 
-// ending says whether a stream that ended with err, after got of count things, has failed.
-func ending(ctx context.Context, err error, got, count uint64, noun string) error {
+// streamOutcome says whether a stream that ended with err, after got of count things, has failed.
+func streamOutcome(ctx context.Context, err error, got, count uint64, noun string) error {
 	switch cause := context.Cause(ctx); {
 	case err == nil || !errors.Is(err, ctx.Err()):
 		return err

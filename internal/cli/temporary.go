@@ -17,8 +17,8 @@ import (
 
 const (
 	defaultTimeout = 10 * time.Second
-	// peerPatience is how long a temporary node is alone before it says so.
-	peerPatience = 2 * time.Second
+	// stillDiallingAfter is how long a temporary node is alone before it says so.
+	stillDiallingAfter = 2 * time.Second
 )
 
 var errNoPeer = errors.New("no peer is connected")
@@ -69,7 +69,7 @@ func (t *target) awaitPeer(ctx context.Context, e *env, timeout time.Duration) e
 			return nil
 		case ctx.Err() != nil, timeout > 0 && waited > timeout:
 			return fmt.Errorf("%w after %v: %s; check the address, and that its node is running with the same network and secret", errNoPeer, waited.Round(100*time.Millisecond), peerErrors(peers))
-		case waited > peerPatience && !told:
+		case waited > stillDiallingAfter && !told:
 			told = true
 			e.warnf("still dialling: %s", peerErrors(peers))
 		}

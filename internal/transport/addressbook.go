@@ -17,21 +17,21 @@ type certifiedPeerstore interface {
 
 // addressBook decides where libp2p may dial. libp2p tries every address it has
 // heard for a peer; this shows it only those that we are dialling just now, and
-// those that mayLearn lets through. Unlike a gater, it acts before names are resolved.
+// those that mayDialLearnt lets through. Unlike a gater, it acts before names are resolved.
 type addressBook struct {
 	certifiedPeerstore
-	mayLearn func(peer.ID, ma.Multiaddr) bool
+	mayDialLearnt func(peer.ID, ma.Multiaddr) bool
 
 	mu   sync.Mutex
 	lent map[*peer.AddrInfo]struct{} // an entry for each dial in progress
 }
 
-func newAddressBook(mayLearn func(peer.ID, ma.Multiaddr) bool) (*addressBook, error) {
+func newAddressBook(mayDialLearnt func(peer.ID, ma.Multiaddr) bool) (*addressBook, error) {
 	store, err := pstoremem.NewPeerstore()
 	if err != nil {
 		return nil, err
 	}
-	return &addressBook{certifiedPeerstore: store, mayLearn: mayLearn, lent: map[*peer.AddrInfo]struct{}{}}, nil
+	return &addressBook{certifiedPeerstore: store, mayDialLearnt: mayDialLearnt, lent: map[*peer.AddrInfo]struct{}{}}, nil
 }
 
 // lend makes the addresses dialable until takeBack is called.
@@ -47,7 +47,7 @@ func (b *addressBook) lend(to peer.AddrInfo) (takeBack func()) {
 }
 
 func (b *addressBook) Addrs(id peer.ID) []ma.Multiaddr {
-	addrs := slices.DeleteFunc(b.certifiedPeerstore.Addrs(id), func(addr ma.Multiaddr) bool { return !b.mayLearn(id, addr) })
+	addrs := slices.DeleteFunc(b.certifiedPeerstore.Addrs(id), func(addr ma.Multiaddr) bool { return !b.mayDialLearnt(id, addr) })
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for to := range b.lent {

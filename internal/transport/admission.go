@@ -66,8 +66,8 @@ func (a *admission) shun(id peer.ID) {
 	a.shunned.add(id, time.Now())
 }
 
-// expel shuns a peer that broke the protocol, and disconnects it.
-func (t *Transport) expel(id peer.ID, cause error) {
+// shunAndDisconnect shuns a peer that broke the protocol, and disconnects it.
+func (t *Transport) shunAndDisconnect(id peer.ID, cause error) {
 	t.log.Warn("shunning a peer", "peer", id, "for", shunTime, "err", cause)
 	t.admission.shun(id)
 	t.tasks.Go(func() { _ = t.host.Network().ClosePeer(id) })
@@ -90,8 +90,8 @@ func (g gater) InterceptAddrDial(id peer.ID, addr ma.Multiaddr) bool {
 	return !loopback(addr) || !g.t.discovery.offMachine.Load() || g.named(id)
 }
 
-// mayLearn reports whether libp2p may dial an address that it came by itself.
-func (g gater) mayLearn(id peer.ID, addr ma.Multiaddr) bool {
+// mayDialLearnt reports whether libp2p may dial an address that it came by itself.
+func (g gater) mayDialLearnt(id peer.ID, addr ma.Multiaddr) bool {
 	t := g.t
 	if id == t.self || t.cfg.DHT {
 		return true

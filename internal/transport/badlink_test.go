@@ -96,7 +96,7 @@ func TestBackloggedConnectionStaysOpen(t *testing.T) {
 	doubted := make(chan struct{})
 	go func() {
 		defer close(doubted)
-		b.conns.doubt(conn, fast.silence)
+		b.conns.closeIfSilent(conn, fast.silence)
 	}()
 	for acked := int64(0); acked < 600_000; acked = atA.Load() {
 		eventually(t, "more arrives", func() bool { return atA.Load() > acked })
@@ -144,10 +144,10 @@ func TestAdvertsLeaveASlowLinkFree(t *testing.T) {
 	gossips(t, b, a.run())
 	before := between.carried.Load()
 	b.Gossip(bytes.Repeat([]byte("x"), MaxAdvertBytes))
-	eventually(t, "the advert is on its way", func() bool { return between.carried.Load()-before > yieldBytes })
+	eventually(t, "the advert is on its way", func() bool { return between.carried.Load()-before > throttleBytes })
 	write(t, b, a, 1)
 	eventually(t, "a byte on the stream arrives", func() bool { return atA.Load() == 1 })
-	if ahead := between.carried.Load() - before; ahead > 8*yieldBytes {
+	if ahead := between.carried.Load() - before; ahead > 8*throttleBytes {
 		t.Errorf("it waited for %d bytes", ahead)
 	}
 }

@@ -17,18 +17,18 @@ const (
 	wantDialled = 3
 	// wantPreferred may come on top of wantNeighbours.
 	wantPreferred = 8
-	// maxMissed lost neighbours are dialled even once replaced, for missFor.
+	// Up to maxLost neighbours that were lost are dialled even once replaced, for redialLostFor.
 	// Without that, the two sides of a partition would each fill up and never rejoin.
-	maxMissed = 8
-	missFor   = 24 * time.Hour
-	maxDials  = 16
+	maxLost       = 8
+	redialLostFor = 24 * time.Hour
+	maxDials      = 16
 	// maxPending dials hold a place at once. More would mostly cross those of
 	// other nodes that have lost the same neighbour.
 	maxPending = 2
 	// A dial holds a place only this long, so that dead addresses do not hold up live ones.
 	dialPatience   = time.Second
 	maxLeadBackoff = 30 * time.Second
-	removedRest    = 10 * time.Minute
+	removedPause   = 10 * time.Minute
 )
 
 // lead is a node that we could dial.
@@ -39,13 +39,13 @@ type lead struct {
 
 // peerState is what a peer is to us now. The zero value is a stranger that we may dial.
 type peerState struct {
-	neighbour bool // and it answers
-	dialled   bool // by us
+	neighbour bool // it is a neighbour, and answers
+	dialled   bool // we made the connection
 	offLimits bool // connected, or dialled by other means
 }
 
 type attempt struct {
-	lead     lead // as last known
+	lead     lead // its addresses as last known
 	backoff  backoff
 	began    time.Time
 	due      time.Time
@@ -58,14 +58,14 @@ type attempt struct {
 // chooser decides whom to dial. It does no I/O and is not safe for concurrent use.
 type chooser struct {
 	random   *rand.Rand
-	attempts map[peer.ID]*attempt // one for each lead, dial and missed neighbour
+	attempts map[peer.ID]*attempt // one for each lead, dial and lost neighbour
 }
 
 // choose returns the leads to dial now. Each dial's end is reported to dialled.
 func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.ID]peerState) map[peer.ID]lead {
 	c.observe(now, leads, peers)
 
-	var have tally
+	var have neighbourCount
 	for id, p := range peers {
 		if p.neighbour {
 			have.add(p.dialled, leads[id].preferred)
@@ -94,11 +94,11 @@ func (c *chooser) choose(now time.Time, leads map[peer.ID]lead, peers map[peer.I
 	chosen := map[peer.ID]lead{}
 	for _, id := range ready {
 		a := c.attempts[id]
-		missed := !a.lost.IsZero()
-		if dials+len(chosen) >= maxDials || !missed && (pending >= maxPending || !have.wants(a.lead.preferred)) {
+		lost := !a.lost.IsZero()
+		if dials+len(chosen) >= maxDials || !lost && (pending >= maxPending || !have.wants(a.lead.preferred)) {
 			continue
 		}
-		if !missed { // which is probably still down, and must not delay its replacement
+		if !lost { // a lost neighbour is probably still down, and must not delay its replacement
 			pending++
 			have.add(true, a.lead.preferred)
 		}
@@ -113,7 +113,7 @@ func (c *chooser) observe(now time.Time, leads map[peer.ID]lead, peers map[peer.
 	for id, l := range leads {
 		c.attempt(id).lead = l
 	}
-	var missed []*attempt
+	var lost []*attempt
 	for id, a := range c.attempts {
 		linked := peers[id].neighbour
 		switch {
@@ -122,21 +122,21 @@ func (c *chooser) observe(now time.Time, leads map[peer.ID]lead, peers map[peer.
 			if now.Sub(a.began) > maxBackoff {
 				a.backoff.reset()
 			}
-		case a.linked && a.due.Sub(now) <= maxLeadBackoff: // and not removed
+		case a.linked && a.due.Sub(now) <= maxLeadBackoff: // it has just gone, and the user did not remove it
 			a.lost, a.failed = now, true
-		case now.Sub(a.lost) > missFor:
+		case now.Sub(a.lost) > redialLostFor:
 			a.lost = time.Time{}
 		}
 		a.linked = linked
 		if _, known := leads[id]; !a.lost.IsZero() {
-			missed = append(missed, a)
+			lost = append(lost, a)
 		} else if !known && !a.dialling && !linked {
 			delete(c.attempts, id)
 		}
 	}
-	slices.SortFunc(missed, func(a, b *attempt) int { return cmp.Compare(b.lost.UnixNano(), a.lost.UnixNano()) })
-	for _, a := range missed[min(len(missed), maxMissed):] {
-		a.lost, a.lead.addrs = time.Time{}, nil // until leads names it again
+	slices.SortFunc(lost, func(a, b *attempt) int { return cmp.Compare(b.lost.UnixNano(), a.lost.UnixNano()) })
+	for _, a := range lost[min(len(lost), maxLost):] {
+		a.lost, a.lead.addrs = time.Time{}, nil // do not dial it until leads names it again
 	}
 }
 
@@ -158,13 +158,13 @@ func (c *chooser) dialled(now time.Time, id peer.ID, failed bool) {
 // removed keeps us from undoing the user's removal of a peer at once.
 func (c *chooser) removed(now time.Time, id peer.ID) {
 	a := c.attempt(id)
-	a.due, a.lost = now.Add(removedRest), time.Time{}
+	a.due, a.lost = now.Add(removedPause), time.Time{}
 }
 
-// tally counts neighbours, and dials that may soon give one.
-type tally struct{ all, dialled, preferred int }
+// neighbourCount counts neighbours, and dials that may soon give one.
+type neighbourCount struct{ all, dialled, preferred int }
 
-func (t *tally) add(dialled, preferred bool) {
+func (t *neighbourCount) add(dialled, preferred bool) {
 	t.all++
 	if dialled {
 		t.dialled++
@@ -174,6 +174,6 @@ func (t *tally) add(dialled, preferred bool) {
 	}
 }
 
-func (t *tally) wants(preferred bool) bool {
+func (t *neighbourCount) wants(preferred bool) bool {
 	return t.all < wantNeighbours || t.dialled < wantDialled || preferred && t.preferred < wantPreferred
 }

@@ -71,12 +71,12 @@ func TestChooserReplacesTheLostAndRejoinsThem(t *testing.T) {
 	w.expect(t, "just after a partition", wantNeighbours)
 	w.dials = 0
 	w.pass(10 * time.Minute)
-	if most := maxMissed * 50; w.dials > most {
+	if most := maxLost * 50; w.dials > most {
 		t.Errorf("%d dials, want at most %d", w.dials, most)
 	}
 	clear(w.down)
 	w.pass(time.Minute)
-	w.expect(t, "once it heals", wantNeighbours+maxMissed)
+	w.expect(t, "once it heals", wantNeighbours+maxLost)
 
 	clear(w.leads)
 	for id := range w.peers {
@@ -84,7 +84,7 @@ func TestChooserReplacesTheLostAndRejoinsThem(t *testing.T) {
 	}
 	clear(w.peers)
 	w.pass(time.Minute)
-	if len(w.attempts) != maxMissed {
+	if len(w.attempts) != maxLost {
 		t.Errorf("it remembers %d nodes", len(w.attempts))
 	}
 }
@@ -113,6 +113,6 @@ func TestChooserDialsSomeItselfAndRespectsRemoval(t *testing.T) {
 	id := slices.Min(slices.Collect(maps.Keys(w.leads)))
 	w.removed(w.now, id)
 	delete(w.peers, id)
-	w.pass(removedRest - time.Second)
+	w.pass(removedPause - time.Second)
 	w.expect(t, "after a removal", 20+wantDialled-1)
 }

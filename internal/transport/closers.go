@@ -10,8 +10,8 @@ type closers []func() error
 
 func (c *closers) add(release func() error) { *c = append(*c, release) }
 
-// after releases everything, last first, and returns cause with any new errors.
-func (c *closers) after(cause error) error {
+// closeAll releases everything, last first, and returns cause with any new errors.
+func (c *closers) closeAll(cause error) error {
 	for _, release := range slices.Backward(*c) {
 		if err := release(); err != nil {
 			cause = errors.Join(cause, err)

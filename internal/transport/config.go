@@ -70,7 +70,7 @@ type Config struct {
 
 	// Tests replace these.
 	timing   timing
-	files    int // for connections
+	files    int // how many open files connections may use
 	resolver network.MultiaddrDNSResolver
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
-// answerTimeout is the least time that a doubted connection has to answer.
+// answerTimeout is the least time that a probed connection has to answer.
 const answerTimeout = time.Second
 
 // connections picks the connection to use to each peer, and closes those that are dead or a twin's.
@@ -50,7 +50,7 @@ func (c *connections) watch(bus event.Bus, release *closers) error {
 	notifee := &network.NotifyBundle{
 		ConnectedF: func(_ network.Network, conn network.Conn) {
 			if c.ownHost || c.isNeighbour(conn.RemotePeer()) {
-				c.doubtOlder(conn)
+				c.probeOlder(conn)
 			}
 			c.changed(conn.RemotePeer())
 		},
@@ -70,9 +70,9 @@ func (c *connections) watch(bus event.Bus, release *closers) error {
 	return nil
 }
 
-// doubtOlder tests the connections that came before conn. A second connection
+// probeOlder tests the connections that came before conn. A second connection
 // means that both sides dialled, or that the peer restarted and the first is dead.
-func (c *connections) doubtOlder(conn network.Conn) {
+func (c *connections) probeOlder(conn network.Conn) {
 	conns := c.network.ConnsToPeer(conn.RemotePeer())
 	older := conns[:max(slices.Index(conns, conn), 0)]
 	if len(older) == 0 {
@@ -89,13 +89,13 @@ func (c *connections) doubtOlder(conn network.Conn) {
 			if session := yamuxOf(old); session != nil {
 				slowest = max(rtt, session.RTT()) // it may take another way
 			}
-			c.tasks.Go(func() { c.doubt(old, max(answerTimeout, 10*slowest)) })
+			c.tasks.Go(func() { c.closeIfSilent(old, max(answerTimeout, 10*slowest)) })
 		}
 	})
 }
 
-// doubt closes conn unless something arrives on it in time.
-func (c *connections) doubt(conn network.Conn, within time.Duration) {
+// closeIfSilent closes conn unless something arrives on it in time.
+func (c *connections) closeIfSilent(conn network.Conn, within time.Duration) {
 	ctx, cancel := context.WithTimeout(c.tasks.Context(), within)
 	defer cancel()
 	before := arrivals(conn)

@@ -28,7 +28,7 @@ func (t *Transport) dial(ctx context.Context, id peer.ID, addrs []ma.Multiaddr) 
 	for _, addr := range addrs {
 		ways := []ma.Multiaddr{addr}
 		if relay, ok := relayIn(addr); ok {
-			ways, _ = t.resolver.circuitsThrough(ctx, relay) // if it matters, unresolved says why
+			ways, _ = t.resolver.circuitsThrough(ctx, relay) // if the dial then fails, unresolved reports the name
 			stops = append(stops, relay)
 			// libp2p gives the dial of a relay five seconds. Ours goes on, and serves the next attempt.
 			if onlyRelayed && !t.conns.connected(relay.ID) {

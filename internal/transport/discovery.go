@@ -93,7 +93,7 @@ func parseLead(id peer.ID, texts []string) (addrs []ma.Multiaddr) {
 	return addrs
 }
 
-// offer replaces the leads of one source, and keeps the map.
+// offer replaces the leads of one source. The caller must not change the map afterwards.
 func (d *discovery) offer(from source, leads map[peer.ID]lead) {
 	for _, l := range leads {
 		d.noteOffMachine(l.addrs...)

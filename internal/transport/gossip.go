@@ -52,7 +52,8 @@ func newGossip(t *Transport) *gossip {
 // this node spread within the last minute or two are not sent again.
 func (t *Transport) Gossip(advert []byte) {
 	g, size := t.gossip, int64(len(advert))
-	if queued := g.queued.Add(size); size <= MaxAdvertBytes && queued <= gossipQueueBytes && t.ctx.Err() == nil {
+	queued := g.queued.Add(size)
+	if size <= MaxAdvertBytes && queued <= gossipQueueBytes && t.ctx.Err() == nil {
 		select {
 		case g.queue <- bytes.Clone(advert):
 			return
@@ -71,11 +72,11 @@ func (t *Transport) GossipDropped() uint64 {
 
 func (g *gossip) start() (err error) {
 	g.host, err = newGossipHost(g.t.guarded, &g.t.conns, gossipRules{
-		speaks:  []protocol.ID{g.protocol},
-		connTo:  g.connTo,
-		topics:  func() []string { return []string{g.name} },
-		trimmer: connmgr.NullConnMgr{}, // a session protects its own connection
-		yields:  true,
+		speaks:      []protocol.ID{g.protocol},
+		connTo:      g.connTo,
+		topics:      func() []string { return []string{g.name} },
+		connManager: connmgr.NullConnMgr{}, // a session protects its own connection
+		throttled:   true,
 	})
 	if err != nil {
 		return err
@@ -153,7 +154,7 @@ func (g *gossip) validate(_ context.Context, from peer.ID, m *pubsub.Message) pu
 	forward, err := t.handler.Gossiped(node, m.Data)
 	switch {
 	case errors.Is(err, engine.ErrMisbehaved):
-		t.expel(from, err)
+		t.shunAndDisconnect(from, err)
 		return pubsub.ValidationReject
 	case err != nil:
 		t.log.Debug("refused an advert", "peer", from, "err", err)

@@ -22,13 +22,13 @@ type gossipRules struct {
 	connTo func(id peer.ID) network.Conn
 	// topics returns those that we have joined.
 	topics func() []string
-	// trimmer is told which peers GossipSub needs.
-	trimmer connmgr.ConnManager
-	// yields says that the messages also travel another way, and must leave room for it.
-	yields bool
+	// connManager is told which peers GossipSub needs.
+	connManager connmgr.ConnManager
+	// throttled says that the messages also travel another way, and must leave room for it.
+	throttled bool
 }
 
-// gossipHost is the host as a GossipSub sees it. It never dials, and it mends a
+// gossipHost is the host as a GossipSub sees it. It never dials, and it works around a
 // fault: when its stream to a peer ends, GossipSub forgets what the peer
 // subscribed to, even if the peer has just said so on a new connection, and
 // nothing asks again. So ours is given streams that last while the peer is
@@ -52,7 +52,7 @@ func newGossipHost(guarded *guardedHost, conns *connections, rules gossipRules) 
 
 func (h *gossipHost) EventBus() event.Bus              { return h.bus }
 func (h *gossipHost) Network() network.Network         { return gossipNetwork{h.Host.Network(), h} }
-func (h *gossipHost) ConnManager() connmgr.ConnManager { return h.trimmer }
+func (h *gossipHost) ConnManager() connmgr.ConnManager { return h.connManager }
 
 // introduce tells GossipSub that id may be a peer. One that it knows is ignored.
 func (h *gossipHost) introduce(id peer.ID) {
@@ -64,7 +64,7 @@ func (h *gossipHost) SetStreamHandler(id protocol.ID, handler network.StreamHand
 		from := inbound.Conn().RemotePeer()
 		h.mu.Lock()
 		if s := h.outbound[from]; s != nil {
-			s.forgotten.Raise()
+			s.resendTopics.Raise()
 		}
 		h.mu.Unlock()
 		h.introduce(from)

@@ -13,11 +13,11 @@ import (
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
-// A stream that yields sends yieldBytes, waits until they have crossed, and then
-// rests yieldFactor times as long. So it takes a tenth of a link at most.
+// A throttled stream sends throttleBytes, waits until they have crossed, and then
+// rests throttleFactor times as long. So it takes a tenth of a link at most.
 const (
-	yieldBytes  = 4 << 10
-	yieldFactor = 9
+	throttleBytes  = 4 << 10
+	throttleFactor = 9
 )
 
 // gossipStream is GossipSub's stream to a peer. It outlives the real streams
@@ -29,15 +29,15 @@ type gossipStream struct {
 	ctx            context.Context
 	cancel         context.CancelFunc
 	frames         chan []byte
-	forgotten      task.Signal // the peer may have forgotten our topics
+	resendTopics   task.Signal // the peer may have forgotten our topics
 
 	// Only run uses these, once it has begun.
-	backoff  backoff
-	unrested int // bytes
+	backoff       backoff
+	sentSinceRest int // bytes
 }
 
 func newGossipStream(ctx context.Context, h *gossipHost, id peer.ID) *gossipStream {
-	s := &gossipStream{host: h, id: id, frames: make(chan []byte), forgotten: task.NewSignal()}
+	s := &gossipStream{host: h, id: id, frames: make(chan []byte), resendTopics: task.NewSignal()}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s
 }
@@ -94,7 +94,7 @@ func (s *gossipStream) run() {
 		if raw, err = s.open(); err != nil {
 			return
 		}
-		s.forgotten.Raise()
+		s.resendTopics.Raise()
 	}
 }
 
@@ -119,7 +119,7 @@ func (s *gossipStream) carry(raw network.Stream) {
 		case <-ended:
 			return
 		case frame = <-s.frames:
-		case <-s.forgotten:
+		case <-s.resendTopics:
 			if conn := s.host.connTo(s.id); conn != nil && conn != raw.Conn() {
 				return
 			}
@@ -132,19 +132,20 @@ func (s *gossipStream) carry(raw network.Stream) {
 }
 
 func (s *gossipStream) send(raw network.Stream, frame []byte) error {
-	if !s.host.yields {
+	if !s.host.throttled {
 		_, err := raw.Write(frame)
 		return err
 	}
-	for piece := range slices.Chunk(frame, yieldBytes) {
+	for piece := range slices.Chunk(frame, throttleBytes) {
 		if _, err := raw.Write(piece); err != nil {
 			return err
 		}
-		if s.unrested += len(piece); s.unrested >= yieldBytes {
-			s.unrested = 0
+		s.sentSinceRest += len(piece)
+		if s.sentSinceRest >= throttleBytes {
+			s.sentSinceRest = 0
 			// The ping queues behind what we wrote. If it fails, so does the next write.
 			crossing, _ := ping(s.ctx, raw.Conn())
-			task.Sleep(s.ctx, yieldFactor*crossing)
+			task.Sleep(s.ctx, throttleFactor*crossing)
 		}
 	}
 	return nil

@@ -28,8 +28,8 @@ type guardedHost struct {
 	protocols []protocol.ID
 }
 
-// vacant refuses to take over protocols that something else on the host serves.
-func (g *guardedHost) vacant(protocols ...protocol.ID) error {
+// checkUnserved refuses to take over protocols that something else on the host serves.
+func (g *guardedHost) checkUnserved(protocols ...protocol.ID) error {
 	for _, id := range g.Mux().Protocols() {
 		if slices.Contains(protocols, id) {
 			return fmt.Errorf("the libp2p host already serves %s; stop that service first, or use another host", id)
@@ -42,7 +42,7 @@ func (g *guardedHost) SetStreamHandler(id protocol.ID, handler network.StreamHan
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.tasks.Context().Err() != nil {
-		return // too late for withdraw
+		return // withdraw may have run already, and would not remove this handler
 	}
 	if !slices.Contains(g.protocols, id) {
 		g.protocols = append(g.protocols, id)

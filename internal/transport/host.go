@@ -74,23 +74,23 @@ func newHost(t *Transport) (Host, error) {
 	}
 
 	var undo closers
-	if t.book, err = newAddressBook(gater{t}.mayLearn); err != nil {
+	if t.book, err = newAddressBook(gater{t}.mayDialLearnt); err != nil {
 		return nil, err
 	}
 	undo.add(t.book.Close)
 	resources, err := newResourceManager(t.cfg.files, t.limits)
 	if err != nil {
-		return nil, undo.after(err)
+		return nil, undo.closeAll(err)
 	}
 	undo.add(resources.Close)
-	trimmer, err := connmgr.NewConnManager(maxNeighbours+64, 2*maxNeighbours)
+	connManager, err := connmgr.NewConnManager(maxNeighbours+64, 2*maxNeighbours)
 	if err != nil {
-		return nil, undo.after(err)
+		return nil, undo.closeAll(err)
 	}
-	undo.add(trimmer.Close)
-	h, err := libp2p.New(append(options, libp2p.Peerstore(t.book), libp2p.ResourceManager(resources), libp2p.ConnectionManager(trimmer))...)
+	undo.add(connManager.Close)
+	h, err := libp2p.New(append(options, libp2p.Peerstore(t.book), libp2p.ResourceManager(resources), libp2p.ConnectionManager(connManager))...)
 	if err != nil {
-		return nil, undo.after(fmt.Errorf("start libp2p: %w", err))
+		return nil, undo.closeAll(fmt.Errorf("start libp2p: %w", err))
 	}
 	return h, nil
 }

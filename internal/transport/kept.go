@@ -39,11 +39,11 @@ type keptPeer struct {
 	added  task.Signal // its addresses changed
 
 	// Under t.mu.
-	addrs    []ma.Multiaddr
-	unlisted []ma.Multiaddr // those of addrs that SetPeers must leave
-	heard    bool           // its engine spoke since the last dial
-	lastErr  error
-	nextTry  time.Time
+	addrs   []ma.Multiaddr
+	pinned  []ma.Multiaddr // those of addrs from AddPeer or Config.Relays, which SetPeers must leave
+	heard   bool           // its engine spoke since the last dial
+	lastErr error
+	nextTry time.Time
 }
 
 // keptPeers is under the Transport's mu.
@@ -98,8 +98,9 @@ func (t *Transport) keep(text string, to peerAddress) error {
 	if err != nil {
 		return err
 	}
-	if k := t.keepAt(id, addrs); !ma.Contains(k.unlisted, to.addr) {
-		k.unlisted = append(k.unlisted, to.addr)
+	k := t.keepAt(id, addrs)
+	if !ma.Contains(k.pinned, to.addr) {
+		k.pinned = append(k.pinned, to.addr)
 	}
 	return nil
 }
@@ -127,7 +128,7 @@ func (t *Transport) keepAt(id peer.ID, addrs []ma.Multiaddr) *keptPeer {
 	}
 	k := t.kept[id]
 	if k == nil {
-		node, _ := nodeOf(id) // id was made from one
+		node, _ := nodeOf(id) // it cannot fail, since id was made from a Node
 		k = &keptPeer{t: t, id: id, node: node, wake: task.NewSignal(), added: task.NewSignal()}
 		k.ctx, k.cancel = context.WithCancel(t.ctx)
 		t.kept[id] = k
@@ -161,7 +162,7 @@ func (t *Transport) RemovePeer(node identity.Node) {
 
 func (k *keptPeer) run() {
 	t := k.t
-	tag := fmt.Sprintf("%s/kept/%p", t.protocol, k) // a successor may start before we end
+	tag := fmt.Sprintf("%s/kept/%p", t.protocol, k) // unique, since the peer may be added again before this goroutine ends
 	t.host.ConnManager().Protect(k.id, tag)
 	defer t.host.ConnManager().Unprotect(k.id, tag)
 	var delay backoff
@@ -203,7 +204,7 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 		t.mu.Lock()
 		removed := t.kept[k.id] == nil
 		t.mu.Unlock()
-		if removed { // while we dialled
+		if removed { // the user removed the peer while we dialled
 			return t.host.Network().ClosePeer(k.id)
 		}
 	}

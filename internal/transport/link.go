@@ -11,9 +11,9 @@ import (
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
-// askAgain is how long we leave a peer that lacks our protocol, in case it gains
+// protocolRetry is how long we leave a peer that lacks our protocol, in case it gains
 // the protocol and its notice of that is lost.
-const askAgain = time.Minute
+const protocolRetry = time.Minute
 
 // link keeps one session going with a peer for as long as any connection to it
 // lives. Sessions start and end on its goroutine alone, so they cannot overlap.
@@ -28,10 +28,10 @@ type link struct {
 
 	session *session // written by run, under t.mu
 
-	backoff backoff
-	tried   network.Conn // where we last opened a stream
-	due     time.Time    // when we may do so there again
-	foreign bool         // the peer lacked our protocol then
+	backoff       backoff
+	tried         network.Conn // where we last opened a stream
+	due           time.Time    // when we may do so there again
+	lacksProtocol bool         // the peer lacked our protocol then
 }
 
 func newLink(t *Transport, id peer.ID, node identity.Node) *link {
@@ -48,9 +48,9 @@ func newLink(t *Transport, id peer.ID, node identity.Node) *link {
 func (l *link) run() {
 	defer close(l.gone)
 	defer l.end()
-	for !l.retire() {
+	for !l.removeIfIdle() {
 		var retry <-chan time.Time
-		if conn := l.wanted(); conn != nil {
+		if conn := l.connToOpenOn(); conn != nil {
 			if conn != l.tried {
 				l.backoff.reset()
 			} else if wait := time.Until(l.due); wait > 0 {
@@ -69,7 +69,7 @@ func (l *link) run() {
 		case <-l.t.ctx.Done():
 		case <-retry:
 		case <-l.wake:
-			if l.foreign && l.peerSpeaksOurProtocol() {
+			if l.lacksProtocol && l.peerSpeaksOurProtocol() {
 				l.due = time.Time{}
 			}
 		case s := <-l.offers:
@@ -84,8 +84,8 @@ func (l *link) run() {
 	}
 }
 
-// retire removes the link if it has nothing left to do.
-func (l *link) retire() bool {
+// removeIfIdle removes the link if it has nothing left to do.
+func (l *link) removeIfIdle() bool {
 	l.t.mu.Lock()
 	defer l.t.mu.Unlock()
 	if l.t.ctx.Err() == nil && (l.session != nil || l.t.conns.connected(l.id)) {
@@ -95,8 +95,8 @@ func (l *link) retire() bool {
 	return true
 }
 
-// wanted returns the connection on which we should open a stream, or nil.
-func (l *link) wanted() network.Conn {
+// connToOpenOn returns the connection on which we should open a stream, or nil.
+func (l *link) connToOpenOn() network.Conn {
 	conn := l.t.conns.best(l.id)
 	if !l.opens || conn == nil {
 		return nil
@@ -109,10 +109,10 @@ func (l *link) wanted() network.Conn {
 
 func (l *link) open(conn network.Conn) {
 	s, err := l.t.guarded.open(l.t.ctx, conn, l.t.protocol)
-	l.tried, l.foreign = conn, unsupported(err)
+	l.tried, l.lacksProtocol = conn, unsupported(err)
 	switch {
-	case l.foreign:
-		l.due = time.Now().Add(askAgain)
+	case l.lacksProtocol:
+		l.due = time.Now().Add(protocolRetry)
 	case err != nil:
 		l.t.log.Debug("cannot open a stream", "peer", l.id, "err", err)
 		l.due = time.Now().Add(l.backoff.next())

@@ -52,7 +52,8 @@ func (t *Transport) connectionsChanged(id peer.ID) *link {
 // accept takes a stream that a peer opened. The peer opens one only when it has
 // none, so it replaces whatever we have.
 func (t *Transport) accept(s network.Stream) {
-	if l := t.connectionsChanged(s.Conn().RemotePeer()); l != nil && !l.opens && !t.conns.twins.mayBeTwin(s.Conn()) {
+	l := t.connectionsChanged(s.Conn().RemotePeer())
+	if l != nil && !l.opens && !t.conns.twins.mayBeTwin(s.Conn()) {
 		select {
 		case l.offers <- s:
 			return

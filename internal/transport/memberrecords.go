@@ -28,7 +28,8 @@ func (m *memberRecords) Put(ctx context.Context, key datastore.Key, value []byte
 		if m.room == 0 {
 			return nil
 		}
-		if m.room--; m.room == 0 {
+		m.room--
+		if m.room == 0 {
 			m.log.Warn("the DHT's records are full; new ones are left to other nodes until some lapse")
 		}
 	}

@@ -92,7 +92,7 @@ func (c *watchedConn) watch(ctx context.Context, limit time.Duration) {
 		if c.socket.silence() < limit/2 {
 			continue
 		}
-		// The second half counts from the ping, so that a process that was suspended asks before it judges.
+		// The second half counts from the ping, so that a process that was suspended pings before it closes anything.
 		heard := c.socket.heard.Load()
 		asking, cancel := context.WithTimeout(ctx, limit/2)
 		_, err := pingYamux(asking, session)

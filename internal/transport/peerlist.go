@@ -64,8 +64,8 @@ func (t *Transport) planPeers(list []string) (map[peer.ID][]ma.Multiaddr, error)
 	}
 	plan := map[peer.ID][]ma.Multiaddr{}
 	for id, k := range t.kept {
-		if len(k.unlisted) > 0 {
-			plan[id] = k.unlisted
+		if len(k.pinned) > 0 {
+			plan[id] = k.pinned
 		}
 	}
 	for _, text := range t.cfg.others(list) {

@@ -93,7 +93,7 @@ func (p *plainRouter) start(t *Transport) (err error) {
 	if p.router != nil {
 		return nil
 	}
-	if err := t.guarded.vacant(pubsub.GossipSubDefaultProtocols...); err != nil {
+	if err := t.guarded.checkUnserved(pubsub.GossipSubDefaultProtocols...); err != nil {
 		return err
 	}
 	p.filter.joined, p.filter.heard = map[string]bool{}, map[string]bool{}
@@ -105,8 +105,8 @@ func (p *plainRouter) start(t *Transport) (err error) {
 			}
 			return nil
 		},
-		topics:  p.filter.topics,
-		trimmer: t.host.ConnManager(),
+		topics:      p.filter.topics,
+		connManager: t.host.ConnManager(),
 	})
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 // serveCircuits makes this node a relay. libp2p's own option would wait for
 // AutoNAT to find the node public, and would cut a circuit after two minutes.
 func serveCircuits(h *guardedHost, release *closers) error {
-	if err := h.vacant(circuit.ProtoIDv2Hop); err != nil {
+	if err := h.checkUnserved(circuit.ProtoIDv2Hop); err != nil {
 		return err
 	}
 	resources := relay.DefaultResources()
@@ -118,7 +118,8 @@ func (r *reservation) reserve(conn network.Conn) (expiry time.Time, ok bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r.lastErr = err; err != nil {
+	r.lastErr = err
+	if err != nil {
 		r.heldOn = nil
 		return time.Time{}, false
 	}

@@ -52,7 +52,7 @@ func (s *session) run() {
 		served <- t.handler.Serve(s.ctx, s.link.node, s)
 		_ = s.Close()
 	}()
-	t.tasks.Go(s.pulse)
+	t.tasks.Go(s.countUnanswered)
 	t.tasks.Go(s.timeRoundTrips)
 	t.gossip.host.introduce(id)
 
@@ -66,7 +66,7 @@ func (s *session) run() {
 	err := <-served
 	t.log.Debug("neighbour down", "peer", id, "err", err)
 	if errors.Is(err, engine.ErrMisbehaved) {
-		t.expel(id, err)
+		t.shunAndDisconnect(id, err)
 	}
 }
 
@@ -75,7 +75,8 @@ func (s *session) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	}
 	n, err := s.raw.Read(p)
-	if n > 0 && s.read.Add(int64(n)) == int64(n) {
+	total := s.read.Add(int64(n))
+	if n > 0 && total == int64(n) { // the peer's first bytes
 		s.noteHeard()
 	}
 	if s.link.t.cfg.Host != nil {

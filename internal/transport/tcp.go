@@ -32,7 +32,7 @@ func newTCP(upgrader transport.Upgrader, resources network.ResourceManager, uses
 }
 
 func (t *tcpTransport) Listen(addr ma.Multiaddr) (transport.Listener, error) {
-	if loopback(addr) { // which no NAT leads to
+	if loopback(addr) { // no NAT leads to loopback, so it needs no hole punching
 		return t.TcpTransport.Listen(addr)
 	}
 	// A bind with SO_REUSEPORT would quietly split the port's connections with another node.

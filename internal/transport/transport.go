@@ -52,7 +52,7 @@ type Transport struct {
 	limits    *limits.Tally
 	self      peer.ID
 	protocol  protocol.ID
-	room      int // for neighbours
+	room      int // the most neighbours
 	announced []ma.Multiaddr
 	relays    map[peer.ID]*reservation
 	resolver  resolver
@@ -63,7 +63,7 @@ type Transport struct {
 	discovery *discovery
 	members   *memberSearch
 	tasks     *task.Group
-	ctx       context.Context // that of tasks
+	ctx       context.Context // tasks.Context(), which ends at Close
 
 	admission    admission
 	conns        connections
@@ -72,9 +72,9 @@ type Transport struct {
 	started      atomic.Bool
 	usesCircuits atomic.Bool // the user has named a relay
 
-	life    sync.Mutex // held by Start and Close, and taken before mu
-	handler engine.NetworkHandler
-	release closers
+	lifecycle sync.Mutex // held by Start and Close, and taken before mu
+	handler   engine.NetworkHandler
+	release   closers
 
 	mu    sync.Mutex
 	links linkTable
@@ -113,7 +113,7 @@ func New(cfg Config) (*Transport, error) {
 		tasks: t.tasks, log: t.log, ownHost: cfg.Host == nil,
 		isNeighbour: func(id peer.ID) bool { return t.sessionWith(id) != nil },
 		changed:     func(id peer.ID) { t.connectionsChanged(id) },
-		twins:       twins{agents: map[network.Conn]string{}, contested: map[network.Conn]bool{}},
+		twins:       twins{agents: map[network.Conn]string{}, hasTwin: map[network.Conn]bool{}},
 	}
 	t.gossip, t.discovery, t.members = newGossip(t), newDiscovery(t), &memberSearch{log: t.log, listed: !cfg.NoListen, changed: task.NewSignal()}
 	if err := t.build(); err != nil {
@@ -155,8 +155,8 @@ func (t *Transport) build() (err error) {
 
 // Start begins to dial, accept and gossip. If it fails, the Transport is closed.
 func (t *Transport) Start(handler engine.NetworkHandler) error {
-	t.life.Lock()
-	defer t.life.Unlock()
+	t.lifecycle.Lock()
+	defer t.lifecycle.Unlock()
 	if t.ctx.Err() != nil {
 		return ErrClosed
 	}
@@ -171,7 +171,7 @@ func (t *Transport) Start(handler engine.NetworkHandler) error {
 }
 
 func (t *Transport) start() error {
-	if err := t.guarded.vacant(t.protocol); err != nil {
+	if err := t.guarded.checkUnserved(t.protocol); err != nil {
 		return err
 	}
 	if err := t.gossip.start(); err != nil {
@@ -214,8 +214,8 @@ func (t *Transport) start() error {
 // Close ends every stream and returns once no handler call is running, so a
 // handler must not call it. It may be called again.
 func (t *Transport) Close() error {
-	t.life.Lock()
-	defer t.life.Unlock()
+	t.lifecycle.Lock()
+	defer t.lifecycle.Unlock()
 	return t.shutDown(nil)
 }
 
@@ -223,7 +223,7 @@ func (t *Transport) shutDown(cause error) error {
 	t.mu.Lock()
 	t.tasks.Stop() // under mu, so that a link or a kept peer that is added there gets its goroutine
 	t.mu.Unlock()
-	err := t.release.after(cause)
+	err := t.release.closeAll(cause)
 	t.tasks.Wait()
 	return err
 }

@@ -26,8 +26,8 @@ func newAgent() string { return "hearsay (" + rand.Text()[:13] + ")" }
 type twins struct {
 	mu     sync.Mutex // taken after the Transport's
 	agents map[network.Conn]string
-	// contested are the connections that have had a twin.
-	contested map[network.Conn]bool
+	// hasTwin holds the connections that have had a twin.
+	hasTwin map[network.Conn]bool
 }
 
 // identified notes who is on conn, and looks into any other connection that has its key and another agent.
@@ -64,12 +64,12 @@ func (c *connections) refuseIfTwin(first, second network.Conn) {
 	w := &c.twins
 	w.mu.Lock()
 	_, open := w.agents[first]
-	news := open && !w.contested[first]
-	if news {
-		w.contested[first] = true
+	firstTime := open && !w.hasTwin[first]
+	if firstTime {
+		w.hasTwin[first] = true
 	}
 	w.mu.Unlock()
-	if news {
+	if firstTime {
 		c.log.Error("refusing the second of two running nodes with one ID; "+twinRemedy,
 			"peer", first.RemotePeer(), "first", first.RemoteMultiaddr(), "second", second.RemoteMultiaddr())
 	}
@@ -81,7 +81,7 @@ func (c *connections) refuseIfTwin(first, second network.Conn) {
 func (w *twins) mayBeTwin(conn network.Conn) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for first := range w.contested {
+	for first := range w.hasTwin {
 		if agent, known := w.agents[conn]; first.RemotePeer() == conn.RemotePeer() && (!known || agent != w.agents[first]) {
 			return true
 		}
@@ -93,7 +93,7 @@ func (w *twins) forget(conn network.Conn) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.agents, conn)
-	delete(w.contested, conn)
+	delete(w.hasTwin, conn)
 }
 
 // refusedAsTwin reports whether the peer closed conn, which may be nil, with twinCode.

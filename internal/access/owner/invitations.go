@@ -35,7 +35,7 @@ func (o *Owner) Join(text string) (identity.Topic, error) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return invitation.Topic(), o.keep(invitation)
+	return invitation.Topic(), o.addInvitation(invitation)
 }
 
 // Invitation returns the invitation to a private topic that this node made or joined.
@@ -58,9 +58,10 @@ func (o *Owner) Invitation(topic string) (string, error) {
 	return "", fmt.Errorf("%w: %s is no private topic that this node knows; `hearsay topic list` shows those", messages.ErrUnknownTopic, id)
 }
 
-func (o *Owner) keep(invitation *private.Invitation) error {
+func (o *Owner) addInvitation(invitation *private.Invitation) error {
 	all := maps.Clone(o.invitations)
-	if all[invitation.Topic()] = invitation; len(all) > maxInvitations {
+	all[invitation.Topic()] = invitation
+	if len(all) > maxInvitations {
 		return o.router.Limits().Refuse(limits.Invitations, "the node holds %d invitations; delete a topic, or stop the node and remove lines from %s in its data directory", maxInvitations, invitationsFile)
 	}
 	if err := o.saveInvitations(all); err != nil {
@@ -69,7 +70,7 @@ func (o *Owner) keep(invitation *private.Invitation) error {
 	return o.router.AddInvitation(invitation)
 }
 
-func (o *Owner) discard(topic identity.Topic) error {
+func (o *Owner) removeInvitation(topic identity.Topic) error {
 	if o.invitations[topic] == nil {
 		return nil
 	}

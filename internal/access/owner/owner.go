@@ -43,18 +43,18 @@ func New(r inside.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error
 	return o, errors.Join(err, o.loadInvitations())
 }
 
-// Create makes a topic on which this node may publish. A sealed one is private.
-func (o *Owner) Create(ctx context.Context, tags []string, sealed bool) (identity.Topic, error) {
+// Create makes a topic on which this node may publish.
+func (o *Owner) Create(ctx context.Context, tags []string, isPrivate bool) (identity.Topic, error) {
 	key := identity.NewKey()
-	advert := &messages.TopicAdvert{Topic: identity.OwnedTopic(key), Tags: tags, Publisher: o.pubsub.Engine().ID(), Private: sealed}
+	advert := &messages.TopicAdvert{Topic: identity.OwnedTopic(key), Tags: tags, Publisher: o.pubsub.Engine().ID(), Private: isPrivate}
 	if err := errors.Join(ctx.Err(), advert.Sign(key)); err != nil {
 		return identity.Topic{}, err
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var err error
-	if sealed {
-		err = o.keep(private.New(key)) // before the key, for the reason in forget
+	if isPrivate {
+		err = o.addInvitation(private.New(key)) // before the key, for the reason in forget
 	}
 	if err == nil && o.dir != nil {
 		err = o.dir.SaveTopicKey(key)
@@ -123,7 +123,8 @@ func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
 		if old.Publisher == advert.Publisher && old.State == messages.AdvertRevoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
 			return remedy.Revoked(old.Topic, old.Publisher)
 		}
-		if advert.Version = max(advert.Version, old.Version+1); len(old.Tags) > 0 {
+		advert.Version = max(advert.Version, old.Version+1)
+		if len(old.Tags) > 0 {
 			advert.Tags = old.Tags
 		}
 		advert.Private = advert.Private || old.Private
@@ -147,5 +148,5 @@ func (o *Owner) forget(topic identity.Topic) error {
 			return err
 		}
 	}
-	return o.discard(topic)
+	return o.removeInvitation(topic)
 }

@@ -100,7 +100,8 @@ func textsOf(flag *pflag.Flag, value any) (texts []string, err error) {
 		case string:
 			text = strings.TrimSpace(item)
 		case bool:
-			if text = strconv.FormatBool(item); flag.Value.Type() != "bool" {
+			text = strconv.FormatBool(item)
+			if flag.Value.Type() != "bool" {
 				return nil, errors.New("it is no switch; give it a value in quotes, or leave it out")
 			}
 		case int64:

@@ -17,11 +17,11 @@ type unacked struct {
 	window  int
 	changed task.Signal
 
-	mu      sync.Mutex
-	events  map[uint64]hearsay.Event
-	bytes   int
-	last    uint64
-	settled uint64 // every delivery up to it is acknowledged
+	mu           sync.Mutex
+	events       map[uint64]hearsay.Event
+	bytes        int
+	last         uint64
+	ackedThrough uint64 // every delivery up to it is acknowledged
 }
 
 func newUnacked(window int) *unacked {
@@ -67,7 +67,7 @@ func (u *unacked) ack(delivery uint64, through bool) error {
 	}
 	first := delivery
 	if through {
-		first, u.settled = u.settled+1, max(u.settled, delivery)
+		first, u.ackedThrough = u.ackedThrough+1, max(u.ackedThrough, delivery)
 	}
 	for n := first; n <= delivery; n++ {
 		if event, held := u.events[n]; held {

@@ -36,21 +36,24 @@ func handleBatch(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, release := c.lingering()
+	ctx, release := c.publishContext()
 	defer release()
 	accepted := uint64(0)
 	for next := payloads(in, format); err == nil; {
 		var data []byte
-		if data, err = next(); err == nil {
-			if err = publisher.Publish(ctx, data); err == nil {
-				accepted++
-			}
+		data, err = next()
+		if err == nil {
+			err = publisher.Publish(ctx, data)
+		}
+		if err == nil {
+			accepted++
 		}
 	}
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	if err = cmp.Or(publisher.Flush(ctx), err); err == nil {
+	err = cmp.Or(publisher.Flush(ctx), err)
+	if err == nil {
 		return batchResult{publisher.Published()}, nil
 	}
 	failure, ok := errors.AsType[*hearsay.PublishError](err)
@@ -97,7 +100,8 @@ func (o *objectReader) next() ([]byte, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff"))); len(text) == 0 {
+		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+		if len(text) == 0 {
 			continue
 		}
 		data, err := parsePayload(text)

@@ -14,8 +14,8 @@ import (
 const (
 	maxBatchBytes  = 64 << 20
 	maxImportBytes = 64 << 30
-	// bodyPatience is how long a body may stay silent.
-	bodyPatience = time.Minute
+	// bodyIdleTimeout is how long a body may stay silent.
+	bodyIdleTimeout = time.Minute
 )
 
 // body reads a request's body within limits of size and silence.
@@ -42,7 +42,7 @@ func (c *call) body(limit int64, holder string) (io.Reader, error) {
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	_ = b.control.SetReadDeadline(time.Now().Add(bodyPatience))
+	_ = b.control.SetReadDeadline(time.Now().Add(bodyIdleTimeout))
 	n, err := b.in.Read(p)
 	if err == nil || errors.Is(err, io.EOF) {
 		_ = b.control.SetReadDeadline(time.Time{})

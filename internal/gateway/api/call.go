@@ -50,14 +50,14 @@ func newCall(b *backend, w http.ResponseWriter, r *http.Request, params []string
 
 func (c *call) ctx() context.Context { return c.r.Context() }
 
-// linger is how long a publish goes on after its client has stopped sending.
-const linger = 5 * time.Second
+// publishGrace is how long a publish goes on after its client has stopped sending.
+const publishGrace = 5 * time.Second
 
-// lingering outlasts ctx, which also ends for a client that has only closed its
+// publishContext outlasts ctx, which also ends for a client that has only closed its
 // side of the connection and still waits for the answer.
-func (c *call) lingering() (ctx context.Context, release func()) {
+func (c *call) publishContext() (ctx context.Context, release func()) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(c.ctx()))
-	stop := context.AfterFunc(c.ctx(), func() { time.AfterFunc(linger, cancel) })
+	stop := context.AfterFunc(c.ctx(), func() { time.AfterFunc(publishGrace, cancel) })
 	return ctx, func() { stop(); cancel() }
 }
 

@@ -38,7 +38,7 @@ func newClient(dial func(context.Context) (net.Conn, error)) *Client {
 			}
 			return conn, nil
 		},
-		DisableCompression: true, ReadBufferSize: streamBuffer, WriteBufferSize: streamBuffer, IdleConnTimeout: bodyPatience,
+		DisableCompression: true, ReadBufferSize: streamBuffer, WriteBufferSize: streamBuffer, IdleConnTimeout: bodyIdleTimeout,
 	}}
 }
 

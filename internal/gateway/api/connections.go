@@ -16,8 +16,8 @@ const spareConnections = 64
 
 // connectionPool is the open files that a Server's listeners share.
 type connectionPool struct {
-	// most are served, and spare more are told why they are not. A guarded listener
-	// stops short by twice spare, so that strangers cannot shut out the control socket.
+	// Up to most connections are served, and spare more are told why they are not.
+	// A guarded listener stops short by twice spare, so that strangers cannot shut out the control socket.
 	most, spare int64
 	open        atomic.Int64
 }
@@ -73,7 +73,7 @@ func (l *connectionLimit) track(_ net.Conn, state http.ConnState) {
 func (l *connectionLimit) wrap(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if refusal, ok := r.Context().Value(refusalKey{}).(*Error); ok {
-			turnAway(w, r, refusal)
+			refuseAndClose(w, r, refusal)
 			return
 		}
 		next.ServeHTTP(w, r)

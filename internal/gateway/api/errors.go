@@ -13,8 +13,8 @@ import (
 
 // How much of a refused body is read, and for how long.
 const (
-	lingerBytes = 2 * maxBatchBytes
-	lingerTime  = 2 * time.Second
+	drainBytes = 2 * maxBatchBytes
+	drainTime  = 2 * time.Second
 )
 
 // Error is the body of every refusal, under the key "error".
@@ -113,13 +113,13 @@ func writeError(w http.ResponseWriter, r *http.Request, err error) {
 	_ = control.EnableFullDuplex()
 	w.Header().Set("Connection", "close")
 	writeJSON(w, described.status, errorBody{described})
-	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
-		_, _ = io.CopyN(io.Discard, r.Body, lingerBytes)
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(drainTime)) == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, drainBytes)
 	}
 }
 
-// turnAway also hangs up, so that a stranger cannot keep one of the limited connections.
-func turnAway(w http.ResponseWriter, r *http.Request, err *Error) {
+// refuseAndClose is writeError that also hangs up, so that a stranger cannot keep one of the limited connections.
+func refuseAndClose(w http.ResponseWriter, r *http.Request, err *Error) {
 	w.Header().Set("Connection", "close")
 	writeError(w, r, err)
 }

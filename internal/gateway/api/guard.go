@@ -37,12 +37,12 @@ func (g Guard) Wrap(next http.Handler) http.Handler {
 		}
 		switch {
 		case !g.knowsHost(r.Host):
-			turnAway(w, r, refuse(http.StatusForbidden, "unknown_host", "this node is not known as %.80q; use its IP address, or start it with that name as --http-host", r.Host))
+			refuseAndClose(w, r, refuse(http.StatusForbidden, "unknown_host", "this node is not known as %.80q; use its IP address, or start it with that name as --http-host", r.Host))
 		case !followsLink && crossOrigin(r):
-			turnAway(w, r, refuse(http.StatusForbidden, "cross_origin", "a page from another origin may not use this API; call it from a server, or from a page that the node serves"))
+			refuseAndClose(w, r, refuse(http.StatusForbidden, "cross_origin", "a page from another origin may not use this API; call it from a server, or from a page that the node serves"))
 		case protected && !g.bearsToken(r):
 			w.Header().Set("WWW-Authenticate", `Bearer realm="hearsay"`)
-			turnAway(w, r, refuse(http.StatusUnauthorized, "unauthorized", `the token is missing or wrong; send "Authorization: Bearer " and the text of %s in the node's data directory`, TokenFile))
+			refuseAndClose(w, r, refuse(http.StatusUnauthorized, "unauthorized", `the token is missing or wrong; send "Authorization: Bearer " and the text of %s in the node's data directory`, TokenFile))
 		default:
 			next.ServeHTTP(w, r)
 		}

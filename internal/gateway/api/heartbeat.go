@@ -30,7 +30,8 @@ func (frameEncoder) heartbeat(to []byte) []byte {
 // heartbeat indents the next line, which JSON allows. An empty line would fail a client
 // that parses each line, and a notice would reach one that expects none.
 func (e *ndjsonEncoder) heartbeat(to []byte) []byte {
-	if e.padding++; e.padding < maxPadding {
+	e.padding++
+	if e.padding < maxPadding {
 		return append(to, ' ')
 	}
 	return e.endPadding(to)

@@ -12,7 +12,7 @@ const historyTrailer = "Hearsay-History"
 func handleExport(c *call, topic string) (any, error) {
 	c.w.Header().Set("Content-Type", mediaTypes["ndjson"])
 	c.w.Header().Set("Trailer", historyTrailer)
-	out := &watchedWriter{Writer: c.w}
+	out := &startedWriter{Writer: c.w}
 	history, err := c.node.Export(c.ctx(), topic, out)
 	if err != nil && out.begun {
 		if c.ctx().Err() == nil {
@@ -27,12 +27,12 @@ func handleExport(c *call, topic string) (any, error) {
 	return nil, err
 }
 
-type watchedWriter struct {
+type startedWriter struct {
 	io.Writer
 	begun bool
 }
 
-func (w *watchedWriter) Write(p []byte) (int, error) {
+func (w *startedWriter) Write(p []byte) (int, error) {
 	w.begun = true
 	return w.Writer.Write(p)
 }

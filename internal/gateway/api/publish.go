@@ -25,7 +25,7 @@ func handlePublish(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, release := c.lingering()
+	ctx, release := c.publishContext()
 	defer release()
 	receipt, err := c.node.Publish(ctx, topic, data, options...)
 	if err != nil && (receipt.Seq > 0 || ctx.Err() != nil) {

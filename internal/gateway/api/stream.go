@@ -15,8 +15,8 @@ type stream struct {
 	w       http.ResponseWriter
 	sub     *hearsay.Subscription
 	encoder encoder
-	// beatEvery, unless 0, is the longest that it stays silent.
-	beatEvery time.Duration
+	// heartbeatEvery, unless 0, is the longest that it stays silent.
+	heartbeatEvery time.Duration
 	// count, unless 0, is how many events to send.
 	count uint64
 	// shared says that it is one of a group.
@@ -67,7 +67,8 @@ func (s *stream) send(ctx context.Context) (err error) {
 			continue
 		}
 		var delivery uint64
-		if sent++; s.unacked != nil {
+		sent++
+		if s.unacked != nil {
 			delivery = s.unacked.add(event)
 		}
 		s.buffer = s.encoder.event(s.buffer, &event, delivery)
@@ -100,10 +101,10 @@ func (s *stream) next(ctx context.Context, event *hearsay.Event) (err error) {
 
 // untilHeartbeat counts from the last write, since a proxy sees nothing else.
 func (s *stream) untilHeartbeat(ctx context.Context) (context.Context, func()) {
-	if s.beatEvery == 0 {
+	if s.heartbeatEvery == 0 {
 		return ctx, func() {}
 	}
-	return context.WithDeadline(ctx, s.flushed.Add(s.beatEvery))
+	return context.WithDeadline(ctx, s.flushed.Add(s.heartbeatEvery))
 }
 
 // await waits for acknowledgements until enough reports true.
@@ -137,7 +138,8 @@ func (s *stream) flush() error {
 	}
 	_, err := s.w.Write(s.buffer)
 	s.flushed = time.Now()
-	if s.buffer = s.buffer[:0]; cap(s.buffer) > 4*streamBuffer {
+	s.buffer = s.buffer[:0]
+	if cap(s.buffer) > 4*streamBuffer {
 		s.buffer = nil // one large event must not cost its size for as long as the stream lasts
 	}
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 // streamTable holds the open subscriptions, so that other requests can name them.
 type streamTable struct {
 	most         int
-	shortOfFiles bool // the limit on open files decided most
+	shortOfFiles bool // most was lowered to fit the limit on open files
 	limits       *limits.Tally
 
 	mu   sync.Mutex

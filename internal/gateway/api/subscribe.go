@@ -100,7 +100,7 @@ func handleSubscribe(c *call) (any, error) {
 		st.encoder = &ndjsonEncoder{}
 	}
 	if wantsHeartbeat(c.r, format) {
-		st.beatEvery = heartbeatEvery
+		st.heartbeatEvery = heartbeatEvery
 	}
 	c.w.Header().Set("Content-Type", mediaTypes[format])
 	c.w.Header().Set("X-Accel-Buffering", "no") // or a proxy holds events back

@@ -25,8 +25,8 @@ import (
 // Protocol is the protocol name of the events that came from GossipSub.
 const Protocol = "hearsay/bridged"
 
-// complaintPause is the least time between two log lines about drops.
-const complaintPause = 10 * time.Second
+// dropLogPause is the least time between two log lines about drops.
+const dropLogPause = 10 * time.Second
 
 // Config says what to bridge, and with which parts of a node.
 type Config struct {
@@ -50,19 +50,19 @@ type Status struct {
 // Bridge carries one topic. Its methods are safe for concurrent use.
 type Bridge struct {
 	Config
-	plain   *transport.PlainTopic
-	sub     *router.Subscription
-	roster  *roster
-	in, out *lane
-	inStep  atomic.Bool
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	plain       *transport.PlainTopic
+	sub         *router.Subscription
+	roster      *roster
+	in, out     *lane
+	othersCarry atomic.Bool
+	cancel      context.CancelFunc
+	running     sync.WaitGroup
 
 	// Only the goroutine of the lane that comes in uses these.
 	publisher *router.Publisher
 	accepted  uint64
 
-	complained atomic.Int64
+	dropLoggedAt atomic.Int64
 }
 
 // Start bridges a topic from now on. Close the bridge before the Router.
@@ -76,11 +76,11 @@ func Start(config Config) (b *Bridge, err error) {
 	}
 	b = &Bridge{Config: config}
 	ctx, cancel := context.WithCancel(context.Background())
-	if b.roster, err = enrol(config.Router, config.PubSub, id); err != nil {
+	if b.roster, err = joinRoster(config.Router, config.PubSub, id); err != nil {
 		cancel()
 		return nil, err
 	}
-	b.cancel, b.in, b.out = cancel, newLane(b.roster.rank, &b.inStep), newLane(b.roster.rank, &b.inStep)
+	b.cancel, b.in, b.out = cancel, newLane(b.roster.rank, &b.othersCarry), newLane(b.roster.rank, &b.othersCarry)
 	if b.sub, err = b.Router.Subscribe(ctx, []string{b.Topic}, router.SubscribeOptions{Name: "bridge"}); err == nil {
 		b.plain, err = b.Transport.JoinPlain(b.Topic)
 	}
@@ -149,12 +149,12 @@ func (b *Bridge) publish(ctx context.Context, data []byte) {
 		err = b.publisher.Publish(context.WithoutCancel(ctx), data)
 	}
 	if err != nil || b.in.idle() {
-		b.settle(err)
+		b.flushPublisher(err)
 	}
 }
 
-// settle waits for what was accepted. A Publisher that has failed takes nothing more, so it is let go.
-func (b *Bridge) settle(err error) {
+// flushPublisher waits for what was accepted. A Publisher that has failed takes nothing more, so it is let go.
+func (b *Bridge) flushPublisher(err error) {
 	if b.publisher != nil {
 		if err = b.publisher.Flush(context.Background()); err != nil {
 			b.accepted -= b.publisher.Published()
@@ -168,7 +168,7 @@ func (b *Bridge) settle(err error) {
 
 func (b *Bridge) drop(l *lane, count uint64, cause error) {
 	total, now := l.dropped.Add(count), time.Now().UnixNano()
-	if last := b.complained.Load(); now-last > int64(complaintPause) && b.complained.CompareAndSwap(last, now) {
+	if last := b.dropLoggedAt.Load(); now-last > int64(dropLogPause) && b.dropLoggedAt.CompareAndSwap(last, now) {
 		b.Log.Warn("the bridge dropped messages", "topic", b.Topic, "from_gossipsub", l == b.in, "so_far", total, "cause", cause)
 	}
 }
@@ -187,7 +187,7 @@ func (b *Bridge) Status() Status {
 func (b *Bridge) Close() (err error) {
 	b.cancel()
 	b.running.Wait()
-	b.settle(nil)
+	b.flushPublisher(nil)
 	if waiting := len(b.in.queue) + len(b.out.queue); waiting > 0 {
 		b.Log.Warn("the bridge stopped with messages that it had not carried", "topic", b.Topic, "count", waiting)
 	}

@@ -17,9 +17,9 @@ const (
 	laneBytes    = 16 << 20
 	// holdPerRank is how long a bridge gives each one ahead of it to carry a message.
 	holdPerRank = time.Second
-	// inStepHold comes on top once another bridge is known to carry the same messages.
+	// othersCarryHold comes on top once another bridge is known to carry the same messages.
 	// One that is late is then more likely busy, and doubling its load would not help.
-	inStepHold = 8 * time.Second
+	othersCarryHold = 8 * time.Second
 	// A payload that another bridge carried is remembered for one to two times creditLife.
 	creditLife = 15 * time.Second
 	maxCredits = 64 << 10
@@ -27,30 +27,30 @@ const (
 
 // lane is one direction of a bridge: a queue, in order, less what other bridges carry.
 type lane struct {
-	rank    func() int
-	inStep  *atomic.Bool // shared by both lanes
-	queue   chan parcel
-	room    *semaphore.Weighted
-	credits credits
-	news    task.Signal
+	rank        func() int
+	othersCarry *atomic.Bool // another bridge is known to carry the same messages; shared by both lanes
+	queue       chan queued
+	room        *semaphore.Weighted
+	credits     credits
+	credited    task.Signal
 
 	carried, spared, dropped atomic.Uint64
 }
 
-type parcel struct {
-	data []byte
-	came time.Time
+type queued struct {
+	data    []byte
+	arrived time.Time
 }
 
-func newLane(rank func() int, inStep *atomic.Bool) *lane {
-	return &lane{rank: rank, inStep: inStep, queue: make(chan parcel, laneMessages), room: semaphore.NewWeighted(laneBytes), news: task.NewSignal()}
+func newLane(rank func() int, othersCarry *atomic.Bool) *lane {
+	return &lane{rank: rank, othersCarry: othersCarry, queue: make(chan queued, laneMessages), room: semaphore.NewWeighted(laneBytes), credited: task.NewSignal()}
 }
 
 // push waits for room.
 func (l *lane) push(ctx context.Context, data []byte) {
 	if l.room.Acquire(ctx, int64(len(data))) == nil {
 		select {
-		case l.queue <- parcel{data, time.Now()}:
+		case l.queue <- queued{data, time.Now()}:
 		case <-ctx.Done():
 		}
 	}
@@ -61,14 +61,14 @@ func (l *lane) idle() bool { return len(l.queue) == 0 }
 // carriedByAnother spares this lane one message with that payload, now or soon.
 func (l *lane) carriedByAnother(data []byte) {
 	l.credits.add(sha256.Sum256(data), time.Now())
-	l.news.Raise()
+	l.credited.Raise()
 }
 
 func (l *lane) run(ctx context.Context, carry func(context.Context, []byte)) {
 	for ctx.Err() == nil {
 		select {
 		case p := <-l.queue:
-			if l.fallsToUs(ctx, p) {
+			if l.mustCarry(ctx, p) {
 				carry(ctx, p.data)
 			}
 			l.room.Release(int64(len(p.data)))
@@ -77,29 +77,29 @@ func (l *lane) run(ctx context.Context, carry func(context.Context, []byte)) {
 	}
 }
 
-// fallsToUs waits until another bridge has carried p, or those ahead have had their turn.
-func (l *lane) fallsToUs(ctx context.Context, p parcel) bool {
+// mustCarry is false once another bridge has carried p, and true once those ahead have had their turn.
+func (l *lane) mustCarry(ctx context.Context, p queued) bool {
 	sum := sha256.Sum256(p.data)
 	for !l.credits.take(sum, time.Now()) {
 		hold := time.Duration(l.rank()) * holdPerRank
-		if hold > 0 && l.inStep.Load() {
-			hold += inStepHold
+		if hold > 0 && l.othersCarry.Load() {
+			hold += othersCarryHold
 		}
-		wait := time.Until(p.came.Add(hold))
+		wait := time.Until(p.arrived.Add(hold))
 		if wait <= 0 {
-			if l.credits.quietSince(p.came) && hold > 0 {
-				l.inStep.Store(false)
+			if l.credits.quietSince(p.arrived) && hold > 0 {
+				l.othersCarry.Store(false)
 			}
 			return true
 		}
 		select {
-		case <-l.news:
+		case <-l.credited:
 		case <-time.After(min(wait, rosterLife)): // those ahead may have gone
 		case <-ctx.Done():
 			return false
 		}
 	}
-	l.inStep.Store(true)
+	l.othersCarry.Store(true)
 	l.spared.Add(1)
 	return false
 }
@@ -107,9 +107,9 @@ func (l *lane) fallsToUs(ctx context.Context, p parcel) bool {
 // credits counts recent payloads by their hash, since a plain message has no
 // room for an event's ID. The same payload twice is two messages, and two credits.
 type credits struct {
-	mu            sync.Mutex
-	young, old    map[[sha256.Size]byte]int
-	turned, added time.Time
+	mu               sync.Mutex
+	young, old       map[[sha256.Size]byte]int
+	rotatedAt, added time.Time
 }
 
 func (c *credits) add(sum [sha256.Size]byte, now time.Time) {
@@ -132,7 +132,8 @@ func (c *credits) take(sum [sha256.Size]byte, now time.Time) bool {
 	c.age(now)
 	for _, counts := range [...]map[[sha256.Size]byte]int{c.old, c.young} {
 		if counts[sum] > 0 {
-			if counts[sum]--; counts[sum] == 0 {
+			counts[sum]--
+			if counts[sum] == 0 {
 				delete(counts, sum)
 			}
 			return true
@@ -142,11 +143,11 @@ func (c *credits) take(sum [sha256.Size]byte, now time.Time) bool {
 }
 
 func (c *credits) age(now time.Time) {
-	age := now.Sub(c.turned)
+	age := now.Sub(c.rotatedAt)
 	if age >= 2*creditLife {
 		c.young = nil
 	}
 	if age >= creditLife || len(c.young) >= maxCredits {
-		c.young, c.old, c.turned = map[[sha256.Size]byte]int{}, c.young, now
+		c.young, c.old, c.rotatedAt = map[[sha256.Size]byte]int{}, c.young, now
 	}
 }

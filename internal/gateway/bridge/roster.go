@@ -18,8 +18,8 @@ import (
 const (
 	// rosterLife is how long a reading of the network's map is used.
 	rosterLife = 100 * time.Millisecond
-	// formerLife is how long a bridge that has gone is still known as the author of late messages.
-	formerLife = 10 * time.Second
+	// departedLife is how long a bridge that has gone is still known as the author of late messages.
+	departedLife = 10 * time.Second
 	// maxRank bounds the delay that others can impose by claiming to be bridges.
 	maxRank = 4
 )
@@ -31,34 +31,34 @@ type Directory interface {
 	Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error)
 }
 
-// roster knows the topic's other bridges. Each registers an engine whose key
+// roster knows the topic's other bridges. Each registers a marker: an engine whose key
 // derives from the topic and its node, so finding them takes no protocol of its own.
 type roster struct {
 	router    *router.Router
 	directory Directory
 	topic     identity.Topic
 	self      identity.Node
-	badge     *engine.Engine
+	marker    *engine.Engine
 
-	mu     sync.Mutex
-	read   time.Time
-	badges map[identity.Node]identity.Engine // of the topic's followers, since deriving a key is slow
-	seen   map[identity.Node]time.Time
-	ahead  int
+	mu      sync.Mutex
+	read    time.Time
+	markers map[identity.Node]identity.Engine // cached for the topic's followers, since deriving a key is slow
+	seen    map[identity.Node]time.Time
+	ahead   int
 }
 
-func enrol(r *router.Router, directory Directory, topic identity.Topic) (*roster, error) {
+func joinRoster(r *router.Router, directory Directory, topic identity.Topic) (*roster, error) {
 	ro := &roster{router: r, directory: directory, topic: topic, self: r.Engine().Key().Node(), seen: map[identity.Node]time.Time{}}
-	ro.badge = engine.New(ro.badgeKey(ro.self), 1)
-	return ro, r.Register(ro.badge, router.EngineOptions{})
+	ro.marker = engine.New(ro.markerKey(ro.self), 1)
+	return ro, r.Register(ro.marker, router.EngineOptions{})
 }
 
 func (ro *roster) leave() {
-	ro.router.Unregister(ro.badge.ID())
-	ro.badge.Close()
+	ro.router.Unregister(ro.marker.ID())
+	ro.marker.Close()
 }
 
-func (ro *roster) badgeKey(node identity.Node) identity.Key {
+func (ro *roster) markerKey(node identity.Node) identity.Key {
 	return identity.KeyFromSeed(sha256.Sum256(slices.Concat([]byte("hearsay/1/bridge\x00"), ro.topic.Bytes(), node[:])))
 }
 
@@ -83,22 +83,23 @@ func (ro *roster) refresh() {
 	if now.Sub(ro.read) < rosterLife {
 		return
 	}
-	known := ro.badges
-	ro.read, ro.ahead, ro.badges = now, 0, map[identity.Node]identity.Engine{}
+	known := ro.markers
+	ro.read, ro.ahead, ro.markers = now, 0, map[identity.Node]identity.Engine{}
 	for _, advert := range ro.directory.NodeAdverts() {
 		if _, follows := slices.BinarySearch(advert.Follows, wire.KeyOf(ro.topic)); !follows || advert.Node == ro.self {
 			continue
 		}
-		badge, ok := known[advert.Node]
+		marker, ok := known[advert.Node]
 		if !ok {
-			badge = ro.badgeKey(advert.Node).Engine()
+			marker = ro.markerKey(advert.Node).Engine()
 		}
-		ro.badges[advert.Node] = badge
-		if node, _, err := ro.directory.Locate(messages.ToEngine(badge)); err == nil && node == advert.Node {
-			if ro.seen[node] = now; bytes.Compare(node[:], ro.self[:]) < 0 {
+		ro.markers[advert.Node] = marker
+		if node, _, err := ro.directory.Locate(messages.ToEngine(marker)); err == nil && node == advert.Node {
+			ro.seen[node] = now
+			if bytes.Compare(node[:], ro.self[:]) < 0 {
 				ro.ahead++
 			}
 		}
 	}
-	maps.DeleteFunc(ro.seen, func(_ identity.Node, last time.Time) bool { return now.Sub(last) > formerLife })
+	maps.DeleteFunc(ro.seen, func(_ identity.Node, last time.Time) bool { return now.Sub(last) > departedLife })
 }

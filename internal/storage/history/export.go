@@ -35,7 +35,7 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 		return Summary{}, fmt.Errorf("%w: this node knows of no publisher on %.80q; check the name, and subscribe from the start to fetch its events", messages.ErrUnknownTopic, topic)
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
-	e := &exporter{out: json.NewEncoder(buffered), again: logs[1], reached: map[identity.Engine]uint64{}, publishers: map[identity.Engine]bool{}, introduced: map[identity.Engine]bool{}}
+	e := &exporter{out: json.NewEncoder(buffered), lookahead: logs[1], reached: map[identity.Engine]uint64{}, publishers: map[identity.Engine]bool{}, hasAdvert: map[identity.Engine]bool{}}
 	e.TopicID, e.Name = id, adverts[0].Name
 	e.write(line{Type: "header", Format: formatName, Version: formatVersion, Topic: id})
 	for _, advert := range adverts {
@@ -45,7 +45,8 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 		return e.Summary, err
 	}
 	e.Publishers = len(e.publishers)
-	if e.write(line{Type: "end", Runs: e.Runs, Events: e.Events}); e.err != nil {
+	e.write(line{Type: "end", Runs: e.Runs, Events: e.Events})
+	if e.err != nil {
 		return e.Summary, e.err
 	}
 	return e.Summary, buffered.Flush()
@@ -55,12 +56,12 @@ type exporter struct {
 	Summary
 	out        *json.Encoder
 	err        error
-	again      *snapshot
+	lookahead  *snapshot
 	gaps       *gapFacts      // nil until the first gap
 	unwritten  []messages.Ref // the ends of the gaps since the last run
 	reached    map[identity.Engine]uint64
 	publishers map[identity.Engine]bool // that have a run in the file
-	introduced map[identity.Engine]bool // that have an advert in it
+	hasAdvert  map[identity.Engine]bool // that have an advert in it
 }
 
 func (e *exporter) write(l line) {
@@ -70,14 +71,14 @@ func (e *exporter) write(l line) {
 }
 
 func (e *exporter) advert(advert *messages.TopicAdvert) {
-	e.introduced[advert.Publisher] = true
+	e.hasAdvert[advert.Publisher] = true
 	e.write(line{Type: "advert", Publisher: advert.Publisher, Data: advert.Bytes()})
 }
 
-// introduce writes an advert for a publisher that has none yet. A node keeps only a
+// ensureAdvert writes an advert for a publisher that has none yet. A node keeps only a
 // few adverts of a named topic, since anyone can sign another. This one outranks none.
-func (e *exporter) introduce(publisher identity.Engine, at int64) {
-	if e.introduced[publisher] || e.TopicID.Owned || e.err != nil {
+func (e *exporter) ensureAdvert(publisher identity.Engine, at int64) {
+	if e.hasAdvert[publisher] || e.TopicID.Owned || e.err != nil {
 		return
 	}
 	advert := &messages.TopicAdvert{Topic: e.TopicID, Name: e.Name, Publisher: publisher, Created: time.Unix(0, at), Version: 1}
@@ -112,19 +113,19 @@ func (e *exporter) run(ctx context.Context, run *messages.Run) error {
 		if dep.Publisher == publisher { // retention may have moved into this run since learnGaps
 			dep.Seq = min(dep.Seq, run.First()-1)
 		}
-		if err := e.cover(ctx, dep); err != nil {
+		if err := e.writeGapUpTo(ctx, dep); err != nil {
 			return err
 		}
 	}
-	e.introduce(publisher, run.Time)
+	e.ensureAdvert(publisher, run.Time)
 	e.write(line{Type: "run", Topic: e.TopicID, Publisher: publisher, First: run.First(), Last: run.Last(), Data: run.Bytes()})
 	e.Runs, e.Events = e.Runs+1, e.Events+uint64(run.Len())
 	e.reached[publisher], e.publishers[publisher] = run.Last(), true
 	return e.err
 }
 
-// cover writes a gap up to dep, unless the file has got that far.
-func (e *exporter) cover(ctx context.Context, dep messages.Ref) error {
+// writeGapUpTo writes a gap up to dep, unless the file has got that far.
+func (e *exporter) writeGapUpTo(ctx context.Context, dep messages.Ref) error {
 	reached := e.reached[dep.Publisher]
 	if dep.Seq <= reached {
 		return nil
@@ -134,7 +135,8 @@ func (e *exporter) cover(ctx context.Context, dep messages.Ref) error {
 	}
 	gap := line{Type: "gap", Publisher: dep.Publisher, First: reached + 1, Last: dep.Seq}
 	if h := e.gaps.heads[dep.Publisher]; h.Seq >= dep.Seq {
-		if e.introduce(dep.Publisher, h.Time); e.introduced[dep.Publisher] {
+		e.ensureAdvert(dep.Publisher, h.Time)
+		if e.hasAdvert[dep.Publisher] {
 			gap.Head = newHead(h)
 		}
 	}
@@ -148,7 +150,7 @@ func (e *exporter) learnGaps(ctx context.Context) error {
 		return nil
 	}
 	e.gaps = &gapFacts{heads: map[identity.Engine]messages.Head{}, partial: map[identity.Engine][][2]uint64{}}
-	return e.again.each(ctx, e.gaps.note)
+	return e.lookahead.each(ctx, e.gaps.note)
 }
 
 // gapFacts is what writing a gap needs to know from further on in the log.
@@ -162,7 +164,8 @@ type gapFacts struct {
 func (g *gapFacts) note(item engine.Item) error {
 	head := item.Proof
 	if run := item.Run; run != nil {
-		if head = new(run.Head()); item.From > 0 {
+		head = new(run.Head())
+		if item.From > 0 {
 			g.partial[head.Publisher] = append(g.partial[head.Publisher], [2]uint64{run.First(), run.Last()})
 		}
 	}

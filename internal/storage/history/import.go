@@ -74,7 +74,8 @@ func (im *importer) advance(ctx context.Context, line, size int) error {
 // store gives the held line to the sink.
 func (im *importer) store(ctx context.Context, wait bool) error {
 	held := im.held
-	if im.held = nil; held == nil {
+	im.held = nil
+	if held == nil {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)

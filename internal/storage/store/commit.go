@@ -40,7 +40,7 @@ func (s *Store) Commit(writes []engine.Write) error {
 	if size > maxCommitBytes {
 		return fmt.Errorf("a commit of %d MiB is over the limit of %d MiB; split it", size>>20, maxCommitBytes>>20)
 	}
-	if err := s.fits(size, deletes); err != nil {
+	if err := s.checkSpace(size, deletes); err != nil {
 		return err
 	}
 	if err := s.apply(writes, int(size)); err != nil {
@@ -104,7 +104,8 @@ func (s *Store) apply(writes []engine.Write, size int) (err error) {
 // flushes or compactions keep failing. The backlog grows only when a memtable is
 // started, and only then is it worth asking for Pebble's metrics.
 func (s *Store) awaitBacklog() {
-	if !s.rotated.Swap(false) {
+	rotated := s.rotated.Swap(false)
+	if !rotated {
 		return
 	}
 	s.rangeDeletes = 0

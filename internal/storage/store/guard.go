@@ -27,8 +27,8 @@ type guard struct {
 	// opening is set during pebble.Open, which waits for a flush. No writer is
 	// held then, and Open discards the result.
 	opening atomic.Bool
-	// shedding replaces a log that is to be reused with an empty one.
-	shedding atomic.Bool
+	// emptyingLogs replaces a log that is to be reused with an empty one.
+	emptyingLogs atomic.Bool
 	// closing is closed once nobody reads any more.
 	closing chan struct{}
 }
@@ -66,7 +66,7 @@ func (g *guard) Create(name string, category vfs.DiskWriteCategory) (vfs.File, e
 
 func (g *guard) ReuseForWrite(oldName, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	return g.create(name, func() (vfs.File, error) {
-		if !g.shedding.Load() {
+		if !g.emptyingLogs.Load() {
 			return g.FS.ReuseForWrite(oldName, name, category)
 		}
 		if err := g.FS.Remove(oldName); err != nil {
@@ -156,12 +156,12 @@ type guardedFile struct {
 
 func (f *guardedFile) change(op func() error) {
 	if f.guard.change(op) != nil {
-		f.hold()
+		f.blockUntilClose()
 	}
 }
 
-// hold keeps the writer of a table from learning of a fault while anyone reads.
-func (f *guardedFile) hold() {
+// blockUntilClose keeps the writer of a table from learning of a fault while anyone reads.
+func (f *guardedFile) blockUntilClose() {
 	if f.table && !f.guard.opening.Load() {
 		<-f.guard.closing
 	}
@@ -214,7 +214,7 @@ func (f *guardedFile) Stat() (vfs.FileInfo, error) {
 func (f *guardedFile) Close() error {
 	if err := f.File.Close(); err != nil {
 		f.guard.fault.set(err)
-		f.hold()
+		f.blockUntilClose()
 	}
 	return nil
 }

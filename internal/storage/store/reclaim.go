@@ -13,7 +13,7 @@ const (
 	// reclaimRest is how many times its own length a pass is followed by rest,
 	// which holds reclaiming to a small share of the time whatever the store's size.
 	reclaimRest = 20
-	// idleLogBytes of write-ahead logs are not worth shedding.
+	// idleLogBytes of write-ahead logs are not worth emptying.
 	idleLogBytes = 2 << 20
 )
 
@@ -21,7 +21,7 @@ const (
 // does so only as further writes push the deletes down its levels.
 func (s *Store) reclaim(ctx context.Context) {
 	ticks := time.Tick(reclaimPause)
-	var rested time.Time
+	var restUntil time.Time
 	wasBusy := false
 	for first := true; ; first = false {
 		select {
@@ -33,30 +33,31 @@ func (s *Store) reclaim(ctx context.Context) {
 		}
 		began := time.Now()
 		// The first pass also finishes what a Close or a crash interrupted.
-		if began.After(rested) && s.deleted.Swap(false) || first && s.holdsDeletes() {
+		due := began.After(restUntil) && s.deleted.Swap(false)
+		if due || first && s.holdsDeletes() {
 			s.flush(ctx)
 			if err := s.compact(ctx); err != nil && ctx.Err() == nil {
 				s.fault.set(err)
 			}
-			rested = time.Now().Add(reclaimRest * time.Since(began))
+			restUntil = time.Now().Add(reclaimRest * time.Since(began))
 		}
 		busy := s.busy.Swap(false)
 		if wasBusy && !busy {
-			s.shedLogs(ctx)
+			s.emptyOldLogs(ctx)
 		}
 		wasBusy = busy
 	}
 }
 
-// shedLogs empties the old write-ahead logs that Pebble keeps for reuse. They
+// emptyOldLogs empties the write-ahead logs that Pebble keeps for reuse. They
 // make a busy store's syncs cheaper, but each is as large as it ever was.
-func (s *Store) shedLogs(ctx context.Context) {
+func (s *Store) emptyOldLogs(ctx context.Context) {
 	wal := s.db.Metrics().WAL
 	if wal.PhysicalSize+wal.ObsoletePhysicalSize < idleLogBytes {
 		return
 	}
-	s.guard.shedding.Store(true)
-	defer s.guard.shedding.Store(false)
+	s.guard.emptyingLogs.Store(true)
+	defer s.guard.emptyingLogs.Store(false)
 	// Each flush takes the oldest log into use, and retires the current one.
 	for range wal.Files + wal.ObsoleteFiles + 1 {
 		if ctx.Err() == nil {

@@ -52,20 +52,20 @@ func (s *Store) Room() error {
 	if reading == nil || time.Since(reading.taken) > spaceLifetime {
 		reading = s.readSpace()
 	}
-	return s.need(roomReserve, reading)
+	return s.requireFree(roomReserve, reading)
 }
 
-// fits refuses a commit that could run out of space, which would fail the store.
-func (s *Store) fits(size int64, deletes bool) error {
+// checkSpace refuses a commit that could run out of space, which would fail the store.
+func (s *Store) checkSpace(size int64, deletes bool) error {
 	reserve := int64(commitReserve)
 	if deletes && size <= smallCommit {
 		reserve = deleteReserve
 	}
 	// The bytes are in the write-ahead log and in a table at once.
-	return s.need(reserve+2*size, s.readSpace())
+	return s.requireFree(reserve+2*size, s.readSpace())
 }
 
-func (s *Store) need(bytes int64, reading *spaceReading) error {
+func (s *Store) requireFree(bytes int64, reading *spaceReading) error {
 	if reading.free >= bytes {
 		return nil
 	}

@@ -159,7 +159,8 @@ func (s *Store) release() (err error) {
 		err = s.db.Close()
 	}
 	if s.guard.witness != nil {
-		if werr := s.guard.witness.close(); s.fault.cause() == nil {
+		werr := s.guard.witness.close()
+		if s.fault.cause() == nil {
 			err = errors.Join(err, werr)
 		}
 	}

@@ -62,7 +62,8 @@ func (r *Reader) Next() ([]byte, error) {
 	if errors.Is(err, bufio.ErrBufferFull) {
 		line, skipped, err = r.readLong(line)
 	}
-	switch r.ended = errors.Is(err, io.EOF); {
+	r.ended = errors.Is(err, io.EOF)
+	switch {
 	case err == nil:
 		line = bytes.TrimSuffix(line[:len(line)-1], []byte{'\r'})
 	case r.ended && len(line) > 0, errors.Is(err, bufio.ErrBufferFull):

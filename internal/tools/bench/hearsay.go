@@ -92,7 +92,8 @@ func (n *network) settle(ctx context.Context) error {
 		if !task.Sleep(ctx, time.Second) {
 			return ctx.Err()
 		}
-		if quiet++; n.Sent()-before > uint64(idleBytes*len(n.nodes)) {
+		quiet++
+		if n.Sent()-before > uint64(idleBytes*len(n.nodes)) {
 			quiet = 0
 		}
 	}

@@ -99,7 +99,7 @@ func (r *run) measure(ctx context.Context) (start time.Duration, sent uint64, er
 
 // warmUp publishes until every stream has reached every node, so that the clock starts on a network that has formed.
 func (r *run) warmUp(ctx context.Context) error {
-	cold := func() bool {
+	warmingUp := func() bool {
 		for node := range r.tallies {
 			if others := r.Publishers - min(max(r.Publishers-node, 0), 1); r.tallies[node].warm.Load() < int64(others*r.Topics) {
 				return true
@@ -108,7 +108,7 @@ func (r *run) warmUp(ctx context.Context) error {
 		return false
 	}
 	payload := make([]byte, headerSize)
-	for round := 0; cold(); round++ {
+	for round := 0; warmingUp(); round++ {
 		if round == 60 {
 			return errors.New("the network did not form within a minute")
 		}

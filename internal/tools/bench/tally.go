@@ -57,7 +57,8 @@ func (r *run) deliver(node int, payload []byte) {
 	count := t.delivered.Add(1)
 	if h.sent != 0 || count == t.due || r.contender.Lossy {
 		now := time.Since(r.epoch)
-		if t.lastAt.Store(int64(now)); h.sent != 0 {
+		t.lastAt.Store(int64(now))
+		if h.sent != 0 {
 			t.latencies = append(t.latencies, now-h.sent)
 		}
 	}

@@ -24,7 +24,8 @@ func readRecord(path string) (facts, error) {
 	text, err := os.ReadFile(path)
 	recorded := facts{}
 	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			recorded[line] = true
 		}
 	}

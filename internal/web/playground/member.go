@@ -21,7 +21,7 @@ type member struct {
 	server    *api.Server
 	address   string // kept across restarts, so that an open dashboard reconnects
 	dashboard string
-	parting   hearsay.Status // as it was when it last stopped
+	atStop    hearsay.Status // as it was when it last stopped
 }
 
 func (m *member) serve(ctx context.Context) error {
@@ -57,16 +57,16 @@ func (m *member) status() hearsay.Status {
 	if m.Running() {
 		return m.Status()
 	}
-	return m.parting
+	return m.atStop
 }
 
-type power struct {
+type runningChange struct {
 	Node    string `json:"node"`
 	Running bool   `json:"running"`
 }
 
-// setPower stops or starts a node, and its subscribers with it.
-func (p *Playground) setPower(ctx context.Context, want power) error {
+// setRunning stops or starts a node, and its subscribers with it.
+func (p *Playground) setRunning(ctx context.Context, want runningChange) error {
 	m, err := p.member(want.Node)
 	if err != nil || m.Running() == want.Running {
 		return err
@@ -77,7 +77,7 @@ func (p *Playground) setPower(ctx context.Context, want power) error {
 				s.suspend()
 			}
 		}
-		m.parting = m.Status()
+		m.atStop = m.Status()
 		defer m.stopServing()
 		return m.Stop()
 	}
@@ -98,7 +98,7 @@ func (p *Playground) setPower(ctx context.Context, want power) error {
 func (p *Playground) restore(ctx context.Context, _ struct{}) error {
 	err := p.network.Heal()
 	for _, m := range p.members {
-		err = errors.Join(err, p.setPower(ctx, power{Node: m.Name(), Running: true}))
+		err = errors.Join(err, p.setRunning(ctx, runningChange{Node: m.Name(), Running: true}))
 	}
 	return err
 }

@@ -42,7 +42,7 @@ func (p *Playground) routes() http.Handler {
 	mux.Handle("POST /v1/publish", action(p.publish))
 	mux.Handle("POST /v1/stream", change(p, p.setStream))
 	mux.Handle("POST /v1/link", change(p, p.setLink))
-	mux.Handle("POST /v1/power", change(p, p.setPower))
+	mux.Handle("POST /v1/power", change(p, p.setRunning))
 	mux.Handle("POST /v1/restore", change(p, p.restore))
 	mux.Handle("POST /v1/subscribe", change(p, p.subscribe))
 	mux.Handle("POST /v1/pace", change(p, p.setPace))

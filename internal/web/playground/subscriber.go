@@ -56,9 +56,9 @@ type subscriber struct {
 	member *member
 	sub    *testnet.Subscription
 	stop   func() // ends the reading, and waits
-	// suspended says that sub has been given up with its node. Parting is what it then counted.
+	// suspended says that sub has been given up with its node. atStop is what it then counted.
 	suspended bool
-	parting   router.Counts
+	atStop    router.Counts
 	// earlier is what it had been handed when sub opened. What was queued or dropped
 	// beyond that comes to sub again, which counts it anew.
 	earlier router.Counts
@@ -103,7 +103,7 @@ func (s *subscriber) read() {
 	s.stop = task.Start(context.Background(), func(ctx context.Context) {
 		for awaitTurn(ctx, pace, sub) {
 			event, err := sub.Next(ctx)
-			for goesOn(err) { // or a slow reader that keeps overflowing would read nothing but gaps
+			for isNotice(err) { // or a slow reader that keeps overflowing would read nothing but gaps
 				s.countGap(err)
 				event, err = sub.Next(ctx)
 			}
@@ -161,14 +161,14 @@ func awaitTurn(ctx context.Context, pace Pace, sub *testnet.Subscription) bool {
 	return ctx.Err() == nil
 }
 
-// goesOn reports whether err is a notice. Gaps show in the counts, and the rest in the node's dashboard.
-func goesOn(err error) bool {
+// isNotice reports whether err is a notice. Gaps show in the counts, and the rest in the node's dashboard.
+func isNotice(err error) bool {
 	return errors.As(err, new(*hearsay.GapError)) || errors.As(err, new(*hearsay.ForkError)) || errors.As(err, new(*hearsay.TopicError))
 }
 
 func (s *subscriber) counts() router.Counts {
 	if s.suspended {
-		return s.parting
+		return s.atStop
 	}
 	c, was := s.sub.Stats().Counts, s.earlier
 	c.Read, c.Dropped, c.Expired, c.Missed = c.Read+was.Read, c.Dropped+was.Dropped, c.Expired+was.Expired, c.Missed+was.Missed
@@ -186,7 +186,7 @@ func (s *subscriber) state() SubscriberState {
 // suspend comes before the node stops. The checker goes on expecting events for the subscriber.
 func (s *subscriber) suspend() {
 	s.stop()
-	s.parting = s.counts()
+	s.atStop = s.counts()
 	s.suspended = true
 	s.sub.Suspend()
 }

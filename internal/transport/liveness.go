@@ -17,13 +17,13 @@ const (
 	idleBeats = 120
 )
 
-// pulse counts the beats in which the handler wrote and nothing came back. It
+// countUnanswered counts the beats in which the handler wrote and nothing came back. It
 // sends nothing on a link that is idle or that answers.
 //
 // A peer that restarted answers the handler's own bytes with a TCP reset. QUIC's
 // stateless reset takes a larger packet than the handler may send, so there we
 // add a ping. QUIC acknowledges every write, so a live peer is not pinged.
-func (s *session) pulse() {
+func (s *session) countUnanswered() {
 	overQUIC := has(s.conn.RemoteMultiaddr(), ma.P_QUIC_V1) && !relayed(s.conn.RemoteMultiaddr())
 	var arrived, written int64
 	for s.awaitBeat() {
