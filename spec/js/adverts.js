@@ -1,6 +1,7 @@
 // Adverts: ../records.md#adverts, with their keys and ranks from ../routing.md.
 
-import { checkSizes, checkTopic, decode, isText, optional32, orZeros } from "./encoding.js";
+import { isUtf8 } from "node:buffer";
+import { ABSENT, checkSizes, checkTopic, decode, isText, optional32, orZeros } from "./encoding.js";
 import { isOwned, namedTopic } from "./identities.js";
 import * as rules from "./rules.js";
 import { check, checkKnown, under } from "./rules.js";
@@ -49,18 +50,20 @@ function nodeAdvert({ body, sig }) {
   const { node, addresses, links, follows, holds } = advert;
   check("node-advert.addresses", addresses.length <= rules.MaxAddresses);
   for (const address of addresses) check("node-advert.addresses", isText(address, rules.MaxAddress));
-  check("node-advert.name", isText(advert.name, rules.MaxNodeName));
   check("node-advert.counts", links.length <= rules.MaxLinks);
   check("node-advert.counts", Math.max(follows.length, holds.length) <= rules.MaxTopics);
   checkSizes(32, node, ...links);
-  const publisher = optional32(advert.publisher);
   for (let i = 1; i < links.length; i++) check("node-advert.order", links[i].compare(links[i - 1]) >= 0);
   for (const keys of [follows, holds]) {
     for (let i = 1; i < keys.length; i++) check("node-advert.order", keys[i] >= keys[i - 1]);
   }
   checkSignature("node-advert", node, body, sig);
   const protocol = advert.protocol || 1;
-  return { ...advert, protocol, publisher, kind: "node", key: H("n", node).subarray(0, 16), rank: advert.version };
+  // A relay of version 1 forwards these unread, so a bad one is absent and breaks no rule.
+  const name = isUtf8(advert.name) && isText(advert.name.toString(), rules.MaxNodeName) ? advert.name.toString() : "";
+  const publisher = advert.publisher.length === 32 ? optional32(advert.publisher) : ABSENT;
+  const key = H("n", node).subarray(0, 16);
+  return { ...advert, protocol, name, publisher, kind: "node", key, rank: advert.version };
 }
 
 /** @param {Fields} signed */

@@ -53,7 +53,7 @@ export class FrameReader {
         return request;
       }
       case "subscribe_ack":
-        check("ack.refusal", Buffer.byteLength(body.refusal) <= MaxSmall);
+        body.refusal = readRefusal(body.refusal);
         break;
       case "heads":
         return checkHeads(body);
@@ -135,8 +135,13 @@ function checkEntry(entry) {
 /** @param {Fields} frame @returns {Fields} */
 export function checkHeads({ topic, heads, ahead, refusal }) {
   checkTopic(topic);
-  check("ack.refusal", Buffer.byteLength(refusal) <= MaxSmall);
-  return { topic, heads: checkHeadRefs(heads), ahead: checkHeadRefs(ahead), refusal };
+  return { topic, refusal: readRefusal(refusal), heads: checkHeadRefs(heads), ahead: checkHeadRefs(ahead) };
+}
+
+/** Makes a peer's words safe to show. @param {string} text */
+function readRefusal(text) {
+  check("ack.refusal", Buffer.byteLength(text) <= MaxSmall);
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, "?");
 }
 
 /** @param {Fields[]} list */

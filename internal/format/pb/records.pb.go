@@ -402,7 +402,7 @@ type NodeAdvert struct {
 	Epoch     uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
 	Protocol  uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
 	// The rest are of version 2.
-	Name          string `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing
+	Name          []byte `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
 	Publisher     []byte `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`  // its PubSub engine, to be believed if that engine's advert agrees
 	Temporary     bool   `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
 	Stores        bool   `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
@@ -510,11 +510,11 @@ func (x *NodeAdvert) GetProtocol() uint32 {
 	return 0
 }
 
-func (x *NodeAdvert) GetName() string {
+func (x *NodeAdvert) GetName() []byte {
 	if x != nil {
 		return x.Name
 	}
-	return ""
+	return nil
 }
 
 func (x *NodeAdvert) GetPublisher() []byte {
@@ -1727,7 +1727,7 @@ const file_records_proto_rawDesc = "" +
 	"\x05epoch\x18\t \x01(\x06R\x05epoch\x12\x1a\n" +
 	"\bprotocol\x18\n" +
 	" \x01(\rR\bprotocol\x12\x12\n" +
-	"\x04name\x18\v \x01(\tR\x04name\x12\x1c\n" +
+	"\x04name\x18\v \x01(\fR\x04name\x12\x1c\n" +
 	"\tpublisher\x18\f \x01(\fR\tpublisher\x12\x1c\n" +
 	"\ttemporary\x18\r \x01(\bR\ttemporary\x12\x16\n" +
 	"\x06stores\x18\x0e \x01(\bR\x06stores\"0\n" +

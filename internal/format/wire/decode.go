@@ -4,7 +4,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"google.golang.org/protobuf/proto"
 
@@ -32,13 +34,11 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		d.require(err == nil && u.To == r.Self, "an Unsubscribe meant for another node")
 		return u
 	case *pb.Frame_SubscribeAck:
-		d.require(len(k.SubscribeAck.Refusal) <= MaxRefusal, "a refusal is too long")
-		return &SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: k.SubscribeAck.Refusal}
+		return &SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: d.refusal(k.SubscribeAck.Refusal)}
 	case *pb.Frame_UnsubscribeAck:
 		return &UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
 	case *pb.Frame_Heads:
-		d.require(len(k.Heads.Refusal) <= MaxRefusal, "a refusal is too long")
-		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.heads(k.Heads.Heads), Ahead: d.heads(k.Heads.Ahead), Refusal: k.Heads.Refusal}
+		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.heads(k.Heads.Heads), Ahead: d.heads(k.Heads.Ahead), Refusal: d.refusal(k.Heads.Refusal)}
 	case *pb.Frame_Cut:
 		return d.cut(k.Cut)
 	case *pb.Frame_Fork:
@@ -124,6 +124,19 @@ func (d *Decoder) unmarshal(raw []byte, into proto.Message) {
 
 func (d *Decoder) request(ack *pb.Ack) messages.TopicRequest {
 	return messages.TopicRequest{Topic: d.Topic(ack.Topic)}
+}
+
+// refusal makes a peer's text safe to log or print, by replacing each character that could
+// control a terminal, break a line or reorder it. The replacement is a single byte, so
+// the text still fits MaxRefusal when this node passes it on.
+func (d *Decoder) refusal(text string) string {
+	d.require(len(text) <= MaxRefusal, "a refusal is too long")
+	return strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+			return '?'
+		}
+		return r
+	}, text)
 }
 
 func (d *Decoder) heads(list []*pb.Ref) (refs []messages.Ref) {

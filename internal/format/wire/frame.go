@@ -117,6 +117,7 @@ type Heads struct {
 	// Ahead are later events that the sender has heard of, and lacks.
 	Ahead []messages.Ref
 	// Refusal says why a node beyond the sender does not relay the topic, while that lasts.
+	// Parser replaces its control characters with '?'.
 	Refusal string
 }
 

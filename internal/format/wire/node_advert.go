@@ -73,7 +73,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
-		Name: a.Name, Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores,
+		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores,
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -96,8 +96,16 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	a := &NodeAdvert{
 		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
 		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
-		Name: body.Name, Publisher: d.OptionalKey(body.Publisher), Temporary: body.Temporary, Stores: body.Stores,
+		Temporary: body.Temporary, Stores: body.Stores,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
+	}
+	// A version 1 relay forwards these two fields unread. If a bad value made the advert
+	// invalid, we would disconnect that relay for it, so a bad value counts as absent.
+	if name := string(body.Name); isNodeName(name) {
+		a.Name = name
+	}
+	if len(body.Publisher) == len(a.Publisher) {
+		a.Publisher = identity.Engine(body.Publisher)
 	}
 	for _, link := range body.Links {
 		a.Links = append(a.Links, d.Key(link))
@@ -112,7 +120,7 @@ func (a *NodeAdvert) check() error {
 	switch {
 	case len(a.Addresses) > MaxAddresses:
 		return record.Malformed("%d addresses, and the limit is %d", len(a.Addresses), MaxAddresses)
-	case len(a.Name) > MaxNameBytes || !record.IsText(a.Name):
+	case !isNodeName(a.Name):
 		return record.Malformed("name %.80q is too long or not text", a.Name)
 	case len(a.Links) > MaxLinks:
 		return record.Malformed("%d links, and the limit is %d", len(a.Links), MaxLinks)
@@ -129,6 +137,8 @@ func (a *NodeAdvert) check() error {
 	}
 	return nil
 }
+
+func isNodeName(name string) bool { return len(name) <= MaxNameBytes && record.IsText(name) }
 
 func convert[To, From ~uint64](from []From) []To {
 	to := make([]To, len(from))

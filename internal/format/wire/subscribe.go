@@ -126,7 +126,8 @@ func ParseUnsubscribe(raw []byte, signer identity.Engine) (*Unsubscribe, error) 
 type SubscribeAck struct {
 	messages.TopicRequest
 	ID uint64
-	// Refusal says why the sender is not a child. It is empty on success.
+	// Refusal says why the Subscribe was refused, and is empty on success.
+	// Parser replaces its control characters with '?'.
 	Refusal string
 }
 

@@ -12,7 +12,7 @@ func statusVectors() []vector {
 		return object{"kind": kind, "bytes": packed(join(parts...))}
 	}
 	node := func(edit nodeEdit) object { return of("advert", nodeAdvert(nodeA, edit)) }
-	named := func(name string) object { return node(func(a *pb.NodeAdvert) { a.Name = name }) }
+	named := func(name string) object { return node(func(a *pb.NodeAdvert) { a.Name = []byte(name) }) }
 	heads := func(h *pb.Heads) object { h.Topic = chat; return of("heads", pb.Marshal(h)) }
 	ahead := func(ref *pb.Ref) object { return heads(&pb.Heads{Ahead: []*pb.Ref{ref}}) }
 	three := newRun(alice, blanks(3))
@@ -20,16 +20,22 @@ func statusVectors() []vector {
 	cut := func(c *pb.Cut) object { c.Topic = chat; return of("cut", pb.Marshal(c)) }
 	return []vector{
 		valid("a node that says nothing of itself", of("advert", nodeAdvert(nodeA))),
-		valid("a named node that stores", node(func(a *pb.NodeAdvert) { a.Protocol, a.Name, a.Publisher, a.Stores = 2, "shop-3", alice.public, true })),
+		valid("a named node that stores", node(func(a *pb.NodeAdvert) {
+			a.Protocol, a.Name, a.Publisher, a.Stores = 2, []byte("shop-3"), alice.public, true
+		})),
 		valid("a temporary node", node(func(a *pb.NodeAdvert) { a.Protocol, a.Temporary = 2, true })),
 		valid("temporary and storing, with no protocol", node(func(a *pb.NodeAdvert) { a.Temporary, a.Stores = true, true })),
 		valid("the longest name", named(strings.Repeat("\u00e9", 32))),
 		valid("a name that Hearsay would not show as it is", named(" shop~3\u00a0")),
 		valid("a publisher of zeros", node(func(a *pb.NodeAdvert) { a.Publisher = make([]byte, 32) })),
-		invalid("a name one byte too long", "node-advert.name", "name", named(strings.Repeat("\u00e9", 32)+"x")),
-		invalid("a control character in a name", "node-advert.name", "name", named("shop\u0085")),
-		invalid("a name that is not UTF-8", "encoding.protobuf", "UTF-8", node(func(a *pb.NodeAdvert) { a.ProtoReflect().SetUnknown(field(11, []byte{0xff})) })),
-		invalid("a short publisher", "encoding.sizes", "key", node(func(a *pb.NodeAdvert) { a.Publisher = alice.public[:31] })),
+		valid("a name one byte too long, which is absent", named(strings.Repeat("\u00e9", 32)+"x")),
+		valid("a name with a control character, which is absent", named("shop\u0085")),
+		valid("a name that is not UTF-8, which is absent", named("shop\xff")),
+		valid("a name with an encoded surrogate, which is absent", named("shop\xed\xa0\x80")),
+		valid("a name that starts with a byte order mark", named("\ufeffshop")),
+		valid("a short publisher, which is absent", node(func(a *pb.NodeAdvert) { a.Name, a.Publisher = []byte("shop"), alice.public[:31] })),
+		valid("a long publisher, which is absent", node(func(a *pb.NodeAdvert) { a.Publisher = join(alice.public, []byte{1}) })),
+		valid("a bad name beside a good publisher", node(func(a *pb.NodeAdvert) { a.Name, a.Publisher, a.Stores = []byte{0}, alice.public, true })),
 
 		valid("heads of version 1", heads(&pb.Heads{Heads: held})),
 		valid("a head, and events ahead", heads(&pb.Heads{Heads: held, Ahead: []*pb.Ref{
@@ -38,6 +44,7 @@ func statusVectors() []vector {
 		valid("ahead, but lower than the head", heads(&pb.Heads{Heads: held, Ahead: []*pb.Ref{{Publisher: alice.public, Seq: 1}}})),
 		valid("only a refusal", heads(&pb.Heads{Refusal: "hub does not relay the topic"})),
 		valid("the longest refusal", heads(&pb.Heads{Refusal: string(filler(512))})),
+		valid("control characters in a refusal", heads(&pb.Heads{Refusal: "\x1b[2Ja\r\nb\x7f\u009b \u061c\u200e\u200f\u2028\u2029\u202a\u202e\u2066\u2069 caf\u00e9\u00a0"})),
 		valid("nothing, which ends a refusal", heads(&pb.Heads{})),
 		invalid("ahead with no publisher", "encoding.sizes", "0 bytes", ahead(&pb.Ref{Seq: 1})),
 		invalid("ahead with a seq too high", "ref.seq", "range", ahead(&pb.Ref{Publisher: alice.public, Seq: 1 << 62})),
