@@ -11,8 +11,8 @@ import (
 // maxFields is above the field count of the largest valid message, a Cut with a mark for every publisher.
 const maxFields = 1 << 18
 
-// Unmarshal decodes bytes that a peer may have chosen. Two bytes on the wire
-// can become a struct of a hundred, so a large input has its fields counted first.
+// Unmarshal decodes untrusted bytes. A field of two bytes can decode to a struct of a hundred,
+// so a large input has its fields counted first, to bound the memory that it takes.
 func Unmarshal(raw []byte, m proto.Message) error {
 	if len(raw) > 2*maxFields && countFields(raw, m.ProtoReflect().Descriptor()) > maxFields {
 		return fmt.Errorf("more than %d fields", maxFields)
@@ -20,8 +20,8 @@ func Unmarshal(raw []byte, m proto.Message) error {
 	return proto.Unmarshal(raw, m)
 }
 
-// countFields stops at a malformed field, which the decoder then reports. No
-// message here contains its own kind, so the recursion is shallow.
+// countFields counts the fields in raw, nested ones included. It stops at a malformed field, which
+// the decoder then reports. No message type contains itself, so the recursion is shallow.
 func countFields(raw []byte, message protoreflect.MessageDescriptor) (count int) {
 	for len(raw) > 0 && count <= maxFields {
 		number, kind, tagSize := protowire.ConsumeTag(raw)

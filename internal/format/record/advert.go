@@ -14,7 +14,8 @@ func OpenAdvert(raw []byte) (*pb.Advert, error) {
 	return &outer, nil
 }
 
-// Bare returns a body and its signature alone, so that unsigned padding around them is not passed on.
+// Bare returns a copy of signed with only its body and signature. Unknown fields beside
+// them are not signed, so anyone could have added them, and they must not be forwarded.
 func Bare(signed *pb.Signed) *pb.Signed {
 	return &pb.Signed{Body: signed.GetBody(), Sig: signed.GetSig()}
 }

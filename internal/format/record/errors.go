@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// The faults of a record, which package messages exports and describes.
+// The errors for an unusable record. Package messages exports and documents them.
 var (
 	ErrMalformed    = errors.New("invalid")
 	ErrBadSignature = errors.New("bad signature")
@@ -13,7 +13,7 @@ var (
 	ErrLaterVersion = errors.New("from a later version of the protocol")
 )
 
-// Later returns an error that wraps ErrLaterVersion.
+// Later returns an error that wraps ErrLaterVersion, for something that only a later protocol version defines.
 func Later(what string) error {
 	return fmt.Errorf("this %s is %w; upgrade this node", what, ErrLaterVersion)
 }

@@ -2,17 +2,18 @@ package record
 
 import "github.com/hearsay/hearsay/identity"
 
-// Fields converts the byte fields of a decoded record, and keeps the first fault in Err.
+// Fields checks and converts the byte fields of a decoded record. It keeps the
+// first error in Err, so a caller can convert many fields and check once.
 type Fields struct{ Err error }
 
-// Require notes a fault unless ok.
+// Require records an ErrMalformed with the given message, unless ok.
 func (f *Fields) Require(ok bool, format string, args ...any) {
 	if !ok && f.Err == nil {
 		f.Err = Malformed(format, args...)
 	}
 }
 
-// Key converts a key or an ID.
+// Key converts a 32-byte key or ID. name is the field's name, for the error.
 func (f *Fields) Key(name string, raw []byte) (key [32]byte) {
 	if len(raw) != len(key) {
 		f.Require(false, "%s has %d bytes, not 32", name, len(raw))
@@ -21,7 +22,7 @@ func (f *Fields) Key(name string, raw []byte) (key [32]byte) {
 	return key
 }
 
-// OptionalKey converts a key that is left out when it is zero.
+// OptionalKey is Key for a field that may be empty, which gives the zero key.
 func (f *Fields) OptionalKey(name string, raw []byte) (key [32]byte) {
 	if len(raw) == 0 {
 		return key

@@ -7,7 +7,8 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
-// Header has the fields of a messages.RunHeader, which describes them.
+// Header mirrors messages.RunHeader, which documents the fields. Ref is always
+// messages.Ref, which this package cannot import.
 type Header[Ref any] struct {
 	Topic      identity.Topic
 	Prev       Ref
@@ -16,16 +17,16 @@ type Header[Ref any] struct {
 	Shared
 }
 
-// Shared is the hidden part of a messages.RunHeader: how many messages it has, and
-// what they need not state each for itself.
+// Shared is the unexported part of a messages.RunHeader: the number of messages in
+// the run, and the values that they share, so that each need not repeat them.
 type Shared struct {
 	Count     int
 	Src       identity.Engine
 	Protocol  Protocol
-	MessageID uint64 // of the first
+	MessageID uint64 // the ID of the run's first message
 }
 
-// Protocol converts to and from a messages.Protocol.
+// Protocol has the same fields as messages.Protocol, so either converts to the other.
 type Protocol struct {
 	Name    string
 	Version uint32
@@ -53,7 +54,7 @@ func DecodeHeader[Ref ~refFields[ID], ID ~[32]byte](raw []byte) (h Header[Ref], 
 	return h, CheckHeader(&h)
 }
 
-// CheckHeader says which rule or limit h breaks.
+// CheckHeader returns an error for the first rule or limit that h breaks.
 func CheckHeader[Ref ~refFields[ID], ID ~[32]byte](h *Header[Ref]) error {
 	prev := refFields[ID](h.Prev)
 	switch {

@@ -1,6 +1,5 @@
-// Package record is what the signed records of packages messages and wire share:
-// how one is signed and decoded, and the faults that it can have. Decoding here
-// verifies nothing, which is why users cannot import it.
+// Package record has what packages messages and wire share for signed records: signing, decoding
+// and errors. Its decoding checks no signature, so it is internal, out of reach of users.
 package record
 
 import (
@@ -12,7 +11,7 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
-// The limits that decoding enforces. Package messages exports and describes those that users meet.
+// The limits that decoding enforces. Package messages exports and documents those that affect users.
 const (
 	MaxPayload       = 1 << 20
 	MaxRunEvents     = 4096
@@ -20,7 +19,7 @@ const (
 	MaxPublishers    = 16384
 	MaxSeen          = 4
 	MaxProtocolBytes = 128
-	// MaxSmallBytes bounds a record that holds no list.
+	// MaxSmallBytes is the size limit for records that have no list, such as an Unsubscribe.
 	MaxSmallBytes = 512
 
 	maxSeq              = 1 << 62
@@ -28,7 +27,8 @@ const (
 	maxTopicAdvertBytes = 2 << 10
 )
 
-// Kind is a kind of record. Its prefix keeps a signature from passing as another kind's.
+// Kind is a kind of record. A signature covers the kind as well as the body,
+// so that it cannot be reused for a record of another kind.
 type Kind string
 
 // The kinds that are signed.
@@ -56,7 +56,8 @@ func (k Kind) Sign(key identity.Key, body proto.Message) *pb.Signed {
 	return &pb.Signed{Body: raw, Sig: sig[:]}
 }
 
-// Open decodes a signed record's body, which Verify then checks against the signer it names.
+// Open decodes a signed record's body, of at most limit bytes. It does not check
+// the signature: call Verify with the signer that the body names.
 func (k Kind) Open(signed *pb.Signed, limit int, body proto.Message) error {
 	if len(signed.GetBody()) > limit {
 		return fmt.Errorf("%w: %s of %d bytes, and the limit is %d", ErrTooLarge, k, len(signed.GetBody()), limit)
@@ -64,7 +65,7 @@ func (k Kind) Open(signed *pb.Signed, limit int, body proto.Message) error {
 	return k.Unmarshal(signed.GetBody(), body)
 }
 
-// Decode is Open for a record that is not wrapped in another.
+// Decode is like Open, but starts from an encoded pb.Signed, which it decodes into signed.
 func (k Kind) Decode(raw []byte, limit int, signed *pb.Signed, body proto.Message) error {
 	if len(raw) > limit {
 		return fmt.Errorf("%w: %s of %d bytes, and the limit is %d", ErrTooLarge, k, len(raw), limit)
@@ -75,7 +76,7 @@ func (k Kind) Decode(raw []byte, limit int, signed *pb.Signed, body proto.Messag
 	return k.Unmarshal(signed.Body, body)
 }
 
-// Unmarshal decodes raw, and names the kind if it cannot.
+// Unmarshal decodes raw. Its error names the kind and wraps ErrMalformed.
 func (k Kind) Unmarshal(raw []byte, into proto.Message) error {
 	if err := pb.Unmarshal(raw, into); err != nil {
 		return Malformed("%s: %v", k, err)

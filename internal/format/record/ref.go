@@ -5,8 +5,8 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
-// refFields is the shape of messages.Ref. That package imports this one, so
-// functions here take the type as a parameter.
+// refFields has the same fields as messages.Ref. Naming that type here would be an
+// import cycle, so functions in this package take it as a type parameter.
 type refFields[ID ~[32]byte] = struct {
 	Publisher identity.Engine `json:"publisher"`
 	Seq       uint64          `json:"seq"`

@@ -17,16 +17,18 @@ const (
 	BodyTag      = 9<<3 | byte(protowire.BytesType)
 )
 
-// Layout is the hidden part of a messages.Run: its bytes, and where things are in them.
+// Layout is the unexported part of a messages.Run: its encoded bytes, and where its parts lie in them.
 type Layout struct {
 	Raw, Header []byte
 	Sig         identity.Signature
-	Offsets     []uint32 // of each event's field in Raw
-	Expiring    bool
+	Offsets     []uint32 // where each event's field starts in Raw
+	Expiring    bool     // whether any message has an expiry
 }
 
-// DecodeRun splits a run. Unless visit is nil, it is given each message that has more than a body, and may refuse it.
-func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, visit func(Header[Ref], int, *pb.EngineMessage) error) (h Header[Ref], l Layout, err error) {
+// DecodeRun decodes a run's header and locates its events, without verifying its signature.
+// checkMessage, unless nil, is called with each message that has fields besides its body, or an
+// oversized body, and can reject the run by returning an error.
+func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, checkMessage func(Header[Ref], int, *pb.EngineMessage) error) (h Header[Ref], l Layout, err error) {
 	if len(raw) > MaxRunBytes {
 		return h, l, fmt.Errorf("%w: a run of %d bytes, and the limit is %d", ErrTooLarge, len(raw), MaxRunBytes)
 	}
@@ -51,8 +53,8 @@ func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, visit func(Header[R
 			continue
 		}
 		p, err := DecodeMessage(encoded)
-		if err == nil && visit != nil {
-			err = visit(h, i, p)
+		if err == nil && checkMessage != nil {
+			err = checkMessage(h, i, p)
 		}
 		if err != nil {
 			return h, l, err
@@ -65,7 +67,8 @@ func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, visit func(Header[R
 	return h, l, nil
 }
 
-// cutField takes one field off raw. Its length must be in the shortest form, so a run has one encoding.
+// cutField splits the field with this tag off the front of raw. The field's length must be
+// in the shortest form, so that a run has only one valid encoding.
 func cutField(raw []byte, tag byte) (value, rest []byte, ok bool) {
 	if len(raw) == 0 || raw[0] != tag {
 		return nil, nil, false
@@ -86,7 +89,7 @@ func PlainBody(encoded []byte) (body []byte, ok bool) {
 	return body[:len(body):len(body)], n == len(encoded)-1
 }
 
-// DecodeMessage decodes what an event's message states beyond its run's header.
+// DecodeMessage decodes one event's message, which omits the values that the run's header gives.
 func DecodeMessage(encoded []byte) (*pb.EngineMessage, error) {
 	var p pb.EngineMessage
 	if err := Message.Unmarshal(encoded, &p); err != nil {

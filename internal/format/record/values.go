@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// OptionalBytes encodes a key or an ID that is left out when it is zero.
+// OptionalBytes encodes a key or an ID, and returns nil for the zero one so that its field is omitted.
 func OptionalBytes(key [32]byte) []byte {
 	if key == [32]byte{} {
 		return nil
@@ -15,7 +15,7 @@ func OptionalBytes(key [32]byte) []byte {
 	return key[:]
 }
 
-// ToNanos encodes a time. The zero time is 0.
+// ToNanos encodes a time as Unix nanoseconds, and the zero time as 0.
 func ToNanos(t time.Time) int64 {
 	if t.IsZero() {
 		return 0

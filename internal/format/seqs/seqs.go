@@ -1,4 +1,4 @@
-// Package seqs holds sets of one publisher's events, as ranges of seq.
+// Package seqs represents sets of one publisher's events as ranges of their sequence numbers (seqs).
 package seqs
 
 import (
@@ -6,17 +6,18 @@ import (
 	"sort"
 )
 
-// Range is the seqs from First, which is at least 1, to Last. It is empty if Last is the lower.
+// Range is the seqs from First to Last inclusive. First is at least 1. The range is empty if Last < First.
 type Range struct{ First, Last uint64 }
 
-// Len returns how many they are.
+// Len returns how many seqs are in the range.
 func (r Range) Len() uint64 { return r.Last + 1 - min(r.First, r.Last+1) }
 
-// Set is ranges in ascending order, of which none is empty and no two touch. No method changes it.
+// Set is a list of ranges in ascending order. None is empty, and no two overlap or are adjacent.
+// Its methods never modify it.
 type Set []Range
 
-// from returns the index of the first range that reaches seq.
-func (s Set) from(seq uint64) int {
+// firstReaching returns the index of the first range whose Last is at least seq, or len(s).
+func (s Set) firstReaching(seq uint64) int {
 	return sort.Search(len(s), func(i int) bool { return s[i].Last >= seq })
 }
 
@@ -35,7 +36,7 @@ func (s Set) With(ranges ...Range) Set {
 		if r.Len() == 0 {
 			continue
 		}
-		i := s.from(r.First - 1)
+		i := s.firstReaching(r.First - 1)
 		j := i
 		for ; j < len(s) && s[j].First-1 <= r.Last; j++ {
 			r = Range{min(r.First, s[j].First), max(r.Last, s[j].Last)}
@@ -47,8 +48,9 @@ func (s Set) With(ranges ...Range) Set {
 
 // Within returns the part of the set that lies in bounds.
 func (s Set) Within(bounds Range) (part Set) {
-	for _, r := range s[s.from(bounds.First):] {
-		if r = (Range{max(r.First, bounds.First), min(r.Last, bounds.Last)}); r.Len() == 0 {
+	for _, r := range s[s.firstReaching(bounds.First):] {
+		r = Range{max(r.First, bounds.First), min(r.Last, bounds.Last)}
+		if r.Len() == 0 {
 			break
 		}
 		part = append(part, r)

@@ -2,8 +2,8 @@ package topicname
 
 import "strings"
 
-// Matches reports whether a valid pattern, or a plain name, covers a name. The
-// Router has matching of its own, which the checker holds against this.
+// Matches reports whether name matches pattern, which must be valid. In a pattern, "*" matches one
+// segment and a final ">" one or more. The Router has a separate matcher, and the checker uses this one to verify it.
 func Matches(pattern, name string) bool {
 	want, have := strings.Split(pattern, "."), strings.Split(name, ".")
 	for i, segment := range want {

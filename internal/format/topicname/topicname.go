@@ -1,6 +1,6 @@
-// Package topicname has the rules for a topic's name as it travels. They use no Unicode
-// tables, which change with the Go release, because every node must reach the same verdict.
-// Only a name that a person gives is normalised, by identity.CleanName.
+// Package topicname has the rules for a topic's name in an advert. Every node must reach the same
+// verdict, so they use no Unicode tables, which change with the Go release. Names are
+// normalised only where a person enters them, by identity.CleanName.
 package topicname
 
 import (
@@ -14,14 +14,14 @@ import (
 const (
 	// MaxBytes is the length of the longest name.
 	MaxBytes = 255
-	// IdentityPrefix starts a topic's identity, and so no name.
+	// IdentityPrefix starts the text form of a topic's identity, so a name must not start with it.
 	IdentityPrefix = "topic:"
 )
 
-// Seed returns the seed of the key that name gives to everyone.
+// Seed returns the seed of a named topic's key. Anyone who knows the name can derive it.
 func Seed(name string) [32]byte { return sha256.Sum256([]byte("hearsay/1/topic-name\x00" + name)) }
 
-// Check says why name cannot name a topic, and what to do about it.
+// Check returns nil for a valid topic name, and otherwise an error that says what is wrong and how to fix it.
 func Check(name string) error {
 	switch {
 	case name == "":

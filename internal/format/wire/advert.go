@@ -16,8 +16,8 @@ type Advert interface {
 	Bytes() []byte
 }
 
-// ParseAdvert verifies an advert if fresh says that it is news, and otherwise returns nil.
-// A nil fresh takes every advert for news.
+// ParseAdvert decodes and verifies an advert. It returns nil and no error if the advert needs a later
+// protocol version, or if fresh reports that this node already has it or a newer one. fresh may be nil.
 func ParseAdvert(raw []byte, fresh func(Advert) bool) (Advert, error) {
 	advert, verify, err := decodeAdvert(raw)
 	if err == nil && fresh != nil && !fresh(advert) || errors.Is(err, messages.ErrLaterVersion) {
@@ -41,7 +41,8 @@ func LoadAdvert(raw []byte) (Advert, error) {
 	return advert, nil
 }
 
-// AsSigned returns what a local advert's signature says, whatever has become of its fields since. Nil gives nil.
+// AsSigned parses a caller's advert again from its signed bytes, so that any change made to its
+// fields after signing is ignored. A nil advert gives nil.
 func AsSigned(advert *messages.TopicAdvert) (*messages.TopicAdvert, error) {
 	if advert == nil {
 		return nil, nil
@@ -52,6 +53,7 @@ func AsSigned(advert *messages.TopicAdvert) (*messages.TopicAdvert, error) {
 	return messages.ParseTopicAdvert(advert.Bytes())
 }
 
+// decodeAdvert leaves the signature to verify, so that callers can skip that cost.
 func decodeAdvert(raw []byte) (advert Advert, verify func() error, err error) {
 	outer, err := record.OpenAdvert(raw)
 	if err != nil {
@@ -61,7 +63,7 @@ func decodeAdvert(raw []byte) (advert Advert, verify func() error, err error) {
 	case *pb.Advert_Topic:
 		a, err := loadTopicAdvert(k.Topic)
 		return a, func() error {
-			_, err := messages.ParseTopicAdvert(raw) // it has rules besides the signature
+			_, err := messages.ParseTopicAdvert(raw) // this checks a topic advert's other rules as well as its signature
 			return err
 		}, err
 	case *pb.Advert_Engine:

@@ -15,6 +15,8 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
+// decode converts any frame after Hello. One that is to be ignored becomes a Ping: a kind
+// that the link's version does not have, or an advert that is not news.
 func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 	switch k := p.Kind.(type) {
 	case *pb.Frame_Entry:
@@ -25,25 +27,25 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		return &Ping{Synced: k.Ping.Synced}
 	case *pb.Frame_Subscribe:
 		s, err := ParseSubscribe(k.Subscribe, r.engine)
-		d.check(err)
+		d.keepError(err)
 		d.require(err == nil && s.To == r.Self, "a Subscribe meant for another node")
 		return s
 	case *pb.Frame_Unsubscribe:
 		u, err := ParseUnsubscribe(k.Unsubscribe, r.engine)
-		d.check(err)
+		d.keepError(err)
 		d.require(err == nil && u.To == r.Self, "an Unsubscribe meant for another node")
 		return u
 	case *pb.Frame_SubscribeAck:
-		return &SubscribeAck{TopicRequest: d.request(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: d.refusal(k.SubscribeAck.Refusal)}
+		return &SubscribeAck{TopicRequest: d.ackedRequest(k.SubscribeAck), ID: k.SubscribeAck.Id, Refusal: d.refusal(k.SubscribeAck.Refusal)}
 	case *pb.Frame_UnsubscribeAck:
-		return &UnsubscribeAck{TopicRequest: d.request(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
+		return &UnsubscribeAck{TopicRequest: d.ackedRequest(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
 	case *pb.Frame_Heads:
-		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.heads(k.Heads.Heads), Ahead: d.heads(k.Heads.Ahead), Refusal: d.refusal(k.Heads.Refusal)}
+		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.headRefs(k.Heads.Heads), Ahead: d.headRefs(k.Heads.Ahead), Refusal: d.refusal(k.Heads.Refusal)}
 	case *pb.Frame_Cut:
 		return d.cut(k.Cut)
 	case *pb.Frame_Fork:
 		fork, err := messages.ParseFork(k.Fork)
-		d.check(err)
+		d.keepError(err)
 		return fork
 	case *pb.Frame_Keep:
 		return &Keep{d.Topic(k.Keep.Topic)}
@@ -51,18 +53,19 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		return &Kept{d.Topic(k.Kept.Topic), k.Kept.First, k.Kept.Last}
 	case *pb.Frame_Advert:
 		advert, err := ParseAdvert(k.Advert, r.Fresh)
-		if d.check(err); advert != nil {
+		d.keepError(err)
+		if advert != nil {
 			return advert
 		}
 	case *pb.Frame_Offer:
 		offer := &Offer{Last: k.Offer.Last}
-		for raw := range slices.Chunk(d.list(k.Offer.Listings, 24), 24) {
+		for raw := range slices.Chunk(d.advertList(k.Offer.Listings, 24), 24) {
 			offer.Listings = append(offer.Listings, Listing{AdvertKey(raw), binary.BigEndian.Uint64(raw[16:])})
 		}
 		return offer
 	case *pb.Frame_Want:
 		want := &Want{Sync: k.Want.Sync}
-		for raw := range slices.Chunk(d.list(k.Want.Keys, 16), 16) {
+		for raw := range slices.Chunk(d.advertList(k.Want.Keys, 16), 16) {
 			want.Keys = append(want.Keys, AdvertKey(raw))
 		}
 		return want
@@ -86,15 +89,15 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 func (d *Decoder) slice(p *pb.Slice) *Slice {
 	d.require(p.Size <= MaxFrame && len(p.Head) <= MaxHello, "a slice's body or head is too large")
 	d.require(len(p.Key) == 0 || len(p.Key) == len(PartKey{}), "a slice's key is not 16 bytes")
-	s := &Slice{Bundle: p.Bundle, Data: p.Data, Size: int(p.Size), Head: p.Head, Deflated: p.Deflated, Key: partKey(p.Key), Offset: int(min(p.Offset, MaxFrame))}
+	s := &Slice{Bundle: p.Bundle, Data: p.Data, Size: int(p.Size), Head: p.Head, Deflated: p.Deflated, Key: decodePartKey(p.Key), Offset: int(min(p.Offset, MaxFrame))}
 	if len(p.Topic) > 0 {
 		s.Topic = d.Topic(p.Topic)
 	}
 	return s
 }
 
-// partKey takes a key of another size for one that names nothing.
-func partKey(raw []byte) PartKey {
+// decodePartKey returns the zero key, which matches nothing, if raw has the wrong size.
+func decodePartKey(raw []byte) PartKey {
 	if len(raw) != len(PartKey{}) {
 		return PartKey{}
 	}
@@ -102,7 +105,7 @@ func partKey(raw []byte) PartKey {
 }
 
 func decodePart(p *pb.Part) Part {
-	return Part{partKey(p.GetKey()), int(min(p.GetLength(), MaxFrame)), partKey(p.GetSum())}
+	return Part{decodePartKey(p.GetKey()), int(min(p.GetLength(), MaxFrame)), decodePartKey(p.GetSum())}
 }
 
 func decodeReceived(p *pb.Received) Received {
@@ -118,11 +121,11 @@ func ParseEntry(run []byte, last *Fragment) (*Entry, error) {
 
 func (d *Decoder) unmarshal(raw []byte, into proto.Message) {
 	if err := pb.Unmarshal(raw, into); err != nil {
-		d.check(fmt.Errorf("%w: %w", messages.ErrMalformed, err))
+		d.keepError(fmt.Errorf("%w: %w", messages.ErrMalformed, err))
 	}
 }
 
-func (d *Decoder) request(ack *pb.Ack) messages.TopicRequest {
+func (d *Decoder) ackedRequest(ack *pb.Ack) messages.TopicRequest {
 	return messages.TopicRequest{Topic: d.Topic(ack.Topic)}
 }
 
@@ -139,7 +142,7 @@ func (d *Decoder) refusal(text string) string {
 	}, text)
 }
 
-func (d *Decoder) heads(list []*pb.Ref) (refs []messages.Ref) {
+func (d *Decoder) headRefs(list []*pb.Ref) (refs []messages.Ref) {
 	d.require(len(list) <= messages.MaxPublishers, "more heads than publishers")
 	for _, ref := range list {
 		refs = append(refs, d.Ref(ref))
@@ -147,14 +150,17 @@ func (d *Decoder) heads(list []*pb.Ref) (refs []messages.Ref) {
 	return refs
 }
 
-func (d *Decoder) list(raw []byte, size int) []byte {
-	if d.require(len(raw)%size == 0 && len(raw)/size <= MaxListings, "a list of adverts has the wrong length"); d.Err != nil {
+// advertList checks the packed items of an Offer or a Want, and returns nil after any error.
+func (d *Decoder) advertList(raw []byte, itemSize int) []byte {
+	d.require(len(raw)%itemSize == 0 && len(raw)/itemSize <= MaxListings, "a list of adverts has the wrong length")
+	if d.Err != nil {
 		return nil
 	}
 	return raw
 }
 
-func age(nanos uint64) int64 { return int64(min(nanos, 1<<61)) }
+// decodeAge caps an age, so that arithmetic on it cannot overflow.
+func decodeAge(nanos uint64) int64 { return int64(min(nanos, 1<<61)) }
 
 func (d *Decoder) entry(p *pb.Entry) *Entry {
 	if d.Err != nil {
@@ -162,33 +168,35 @@ func (d *Decoder) entry(p *pb.Entry) *Entry {
 	}
 	run, err := messages.ParseRun(p.Run)
 	if err != nil {
-		d.check(err)
+		d.keepError(err)
 		return nil
 	}
-	return &Entry{Run: run, Age: age(p.Age), Advert: d.advert(p.Advert, run.Topic, run.Publisher())}
+	return &Entry{Run: run, Age: decodeAge(p.Age), Advert: d.advert(p.Advert, run.Topic, run.Publisher())}
 }
 
+// advert verifies the optional advert that comes with a run or a mark of this topic and publisher.
 func (d *Decoder) advert(raw []byte, topic identity.Topic, publisher identity.Engine) *messages.TopicAdvert {
 	if len(raw) == 0 {
 		return nil
 	}
 	advert, err := messages.ParseTopicAdvert(raw)
-	d.check(err)
+	d.keepError(err)
 	d.require(err == nil && advert.Topic == topic && advert.Publisher == publisher, "an advert is for another topic or publisher")
 	return advert
 }
 
 func (d *Decoder) cut(p *pb.Cut) *Cut {
-	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: age(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten, PublisherOffline: p.PublisherOffline}
+	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: decodeAge(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten, PublisherOffline: p.PublisherOffline}
 	d.require(len(p.Marks) <= messages.MaxPublishers && p.Forgotten < 1<<62, "a cut is too large")
 	seen := make(map[identity.Engine]bool)
 	for _, mark := range p.Marks {
 		m := d.Mark(mark)
-		if d.require(!seen[m.Head.Publisher], "a cut names a publisher twice"); d.Err != nil {
+		d.require(!seen[m.Head.Publisher], "a cut names a publisher twice")
+		if d.Err != nil {
 			break
 		}
 		seen[m.Head.Publisher] = true
-		d.check(m.Head.Verify(cut.Topic))
+		d.keepError(m.Head.Verify(cut.Topic))
 		m.Advert = d.advert(mark.Advert, cut.Topic, m.Head.Publisher)
 		d.require(m.Advert != nil || !cut.Topic.Owned, "a mark on an owned topic has no advert")
 		cut.Marks = append(cut.Marks, m)
@@ -197,54 +205,60 @@ func (d *Decoder) cut(p *pb.Cut) *Cut {
 }
 
 func (r *Parser) routed(d *Decoder, p *pb.Routed) Frame {
-	if d.require(len(p.Path) >= 2 && len(p.Path) <= MaxHops, "a path is too short or too long"); d.Err != nil {
+	d.require(len(p.Path) >= 2 && len(p.Path) <= MaxHops, "a path is too short or too long")
+	if d.Err != nil {
 		return nil
 	}
 	routed := &Routed{}
-	// Every hop checks the whole path, so that none passes on what the next would blame it for.
+	// Every hop checks the whole path, so that none forwards a frame for which the next hop would disconnect it.
 	seen := make(map[identity.Node]bool, len(p.Path))
 	for _, raw := range p.Path {
 		node := identity.Node(d.Key(raw))
 		d.require(!seen[node], "a path loops")
 		seen[node], routed.Path = true, append(routed.Path, node)
 	}
-	at := slices.Index(routed.Path, r.Self)
-	d.require(at > 0 && routed.Path[at-1] == r.Peer, "a frame strayed from its path")
+	hop := slices.Index(routed.Path, r.Self)
+	d.require(hop > 0 && routed.Path[hop-1] == r.Peer, "a frame strayed from its path")
 	if d.Err != nil {
 		return nil
 	}
-	passing := at < len(routed.Path)-1
-	var inner Decoder
+	isLastHop := hop == len(routed.Path)-1
+	// Relays do not read a Fetch or a Page, so errors in one are kept apart from those in the frame.
+	var body Decoder
 	switch k := p.Kind.(type) {
 	case *pb.Routed_P2P:
 		m, err := messages.ParseP2PMessage(k.P2P)
-		d.check(err)
+		d.keepError(err)
 		d.require(err == nil && m.Src == routed.Path[0] && m.Dst == routed.Path[len(routed.Path)-1], "a P2PMessage is on the wrong path")
 		routed.Body = m
 	case *pb.Routed_Fetch:
-		if routed.Body = (Sealed{Bytes: k.Fetch}); !passing {
-			routed.Body = inner.fetch(k.Fetch)
+		if isLastHop {
+			routed.Body = body.fetch(k.Fetch)
+		} else {
+			routed.Body = InTransit{Bytes: k.Fetch}
 		}
 	case *pb.Routed_Page:
-		if routed.Body = (Sealed{Page: true, Bytes: k.Page}); !passing {
-			routed.Body = inner.page(k.Page, routed.Path[0])
+		if isLastHop {
+			routed.Body = body.page(k.Page, routed.Path[0])
+		} else {
+			routed.Body = InTransit{Page: true, Bytes: k.Page}
 		}
 	default:
 		return &Ping{}
 	}
-	if inner.Err != nil && at > 1 {
-		// The neighbour only passed it on, and must not be disconnected for that.
-		return &Refused{Err: inner.Err, Bytes: len(p.GetPage())}
+	if body.Err != nil && hop > 1 {
+		// The neighbour is not the source: it forwarded the body unread, so do not disconnect it.
+		return &Refused{Err: body.Err, Bytes: len(p.GetPage())}
 	}
-	d.check(inner.Err)
+	d.keepError(body.Err)
 	return routed
 }
 
-// Refused stands for a frame that cannot be used, through no fault of the
-// neighbour: it came from beyond it, or is from a later version.
+// Refused is what Parser returns for a frame that cannot be used but is not the neighbour's fault:
+// either the neighbour forwarded it unread, or it needs a later protocol version. The link stays up.
 type Refused struct {
 	Err error
-	// Bytes is the size of what was verified in vain.
+	// Bytes is how much data was verified before the frame was refused, so that the work can be rate-limited.
 	Bytes int
 }
 
@@ -273,7 +287,7 @@ func (d *Decoder) page(raw []byte, from identity.Node) any {
 	d.unmarshal(raw, &p)
 	if len(p.Receipt) > 0 {
 		receipt, err := ParseReceipt(p.Receipt)
-		d.check(err)
+		d.keepError(err)
 		d.require(err == nil && receipt.Node == from, "a receipt is another node's")
 		return receipt
 	}
@@ -281,12 +295,13 @@ func (d *Decoder) page(raw []byte, from identity.Node) any {
 	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id, Offset: p.Offset, More: p.More}
 	if f := p.Fragment; f != nil {
 		page.Fragment = &Fragment{
-			Key: partKey(f.Key), Size: int(min(f.Size, MaxFrame)), Offset: int(min(f.Offset, MaxFrame)), Data: f.Data, Age: age(f.Age), Advert: f.Advert,
+			Key: decodePartKey(f.Key), Size: int(min(f.Size, MaxFrame)), Offset: int(min(f.Offset, MaxFrame)), Data: f.Data, Age: decodeAge(f.Age), Advert: f.Advert,
 		}
 	}
 	for _, e := range p.Entries {
 		entry := d.entry(e)
-		if d.require(entry != nil && entry.Run.Topic == page.Topic, "a page holds a run of another topic"); d.Err != nil {
+		d.require(entry != nil && entry.Run.Topic == page.Topic, "a page holds a run of another topic")
+		if d.Err != nil {
 			return nil
 		}
 		page.Entries = append(page.Entries, entry)

@@ -12,29 +12,30 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// firstField is the tag of Frame.entry, and also of Entry.run.
-const firstField = 1<<3 | byte(protowire.BytesType)
+// fieldOneTag is the protobuf tag of a length-prefixed field number 1: both Frame.entry and Entry.run.
+const fieldOneTag = 1<<3 | byte(protowire.BytesType)
 
-// Encoded is a frame as it stands on a stream, length included: Head, and then Body.
-// The Body of an Entry is its run, which is not copied, and is the same each time that it is sent.
+// Encoded is a frame's bytes on a stream, length prefix included: Head followed by Body.
+// For an Entry, Body is the run's own bytes, not a copy, and so is the same each time that the run is sent.
 type Encoded struct{ Head, Body []byte }
 
 // Len returns the frame's size on the stream.
 func (e Encoded) Len() int { return len(e.Head) + len(e.Body) }
 
-// Encode encodes a frame of the PubSub engine with key.
+// Encode encodes a frame. It signs a Subscribe or an Unsubscribe with key, which is the PubSub engine's.
 func Encode(frame Frame, key identity.Key) Encoded {
 	entry, ok := frame.(*Entry)
 	if !ok {
 		body := pb.Marshal(encode(frame, key))
 		return Encoded{binary.AppendUvarint(nil, uint64(len(body))), body}
 	}
+	// Write the protobuf framing by hand, with the run last, so that the run need not be copied.
 	run := entry.Run.Bytes()
 	rest := pb.Marshal(&pb.Entry{Age: uint64(entry.Age), Advert: advertBytes(entry.Advert)})
 	size := len(rest) + 1 + protowire.SizeBytes(len(run))
 	head := binary.AppendUvarint(make([]byte, 0, len(rest)+16), uint64(1+protowire.SizeBytes(size)))
-	head = append(binary.AppendUvarint(append(head, firstField), uint64(size)), rest...)
-	return Encoded{binary.AppendUvarint(append(head, firstField), uint64(len(run))), run}
+	head = append(binary.AppendUvarint(append(head, fieldOneTag), uint64(size)), rest...)
+	return Encoded{binary.AppendUvarint(append(head, fieldOneTag), uint64(len(run))), run}
 }
 
 func encode(frame Frame, key identity.Key) *pb.Frame {
@@ -47,7 +48,7 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 		}
 		p.Kind = &pb.Frame_Hello{Hello: hello}
 	case *Slice:
-		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: keyBytes(f.Key), Offset: uint32(f.Offset)}
+		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: encodePartKey(f.Key), Offset: uint32(f.Offset)}
 		if !f.Topic.IsZero() {
 			slice.Topic = f.Topic.Bytes()
 		}
@@ -109,10 +110,10 @@ func encodePart(part Part) *pb.Part {
 	if part.Length == 0 {
 		return nil
 	}
-	return &pb.Part{Key: part.Key[:], Length: uint32(part.Length), Sum: keyBytes(part.Sum)}
+	return &pb.Part{Key: part.Key[:], Length: uint32(part.Length), Sum: encodePartKey(part.Sum)}
 }
 
-func keyBytes(key PartKey) []byte {
+func encodePartKey(key PartKey) []byte {
 	if key == (PartKey{}) {
 		return nil
 	}
@@ -179,9 +180,11 @@ func encodeRouted(routed *Routed) *pb.Routed {
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(&pb.Fetch{ReceiptRequest: body.proto()})}
 	case *Receipt:
 		p.Kind = &pb.Routed_Page{Page: pb.Marshal(&pb.Page{Receipt: body.Bytes()})}
-	case Sealed:
-		if p.Kind = (&pb.Routed_Fetch{Fetch: body.Bytes}); body.Page {
+	case InTransit:
+		if body.Page {
 			p.Kind = &pb.Routed_Page{Page: body.Bytes}
+		} else {
+			p.Kind = &pb.Routed_Fetch{Fetch: body.Bytes}
 		}
 	}
 	return &p

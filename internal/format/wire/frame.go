@@ -1,6 +1,11 @@
-// Package wire turns frames into bytes and back.
-// Every signature in a frame has been verified by the time Parser returns it,
-// so the protocol decides on frames and never on bytes.
+// Package wire turns frames, the messages that linked nodes exchange, into bytes and back.
+// Every signature in a frame has been verified by the time Parser returns it, unless the
+// frame's type says otherwise, so the protocol decides on frames and never on bytes.
+//
+// The words are those of spec/peers.md. A run is a batch of one publisher's events under one
+// signature, and a seq is an event's number among that publisher's on the topic. A head is the
+// latest event of a publisher. A child subscribes at a neighbour, its parent, which sends it
+// runs. An advert is a signed announcement of a topic, an engine or a node.
 package wire
 
 import (
@@ -15,9 +20,9 @@ import (
 const (
 	// Version is the newest version of the stream protocol that this node speaks.
 	Version = 2
-	// MaxHello is the size of the largest Hello.
+	// MaxHello is the size in bytes of the largest Hello.
 	MaxHello = 4 << 10
-	// MaxFrame fits a Cut with a mark and an advert for every publisher.
+	// MaxFrame is the size in bytes of the largest frame. It fits a Cut with a mark and an advert for every publisher.
 	MaxFrame = 20 << 20
 	// MaxHops is the longest path of a Routed frame, in nodes.
 	MaxHops = 1024
@@ -27,7 +32,7 @@ const (
 	MaxPageEntries = 1024
 	// MaxParts is the most parts that a Hello names.
 	MaxParts = 64
-	// MaxRefusal is the longest text of a refusal.
+	// MaxRefusal is the length in bytes of the longest Refusal in a SubscribeAck or Heads.
 	MaxRefusal = 512
 )
 
@@ -36,97 +41,102 @@ type Frame any
 
 // Hello is the first frame in each direction.
 type Hello struct {
-	// Version is the newest that the sender speaks.
+	// Version is the newest protocol version that the sender speaks.
 	Version uint32
 	Engine  *messages.EngineAdvert
-	// Parts are what the sender kept of the bodies that the last stream cut short.
+	// Parts lists the bundles that the sender had partly received when the last stream broke,
+	// so that the other side can resume them.
 	Parts []Part
 }
 
-// Part says how many bytes its holder has of a body or a run.
+// Part says how much of a bundle's body, or of a run, a node has already received,
+// so that an interrupted send can resume from there.
 type Part struct {
 	Key    PartKey
 	Length int
-	// Sum, in a Hello, is SumOf those bytes.
+	// Sum is SumOf the bytes received, which lets the other side check that they match its own. Only a Hello has it.
 	Sum PartKey
 }
 
-// PartKey names a body or a run. Its sender chooses it.
+// PartKey identifies a bundle's body or a run across attempts to send it. The sender chooses it.
 type PartKey [16]byte
 
-// SumOf returns the start of the SHA-256 of data.
+// SumOf returns the first 16 bytes of the SHA-256 of data.
 func SumOf(data []byte) PartKey {
 	sum := sha256.Sum256(data)
 	return PartKey(sum[:])
 }
 
-// Slice is a piece of a bundle of frames. The bundle is Head, and then the body.
+// Slice is a piece of a bundle: one or more encoded frames that are sent in pieces, so that
+// other traffic can go in between. The whole bundle is Head followed by its body, the Data of all its slices.
 type Slice struct {
 	Bundle uint64
 	Data   []byte
-	// Size is that of the body. It and the rest are zero but on the slice that opens the bundle.
+	// Size is the length of the whole body. Only a bundle's first slice sets it and the fields below.
 	Size     int
 	Head     []byte
 	Deflated bool
-	// Key, unless zero, lets the receiver keep a Part. Offset is the length of the one that Data follows.
+	// Key, unless zero, lets the receiver keep an unfinished body to resume later (see Part).
+	// On resuming, Offset is how many bytes it already has, and Data continues from there.
 	Key    PartKey
 	Offset int
-	// Topic is that of the runs in the bundle, if it has any.
+	// Topic is the topic of the runs in the bundle, or zero if it has none.
 	Topic identity.Topic
 }
 
-// Received acknowledges what a link or a transfer has carried.
+// Received acknowledges the bytes that have arrived on a link, or in a transfer (see Fetch.Transfer).
 type Received struct {
 	Bytes uint64
-	// Clock is when the last of them came, in nanoseconds from any fixed moment.
+	// Clock is when the last byte arrived, in nanoseconds from any moment that the receiver keeps fixed.
 	Clock int64
 }
 
-// Arriving stands for the slices of a bundle that is not yet whole. It is no frame of the stream.
-// Nothing in it has been verified. A relay passes it on, so that its children need only the end once it has been.
+// Arriving reports a bundle of which only some slices have come. It is never encoded, and
+// nothing in it has been verified. A relay forwards these bytes early, so that once it has
+// verified the whole run, its children lack only the last of it.
 type Arriving struct {
-	// Topic is zero unless the bundle holds runs, and Key unless it is a single one.
+	// Topic is set if the bundle holds runs, and Key if it holds exactly one.
 	Topic    identity.Topic
 	Key      PartKey
 	Size     int
 	Deflated bool
-	// Start is the body so far. It does not change.
+	// Start is the part of the body that has come so far. Its bytes are never modified.
 	Start []byte
 }
 
 // Ping keeps a quiet link from counting as stalled.
 type Ping struct {
-	// Synced follows the adverts that a Want with Sync asked for.
+	// Synced says that the sender has sent all the adverts wanted up to a Want with Sync.
 	Synced bool
 }
 
 // Entry is one run from the sender's log.
 type Entry struct {
 	Run *messages.Run
-	// Age is the least time, in nanoseconds, since the run was published.
+	// Age is a lower bound on the time since the run was published, in nanoseconds.
 	Age int64
-	// Advert comes with a publisher's first run.
+	// Advert shows that the publisher may publish on the topic. Only its first run sent has it.
 	Advert *messages.TopicAdvert
 }
 
-// Heads names the sender's last durable event of each publisher that has moved.
-// They are not signed: the most a false one can do is make the receiver ask.
+// Heads names the last event that the sender has stored of each publisher whose head has changed.
+// It is not signed: the most that a false one can do is make the receiver ask for events.
 type Heads struct {
 	Topic identity.Topic
 	Heads []messages.Ref
-	// Ahead are later events that the sender has heard of, and lacks.
+	// Ahead are later events that the sender has heard of but does not have.
 	Ahead []messages.Ref
-	// Refusal says why a node beyond the sender does not relay the topic, while that lasts.
-	// Parser replaces its control characters with '?'.
+	// Refusal says which node further along the topic's tree refuses to relay it, and why. Every Heads
+	// repeats it until that ends. Parser replaces its control characters with '?'.
 	Refusal string
 }
 
-// Mark is a place in a publisher's events, with proof that they go at least that far.
+// Mark is a position in a publisher's events, with signed proof that it published at least that many.
 type Mark struct {
 	Seq uint64
-	// Time is that of the event at Seq.
+	// Time is when the event at Seq was published.
 	Time int64
-	// Head is of the run that holds Seq, or of a later one.
+	// Head is the proof: the signed last event of the run that holds Seq, or of a later run.
 	Head   messages.Head
 	Advert *messages.TopicAdvert
 }
@@ -139,7 +149,7 @@ func (m *Mark) Ref() messages.Ref {
 	return messages.Ref{Publisher: m.Head.Publisher, Seq: m.Seq, Time: m.Time}
 }
 
-// Cause says why the sender of a Cut does not send what lies behind it.
+// Cause says why the sender of a Cut does not send the events up to its marks.
 type Cause = pb.Cut_Cause
 
 // The causes, as spec/proto/stream.proto describes them.
@@ -150,33 +160,36 @@ const (
 	Optional    = pb.Cut_OPTIONAL
 )
 
-// Cut says that the sender sends nothing more until the receiver is past Marks.
-// With what the receiver already has, the marks are closed under causality.
+// Cut tells a receiver that the sender will not send the events up to Marks, nor any later
+// ones until the receiver has fetched those elsewhere or given them up. Every event that the
+// omitted ones depend on is either omitted too or already at the receiver.
 type Cut struct {
 	Topic identity.Topic
-	// ID is that of the Subscribe.
+	// ID is the ID of the Subscribe that this answers.
 	ID    uint64
 	Cause Cause
 	Marks []Mark
-	// Age is that of the youngest event behind the marks.
+	// Age is the age of the newest omitted event, in nanoseconds.
 	Age int64
-	// Forgotten events, none later than Horizon, are behind the cut too, and their publishers cannot be named.
+	// Forgotten counts further omitted events, which have no mark because the sender no longer
+	// remembers their publishers. None of them was published after the time Horizon.
 	Horizon   int64
 	Forgotten uint64
-	// PublisherOffline says that the sender knows a publisher of Marks to be on a node that may return.
+	// PublisherOffline says that a publisher of Marks is on a node that is offline and may return.
 	PublisherOffline bool
 }
 
 // Keep asks the receiver to store the sender's own events and say when it has.
 type Keep struct{ Topic identity.Topic }
 
-// Kept answers Keep, as often as it changes.
+// Kept answers Keep: the sender has stored the asker's events from seq First to Last.
+// It is sent again whenever Last rises.
 type Kept struct {
 	Topic       identity.Topic
 	First, Last uint64
 }
 
-// AdvertKey is the same for all versions of one advert.
+// AdvertKey identifies an advert, and is the same for all its versions.
 type AdvertKey [16]byte
 
 // Listing names one version of an advert. A higher Rank replaces a lower.
@@ -188,38 +201,40 @@ type Listing struct {
 // Offer lists adverts that the sender holds.
 type Offer struct {
 	Listings []Listing
-	// Last ends the first full list on a stream.
+	// Last marks the final Offer of the full list that each side sends when a stream starts.
 	Last bool
 }
 
 // Want asks for offered adverts.
 type Want struct {
 	Keys []AdvertKey
+	// Sync asks for a Ping with Synced after the adverts. It answers an Offer with Last.
 	Sync bool
 }
 
-// Digest sums the sender's live adverts.
+// Digest is a checksum of the sender's live adverts. A receiver whose own differs offers all of its adverts.
 type Digest struct{ Sum uint64 }
 
 // Routed travels from the first node of Path to the last.
 type Routed struct {
 	Path []identity.Node
-	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest or a *Receipt;
-	// or, for all but the first on a node between the ends, Sealed.
+	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest or a *Receipt.
+	// A node in the middle of the path sees the last four as InTransit.
 	Body any
 }
 
-// Sealed is a Fetch or Page that is only passing through. Its destination verifies it.
-type Sealed struct {
+// InTransit is an encoded Fetch or Page that this node only forwards.
+// The last node of the path decodes and verifies it.
+type InTransit struct {
 	Page  bool
 	Bytes []byte
 }
 
-// Range is a publisher's events after one seq and up to another.
+// Range is a publisher's events with After < seq <= Until.
 type Range struct {
 	Publisher    identity.Engine
 	After, Until uint64
-	// Time is that of the event at After.
+	// Time is when the event at After was published.
 	Time int64
 }
 
@@ -228,29 +243,30 @@ type Fetch struct {
 	Topic  identity.Topic
 	ID     uint64
 	Ranges []Range
-	// Probe asks only whether it has any. If so, the Page's Cut is the end of its log.
+	// Probe asks only whether the node has any of the events. If it has, the Page's Cut marks the end of its log.
 	Probe bool
-	// MaxBytes is about the largest Page that is wanted.
+	// MaxBytes is the size at which a Page should stop. Its last run may take it beyond that.
 	MaxBytes int
-	// Open makes a Probe ask about publishers that Ranges do not name, too. Horizon and Forgotten are as in a Subscribe.
+	// Open makes a Probe also ask about publishers that Ranges do not name. Horizon and Forgotten are as in a Subscribe.
 	Open      bool
 	Horizon   int64
 	Forgotten uint64
-	// Transfer asks for page after page, and Received acknowledges them. With no Ranges, that is all it does.
+	// Transfer asks for a series of pages in place of one. The asker acknowledges each page
+	// with a further Fetch that has Transfer, Received and no Ranges.
 	Transfer bool
 	Received Received
-	// Part is the start of a run, from the fragments of an earlier transfer.
+	// Part says how much of a run the asker has from an earlier transfer, so that this one can resume it.
 	Part Part
 }
 
-// Page answers a Fetch with entries in the holder's order, or the Cut that
-// stands in their way, or neither if it has none of them.
+// Page answers a Fetch. It holds the wanted runs in the order of the sender's log, or else a Cut
+// if earlier events that the sender lacks must come first, or neither if it has none of the runs.
 type Page struct {
 	Topic   identity.Topic
 	ID      uint64
 	Entries []*Entry
 	Cut     *Cut
-	// Offset totals the Len of the transfer's earlier pages, and More says that it goes on.
+	// Offset is the sum of Len over the transfer's earlier pages, and More says that further pages follow.
 	Offset   uint64
 	More     bool
 	Fragment *Fragment
@@ -267,17 +283,18 @@ func (p *Page) Len() (bytes int) {
 	return bytes
 }
 
-// Fragment is a piece of a run. Nothing in it has been verified: ParseEntry does that for the whole.
+// Fragment is a piece of a run that is too large for one Page. Nothing in it
+// has been verified: ParseEntry does that once the run is whole.
 type Fragment struct {
 	Key          PartKey
 	Size, Offset int
 	Data         []byte
-	// Age and Advert come with the last one.
+	// Age and Advert are as in an Entry. Only a run's last fragment has them.
 	Age    int64
 	Advert []byte
 }
 
-// Weight is roughly the memory that a frame holds on to, for bounding queues.
+// Weight estimates the bytes of memory that a frame holds, for bounding queues.
 func Weight(frame Frame) int {
 	const base, perRef, perMark = 128, 80, 200
 	switch f := frame.(type) {
@@ -305,7 +322,7 @@ func Weight(frame Frame) int {
 			weight += Weight(f.Cut)
 		}
 		return weight
-	case Sealed:
+	case InTransit:
 		return base + len(f.Bytes)
 	case *messages.Fork:
 		return base + len(f.Run.Bytes())

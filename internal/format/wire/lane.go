@@ -5,13 +5,14 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// A Lane is the frames that must keep their order on a link. Lanes take turns, by bytes.
+// A Lane identifies a group of frames that must stay in order on a link.
+// Different lanes share the link by taking turns, measured in bytes.
 type Lane struct {
 	kind laneKind
-	// Topic is zero unless the lane is that of a topic's feed.
+	// Topic is set only in a TopicLane.
 	Topic identity.Topic
-	// flow tells the lanes of routed frames apart, by their ends.
-	flow [16]byte
+	// ends gives routed frames a lane for each source and destination: it has 8 bytes of the key of each.
+	ends [16]byte
 }
 
 type laneKind uint8
@@ -25,10 +26,10 @@ const (
 	pageLane
 )
 
-// AdvertLane carries adverts, and the frames that reconcile them.
+// AdvertLane carries adverts, and the Offer, Want and Digest frames that keep them in sync.
 var AdvertLane = Lane{kind: advertLane}
 
-// TopicLane carries what a parent says of a topic.
+// TopicLane returns the lane for what a parent sends its child on a topic: runs, heads, cuts, forks and acks.
 func TopicLane(topic identity.Topic) Lane { return Lane{kind: topicLane, Topic: topic} }
 
 // LaneOf returns the lane of a frame.
@@ -62,15 +63,16 @@ func LaneOf(frame Frame) Lane {
 
 func (r *Routed) lane() Lane {
 	lane := Lane{kind: messageLane}
-	copy(lane.flow[:8], r.Path[0][:])
-	copy(lane.flow[8:], r.Path[len(r.Path)-1][:])
+	copy(lane.ends[:8], r.Path[0][:])
+	copy(lane.ends[8:], r.Path[len(r.Path)-1][:])
 	switch body := r.Body.(type) {
-	case *Fetch, *ReceiptRequest, *Receipt: // small, and not to wait behind pages
+	case *Fetch, *ReceiptRequest, *Receipt: // these are small, and must not queue behind large pages
 		lane.kind = fetchLane
 	case *Page:
 		lane.kind = pageLane
-	case Sealed:
-		if lane.kind = fetchLane; body.Page {
+	case InTransit:
+		lane.kind = fetchLane
+		if body.Page {
 			lane.kind = pageLane
 		}
 	}

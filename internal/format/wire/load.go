@@ -6,7 +6,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// These build what the Parse functions of package messages do, without verifying it.
+// These functions return the same values as the Parse functions of package messages, but skip verification.
 
 // LoadRun decodes a run that was verified before it was stored, and does not verify it again.
 func LoadRun(raw []byte) (*messages.Run, error) {

@@ -19,7 +19,7 @@ const (
 	MaxAddressBytes = 512
 	// MaxLinks is the most neighbours of one node.
 	MaxLinks = 256
-	// MaxTopics is the most topics that a NodeAdvert follows, and the most that it holds.
+	// MaxTopics is the most topics in each of a NodeAdvert's Follows and Holds.
 	MaxTopics = 8192
 	// MaxNameBytes is the longest name of a node.
 	MaxNameBytes = 64
@@ -27,37 +27,39 @@ const (
 	maxNodeAdvertBytes = 192 << 10
 )
 
-// TopicKey is a topic's short form in a NodeAdvert. Two topics that share one
-// cost a few idle links and nothing else.
+// TopicKey is a topic's short form in a NodeAdvert. A collision between
+// two topics is harmless: it only adds a few links that carry no events.
 type TopicKey uint64
 
 // KeyOf returns the first eight bytes of topic's key.
 func KeyOf(topic identity.Topic) TopicKey { return TopicKey(binary.BigEndian.Uint64(topic.Key[:])) }
 
-// NodeAdvert says where a node listens, whom it reaches and what it carries.
-// Together, the nodes' adverts are the map from which each works out its routes.
+// NodeAdvert announces a node's addresses, neighbours and topics.
+// Together, the nodes' adverts form the network map from which each works out its routes.
 type NodeAdvert struct {
 	Node      identity.Node
 	Addresses []string
 	Version   uint64
 	Created   time.Time
-	// Links are the neighbours that answer, in ascending order.
+	// Links are the neighbours whose links have not stalled, in ascending order.
 	Links []identity.Node
-	// Follows and Holds are the topics that it wants events of and has events of, in ascending order.
+	// Follows are the topics whose events the node wants, and Holds the other topics
+	// of which it has events. Both are in ascending order.
 	Follows, Holds []TopicKey
-	// Busy says that the node cannot store, so routes should avoid it.
+	// Busy says that the node cannot store events just now, so routes should avoid it.
 	Busy bool
-	// Epoch is new at each start. A P2PMessage names it, so none can be replayed after a restart.
+	// Epoch is random, and new each time the node starts. A P2PMessage names its
+	// destination's epoch, so it cannot be replayed after a restart.
 	Epoch uint64
 	// Protocol is the newest version that the node speaks, or 0 for version 1.
 	Protocol uint32
-	// Name is a label for people, which proves nothing.
+	// Name is a label for people. Any node can claim any name.
 	Name string
-	// Publisher is the node's PubSub engine, if that engine's own advert agrees.
+	// Publisher is the node's PubSub engine. Trust it only if that engine's own advert names this node.
 	Publisher identity.Engine
 	// Temporary says that the node will not return once it has gone.
 	Temporary bool
-	// Stores says that it keeps the topics that it follows on disk, and gives receipts.
+	// Stores says that the node keeps the topics that it follows on disk, and gives receipts.
 	Stores bool
 	Sig    identity.Signature
 
@@ -72,7 +74,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	}
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
-		Follows: convert[uint64](a.Follows), Holds: convert[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
+		Follows: convertSlice[uint64](a.Follows), Holds: convertSlice[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
 		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores,
 	}
 	for i := range a.Links {
@@ -95,7 +97,7 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	var d Decoder
 	a := &NodeAdvert{
 		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
-		Follows: convert[TopicKey](body.Follows), Holds: convert[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
+		Follows: convertSlice[TopicKey](body.Follows), Holds: convertSlice[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
 		Temporary: body.Temporary, Stores: body.Stores,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
@@ -140,7 +142,7 @@ func (a *NodeAdvert) check() error {
 
 func isNodeName(name string) bool { return len(name) <= MaxNameBytes && record.IsText(name) }
 
-func convert[To, From ~uint64](from []From) []To {
+func convertSlice[To, From ~uint64](from []From) []To {
 	to := make([]To, len(from))
 	for i, v := range from {
 		to[i] = To(v)

@@ -68,16 +68,16 @@ func TestNoNewFieldMakesAnAdvertInvalid(t *testing.T) {
 }
 
 func TestNoNewFieldOfARoutedFrameIsBlamedOnTheRelay(t *testing.T) {
-	var bodies []wire.Sealed
+	var bodies []wire.InTransit
 	for _, field := range oddFields(&pb.Fetch{}, 9) {
-		bodies = append(bodies, wire.Sealed{Bytes: slices.Concat(bytesField(1, chat.Bytes()), field)})
+		bodies = append(bodies, wire.InTransit{Bytes: slices.Concat(bytesField(1, chat.Bytes()), field)})
 	}
 	pageFields := append(oddFields(&pb.Page{}, 5), bytesField(8, receipt(sender, stored).Bytes())) // not the origin's receipt
 	for _, field := range oddFields(&pb.Cut{}, 8) {
 		pageFields = append(pageFields, bytesField(4, slices.Concat(bytesField(1, chat.Bytes()), field)))
 	}
 	for _, field := range pageFields {
-		bodies = append(bodies, wire.Sealed{Page: true, Bytes: slices.Concat(bytesField(1, chat.Bytes()), field)})
+		bodies = append(bodies, wire.InTransit{Page: true, Bytes: slices.Concat(bytesField(1, chat.Bytes()), field)})
 	}
 	for _, path := range [][]identity.Node{{far, sender.Node(), self}, {far, sender.Node(), self, {9}}} {
 		for _, body := range bodies {

@@ -12,25 +12,27 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// Parser decodes and verifies what Peer says to Self. It takes each frame without
-// its length, and may keep the bytes. Its errors wrap engine.ErrMisbehaved.
+// Parser decodes and verifies the frames that Peer sends to Self on one stream. It takes each frame
+// without its length prefix, and may keep the bytes. Its errors wrap engine.ErrMisbehaved.
 type Parser struct {
 	Self, Peer identity.Node
-	// Fresh says whether an advert, not yet verified, would be news; the others are not worth verifying.
+	// Fresh reports whether an advert, not yet verified, is newer than what this node has.
+	// Others are dropped without the cost of verifying them.
 	Fresh func(Advert) bool
 
 	engine  identity.Engine
 	version uint32
 }
 
-// Hello parses the stream's first frame. The result has the version that the link speaks.
+// Hello parses the stream's first frame. The result's Version is the one that the link
+// will use: the lower of the peer's and this node's.
 func (r *Parser) Hello(raw []byte) (*Hello, error) {
 	var d Decoder
 	var p pb.Frame
 	d.unmarshal(raw, &p)
 	d.require(p.GetHello().GetVersion() >= 1, "a stream must start with Hello")
 	advert, err := messages.ParseEngineAdvert(p.GetHello().GetEngine())
-	d.check(err)
+	d.keepError(err)
 	d.require(err == nil && advert.Node == r.Peer, "Hello names an engine of another node")
 	if d.Err != nil {
 		return nil, Misbehaved(d.Err)
@@ -43,11 +45,11 @@ func (r *Parser) Hello(raw []byte) (*Hello, error) {
 	return hello, nil
 }
 
-// Parse parses a later frame.
+// Parse parses any frame after Hello.
 func (r *Parser) Parse(raw []byte) (Frame, error) {
 	var d Decoder
 	var frame Frame
-	if entry, ok := plainEntry(raw); ok {
+	if entry, ok := decodeEntryInPlace(raw); ok {
 		frame = d.entry(entry)
 	} else {
 		var p pb.Frame
@@ -62,11 +64,11 @@ func (r *Parser) Parse(raw []byte) (Frame, error) {
 	return frame, nil
 }
 
-// plainEntry decodes an Entry frame that has only a run and an age, without copying
-// the run. The run then keeps the whole frame alive, so any other is decoded the slow way.
-func plainEntry(raw []byte) (*pb.Entry, bool) {
-	const ageField = 2<<3 | byte(protowire.VarintType)
-	if len(raw) == 0 || raw[0] != firstField {
+// decodeEntryInPlace decodes an Entry frame that has only a run and an age, without copying the run.
+// It reports false for any other frame, since the run would keep that frame's extra bytes in memory.
+func decodeEntryInPlace(raw []byte) (*pb.Entry, bool) {
+	const ageTag = 2<<3 | byte(protowire.VarintType)
+	if len(raw) == 0 || raw[0] != fieldOneTag {
 		return nil, false
 	}
 	fields, n := protowire.ConsumeBytes(raw[1:])
@@ -76,9 +78,9 @@ func plainEntry(raw []byte) (*pb.Entry, bool) {
 	entry := &pb.Entry{}
 	for count := 0; len(fields) > 0; count, fields = count+1, fields[1+n:] {
 		switch {
-		case fields[0] == firstField && entry.Run == nil:
+		case fields[0] == fieldOneTag && entry.Run == nil:
 			entry.Run, n = protowire.ConsumeBytes(fields[1:])
-		case fields[0] == ageField && count < 2:
+		case fields[0] == ageTag && count < 2:
 			entry.Age, n = protowire.ConsumeVarint(fields[1:])
 		default:
 			return nil, false
@@ -90,7 +92,7 @@ func plainEntry(raw []byte) (*pb.Entry, bool) {
 	return entry, true
 }
 
-// Misbehaved marks err as the peer's fault.
+// Misbehaved marks err as the peer's fault, which gets the peer disconnected.
 func Misbehaved(err error) error {
 	if errors.Is(err, engine.ErrMisbehaved) {
 		return err

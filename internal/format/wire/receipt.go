@@ -9,9 +9,9 @@ import (
 
 // The limits of a Receipt.
 const (
-	// MaxReceiptTopics is the most topics that it, or a request for one, names.
+	// MaxReceiptTopics is the most topics in a Receipt or a ReceiptRequest.
 	MaxReceiptTopics = 256
-	// MaxReceiptRanges is the most ranges on each.
+	// MaxReceiptRanges is the most ranges in one topic's Stored.
 	MaxReceiptRanges = 32
 
 	maxReceiptBytes = 256 << 10
@@ -23,7 +23,7 @@ type ReceiptRequest struct {
 	Topics    []identity.Topic
 }
 
-// Receipt is a follower's signed word that it has stored a publisher's events.
+// Receipt is a follower's signed statement of which of a publisher's events it has stored.
 type Receipt struct {
 	Node      identity.Node
 	Publisher identity.Engine
@@ -35,7 +35,7 @@ type Receipt struct {
 // TopicReceipt is one topic's part of a Receipt.
 type TopicReceipt struct {
 	Topic identity.Topic
-	// Top is the last seq that the follower has got past, by an event or a gap.
+	// Top is the highest seq that the follower has either received or given up as a gap.
 	Top    uint64
 	Stored seqs.Set
 }
@@ -89,7 +89,7 @@ func (d *Decoder) receiptRequest(p *pb.ReceiptRequest) *ReceiptRequest {
 	return r
 }
 
-// SeqsProto encodes a set.
+// SeqsProto encodes a set of seqs.
 func SeqsProto(set seqs.Set) (list []*pb.Seqs) {
 	for _, r := range set {
 		list = append(list, &pb.Seqs{First: r.First, Last: r.Last})
@@ -97,12 +97,12 @@ func SeqsProto(set seqs.Set) (list []*pb.Seqs) {
 	return list
 }
 
-// Seqs converts what SeqsProto made.
+// Seqs decodes what SeqsProto encoded. The ranges must ascend, and no two may overlap or be adjacent.
 func (d *Decoder) Seqs(list []*pb.Seqs) (set seqs.Set) {
-	least := uint64(1)
+	minFirst := uint64(1)
 	for _, p := range list {
-		d.require(least <= p.First && p.First <= p.Last && p.Last < 1<<63, "ranges of seq are out of order, or touch")
-		set, least = append(set, seqs.Range{First: p.First, Last: p.Last}), p.Last+2
+		d.require(minFirst <= p.First && p.First <= p.Last && p.Last < 1<<63, "ranges of seq are out of order, or touch")
+		set, minFirst = append(set, seqs.Range{First: p.First, Last: p.Last}), p.Last+2
 	}
 	return set
 }

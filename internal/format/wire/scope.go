@@ -6,7 +6,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// CheckScope refuses a request's scope unless it is Any or Local.
+// CheckScope returns an error unless a request's scope is ScopeAny or ScopeLocal, the two that are supported.
 func CheckScope(scope messages.Scope) error {
 	switch scope {
 	case messages.ScopeAny, messages.ScopeLocal:

@@ -16,31 +16,32 @@ type SubscribeMode uint8
 
 // The modes of a Subscribe.
 const (
-	// Feed asks for every event the sender lacks, now and later. The receiver
-	// subscribes onward, as a relay if need be.
+	// Feed asks for every event that the sender lacks, now and later. The receiver
+	// subscribes at its own neighbours to get them, even if it has no reader itself.
 	Feed SubscribeMode = iota
-	// Repair is Feed, but the receiver asks nobody else on the sender's behalf.
+	// Repair is like Feed, but the receiver does not subscribe elsewhere on the sender's behalf.
 	Repair
-	// Watch asks only for the receiver's heads.
+	// Watch asks only for Heads frames, and no events.
 	Watch
 )
 
-// Subscribe makes its sender a child of a neighbour. A later one for the same topic replaces it.
+// Subscribe asks a neighbour for a topic's events, which makes the sender its child.
+// A later Subscribe for the same topic replaces it.
 type Subscribe struct {
 	messages.TopicRequest
-	// To is the neighbour, and ID rises with each request to it.
+	// To is the neighbour. ID rises with each request to it, so that an old one cannot be replayed.
 	To   identity.Node
 	ID   uint64
 	Mode SubscribeMode
 	// Have is the sender's last event of each publisher that it knows.
 	Have []messages.Ref
-	// Horizon is the time of the newest event, and Forgotten the number of
-	// events, among the publishers that the sender has forgotten.
+	// Forgotten counts the events of publishers that the sender no longer remembers, and so
+	// cannot list in Have. Horizon is the time of the newest of those events.
 	Horizon   int64
 	Forgotten uint64
 	// Recent, unless nil, lets the receiver leave out events older than that.
 	Recent *time.Duration
-	// Stuck says that the last run sent needed events that the sender lacks.
+	// Stuck says that the sender could not take the last run, because it lacks events that the run depends on.
 	Stuck bool
 }
 
@@ -79,7 +80,7 @@ func ParseSubscribe(raw []byte, signer identity.Engine) (*Subscribe, error) {
 	for _, p := range body.Have {
 		s.Have = append(s.Have, record.DecodeRef[messages.Ref](&f, p))
 	}
-	d.check(f.Err)
+	d.keepError(f.Err)
 	if body.Recent != nil {
 		s.Recent = new(time.Duration(min(*body.Recent, 1<<62)))
 	}

@@ -42,7 +42,7 @@ var (
 		&wire.Want{Keys: []wire.AdvertKey{{1}}, Sync: true},
 		&wire.Digest{Sum: 7},
 		&wire.Routed{Path: direct, Body: &wire.Fetch{Topic: chat, ID: 8, Ranges: []wire.Range{{Publisher: sender.Engine(), After: 1, Until: 2}}}},
-		&wire.Routed{Path: []identity.Node{sender.Node(), self, far}, Body: wire.Sealed{Page: true, Bytes: []byte("not for this node")}},
+		&wire.Routed{Path: []identity.Node{sender.Node(), self, far}, Body: wire.InTransit{Page: true, Bytes: []byte("not for this node")}},
 		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Entries: []*wire.Entry{{Run: run, Age: 9}}}},
 		&wire.Entry{Run: run, Age: 9},
 		&wire.Routed{Path: direct, Body: &wire.Fetch{Topic: chat, ID: 8, Transfer: true, Received: wire.Received{Bytes: 1, Clock: 2000}, Part: wire.Part{Key: wire.PartKey{3}, Length: 4}}},
@@ -113,13 +113,13 @@ func TestABreachIsTheSendersFault(t *testing.T) {
 		"a loop further on":   encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),
 		"another's receipt":   encode(&wire.Routed{Path: direct, Body: receipt(identity.KeyFromSeed([32]byte{3}), stored)}),
 		"too many ahead":      encode(&wire.Heads{Topic: chat, Ahead: slices.Repeat([]messages.Ref{mark.Ref()}, messages.MaxPublishers+1)}),
-		"a bad page":          encode(&wire.Routed{Path: direct, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}}),
+		"a bad page":          encode(&wire.Routed{Path: direct, Body: wire.InTransit{Page: true, Bytes: []byte{0xff}}}),
 	} {
 		if _, err := reader(t, raw).Read(); !errors.Is(err, engine.ErrMisbehaved) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	passedOn := encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self}, Body: wire.Sealed{Page: true, Bytes: []byte{0xff}}})
+	passedOn := encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self}, Body: wire.InTransit{Page: true, Bytes: []byte{0xff}}})
 	if got, err := reader(t, passedOn).Read(); err != nil || reflect.TypeOf(got) != reflect.TypeFor[*wire.Refused]() {
 		t.Errorf("a bad page from beyond the neighbour: %T, %v", got, err)
 	}
@@ -186,7 +186,7 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		if _, refused := frame.(*wire.Refused); err == nil && !refused {
-			if _, err = reader(t, encode(frame)).Read(); err != nil {
+			if _, err := reader(t, encode(frame)).Read(); err != nil {
 				t.Fatalf("%+v was taken, and is refused when passed on: %v", frame, err)
 			}
 		}
