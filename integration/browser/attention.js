@@ -49,6 +49,23 @@ export function attentionTests(harness) {
     assert.match(await node.metrics(), /^hearsay_topic_reader_gap_events_total{topic="short"} 3$/m);
   });
 
+  test("own events that retention took unconfirmed are counted by topic, unless the node is alone", async (t) => {
+    const node = await harness.node(t, { name: "till", flags: ["--retain-events", "2"] });
+    await publishEach(node, "sales", 5);
+    await retains(node, 2);
+    const page = await harness.page(t, node.link);
+    await shows(page.locator("#attention"), /Nothing needs attention/);
+
+    await harness.node(t, { name: "office", flags: ["--peer", node.addr] }); // it follows nothing
+    await shows(concern(page, "trimmed"), /Retention took 3 unconfirmed events[\s\S]+sales 3 events of this node/);
+    await concern(page, "trimmed").getByRole("img", { name: "Serious" }).waitFor();
+
+    await publishEach(node, "quiet", 2);
+    await publishEach(node, "stock", 6);
+    await shows(concern(page, "trimmed"), /took 7 unconfirmed events[\s\S]+stock 4 events[\s\S]+sales 3 events/);
+    assert.doesNotMatch(await concern(page, "trimmed").innerText(), /quiet/);
+  });
+
   test("a fork is shown", async (t) => {
     const first = await harness.node(t, { name: "till" });
     await first.api("publish", { topic: "forked" }, "one thing");

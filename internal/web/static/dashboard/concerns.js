@@ -45,6 +45,10 @@ function someTopics(labels) {
 /** @type {(reader: Durable, of: "lag" | "lost") => string} */
 const topicsWith = (reader, of) => someTopics(reader.topics.filter((t) => t[of]).map((t) => t.topic));
 
+/** A node on its own holds the only copy by design, so the lack of another is no alarm. @param {Snapshot} snapshot */
+const isAlone = ({ status, nodes }) =>
+  nodes.every((node) => node.self || node.temporary) && !status.peers.some((peer) => !peer.connected);
+
 /** @type {Check} */
 const store = ({ status }) => ({
   title: "This node cannot store events",
@@ -78,6 +82,21 @@ function lost({ status }) {
 }
 
 /** @type {Check} */
+function trimmed(snapshot) {
+  const removed = (/** @type {TopicStatus} */ topic) => topic.counters.trimmed_unconfirmed;
+  const topics = isAlone(snapshot) ? [] : snapshot.status.topics.filter(removed);
+  topics.sort((a, b) => removed(b) - removed(a));
+  return {
+    title: `Retention took ${plural(sum(topics, removed), "unconfirmed event")}`,
+    remedy: "No other node was known to hold them. Retain more, or have another node follow the topic.",
+    cases: topics.map((t) => ({
+      subject: onTopic(t),
+      text: `${plural(removed(t), "event")} of this node, since it started`,
+    })),
+  };
+}
+
+/** @type {Check} */
 function gaps({ status, now }) {
   const all = status.topics.flatMap((topic) => (topic.missed_by ?? []).map((gap) => ({ topic, ...gap })));
   const recent = all.filter((gap) => !olderThan(gap.last, recentMs, now)).sort((a, b) => b.missed - a.missed);
@@ -106,10 +125,10 @@ function offline({ nodes, now }) {
 }
 
 /** @type {Check} */
-function unconfirmed({ status, nodes, now }) {
+function unconfirmed(snapshot) {
+  const { status, now } = snapshot;
   const late = status.topics.filter((t) => t.unconfirmed && olderThan(t.unconfirmed_since, receiptGraceMs, now));
-  const alone = nodes.every((node) => node.self || node.temporary) && !status.peers.some((peer) => !peer.connected);
-  const topics = alone ? [] : late.sort((a, b) => (b.unconfirmed ?? 0) - (a.unconfirmed ?? 0));
+  const topics = isAlone(snapshot) ? [] : late.sort((a, b) => (b.unconfirmed ?? 0) - (a.unconfirmed ?? 0));
   return {
     title: `${counted(
       sum(topics, (t) => t.unconfirmed ?? 0),
@@ -250,7 +269,7 @@ const exposed = ({ status }) => ({
 
 /** The most serious first: what is lost or broken, and then what is only late. */
 const checks = /** @type {const} */ ([
-  ["bad", { store, forks, lost, gaps, offline }],
+  ["bad", { store, forks, lost, trimmed, gaps, offline }],
   ["warn", { unconfirmed, refused, limits, lag, awaited, behind, away, peers, exposed }],
 ]);
 

@@ -70,7 +70,7 @@
  * @property {number} lag
  * @property {number} missed
  * @property {{reader: string, missed: number, last: string}[]} [missed_by]
- * @property {{published: number, received: number, missed: number}} counters
+ * @property {{published: number, received: number, missed: number, trimmed_unconfirmed: number}} counters
  */
 
 /** @typedef {{publisher: string, node?: string, name: string, held?: number, heard?: number, heard_at?: string}} Publisher */
