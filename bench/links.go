@@ -108,7 +108,8 @@ func measureLinks(ctx context.Context, binary, only, docs string) error {
 	ofThisTree := binary == ""
 	if ofThisTree {
 		var remove func()
-		if binary, remove, err = buildBinary(ctx); err != nil {
+		binary, remove, err = buildBinary(ctx)
+		if err != nil {
 			return err
 		}
 		defer remove()

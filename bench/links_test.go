@@ -14,7 +14,8 @@ func TestLinkDeadlinesAddUpToUnderNineMinutes(t *testing.T) {
 	ends := map[string]time.Duration{"": 0}
 	for _, m := range linkMeasurements() {
 		start, ok := ends[m.after]
-		if ends[m.name] = start + m.deadline; !ok || ends[m.name] >= 9*time.Minute {
+		ends[m.name] = start + m.deadline
+		if !ok || ends[m.name] >= 9*time.Minute {
 			t.Errorf("%s, after %q, may end at %v", m.name, m.after, ends[m.name])
 		}
 	}

@@ -54,12 +54,14 @@ func startNATS(ctx context.Context, durable, sync bool) (n *natsNetwork, err err
 	n = &natsNetwork{sync: sync}
 	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, JetStream: durable, SyncAlways: sync}
 	if durable {
-		if n.dir, err = os.MkdirTemp("", "hearsay-bench-"); err != nil {
+		n.dir, err = os.MkdirTemp("", "hearsay-bench-")
+		if err != nil {
 			return n, err
 		}
 		options.StoreDir = n.dir
 	}
-	if n.server, err = server.NewServer(options); err != nil {
+	n.server, err = server.NewServer(options)
+	if err != nil {
 		return n, err
 	}
 	n.server.Start()

@@ -95,7 +95,8 @@ func (r *rig) idle(ctx context.Context, got figures) error {
 	}
 	for peer := 0; err == nil && peer < idlePeers; peer++ {
 		var node *hearsay.Node
-		if node, err = r.open(ctx, hearsay.Peers(centre.addrs[0])); err == nil {
+		node, err = r.open(ctx, hearsay.Peers(centre.addrs[0]))
+		if err == nil {
 			_, err = node.Subscribe(ctx, "bench.*")
 		}
 		for topic := peer; err == nil && topic < idleTopics; topic += idlePeers {

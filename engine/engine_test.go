@@ -60,7 +60,8 @@ func TestEveryPostedRequestIsAnsweredOnceAcrossClose(t *testing.T) {
 			})
 		}
 		posters.Go(e.Close)
-		if posters.Wait(); posted.Load() != answered.Load() {
+		posters.Wait()
+		if posted.Load() != answered.Load() {
 			t.Fatalf("%d posted, %d answered", posted.Load(), answered.Load())
 		}
 		if _, err := e.Ask(t.Context(), e, 1); !errors.Is(err, engine.ErrClosed) {

@@ -198,7 +198,8 @@ func TestANamedTopicsAdvertCannotLieOrRevoke(t *testing.T) {
 		"deleted":      {Name: "chat", State: messages.AdvertDeleted},
 		"control tag":  {Name: "chat", Publisher: author.Engine(), Tags: []string{"\x1b[2J"}},
 	} {
-		if advert.Topic = chat; !errors.Is(advert.Sign(chatKey), messages.ErrMalformed) {
+		advert.Topic = chat
+		if !errors.Is(advert.Sign(chatKey), messages.ErrMalformed) {
 			t.Errorf("%s was signed", name)
 		}
 	}

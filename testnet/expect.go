@@ -75,7 +75,8 @@ func (s *TestSubscription) Expect(payloads ...string) (event hearsay.Event) {
 	for _, payload := range payloads {
 		want := fmt.Sprintf("%.80q", payload)
 		var err error
-		if event, err = s.next(want); err != nil || string(event.Data) != payload {
+		event, err = s.next(want)
+		if err != nil || string(event.Data) != payload {
 			s.fail(want, event, err)
 		}
 	}

@@ -61,7 +61,8 @@ func (n *Network) start(ctx context.Context, topology Topology) (err error) {
 	case c.inMemory && c.dir != "":
 		return errors.New("nodes cannot both be InMemory and have a Dir; drop one of the two")
 	case !c.inMemory && c.dir == "":
-		if n.scratch, err = os.MkdirTemp("", "testnet"); err != nil {
+		n.scratch, err = os.MkdirTemp("", "testnet")
+		if err != nil {
 			return err
 		}
 	}
@@ -74,7 +75,8 @@ func (n *Network) start(ctx context.Context, topology Topology) (err error) {
 	for _, pair := range topology.Links {
 		i, j := slices.Index(topology.Nodes, pair[0]), slices.Index(topology.Nodes, pair[1])
 		l := &link{listener: n.nodes[min(i, j)], dialer: n.nodes[max(i, j)]}
-		if l.Proxy, err = proxy.Open(ctx, proxy.Conditions{}); err != nil {
+		l.Proxy, err = proxy.Open(ctx, proxy.Conditions{})
+		if err != nil {
 			return fmt.Errorf("linking %s and %s: %w", pair[0], pair[1], err)
 		}
 		n.links, l.listener.links, l.dialer.links = append(n.links, l), append(l.listener.links, l), append(l.dialer.links, l)

@@ -124,9 +124,10 @@ func (n *Node) retire() error {
 
 func (n *Node) stop() error {
 	l := n.life.Load()
-	if l == nil || l.over.Swap(true) {
+	if l == nil || l.over.Load() {
 		return nil
 	}
+	l.over.Store(true)
 	n.net.noteNode(n, nil)
 	err := l.Close()
 	n.plug("")

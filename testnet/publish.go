@@ -40,7 +40,8 @@ func resolve(topic string) (id identity.Topic, name string, err error) {
 		id, err = identity.ParseTopic(topic)
 		return id, id.String(), err
 	}
-	if name, err = identity.CleanName(topic); err == nil {
+	name, err = identity.CleanName(topic)
+	if err == nil {
 		id, _, err = identity.NamedTopic(name)
 	}
 	return id, name, err

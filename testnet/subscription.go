@@ -66,11 +66,13 @@ func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.S
 
 // open subscribes, in the place of an earlier subscription unless that is nil.
 func (s *Subscription) open(ctx context.Context, options []hearsay.SubscribeOption, earlier *Subscription) (_ *Subscription, err error) {
-	if s.life, err = s.node.running(); err != nil {
+	s.life, err = s.node.running()
+	if err != nil {
 		return nil, err
 	}
 	s.turn, s.readers, s.bookmarks = make(chan struct{}, 1), map[identity.Topic]*check.Reader{}, map[identity.Topic]bookmark{}
-	if s.inner, err = s.life.Subscribe(ctx, s.topic, options...); err != nil {
+	s.inner, err = s.life.Subscribe(ctx, s.topic, options...)
+	if err != nil {
 		return nil, err
 	}
 	net := s.node.net

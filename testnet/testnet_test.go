@@ -102,7 +102,8 @@ func TestLinkFaults(t *testing.T) {
 	net.Delay("a", "b", 100*time.Millisecond)
 	began := time.Now()
 	a.Publish("chat", "slow")
-	if sub.Expect("slow"); time.Since(began) < 100*time.Millisecond {
+	sub.Expect("slow")
+	if time.Since(began) < 100*time.Millisecond {
 		t.Errorf("it took only %v", time.Since(began))
 	}
 
@@ -135,7 +136,8 @@ func TestThrottledAndFlappingLinks(t *testing.T) {
 	_, _ = rand.Read(noise)
 	began := time.Now()
 	a.Publish("chat", string(noise))
-	if sub.Expect(string(noise)); time.Since(began) < 300*time.Millisecond {
+	sub.Expect(string(noise))
+	if time.Since(began) < 300*time.Millisecond {
 		t.Errorf("it took only %v", time.Since(began))
 	}
 
@@ -245,7 +247,8 @@ func TestStartFailsTheTest(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			w := &witness{}
-			if w.run(scenario); len(w.failures) != 1 || !strings.Contains(w.failures[0], want) {
+			w.run(scenario)
+			if len(w.failures) != 1 || !strings.Contains(w.failures[0], want) {
 				t.Errorf("got %q", w.failures)
 			}
 		})

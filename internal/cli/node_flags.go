@@ -56,7 +56,8 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 // options checks the flags before anything is created.
 func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error) {
 	options, err := f.networkFlags.options(e, cmd)
-	if err = cmp.Or(err, f.checkHTTP(cmd)); err != nil {
+	err = cmp.Or(err, f.checkHTTP(cmd))
+	if err != nil {
 		return nil, err
 	}
 	if cmd.Flags().Changed("name") {
@@ -66,7 +67,8 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 		options = append(options, hearsay.Name(f.name))
 	}
 	if cmd.Flags().Changed("metrics") {
-		if f.metrics, _, err = listenAddress("metrics", f.metrics); err != nil {
+		f.metrics, _, err = listenAddress("metrics", f.metrics)
+		if err != nil {
 			return nil, err
 		}
 	}

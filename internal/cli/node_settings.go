@@ -40,7 +40,8 @@ func readSettings(e *env, cmd *cobra.Command, f *nodeFlags) (s *nodeSettings, un
 	}
 	s = &nodeSettings{flags: f, values: map[string]string{}}
 	flags.VisitAll(func(flag *pflag.Flag) { s.values[flag.Name] = flag.Value.String() })
-	if s.options, err = f.options(e, cmd); err != nil {
+	s.options, err = f.options(e, cmd)
+	if err != nil {
 		return nil, unknown, err
 	}
 	s.config = hook.Apply(s.options)

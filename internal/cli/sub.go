@@ -117,7 +117,8 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 		defer cancel()
 		s.warnOfDurable(ctx, client)
 		var err error
-		if p.sub, err = s.subscribe(ctx, s.env, client, s.options); err != nil {
+		p.sub, err = s.subscribe(ctx, s.env, client, s.options)
+		if err != nil {
 			return beforeSubscribing(ctx, err)
 		}
 		defer p.sub.Close()

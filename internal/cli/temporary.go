@@ -48,7 +48,8 @@ func (t *target) with(e *env, cmd *cobra.Command, use func(*api.Client) error) e
 	if err != nil {
 		return err
 	}
-	if t.node, err = hearsay.Open(cmd.Context(), append(options, hearsay.NoListen())...); err != nil {
+	t.node, err = hearsay.Open(cmd.Context(), append(options, hearsay.NoListen())...)
+	if err != nil {
 		return err
 	}
 	server := api.NewServer(t.node, api.Options{})

@@ -18,7 +18,8 @@ func counting(n *node) *atomic.Int64 {
 	n.serve = func(stream io.ReadWriteCloser) error {
 		for buffer := make([]byte, 64<<10); ; {
 			size, err := stream.Read(buffer)
-			if total.Add(int64(size)); err != nil {
+			total.Add(int64(size))
+			if err != nil {
 				return err
 			}
 		}
@@ -55,7 +56,8 @@ func TestIdleLinkIsNearlySilent(t *testing.T) {
 	}
 	ours := between.carried.Load() - before - 2*rounds*frameBytes
 	hourly := ours * 3600 / int64(time.Since(began)/fast.beat)
-	if t.Logf("%d bytes an hour", hourly); hourly > 20_000 {
+	t.Logf("%d bytes an hour", hourly)
+	if hourly > 20_000 {
 		t.Error("that is more than 20 kB")
 	}
 }
@@ -165,7 +167,8 @@ func TestReconnectingIsCheap(t *testing.T) {
 	took := time.Since(began)
 	gossips(t, a, b)
 	cost := between.carried.Load() - before
-	if t.Logf("%v and %d bytes", took, cost); cost > 16_000 {
+	t.Logf("%v and %d bytes", took, cost)
+	if cost > 16_000 {
 		t.Error("that is too many bytes")
 	}
 }

@@ -108,11 +108,13 @@ func (g *gossip) start() (err error) {
 	if err != nil {
 		return err
 	}
-	if g.topic, err = router.Join(g.name); err != nil {
+	g.topic, err = router.Join(g.name)
+	if err != nil {
 		return err
 	}
 	// The validator has already delivered each advert, so we need no subscription.
-	if _, err = g.topic.Relay(); err != nil {
+	_, err = g.topic.Relay()
+	if err != nil {
 		return err
 	}
 	g.t.tasks.Go(g.publish)

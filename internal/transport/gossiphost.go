@@ -90,7 +90,8 @@ func (h *gossipHost) NewStream(ctx context.Context, id peer.ID, _ ...protocol.ID
 		}
 	}
 	var err error
-	if s.Stream, err = s.open(); err != nil {
+	s.Stream, err = s.open()
+	if err != nil {
 		finish()
 		return nil, err
 	}

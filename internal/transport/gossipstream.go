@@ -91,7 +91,8 @@ func (s *gossipStream) run() {
 			return
 		}
 		var err error
-		if raw, err = s.open(); err != nil {
+		raw, err = s.open()
+		if err != nil {
 			return
 		}
 		s.resendTopics.Raise()

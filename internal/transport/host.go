@@ -74,7 +74,8 @@ func newHost(t *Transport) (Host, error) {
 	}
 
 	var undo closers
-	if t.book, err = newAddressBook(gater{t}.mayDialLearnt); err != nil {
+	t.book, err = newAddressBook(gater{t}.mayDialLearnt)
+	if err != nil {
 		return nil, err
 	}
 	undo.add(t.book.Close)

@@ -198,7 +198,8 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	var dialled network.Conn
 	if !t.conns.connected(k.id) {
 		var err error
-		if dialled, err = k.dial(addrs); err != nil {
+		dialled, err = k.dial(addrs)
+		if err != nil {
 			return err
 		}
 		t.mu.Lock()

@@ -50,7 +50,8 @@ func (r resolver) circuitsThrough(ctx context.Context, relay peer.AddrInfo) (cir
 		ways := []ma.Multiaddr{addr}
 		if addr[0].Code() == ma.P_DNSADDR {
 			var err error
-			if ways, err = r.resolve(ctx, relay.ID, addr); err != nil {
+			ways, err = r.resolve(ctx, relay.ID, addr)
+			if err != nil {
 				failure = err
 			}
 		}

@@ -114,7 +114,8 @@ func TestWebSocketGoesThroughTheProxyByName(t *testing.T) {
 		}
 		back, err := net.Dial("tcp", "127.0.0.1:443")
 		front, _, hijackErr := http.NewResponseController(w).Hijack()
-		if err = errors.Join(err, hijackErr); err != nil {
+		err = errors.Join(err, hijackErr)
+		if err != nil {
 			t.Error(err)
 			return
 		}

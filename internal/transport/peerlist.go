@@ -74,7 +74,8 @@ func (t *Transport) planPeers(list []string) (map[peer.ID][]ma.Multiaddr, error)
 			return nil, err
 		}
 		id := idOf(to.node)
-		if plan[id], err = withAddress(plan[id], len(plan), text, to); err != nil {
+		plan[id], err = withAddress(plan[id], len(plan), text, to)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -112,7 +112,8 @@ func (r *reservation) reserve(conn network.Conn) (expiry time.Time, ok bool) {
 	var granted *client.Reservation
 	circuits, err := t.resolver.circuitsThrough(ctx, peer.AddrInfo{ID: r.relay, Addrs: r.addrs})
 	if err == nil || len(circuits) > 0 {
-		if granted, err = client.Reserve(ctx, oneConnHost{t.host, conn}, peer.AddrInfo{ID: r.relay}); err != nil {
+		granted, err = client.Reserve(ctx, oneConnHost{t.host, conn}, peer.AddrInfo{ID: r.relay})
+		if err != nil {
 			err = fmt.Errorf("the relay gave no reservation (%.200q); check that it runs the relay service and has room", err.Error())
 		}
 	}

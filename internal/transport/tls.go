@@ -72,10 +72,12 @@ func (c *clocklessTLS) handshake(ctx context.Context, side func(net.Conn, *tls.C
 	config, _ := c.identity.ConfigForPeer(want)
 	config.NextProtos = slices.Concat(c.muxers, config.NextProtos)
 	config.VerifyPeerCertificate = func(chain [][]byte, _ [][]*x509.Certificate) (err error) { //nolint:gosec // libp2p turns resumption off
-		if secured.remoteKey, err = certifiedKey(chain); err != nil {
+		secured.remoteKey, err = certifiedKey(chain)
+		if err != nil {
 			return err
 		}
-		if secured.remote, err = peer.IDFromPublicKey(secured.remoteKey); err == nil && want != "" && secured.remote != want {
+		secured.remote, err = peer.IDFromPublicKey(secured.remoteKey)
+		if err == nil && want != "" && secured.remote != want {
 			return sec.ErrPeerIDMismatch{Expected: want, Actual: secured.remote}
 		}
 		return err

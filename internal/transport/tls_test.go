@@ -28,7 +28,8 @@ func aheadBy2h(key crypto.PrivKey) (*libp2ptls.Identity, error) {
 func TestTCPConnectsWhateverTheClocks(t *testing.T) {
 	t.Parallel()
 	ahead := libp2p.Security(libp2ptls.ID, func(id protocol.ID, key crypto.PrivKey, muxers []upgrader.StreamMuxer) (c *clocklessTLS, err error) {
-		if c, err = newClocklessTLS(id, key, muxers); err == nil {
+		c, err = newClocklessTLS(id, key, muxers)
+		if err == nil {
 			c.identity, err = aheadBy2h(key)
 		}
 		return c, err

@@ -114,7 +114,8 @@ func TestSoundHistoriesPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var h check.History
-			if play(&h, script); h.Safe() != nil || h.Complete() != nil {
+			play(&h, script)
+			if h.Safe() != nil || h.Complete() != nil {
 				t.Fatal(h.Safe(), h.Complete())
 			}
 		})
@@ -175,7 +176,8 @@ func TestCompleteSaysWhatIsMissing(t *testing.T) {
 		"a pub 1 x; r now; a pub 2 y":    `missing: reader 1 of r on "t" lacks 1: a#2`,
 	} {
 		var h check.History
-		if play(&h, script); h.Safe() != nil || fmt.Sprint(h.Complete()) != want {
+		play(&h, script)
+		if h.Safe() != nil || fmt.Sprint(h.Complete()) != want {
 			t.Errorf("%s:\ngot  %v, %v\nwant %s", script, h.Safe(), h.Complete(), want)
 		}
 	}
@@ -230,7 +232,8 @@ func BenchmarkMillionDeliveries(b *testing.B) {
 		b.Run(fmt.Sprint(size, "-nodes-all-publishing"), func(b *testing.B) {
 			for b.Loop() {
 				var h check.History
-				if converse(&h, size, 1_000_000/size); h.Safe() != nil || h.Complete() != nil {
+				converse(&h, size, 1_000_000/size)
+				if h.Safe() != nil || h.Complete() != nil {
 					b.Fatal(h.Safe(), h.Complete())
 				}
 			}

@@ -137,7 +137,8 @@ func TestNeedlessGaps(t *testing.T) {
 			case test.want != "" && (!slices.Equal(kinds(err), []check.Kind{check.NeedlessGap}) || !strings.Contains(err.Error(), test.want)):
 				t.Fatalf("want one needless gap with %q, got: %v", test.want, err)
 			}
-			if judge(&unasked, false, test.script); unasked.Safe() != nil {
+			judge(&unasked, false, test.script)
+			if unasked.Safe() != nil {
 				t.Fatal("without JudgeGaps:", unasked.Safe())
 			}
 		})

@@ -16,7 +16,8 @@ func ParseTopic(text string) (id identity.Topic, name string, err error) {
 		id, err = identity.ParseTopic(text)
 		return id, "", err
 	}
-	if name, err = identity.CleanName(text); err != nil {
+	name, err = identity.CleanName(text)
+	if err != nil {
 		return id, "", err
 	}
 	id, _, err = identity.NamedTopic(name)

@@ -73,7 +73,8 @@ func (c *Client) Request(ctx context.Context, topic string, data []byte, timeout
 		return reply, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	if reply.Data, err = io.ReadAll(nodeReader{ctx, response.Body}); err != nil {
+	reply.Data, err = io.ReadAll(nodeReader{ctx, response.Body})
+	if err != nil {
 		return reply, err
 	}
 	return reply, reply.From.UnmarshalText([]byte(response.Header.Get(fromHeader)))

@@ -46,8 +46,11 @@ func (f *frameReader) next() (kind byte, data []byte, err error) {
 		f.large = slices.Grow(f.large[:0], size)
 		data = f.large[:size]
 		_, err = io.ReadFull(f.in, data)
-	} else if data, err = f.in.Peek(size); err == nil {
-		_, err = f.in.Discard(size)
+	} else {
+		data, err = f.in.Peek(size)
+		if err == nil {
+			_, err = f.in.Discard(size)
+		}
 	}
 	if err != nil {
 		return 0, nil, cutShort(err, true)

@@ -78,7 +78,8 @@ func (f *fixture) send(line string, body io.Reader, headers ...string) *http.Res
 	f.check(err)
 	request.Header.Set("Authorization", "Bearer "+testToken)
 	for i := 0; i < len(headers); i += 2 {
-		if request.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+		request.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
 			request.Host = headers[i+1]
 		}
 	}

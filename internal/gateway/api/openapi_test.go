@@ -54,7 +54,8 @@ func sameSet(t *testing.T, what string, documented, actual []string) {
 	t.Helper()
 	slices.Sort(documented)
 	slices.Sort(actual)
-	if actual = slices.Compact(actual); !slices.Equal(documented, actual) {
+	actual = slices.Compact(actual)
+	if !slices.Equal(documented, actual) {
 		t.Errorf("%s:\nopenapi.yaml has %q\nthe code has     %q", what, documented, actual)
 	}
 }
@@ -113,7 +114,8 @@ func (s spec) compare(where string, schema object, goType reflect.Type) {
 			if name == "" || name == "-" {
 				continue
 			}
-			if names = append(names, name); properties[name] != nil {
+			names = append(names, name)
+			if properties[name] != nil {
 				s.compare(where+"."+name, s.at(properties, name), field.Type)
 			}
 		}

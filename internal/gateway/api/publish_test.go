@@ -141,7 +141,8 @@ func TestAClientThatClosesItsSideStillGetsItsAnswer(t *testing.T) {
 			"Authorization: Bearer "+testToken+"\r\nContent-Length: 1\r\n\r\nx")
 		f.check(errors.Join(err, conn.(*net.TCPConn).CloseWrite()))
 		answer, err := io.ReadAll(conn)
-		if f.check(err); !strings.Contains(string(answer), "not_replicated") || !strings.Contains(string(answer), `"in_doubt":1`) {
+		f.check(err)
+		if !strings.Contains(string(answer), "not_replicated") || !strings.Contains(string(answer), `"in_doubt":1`) {
 			t.Errorf("%s: %s", path, answer)
 		}
 	}

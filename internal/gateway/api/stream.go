@@ -120,7 +120,8 @@ func (s *stream) await(ctx context.Context, enough func() bool) error {
 		case <-s.sub.Done():
 			err = s.sub.Err()
 		case <-quiet.Done():
-			if err = ctx.Err(); err == nil {
+			err = ctx.Err()
+			if err == nil {
 				s.buffer = s.encoder.heartbeat(s.buffer)
 			}
 		}

@@ -58,7 +58,8 @@ func (f *fixture) sse(query, lastID string, n int) (got []string, id string) {
 			kind = value
 		case "data":
 			var event testEvent
-			if f.check(json.Unmarshal([]byte(value), &event)); event.Data != nil {
+			f.check(json.Unmarshal([]byte(value), &event))
+			if event.Data != nil {
 				kind = *event.Data
 			}
 			got, kind = append(got, kind), ""
@@ -77,7 +78,8 @@ func TestSSEResumesExactly(t *testing.T) {
 		f.publish(from, "1", "2")
 		for _, payload := range want {
 			var got []string
-			if got, id = f.sse(query, id, 2); !slices.Equal(got, []string{"subscribed", payload}) {
+			got, id = f.sse(query, id, 2)
+			if !slices.Equal(got, []string{"subscribed", payload}) {
 				t.Fatalf("from %s: got %q, want %q", from, got, payload)
 			}
 		}

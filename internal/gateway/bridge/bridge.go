@@ -12,11 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/transport"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
@@ -55,14 +57,13 @@ type Bridge struct {
 	roster      *roster
 	in, out     *lane
 	othersCarry atomic.Bool
-	cancel      context.CancelFunc
-	running     sync.WaitGroup
+	tasks       *task.Group
 
 	// Only the goroutine of the lane that comes in uses these.
 	publisher *router.Publisher
 	accepted  uint64
 
-	dropLoggedAt atomic.Int64
+	dropLog rate.Sometimes
 }
 
 // Start bridges a topic from now on. Close the bridge before the Router.
@@ -74,23 +75,24 @@ func Start(config Config) (b *Bridge, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot bridge: %w", err)
 	}
-	b = &Bridge{Config: config}
-	ctx, cancel := context.WithCancel(context.Background())
-	if b.roster, err = joinRoster(config.Router, config.PubSub, id); err != nil {
-		cancel()
+	b = &Bridge{Config: config, tasks: task.NewGroup(), dropLog: rate.Sometimes{Interval: dropLogPause}}
+	ctx := b.tasks.Context()
+	b.roster, err = joinRoster(config.Router, config.PubSub, id)
+	if err != nil {
 		return nil, err
 	}
-	b.cancel, b.in, b.out = cancel, newLane(b.roster.rank, &b.othersCarry), newLane(b.roster.rank, &b.othersCarry)
-	if b.sub, err = b.Router.Subscribe(ctx, []string{b.Topic}, router.SubscribeOptions{Name: "bridge"}); err == nil {
+	b.in, b.out = newLane(b.roster.rank, &b.othersCarry), newLane(b.roster.rank, &b.othersCarry)
+	b.sub, err = b.Router.Subscribe(ctx, []string{b.Topic}, router.SubscribeOptions{Name: "bridge"})
+	if err == nil {
 		b.plain, err = b.Transport.JoinPlain(b.Topic)
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
-	b.running.Go(func() { b.readEvents(ctx) })
-	b.running.Go(func() { b.readPlain(ctx) })
-	b.running.Go(func() { b.out.run(ctx, b.sendOut) })
-	b.running.Go(func() { b.in.run(ctx, b.publish) })
+	b.tasks.Go(func() { b.readEvents(ctx) })
+	b.tasks.Go(func() { b.readPlain(ctx) })
+	b.tasks.Go(func() { b.out.run(ctx, b.sendOut) })
+	b.tasks.Go(func() { b.in.run(ctx, b.publish) })
 	return b, nil
 }
 
@@ -156,7 +158,8 @@ func (b *Bridge) publish(ctx context.Context, data []byte) {
 // flushPublisher waits for what was accepted. A Publisher that has failed takes nothing more, so it is let go.
 func (b *Bridge) flushPublisher(err error) {
 	if b.publisher != nil {
-		if err = b.publisher.Flush(context.Background()); err != nil {
+		err = b.publisher.Flush(context.Background())
+		if err != nil {
 			b.accepted -= b.publisher.Published()
 		}
 	}
@@ -167,10 +170,10 @@ func (b *Bridge) flushPublisher(err error) {
 }
 
 func (b *Bridge) drop(l *lane, count uint64, cause error) {
-	total, now := l.dropped.Add(count), time.Now().UnixNano()
-	if last := b.dropLoggedAt.Load(); now-last > int64(dropLogPause) && b.dropLoggedAt.CompareAndSwap(last, now) {
+	total := l.dropped.Add(count)
+	b.dropLog.Do(func() {
 		b.Log.Warn("the bridge dropped messages", "topic", b.Topic, "from_gossipsub", l == b.in, "so_far", total, "cause", cause)
-	}
+	})
 }
 
 // Status returns a snapshot of the bridge.
@@ -185,8 +188,8 @@ func (b *Bridge) Status() Status {
 
 // Close stops the bridge. What it had begun to publish is durable first.
 func (b *Bridge) Close() (err error) {
-	b.cancel()
-	b.running.Wait()
+	b.tasks.Stop()
+	b.tasks.Wait()
 	b.flushPublisher(nil)
 	if waiting := len(b.in.queue) + len(b.out.queue); waiting > 0 {
 		b.Log.Warn("the bridge stopped with messages that it had not carried", "topic", b.Topic, "count", waiting)

@@ -64,7 +64,8 @@ func Open(path string) (*Dir, error) {
 	// The lock belongs to the open file and not to the process, so it also keeps
 	// out this process, however it spells the path.
 	lock := flock.New(filepath.Join(path, lockName), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o600))
-	if locked, err := lock.TryLock(); err != nil {
+	locked, err := lock.TryLock()
+	if err != nil {
 		return nil, unusable(path, err)
 	} else if !locked {
 		return nil, fmt.Errorf("%w %q; stop that node, or give this one its own directory with --dir", ErrLocked, path)

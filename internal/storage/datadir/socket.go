@@ -86,11 +86,13 @@ func (l *listener) Close() (err error) {
 // DialSocket connects to the node that runs on the data directory dirPath. It
 // changes nothing there. If no node runs, the error wraps ErrNoNode.
 func DialSocket(ctx context.Context, dirPath string) (conn net.Conn, err error) {
-	if dirPath, err = absolute(dirPath); err != nil {
+	dirPath, err = absolute(dirPath)
+	if err != nil {
 		return nil, err
 	}
 	dir := filepath.Join(dirPath, runName)
-	if _, err = os.Lstat(filepath.Join(dir, socketName)); err == nil {
+	_, err = os.Lstat(filepath.Join(dir, socketName))
+	if err == nil {
 		err = withAddress(dir, func(address string) (err error) {
 			conn, err = new(net.Dialer).DialContext(ctx, "unix", address)
 			return err

@@ -25,7 +25,8 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 	// The second reading is for the proofs and ends of gaps, and happens only if there is one.
 	var logs [2]*snapshot
 	for i := range logs {
-		if logs[i], err = openSnapshot(ctx, pubsub, id); err != nil {
+		logs[i], err = openSnapshot(ctx, pubsub, id)
+		if err != nil {
 			return Summary{}, err
 		}
 		defer logs[i].cursor.Close()

@@ -45,7 +45,8 @@ func BenchmarkOpen(b *testing.B) {
 			s := open(b, dir, nil)
 			var writes []engine.Write
 			for i := range c.events / c.perRun {
-				if writes = append(writes, appendRun(0, i, 300*c.perRun)...); (i+1)*c.perRun%4000 == 0 {
+				writes = append(writes, appendRun(0, i, 300*c.perRun)...)
+				if (i+1)*c.perRun%4000 == 0 {
 					must(b, s.Commit(writes))
 					writes = nil
 				}

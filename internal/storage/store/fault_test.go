@@ -89,7 +89,8 @@ func life(t *testing.T, disk *errorfs.FS, committed *atomic.Int64) {
 			return
 		}
 		for i := 0; i < 3 && err == nil; i++ {
-			if err = s.Commit(append(appendRun(0, int(committed.Load()), 2000), trim(1, 0, 1)...)); err == nil {
+			err = s.Commit(append(appendRun(0, int(committed.Load()), 2000), trim(1, 0, 1)...))
+			if err == nil {
 				committed.Add(1)
 			}
 			if i < 2 {
@@ -117,7 +118,8 @@ func TestEveryWriteMayFail(t *testing.T) {
 			}
 			return nil
 		})), &committed)
-		if reached = ops.Load() >= n; !reached && (committed.Load() != 6 || n < 100) {
+		reached = ops.Load() >= n
+		if !reached && (committed.Load() != 6 || n < 100) {
 			t.Fatalf("with no fault, %d commits took %d writes", committed.Load(), ops.Load())
 		}
 		for _, after := range []*storetest.Disk{disk.PowerLoss(0, 0), disk} {
@@ -168,7 +170,8 @@ func TestFailingFlushesDoNotStallCommits(t *testing.T) {
 			var err error
 			committed := 0
 			for ; committed < 20; committed++ {
-				if err = s.Commit(appendRun(0, committed, 3<<20)); err != nil {
+				err = s.Commit(appendRun(0, committed, 3<<20))
+				if err != nil {
 					break
 				}
 			}

@@ -115,13 +115,15 @@ func (s *Store) open() (err error) {
 	if err := s.disk.MkdirAll(s.path, 0o700); err != nil {
 		return cannotOpen(s.path, err)
 	}
-	if s.lock, err = pebble.LockDirectory(s.path, s.disk); err != nil {
+	s.lock, err = pebble.LockDirectory(s.path, s.disk)
+	if err != nil {
 		if isFull(err) {
 			return cannotOpen(s.path, err)
 		}
 		return fmt.Errorf("cannot lock the store in %q: %w; stop any node that uses it, and check that you may write there", s.path, err)
 	}
-	if s.guard.witness, err = openWitness(s.disk, s.path); err != nil {
+	s.guard.witness, err = openWitness(s.disk, s.path)
+	if err != nil {
 		return cannotOpen(s.path, err)
 	}
 	s.db, err = pebble.Open(s.path, s.pebbleOptions())

@@ -36,7 +36,8 @@ func startHearsay(ctx context.Context, w Workload, deliver func(int, []byte)) (S
 func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err error) {
 	w := n.workload
 	if w.Durable {
-		if n.dir, err = os.MkdirTemp("", "hearsay-bench-"); err != nil {
+		n.dir, err = os.MkdirTemp("", "hearsay-bench-")
+		if err != nil {
 			return err
 		}
 	}

@@ -54,11 +54,13 @@ func Run(ctx context.Context, contender Contender, w Workload) (result Result, e
 		t.due = int64(w.Events - r.share(node))
 		t.warmed, t.last = make([]bool, w.Publishers*w.Topics), make([]uint32, w.Publishers*w.Topics)
 	}
-	if r.system, err = contender.Start(ctx, w, r.deliver); err != nil {
+	r.system, err = contender.Start(ctx, w, r.deliver)
+	if err != nil {
 		return result, err
 	}
 	start, sent, err := r.measure(ctx)
-	if err = errors.Join(err, r.system.Close()); err != nil {
+	err = errors.Join(err, r.system.Close())
+	if err != nil {
 		return result, err
 	}
 	return r.sum(start, sent)

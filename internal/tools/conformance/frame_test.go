@@ -135,7 +135,8 @@ func judgeFrames(in object) (object, error) {
 	kinds := []string{}
 	for err == nil {
 		var f wire.Frame
-		if f, err = reader.Read(); errors.Is(err, io.EOF) {
+		f, err = reader.Read()
+		if errors.Is(err, io.EOF) {
 			return object{"engine": hex32(hello.Engine.Engine), "frames": kinds}, nil
 		}
 		if refused, ok := f.(*wire.Refused); ok && errors.Is(refused.Err, messages.ErrLaterVersion) {

@@ -49,7 +49,8 @@ func (l *linkEnd) read() (*wire.Hello, []string, error) {
 	kinds := []string{}
 	for err == nil {
 		var f wire.Frame
-		if f, err = l.reader.Read(); errors.Is(err, io.EOF) {
+		f, err = l.reader.Read()
+		if errors.Is(err, io.EOF) {
 			return hello, kinds, nil
 		}
 		switch parsed := l.parsed.(type) {

@@ -86,7 +86,8 @@ func judgeSealed(in object) (object, error) {
 	var m messages.EngineMessage
 	if in.text("kind") == "reply" {
 		wrapped := must(messages.ParseP2PMessage(in.bytes("bytes")))
-		if m = wrapped.Message; !v.OpenReply(wrapped.Src, &m) {
+		m = wrapped.Message
+		if !v.OpenReply(wrapped.Src, &m) {
 			return nil, unreadable
 		}
 	} else if content := v.OpenEvents(must(messages.ParseRun(in.bytes("bytes"))), 0, 1)[0]; content != nil {

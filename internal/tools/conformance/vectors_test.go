@@ -151,7 +151,8 @@ func TestEachRuleHasAVectorAndEachVectorARule(t *testing.T) {
 	}
 	for file, suite := range suites {
 		for _, v := range suite.build() {
-			if broken[v.Rule] = true; v.Verdict != "valid" && !stated[v.Rule] {
+			broken[v.Rule] = true
+			if v.Verdict != "valid" && !stated[v.Rule] {
 				t.Errorf("%s: %s: the spec has no rule %q", file, v.Name, v.Rule)
 			}
 		}

@@ -22,7 +22,8 @@ func notices(ctx context.Context, system, arch string) (member, error) {
 	text := []byte("Hearsay includes the following software, under these licences.\n")
 	for _, line := range slices.Compact(slices.Sorted(strings.Lines(string(listed)))) {
 		if module, dir, ok := strings.Cut(strings.TrimSpace(line), "\t"); ok {
-			if text, err = appendLicences(text, module, dir); err != nil {
+			text, err = appendLicences(text, module, dir)
+			if err != nil {
 				return member{}, err
 			}
 		}

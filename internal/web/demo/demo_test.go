@@ -28,7 +28,8 @@ func TestTellsTheKnownAnswers(t *testing.T) {
 		"525 published, 2549 delivered, 16 reported as gaps, 0 promises broken.",
 	} {
 		var found bool
-		if _, rest, found = strings.Cut(rest, want); !found {
+		_, rest, found = strings.Cut(rest, want)
+		if !found {
 			t.Fatalf("%q is missing or out of place in:\n%s", want, &out)
 		}
 	}

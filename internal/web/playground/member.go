@@ -37,7 +37,8 @@ func (m *member) serve(ctx context.Context) error {
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", m.address)
 	if err != nil { // another program took the port while the node was stopped
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", anyPort); err != nil {
+		listener, err = new(net.ListenConfig).Listen(ctx, "tcp", anyPort)
+		if err != nil {
 			return err
 		}
 	}

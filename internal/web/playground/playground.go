@@ -48,7 +48,8 @@ func Open(ctx context.Context, plan Plan) (*Playground, error) {
 		return nil, err
 	}
 	p := &Playground{shape: plan.Shape}
-	if p.dir, err = os.MkdirTemp("", "hearsay-testnet-"); err != nil {
+	p.dir, err = os.MkdirTemp("", "hearsay-testnet-")
+	if err != nil {
 		return nil, fmt.Errorf("cannot make a directory for the nodes: %w; set TMPDIR to one that you can write to", err)
 	}
 	if err := p.start(ctx, topology, plan.JudgeGaps); err != nil {
@@ -67,7 +68,8 @@ func (p *Playground) start(ctx context.Context, topology testnet.Topology, judge
 		p.members = append(p.members, m)
 		options = append(options, testnet.With(name, hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &m.parts })))
 	}
-	if p.network, err = testnet.Open(ctx, topology, options...); err != nil {
+	p.network, err = testnet.Open(ctx, topology, options...)
+	if err != nil {
 		return err
 	}
 	for i, node := range p.network.Nodes() {

@@ -77,7 +77,8 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 		return err
 	}
 	s := &subscriber{Order: order, name: fmt.Sprint("inbox-", p.serial+1), stop: func() {}}
-	if s.member, err = p.runningMember(order.Node); err != nil {
+	s.member, err = p.runningMember(order.Node)
+	if err != nil {
 		return err
 	}
 	options := []hearsay.SubscribeOption{hearsay.Named(s.name)}
@@ -87,7 +88,8 @@ func (p *Playground) subscribe(ctx context.Context, order Order) (err error) {
 	if s.Policy != "" {
 		options = append(options, hearsay.MaxEvents(s.Depth, s.Policy))
 	}
-	if s.sub, err = s.member.Subscribe(ctx, s.Pattern, options...); err != nil {
+	s.sub, err = s.member.Subscribe(ctx, s.Pattern, options...)
+	if err != nil {
 		return err
 	}
 	p.serial++
@@ -222,7 +224,8 @@ func (p *Playground) subscriberIndex(name string) (int, error) {
 
 func (p *Playground) setPace(_ context.Context, want subscriberChange) error {
 	i, err := p.subscriberIndex(want.Name)
-	if err = errors.Join(err, want.Pace.check()); err != nil {
+	err = errors.Join(err, want.Pace.check())
+	if err != nil {
 		return err
 	}
 	s := p.subscribers[i]

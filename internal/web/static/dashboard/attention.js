@@ -77,7 +77,8 @@ function calm({ status, nodes }) {
 
 onActions({
   unfold({ kind = "" }) {
-    if (!unfolded.delete(kind)) unfolded.add(kind);
+    if (unfolded.has(kind)) unfolded.delete(kind);
+    else unfolded.add(kind);
     redraw();
   },
 });

@@ -156,7 +156,8 @@ export class Tail {
       const { publisher, seq, deps, time, delivery = 0 } = line;
       this.rows.push({ kind: "event", key, publisher, seq, deps, time, ...preview(line) });
       this.#unacknowledged = delivery;
-      if (this.fromStart && --this.#room === 0) this.state = "full";
+      if (this.fromStart) this.#room--;
+      if (this.#room === 0) this.state = "full";
     }
   }
 
