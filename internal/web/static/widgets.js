@@ -1,9 +1,9 @@
 // The pieces that both pages are made of.
 
 import { h } from "./dom.js";
-import { count, plural, short } from "./format.js";
+import { count, plural } from "./format.js";
 
-/** @import { Child } from "./dom.js" */
+/** @import { Child, Leaf } from "./dom.js" */
 /** @typedef {"good" | "warn" | "bad" | "quiet"} Tone */
 
 /** @type {(tone: Tone, text: string) => HTMLElement} */
@@ -12,8 +12,12 @@ export const badge = (tone, text) => h("span", { class: `badge ${tone}` }, text)
 /** @param {string} text */
 export const code = (text) => h("code", {}, text);
 
-/** @param {string} identity */
-export const id = (identity) => h("code", { title: identity }, short(identity));
+/** @type {(title: string, ...value: Child[]) => HTMLElement} */
+export const fact = (title, ...value) => h("div", { "data-key": title }, h("dt", {}, title), h("dd", {}, ...value));
+
+/** @type {(total: number, shown: number) => Leaf} */
+export const andMore = (total, shown) =>
+  total > shown && h("span", { class: "quiet" }, `and ${count(total - shown)} more`);
 
 /** @type {(title: string, ...remedy: Child[]) => HTMLElement} */
 export const empty = (title, ...remedy) => h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, ...remedy));

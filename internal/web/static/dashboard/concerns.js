@@ -129,13 +129,9 @@ function unconfirmed(snapshot) {
   const { status, now } = snapshot;
   const late = status.topics.filter((t) => t.unconfirmed && olderThan(t.unconfirmed_since, receiptGraceMs, now));
   const topics = isAlone(snapshot) ? [] : late.sort((a, b) => (b.unconfirmed ?? 0) - (a.unconfirmed ?? 0));
+  const events = sum(topics, (t) => t.unconfirmed ?? 0);
   return {
-    title: `${counted(
-      sum(topics, (t) => t.unconfirmed ?? 0),
-      "event",
-      "is",
-      "are",
-    )} unconfirmed`,
+    title: `${counted(events, "event", "is", "are")} unconfirmed`,
     remedy: "No other node is known to have them on disk. One that follows the topic must come online.",
     cases: topics.map((t) => ({
       subject: onTopic(t),
@@ -179,11 +175,9 @@ function lag({ late, names, nodes }) {
     sources.set(source, entry);
   }
   const online = new Map(nodes.map((node) => [node.id, node.online]));
+  const lacking = sum(late, (l) => l.events);
   return {
-    title: `This node lacks ${plural(
-      sum(late, (l) => l.events),
-      "event",
-    )}`,
+    title: `This node lacks ${plural(lacking, "event")}`,
     remedy: "It has heard of them, and they are late.",
     cases: [...sources]
       .sort(([, a], [, b]) => b.events - a.events)
@@ -203,13 +197,9 @@ function awaited({ status, names, now }) {
     const end = until ? `They become a gap at ${moment(until, now)} unless one does.` : "No timer runs.";
     return `No node within reach supplies them. ${end}`;
   };
+  const events = sum(waits, (w) => w.last + 1 - w.first);
   return {
-    title: `${counted(
-      sum(waits, (w) => w.last + 1 - w.first),
-      "event",
-      "is",
-      "are",
-    )} awaited`,
+    title: `${counted(events, "event", "is", "are")} awaited`,
     remedy: "This node's parents no longer have them.",
     cases: waits.map((w) => ({
       subject: onTopic(w.topic),

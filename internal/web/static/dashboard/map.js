@@ -63,30 +63,14 @@ export function drawMap(all, width, chosen, focus) {
     return svg("path", { d, class: `wire ${kind} ${down ? "down" : ""} ${touches(ends) ? "chosen" : ""}` });
   };
   const stop = at.has(focus) ? focus : root.node.id;
-  const picture = svg(
-    "svg",
-    { width, height, role: "group", "aria-label": `${plural(nodes.length, "node")}. The arrow keys move among them.` },
-    svg(
-      "g",
-      {},
-      boxes.map((box) => svg("rect", { ...box, rx: 8, class: "box" })),
-    ),
-    svg(
-      "g",
-      {},
-      shown.map((ends) => wire(ends, arc(ends.flatMap(({ id }) => at.get(id) ?? [])), "spare")),
-    ),
-    svg(
-      "g",
-      {},
-      wires.map(({ ends, d }) => wire(ends, d, "")),
-    ),
-    svg(
-      "g",
-      {},
-      places.map((place) => drawNode(place, captions, chosen, stop)),
-    ),
-  );
+  const layers = [
+    boxes.map((box) => svg("rect", { ...box, rx: 8, class: "box" })),
+    shown.map((ends) => wire(ends, arc(ends.flatMap(({ id }) => at.get(id) ?? [])), "spare")),
+    wires.map(({ ends, d }) => wire(ends, d, "")),
+    places.map((place) => drawNode(place, captions, chosen, stop)),
+  ].map((shapes) => svg("g", {}, shapes));
+  const label = `${plural(nodes.length, "node")}. The arrow keys move among them.`;
+  const picture = svg("svg", { width, height, role: "group", "aria-label": label }, layers);
   return { picture, complete };
 }
 

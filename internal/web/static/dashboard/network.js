@@ -4,7 +4,7 @@ import { onActions, perform } from "../actions.js";
 import { field, h, part, render } from "../dom.js";
 import { count, duration, plural, visible } from "../format.js";
 import { remove } from "../session.js";
-import { alarm, code, empty, table } from "../widgets.js";
+import { alarm, andMore, code, empty, fact, table } from "../widgets.js";
 import { since } from "./concerns.js";
 import { nodeLink } from "./links.js";
 import { drawMap } from "./map.js";
@@ -23,7 +23,7 @@ let snapshot;
 let chosen = "";
 let focus = "";
 const redraw = () => snapshot && drawNetwork(snapshot);
-const pager = new Pager("nodes-pager", 12, redraw);
+const pager = new Pager("nodes-pager", 12, redraw, "node-filter");
 
 /** @param {Snapshot} latest */
 export function drawNetwork(latest) {
@@ -77,11 +77,7 @@ function list({ nodes, now }) {
 
 /** @type {(node: Member, snapshot: Snapshot) => Child} */
 function details(node, { names, now }) {
-  /** @type {(title: string, ...value: Child[]) => HTMLElement} */
-  const fact = (title, ...value) => h("div", { "data-key": title }, h("dt", {}, title), h("dd", {}, ...value));
   const links = node.links.map((id) => names.node(id)).sort();
-  const more =
-    links.length > maxNeighbours && h("span", { class: "quiet" }, `and ${count(links.length - maxNeighbours)} more`);
   const forget = {
     class: "small",
     type: "button",
@@ -106,7 +102,7 @@ function details(node, { names, now }) {
       fact(
         node.online ? "Links" : "Last known links",
         links.slice(0, maxNeighbours).map((name) => h("bdi", {}, name)),
-        more,
+        andMore(links.length, maxNeighbours),
         !links.length && "none",
       ),
       fact("ID", code(node.id)),
@@ -161,10 +157,6 @@ part("map").addEventListener("keydown", (event) => {
   focus = next.dataset.key ?? "";
   for (const shape of [shapes[i], next]) shape?.setAttribute("tabindex", shape === next ? "0" : "-1");
   next.focus();
-});
-field("node-filter").addEventListener("input", () => {
-  pager.rewind();
-  redraw();
 });
 // The picture has no width until the page is signed in. Drawing it changes its height, so that waits a frame.
 new ResizeObserver(() => requestAnimationFrame(redraw)).observe(part("map"));

@@ -12,8 +12,9 @@ export class Pager {
    * @param {string} id of the element that holds the buttons
    * @param {number} size of a page
    * @param {() => void} redraw
+   * @param {string} [filter] the id of a field whose input goes back to the first page
    */
-  constructor(id, size, redraw) {
+  constructor(id, size, redraw, filter) {
     this.#element = part(id);
     this.#size = size;
     this.#element.addEventListener("click", ({ target }) => {
@@ -21,10 +22,11 @@ export class Pager {
       this.#page += Number(target.value);
       redraw();
     });
-  }
-
-  rewind() {
-    this.#page = 0;
+    if (!filter) return;
+    part(filter).addEventListener("input", () => {
+      this.#page = 0;
+      redraw();
+    });
   }
 
   /**

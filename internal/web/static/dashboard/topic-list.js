@@ -12,7 +12,7 @@ import { Pager } from "./pager.js";
 const maxTags = 8;
 
 let redraw = () => {};
-const pager = new Pager("topics-pager", 10, () => redraw());
+const pager = new Pager("topics-pager", 10, () => redraw(), "filter");
 
 /** @type {(snapshot: Snapshot, open: string) => void} */
 export function drawTopicList(snapshot, open) {
@@ -51,10 +51,6 @@ export function drawTopicList(snapshot, open) {
   );
 }
 
-field("filter").addEventListener("input", () => {
-  pager.rewind();
-  redraw();
-});
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
   event.preventDefault();

@@ -1,6 +1,8 @@
 // Finds a tree in the network to draw it by. It depends on names and links alone, so a node that
 // goes offline or falls behind keeps its place.
 
+import { sum } from "../format.js";
+
 /** @import { Member } from "./snapshot.js" */
 
 /**
@@ -65,10 +67,7 @@ function middleOf(root) {
   const sizeOf = (/** @type {Branch} */ branch) => sizes.get(branch) ?? 0;
   for (const branch of flatten(root).reverse()) {
     // A temporary node has no weight, or each command that runs could turn the picture.
-    sizes.set(
-      branch,
-      branch.children.reduce((n, child) => n + sizeOf(child), branch.node.temporary ? 0 : 1),
-    );
+    sizes.set(branch, sum(branch.children, sizeOf) + (branch.node.temporary ? 0 : 1));
   }
   return (flatten(root).findLast((branch) => sizeOf(branch) > sizeOf(root) / 2) ?? root).node;
 }

@@ -4,7 +4,7 @@ import { onActions, onSubmit } from "../actions.js";
 import { field, h, part, render } from "../dom.js";
 import { count, plural, size, time, visible } from "../format.js";
 import { post, Refusal } from "../session.js";
-import { badge, empty } from "../widgets.js";
+import { andMore, badge, empty, fact } from "../widgets.js";
 import { causalGraph } from "./causal.js";
 import { topicName } from "./names.js";
 import { Tail } from "./tail.js";
@@ -110,10 +110,9 @@ function draw() {
 /** @param {Topic | undefined} topic */
 function facts(topic) {
   /** @type {<T>(title: string, items: T[], show: (item: T) => Child) => HTMLElement} */
-  const fact = (title, items, show) => {
-    const more = items.length > maxNames && h("span", { class: "quiet" }, `and ${count(items.length - maxNames)} more`);
+  const list = (title, items, show) => {
     const shown = items.length ? items.slice(0, maxNames).flatMap(show) : h("span", { class: "quiet" }, "none");
-    return h("div", { "data-key": title }, h("dt", {}, title), h("dd", {}, shown, more));
+    return fact(title, shown, andMore(items.length, maxNames));
   };
   const { names } = snapshot;
   const byName = (/** @type {string[]} */ ids = []) =>
@@ -122,12 +121,12 @@ function facts(topic) {
   const status = topic?.status;
   const missedBy = status?.missed_by ?? [];
   return [
-    fact("Publishers", byName(topic?.publishers), publisherName),
-    fact("Parents", byName(status?.parents), node),
-    fact("Children", byName(status?.children), node),
-    fact("Retained", [`${plural(status?.events ?? 0, "event")}, ${size(status?.bytes ?? 0)}`], (text) => text),
+    list("Publishers", byName(topic?.publishers), publisherName),
+    list("Parents", byName(status?.parents), node),
+    list("Children", byName(status?.children), node),
+    list("Retained", [`${plural(status?.events ?? 0, "event")}, ${size(status?.bytes ?? 0)}`], (text) => text),
     missedBy.length > 0 &&
-      fact("Missed by", missedBy, (gap) => h("bdi", {}, `${visible(gap.reader)} (${count(gap.missed)})`)),
+      list("Missed by", missedBy, (gap) => h("bdi", {}, `${visible(gap.reader)} (${count(gap.missed)})`)),
   ];
 }
 
