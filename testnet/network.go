@@ -12,6 +12,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/tools/proxy"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -144,9 +145,6 @@ func poll(ctx context.Context, try func() error) error {
 		if ctx.Err() != nil {
 			return fmt.Errorf("%w\n(%w)", err, ctx.Err())
 		}
-		select {
-		case <-time.After(10 * time.Millisecond):
-		case <-ctx.Done():
-		}
+		task.Sleep(ctx, 10*time.Millisecond)
 	}
 }

@@ -36,6 +36,13 @@ func Main(version string) int {
 	return e.report(command, err)
 }
 
+// Tree returns every command with its flags, to be inspected and not run.
+func Tree() *cobra.Command {
+	root := newRoot(newEnv(os.Stdin, os.Stdout, os.Stderr), "")
+	root.InitDefaultVersionFlag()
+	return root
+}
+
 func newRoot(e *env, version string) *cobra.Command {
 	var logLevel string
 	root := &cobra.Command{

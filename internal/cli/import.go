@@ -20,18 +20,16 @@ the node lacks. What came before an error stays imported, and importing again is
 		Args:    arguments("[FILE]"),
 	}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = interruptible(func(cmd *cobra.Command, args []string) error {
-		return e.withNode(func(client *api.Client) error {
-			history, err := e.readHistory(cmd.Context(), args, "importing", client.Import)
-			if err != nil {
-				return err
-			} else if *asJSON {
-				return e.printJSON(history)
-			}
-			e.sayf("imported %s: %d new", describeHistory(history), history.Added)
-			return nil
-		})
-	})
+	cmd.RunE = interruptible(e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
+		history, err := e.readHistory(ctx, args, "importing", client.Import)
+		if err != nil {
+			return err
+		} else if *asJSON {
+			return e.printJSON(history)
+		}
+		e.sayf("imported %s: %d new", describeHistory(history), history.Added)
+		return nil
+	}))
 	return cmd
 }
 

@@ -53,20 +53,18 @@ func nodesWatchCommand(e *env) *cobra.Command {
 		Args:    arguments(),
 	}
 	asJSON := jsonFlag(cmd)
-	cmd.RunE = interruptible(func(cmd *cobra.Command, _ []string) error {
-		err := e.withNode(func(client *api.Client) error {
-			return client.WatchNodes(cmd.Context(), func(node hearsay.KnownNode) error {
-				if *asJSON {
-					return e.printJSON(node)
-				}
-				return e.println(e.stdout.text(node.Name + " is " + nodeState(node)))
-			})
+	cmd.RunE = interruptible(e.runOnNode(func(ctx context.Context, client *api.Client, _ []string) error {
+		err := client.WatchNodes(ctx, func(node hearsay.KnownNode) error {
+			if *asJSON {
+				return e.printJSON(node)
+			}
+			return e.println(e.stdout.text(node.Name + " is " + nodeState(node)))
 		})
 		if errors.Is(err, context.Canceled) {
 			return nil
 		}
 		return err
-	})
+	}))
 	return cmd
 }
 

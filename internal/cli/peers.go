@@ -42,13 +42,13 @@ func peersCommand(e *env) *cobra.Command {
 		Example:           "  hearsay peers remove 12D3KooW...",
 		Args:              arguments("ID"),
 		ValidArgsFunction: e.completeFirst(peerIDs),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
 			id := args[0]
 			if strings.HasPrefix(id, "/") {
 				id = path.Base(id)
 			}
-			return e.withNode(func(client *api.Client) error { return client.RemovePeer(cmd.Context(), id) })
-		},
+			return client.RemovePeer(ctx, id)
+		}),
 	})
 	return cmd
 }

@@ -42,7 +42,7 @@ func (p *pub) publishLines(ctx context.Context) error {
 	if isTerminal(p.stdin) {
 		p.sayf("each line is published as you enter it; end with Ctrl-D")
 	} else if !p.receipts {
-		defer p.showProgress(ctx, t.progress())()
+		defer p.showProgress(ctx, t.progress)()
 	}
 	publish := p.publishBatches
 	if p.receipts {
@@ -156,11 +156,9 @@ func (t *tally) String() string {
 	return text
 }
 
-func (t *tally) progress() func(context.Context) string {
-	return func(context.Context) string {
-		if n := t.published.Load(); n > 0 {
-			return "published " + units.Count(n, "line")
-		}
-		return ""
+func (t *tally) progress(context.Context) string {
+	if n := t.published.Load(); n > 0 {
+		return "published " + units.Count(n, "line")
 	}
+	return ""
 }

@@ -110,7 +110,7 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 	defer cancel()
 	return s.with(s.env, cmd, func(client *api.Client) error {
 		p := &printer{
-			env: s.env, names: publisherNames{client: client}, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "", durable: s.options.Durable != "",
+			env: s.env, client: client, names: publisherNames{client: client}, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "", durable: s.options.Durable != "",
 			style: payloadStyle{terminal: s.stdout.terminal, json: s.options.JSON, raw: s.raw},
 		}
 		ctx, cancel := p.untilFinished(ctx)
@@ -124,7 +124,7 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 		defer p.sub.Close()
 		defer p.reportWaits(ctx)()
 		if !s.stdout.terminal {
-			defer s.showProgress(ctx, p.catchUp(client))()
+			defer s.showProgress(ctx, p.catchUp)()
 		}
 		return p.outcome(ctx, p.print(ctx))
 	})

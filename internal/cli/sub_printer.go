@@ -23,6 +23,7 @@ const (
 // full or nothing is waiting, and acknowledges only what it has written.
 type printer struct {
 	*env
+	client  *api.Client
 	sub     *api.Subscription
 	names   publisherNames
 	style   payloadStyle
@@ -99,27 +100,25 @@ func (p *printer) flush(ctx context.Context) error {
 }
 
 // catchUp returns a line of progress for as long as the reader is far behind.
-func (p *printer) catchUp(client *api.Client) func(context.Context) string {
-	return func(ctx context.Context) string {
-		status, _ := client.Status(ctx) // the stream reports a node that has gone
-		var behind uint64
-		for _, s := range status.Subscriptions {
-			if s.Name != p.sub.Name {
-				continue
-			}
-			behind += s.Queued
-			if a, ok := longestUnsupplied(s.Awaited); ok {
-				return fmt.Sprintf("waiting for %s since %s", units.Count(a.Count(), "event"), a.Since.Local().Format(time.TimeOnly))
-			}
+func (p *printer) catchUp(ctx context.Context) string {
+	status, _ := p.client.Status(ctx) // the stream reports a node that has gone
+	var behind uint64
+	for _, s := range status.Subscriptions {
+		if s.Name != p.sub.Name {
+			continue
 		}
-		for _, t := range status.Topics {
-			if slices.Contains(t.Subscriptions, p.sub.Name) {
-				behind += t.Lag
-			}
+		behind += s.Queued
+		if a, ok := longestUnsupplied(s.Awaited); ok {
+			return fmt.Sprintf("waiting for %s since %s", units.Count(a.Count(), "event"), a.Since.Local().Format(time.TimeOnly))
 		}
-		if behind < longCatchUp {
-			return ""
-		}
-		return fmt.Sprintf("catching up: %s read, %d to go", units.Count(p.written.Load(), "event"), behind)
 	}
+	for _, t := range status.Topics {
+		if slices.Contains(t.Subscriptions, p.sub.Name) {
+			behind += t.Lag
+		}
+	}
+	if behind < longCatchUp {
+		return ""
+	}
+	return fmt.Sprintf("catching up: %s read, %d to go", units.Count(p.written.Load(), "event"), behind)
 }

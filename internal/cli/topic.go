@@ -81,18 +81,16 @@ left out while this node follows the topic, and is then the last event it has.`,
 		ValidArgsFunction: e.completeFirst(topicNames),
 	}
 	lastSeq := cmd.Flags().Uint64("last-seq", 0, "the `seq` of the publisher's last event that stands")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = e.runOnNode(func(ctx context.Context, client *api.Client, args []string) error {
 		if !cmd.Flags().Changed("last-seq") {
 			lastSeq = nil
 		}
-		return e.withNode(func(client *api.Client) error {
-			last, err := client.Revoke(cmd.Context(), args[0], args[1], lastSeq)
-			if err == nil {
-				e.sayf("revoked; its events up to seq %d stand", last)
-			}
-			return err
-		})
-	}
+		last, err := client.Revoke(ctx, args[0], args[1], lastSeq)
+		if err == nil {
+			e.sayf("revoked; its events up to seq %d stand", last)
+		}
+		return err
+	})
 	return cmd
 }
 

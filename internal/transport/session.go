@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,8 +22,8 @@ type session struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 
-	closing sync.Once
-	closed  chan struct{}
+	open       context.Context // ends at Close
+	markClosed context.CancelFunc
 
 	read, written   atomic.Int64 // bytes
 	arrivalsAtWrite atomic.Int64 // as the last write began
@@ -33,8 +32,9 @@ type session struct {
 }
 
 func newSession(l *link, raw network.Stream) *session {
-	s := &session{link: l, raw: raw, conn: raw.Conn(), began: time.Now(), done: make(chan struct{}), closed: make(chan struct{})}
+	s := &session{link: l, raw: raw, conn: raw.Conn(), began: time.Now(), done: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancel(l.t.ctx)
+	s.open, s.markClosed = context.WithCancel(context.Background())
 	return s
 }
 
@@ -59,7 +59,7 @@ func (s *session) run() {
 	select {
 	case <-s.ctx.Done():
 		_ = s.Close()
-	case <-s.closed:
+	case <-s.open.Done():
 	}
 	reset(s.raw)
 
@@ -100,21 +100,12 @@ func (s *session) Write(p []byte) (int, error) {
 
 // Close interrupts reads and writes and never blocks. What the peer has not yet read may be lost.
 func (s *session) Close() error {
-	s.closing.Do(func() {
-		close(s.closed)
-		interrupt(s.raw)
-	})
+	s.markClosed()
+	interrupt(s.raw)
 	return nil
 }
 
-func (s *session) isClosed() bool {
-	select {
-	case <-s.closed:
-		return true
-	default:
-		return false
-	}
-}
+func (s *session) isClosed() bool { return s.open.Err() != nil }
 
 func (s *session) explain(err error) error {
 	if err != nil && s.isClosed() {

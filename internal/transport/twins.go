@@ -35,22 +35,17 @@ func (c *connections) identified(conn network.Conn, agent string) {
 	w := &c.twins
 	conns := c.network.ConnsToPeer(conn.RemotePeer()) // oldest first
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	_, known := w.agents[conn]
 	at := slices.Index(conns, conn)
 	if known || at < 0 || conn.IsClosed() {
-		w.mu.Unlock()
 		return
 	}
 	w.agents[conn] = agent
-	var checks []func()
 	for i, other := range conns {
 		if theirs, ok := w.agents[other]; ok && theirs != agent {
-			checks = append(checks, func() { c.refuseIfTwin(conns[min(i, at)], conns[max(i, at)]) })
+			c.tasks.Go(func() { c.refuseIfTwin(conns[min(i, at)], conns[max(i, at)]) })
 		}
-	}
-	w.mu.Unlock()
-	for _, check := range checks {
-		c.tasks.Go(check)
 	}
 }
 

@@ -54,8 +54,10 @@ func (b *body) Read(p []byte) (int, error) {
 }
 
 // payload returns a body that is one event's data.
-func (c *call) payload() ([]byte, error) {
-	in, err := c.body(hearsay.MaxPayload, "an event")
+func (c *call) payload() ([]byte, error) { return c.wholeBody(hearsay.MaxPayload, "an event") }
+
+func (c *call) wholeBody(limit int64, holder string) ([]byte, error) {
+	in, err := c.body(limit, holder)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,5 @@
 package api
 
-import (
-	"io"
-)
-
 // MaxInvitationBytes is the most that is read of an invitation, with whatever surrounds it.
 const MaxInvitationBytes = 4 << 10
 
@@ -18,11 +14,7 @@ func handleInvitation(c *call, topic string) (any, error) {
 
 // handleJoinTopic takes the invitation as its body, since proxies log queries.
 func handleJoinTopic(c *call) (any, error) {
-	in, err := c.body(MaxInvitationBytes, "an invitation")
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(in)
+	text, err := c.wholeBody(MaxInvitationBytes, "an invitation")
 	if err != nil {
 		return nil, err
 	}
