@@ -86,12 +86,12 @@ func ParseEvent(raw []byte) (*Event, error) {
 		sig.Path = append(sig.Path, f.Key("path", node))
 	}
 	id := new(eventHasher).id(link, p.Body)
-	root, ok := climb(id, i, header.Len(), sig.Path)
+	root, ok := rootFromPath(id, i, header.Len(), sig.Path)
 	f.Require(ok, "an event's Merkle path has the wrong length")
 	if f.Err != nil {
 		return nil, f.Err
 	}
-	sig.Head.Root = crown(hashHeader(p.Header), root)
+	sig.Head.Root = runRoot(hashHeader(p.Header), root)
 	if err := sig.Head.Verify(header.Topic); err != nil {
 		return nil, err
 	}

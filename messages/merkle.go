@@ -50,9 +50,9 @@ func hashInner(children ...ID) ID {
 	return sha256.Sum256(buf[:1+len(children)*len(ID{})])
 }
 
-// crown joins the header to the tree of events. Only the first event's ID covers
+// runRoot joins the header to the tree of events. Only the first event's ID covers
 // the header, and any event must be able to prove it alone.
-func crown(header, events ID) ID { return hashInner(header, events) }
+func runRoot(header, events ID) ID { return hashInner(header, events) }
 
 // merkleTree returns every level, from the leaves to the root.
 func merkleTree(leaves []ID) [][]ID {
@@ -72,8 +72,8 @@ func merkleRoot(leaves []ID) ID {
 	return tree[len(tree)-1][0]
 }
 
-// family returns the range of the nodes that share a parent with index, on a level of count.
-func family(index, count int) (from, to int) {
+// siblingRange returns the range of the nodes that share a parent with index, on a level of count.
+func siblingRange(index, count int) (from, to int) {
 	from = index - index%fanOut
 	return from, min(from+fanOut, count)
 }
@@ -81,17 +81,17 @@ func family(index, count int) (from, to int) {
 // merklePath returns a leaf's siblings, level by level and left to right.
 func merklePath(tree [][]ID, index int) (path []ID) {
 	for _, level := range tree {
-		from, to := family(index, len(level))
+		from, to := siblingRange(index, len(level))
 		path = append(append(path, level[from:index]...), level[index+1:to]...)
 		index /= fanOut
 	}
 	return path
 }
 
-// climb returns the root that path leads to from a leaf, if the path has the right length.
-func climb(node ID, index, count int, path []ID) (root ID, ok bool) {
+// rootFromPath returns the root that path leads to from a leaf, if the path has the right length.
+func rootFromPath(node ID, index, count int, path []ID) (root ID, ok bool) {
 	for ; count > 1 && index < count; index, count = index/fanOut, (count+fanOut-1)/fanOut {
-		from, to := family(index, count)
+		from, to := siblingRange(index, count)
 		siblings := to - from - 1
 		if len(path) < siblings {
 			return ID{}, false

@@ -168,6 +168,6 @@ func (r *Run) hash() {
 			link = hasher.id(link, r.encoded(i))
 			r.ids[i] = link
 		}
-		r.root = crown(header, merkleRoot(r.ids))
+		r.root = runRoot(header, merkleRoot(r.ids))
 	})
 }

@@ -24,7 +24,7 @@ type item struct {
 func (s *TestSubscription) readAhead(ctx context.Context) {
 	for {
 		event, err := s.Subscription.Next(ctx)
-		if err != nil && !notice(err) {
+		if err != nil && !isNotice(err) {
 			return
 		}
 		s.ahead = append(s.ahead, item{event, err})
@@ -47,7 +47,7 @@ func (s *TestSubscription) next(want string) (hearsay.Event, error) {
 	ctx, cancel := s.test.context()
 	defer cancel()
 	event, err := s.Subscription.Next(ctx)
-	if err != nil && !notice(err) {
+	if err != nil && !isNotice(err) {
 		s.fail(want, event, err)
 	}
 	return event, err
@@ -114,7 +114,7 @@ func (s *TestSubscription) Follow(handle func(hearsay.Event)) *TestSubscription 
 			switch {
 			case next.err == nil && handle != nil:
 				handle(next.event)
-			case next.err != nil && !notice(next.err):
+			case next.err != nil && !isNotice(next.err):
 				return
 			}
 		}

@@ -130,7 +130,7 @@ func (n *Node) stop() error {
 	l.over.Store(true)
 	n.net.noteNode(n, nil)
 	err := l.Close()
-	n.plug("")
+	n.setLinkEnds("")
 	n.net.endSubscriptions(l)
 	if n.dir == "" {
 		l.record.Vanish()
@@ -158,7 +158,7 @@ func (n *Node) crash() {
 	if n.disk != nil {
 		n.disk.FailSyncs(true)
 	}
-	n.plug("")
+	n.setLinkEnds("")
 	if n.disk != nil {
 		n.disk.FailWrites(true)
 	}
@@ -203,7 +203,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 	next.record.Describe(next.settings.keepsAll, next.settings.gapAfter)
 	n.options = options
 	n.life.Store(next)
-	n.plug(target)
+	n.setLinkEnds(target)
 	n.noteState()
 	return nil
 }
@@ -229,8 +229,8 @@ func (n *Node) wire(c *hook.Config) {
 	}
 }
 
-// plug tells the node's links where it listens, or that it is down.
-func (n *Node) plug(target string) {
+// setLinkEnds tells the node's links where it listens, or that it is down.
+func (n *Node) setLinkEnds(target string) {
 	for _, l := range n.links {
 		l.Set(func(c *proxy.Conditions) {
 			if l.listener == n {

@@ -127,14 +127,14 @@ func (s *Subscription) Next(ctx context.Context) (hearsay.Event, error) {
 		s.advance(gap.TopicID, gap.Topic, gap.Position).Told(gap.Gap)
 	} else if lost, ok := errors.AsType[*hearsay.TopicError](err); ok && lost.Topic != "" {
 		s.advance(lost.TopicID, lost.Topic, hearsay.Position{}).Close()
-	} else if err != nil && !notice(err) && s.inner.Err() != nil {
+	} else if err != nil && !isNotice(err) && s.inner.Err() != nil {
 		s.closeUnlessSuspended()
 	}
 	return event, err
 }
 
-// notice reports whether a subscription goes on after err.
-func notice(err error) bool {
+// isNotice reports whether a subscription goes on after err.
+func isNotice(err error) bool {
 	return errors.As(err, new(*hearsay.GapError)) || errors.As(err, new(*hearsay.ForkError)) || errors.As(err, new(*hearsay.TopicError))
 }
 

@@ -26,22 +26,22 @@ func Names(count int) []string {
 
 // Line links each node to the next.
 func Line(names ...string) Topology {
-	return where(names, func(i, j int) bool { return j == i+1 })
+	return linkWhere(names, func(i, j int) bool { return j == i+1 })
 }
 
 // Ring is a Line whose ends are linked.
 func Ring(names ...string) Topology {
-	return where(names, func(i, j int) bool { return j == i+1 || j-i == len(names)-1 })
+	return linkWhere(names, func(i, j int) bool { return j == i+1 || j-i == len(names)-1 })
 }
 
 // Star links the first node to each of the others.
 func Star(names ...string) Topology {
-	return where(names, func(i, _ int) bool { return i == 0 })
+	return linkWhere(names, func(i, _ int) bool { return i == 0 })
 }
 
 // Mesh links every pair.
 func Mesh(names ...string) Topology {
-	return where(names, func(int, int) bool { return true })
+	return linkWhere(names, func(int, int) bool { return true })
 }
 
 // Random is a connected graph, always the same for one seed, whose nodes have degree
@@ -61,10 +61,10 @@ func Random(seed uint64, degree int, names ...string) Topology {
 	for len(linked) < size*min(degree, size-1)/2 {
 		link(random.IntN(size), random.IntN(size))
 	}
-	return where(names, func(i, j int) bool { return linked[[2]int{i, j}] })
+	return linkWhere(names, func(i, j int) bool { return linked[[2]int{i, j}] })
 }
 
-func where(names []string, linked func(i, j int) bool) Topology {
+func linkWhere(names []string, linked func(i, j int) bool) Topology {
 	t := Topology{Nodes: slices.Clone(names)}
 	for i, a := range names {
 		for j := i + 1; j < len(names); j++ {

@@ -6,7 +6,7 @@ package check
 type past struct {
 	changes []ref
 	dropped int // changes removed from the front; indexes count them
-	sealed  int // a publish has begun after this many, so they cannot be rewritten
+	frozen  int // a publish has begun after this many, so they cannot be rewritten
 	latest  map[*chain]entry
 }
 
@@ -25,7 +25,7 @@ func (p *past) add(c *chain, seq uint64) {
 	last, ok := p.latest[c]
 	switch {
 	case seq <= last.seq:
-	case ok && last.index >= p.sealed:
+	case ok && last.index >= p.frozen:
 		p.changes[last.index-p.dropped].seq = seq
 		p.latest[c] = entry{last.index, seq}
 	default:
@@ -34,9 +34,9 @@ func (p *past) add(c *chain, seq uint64) {
 	}
 }
 
-func (p *past) seal() int {
-	p.sealed = p.dropped + len(p.changes)
-	return p.sealed
+func (p *past) freeze() int {
+	p.frozen = p.dropped + len(p.changes)
+	return p.frozen
 }
 
 func (p *past) between(from, to int) []ref {

@@ -68,7 +68,7 @@ func (n *Node) Begin(topic string, payload []byte) *Publish {
 	c := h.chain(h.topic(topic), n.publisher)
 	h.clock++
 	p := &Publish{h: h, chain: c, hash: hash, preview: preview(payload), began: h.clock, beganAt: h.now(), node: n, past: n.past(c.topic), after: c.acknowledged}
-	p.pastLen, c.lastBegan = p.past.seal(), h.clock
+	p.pastLen, c.lastBegan = p.past.freeze(), h.clock
 	c.possible++
 	c.topic.possible++
 	p.unplace()
@@ -105,7 +105,7 @@ func (p *Publish) Acknowledge(seq uint64, id [32]byte) {
 	if other != nil && id == [32]byte{} {
 		id = other.id
 	}
-	// Deliveries are matched by payload, so they may have been credited to a twin.
+	// Deliveries are matched by payload, so they may have been credited to another publish of it.
 	if other != nil && other != p {
 		other.unplace()
 	}
@@ -131,13 +131,13 @@ func (p *Publish) Refuse() {
 	}
 }
 
-// handOver gives the event that was credited to p, if any, to a twin.
+// handOver gives the event that was credited to p, if any, to another publish with the same payload.
 func (p *Publish) handOver(why string) {
 	if p.seq == 0 {
 		return
 	}
-	if twins := p.chain.unplaced[p.hash]; len(twins) > 0 {
-		twins[0].place(p.seq, p.id)
+	if samePayload := p.chain.unplaced[p.hash]; len(samePayload) > 0 {
+		samePayload[0].place(p.seq, p.id)
 	} else {
 		if !p.h.unrecorded {
 			p.h.violate(Forged, "%s was delivered, but its publish %s", p.describe(), why)
@@ -155,24 +155,24 @@ func (p *Publish) place(seq uint64, id [32]byte) {
 func (p *Publish) unplace() {
 	delete(p.chain.bySeq, p.seq)
 	p.seq, p.id = 0, [32]byte{}
-	twins := p.chain.unplaced[p.hash]
-	i := len(twins)
-	for i > 0 && twins[i-1].began > p.began {
+	samePayload := p.chain.unplaced[p.hash]
+	i := len(samePayload)
+	for i > 0 && samePayload[i-1].began > p.began {
 		i--
 	}
-	p.chain.unplaced[p.hash] = slices.Insert(twins, i, p)
+	p.chain.unplaced[p.hash] = slices.Insert(samePayload, i, p)
 }
 
 func (p *Publish) unlist() {
-	twins := p.chain.unplaced[p.hash]
-	switch i := slices.Index(twins, p); {
+	samePayload := p.chain.unplaced[p.hash]
+	switch i := slices.Index(samePayload, p); {
 	case i < 0:
-	case len(twins) == 1:
+	case len(samePayload) == 1:
 		delete(p.chain.unplaced, p.hash)
 	case i == 0:
-		p.chain.unplaced[p.hash] = twins[1:]
+		p.chain.unplaced[p.hash] = samePayload[1:]
 	default:
-		p.chain.unplaced[p.hash] = slices.Delete(twins, i, i+1)
+		p.chain.unplaced[p.hash] = slices.Delete(samePayload, i, i+1)
 	}
 }
 

@@ -176,7 +176,7 @@ func (r *Reader) authenticate(c *chain, seq uint64, id [32]byte, hash [sha256.Si
 	forged := func(kind Kind, why string) {
 		h.violate(kind, "%s got %s %q with ID %x, but %s", r.name, c.label(seq, seq), preview(payload), id[:4], why)
 	}
-	twins := c.unplaced[hash]
+	samePayload := c.unplaced[hash]
 	switch {
 	case seq == 0 || seq > c.possible && !h.unrecorded:
 		forged(Forged, fmt.Sprintf("%s has published at most %d events", c.name, c.possible))
@@ -187,13 +187,13 @@ func (r *Reader) authenticate(c *chain, seq uint64, id [32]byte, hash [sha256.Si
 		}
 	case p != nil:
 		kind := Forged
-		if len(twins) > 0 {
+		if len(samePayload) > 0 {
 			kind = SeqReused
 		}
 		forged(kind, fmt.Sprintf("that seq is %s with ID %x", p.describe(), p.id[:4]))
 	case seq <= c.forgotten:
-	case len(twins) > 0 && twins[0].after < seq:
-		twins[0].place(seq, id)
+	case len(samePayload) > 0 && samePayload[0].after < seq:
+		samePayload[0].place(seq, id)
 	case h.unrecorded || c.lostUnplaced:
 		h.adopt(c, hash, preview(payload)).place(seq, id)
 	default:

@@ -30,7 +30,7 @@ export function drawAttention(concerns, snapshot) {
     tally("bad") > 0 && badge("bad", `${tally("bad")} serious`),
     tally("warn") > 0 && badge("warn", plural(tally("warn"), "warning")),
   );
-  render(part("attention"), concerns.length ? h("ul", {}, concerns.map(drawConcern)) : calm(snapshot));
+  render(part("attention"), concerns.length ? h("ul", {}, concerns.map(drawConcern)) : allWell(snapshot));
 }
 
 /** @param {keyof typeof icons} tone */
@@ -68,7 +68,7 @@ function drawConcern({ kind, tone, title, remedy, cases }) {
 }
 
 /** @param {Snapshot} snapshot */
-function calm({ status, nodes }) {
+function allWell({ status, nodes }) {
   const moving = sum(status.topics, (t) => t.lag) > 0 || nodes.some((node) => node.behind);
   const who = nodes.length > 1 ? `All ${count(nodes.length)} nodes are online.` : "This node knows no other.";
   const text = [who, moving && " Some events or receipts are on their way."];

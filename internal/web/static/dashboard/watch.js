@@ -98,10 +98,10 @@ function draw() {
   if (paused) return;
 
   const events = rows.filter((row) => row.kind === "event");
-  const sealed = events.filter((event) => event.seq > 0); // a local message has no place in the order
+  const ordered = events.filter((event) => event.seq > 0); // a local message has no place in the order
   const graph = part("graph");
-  render(graph, sealed.length > 0 && causalGraph(sealed, graph.clientWidth, describe));
-  part("graph-section").classList.toggle("idle", !sealed.length);
+  render(graph, ordered.length > 0 && causalGraph(ordered, graph.clientWidth, describe));
+  part("graph-section").classList.toggle("idle", !ordered.length);
   const lines = (fromStart ? rows : rows.toReversed()).map(drawRow);
   const nothing = empty("No events yet", "Publish one below, or look further back with the menu above.");
   render(part("tail"), lines.length ? h("ol", {}, lines) : !problem && nothing);
