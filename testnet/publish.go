@@ -40,8 +40,7 @@ func resolve(topic string) (id identity.Topic, name string, err error) {
 		id, err = identity.ParseTopic(topic)
 		return id, id.String(), err
 	}
-	name, err = identity.CleanName(topic)
-	if err == nil {
+	if name, err = identity.CleanName(topic); err == nil {
 		id, _, err = identity.NamedTopic(name)
 	}
 	return id, name, err
