@@ -105,7 +105,11 @@ func (l mixedLine) liveBothWays() {
 
 // backlog is text, which nodes may compress only where both can.
 func (l mixedLine) backlog() {
-	text := strings.Join(netNumbered(1, 3000, 500), "\n") + "\n"
+	var lines strings.Builder
+	for i := range 3000 {
+		fmt.Fprintf(&lines, "%0500d\n", i+1)
+	}
+	text := lines.String()
 	l.a.pub(text, "backlog")
 	wantLines(l.t, l.c.read("backlog", text), text)
 }
