@@ -37,7 +37,7 @@ func TestConnectionsAreRefusedBeforeTheStoreRunsOutOfFiles(t *testing.T) {
 	answers := map[int]int{}
 	for i := range 1100 {
 		conn := must(new(net.Dialer).DialContext(t.Context(), "tcp", addrs[0][1]))
-		defer func() { _ = conn.Close() }() //nolint:gocritic // they are held to the end
+		defer func() { _ = conn.Close() }() // they are held to the end
 		path := "/v1/subscribe?topic=idle"
 		if i >= 300 {
 			path = "/v1/health"
