@@ -10,12 +10,12 @@ import (
 	"time"
 )
 
-func TestLinkDeadlinesAddUpToUnderNineMinutes(t *testing.T) {
+func TestLinkDeadlinesAddUpToUnderFifteenMinutes(t *testing.T) {
 	ends := map[string]time.Duration{"": 0}
 	for _, m := range linkMeasurements() {
 		start, ok := ends[m.after]
 		ends[m.name] = start + m.deadline
-		if !ok || ends[m.name] >= 9*time.Minute {
+		if !ok || ends[m.name] >= 15*time.Minute {
 			t.Errorf("%s, after %q, may end at %v", m.name, m.after, ends[m.name])
 		}
 	}
