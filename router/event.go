@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -25,67 +26,47 @@ type Event struct {
 	// Redelivered says that another reader of the group had it and closed without acknowledging it.
 	Redelivered bool
 
-	from   *delivery
-	index  int
-	reader *Subscription
-	claim  *claim
-}
-
-func (e Event) run() *messages.Run {
-	if e.from == nil {
-		return nil
-	}
-	return e.from.item.Run
+	ref delivery.Event
 }
 
 // ID returns the hash that names the event.
 func (e Event) ID() messages.ID {
-	if e.run() == nil {
+	if e.ref.Run() == nil {
 		return messages.ID{}
 	}
-	return e.run().ID(e.index)
+	return e.ref.Run().ID(e.ref.Index)
 }
 
 // Deps returns the events that this one directly depends on.
 func (e Event) Deps() []messages.Ref {
-	if e.run() == nil {
+	if e.ref.Run() == nil {
 		return nil
 	}
-	return e.run().DepsOf(e.index)
+	return e.ref.Run().DepsOf(e.ref.Index)
 }
 
 // Seen returns events that the publisher had heard of and that this one does not depend on.
 func (e Event) Seen() []messages.Ref {
-	if e.run() == nil {
+	if e.ref.Run() == nil {
 		return nil
 	}
-	return e.run().SeenOf(e.index)
-}
-
-// Position returns the place right after the event in this node's log, from which a reader can resume.
-func (e Event) Position() messages.Position {
-	if e.run() == nil {
-		return messages.Position{}
-	}
-	return e.from.item.Cut(e.index, e.index+1).At
-}
-
-// Message returns the message that the event carries, with its protocol and expiry.
-func (e Event) Message() messages.EngineMessage {
-	if e.from == nil {
-		return messages.EngineMessage{}
-	}
-	return e.from.message(e.index)
+	return e.ref.Run().SeenOf(e.ref.Index)
 }
 
 // Signed returns the event with its proof, which anyone can check with messages.ParseEvent.
 // On a private topic its payload is the sealed one.
 func (e Event) Signed() *messages.Event {
-	if e.run() == nil {
+	if e.ref.Run() == nil {
 		return nil
 	}
-	return e.run().Event(e.index)
+	return e.ref.Run().Event(e.ref.Index)
 }
+
+// Position returns the place right after the event in this node's log, from which a reader can resume.
+func (e Event) Position() messages.Position { return e.ref.Position() }
+
+// Message returns the message that the event carries, with its protocol and expiry.
+func (e Event) Message() messages.EngineMessage { return e.ref.Message() }
 
 // Ack tells a durable reader or a group that the event has been dealt with. Events
 // may be acknowledged in any order, and more than once; the stored position moves
@@ -93,18 +74,8 @@ func (e Event) Signed() *messages.Event {
 // event will come again. For other subscriptions it does nothing.
 //
 // It does not wait for the disk: [Subscription.Flush] and Close do.
-func (e Event) Ack() error {
-	if e.claim == nil {
-		return nil
-	}
-	return e.reader.ack(e.claim)
-}
+func (e Event) Ack() error { return public(e.ref.Ack()) }
 
 // Reply answers the event's sender alone, with a message whose ReplyTo names it.
 // It returns once the reply is on its way, and waits a few seconds for a route if need be.
-func (e Event) Reply(ctx context.Context, data []byte) error {
-	if e.reader == nil {
-		return errNoEvent
-	}
-	return e.reader.inbox.router.reply(ctx, e.Message(), data, e.from.secret)
-}
+func (e Event) Reply(ctx context.Context, data []byte) error { return e.ref.Reply(ctx, data) }

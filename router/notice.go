@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -72,4 +73,18 @@ func isNotice(err error) bool {
 		return !err.final
 	}
 	return false
+}
+
+// public turns a *delivery.Notice into the error that users know, and leaves any other as it is.
+func public(err error) error {
+	switch n, ok := err.(*delivery.Notice); { //nolint:errorlint // a subscription never wraps its own notices
+	case !ok:
+		return err
+	case n.Item.Gap != nil:
+		return &GapError{Topic: n.Topic, TopicID: n.TopicID, Gap: *n.Item.Gap, Position: n.Item.At}
+	case n.Item.Fork != nil:
+		return &ForkError{Topic: n.Topic, TopicID: n.TopicID, Fork: n.Item.Fork, Position: n.Item.At}
+	default:
+		return &TopicError{Topic: n.Topic, TopicID: n.TopicID, Err: n.Err, final: n.Final}
+	}
 }

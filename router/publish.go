@@ -1,23 +1,22 @@
 package router
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/local/publish"
+	"github.com/hearsay/hearsay/internal/local/requests"
+	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/messages"
 )
 
-const (
-	// defaultTimeout is how long replicas and replies are waited for, unless the caller says.
-	defaultTimeout = 10 * time.Second
-	// grantWait is how long a publish waits for a grant that may be on its way.
-	grantWait = 2 * time.Second
-)
+// ErrNoReply means that a request was published and nobody answered in time.
+var ErrNoReply = requests.ErrNoReply
+
+// ErrNoInvitation means that a topic is private and this node has no invitation to it.
+var ErrNoInvitation = topics.ErrNoInvitation
 
 // PublishOptions says how to publish. The zero value reaches every subscriber.
 type PublishOptions struct {
@@ -35,136 +34,94 @@ type PublishOptions struct {
 	Timeout  time.Duration
 }
 
-// outlet is a topic that is ready to be published on.
-type outlet struct {
-	router  *Router
-	topic   *topic
-	options PublishOptions
+// Receipt describes an event that was published.
+type Receipt struct {
+	// Topic is the topic's name or, for an owned topic, its identity as text.
+	Topic     string          `json:"topic"`
+	TopicID   identity.Topic  `json:"topic_id"`
+	Publisher identity.Engine `json:"publisher"`
+	// Seq and ID are zero for a message of Local scope.
+	Seq uint64      `json:"seq"`
+	ID  messages.ID `json:"id,omitzero"`
+	// Accepted and Dropped name this node's subscriptions that took the event, and
+	// those that had no room for it, in order of subscribing. They are never nil.
+	Accepted []string `json:"accepted"`
+	Dropped  []string `json:"dropped"`
 }
 
 // Publish publishes data on a topic, given by name or identity, and returns when
 // the event is durable. If the receipt has a Seq beside an error, or if ctx
 // ended, the event may still be delivered.
 func (r *Router) Publish(ctx context.Context, topic string, data []byte, options PublishOptions) (Receipt, error) {
-	o, err := r.outlet(ctx, topic, options)
-	if err != nil {
-		return Receipt{}, err
-	}
-	return o.publish(ctx, data, 0)
+	receipt, err := r.body().Publishing().Publish(ctx, topic, data, publish.Options(options))
+	return Receipt(receipt), err
 }
 
-func (r *Router) outlet(ctx context.Context, topic string, options PublishOptions) (o outlet, err error) {
-	if err := ctx.Err(); err != nil {
-		return o, err
-	}
-	if r.closing.Load() {
-		return o, errClosed
-	}
-	o = outlet{router: r, options: options}
-	if o.topic, err = r.resolve(topic); err != nil {
-		return o, err
-	}
-	switch {
-	case !o.topic.id.Owned:
-		err = r.ownAdvert(o.topic, options.Tags)
-	case len(options.Tags) > 0:
-		err = fmt.Errorf("%w: the tags of %s are its owner's to set; publish without them", messages.ErrMalformed, o.topic.id)
-	}
-	return o, err
+// Reply is the answer to a request.
+type Reply struct {
+	Data []byte
+	// From is the node that signed it.
+	From identity.Node
 }
 
-func (o outlet) message(data []byte) messages.EngineMessage {
-	m := messages.EngineMessage{Dst: messages.ToTopic(o.topic.id), Protocol: o.options.Protocol, Body: data}
-	if o.options.Local {
-		m.RPrefs.Scope = messages.ScopeLocal
-	}
-	return m
+// Request publishes data on a topic, and returns the first reply that a
+// subscriber gives with Event.Reply. It waits until ctx ends or, if ctx has no
+// deadline, for 10 seconds. At a deadline the error is ErrNoReply.
+func (r *Router) Request(ctx context.Context, topic string, data []byte, options PublishOptions) (Reply, error) {
+	reply, err := r.body().Publishing().Request(ctx, topic, data, publish.Options(options))
+	return Reply(reply), err
 }
 
-// publish publishes one message. With id 0 the Router chooses one.
-func (o outlet) publish(ctx context.Context, data []byte, id uint64) (Receipt, error) {
-	r := o.router
-	msgs := []messages.EngineMessage{o.message(data)}
-	if err := msgs[0].Check(); err != nil {
-		return Receipt{}, err
-	}
-	msgs[0].ID, msgs[0].Body = id, bytes.Clone(data) // the caller has data back if ctx ends first
-	feeds := r.feedsOf(o.topic)
-	answer := o.send(ctx, msgs)
-	if answer.Err != nil && len(answer.Events) == 0 {
-		return Receipt{}, answer.Err
-	}
-	receipt := Receipt{Topic: o.topic.label(), TopicID: o.topic.id, Publisher: r.publisher, Accepted: []string{}, Dropped: []string{}}
-	n := msgs[0].ID
-	if len(answer.Events) > 0 {
-		event := answer.Events[0]
-		receipt.Seq, receipt.ID = event.Run.First()+uint64(event.From), event.Run.ID(event.From)
-		n = receipt.Seq
-	}
-	for _, f := range feeds {
-		if in := f.inbox; !in.takesOwn() {
-			continue
-		} else if f.dropped(o.options.Local, n) {
-			receipt.Dropped = append(receipt.Dropped, in.options.Name)
-		} else {
-			receipt.Accepted = append(receipt.Accepted, in.options.Name)
-		}
-	}
-	return receipt, answer.Err
+// Publisher publishes on one topic without waiting for each event, which is many
+// times faster. Nothing waits for a timer: events are batched only while the
+// node is busy with earlier ones.
+//
+// Events are published in order. After a failure none is, and every call returns
+// the same *PublishError. A Publisher needs no closing, and closing the node
+// flushes it. Its methods are safe for concurrent use.
+type Publisher publish.Batcher
+
+// NewPublisher returns a Publisher for a topic, given by name or identity.
+func (r *Router) NewPublisher(topic string, options PublishOptions) (*Publisher, error) {
+	p, err := r.body().Publishing().NewBatcher(topic, publish.Options(options), func(published, inDoubt uint64, cause error) error {
+		return &PublishError{Published: published, InDoubt: inDoubt, Err: cause}
+	})
+	return (*Publisher)(p), err
 }
 
-// send takes messages through the Router's mailbox, and waits for their receipt.
-func (o outlet) send(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
-	receipt := o.submit(ctx, msgs)
-	if errors.Is(receipt.Err, messages.ErrNotGranted) && o.topic.id.Owned {
-		if receipt.Err = o.awaitGrant(ctx); receipt.Err == nil {
-			receipt = o.submit(ctx, msgs)
-		}
-	}
-	return receipt
+// Publish accepts a copy of data, to be published after the events before it. It
+// waits only while the node is a few MiB behind. If ctx ends first, data is not
+// accepted and the Publisher can go on. Only Flush says that an event is durable.
+func (p *Publisher) Publish(ctx context.Context, data []byte) error {
+	return (*publish.Batcher)(p).Publish(ctx, data)
 }
 
-func (o outlet) submit(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
-	batch := engine.Batch{Messages: msgs, Replicas: o.options.Replicas}
-	o.router.mu.Lock()
-	batch.Advert = o.topic.own
-	o.router.mu.Unlock()
-	if batch.Replicas > 0 {
-		timeout := o.options.Timeout
-		if timeout == 0 {
-			timeout = defaultTimeout
-		}
-		batch.Deadline = time.Now().Add(timeout)
-	}
-	if o.options.TTL != 0 {
-		expiry := time.Now().Add(o.options.TTL)
-		for i := range msgs {
-			msgs[i].Expiry = expiry
-		}
-	}
-	return o.router.submit(ctx, o.router.self, batch)
+// Flush waits until every event accepted so far is durable.
+func (p *Publisher) Flush(ctx context.Context) error { return (*publish.Batcher)(p).Flush(ctx) }
+
+// Published returns how many events are durable so far.
+func (p *Publisher) Published() uint64 { return (*publish.Batcher)(p).Published() }
+
+// PublishError says how far a Publisher got.
+type PublishError struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	// Published is how many events, counted from the Publisher's first, were published.
+	Published uint64
+	// InDoubt is how many after those were signed and may yet be delivered, as when
+	// they are stored here but not on enough replicas. No later one will be.
+	InDoubt uint64
+	Err     error
 }
 
-// awaitGrant gives a grant that was just made elsewhere the time to arrive.
-func (o outlet) awaitGrant(ctx context.Context) error {
-	r, id := o.router, o.topic.id
-	timeout := time.NewTimer(grantWait)
-	defer timeout.Stop()
-	for {
-		news := r.nextNews()
-		if advert := r.grant(id); advert != nil && advert.State == messages.AdvertRevoked {
-			return remedy.Revoked(id, r.publisher)
-		} else if advert != nil {
-			return nil
-		}
-		select {
-		case <-news:
-		case <-timeout.C:
-			return remedy.NotGranted(id, r.publisher)
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-r.ctx.Done():
-			return errClosed
-		}
+// Error gives the cause and both counts.
+func (e *PublishError) Error() string {
+	text := fmt.Sprintf("%v; %d events before that were published", e.Err, e.Published)
+	if e.InDoubt > 0 {
+		text += fmt.Sprintf(", and %d more may yet be delivered", e.InDoubt)
 	}
+	return text
 }
+
+// Unwrap returns the cause.
+func (e *PublishError) Unwrap() error { return e.Err }

@@ -3,10 +3,12 @@ package router
 import (
 	"cmp"
 	"slices"
-	"sync/atomic"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/local/delivery"
+	"github.com/hearsay/hearsay/internal/local/topics"
 )
 
 // Counts says what became of the events that reached a subscription, or all the
@@ -63,6 +65,16 @@ type TopicStats struct {
 	MissedBy []ReaderGaps `json:"missed_by,omitempty"`
 }
 
+// ReaderGaps is what the subscriptions of one name were told that they missed on a topic.
+type ReaderGaps struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	Reader string `json:"reader"`
+	Missed uint64 `json:"missed"`
+	// Last is when it was last told.
+	Last time.Time `json:"last"`
+}
+
 // Refusals count the messages that the Router did not hand over, by cause.
 type Refusals struct {
 	// Expired had expired when they were sent, or when they came for an engine.
@@ -88,125 +100,43 @@ type Stats struct {
 	Limits []engine.Limit `json:"limits"`
 }
 
-type counter int
-
-const (
-	countRead counter = iota
-	countDropped
-	countExpired
-	countMissed
-	counters
-)
-
-type tally [counters]atomic.Uint64
-
-func (f *feed) count(c counter, events int) {
-	f.inbox.tally[c].Add(uint64(events))
-	if f.inbox.options.Observer {
-		return
-	}
-	f.topic.tally[c].Add(uint64(events))
-	if c == countMissed {
-		f.topic.missedBy.add(f.inbox.options.Name, uint64(events))
-	}
-}
-
-func (t *tally) counts(queued uint64) Counts {
-	c := Counts{Read: t[countRead].Load(), Dropped: t[countDropped].Load(), Expired: t[countExpired].Load(), Missed: t[countMissed].Load(), Queued: queued}
-	c.Delivered = c.Read + c.Dropped + c.Expired + c.Queued
-	return c
-}
-
-// eachQueued visits the events that wait to be read, wherever they are.
-func (in *inbox) eachQueued(visit func(f *feed, events int)) {
-	for _, s := range in.queue.spans {
-		if s.isEvents() && !s.skip {
-			visit(s.feed, s.len())
-		}
-	}
-	for _, f := range in.feeds {
-		for ; f != nil; f = f.successor {
-			visit(f, f.unread())
-		}
-	}
-}
-
-// awaited asks the cursors, if they can say. Those of a PubSub engine of the user's own may not.
-func (in *inbox) awaited() (list []engine.Awaited) {
-	const most = 256
-	for _, f := range in.feeds {
-		if cursor, ok := f.cursor.(interface{ Awaited() []engine.Awaited }); ok {
-			list = append(list, cursor.Awaited()...)
-		}
-	}
-	slices.SortStableFunc(list, func(a, b engine.Awaited) int {
-		return cmp.Or(a.Since.Compare(b.Since), slices.Compare(a.TopicID.Key[:], b.TopicID.Key[:]))
-	})
-	return list[:min(len(list), most)]
-}
-
 // Stats returns the subscription's counts, which its group shares.
-func (s *Subscription) Stats() SubscriptionStats { return s.inbox.stats(map[*topic]uint64{}) }
-
-// stats describes the inbox, and adds what it has queued to byTopic.
-func (in *inbox) stats(byTopic map[*topic]uint64) SubscriptionStats {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	for _, f := range in.feeds {
-		if in.bounded() && f.cursor != nil && f.unread() > 0 {
-			in.catchUp(f)
-		}
-	}
-	var queued uint64
-	in.eachQueued(func(f *feed, events int) {
-		queued += uint64(events)
-		if !in.options.Observer {
-			byTopic[f.topic] += uint64(events)
-		}
-	})
-	o := in.options
-	stats := SubscriptionStats{
-		Name: o.Name, Topics: texts(in.selectors), Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
-		Overflow: o.Overflow, MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers), Observer: o.Observer,
-		Counts: in.tally.counts(queued), Unacked: uint64(len(in.returned)), Redelivered: in.redelivered, Awaited: in.awaited(),
-	}
-	in.signal.Lock()
-	defer in.signal.Unlock()
-	stats.Readers = len(in.readers)
-	for _, s := range in.readers {
-		stats.Unacked += uint64(len(s.held))
-	}
-	return stats
-}
+func (s *Subscription) Stats() SubscriptionStats { return subscriptionStats(s.body().Stats()) }
 
 // Stats returns a snapshot of the subscriptions and topics. It is exact when no
 // event is moving.
 func (r *Router) Stats() Stats {
-	stats := Stats{Subscriptions: []SubscriptionStats{}, Topics: []TopicStats{}, Refusals: Refusals{
-		Expired: r.refusals.expired.Load(), Invalid: r.refusals.invalid.Load(), Replayed: r.refusals.replayed.Load(),
-		Unroutable: r.refusals.unroutable.Load(), MailboxFull: r.refusals.mailboxFull.Load(), Notifications: r.refusals.notifications.Load(),
+	env, readers := r.body().Env(), r.body().Readers()
+	stats := Stats{Subscriptions: []SubscriptionStats{}, Topics: []TopicStats{}, Limits: env.Limits.List(), Refusals: Refusals{
+		Expired: env.Refusals.Expired.Load(), Invalid: env.Refusals.Invalid.Load(), Replayed: env.Refusals.Replayed.Load(),
+		Unroutable: env.Refusals.Unroutable.Load(), MailboxFull: env.Refusals.MailboxFull.Load(), Notifications: env.Refusals.Notifications.Load(),
 	}}
-	stats.Limits = r.limits.List()
-	inboxes, queued := r.allInboxes(), map[*topic]uint64{}
-	slices.SortFunc(inboxes, func(a, b *inbox) int {
-		return cmp.Or(cmp.Compare(a.options.Name, b.options.Name), cmp.Compare(a.serial, b.serial))
-	})
-	for _, in := range inboxes {
-		if s := in.stats(queued); !in.ofEngine || len(s.Topics) > 0 || s.Queued > 0 {
-			stats.Subscriptions = append(stats.Subscriptions, s)
-		}
+	subscriptions, queued := readers.Stats()
+	for _, s := range subscriptions {
+		stats.Subscriptions = append(stats.Subscriptions, subscriptionStats(s))
 	}
-	r.mu.Lock()
-	for _, t := range r.topics {
-		s := TopicStats{Topic: t.label(), TopicID: t.id, Subscriptions: []string{}, Published: t.published.Load(), Counts: t.tally.counts(queued[t]), MissedBy: t.missedBy.list()}
-		for _, f := range t.feeds {
-			s.Subscriptions = append(s.Subscriptions, f.inbox.options.Name)
+	for _, t := range r.body().Topics().Active() {
+		s := TopicStats{Topic: t.Label(), TopicID: t.ID, Subscriptions: readers.Of(t.ID).Names(), Published: t.Published.Load(), Counts: counts(t.Counters.Load(queued[t]))}
+		for _, g := range t.MissedBy.List() {
+			s.MissedBy = append(s.MissedBy, ReaderGaps{Reader: g.Reader, Missed: g.Missed, Last: g.Last})
 		}
-		if len(t.feeds) > 0 || !t.creator.IsZero() || s.Published > 0 || s.Counts != (Counts{}) {
-			stats.Topics = append(stats.Topics, s)
-		}
+		stats.Topics = append(stats.Topics, s)
 	}
-	r.mu.Unlock()
 	slices.SortFunc(stats.Topics, func(a, b TopicStats) int { return cmp.Compare(a.Topic, b.Topic) })
 	return stats
+}
+
+func subscriptionStats(s delivery.Stats) SubscriptionStats {
+	o := s.Options
+	return SubscriptionStats{
+		Name: o.Name, Topics: s.Topics, Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
+		Overflow: Overflow(o.Overflow), MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers), Observer: o.Observer,
+		Readers: s.Readers, Counts: counts(s.Counts), Unacked: s.Unacked, Redelivered: s.Redelivered, Awaited: s.Awaited,
+	}
+}
+
+func counts(by topics.Counts) Counts {
+	c := Counts{Read: by[topics.Read], Dropped: by[topics.Dropped], Expired: by[topics.Expired], Queued: by[topics.Queued], Missed: by[topics.Missed]}
+	c.Delivered = c.Read + c.Dropped + c.Expired + c.Queued
+	return c
 }

@@ -1,15 +1,12 @@
 package router
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"errors"
+	"iter"
 
-	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/format/record"
-	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -26,12 +23,8 @@ const (
 	Disconnect Overflow = "disconnect"
 )
 
-const (
-	maxNameBytes   = 128
-	defaultUnacked = 4096
-	// maxUnackedBytes is how much payload a reader may hold unacknowledged, plus one event.
-	maxUnackedBytes = 64 << 20
-)
+// ErrSlowReader ends a subscription that passed its bound under the Disconnect policy.
+var ErrSlowReader = delivery.ErrSlowReader
 
 // SubscribeOptions says how to subscribe. The zero value reads losslessly from now.
 type SubscribeOptions struct {
@@ -67,36 +60,6 @@ type SubscribeOptions struct {
 	Observer bool
 }
 
-func (o *SubscribeOptions) check() error {
-	refuse := func(why string, args ...any) error {
-		return fmt.Errorf("%w: %s", messages.ErrMalformed, fmt.Sprintf(why, args...))
-	}
-	for _, name := range []string{o.Name, o.Durable, o.Group} {
-		if len(name) > maxNameBytes || !record.IsText(name) {
-			return refuse("the name %.80q must be at most %d bytes of UTF-8 with no control characters", name, maxNameBytes)
-		}
-	}
-	for _, tag := range o.Tags {
-		if tag == "" || len(tag) > messages.MaxTagBytes || !record.IsText(tag) {
-			return refuse("tag %.80q must be 1 to %d bytes of UTF-8 with no control characters", tag, messages.MaxTagBytes)
-		}
-	}
-	bounded := o.Overflow != "" || o.MaxEvents != 0 || o.MaxBytes != 0
-	switch {
-	case bounded && o.Overflow != DropOldest && o.Overflow != RejectNew && o.Overflow != Disconnect:
-		return refuse("the overflow policy is %.40q; choose %s, %s or %s", o.Overflow, DropOldest, RejectNew, Disconnect)
-	case bounded && (min(o.MaxEvents, o.MaxBytes) < 0 || max(o.MaxEvents, o.MaxBytes) < 1):
-		return refuse("a subscription's bound must be at least 1; leave it out to read losslessly")
-	case bounded && o.Durable != "":
-		return refuse("a durable reader loses nothing, so it takes no bound; leave out one or the other")
-	case o.Observer && (o.Durable != "" || o.Group != ""):
-		return refuse("an observer only looks, so it is neither durable nor in a group; leave out one or the other")
-	case o.MaxUnacked < 0:
-		return refuse("the most unacknowledged events must be at least 1")
-	}
-	return nil
-}
-
 // Subscribe opens a subscription on topics. Each is a name, an identity, or a pattern
 // over dotted names in which "*" is one segment and a final ">" is one or more.
 // With Tags or Publishers, ">" alone covers owned topics too. Patterns and tags also
@@ -105,125 +68,77 @@ func (o *SubscribeOptions) check() error {
 // It does not wait for a peer, and misses no event published after it returns.
 // ctx bounds only this call.
 func (r *Router) Subscribe(ctx context.Context, topics []string, options SubscribeOptions) (*Subscription, error) {
-	if err := cmp.Or(ctx.Err(), options.check()); err != nil {
-		return nil, err
-	}
-	options.Tags = slices.Compact(slices.Sorted(slices.Values(options.Tags)))
-	by, err := newPublisherFilter(options.Publishers)
-	if err != nil {
-		return nil, err
-	}
-	options.Publishers = by
-	var selectors []selector
-	for _, text := range topics {
-		s, err := parseSelector(text, options.Tags)
-		if err != nil {
-			return nil, err
-		}
-		s.by = by
-		if !slices.ContainsFunc(selectors, s.same) {
-			selectors = append(selectors, s)
-		}
-	}
-	switch {
-	case len(selectors) == 0:
-		return nil, fmt.Errorf("%w: no topic to subscribe to; name one", messages.ErrMalformed)
-	case !options.Start.After.IsZero() && (len(selectors) > 1 || selectors[0].watches()):
-		return nil, fmt.Errorf("%w: a position belongs to one topic; to resume several, a pattern or a tag, use a durable reader", messages.ErrMalformed)
-	}
-
-	r.control.Lock()
-	defer r.control.Unlock()
-	switch {
-	case r.closing.Load():
-		return nil, errClosed
-	case r.readers >= maxSubscriptions:
-		return nil, r.limits.Refuse(limits.Subscriptions, "the node has %d subscriptions; close some", r.readers)
-	case r.shared[options.Group] != nil:
-		return r.joinGroup(r.shared[options.Group], selectors, options)
-	case r.durables[options.Durable] != nil:
-		return nil, fmt.Errorf("%w: close the other subscription of %.80q, or put both in one group", engine.ErrDurableInUse, options.Durable)
-	}
-	if options.Durable != "" {
-		return r.openDurable(ctx, selectors, options)
-	}
-	return r.openInbox(ctx, selectors, options, options.Start)
+	s, err := r.body().Readers().Subscribe(ctx, topics, delivery.Options{
+		Name: options.Name, Start: options.Start, Tags: options.Tags, Publishers: options.Publishers, SkipOwn: options.SkipOwn,
+		Overflow: string(options.Overflow), MaxEvents: options.MaxEvents, MaxBytes: options.MaxBytes,
+		Durable: options.Durable, Group: options.Group, MaxUnacked: options.MaxUnacked, Observer: options.Observer,
+	})
+	return (*Subscription)(s), err
 }
 
-// openInbox returns the first reader of a new inbox, whose patterns and tags start at watchFrom.
-func (r *Router) openInbox(ctx context.Context, selectors []selector, options SubscribeOptions, watchFrom messages.Start) (*Subscription, error) {
-	in := r.newInbox(options)
-	reader := r.newReader(in)
-	for _, s := range selectors {
-		if s.start = options.Start; s.watches() {
-			s.start = watchFrom
-		}
-		if err := r.join(ctx, in, s); err != nil {
-			r.closeInbox(in, err)
-			return nil, err
+// Subscription is a reader of one or more topics. Its methods are safe for concurrent use.
+type Subscription delivery.Subscription
+
+func (s *Subscription) body() *delivery.Subscription { return (*delivery.Subscription)(s) }
+
+// Events yields the subscription's events until it is closed or ctx ends.
+//
+// A *GapError, *ForkError or *TopicError comes as an error in its place among
+// the events, and the iteration goes on. Any other error is the last thing
+// yielded. After the subscription's own Close there is none.
+func (s *Subscription) Events(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for {
+			event, err := s.Next(ctx)
+			if errors.Is(err, delivery.ErrUnsubscribed) || !yield(event, err) || err != nil && !isNotice(err) {
+				return
+			}
 		}
 	}
-	return reader, nil
 }
 
-func (r *Router) joinGroup(in *inbox, selectors []selector, o SubscribeOptions) (*Subscription, error) {
-	g := in.options
-	alike := len(selectors) == len(in.selectors) && slices.Equal(o.Tags, g.Tags) && o.SkipOwn == g.SkipOwn &&
-		slices.Equal(o.Publishers, g.Publishers) && o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
-	for _, s := range selectors {
-		alike = alike && slices.ContainsFunc(in.selectors, s.same)
+// Next waits for one event. After a *GapError, *ForkError or *TopicError, or
+// when ctx ends, it can be called again.
+func (s *Subscription) Next(ctx context.Context) (event Event, err error) {
+	if err := s.body().Next(ctx, nil, &event.ref); err != nil {
+		return Event{}, public(err)
 	}
-	if o.Durable != g.Durable {
-		return nil, fmt.Errorf("%w: the group %.80q has the durable name %q, and this reader %q; give the same, or name another group",
-			messages.ErrMalformed, g.Group, g.Durable, o.Durable)
-	}
-	if !alike {
-		return nil, fmt.Errorf("%w: the group %.80q reads %q; give the same topics, tags, publishers, bound and choice of own events, or name another group",
-			messages.ErrMalformed, g.Group, texts(in.selectors))
-	}
-	reader := r.newReader(in)
-	reader.window = cmp.Or(o.MaxUnacked, defaultUnacked)
-	return reader, nil
+	event.Data, event.Topic, event.TopicID, event.Publisher, event.Seq, event.Time = event.ref.Fields()
+	event.Redelivered = event.ref.Redelivered
+	return event, nil
 }
 
-func (r *Router) newReader(in *inbox) *Subscription {
-	s := &Subscription{
-		inbox: in, window: cmp.Or(in.options.MaxUnacked, defaultUnacked),
-		wake: make(chan struct{}, 1), done: make(chan struct{}), held: map[*claim]struct{}{},
-	}
-	r.readers++
-	in.counted++
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.err != nil {
-		s.end(in.err)
-	}
-	in.signal.Lock()
-	defer in.signal.Unlock()
-	in.readers = append(in.readers, s)
-	return s
+// More reports whether Next would return at once. A reader that buffers its
+// output can flush when it is false. In a group, another reader may be quicker.
+func (s *Subscription) More() bool { return s.body().More() }
+
+// Join adds a topic or a pattern to the subscription, and so to its group. It
+// starts where the subscription's options say, or now if they name a position.
+// Joining twice is harmless. A durable reader's topics are those it subscribed with.
+func (s *Subscription) Join(ctx context.Context, topic string) error {
+	return public(s.body().Join(ctx, topic))
 }
 
-// closeReader closes a subscription and, after its group's last, the inbox.
-func (r *Router) closeReader(s *Subscription) {
-	in := s.inbox
-	in.mu.Lock()
-	open := s.err == nil
-	if open {
-		s.release()
-		s.end(errUnsubscribed)
-		in.signal.Lock()
-		in.readers = slices.DeleteFunc(in.readers, func(other *Subscription) bool { return other == s })
-		in.signal.Unlock()
-		in.wakeReaders()
-	}
-	failed := in.err != nil
-	in.mu.Unlock()
-	if open {
-		r.readers--
-		in.counted--
-	}
-	if failed || in.counted == 0 {
-		r.closeInbox(in, errUnsubscribed)
-	}
-}
+// Leave removes a topic or a pattern that was subscribed to or joined. The events
+// already delivered stay to be read. It fails with messages.ErrNotSubscribed.
+func (s *Subscription) Leave(topic string) error { return public(s.body().Leave(topic)) }
+
+// Name returns what stands for the subscription in receipts and statistics.
+func (s *Subscription) Name() string { return s.body().Name() }
+
+// Done is closed when the subscription has ended.
+func (s *Subscription) Done() <-chan struct{} { return s.body().Done() }
+
+// Err returns why the subscription has ended, or nil while it has not.
+func (s *Subscription) Err() error { return public(s.body().Err()) }
+
+// Close ends the subscription and discards what it has not read. A durable reader
+// keeps its position, which is on disk when Close returns, and the rest of a group
+// get what this one has not acknowledged. Closing again does nothing.
+func (s *Subscription) Close() { s.body().Close() }
+
+// Flush waits until a durable reader's position is on disk, as far as its
+// acknowledgements have moved it. Ack does not wait for that. Close does, and only
+// logs a failure, so call Flush, before or after, to learn of one. For other
+// subscriptions it does nothing.
+func (s *Subscription) Flush(ctx context.Context) error { return s.body().Flush(ctx) }

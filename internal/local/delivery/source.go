@@ -1,0 +1,246 @@
+package delivery
+
+import (
+	"errors"
+	"io"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/local/shared"
+	"github.com/hearsay/hearsay/internal/local/topics"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Messages of Local scope are in no log, so they wait in memory: this many for each inbox.
+const (
+	maxLocalEvents = 64 << 10
+	maxLocalBytes  = 32 << 20
+)
+
+// source is one topic of one inbox.
+type source struct {
+	inbox       *inbox
+	topic       *topics.Topic
+	remote      bool   // it makes the node follow the topic at peers
+	ownBefore   uint64 // topic.Published when it was attached
+	toldRefused bool   // that a relay refuses the topic, under Registry.control
+
+	// inbox.mu guards these.
+	cursor      engine.Cursor // nil before it opens and after it ends
+	stopped     bool
+	cause       error   // why it was stopped, unless by leaving
+	ownUntil    uint64  // topic.Published when it was stopped
+	taken       uint64  // events that the cursor has given, or reported as gaps
+	successor   *source // the same topic, joined again
+	label       string
+	unnamed     bool
+	lastHandout *handout
+	secret      *private.Invitation
+
+	// inbox.wakeMu guards these.
+	woken      bool
+	locals     []span
+	ownSkipped uint64
+	refused    dropLog
+}
+
+// wake says that there may be something to read.
+func (src *source) wake() {
+	in := src.inbox
+	in.wakeMu.Lock()
+	defer in.wakeMu.Unlock()
+	if !src.woken {
+		src.woken, in.ready = true, append(in.ready, src)
+	}
+	if in.bounded() {
+		shared.Wake(in.arrived)
+		return
+	}
+	for _, s := range in.readers {
+		shared.Wake(s.wake)
+	}
+}
+
+// deliverLocal queues messages that were published with Local scope at a time.
+func (src *source) deliverLocal(msgs []messages.EngineMessage, at int64) {
+	in := src.inbox
+	s := span{chunk: &chunk{source: src, topic: src.topic.ID, local: msgs, at: at}, to: len(msgs)}
+	in.wakeMu.Lock()
+	switch size := s.bytes(); {
+	case !in.takesOwn():
+		src.ownSkipped += uint64(len(msgs))
+	case in.localEvents > 0 && (in.localEvents+len(msgs) > maxLocalEvents || in.localBytes+size > maxLocalBytes):
+		src.count(topics.Dropped, len(msgs))
+		src.refused.add(s)
+		src.locals = appendNotice(src.locals, s.gap(messages.GapOverflow))
+	default:
+		in.localEvents, in.localBytes = in.localEvents+len(msgs), in.localBytes+size
+		src.locals = append(src.locals, s)
+	}
+	in.wakeMu.Unlock()
+	src.wake()
+}
+
+// read appends about maxBytes from the log to round, with Local messages in
+// their places, and returns how many bytes that was.
+func (src *source) read(round []span, maxBytes int) ([]span, int) {
+	in := src.inbox
+	// A Local message follows all that the log held before it, so count them first.
+	in.wakeMu.Lock()
+	locals := len(src.locals)
+	in.wakeMu.Unlock()
+	items, err := src.cursor.Read(maxBytes)
+	if src.label == "" || src.unnamed && len(items) > 0 {
+		in.registry.topics.LearnName(src.topic)
+		src.label, src.unnamed = src.topic.Label(), src.topic.Unnamed()
+	}
+	var order int64
+	size := 0
+	add := func(s span) {
+		order = max(order, s.at)
+		s.order, s.label = order, src.label
+		round = append(round, s)
+	}
+	addLocals := func(before func(at int64) bool) {
+		in.wakeMu.Lock()
+		defer in.wakeMu.Unlock()
+		for ; locals > 0 && before(src.locals[0].at); locals-- {
+			s := src.locals[0]
+			src.locals[0], src.locals = span{}, src.locals[1:]
+			in.localEvents, in.localBytes = in.localEvents-s.len(), in.localBytes-s.bytes()
+			add(s)
+		}
+	}
+	for _, item := range items {
+		s := span{chunk: &chunk{source: src, topic: src.topic.ID, item: item}, from: item.From, to: item.To}
+		if run := item.Run; run != nil {
+			if noSecret := src.loadSecret(item.Slice); noSecret != nil {
+				err = noSecret
+				break
+			}
+			s.at, size = run.Time, size+len(run.Bytes())
+			if locals > 0 {
+				addLocals(func(at int64) bool { return at < run.Time })
+			}
+			s.skip = !in.takes(run.Publisher())
+			if s.skip && run.Publisher() == in.env.Publisher {
+				in.wakeMu.Lock()
+				src.ownSkipped += uint64(s.len())
+				in.wakeMu.Unlock()
+			}
+			src.taken += uint64(s.len())
+		} else if item.Gap != nil {
+			src.taken += item.Gap.Count
+		}
+		if in.ignores(item) {
+			continue
+		} else if item.Gap != nil {
+			src.count(topics.Missed, int(item.Gap.Count))
+		}
+		if src.secret != nil && item.Run != nil && !s.skip {
+			src.decrypt(s, add)
+		} else {
+			add(s)
+		}
+	}
+	if locals > 0 && (len(items) == 0 || err != nil || src.cursor.Lag() == 0) {
+		addLocals(func(int64) bool { return true })
+	}
+
+	if err == nil {
+		if len(items) > 0 {
+			src.markReady()
+		}
+		return round, size
+	}
+	in.wakeMu.Lock()
+	locals = len(src.locals)
+	in.wakeMu.Unlock()
+	addLocals(func(int64) bool { return true })
+	if errors.Is(err, io.EOF) {
+		err = src.cause
+	} else {
+		in.broken = append(in.broken, src)
+		in.needsCleanup.Store(true)
+	}
+	if err != nil {
+		add(span{chunk: &chunk{source: src, topic: src.topic.ID, err: err}})
+	}
+	in.retire(src)
+	return round, size
+}
+
+// markReady keeps the source among the ready: a cursor wakes only after a read that found nothing.
+func (src *source) markReady() {
+	in := src.inbox
+	in.wakeMu.Lock()
+	defer in.wakeMu.Unlock()
+	if !src.woken {
+		src.woken, in.ready = true, append(in.ready, src)
+	}
+}
+
+// unread returns how many wanted events wait in the log or as Local messages.
+// Those of other nodes count as wanted until they have been read and skipped.
+func (src *source) unread() int {
+	in := src.inbox
+	lag, published := src.cursor.Lag(), src.topic.Published.Load()
+	if src.stopped {
+		published = src.ownUntil
+	}
+	in.wakeMu.Lock()
+	defer in.wakeMu.Unlock()
+	if own := published - src.ownBefore; !in.takesOwn() && own > src.ownSkipped {
+		lag -= min(lag, own-src.ownSkipped)
+	}
+	events := int(lag)
+	for _, s := range src.locals {
+		events += s.len()
+	}
+	return events
+}
+
+// loadSecret readies a source for events that it has read, and fails if it cannot open them.
+func (src *source) loadSecret(events engine.Slice) (err error) {
+	if src.secret != nil {
+		return nil
+	}
+	src.secret, err = src.inbox.registry.topics.Privacy(src.topic)
+	if err == nil || errors.Is(err, topics.ErrNoInvitation) {
+		return err
+	}
+	// The adverts are gone or yet to come, so the events must speak for themselves.
+	if events.Run.Message(events.From).Protocol.Name == messages.SealedProtocol {
+		return topics.NoInvitation(src.topic.ID)
+	}
+	return nil
+}
+
+// decrypt opens a private topic's events and gives them to add, with a gap in the place of any that cannot be read.
+func (src *source) decrypt(s span, add func(span)) {
+	s.opened, s.secret = src.secret.OpenEvents(s.item.Run, s.from, s.to), src.secret
+	for from := s.from; from < s.to; {
+		readable, to := s.content(from) != nil, from+1
+		for to < s.to && readable == (s.content(to) != nil) {
+			to++
+		}
+		part := s.cut(from, to)
+		from = to
+		if !readable {
+			src.count(topics.Missed, part.len())
+			part = part.gap(messages.GapUnreadable)
+		}
+		add(part)
+	}
+}
+
+func (src *source) count(c topics.Outcome, events int) {
+	src.inbox.counters[c].Add(uint64(events))
+	if src.inbox.options.Observer {
+		return
+	}
+	src.topic.Counters[c].Add(uint64(events))
+	if c == topics.Missed {
+		src.topic.MissedBy.Add(src.inbox.options.Name, uint64(events))
+	}
+}

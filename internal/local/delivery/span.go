@@ -1,0 +1,132 @@
+package delivery
+
+import (
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/local/topics"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// chunk is one thing that a source gave: events of a run, Local messages, or a
+// notice. It does not change once any of it has been handed over.
+type chunk struct {
+	source *source
+	topic  identity.Topic
+	label  string
+	item   engine.Item
+	local  []messages.EngineMessage
+	at     int64 // when it was published, in nanoseconds since 1970
+	err    error // why the topic ends here
+	final  bool  // the subscription ends with it
+	skip   bool  // the events are of a publisher that the reader does not want
+
+	// On a private topic, opened holds what secret has made of the item's events.
+	opened []*private.Content
+	secret *private.Invitation
+}
+
+// span is a notice, or the events of a chunk from one index up to but excluding another.
+type span struct {
+	*chunk
+	from, to int
+	order    int64
+}
+
+func (c *chunk) isEvents() bool { return c.item.Run != nil || c.local != nil }
+
+func (c *chunk) seq(i int) uint64 { return c.item.Run.First() + uint64(i) }
+
+func (c *chunk) content(i int) *private.Content { return c.opened[i-c.item.From] }
+
+func (c *chunk) payload(i int) []byte {
+	if c.local != nil {
+		return c.local[i].Body
+	} else if c.opened != nil {
+		return c.content(i).Body
+	}
+	return c.item.Run.Payload(i)
+}
+
+func (c *chunk) message(i int) messages.EngineMessage {
+	if c.local != nil {
+		return c.local[i]
+	}
+	m := c.item.Run.Message(i)
+	if c.opened != nil {
+		c.content(i).Restore(&m)
+	}
+	return m
+}
+
+// weight is what event i counts for against a bound in bytes, which must also stop empty events.
+func (c *chunk) weight(i int) int { return max(len(c.payload(i)), 1) }
+
+func (s span) len() int { return s.to - s.from }
+
+func (s span) bytes() (size int) {
+	for i := s.from; i < s.to; i++ {
+		size += s.weight(i)
+	}
+	return size
+}
+
+func (s span) cut(from, to int) span {
+	s.from, s.to = from, to
+	return s
+}
+
+// expired reports whether the first event has expired.
+func (s span) expired() bool {
+	if s.local == nil && (s.item.Run == nil || !s.item.Run.Expiring()) {
+		return false
+	}
+	m := s.message(s.from)
+	return !m.Expiry.IsZero() && m.Expired(time.Now())
+}
+
+// logItem returns the part of the log that the span stands for.
+func (s span) logItem() engine.Item {
+	if s.item.Run == nil {
+		return s.item
+	}
+	return s.item.Cut(s.from, s.to)
+}
+
+// gap returns the notice that the span's events will not be handed over.
+func (s span) gap(reason messages.GapReason) span {
+	gap := &messages.Gap{Count: uint64(s.len()), Reason: reason}
+	if run := s.item.Run; run != nil {
+		gap.Publisher, gap.First, gap.Last = run.Publisher(), s.seq(s.from), s.seq(s.to-1)
+	}
+	return span{chunk: &chunk{source: s.source, topic: s.topic, label: s.label, at: s.at, item: engine.Item{Gap: gap, At: s.logItem().At}}}
+}
+
+// discard counts the span's events as dropped.
+func (s span) discard() {
+	if s.isEvents() && !s.skip {
+		s.source.count(topics.Dropped, s.len())
+	}
+}
+
+func (s span) notice() error { return &Notice{s.label, s.topic, s.item, s.err, s.final} }
+
+// Notice comes in the place of events: the Gap or Fork of Item, or else the end of a topic.
+// Package router turns it into a GapError, a ForkError or a TopicError.
+type Notice struct {
+	Topic   string
+	TopicID identity.Topic
+	Item    engine.Item
+	Err     error
+	Final   bool // the subscription ends with it
+}
+
+func (n *Notice) Error() string { return "a notice about " + n.Topic }
+
+// GoesOn reports whether a subscription goes on after it has returned err.
+func GoesOn(err error) bool {
+	n, ok := err.(*Notice) //nolint:errorlint // a subscription never wraps its own notices
+	return ok && !n.Final
+}

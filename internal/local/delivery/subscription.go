@@ -1,0 +1,225 @@
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/local/match"
+	"github.com/hearsay/hearsay/internal/local/shared"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// ErrUnsubscribed is what Next returns after the subscription's own Close.
+var ErrUnsubscribed = fmt.Errorf("the subscription is %w", engine.ErrClosed)
+
+// Subscription is the body of a router.Subscription, which says what it promises.
+type Subscription struct {
+	inbox  *inbox
+	window int
+	wake   chan struct{}
+	done   chan struct{}
+
+	// inbox.mu guards the rest.
+	err         error
+	held        map[*handout]struct{}
+	heldBytes   int
+	turns       uint64
+	notice      *handout   // the last one handed over
+	unconfirmed []*handout // the notices before it that no later event's acknowledgement has confirmed
+}
+
+// Next waits for one event, or for ctx or stop to end. An error may be a *Notice.
+func (s *Subscription) Next(ctx context.Context, stop <-chan struct{}, event *Event) (err error) {
+	in := s.inbox
+	for waited := false; ; waited = true {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		in.mu.Lock()
+		ready := s.ready()
+		if ready {
+			err = s.take(event)
+		}
+		in.mu.Unlock()
+		if ready {
+			if waited {
+				shared.Wake(s.wake) // another goroutine may be waiting on this subscription
+			}
+			if err != nil {
+				in.cleanUp()
+			}
+			return err
+		}
+		select {
+		case <-s.wake:
+		case <-s.done:
+		case <-ctx.Done():
+		case <-stop:
+			return engine.ErrClosed
+		}
+	}
+}
+
+// More reports whether Next would return at once.
+func (s *Subscription) More() bool {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	return s.ready()
+}
+
+// ready reports whether take has something to return.
+func (s *Subscription) ready() bool {
+	in := s.inbox
+	if s.err != nil {
+		return true
+	}
+	if len(s.held) >= s.window || s.heldBytes >= maxUnackedBytes {
+		return false
+	}
+	return len(in.acks.returned) > 0 || in.advance() || s.err != nil
+}
+
+// take hands over the next event or notice.
+func (s *Subscription) take(event *Event) error {
+	in := s.inbox
+	if s.err != nil {
+		return s.err
+	}
+	s.settleNotice()
+	var next span
+	var h *handout
+	if len(in.acks.returned) > 0 {
+		h, in.acks.returned = in.acks.returned[0], in.acks.returned[1:]
+		next, event.Redelivered = h.span, true
+		if next.expired() {
+			next = next.gap(messages.GapExpired)
+		}
+		in.acks.redelivered++
+	} else {
+		next = in.pop()
+		if in.acknowledges() {
+			h = in.acks.track(next)
+		}
+	}
+	if h != nil {
+		s.turns++
+		h.turn = s.turns
+	}
+	if !next.isEvents() {
+		s.notice, *event = h, Event{}
+		return next.notice()
+	}
+	event.chunk, event.Index, event.reader = next.chunk, next.from, s
+	if h != nil {
+		s.hold(h)
+		event.handout = h
+	}
+	return nil
+}
+
+// Join adds a topic or a pattern.
+func (s *Subscription) Join(ctx context.Context, topic string) error {
+	return s.change(topic, func(joined match.Selector) error {
+		if start := s.inbox.options.Start; start.After.IsZero() {
+			joined.Start = start
+		}
+		return s.inbox.selection.join(ctx, joined)
+	})
+}
+
+// Leave removes a topic or a pattern.
+func (s *Subscription) Leave(topic string) error { return s.change(topic, s.inbox.selection.leave) }
+
+func (s *Subscription) change(topic string, apply func(match.Selector) error) error {
+	in := s.inbox
+	parsed, err := match.Parse(topic, in.options.Tags, in.options.Publishers)
+	if err != nil {
+		return err
+	}
+	if in.options.Durable != "" {
+		return fmt.Errorf("%w: the topics of the durable reader %q are fixed while it is open; close it and subscribe again", messages.ErrMalformed, in.options.Durable)
+	}
+	in.registry.control.Lock()
+	defer in.registry.control.Unlock()
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return apply(parsed)
+}
+
+// JoinTopic serves a local engine's TopicSubRequest.
+func (s *Subscription) JoinTopic(joined match.Selector) error {
+	sel := &s.inbox.selection
+	sel.registry.control.Lock()
+	defer sel.registry.control.Unlock()
+	if slices.ContainsFunc(sel.selectors, joined.Same) {
+		return fmt.Errorf("%w to %s", messages.ErrAlreadySubscribed, joined.Topic)
+	}
+	return sel.join(s.inbox.env.Ctx, joined)
+}
+
+// LeaveTopic serves a local engine's TopicUnsubRequest.
+func (s *Subscription) LeaveTopic(id identity.Topic) error {
+	s.inbox.registry.control.Lock()
+	defer s.inbox.registry.control.Unlock()
+	return s.inbox.selection.leave(match.Selector{Text: id.String(), Topic: id})
+}
+
+// Name returns what stands for the subscription in receipts and statistics.
+func (s *Subscription) Name() string { return s.inbox.options.Name }
+
+// Done is closed when the subscription has ended.
+func (s *Subscription) Done() <-chan struct{} { return s.done }
+
+// Err returns why the subscription has ended, or nil while it has not.
+func (s *Subscription) Err() error {
+	select {
+	case <-s.done:
+		return s.err
+	default:
+		return nil
+	}
+}
+
+// Close ends the subscription, and waits until a durable reader's position is stored.
+func (s *Subscription) Close() {
+	r := s.inbox.registry
+	r.control.Lock()
+	r.closeReader(s)
+	r.control.Unlock()
+	// A node that is closing stores the position itself.
+	if err := s.Flush(r.env.Ctx); err != nil && !r.env.Closing.Load() {
+		r.env.Log.Warn("a durable reader closed before its position was stored", "error", err)
+	}
+}
+
+func (s *Subscription) end(cause error) {
+	if s.err == nil {
+		s.err = cause
+		close(s.done)
+	}
+}
+
+// flusher is a cursor that can wait for the store. One of a PubSub engine of the user's own may not be.
+type flusher interface {
+	// Flush covers the acknowledgements of all the engine's cursors, open or closed.
+	Flush(ctx context.Context) error
+}
+
+// Flush waits until a durable reader's position is stored.
+func (s *Subscription) Flush(ctx context.Context) error {
+	in := s.inbox
+	in.mu.Lock()
+	cursor, ok := in.acks.lastCursor.(flusher)
+	in.mu.Unlock()
+	if !ok {
+		return nil
+	}
+	if err := cursor.Flush(ctx); err != nil {
+		return fmt.Errorf("the last acknowledgements of %q are not known to be stored, so their events may come again: %w", in.options.Durable, err)
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package match says which topics and publishers a subscription selects. It keeps no state.
+package match
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// Selector is one thing that was subscribed to: a topic or a pattern, narrowed by tags and publishers if there are any.
+type Selector struct {
+	Text       string
+	Topic      identity.Topic // zero for a pattern
+	Name       string         // of Topic, if it was given by name
+	Tags       []string
+	Publishers Publishers
+	Start      messages.Start
+	Local      bool // peers are not asked
+	pattern    []string
+}
+
+// Parse reads a topic's name or identity, or a pattern.
+func Parse(text string, tags []string, by Publishers) (Selector, error) {
+	if !strings.ContainsAny(text, "*>") {
+		id, name, err := private.ParseTopic(text)
+		return Selector{Text: cmp.Or(name, id.String()), Topic: id, Name: name, Tags: tags, Publishers: by}, err
+	}
+	// A pattern obeys the rules for names once its wildcards are stood in for.
+	segments := strings.Split(text, ".")
+	plain := slices.Clone(segments)
+	for i, segment := range segments {
+		if segment == "*" || segment == ">" && i == len(segments)-1 {
+			plain[i] = "_"
+		} else if strings.ContainsAny(segment, "*>") {
+			return Selector{}, fmt.Errorf(`%w pattern %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, text)
+		}
+	}
+	clean, err := identity.CleanName(strings.Join(plain, "."))
+	if err != nil {
+		return Selector{}, fmt.Errorf("in the pattern %.80q, with _ for each wildcard: %w", text, err)
+	}
+	for i, segment := range strings.Split(clean, ".") {
+		if segments[i] != "*" && segments[i] != ">" {
+			segments[i] = segment
+		}
+	}
+	return Selector{Text: strings.Join(segments, "."), pattern: segments, Tags: tags, Publishers: by}, nil
+}
+
+// Watches reports whether the selector's topics are found through adverts.
+func (s Selector) Watches() bool { return s.pattern != nil || len(s.Tags) > 0 }
+
+// Same reports whether both name one topic or one pattern.
+func (s Selector) Same(other Selector) bool {
+	return s.Topic == other.Topic && slices.Equal(s.pattern, other.pattern)
+}
+
+// Covers reports whether the topic with that identity and name is selected, tags and publishers aside.
+func (s Selector) Covers(id identity.Topic, name string) bool {
+	switch {
+	case s.pattern == nil:
+		return s.Topic == id
+	case id.Owned:
+		return s.Text == ">" && len(s.Tags)+len(s.Publishers) > 0
+	}
+	more := name != ""
+	for _, want := range s.pattern {
+		if !more || want == ">" {
+			return more
+		}
+		var segment string
+		segment, name, more = strings.Cut(name, ".")
+		if want != "*" && want != segment {
+			return false
+		}
+	}
+	return !more
+}
+
+// Matches reports whether an advert shows its topic to be selected.
+func (s Selector) Matches(advert *messages.TopicAdvert) bool {
+	tagged := func(tag string) bool { return slices.Contains(advert.Tags, tag) }
+	return advert.State != messages.AdvertDeleted && s.Covers(advert.Topic, advert.Name) &&
+		(len(s.Tags) == 0 || slices.ContainsFunc(s.Tags, tagged)) && s.Publishers.Allows(advert.Publisher)
+}
+
+// Texts returns the topics and patterns, sorted.
+func Texts(selectors []Selector) []string {
+	list := make([]string, len(selectors))
+	for i, s := range selectors {
+		list[i] = s.Text
+	}
+	slices.Sort(list)
+	return list
+}
+
+// maxFilterPublishers is the most publishers that a subscription can name.
+const maxFilterPublishers = 256
+
+// Publishers are those that a reader asked for, in order. An empty list allows all. An advert
+// only says where to look for them, since it can name anyone. The signature on each run decides.
+type Publishers []identity.Engine
+
+// NewPublishers sorts and checks a list.
+func NewPublishers(publishers []identity.Engine) (Publishers, error) {
+	byKey := func(a, b identity.Engine) int { return bytes.Compare(a[:], b[:]) }
+	filter := slices.Compact(slices.SortedFunc(slices.Values(publishers), byKey))
+	switch {
+	case len(filter) > maxFilterPublishers:
+		return nil, fmt.Errorf("%w: a subscription names at most %d publishers, and this one %d; split it, or grant them an owned topic and read that",
+			messages.ErrMalformed, maxFilterPublishers, len(filter))
+	case slices.Contains(filter, identity.Engine{}):
+		return nil, fmt.Errorf("%w: a publisher to read is missing; `hearsay status` on its node shows it, as does Node.PublisherID", messages.ErrMalformed)
+	}
+	return filter, nil
+}
+
+// Allows reports whether a publisher was asked for.
+func (p Publishers) Allows(publisher identity.Engine) bool {
+	return len(p) == 0 || slices.Contains(p, publisher)
+}

@@ -1,0 +1,218 @@
+// Package publish takes a topic's messages from callers and local engines to the PubSub engine.
+// A caller's go on its own goroutine, so that no topic waits for another on the way.
+package publish
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/local/delivery"
+	"github.com/hearsay/hearsay/internal/local/requests"
+	"github.com/hearsay/hearsay/internal/local/shared"
+	"github.com/hearsay/hearsay/internal/local/topics"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// grantWait is how long a publish waits for a grant that may be on its way.
+const grantWait = 2 * time.Second
+
+// Options are router.PublishOptions, which describes them.
+type Options struct {
+	TTL      time.Duration
+	Local    bool
+	Protocol messages.Protocol
+	Tags     []string
+	Replicas int
+	Timeout  time.Duration
+}
+
+// Receipt is a router.Receipt.
+type Receipt struct {
+	Topic             string
+	TopicID           identity.Topic
+	Publisher         identity.Engine
+	Seq               uint64
+	ID                messages.ID
+	Accepted, Dropped []string
+}
+
+// Service publishes for one Router. Its methods are safe for concurrent use.
+type Service struct {
+	env      *shared.Env
+	topics   *topics.Table
+	readers  *delivery.Registry
+	requests *requests.Table
+
+	starting sync.Mutex     // so that Close either waits for a Batcher's goroutine or has refused it
+	flushing sync.WaitGroup // Batchers with events on their way
+}
+
+// New returns a Service.
+func New(env *shared.Env, table *topics.Table, readers *delivery.Registry, waiting *requests.Table) *Service {
+	return &Service{env: env, topics: table, readers: readers, requests: waiting}
+}
+
+// Close marks the Router as closing, and waits for what Batchers have accepted.
+func (s *Service) Close() {
+	s.starting.Lock()
+	s.env.Closing.Store(true)
+	s.starting.Unlock()
+	s.flushing.Wait()
+}
+
+// Publish publishes one event, and returns when it is durable.
+func (s *Service) Publish(ctx context.Context, topic string, data []byte, options Options) (Receipt, error) {
+	o, err := s.prepare(ctx, topic, options)
+	if err != nil {
+		return Receipt{}, err
+	}
+	return o.publish(ctx, data, 0)
+}
+
+// Request publishes one event, and returns the first reply.
+func (s *Service) Request(ctx context.Context, topic string, data []byte, options Options) (requests.Reply, error) {
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, shared.DefaultTimeout)
+		defer cancel()
+	}
+	o, err := s.prepare(ctx, topic, options)
+	if err != nil {
+		return requests.Reply{}, err
+	}
+	return s.requests.Await(ctx, o.topic, func(id uint64) error {
+		_, err := o.publish(ctx, data, id)
+		return err
+	})
+}
+
+// target is a topic that is ready to be published on.
+type target struct {
+	service *Service
+	topic   *topics.Topic
+	options Options
+}
+
+func (s *Service) prepare(ctx context.Context, topic string, options Options) (o target, err error) {
+	if err := ctx.Err(); err != nil {
+		return o, err
+	}
+	if s.env.Closing.Load() {
+		return o, shared.ErrClosed
+	}
+	o = target{service: s, options: options}
+	if o.topic, err = s.topics.Resolve(topic); err != nil {
+		return o, err
+	}
+	switch {
+	case !o.topic.ID.Owned:
+		err = s.ownAdvert(o.topic, options.Tags)
+	case len(options.Tags) > 0:
+		err = fmt.Errorf("%w: the tags of %s are its owner's to set; publish without them", messages.ErrMalformed, o.topic.ID)
+	}
+	return o, err
+}
+
+func (o target) message(data []byte) messages.EngineMessage {
+	m := messages.EngineMessage{Dst: messages.ToTopic(o.topic.ID), Protocol: o.options.Protocol, Body: data}
+	if o.options.Local {
+		m.RPrefs.Scope = messages.ScopeLocal
+	}
+	return m
+}
+
+// publish publishes one message. With id 0 the Router chooses one.
+func (o target) publish(ctx context.Context, data []byte, id uint64) (Receipt, error) {
+	s := o.service
+	msgs := []messages.EngineMessage{o.message(data)}
+	if err := msgs[0].Check(); err != nil {
+		return Receipt{}, err
+	}
+	msgs[0].ID, msgs[0].Body = id, bytes.Clone(data) // the caller has data back if ctx ends first
+	readers := s.readers.Of(o.topic.ID)
+	answer := o.send(ctx, msgs)
+	if answer.Err != nil && len(answer.Events) == 0 {
+		return Receipt{}, answer.Err
+	}
+	receipt := Receipt{Topic: o.topic.Label(), TopicID: o.topic.ID, Publisher: s.env.Publisher}
+	n := msgs[0].ID
+	if len(answer.Events) > 0 {
+		event := answer.Events[0]
+		receipt.Seq, receipt.ID = event.Run.First()+uint64(event.From), event.Run.ID(event.From)
+		n = receipt.Seq
+	}
+	receipt.Accepted, receipt.Dropped = readers.Outcome(o.options.Local, n)
+	return receipt, answer.Err
+}
+
+// send publishes messages and waits for their receipt. On an owned topic it tries again once a grant has come.
+func (o target) send(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
+	receipt := o.sendOnce(ctx, msgs)
+	if !errors.Is(receipt.Err, messages.ErrNotGranted) || !o.topic.ID.Owned {
+		return receipt
+	}
+	if err := o.service.awaitGrant(ctx, o.topic.ID); err != nil {
+		receipt.Err = err
+		return receipt
+	}
+	return o.sendOnce(ctx, msgs)
+}
+
+func (o target) sendOnce(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
+	s, batch := o.service, engine.Batch{Messages: msgs, Advert: o.topic.Own.Load(), Replicas: o.options.Replicas}
+	if batch.Replicas > 0 {
+		batch.Deadline = time.Now().Add(cmp.Or(o.options.Timeout, shared.DefaultTimeout))
+	}
+	if o.options.TTL != 0 {
+		expiry := time.Now().Add(o.options.TTL)
+		for i := range msgs {
+			msgs[i].Expiry = expiry
+		}
+	}
+	answers := make(chan any, 1)
+	mail := engine.Mail{From: s.env.Self.ID(), OnReply: func(answer any) { answers <- answer }}
+	err := s.Check(mail.From, batch)
+	if err == nil {
+		err = s.Multicast(ctx, mail, o.topic.ID, batch)
+	}
+	if err != nil {
+		return engine.Receipt{Err: err}
+	}
+	select {
+	case answer := <-answers:
+		return shared.ReceiptOf(answer)
+	case <-ctx.Done():
+		return engine.Receipt{Err: ctx.Err()}
+	}
+}
+
+// awaitGrant gives a grant that was just made elsewhere the time to arrive.
+func (s *Service) awaitGrant(ctx context.Context, id identity.Topic) error {
+	timeout := time.NewTimer(grantWait)
+	defer timeout.Stop()
+	for {
+		arrived := s.topics.NextAdvert()
+		if advert := s.topics.Grant(id); advert != nil && advert.State == messages.AdvertRevoked {
+			return remedy.Revoked(id, s.env.Publisher)
+		} else if advert != nil {
+			return nil
+		}
+		select {
+		case <-arrived:
+		case <-timeout.C:
+			return remedy.NotGranted(id, s.env.Publisher)
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.env.Ctx.Done():
+			return shared.ErrClosed
+		}
+	}
+}
