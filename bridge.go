@@ -1,10 +1,8 @@
 package hearsay
 
 import (
-	"slices"
-
 	"github.com/hearsay/hearsay/internal/gateway/bridge"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 )
 
 // Bridge carries payloads both ways between named topics and the plain GossipSub
@@ -14,7 +12,7 @@ import (
 // comes in is published as this node's own event, under [BridgedProtocol], and
 // has all of Hearsay's promises from then on. Several nodes may bridge one topic.
 func Bridge(topics ...string) Option {
-	return option(func(c *hook.Config) { c.Bridge = append(c.Bridge, topics...) })
+	return nodeOption(func(c *wiring.Config) { c.Bridge = append(c.Bridge, topics...) })
 }
 
 // BridgedProtocol is the protocol name in the Message of an event that came from GossipSub.
@@ -43,19 +41,8 @@ type BridgeStatus struct {
 	OverflowOut uint64 `json:"overflow_out"`
 }
 
-func (n *Node) startBridges(c *hook.Config) error {
-	for _, topic := range slices.Compact(slices.Sorted(slices.Values(c.Bridge))) {
-		b, err := bridge.Start(bridge.Config{Topic: topic, Router: n.router, PubSub: n.pubsub, Transport: n.transport, Log: logger(c, "bridge")})
-		if err != nil {
-			return err
-		}
-		n.bridges, n.closers = append(n.bridges, b), append(n.closers, b.Close)
-	}
-	return nil
-}
-
 func (n *Node) bridgeStatuses() (statuses []BridgeStatus) {
-	for _, b := range n.bridges {
+	for _, b := range n.parts().Bridges {
 		statuses = append(statuses, bridgeStatusOf(b.Status()))
 	}
 	return statuses

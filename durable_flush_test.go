@@ -6,12 +6,13 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
 func onDisk(disk *storetest.Disk) hearsay.Option {
-	return hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk })
+	return option.Make[hearsay.Option](func(c *wiring.Config) { c.Store.FS = disk })
 }
 
 // syncedDir returns a data directory that outlasts a power loss on disk. A node syncs its own on the real disk only.

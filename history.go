@@ -28,14 +28,14 @@ type History struct {
 // Export writes the signed events that the node now holds of a topic, with their
 // adverts, as a JSON object a line.
 func (n *Node) Export(ctx context.Context, topic string, w io.Writer) (History, error) {
-	summary, err := history.Export(ctx, n.pubsub, topic, w)
+	summary, err := history.Export(ctx, n.parts().PubSub, topic, w)
 	return historyOf(summary), err
 }
 
 // Import checks an exported history as [Verify] does, and stores the events that
 // the node lacks. What came before an error stays imported, and importing again is harmless.
 func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
-	summary, err := history.Import(ctx, n.pubsub, r)
+	summary, err := history.Import(ctx, n.parts().PubSub, r)
 	return historyOf(summary), err
 }
 

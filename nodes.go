@@ -17,7 +17,7 @@ type KnownNode = engine.KnownNode
 // Nodes lists this node and those that it has known, at any distance, by name.
 // With a data directory it remembers them across restarts.
 func (n *Node) Nodes() []KnownNode {
-	nodes, _ := n.pubsub.KnownNodes()
+	nodes, _ := n.parts().PubSub.KnownNodes()
 	return nodes
 }
 
@@ -28,7 +28,7 @@ func (n *Node) WatchNodes(ctx context.Context) iter.Seq[KnownNode] {
 	return func(yield func(KnownNode) bool) {
 		var before []KnownNode
 		for {
-			now, changed := n.pubsub.KnownNodes()
+			now, changed := n.parts().PubSub.KnownNodes()
 			for _, news := range changes(before, now) {
 				if !yield(news) {
 					return
@@ -37,7 +37,7 @@ func (n *Node) WatchNodes(ctx context.Context) iter.Seq[KnownNode] {
 			select {
 			case <-changed:
 				before = now
-			case <-n.router.Engine().Done():
+			case <-n.Router().Engine().Done():
 				return
 			case <-ctx.Done():
 				return
@@ -72,11 +72,11 @@ func changes(before, now []KnownNode) (news []KnownNode) {
 func (n *Node) ForgetNode(ctx context.Context, node string) error {
 	node = strings.TrimSpace(node)
 	if id, err := identity.ParseNode(node); err == nil {
-		return n.pubsub.ForgetNode(ctx, id)
+		return n.parts().PubSub.ForgetNode(ctx, id)
 	}
 	nodes := n.Nodes()
 	if i := slices.IndexFunc(nodes, func(k KnownNode) bool { return k.Name == node }); i >= 0 {
-		return n.pubsub.ForgetNode(ctx, nodes[i].ID)
+		return n.parts().PubSub.ForgetNode(ctx, nodes[i].ID)
 	}
 	var alike []string
 	for _, k := range nodes {

@@ -12,20 +12,21 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
 	"github.com/hearsay/hearsay/internal/transport"
 )
 
 // An Option configures [Open]. Those that take a list add up when repeated.
 // The zero value sets nothing.
-type Option hook.Option
+type Option option.ForNode
 
-func option(set func(*hook.Config)) Option { return hook.Make[Option](set) }
+func nodeOption(set func(*wiring.Config)) Option { return option.Make[Option](set) }
 
 // Dir keeps the node's keys and events in a directory, which is created if need
 // be. A publish that has returned then survives a crash or a power loss.
-func Dir(path string) Option { return option(func(c *hook.Config) { c.Dir = &path }) }
+func Dir(path string) Option { return nodeOption(func(c *wiring.Config) { c.Dir = &path }) }
 
 // Name is what people see of the node, here and on others, in place of the host's name: up to
 // 64 bytes of printable text, with no ~. It is a label, and proves nothing.
@@ -34,43 +35,45 @@ func Dir(path string) Option { return option(func(c *hook.Config) { c.Dir = &pat
 // the others do not remember it once it has gone.
 func Name(name string) Option {
 	name, err := roster.CleanName(name)
-	return option(func(c *hook.Config) { c.PubSub.Name, c.Err = name, cmp.Or(c.Err, err) })
+	return nodeOption(func(c *wiring.Config) { c.PubSub.Name, c.Err = name, cmp.Or(c.Err, err) })
 }
 
 // Peers keeps the node connected to others, and redials them for ever. Each
 // address is one of a node's [Node.Addrs]. Its own are skipped, so all can share one list.
 func Peers(addrs ...string) Option {
-	return option(func(c *hook.Config) { c.Transport.Peers = append(c.Transport.Peers, addrs...) })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Peers = append(c.Transport.Peers, addrs...) })
 }
 
 // Listen listens on multiaddrs, such as /ip4/0.0.0.0/tcp/4001, in place of free
 // TCP and QUIC ports on loopback. Whoever can reach them can join the network,
 // unless [Allow] or [Secret] says otherwise.
 func Listen(addrs ...string) Option {
-	return option(func(c *hook.Config) { c.Transport.Listen = append(c.Transport.Listen, addrs...) })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Listen = append(c.Transport.Listen, addrs...) })
 }
 
 // NoListen makes a node that only dials.
-func NoListen() Option { return option(func(c *hook.Config) { c.Transport.NoListen = true }) }
+func NoListen() Option { return nodeOption(func(c *wiring.Config) { c.Transport.NoListen = true }) }
 
 // Announce tells peers these multiaddrs in place of the ones listened on.
 func Announce(addrs ...string) Option {
-	return option(func(c *hook.Config) { c.Transport.Announce = append(c.Transport.Announce, addrs...) })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Announce = append(c.Transport.Announce, addrs...) })
 }
 
 // WebSocketTLS gives the certificate for listening on a /tls/ws address. Its
 // RootCAs, unless nil, replace the system's when the node dials such an address.
 func WebSocketTLS(config *tls.Config) Option {
-	return option(func(c *hook.Config) { c.Transport.WebSocketTLS = config })
+	return nodeOption(func(c *wiring.Config) { c.Transport.WebSocketTLS = config })
 }
 
 // refusal is an option that makes Open fail.
 func refusal(why string) Option {
-	return option(func(c *hook.Config) { c.Err = fmt.Errorf("%w: %s", ErrInvalid, why) })
+	return nodeOption(func(c *wiring.Config) { c.Err = fmt.Errorf("%w: %s", ErrInvalid, why) })
 }
 
 // Network keeps the node apart from those that give another name. It is no secret.
-func Network(name string) Option { return option(func(c *hook.Config) { c.Transport.Network = name }) }
+func Network(name string) Option {
+	return nodeOption(func(c *wiring.Config) { c.Transport.Network = name })
+}
 
 // Allow lets only these nodes connect or be dialled. With none, [Open] fails
 // rather than let everyone in.
@@ -78,7 +81,7 @@ func Allow(nodes ...identity.Node) Option {
 	if len(nodes) == 0 {
 		return refusal("the allow-list is empty; name a node, or leave out Allow to let any connect")
 	}
-	return option(func(c *hook.Config) { c.Transport.Allow = append(c.Transport.Allow, nodes...) })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Allow = append(c.Transport.Allow, nodes...) })
 }
 
 // Secret lets only nodes that hold the same bytes connect. It rules out QUIC.
@@ -87,31 +90,33 @@ func Secret(secret []byte) Option {
 	if len(secret) < transport.MinSecretBytes {
 		return refusal(fmt.Sprintf("the network's secret has %d bytes; give at least %d, or leave out Secret", len(secret), transport.MinSecretBytes))
 	}
-	return option(func(c *hook.Config) { c.Transport.Secret = secret })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Secret = secret })
 }
 
 // Discover connects to nodes learnt from peers, and remembers them in the data
 // directory. Without it, [MDNS] or [DHT], a node dials only the peers it is given.
-func Discover() Option { return option(func(c *hook.Config) { c.Transport.Discover = true }) }
+func Discover() Option { return nodeOption(func(c *wiring.Config) { c.Transport.Discover = true }) }
 
 // MDNS finds nodes on the local network. The node must listen beyond loopback.
-func MDNS() Option { return option(func(c *hook.Config) { c.Transport.MDNS = true }) }
+func MDNS() Option { return nodeOption(func(c *wiring.Config) { c.Transport.MDNS = true }) }
 
 // DHT finds the members of the node's topics through the network's own Kademlia table.
-func DHT() Option { return option(func(c *hook.Config) { c.Transport.DHT = true }) }
+func DHT() Option { return nodeOption(func(c *wiring.Config) { c.Transport.DHT = true }) }
 
 // CircuitRelays makes a node behind NAT reachable through nodes that use [CircuitService].
 func CircuitRelays(addrs ...string) Option {
-	return option(func(c *hook.Config) { c.Transport.Relays = append(c.Transport.Relays, addrs...) })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Relays = append(c.Transport.Relays, addrs...) })
 }
 
 // CircuitService carries connections between nodes that cannot dial each other.
 // Passing on events needs no option: every node does that.
-func CircuitService() Option { return option(func(c *hook.Config) { c.Transport.RelayService = true }) }
+func CircuitService() Option {
+	return nodeOption(func(c *wiring.Config) { c.Transport.RelayService = true })
+}
 
 // Host runs the node on your own libp2p host, whose Ed25519 key becomes the
 // node's. The node does not close it.
-func Host(h host.Host) Option { return option(func(c *hook.Config) { c.Transport.Host = h }) }
+func Host(h host.Host) Option { return nodeOption(func(c *wiring.Config) { c.Transport.Host = h }) }
 
 // Retention bounds what a node keeps: Bytes, Events and Age for each topic,
 // RelayBytes for one that it only relays, and TotalBytes for all. A zero field
@@ -120,7 +125,7 @@ type Retention = engine.Retention
 
 // Retain sets how much the node keeps. A reader that wants what is gone gets a [GapError].
 func Retain(limits Retention) Option {
-	return option(func(c *hook.Config) { c.PubSub.Retention = limits })
+	return nodeOption(func(c *wiring.Config) { c.PubSub.Retention = limits })
 }
 
 // Forever is a wait that never ends.
@@ -131,17 +136,19 @@ const Forever time.Duration = math.MaxInt64
 // Without it the wait is a minute, and runs only while later events wait behind them.
 // Longer rides out longer outages, and meanwhile holds up the readers that need the events.
 func GapAfter(wait time.Duration) Option {
-	return option(func(c *hook.Config) { c.PubSub.GapAfter = wait })
+	return nodeOption(func(c *wiring.Config) { c.PubSub.GapAfter = wait })
 }
 
 // Keys replaces the data directory's keys, or new ones. A zero key replaces
 // nothing. A publisher's key must stay with its store, which knows its last seq.
 func Keys(node, publisher identity.Key) Option {
-	return option(func(c *hook.Config) { c.Transport.Key, c.PubSub.Key = node, publisher })
+	return nodeOption(func(c *wiring.Config) { c.Transport.Key, c.PubSub.Key = node, publisher })
 }
 
 // Store keeps events in a store of your own. The node does not close it.
-func Store(store engine.Store) Option { return option(func(c *hook.Config) { c.PubSub.Store = store }) }
+func Store(store engine.Store) Option {
+	return nodeOption(func(c *wiring.Config) { c.PubSub.Store = store })
+}
 
 // Logger replaces go-log, whose subsystems for this module start with "hearsay/".
-func Logger(log *slog.Logger) Option { return option(func(c *hook.Config) { c.Log = log }) }
+func Logger(log *slog.Logger) Option { return nodeOption(func(c *wiring.Config) { c.Log = log }) }

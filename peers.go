@@ -43,21 +43,21 @@ type Peer struct {
 }
 
 // Addrs returns the addresses at which other nodes can dial this one.
-func (n *Node) Addrs() []string { return append([]string{}, n.transport.Addrs()...) }
+func (n *Node) Addrs() []string { return append([]string{}, n.parts().Transport.Addrs()...) }
 
 // AddPeer does what the option [Peers] does, until the node closes. It does not wait for the dial.
-func (n *Node) AddPeer(addr string) error { return n.transport.AddPeer(addr) }
+func (n *Node) AddPeer(addr string) error { return n.parts().Transport.AddPeer(addr) }
 
 // RemovePeer disconnects a peer and stops dialling it. It may still dial this node.
 func (n *Node) RemovePeer(id identity.Node) {
-	n.pubsub.Dismiss(id)
-	n.transport.RemovePeer(id)
+	n.parts().PubSub.Dismiss(id)
+	n.parts().Transport.RemovePeer(id)
 }
 
 // peers joins what the transport and PubSub know, by the text of their IDs.
 func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
-	byID, versions := map[identity.Node]Peer{}, n.pubsub.LinkVersions()
-	for _, p := range n.transport.Peers() {
+	byID, versions := map[identity.Node]Peer{}, n.parts().PubSub.LinkVersions()
+	for _, p := range n.parts().Transport.Peers() {
 		byID[p.ID] = Peer{
 			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(table.Neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
 			Configured: p.Configured, Relayed: p.Relayed, CircuitRelay: p.CircuitRelay, Protocol: versions[p.ID], RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
@@ -65,7 +65,8 @@ func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
 	}
 	for _, known := range table.KnownNodes {
 		p, listed := byID[known.ID]
-		if p.Offline = known.Neighbour && !known.Online && !p.Connected; p.Offline {
+		p.Offline = known.Neighbour && !known.Online && !p.Connected
+		if p.Offline {
 			p.ID, p.Addr, p.LastError = known.ID, cmp.Or(p.Addr, "/p2p/"+known.ID.String()), cmp.Or(p.LastError, known.Reason)
 		}
 		if listed || p.Offline {
@@ -90,7 +91,7 @@ type Traffic struct {
 
 // Traffic returns what the node has received and sent.
 func (n *Node) Traffic() Traffic {
-	in, out := n.transport.Traffic()
-	compressed, resumed := n.pubsub.Saved()
-	return Traffic{in, out, n.transport.GossipDropped(), compressed, resumed}
+	in, out := n.parts().Transport.Traffic()
+	compressed, resumed := n.parts().PubSub.Saved()
+	return Traffic{in, out, n.parts().Transport.GossipDropped(), compressed, resumed}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -107,8 +107,7 @@ func TestGrantWithoutTheSecretPublishesNothing(t *testing.T) {
 	topic, invitation := owner.createPrivate()
 	id, err := identity.ParseTopic(topic)
 	check(t, err)
-	var parts hook.Parts
-	guest := open(t, hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts }))
+	guest := open(t)
 	check(t, owner.Grant(within(t), topic, guest.PublisherID()))
 	sub := owner.subscribe(topic)
 
@@ -123,7 +122,7 @@ func TestGrantWithoutTheSecretPublishesNothing(t *testing.T) {
 
 	// A program that goes around its Router gets nothing past the readers.
 	eventually(t, "the grant has come", func() bool { return len(guest.Topics()[0].Publishers) == 2 })
-	answer, err := own.Ask(within(t), parts.PubSub.Engine(), plain)
+	answer, err := own.Ask(within(t), (*wiring.Node)(guest.Node).Parts().PubSub.Engine(), plain)
 	check(t, errors.Join(err, answer.(engine.Receipt).Err))
 	guest.join(invitation)
 	guest.publish(topic, "sealed")

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -27,27 +27,27 @@ type Reply = router.Reply
 // node. It needs no subscriber, here or anywhere. After an error the event is not
 // published, unless the receipt has a Seq or ctx ended: then it may still be delivered.
 func (n *Node) Publish(ctx context.Context, topic string, data []byte, options ...PublishOption) (Receipt, error) {
-	return n.router.Publish(ctx, topic, data, hook.Apply(options))
+	return n.Router().Publish(ctx, topic, data, option.Apply(options))
 }
 
 // NewPublisher returns a [Publisher], whose events all have these options.
 func (n *Node) NewPublisher(topic string, options ...PublishOption) (*Publisher, error) {
-	return n.router.NewPublisher(topic, hook.Apply(options))
+	return n.Router().NewPublisher(topic, option.Apply(options))
 }
 
 // Request publishes data, and returns the first answer that a subscriber gives
 // with its event's Reply method. It waits until ctx ends or, if ctx has no
 // deadline, for 10 seconds. At a deadline the error is [ErrNoReply].
 func (n *Node) Request(ctx context.Context, topic string, data []byte, options ...PublishOption) (Reply, error) {
-	return n.router.Request(ctx, topic, data, hook.Apply(options))
+	return n.Router().Request(ctx, topic, data, option.Apply(options))
 }
 
 // A PublishOption configures [Node.Publish], [Node.NewPublisher] or [Node.Request].
 // The zero value sets nothing.
-type PublishOption hook.PublishOption
+type PublishOption option.ForPublish
 
 func publishOption(set func(*router.PublishOptions)) PublishOption {
-	return hook.Make[PublishOption](set)
+	return option.Make[PublishOption](set)
 }
 
 // Replicas also waits until n neighbours hold the event. If they do not within

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
@@ -73,7 +74,7 @@ func TestPublisherStopsAtAnEventThatIsTooLarge(t *testing.T) {
 
 func TestPublisherStopsAtAFullDisk(t *testing.T) {
 	disk := storetest.NewDisk()
-	n := open(t, hearsay.Dir(t.TempDir()), hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk }))
+	n := open(t, hearsay.Dir(t.TempDir()), option.Make[hearsay.Option](func(c *wiring.Config) { c.Store.FS = disk }))
 	publisher, err := n.NewPublisher("lines")
 	check(t, err)
 	check(t, publisher.Publish(within(t), []byte("first")))

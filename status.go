@@ -58,23 +58,23 @@ type TopicStatus struct {
 // Health returns nil unless the node is closed, or its store is full or has failed.
 func (n *Node) Health() error {
 	select {
-	case <-n.router.Engine().Done():
+	case <-n.Router().Engine().Done():
 		return ErrClosed
 	default:
-		return n.pubsub.Health()
+		return n.parts().PubSub.Health()
 	}
 }
 
 // Status returns a snapshot of the node.
 func (n *Node) Status() Status {
-	table, stats := n.pubsub.RoutingTable(), n.router.Stats()
+	table, stats := n.parts().PubSub.RoutingTable(), n.Router().Stats()
 	self := table.KnownNodes[slices.IndexFunc(table.KnownNodes, func(k KnownNode) bool { return k.Self })]
 	return Status{
-		ID: n.ID(), Publisher: n.PublisherID(), Name: self.Name, Addrs: n.Addrs(), Exposed: n.transport.Exposed(),
+		ID: n.ID(), Publisher: n.PublisherID(), Name: self.Name, Addrs: n.Addrs(), Exposed: n.parts().Transport.Exposed(),
 		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), StoreError: table.StoreError,
-		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.transport.Limits()),
+		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
 	}
 }
 

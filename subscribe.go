@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/router"
 )
@@ -29,15 +29,16 @@ type Position = messages.Position
 // By default it starts now, and is lossless. It does not wait for a peer, yet
 // misses no event published after it returns. ctx bounds only this call.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...SubscribeOption) (*Subscription, error) {
-	s := hook.Apply(options)
-	return n.router.Subscribe(ctx, append([]string{topic}, s.Also...), s.SubscribeOptions)
+	s := option.Apply(options)
+	sub, err := n.parts().Router.Readers().Subscribe(ctx, append([]string{topic}, s.Also...), s.Options)
+	return (*Subscription)(sub), err
 }
 
 // A SubscribeOption configures [Node.Subscribe]. The zero value sets nothing.
-type SubscribeOption hook.SubscribeOption
+type SubscribeOption option.ForSubscribe
 
-func subscribeOption(set func(*hook.Subscription)) SubscribeOption {
-	return hook.Make[SubscribeOption](set)
+func subscribeOption(set func(*option.Subscription)) SubscribeOption {
+	return option.Make[SubscribeOption](set)
 }
 
 // FromStart starts at the first event that any reachable node retains.
@@ -53,13 +54,13 @@ func FromTime(t time.Time) SubscribeOption {
 func After(position Position) SubscribeOption { return from(messages.Start{After: position}) }
 
 func from(start messages.Start) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.Start = start })
+	return subscribeOption(func(s *option.Subscription) { s.Start = start })
 }
 
 // Also reads more topics or patterns into the same inbox. A topic that several
 // of them cover is read once.
 func Also(topics ...string) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.Also = append(s.Also, topics...) })
+	return subscribeOption(func(s *option.Subscription) { s.Also = append(s.Also, topics...) })
 }
 
 // Tagged reads only topics that are advertised with any of these tags. With the
@@ -67,7 +68,7 @@ func Also(topics ...string) SubscribeOption {
 //
 // Any node can put any tag on a topic. To read only nodes that you trust, add [PublishedBy].
 func Tagged(tags ...string) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.Tags = append(s.Tags, tags...) })
+	return subscribeOption(func(s *option.Subscription) { s.Tags = append(s.Tags, tags...) })
 }
 
 // PublishedBy reads only the events that one of these publishers signed: at least
@@ -77,17 +78,17 @@ func PublishedBy(publishers ...identity.Engine) SubscribeOption {
 	if len(publishers) == 0 {
 		publishers = []identity.Engine{{}} // which is refused: an empty list must not let everyone in
 	}
-	return subscribeOption(func(s *hook.Subscription) { s.Publishers = append(s.Publishers, publishers...) })
+	return subscribeOption(func(s *option.Subscription) { s.Publishers = append(s.Publishers, publishers...) })
 }
 
 // SkipOwn leaves out the events that this node published.
 func SkipOwn() SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.SkipOwn = true })
+	return subscribeOption(func(s *option.Subscription) { s.SkipOwn = true })
 }
 
 // Named names the subscription in receipts and in [Status].
 func Named(name string) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.Name = name })
+	return subscribeOption(func(s *option.Subscription) { s.Name = name })
 }
 
 // Overflow is what a bounded subscription does with an event that does not fit.
@@ -106,12 +107,12 @@ const (
 // MaxEvents bounds the events that wait to be read, for a reader that would
 // rather lose events than fall behind. n must be at least 1.
 func MaxEvents(n int, policy Overflow) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.MaxEvents, s.Overflow = bound(n), policy })
+	return subscribeOption(func(s *option.Subscription) { s.MaxEvents, s.Overflow = bound(n), string(policy) })
 }
 
 // MaxBytes is [MaxEvents] for bytes of payload. With both, the later policy applies.
 func MaxBytes(n int, policy Overflow) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.MaxBytes, s.Overflow = bound(n), policy })
+	return subscribeOption(func(s *option.Subscription) { s.MaxBytes, s.Overflow = bound(n), string(policy) })
 }
 
 // bound keeps a 0 from passing as no bound at all.
@@ -127,11 +128,11 @@ func bound(n int) int {
 // subscription has not acknowledged when it closes goes to another. The group ends
 // with its last subscription, unless it is also Durable.
 func Group(name string) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.Group = name })
+	return subscribeOption(func(s *option.Subscription) { s.Group = name })
 }
 
 // MaxUnacked is how many events a [Durable] or [Group] reader may hold
 // unacknowledged before it has to wait. The default is 4,096.
 func MaxUnacked(n int) SubscribeOption {
-	return subscribeOption(func(s *hook.Subscription) { s.MaxUnacked = bound(n) })
+	return subscribeOption(func(s *option.Subscription) { s.MaxUnacked = bound(n) })
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
 )
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
@@ -27,61 +27,63 @@ type Topic struct {
 // Topics lists the topics that the node has heard of: the named by name, then the owned.
 func (n *Node) Topics() []Topic {
 	topics := []Topic{}
-	for _, t := range n.owner.List() {
+	for _, t := range n.parts().Owner.List() {
 		topics = append(topics, Topic(t))
 	}
 	return topics
 }
 
 // TopicOption is an option of [Node.CreateTopic].
-type TopicOption hook.TopicOption
+type TopicOption option.ForTopic
 
 // Private encrypts a topic's payloads, and the replies to them, end to end. Other
 // nodes verify, store and relay its events, and read them only once they have its
 // [Node.Invitation]. Tags are not hidden.
 func Private() TopicOption {
-	return hook.Make[TopicOption](func(t *hook.Topic) { t.Private = true })
+	return option.Make[TopicOption](func(t *option.Topic) { t.Private = true })
 }
 
 // TopicTags advertises a topic with these tags, by which a [Tagged] subscription finds it.
 func TopicTags(tags ...string) TopicOption {
-	return hook.Make[TopicOption](func(t *hook.Topic) { t.Tags = append(t.Tags, tags...) })
+	return option.Make[TopicOption](func(t *option.Topic) { t.Tags = append(t.Tags, tags...) })
 }
 
 // CreateTopic makes an owned topic, on which only this node may publish until it
 // grants others. The key is kept in the data directory; a node without one loses
 // it on closing. Other calls take the identity's String.
 func (n *Node) CreateTopic(ctx context.Context, options ...TopicOption) (identity.Topic, error) {
-	topic := hook.Apply(options)
-	return n.owner.Create(ctx, topic.Tags, topic.Private)
+	topic := option.Apply(options)
+	return n.parts().Owner.Create(ctx, topic.Tags, topic.Private)
 }
 
 // Invitation returns the secret of a private topic that this node made or joined,
 // as text for [Node.JoinTopic]. Whoever has it can read all of the topic, past and
 // future, and can invite others. It cannot be taken back.
-func (n *Node) Invitation(topic string) (string, error) { return n.owner.Invitation(topic) }
+func (n *Node) Invitation(topic string) (string, error) { return n.parts().Owner.Invitation(topic) }
 
 // JoinTopic keeps an invitation, in the data directory if there is one, and returns
 // its topic. The node can then read the topic and reply to requests on it. To publish
 // it also needs the owner's [Node.Grant]. Joining again is harmless.
-func (n *Node) JoinTopic(invitation string) (identity.Topic, error) { return n.owner.Join(invitation) }
+func (n *Node) JoinTopic(invitation string) (identity.Topic, error) {
+	return n.parts().Owner.Join(invitation)
+}
 
 // Grant lets the node with that [Node.PublisherID] publish on a topic that this node owns.
 func (n *Node) Grant(ctx context.Context, topic string, publisher identity.Engine) error {
-	return n.owner.Grant(ctx, topic, publisher)
+	return n.parts().Owner.Grant(ctx, topic, publisher)
 }
 
 // Revoke ends a publisher's grant for good. Its events up to lastSeq stand, and
 // each node refuses later ones once it hears. [Status] has each publisher's last
 // seq among a topic's heads, if the node subscribes to it.
 func (n *Node) Revoke(ctx context.Context, topic string, publisher identity.Engine, lastSeq uint64) error {
-	return n.owner.Revoke(ctx, topic, publisher, lastSeq)
+	return n.parts().Owner.Revoke(ctx, topic, publisher, lastSeq)
 }
 
 // DeleteTopic ends a topic that this node owns, on every node and for good.
 // Its subscribers get [ErrTopicDeleted].
 func (n *Node) DeleteTopic(ctx context.Context, topic string) error {
-	return n.owner.Delete(ctx, topic)
+	return n.parts().Owner.Delete(ctx, topic)
 }
 
 // Forgotten is what [Node.ForgetTopic] dropped.
@@ -102,9 +104,9 @@ func (n *Node) ForgetTopic(ctx context.Context, topic string) (dropped Forgotten
 	if err != nil {
 		return dropped, err
 	}
-	if dropped.Events, dropped.Unconfirmed, err = n.pubsub.ForgetTopic(ctx, id); err != nil {
+	if dropped.Events, dropped.Unconfirmed, err = n.parts().PubSub.ForgetTopic(ctx, id); err != nil {
 		return Forgotten{}, fmt.Errorf("cannot forget %.80q: %w", topic, err)
 	}
-	n.routerInsides.ForgetTopic(id)
+	n.parts().Router.Topics().Drop(id)
 	return dropped, nil
 }

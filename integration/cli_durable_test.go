@@ -8,7 +8,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/api"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
@@ -24,13 +25,12 @@ func TestADurableSubThatExitsCleanlyRepeatsNothingAfterACrash(t *testing.T) {
 
 func TestADurableSubFailsIfItsPositionIsNotStored(t *testing.T) {
 	t.Parallel()
-	var parts hook.Parts
 	dir, disk := filepath.Join(t.TempDir(), "data"), storetest.NewDisk()
-	node := must(hearsay.Open(within(t), hearsay.Dir(dir), hearsay.NoListen(), hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS, c.Parts = disk, &parts })))
+	node := must(hearsay.Open(within(t), hearsay.Dir(dir), hearsay.NoListen(), option.Make[hearsay.Option](func(c *wiring.Config) { c.Store.FS = disk })))
 	server := api.NewServer(node, api.Options{})
 	defer server.Close()
 	defer func() { disk.SetFull(false); noError(t, node.Close()) }()
-	server.ServeTrusted(must(parts.Dir.ListenSocket()))
+	server.ServeTrusted(must((*wiring.Node)(node).Parts().Dir.ListenSocket()))
 	must(node.Publish(within(t), "jobs", []byte("1")))
 	for _, name := range []string{"counted", "stopped"} {
 		must(node.Subscribe(within(t), "jobs", hearsay.Durable(name), hearsay.FromStart())).Close()

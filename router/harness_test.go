@@ -116,7 +116,7 @@ type node struct {
 	network *pipes
 }
 
-func start(t *testing.T) node {
+func start(t *testing.T, changes ...func(*router.Config)) node {
 	t.Helper()
 	n := node{t: t, key: identity.NewKey()}
 	n.network = &pipes{id: n.key.Node()}
@@ -125,7 +125,11 @@ func start(t *testing.T) node {
 	n.pubsub, err = pubsub.New(pubsub.Config{Key: identity.NewKey(), NodeKey: n.key, Network: n.network})
 	check(t, err)
 	t.Cleanup(func() { check(t, n.pubsub.Close()) })
-	n.Router, err = router.New(router.Config{Key: n.key, PubSub: n.pubsub})
+	config := router.Config{Key: n.key, PubSub: n.pubsub}
+	for _, change := range changes {
+		change(&config)
+	}
+	n.Router, err = router.New(config)
 	check(t, err)
 	t.Cleanup(n.Close)
 	return n

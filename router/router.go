@@ -37,7 +37,7 @@ func New(config Config) (*Router, error) {
 }
 
 // Engine returns the Router's identity, which is also the node's, and its mailbox.
-func (r *Router) Engine() *engine.Engine { return r.body().Env().Self }
+func (r *Router) Engine() *engine.Engine { return r.body().Engine() }
 
 // Close waits for what Publishers have accepted, ends every subscription, and
 // stops the Router. The node goes on following its topics when it next starts.

@@ -15,7 +15,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
 	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 	"github.com/hearsay/hearsay/internal/tools/proxy"
@@ -179,7 +180,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 		n.crash()
 	}
 	options = slices.Concat(n.options, options)
-	node, err := hearsay.Open(ctx, append(slices.Clone(options), hook.Make[hearsay.Option](n.wire))...)
+	node, err := hearsay.Open(ctx, append(slices.Clone(options), option.Make[hearsay.Option](n.wire))...)
 	if err != nil {
 		return fmt.Errorf("starting %s: %w", n.name, err)
 	}
@@ -217,7 +218,7 @@ func (n *Node) noteState() {
 }
 
 // wire is the option that attaches a node to its disk and its links.
-func (n *Node) wire(c *hook.Config) {
+func (n *Node) wire(c *wiring.Config) {
 	if n.disk != nil {
 		c.Store.FS = n.disk
 	}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
 )
 
 // Publish is hearsay.Node.Publish, recorded.
@@ -19,7 +19,7 @@ func (n *Node) Publish(ctx context.Context, topic string, data []byte, options .
 	if err != nil {
 		return hearsay.Receipt{}, err
 	}
-	if hook.Apply(options).Local {
+	if option.Apply(options).Local {
 		n.net.history.AllowUnrecorded() // it takes no seq, but can count in a gap
 		return l.Publish(ctx, topic, data, options...)
 	}

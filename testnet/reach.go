@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
 	"github.com/hearsay/hearsay/internal/tools/proxy"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -89,7 +89,7 @@ type settings struct {
 
 // settingsOf takes it that no test reaches the default limits of retention.
 func settingsOf(options []hearsay.Option) settings {
-	c := hook.Apply(options).PubSub
+	c := option.Apply(options).PubSub
 	r := c.Retention
 	return settings{keepsAll: r.Bytes == 0 && r.Events == 0 && r.Age == 0 && r.TotalBytes == 0, gapAfter: c.GapAfter}
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/node/hook"
-	"github.com/hearsay/hearsay/internal/node/inside"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/node/option"
 	"github.com/hearsay/hearsay/messages"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -47,7 +47,7 @@ func (s *Subscription) Resume(ctx context.Context) (*Subscription, error) {
 	s.turn <- struct{}{}
 	defer func() { <-s.turn }()
 
-	positions := inside.Positions{}
+	positions := map[identity.Topic]messages.Position{}
 	net.mu.Lock()
 	for id, mark := range s.bookmarks {
 		if !mark.position.IsZero() {
@@ -61,12 +61,12 @@ func (s *Subscription) Resume(ctx context.Context) (*Subscription, error) {
 
 	options := slices.Clone(s.options)
 	if s.id.IsZero() {
-		ctx = inside.WithPositions(ctx, positions)
+		options = append(options, option.Make[hearsay.SubscribeOption](func(o *option.Subscription) { o.Positions = positions }))
 	}
 	if position, ok := positions[s.id]; ok {
 		options = append(options, hearsay.After(position))
 	} else if s.start == check.FromNow {
-		options = append(options, hook.Make[hearsay.SubscribeOption](func(o *hook.Subscription) { o.Start = messages.Start{NowAsOf: s.since} }))
+		options = append(options, option.Make[hearsay.SubscribeOption](func(o *option.Subscription) { o.Start = messages.Start{NowAsOf: s.since} }))
 	}
 	next := &Subscription{node: s.node, request: s.request}
 	return next.open(ctx, options, s)

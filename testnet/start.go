@@ -47,7 +47,8 @@ func Start(t TB, topology Topology, options ...Option) *Test {
 		if err == nil {
 			err = n.history.Safe()
 		}
-		if err = errors.Join(err, closeErr); err != nil {
+		err = errors.Join(err, closeErr)
+		if err != nil {
 			t.Errorf("testnet, at the end of the test: %v", err)
 		}
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/topicname"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
 	"github.com/hearsay/hearsay/router"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -45,7 +45,7 @@ type request struct {
 // to the reader, so After, FromTime, Durable, Group, SkipOwn, Tagged and PublishedBy are refused.
 // It calls the reader what Named does, and otherwise gives it a number.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.SubscribeOption) (*Subscription, error) {
-	o := hook.Apply(options).SubscribeOptions
+	o := option.Apply(options).Options
 	s := &Subscription{node: n, request: request{topic: topic, name: o.Name, options: options, since: time.Now()}}
 	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.Durable != "" || o.Group != "" || o.SkipOwn || len(o.Tags)+len(o.Publishers) > 0 {
 		return nil, errors.New("the checker cannot follow After, FromTime, Durable, Group, SkipOwn, Tagged or PublishedBy; use Resume, or subscribe through the node's Hearsay")

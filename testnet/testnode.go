@@ -28,7 +28,8 @@ func (n TestNode) Publish(topic string, payloads ...string) (receipt hearsay.Rec
 		ctx, cancel := n.test.context()
 		var err error
 		receipt, err = n.Node.Publish(ctx, topic, []byte(payload))
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			n.test.must(fmt.Errorf("%s publishing %.80q on %s: %w", n.name, payload, topic, err))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/api"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/web"
 )
 
@@ -59,12 +59,12 @@ func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangup
 	if err != nil {
 		return err
 	}
-	var parts hook.Parts
-	node, err := openNode(ctx, dir, f, append(settings.options, hearsay.Dir(dir), hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &parts })))
+	node, err := openNode(ctx, dir, f, append(settings.options, hearsay.Dir(dir)))
 	if err != nil {
 		return err
 	}
-	server := api.NewServer(node, api.Options{Pages: web.Dashboard(), Limits: parts.Limits})
+	parts := (*wiring.Node)(node).Parts()
+	server := api.NewServer(node, api.Options{Pages: web.Dashboard(), Limits: parts.Router.Limits()})
 	defer func() {
 		// In this order the node closes with its subscriptions open, and so remembers their topics.
 		err = errors.Join(err, node.Close())

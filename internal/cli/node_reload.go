@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 )
 
 // reloadable is a group of settings that a running node can take.
@@ -25,7 +25,7 @@ type reloadable struct {
 type reloader struct {
 	*env
 	cmd   *cobra.Command
-	parts hook.Parts
+	parts *wiring.Parts
 	// started holds the settings that need a restart, and latest the others.
 	started, latest *nodeSettings
 }

@@ -9,7 +9,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/cli/settings"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/process/logging"
 )
 
@@ -18,7 +19,7 @@ type nodeSettings struct {
 	flags   *nodeFlags
 	options []hearsay.Option
 	// config is what the options set.
-	config hook.Config
+	config wiring.Config
 	// values holds each setting as text, by its name.
 	values map[string]string
 }
@@ -43,7 +44,7 @@ func readSettings(e *env, cmd *cobra.Command, f *nodeFlags) (s *nodeSettings, un
 	if s.options, err = f.options(e, cmd); err != nil {
 		return nil, unknown, err
 	}
-	s.config = hook.Apply(s.options)
+	s.config = option.Apply(s.options)
 	s.values["secret-file"] = string(s.config.Transport.Secret) // the node goes by what is in the file
 	return s, unknown, nil
 }

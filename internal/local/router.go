@@ -25,13 +25,15 @@ import (
 
 const mailboxSize = 1024
 
-// Config is a router.Config, which describes it, and one more field.
+// Config is a router.Config, which describes it, and what hearsay.Open knows of its own PubSub engine.
 type Config struct {
 	Key    identity.Key
 	PubSub engine.PubSub
 	Save   func(state []byte) error
 	State  []byte
 	Log    *slog.Logger
+	// Patterns, unless nil, keeps what Save and State otherwise do.
+	Patterns delivery.PatternStore
 	// Verified says that PubSub hands over only P2PMessages whose signature it has checked.
 	Verified bool
 }
@@ -72,7 +74,7 @@ func New(config Config) (*Router, error) {
 		r.fromPubSub = engine.New(config.Key, mailboxSize)
 		r.fromPubSub.Start(r.handleVerified)
 	}
-	err := r.readers.Durables.Load(config.State, config.Save)
+	err := r.readers.Durables.Load(config.Patterns, config.State, config.Save)
 	if err == nil {
 		err = env.PubSub.Attach(r.fromPubSub)
 	}
@@ -97,6 +99,12 @@ func (r *Router) Close() {
 		r.env.Background.Wait()
 	})
 }
+
+// Engine returns the Router's identity and mailbox.
+func (r *Router) Engine() *engine.Engine { return r.env.Self }
+
+// Limits counts the limits that the node has reached.
+func (r *Router) Limits() *limits.Tally { return r.env.Limits }
 
 // Env returns what the parts share.
 func (r *Router) Env() *shared.Env { return r.env }
@@ -137,3 +145,6 @@ func (r *Router) AddInvitation(secret *private.Invitation) error {
 	r.readers.Discovery.Match(r.env.PubSub.TopicAdverts(secret.Topic())...)
 	return nil
 }
+
+// RemoveInvitation forgets a topic's secret. Subscriptions that are open on it keep theirs.
+func (r *Router) RemoveInvitation(topic identity.Topic) { _ = r.topics.SetSecret(topic, nil) } // only adding can fail

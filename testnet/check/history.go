@@ -73,7 +73,8 @@ func (h *History) Complete() error {
 	defer h.mu.Unlock()
 	var all Violations
 	for _, r := range h.readers {
-		if all = append(all, r.incomplete()...); len(all) >= maxViolations {
+		all = append(all, r.incomplete()...)
+		if len(all) >= maxViolations {
 			break
 		}
 	}

@@ -103,7 +103,8 @@ func (r *Reader) incomplete() Violations {
 			continue
 		}
 		for _, lacking := range t.had.lacks(span{t.due, c.acknowledged}) {
-			if count += lacking.len(); len(labels) < most {
+			count += lacking.len()
+			if len(labels) < most {
 				labels = append(labels, c.label(lacking.first, lacking.last))
 			} else if len(labels) == most {
 				labels = append(labels, "...")

@@ -40,7 +40,8 @@ func (p *past) seal() int {
 }
 
 func (p *past) between(from, to int) []ref {
-	if from = max(from, p.dropped); from >= to {
+	from = max(from, p.dropped)
+	if from >= to {
 		return nil
 	}
 	return p.changes[from-p.dropped : to-p.dropped]

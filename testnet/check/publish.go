@@ -187,7 +187,8 @@ func (h *History) remember(p *Publish) {
 	if h.Limit <= 0 {
 		return
 	}
-	if h.remembered = append(h.remembered, p); len(h.remembered) <= h.Limit {
+	h.remembered = append(h.remembered, p)
+	if len(h.remembered) <= h.Limit {
 		return
 	}
 	old := h.remembered[0]

@@ -125,7 +125,8 @@ func (r *Reader) track(c *chain) *track {
 	t := r.tracks[c]
 	if t == nil {
 		t = &track{}
-		if r.tracks[c] = t; r.start == FromStart {
+		r.tracks[c] = t
+		if r.start == FromStart {
 			t.due = 1
 		}
 	}

@@ -60,7 +60,8 @@ func (o *Owner) Invitation(topic string) (string, error) {
 
 func (o *Owner) keep(invitation *private.Invitation) error {
 	all := maps.Clone(o.invitations)
-	if all[invitation.Topic()] = invitation; len(all) > maxInvitations {
+	all[invitation.Topic()] = invitation
+	if len(all) > maxInvitations {
 		return o.router.Limits().Refuse(limits.Invitations, "the node holds %d invitations; delete a topic, or stop the node and remove lines from %s in its data directory", maxInvitations, invitationsFile)
 	}
 	if err := o.saveInvitations(all); err != nil {

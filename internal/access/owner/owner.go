@@ -14,14 +14,23 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/access/remedy"
-	"github.com/hearsay/hearsay/internal/node/inside"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
 	"github.com/hearsay/hearsay/messages"
 )
 
+// Router is what an Owner needs of the node's *local.Router.
+type Router interface {
+	Engine() *engine.Engine
+	Limits() *limits.Tally
+	Advertise(ctx context.Context, advert *messages.TopicAdvert) error
+	AddInvitation(invitation *private.Invitation) error
+	RemoveInvitation(topic identity.Topic)
+}
+
 // Owner acts for the topics whose keys a node holds. Its methods are safe for concurrent use.
 type Owner struct {
-	router inside.Router
+	router Router
 	pubsub engine.PubSub
 	dir    *datadir.Dir
 
@@ -31,7 +40,7 @@ type Owner struct {
 }
 
 // New returns the owner of the keys in dir. With a nil dir, keys are kept in memory.
-func New(r inside.Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error) {
+func New(r Router, pubsub engine.PubSub, dir *datadir.Dir) (*Owner, error) {
 	o := &Owner{router: r, pubsub: pubsub, dir: dir, keys: map[identity.Topic]identity.Key{}, invitations: map[identity.Topic]*private.Invitation{}}
 	if dir == nil {
 		return o, nil
@@ -123,7 +132,8 @@ func (o *Owner) sign(topic string, advert *messages.TopicAdvert) (err error) {
 		if old.Publisher == advert.Publisher && old.State == messages.AdvertRevoked && (advert.State != old.State || advert.LastSeq != old.LastSeq) {
 			return remedy.Revoked(old.Topic, old.Publisher)
 		}
-		if advert.Version = max(advert.Version, old.Version+1); len(old.Tags) > 0 {
+		advert.Version = max(advert.Version, old.Version+1)
+		if len(old.Tags) > 0 {
 			advert.Tags = old.Tags
 		}
 		advert.Private = advert.Private || old.Private

@@ -5,7 +5,8 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
@@ -13,7 +14,7 @@ import (
 func TestACleanEndMeansThatThePositionIsStored(t *testing.T) {
 	for _, settle := range []string{"ack", "reply"} {
 		disk := storetest.NewDisk()
-		f := start(t, Options{}, hearsay.Dir(t.TempDir()), hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk }))
+		f := start(t, Options{}, hearsay.Dir(t.TempDir()), option.Make[hearsay.Option](func(c *wiring.Config) { c.Store.FS = disk }))
 		sub := f.subscribe("topic=a&durable=d&replies&count=2")
 		f.publish("a", "1", "2")
 		sub.expect("1", "2")

@@ -9,7 +9,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/metrics"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/storage/store/storetest"
 )
 
@@ -30,7 +31,7 @@ func TestHealthAndMetrics(t *testing.T) {
 // docs/monitoring.md has a table of these.
 func TestBothHealthChecksOfAStoreInTrouble(t *testing.T) {
 	disk := storetest.NewDisk()
-	f := start(t, Options{}, hearsay.Dir(t.TempDir()), hook.Make[hearsay.Option](func(c *hook.Config) { c.Store.FS = disk }))
+	f := start(t, Options{}, hearsay.Dir(t.TempDir()), option.Make[hearsay.Option](func(c *wiring.Config) { c.Store.FS = disk }))
 	expect := func(code string, status int) {
 		t.Helper()
 		f.eventually("health says "+code, func() bool {

@@ -18,12 +18,11 @@ import (
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/internal/process/limits"
-	"github.com/hearsay/hearsay/internal/storage/store"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// PatternStore is a PubSub engine that keeps durable readers' patterns beside their
-// positions. Its RemoveDurable, given a zero topic, removes both in one commit.
+// PatternStore is a PubSub engine that keeps durable readers' patterns beside their positions.
+// Its RemoveDurable, given a zero topic, removes both in one commit.
 type PatternStore interface {
 	Patterns() map[string][]byte
 	SavePatterns(ctx context.Context, name string, value []byte) error
@@ -63,46 +62,62 @@ type Durables struct {
 	save  func(state []byte) error
 }
 
-// Load takes the patterns from state, which save replaces. With neither, it uses PubSub's store if there is one.
-func (d *Durables) Load(state []byte, save func([]byte) error) (err error) {
-	var saved map[string]savedPatterns
-	state = bytes.TrimSpace(bytes.TrimPrefix(state, []byte("\ufeff")))
-	d.patterns, d.save = map[string]savedPatterns{}, save
-	if len(state) > 0 {
-		err = json.Unmarshal(state, &saved)
-	} else if store, ok := d.env.PubSub.(PatternStore); ok && save == nil {
-		d.store, saved = store, map[string]savedPatterns{}
+// Load takes the patterns from store or, if that is nil, from state, which save replaces.
+func (d *Durables) Load(store PatternStore, state []byte, save func([]byte) error) (err error) {
+	d.store, d.save = store, save
+	if store != nil {
+		values := map[string]json.RawMessage{}
 		for name, value := range store.Patterns() {
-			var s savedPatterns
-			err = errors.Join(err, json.Unmarshal(value, &s))
-			saved[name] = s
+			values[name] = value
+		}
+		if state, err = json.Marshal(values); err != nil {
+			return damaged(err)
 		}
 	}
+	d.patterns, err = parsePatterns(state)
+	d.registry.Discovery.update()
+	return err
+}
+
+// Import adds the patterns of a saved state to the store, and returns when they are durable. Doing it twice is harmless.
+func (d *Durables) Import(state []byte) error {
+	imported, err := parsePatterns(state)
+	if err != nil {
+		return err
+	}
+	defer d.registry.Discovery.matchAll()
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	d.registry.control.Lock()
+	defer d.registry.control.Unlock()
+	maps.Copy(d.patterns, imported)
+	d.registry.Discovery.update()
+	return inSharedCommits(slices.Collect(maps.Keys(imported)), func(name string) error { return d.put(name, imported[name]) })
+}
+
+// parsePatterns reads a JSON object of savedPatterns, by the reader's name.
+func parsePatterns(state []byte) (all map[string]savedPatterns, err error) {
+	var saved map[string]savedPatterns
+	state = bytes.TrimSpace(bytes.TrimPrefix(state, []byte("\ufeff")))
+	if len(state) > 0 {
+		err = json.Unmarshal(state, &saved)
+	}
+	all = map[string]savedPatterns{}
 	for name, s := range saved {
 		for _, pattern := range s.Patterns {
 			parsed, parseErr := match.Parse(pattern, s.Tags, s.Publishers)
 			s.selectors, err = append(s.selectors, parsed), errors.Join(err, parseErr)
 		}
-		d.patterns[name] = s
+		all[name] = s
 	}
 	if err != nil {
-		return fmt.Errorf("the saved patterns of durable readers are damaged: %w; restore them, or remove them and subscribe again", err)
+		return nil, damaged(err)
 	}
-	d.registry.Discovery.update()
-	return nil
+	return all, nil
 }
 
-// MoveToStore makes store hold exactly the patterns that were loaded, and keeps
-// them there from then on. After a failure they are still kept through save.
-func (d *Durables) MoveToStore(ctx context.Context, store PatternStore) error {
-	d.changing.Lock()
-	defer d.changing.Unlock()
-	names := slices.AppendSeq(slices.Collect(maps.Keys(store.Patterns())), maps.Keys(d.patterns))
-	err := inSharedCommits(names, func(name string) error { return putPatterns(ctx, store, name, d.patterns[name]) })
-	if err == nil {
-		d.store = store
-	}
-	return err
+func damaged(err error) error {
+	return fmt.Errorf("the saved patterns of durable readers are damaged: %w; restore them, or remove them and subscribe again", err)
 }
 
 // inSharedCommits calls write for many items at a time, so that they do not wait for a sync each.
@@ -119,26 +134,29 @@ func inSharedCommits[T any](items []T, write func(T) error) error {
 	return cmp.Or(errs...)
 }
 
-func putPatterns(ctx context.Context, store PatternStore, name string, s savedPatterns) error {
-	if len(s.Patterns) == 0 {
-		return store.SavePatterns(ctx, name, nil)
+// put writes a reader's patterns to the store or, if s has none, removes them. It takes no
+// caller's context, because the store would go on to commit what the Router took for a failure.
+func (d *Durables) put(name string, s savedPatterns) (err error) {
+	var value []byte
+	if len(s.Patterns) > 0 {
+		if value, err = json.Marshal(s); err != nil {
+			return err
+		}
 	}
-	value, err := json.Marshal(s)
-	if err != nil {
-		return err
-	}
-	return store.SavePatterns(ctx, name, value)
+	return d.store.SavePatterns(d.env.Ctx, name, value)
 }
 
-// setPatterns saves a reader's patterns or, if s has none, removes them. It needs both locks.
-func (d *Durables) setPatterns(ctx context.Context, name string, s savedPatterns) (err error) {
+// setPatterns replaces a reader's patterns. It needs both locks.
+func (d *Durables) setPatterns(name string, s savedPatterns) (err error) {
 	all := maps.Clone(d.patterns)
 	all[name] = s
 	if len(s.Patterns) == 0 {
 		delete(all, name)
 	}
 	if d.store != nil {
-		err = putPatterns(ctx, d.store, name, s)
+		if err = d.put(name, s); err != nil {
+			_ = d.put(name, d.patterns[name]) // or the store commits s once it recovers
+		}
 	} else if d.save != nil {
 		var state []byte
 		if state, err = json.MarshalIndent(all, "", "  "); err == nil {
@@ -172,8 +190,7 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 	}
 	had := d.topicsOf(name)
 	if !next.same(old) {
-		// Not ctx: the store would go on to commit what the Router took for a failure.
-		if err := d.setPatterns(d.env.Ctx, name, next); err != nil {
+		if err := d.setPatterns(name, next); err != nil {
 			return nil, err
 		}
 	}
@@ -183,7 +200,7 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 	}
 	var undoErr error
 	if !next.same(old) {
-		undoErr = d.setPatterns(d.env.Ctx, name, old)
+		undoErr = d.setPatterns(name, old)
 	}
 	for id := range d.topicsOf(name) {
 		if !had[id] {
@@ -196,7 +213,7 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 	return nil, err
 }
 
-func (d *Durables) idsOf(name string) map[identity.Topic]bool {
+func (d *Durables) topicsOf(name string) map[identity.Topic]bool {
 	ids := map[identity.Topic]bool{}
 	for _, info := range d.env.PubSub.Durables() {
 		if info.Name == name {
@@ -211,7 +228,7 @@ func (d *Durables) Remove(ctx context.Context, name string) error {
 	d.changing.Lock()
 	defer d.changing.Unlock()
 	_, hadPatterns := d.patterns[name]
-	if err := d.forgetPatterns(ctx, name); err != nil {
+	if err := d.forgetPatterns(name); err != nil {
 		return err
 	}
 	err := d.env.PubSub.RemoveDurable(ctx, name, identity.Topic{})
@@ -221,7 +238,7 @@ func (d *Durables) Remove(ctx context.Context, name string) error {
 	return err
 }
 
-func (d *Durables) forgetPatterns(ctx context.Context, name string) error {
+func (d *Durables) forgetPatterns(name string) error {
 	r := d.registry
 	r.control.Lock()
 	defer r.control.Unlock()
@@ -229,7 +246,7 @@ func (d *Durables) forgetPatterns(ctx context.Context, name string) error {
 		return fmt.Errorf("%w: close the subscription of %.80q first", engine.ErrDurableInUse, name)
 	}
 	if _, has := d.patterns[name]; has && d.store == nil {
-		return d.setPatterns(ctx, name, savedPatterns{})
+		return d.setPatterns(name, savedPatterns{})
 	}
 	delete(d.patterns, name) // the store drops its copy with the positions
 	r.Discovery.update()

@@ -211,7 +211,7 @@ func (r *Registry) closeInbox(in *inbox, cause error) {
 		delete(r.groups, in.options.Group)
 	}
 	if r.durable[in.options.Durable] == in {
-		delete(r.durables, in.options.Durable)
+		delete(r.durable, in.options.Durable)
 	}
 	r.mu.Lock()
 	delete(r.inboxes, in)

@@ -83,7 +83,7 @@ func (d *Dir) prepare() error {
 	if err != nil {
 		return err
 	}
-	if version < formatVersion { // format 2 only adds to format 1, so nothing else needs rewriting
+	if version < formatVersion { // format 2 only adds to format 1, so nothing here needs rewriting
 		if err := writeAtomically(filepath.Join(d.path, formatName), formatText()); err != nil {
 			return err
 		}

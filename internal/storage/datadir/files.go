@@ -51,6 +51,18 @@ func (d *Dir) WriteFile(name string, data []byte) error {
 	return writeAtomically(filepath.Join(d.path, name), data)
 }
 
+// RemoveFile durably removes a private file, if it is there.
+func (d *Dir) RemoveFile(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if err := d.enter(); err != nil {
+		return err
+	}
+	defer d.mu.Unlock()
+	return removeDurably(filepath.Join(d.path, name))
+}
+
 // checkName keeps a file inside the directory and off the directory's own
 // files, also where the file system ignores letter case or a final dot.
 func checkName(name string) error {
@@ -148,6 +160,11 @@ func writeAtomically(path string, data []byte) (err error) {
 		return err
 	}
 	return syncDir(filepath.Dir(path))
+}
+
+// removeDurably also removes what a crash in writeAtomically may have left.
+func removeDurably(path string) error {
+	return errors.Join(removeIfPresent(path), removeIfPresent(path+tempSuffix), syncDir(filepath.Dir(path)))
 }
 
 func removeIfPresent(path string) error {

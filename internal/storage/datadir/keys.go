@@ -91,8 +91,7 @@ func (d *Dir) DeleteTopicKey(topic identity.Topic) error {
 		return err
 	}
 	defer d.mu.Unlock()
-	path := d.topicKeyPath(topic)
-	if err := errors.Join(removeIfPresent(path), removeIfPresent(path+tempSuffix), syncDir(filepath.Dir(path))); err != nil {
+	if err := removeDurably(d.topicKeyPath(topic)); err != nil {
 		return fmt.Errorf("cannot delete the key of %s: %w; check the disk, and that you may write there", topic, err)
 	}
 	return nil

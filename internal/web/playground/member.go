@@ -7,7 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/api"
-	"github.com/hearsay/hearsay/internal/node/hook"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/web"
 	"github.com/hearsay/hearsay/testnet"
 )
@@ -17,7 +17,6 @@ const anyPort = "127.0.0.1:0"
 // A member is a node, with what `hearsay node --http` would put around it.
 type member struct {
 	*testnet.Node
-	parts     hook.Parts
 	server    *api.Server
 	address   string // kept across restarts, so that an open dashboard reconnects
 	dashboard string
@@ -25,13 +24,14 @@ type member struct {
 }
 
 func (m *member) serve(ctx context.Context) error {
-	m.server = api.NewServer(m.Hearsay(), api.Options{Pages: web.Dashboard(), Limits: m.parts.Limits})
-	socket, err := m.parts.Dir.ListenSocket()
+	parts := (*wiring.Node)(m.Hearsay()).Parts()
+	m.server = api.NewServer(m.Hearsay(), api.Options{Pages: web.Dashboard(), Limits: parts.Router.Limits()})
+	socket, err := parts.Dir.ListenSocket()
 	if err != nil {
 		return err
 	}
 	m.server.ServeTrusted(socket)
-	token, err := api.LoadToken(m.parts.Dir)
+	token, err := api.LoadToken(parts.Dir)
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/node/hook"
 	"github.com/hearsay/hearsay/testnet"
 )
 
@@ -62,10 +60,8 @@ func (p *Playground) start(ctx context.Context, topology testnet.Topology, judge
 	if judgeGaps {
 		options = append(options, testnet.JudgeGaps(gapNotice))
 	}
-	for _, name := range topology.Nodes {
-		m := &member{address: anyPort}
-		p.members = append(p.members, m)
-		options = append(options, testnet.With(name, hook.Make[hearsay.Option](func(c *hook.Config) { c.Parts = &m.parts })))
+	for range topology.Nodes {
+		p.members = append(p.members, &member{address: anyPort})
 	}
 	if p.network, err = testnet.Open(ctx, topology, options...); err != nil {
 		return err

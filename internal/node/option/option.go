@@ -1,19 +1,24 @@
-package hook
+// Package option is how the options of package hearsay are made and applied.
+package option
 
-import "github.com/hearsay/hearsay/router"
+import (
+	"github.com/hearsay/hearsay/internal/local/delivery"
+	"github.com/hearsay/hearsay/internal/node/wiring"
+	"github.com/hearsay/hearsay/router"
+)
 
 type setter[T any] struct{ set func(*T) }
 
 // The options of package hearsay are defined from these, so that only this module can make or apply one.
 type (
-	// Option sets part of a Config.
-	Option setter[Config]
-	// PublishOption sets part of how to publish.
-	PublishOption setter[router.PublishOptions]
-	// SubscribeOption sets part of a Subscription.
-	SubscribeOption setter[Subscription]
-	// TopicOption sets part of a Topic.
-	TopicOption setter[Topic]
+	// ForNode sets part of how to open a node.
+	ForNode setter[wiring.Config]
+	// ForPublish sets part of how to publish.
+	ForPublish setter[router.PublishOptions]
+	// ForSubscribe sets part of a Subscription.
+	ForSubscribe setter[Subscription]
+	// ForTopic sets part of a Topic.
+	ForTopic setter[Topic]
 )
 
 // Topic is what an owned topic is made from.
@@ -24,7 +29,7 @@ type Topic struct {
 
 // Subscription is what a subscription is opened from.
 type Subscription struct {
-	router.SubscribeOptions
+	delivery.Options
 	// Also are the topics after the first.
 	Also []string
 }

@@ -1,4 +1,4 @@
-package router
+package match
 
 import (
 	"slices"
@@ -19,12 +19,12 @@ func TestPatterns(t *testing.T) {
 		"*.*.*.*":   nil,
 		"e\u0301.*": {"\u00e9.b"},
 	} {
-		s, err := parseSelector(pattern, nil)
+		s, err := Parse(pattern, nil, nil)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.covers(identity.Topic{}, name) })
-		if !slices.Equal(got, want) || s.covers(identity.Topic{Owned: true}, "") {
+		got := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.Covers(identity.Topic{}, name) })
+		if !slices.Equal(got, want) || s.Covers(identity.Topic{Owned: true}, "") {
 			t.Errorf("%q matches %q, want %q and no owned topic", pattern, got, want)
 		}
 	}

@@ -1,4 +1,4 @@
-package router
+package engines
 
 import (
 	"encoding/binary"
@@ -14,8 +14,8 @@ func TestReplayIsRefusedBeyondTheWindow(t *testing.T) {
 	now, node := time.Now(), identity.Node{1}
 	for _, want := range []bool{true, false} {
 		for seq := uint64(1); seq < 3*replayWindow; seq++ {
-			if guard.fresh(node, seq, now) != want {
-				t.Fatalf("seq %d: fresh is not %v", seq, want)
+			if guard.record(node, seq, now) != want {
+				t.Fatalf("seq %d: new is not %v", seq, want)
 			}
 		}
 	}
@@ -32,16 +32,16 @@ func TestForgettingANodeRevivesNothingAndShutsOutNobody(t *testing.T) {
 		return uint64(now.UnixNano())
 	}
 	first := tick()
-	guard.fresh(identity.Node{1}, first, now)
-	guard.fresh(identity.Node{2}, math.MaxUint64, now)
+	guard.record(identity.Node{1}, first, now)
+	guard.record(identity.Node{2}, math.MaxUint64, now)
 	for i := range uint64(replaySources + 10) {
 		var node identity.Node
 		binary.BigEndian.PutUint64(node[8:], i)
-		if seq := tick(); !guard.fresh(node, seq, now) {
+		if seq := tick(); !guard.record(node, seq, now) {
 			t.Fatalf("newcomer %d is refused", i)
 		}
 	}
-	if len(guard.sources) != replaySources || guard.fresh(identity.Node{1}, first, now) {
+	if len(guard.sources) != replaySources || guard.record(identity.Node{1}, first, now) {
 		t.Errorf("%d nodes are kept, or a replay passed", len(guard.sources))
 	}
 }

@@ -1,0 +1,214 @@
+// Package wiring opens a node's parts in order, joins them, and closes them in reverse.
+package wiring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/owner"
+	"github.com/hearsay/hearsay/internal/gateway/bridge"
+	"github.com/hearsay/hearsay/internal/local"
+	"github.com/hearsay/hearsay/internal/process/logging"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/runner"
+	"github.com/hearsay/hearsay/internal/storage/datadir"
+	"github.com/hearsay/hearsay/internal/storage/store"
+	"github.com/hearsay/hearsay/internal/transport"
+	"github.com/hearsay/hearsay/internal/transport/introduce"
+	"github.com/hearsay/hearsay/router"
+)
+
+// patternsFile is where the first release kept the patterns of durable readers.
+const patternsFile = "patterns.json"
+
+// Config is what a node is opened from.
+type Config struct {
+	Dir       *string // nil for a node in memory
+	Log       *slog.Logger
+	Store     store.Options // for the data directory's store
+	Transport transport.Config
+	PubSub    runner.Config
+	Bridge    []string // the topics to bridge
+	Err       error    // why an option was refused
+}
+
+// Parts are what a node is made of.
+type Parts struct {
+	Dir       *datadir.Dir // nil for a node in memory
+	Transport *transport.Transport
+	PubSub    *runner.PubSub
+	Router    *local.Router
+	Owner     *owner.Owner
+	Bridges   []*bridge.Bridge
+
+	closers   []func() error // in order of opening
+	closeOnce sync.Once
+	closeErr  error
+}
+
+// Node is what hearsay.Node is defined from. Hearsay's own commands convert one back to reach its parts.
+type Node struct{ parts Parts }
+
+// Parts returns the node's parts.
+func (n *Node) Parts() *Parts { return &n.parts }
+
+// Open starts a node. If that fails, it closes what it had opened.
+func Open(ctx context.Context, config Config) (*Node, error) {
+	if config.Err != nil {
+		return nil, config.Err
+	}
+	n := &Node{}
+	p := n.Parts()
+	for _, step := range []func(*Config) error{p.openDir, p.loadKeys, p.openStore, p.listen, p.startEngines, p.startBridges} {
+		err := ctx.Err()
+		if err == nil {
+			err = step(&config)
+		}
+		if err != nil {
+			return nil, errors.Join(err, p.Close())
+		}
+	}
+	return n, nil
+}
+
+// Close closes the parts. Closing again returns the same result.
+func (p *Parts) Close() error {
+	p.closeOnce.Do(func() {
+		for _, closer := range slices.Backward(p.closers) {
+			p.closeErr = errors.Join(p.closeErr, closer())
+		}
+	})
+	return p.closeErr
+}
+
+func (p *Parts) openDir(c *Config) (err error) {
+	if c.Dir == nil {
+		return nil
+	}
+	if p.Dir, err = datadir.Open(*c.Dir); err == nil {
+		p.closers = append(p.closers, p.Dir.Close)
+	}
+	return err
+}
+
+func (p *Parts) loadKeys(c *Config) (err error) {
+	if c.Transport.Host != nil && c.Transport.Key.IsZero() {
+		if c.Transport.Key, err = transport.KeyOf(c.Transport.Host); err != nil {
+			return err
+		}
+	}
+	c.PubSub.Temporary = p.Dir == nil && c.Transport.Key.IsZero() && c.PubSub.Name == ""
+	if c.PubSub.Name == "" {
+		host, _ := os.Hostname() // with none, the node goes by the end of its ID
+		c.PubSub.Name = roster.NameFrom(host)
+	}
+	if c.Transport.Key, _, err = p.key("node", c.Transport.Key); err != nil {
+		return err
+	}
+	// A directory with a key and no log has also lost the record of who used to dial it.
+	lostLog := p.Dir != nil && c.PubSub.Key.IsZero() && c.PubSub.Store == nil && !p.Dir.HasLog()
+	c.PubSub.Key, c.PubSub.NewKey, err = p.key("publisher", c.PubSub.Key)
+	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, lostLog || c.Transport.HasPeers()
+	return err
+}
+
+// key returns the key that was given, or else the data directory's, or else a new one.
+func (p *Parts) key(name string, given identity.Key) (key identity.Key, fresh bool, err error) {
+	switch {
+	case !given.IsZero():
+		return given, false, nil
+	case p.Dir != nil:
+		return p.Dir.Key(name)
+	}
+	return identity.NewKey(), true, nil
+}
+
+func (p *Parts) openStore(c *Config) error {
+	if p.Dir == nil || c.PubSub.Store != nil {
+		return nil
+	}
+	c.Store.Log = logger(c, "store")
+	s, err := store.Open(p.Dir.LogPath(), c.Store)
+	if err == nil {
+		c.PubSub.Store, p.closers = s, append(p.closers, s.Close)
+	}
+	return err
+}
+
+func (p *Parts) listen(c *Config) (err error) {
+	c.Transport.Log = logger(c, "transport")
+	if p.Transport, err = transport.New(c.Transport); err != nil {
+		return err
+	}
+	c.PubSub.Network, p.closers = p.Transport, append(p.closers, p.Transport.Close)
+	return nil
+}
+
+func (p *Parts) startEngines(c *Config) (err error) {
+	c.PubSub.Log = logger(c, "pubsub")
+	if p.PubSub, err = runner.New(c.PubSub); err != nil {
+		return err
+	}
+	p.closers = append(p.closers, p.PubSub.Close)
+
+	p.Router, err = local.New(local.Config{Key: c.Transport.Key, PubSub: p.PubSub, Patterns: p.PubSub, Verified: true, Log: logger(c, "router")})
+	if err != nil {
+		return err
+	}
+	p.closers = append(p.closers, func() error { p.Router.Close(); return nil })
+	if err := p.migratePatterns(); err != nil {
+		return fmt.Errorf("starting the Router with the data directory's %s: %w", patternsFile, err)
+	}
+
+	if c.Transport.Discover || c.Transport.DHT {
+		stop := introduce.Start(introduce.Config{
+			Self: c.Transport.Key.Node(), Source: p.PubSub, Transport: p.Transport, Dir: p.Dir, DHT: c.Transport.DHT, Log: c.Transport.Log,
+		})
+		p.closers = append(p.closers, func() error { stop(); return nil })
+	}
+	p.Owner, err = owner.New(p.Router, p.PubSub, p.Dir)
+	return err
+}
+
+// migratePatterns moves the patterns of an earlier version into the store. The file
+// goes only once they are durable there, so after a crash the next start does it again.
+func (p *Parts) migratePatterns() error {
+	if p.Dir == nil {
+		return nil
+	}
+	state, err := p.Dir.ReadFile(patternsFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := p.Router.Readers().Durables.Import(state); err != nil {
+		return err
+	}
+	return p.Dir.RemoveFile(patternsFile)
+}
+
+func (p *Parts) startBridges(c *Config) error {
+	for _, topic := range slices.Compact(slices.Sorted(slices.Values(c.Bridge))) {
+		b, err := bridge.Start(bridge.Config{Topic: topic, Router: (*router.Router)(p.Router), PubSub: p.PubSub, Transport: p.Transport, Log: logger(c, "bridge")})
+		if err != nil {
+			return err
+		}
+		p.Bridges, p.closers = append(p.Bridges, b), append(p.closers, b.Close)
+	}
+	return nil
+}
+
+func logger(c *Config, part string) *slog.Logger {
+	if c.Log != nil {
+		return c.Log.With("part", part)
+	}
+	return logging.Logger(part)
+}
