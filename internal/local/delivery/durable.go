@@ -143,7 +143,7 @@ func (d *Durables) put(name string, s savedPatterns) (err error) {
 			return err
 		}
 	}
-	return d.store.SavePatterns(d.env.Ctx, name, value)
+	return d.store.SavePatterns(context.Background(), name, value)
 }
 
 // setPatterns replaces a reader's patterns. It needs both locks.
