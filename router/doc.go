@@ -8,7 +8,7 @@
 // engine.Receipt; a messages.TopicCreateRequest, TopicDeleteRequest,
 // TopicSubRequest or TopicUnsubRequest, answered by a messages.TopicResponse;
 // and a *messages.P2PMessage. Publish, Subscribe and Request offer the same to
-// code that is not an engine.
+// code that is not an engine, without waiting behind that mail.
 //
 // The Router never waits for a subscriber. A subscription is a set of cursors on
 // PubSub's logs, read as the subscriber has room. Within a topic it gets events

@@ -37,14 +37,14 @@ func (in *inbox) catchUp(src *source) {
 	src.markReady()
 	// The rounds end with this much read, however fast events keep coming.
 	for target := src.taken + src.cursor.Lag(); in.err == nil && in.pull(); {
-		if src.cursor == nil || in.sources[src.topic.ID] == src && src.taken >= target && !src.isWaiting() {
+		if src.cursor == nil || in.sources[src.topic.ID] == src && src.taken >= target && !src.hasLocals() {
 			break
 		}
 	}
 	shared.Wake(in.arrived) // to finish with the sources that are still ready
 }
 
-func (src *source) isWaiting() bool {
+func (src *source) hasLocals() bool {
 	src.inbox.wakeMu.Lock()
 	defer src.inbox.wakeMu.Unlock()
 	return len(src.locals) > 0

@@ -104,7 +104,7 @@ func (d *Discovery) Match(adverts ...*messages.TopicAdvert) {
 	d.attach(adverts, true)
 }
 
-// attach serves either the durable watchers or the others.
+// attach adds the adverts' topics to either the durable watchers or the others.
 func (d *Discovery) attach(adverts []*messages.TopicAdvert, durable bool) {
 	r := d.registry
 	r.control.Lock()

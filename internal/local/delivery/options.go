@@ -23,7 +23,7 @@ const (
 	maxUnackedBytes = 64 << 20
 )
 
-// Options are router.SubscribeOptions, which describes them, and one more.
+// Options are router.SubscribeOptions, which describes them, and Positions.
 type Options struct {
 	Name, Durable, Group            string
 	Start                           messages.Start

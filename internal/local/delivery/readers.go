@@ -15,7 +15,7 @@ func (readers Readers) anyRemote() bool {
 	return slices.ContainsFunc(readers, func(src *source) bool { return src.remote })
 }
 
-// DeliverLocal gives each a copy of messages of Local scope.
+// DeliverLocal gives the readers a copy of messages of Local scope.
 func (readers Readers) DeliverLocal(msgs []messages.EngineMessage) {
 	if len(readers) == 0 {
 		return
@@ -26,7 +26,7 @@ func (readers Readers) DeliverLocal(msgs []messages.EngineMessage) {
 	}
 }
 
-// Outcome names those that took this node's event with seq n or, if it is local, with ID n, and those that had no room.
+// Outcome names the subscriptions that took this node's event with seq n or, if it is local, with ID n, and those that had no room.
 func (readers Readers) Outcome(local bool, n uint64) (accepted, dropped []string) {
 	accepted, dropped = []string{}, []string{}
 	for _, src := range readers {

@@ -111,7 +111,7 @@ type opened struct {
 	cursor engine.Cursor
 }
 
-// attach has an inbox read a topic, and the node follow it.
+// attach makes the inbox read a topic, and the node follow it.
 func (sel *selection) attach(ctx context.Context, s match.Selector, id identity.Topic, name string) error {
 	if !sel.wants(s, id) {
 		return nil

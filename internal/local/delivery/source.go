@@ -46,18 +46,11 @@ type source struct {
 
 // wake says that there may be something to read.
 func (src *source) wake() {
-	in := src.inbox
-	in.wakeMu.Lock()
-	defer in.wakeMu.Unlock()
-	if !src.woken {
-		src.woken, in.ready = true, append(in.ready, src)
-	}
-	if in.bounded() {
-		shared.Wake(in.arrived)
-		return
-	}
-	for _, s := range in.readers {
-		shared.Wake(s.wake)
+	src.markReady()
+	if src.inbox.bounded() {
+		shared.Wake(src.inbox.arrived)
+	} else {
+		src.inbox.wakeReaders()
 	}
 }
 
@@ -234,13 +227,13 @@ func (src *source) decrypt(s span, add func(span)) {
 	}
 }
 
-func (src *source) count(c topics.Outcome, events int) {
-	src.inbox.counters[c].Add(uint64(events))
+func (src *source) count(outcome topics.Outcome, events int) {
+	src.inbox.counters[outcome].Add(uint64(events))
 	if src.inbox.options.Observer {
 		return
 	}
-	src.topic.Counters[c].Add(uint64(events))
-	if c == topics.Missed {
+	src.topic.Counters[outcome].Add(uint64(events))
+	if outcome == topics.Missed {
 		src.topic.MissedBy.Add(src.inbox.options.Name, uint64(events))
 	}
 }

@@ -186,7 +186,7 @@ func (r *Registry) offer(e *localEngine, msgs []messages.EngineMessage) (err err
 	return partly(err, taken)
 }
 
-// Close makes sure that no Register is under way. The Router must be closing.
+// Close waits for a Register that is under way, and stops the goroutines of all engines. The Router must be closing.
 func (r *Registry) Close() {
 	r.changing.Lock()
 	defer r.changing.Unlock()

@@ -36,120 +36,120 @@ type pending struct {
 
 // NewBatcher returns a Batcher. newFailure makes the error that it returns once it has failed.
 func (s *Service) NewBatcher(topic string, options Options, newFailure func(published, inDoubt uint64, cause error) error) (*Batcher, error) {
-	o, err := s.prepare(context.Background(), topic, options)
+	t, err := s.prepare(context.Background(), topic, options)
 	if err != nil {
 		return nil, err
 	}
-	probe := o.message(nil)
+	probe := t.message(nil)
 	if err := probe.Check(); err != nil {
 		return nil, err
 	}
-	return &Batcher{target: o, newFailure: newFailure}, nil
+	return &Batcher{target: t, newFailure: newFailure}, nil
 }
 
 // Publish accepts a copy of data, to be published after the events before it.
-func (p *Batcher) Publish(ctx context.Context, data []byte) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for p.failure == nil && p.refused == nil && len(p.next.msgs) > 0 &&
-		(len(p.next.msgs) >= batchEvents || len(p.next.payloads)+len(data) > batchBytes) {
-		if err := p.wait(ctx); err != nil {
+func (b *Batcher) Publish(ctx context.Context, data []byte) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for b.failure == nil && b.refused == nil && len(b.next.msgs) > 0 &&
+		(len(b.next.msgs) >= batchEvents || len(b.next.payloads)+len(data) > batchBytes) {
+		if err := b.wait(ctx); err != nil {
 			return err
 		}
 	}
-	if p.failure == nil && p.refused == nil {
-		p.refused = p.admit(data)
+	if b.failure == nil && b.refused == nil {
+		b.refused = b.admit(data)
 	}
-	if p.failure != nil || p.refused != nil {
-		return p.flush(ctx)
+	if b.failure != nil || b.refused != nil {
+		return b.flush(ctx)
 	}
-	start := len(p.next.payloads)
-	p.next.payloads = append(p.next.payloads, data...)
-	p.next.msgs = append(p.next.msgs, p.target.message(p.next.payloads[start:]))
-	p.accepted++
+	start := len(b.next.payloads)
+	b.next.payloads = append(b.next.payloads, data...)
+	b.next.msgs = append(b.next.msgs, b.target.message(b.next.payloads[start:]))
+	b.accepted++
 	return nil
 }
 
 // admit says why data cannot be accepted, and otherwise sees that it will be sent.
-func (p *Batcher) admit(data []byte) error {
-	s := p.target.service
+func (b *Batcher) admit(data []byte) error {
+	s := b.target.service
 	if len(data) > messages.MaxPayload {
-		m := p.target.message(data)
+		m := b.target.message(data)
 		if err := m.Check(); err != nil {
 			return err
 		}
 	}
-	if !p.sending {
+	if !b.sending {
 		s.starting.Lock()
 		defer s.starting.Unlock()
 	}
 	if s.env.Closing.Load() {
 		return shared.ErrClosed
 	}
-	if !p.sending {
-		p.sending = true
-		s.flushing.Go(p.send)
+	if !b.sending {
+		b.sending = true
+		s.flushing.Go(b.send)
 	}
 	return nil
 }
 
 // send sends batches until none is waiting.
-func (p *Batcher) send() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for len(p.next.msgs) > 0 && p.failure == nil {
-		batch := p.next
-		p.next = p.spare
-		p.signal()
-		p.mu.Unlock()
-		receipt := p.target.send(context.Background(), batch.msgs)
-		p.mu.Lock()
+func (b *Batcher) send() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(b.next.msgs) > 0 && b.failure == nil {
+		batch := b.next
+		b.next = b.spare
+		b.signal()
+		b.mu.Unlock()
+		receipt := b.target.send(context.Background(), batch.msgs)
+		b.mu.Lock()
 		if receipt.Err != nil {
-			p.failure = p.newFailure(p.published, uint64(signed(receipt)), receipt.Err)
-			p.next, p.spare = pending{}, pending{}
+			b.failure = b.newFailure(b.published, uint64(signed(receipt)), receipt.Err)
+			b.next, b.spare = pending{}, pending{}
 			break
 		}
-		p.published += uint64(len(batch.msgs))
-		p.spare = pending{batch.msgs[:0], batch.payloads[:0]}
+		b.published += uint64(len(batch.msgs))
+		b.spare = pending{batch.msgs[:0], batch.payloads[:0]}
 	}
-	p.sending = false
-	p.signal()
+	b.sending = false
+	b.signal()
 }
 
 // Flush waits until every event accepted so far is durable.
-func (p *Batcher) Flush(ctx context.Context) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.flush(ctx)
+func (b *Batcher) Flush(ctx context.Context) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.flush(ctx)
 }
 
-func (p *Batcher) flush(ctx context.Context) error {
-	for target := p.accepted; p.failure == nil && p.published < target; {
-		if err := p.wait(ctx); err != nil {
+func (b *Batcher) flush(ctx context.Context) error {
+	for target := b.accepted; b.failure == nil && b.published < target; {
+		if err := b.wait(ctx); err != nil {
 			return err
 		}
 	}
-	if p.failure == nil && p.refused != nil && p.published == p.accepted {
-		p.failure = p.newFailure(p.published, 0, p.refused)
+	if b.failure == nil && b.refused != nil && b.published == b.accepted {
+		b.failure = b.newFailure(b.published, 0, b.refused)
 	}
-	return p.failure
+	return b.failure
 }
 
 // Published returns how many events are durable so far.
-func (p *Batcher) Published() uint64 {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.published
+func (b *Batcher) Published() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.published
 }
 
-// wait lets go of p.mu until a batch is taken or answered.
-func (p *Batcher) wait(ctx context.Context) error {
-	if p.progress == nil {
-		p.progress = make(chan struct{})
+// wait lets go of b.mu until a batch is taken or answered.
+func (b *Batcher) wait(ctx context.Context) error {
+	if b.progress == nil {
+		b.progress = make(chan struct{})
 	}
-	progress := p.progress
-	p.mu.Unlock()
-	defer p.mu.Lock()
+	progress := b.progress
+	b.mu.Unlock()
+	defer b.mu.Lock()
 	select {
 	case <-progress:
 		return nil
@@ -158,9 +158,9 @@ func (p *Batcher) wait(ctx context.Context) error {
 	}
 }
 
-func (p *Batcher) signal() {
-	if p.progress != nil {
-		close(p.progress)
-		p.progress = nil
+func (b *Batcher) signal() {
+	if b.progress != nil {
+		close(b.progress)
+		b.progress = nil
 	}
 }

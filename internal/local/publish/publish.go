@@ -70,11 +70,11 @@ func (s *Service) Close() {
 
 // Publish publishes one event, and returns when it is durable.
 func (s *Service) Publish(ctx context.Context, topic string, data []byte, options Options) (Receipt, error) {
-	o, err := s.prepare(ctx, topic, options)
+	t, err := s.prepare(ctx, topic, options)
 	if err != nil {
 		return Receipt{}, err
 	}
-	return o.publish(ctx, data, 0)
+	return t.publish(ctx, data, 0)
 }
 
 // Request publishes one event, and returns the first reply.
@@ -84,12 +84,12 @@ func (s *Service) Request(ctx context.Context, topic string, data []byte, option
 		ctx, cancel = context.WithTimeout(ctx, shared.DefaultTimeout)
 		defer cancel()
 	}
-	o, err := s.prepare(ctx, topic, options)
+	t, err := s.prepare(ctx, topic, options)
 	if err != nil {
 		return requests.Reply{}, err
 	}
-	return s.requests.Await(ctx, o.topic, func(id uint64) error {
-		_, err := o.publish(ctx, data, id)
+	return s.requests.Await(ctx, t.topic, func(id uint64) error {
+		_, err := t.publish(ctx, data, id)
 		return err
 	})
 }
@@ -101,78 +101,78 @@ type target struct {
 	options Options
 }
 
-func (s *Service) prepare(ctx context.Context, topic string, options Options) (o target, err error) {
+func (s *Service) prepare(ctx context.Context, topic string, options Options) (t target, err error) {
 	if err := ctx.Err(); err != nil {
-		return o, err
+		return t, err
 	}
 	if s.env.Closing.Load() {
-		return o, shared.ErrClosed
+		return t, shared.ErrClosed
 	}
-	o = target{service: s, options: options}
-	if o.topic, err = s.topics.Resolve(topic); err != nil {
-		return o, err
+	t = target{service: s, options: options}
+	if t.topic, err = s.topics.Resolve(topic); err != nil {
+		return t, err
 	}
 	switch {
-	case !o.topic.ID.Owned:
-		err = s.ownAdvert(o.topic, options.Tags)
+	case !t.topic.ID.Owned:
+		err = s.ownAdvert(t.topic, options.Tags)
 	case len(options.Tags) > 0:
-		err = fmt.Errorf("%w: the tags of %s are its owner's to set; publish without them", messages.ErrMalformed, o.topic.ID)
+		err = fmt.Errorf("%w: the tags of %s are its owner's to set; publish without them", messages.ErrMalformed, t.topic.ID)
 	}
-	return o, err
+	return t, err
 }
 
-func (o target) message(data []byte) messages.EngineMessage {
-	m := messages.EngineMessage{Dst: messages.ToTopic(o.topic.ID), Protocol: o.options.Protocol, Body: data}
-	if o.options.Local {
+func (t target) message(data []byte) messages.EngineMessage {
+	m := messages.EngineMessage{Dst: messages.ToTopic(t.topic.ID), Protocol: t.options.Protocol, Body: data}
+	if t.options.Local {
 		m.RPrefs.Scope = messages.ScopeLocal
 	}
 	return m
 }
 
 // publish publishes one message. With id 0 the Router chooses one.
-func (o target) publish(ctx context.Context, data []byte, id uint64) (Receipt, error) {
-	s := o.service
-	msgs := []messages.EngineMessage{o.message(data)}
+func (t target) publish(ctx context.Context, data []byte, id uint64) (Receipt, error) {
+	s := t.service
+	msgs := []messages.EngineMessage{t.message(data)}
 	if err := msgs[0].Check(); err != nil {
 		return Receipt{}, err
 	}
 	msgs[0].ID, msgs[0].Body = id, bytes.Clone(data) // the caller has data back if ctx ends first
-	readers := s.readers.Of(o.topic.ID)
-	answer := o.send(ctx, msgs)
+	readers := s.readers.Of(t.topic.ID)
+	answer := t.send(ctx, msgs)
 	if answer.Err != nil && len(answer.Events) == 0 {
 		return Receipt{}, answer.Err
 	}
-	receipt := Receipt{Topic: o.topic.Label(), TopicID: o.topic.ID, Publisher: s.env.Publisher}
+	receipt := Receipt{Topic: t.topic.Label(), TopicID: t.topic.ID, Publisher: s.env.Publisher}
 	n := msgs[0].ID
 	if len(answer.Events) > 0 {
 		event := answer.Events[0]
 		receipt.Seq, receipt.ID = event.Run.First()+uint64(event.From), event.Run.ID(event.From)
 		n = receipt.Seq
 	}
-	receipt.Accepted, receipt.Dropped = readers.Outcome(o.options.Local, n)
+	receipt.Accepted, receipt.Dropped = readers.Outcome(t.options.Local, n)
 	return receipt, answer.Err
 }
 
 // send publishes messages and waits for their receipt. On an owned topic it tries again once a grant has come.
-func (o target) send(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
-	receipt := o.sendOnce(ctx, msgs)
-	if !errors.Is(receipt.Err, messages.ErrNotGranted) || !o.topic.ID.Owned {
+func (t target) send(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
+	receipt := t.sendOnce(ctx, msgs)
+	if !errors.Is(receipt.Err, messages.ErrNotGranted) || !t.topic.ID.Owned {
 		return receipt
 	}
-	if err := o.service.awaitGrant(ctx, o.topic.ID); err != nil {
+	if err := t.service.awaitGrant(ctx, t.topic.ID); err != nil {
 		receipt.Err = err
 		return receipt
 	}
-	return o.sendOnce(ctx, msgs)
+	return t.sendOnce(ctx, msgs)
 }
 
-func (o target) sendOnce(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
-	s, batch := o.service, engine.Batch{Messages: msgs, Advert: o.topic.Own.Load(), Replicas: o.options.Replicas}
+func (t target) sendOnce(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
+	s, batch := t.service, engine.Batch{Messages: msgs, Advert: t.topic.Own.Load(), Replicas: t.options.Replicas}
 	if batch.Replicas > 0 {
-		batch.Deadline = time.Now().Add(cmp.Or(o.options.Timeout, shared.DefaultTimeout))
+		batch.Deadline = time.Now().Add(cmp.Or(t.options.Timeout, shared.DefaultTimeout))
 	}
-	if o.options.TTL != 0 {
-		expiry := time.Now().Add(o.options.TTL)
+	if t.options.TTL != 0 {
+		expiry := time.Now().Add(t.options.TTL)
 		for i := range msgs {
 			msgs[i].Expiry = expiry
 		}
@@ -181,7 +181,7 @@ func (o target) sendOnce(ctx context.Context, msgs []messages.EngineMessage) eng
 	mail := engine.Mail{From: s.env.Self.ID(), OnReply: func(answer any) { answers <- answer }}
 	err := s.Check(mail.From, batch)
 	if err == nil {
-		err = s.Multicast(ctx, mail, o.topic.ID, batch)
+		err = s.Multicast(ctx, mail, t.topic.ID, batch)
 	}
 	if err != nil {
 		return engine.Receipt{Err: err}
