@@ -2,6 +2,7 @@ package router_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/hearsay/hearsay/engine"
@@ -54,5 +55,30 @@ func TestAPubSubEngineNeedsNoPositions(t *testing.T) {
 		event, err := sub.Next(within(t))
 		check(t, err)
 		equal(t, "the event", []any{event.Seq, event.Position()}, []any{seq + 1, messages.Position{}})
+	}
+}
+
+// minimal is a PubSub engine whose cursors have only the methods of engine.Cursor.
+type minimal struct{ engine.PubSub }
+
+func (p minimal) OpenCursor(ctx context.Context, options engine.CursorOptions) (engine.Cursor, error) {
+	cursor, err := p.PubSub.OpenCursor(ctx, options)
+	return struct{ engine.Cursor }{cursor}, err
+}
+
+func TestADurableReaderWorksOnAMinimalPubSubEngineButCannotFlush(t *testing.T) {
+	n := start(t, func(c *router.Config) { c.PubSub = minimal{c.PubSub} })
+	for _, payload := range []string{"first", "second"} {
+		sub, err := n.Subscribe(within(t), []string{"jobs.*"}, router.SubscribeOptions{Durable: "worker"})
+		check(t, err)
+		_, err = n.Publish(within(t), "jobs.new", []byte(payload), router.PublishOptions{})
+		check(t, err)
+		event, err := sub.Next(within(t))
+		check(t, err)
+		equal(t, "the event", string(event.Data), payload)
+		check(t, sub.Flush(within(t))) // there is nothing to store yet
+		check(t, event.Ack())
+		refused(t, sub.Flush(within(t)), errors.ErrUnsupported)
+		sub.Close()
 	}
 }

@@ -140,5 +140,6 @@ func (s *Subscription) Close() { s.body().Close() }
 // Flush waits until a durable reader's position is on disk, as far as its
 // acknowledgements have moved it. Ack does not wait for that. Close does, and only
 // logs a failure, so call Flush, before or after, to learn of one. For other
-// subscriptions it does nothing.
+// subscriptions it does nothing. It fails with errors.ErrUnsupported if the
+// cursors of a PubSub engine of your own have no Flush method.
 func (s *Subscription) Flush(ctx context.Context) error { return s.body().Flush(ctx) }

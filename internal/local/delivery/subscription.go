@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -190,8 +191,8 @@ func (s *Subscription) Close() {
 	r.control.Lock()
 	r.closeReader(s)
 	r.control.Unlock()
-	// A node that is closing stores the position itself.
-	if err := s.Flush(r.env.Ctx); err != nil && !r.env.Closing.Load() {
+	// A node that is closing stores the position itself, and so does a PubSub engine that cannot flush.
+	if err := s.Flush(r.env.Ctx); err != nil && !r.env.Closing.Load() && !errors.Is(err, errors.ErrUnsupported) {
 		r.env.Log.Warn("a durable reader closed before its position was stored", "error", err)
 	}
 }
@@ -213,10 +214,15 @@ type flusher interface {
 func (s *Subscription) Flush(ctx context.Context) error {
 	in := s.inbox
 	in.mu.Lock()
-	cursor, ok := in.acks.lastCursor.(flusher)
+	last := in.acks.lastCursor
 	in.mu.Unlock()
-	if !ok {
+	if last == nil { // no acknowledgement has moved a position
 		return nil
+	}
+	cursor, ok := last.(flusher)
+	if !ok {
+		return fmt.Errorf("%w: this PubSub engine cannot say when the position of %q is stored; give its cursors the method Flush(context.Context) error",
+			errors.ErrUnsupported, in.options.Durable)
 	}
 	if err := cursor.Flush(ctx); err != nil {
 		return fmt.Errorf("the last acknowledgements of %q are not known to be stored, so their events may come again: %w", in.options.Durable, err)
