@@ -6,8 +6,10 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/storage/store"
 )
 
 // laterStore holds the one record by which a later release marks a store as its own.
@@ -23,8 +25,25 @@ func (*laterStore) Scan(start, _ []byte, visit func(key, value []byte) bool) err
 }
 
 func TestOwnStoreOfANewerFormatIsLeftUntouched(t *testing.T) {
-	store := &laterStore{}
-	_, err := hearsay.Open(within(t), hearsay.Store(store), hearsay.NoListen())
+	later := &laterStore{}
+	_, err := hearsay.Open(within(t), hearsay.Store(later), hearsay.NoListen())
 	refused(t, err, hearsay.ErrNewerFormat, "upgrade Hearsay")
-	equal(t, "commits", store.commits.Load(), 0)
+	equal(t, "commits", later.commits.Load(), 0)
+}
+
+func TestOwnStoreKeepsADurableReadersPatterns(t *testing.T) {
+	inner, err := store.Open(t.TempDir(), store.Options{})
+	check(t, err)
+	t.Cleanup(func() { check(t, inner.Close()) })
+	options := []hearsay.Option{
+		hearsay.Store(struct{ engine.Store }{inner}), // with only the released methods
+		hearsay.Keys(identity.NewKey(), identity.NewKey()),
+	}
+	n := open(t, options...)
+	n.subscribe("jobs.*", hearsay.Durable("worker")).Close()
+	check(t, n.Close())
+
+	n = open(t, options...)
+	n.publish("jobs.new", "while it was away")
+	n.subscribe("jobs.*", hearsay.Durable("worker")).expect("while it was away")
 }
