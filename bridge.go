@@ -43,14 +43,11 @@ type BridgeStatus struct {
 
 func (n *Node) bridgeStatuses() (statuses []BridgeStatus) {
 	for _, b := range n.parts().Bridges {
-		statuses = append(statuses, bridgeStatusOf(b.Status()))
+		s := b.Status()
+		statuses = append(statuses, BridgeStatus{
+			Topic: s.Topic, Peers: s.Peers, Standby: s.Standby, In: s.In, Out: s.Out, Spared: s.Spared,
+			DroppedIn: s.DroppedIn, DroppedOut: s.DroppedOut, OverflowIn: s.OverflowIn, OverflowOut: s.OverflowOut,
+		})
 	}
 	return statuses
-}
-
-func bridgeStatusOf(s bridge.Status) BridgeStatus {
-	return BridgeStatus{
-		Topic: s.Topic, Peers: s.Peers, Standby: s.Standby, In: s.In, Out: s.Out, Spared: s.Spared,
-		DroppedIn: s.DroppedIn, DroppedOut: s.DroppedOut, OverflowIn: s.OverflowIn, OverflowOut: s.OverflowOut,
-	}
 }

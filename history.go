@@ -28,15 +28,13 @@ type History struct {
 // Export writes the signed events that the node now holds of a topic, with their
 // adverts, as a JSON object a line.
 func (n *Node) Export(ctx context.Context, topic string, w io.Writer) (History, error) {
-	summary, err := history.Export(ctx, n.parts().PubSub, topic, w)
-	return historyOf(summary), err
+	return historyOf(history.Export(ctx, n.parts().PubSub, topic, w))
 }
 
 // Import checks an exported history as [Verify] does, and stores the events that
 // the node lacks. What came before an error stays imported, and importing again is harmless.
 func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
-	summary, err := history.Import(ctx, n.parts().PubSub, r)
-	return historyOf(summary), err
+	return historyOf(history.Import(ctx, n.parts().PubSub, r))
 }
 
 // Verify checks an exported history with no node or network: every signature and
@@ -45,10 +43,9 @@ func (n *Node) Import(ctx context.Context, r io.Reader) (History, error) {
 //
 // It cannot tell whether the file's maker left out the latest events, or a revocation.
 func Verify(ctx context.Context, r io.Reader) (History, error) {
-	summary, err := history.Verify(ctx, r)
-	return historyOf(summary), err
+	return historyOf(history.Verify(ctx, r))
 }
 
-func historyOf(s history.Summary) History {
-	return History{TopicID: s.TopicID, Name: s.Name, Publishers: s.Publishers, Runs: s.Runs, Events: s.Events, Missing: s.Missing, Added: s.Added}
+func historyOf(s history.Summary, err error) (History, error) {
+	return History{TopicID: s.TopicID, Name: s.Name, Publishers: s.Publishers, Runs: s.Runs, Events: s.Events, Missing: s.Missing, Added: s.Added}, err
 }

@@ -65,8 +65,8 @@ func WebSocketTLS(config *tls.Config) Option {
 	return nodeOption(func(c *wiring.Config) { c.Transport.WebSocketTLS = config })
 }
 
-// refusal is an option that makes Open fail.
-func refusal(why string) Option {
+// invalidOption is an option that makes Open fail.
+func invalidOption(why string) Option {
 	return nodeOption(func(c *wiring.Config) { c.Err = fmt.Errorf("%w: %s", ErrInvalid, why) })
 }
 
@@ -79,7 +79,7 @@ func Network(name string) Option {
 // rather than let everyone in.
 func Allow(nodes ...identity.Node) Option {
 	if len(nodes) == 0 {
-		return refusal("the allow-list is empty; name a node, or leave out Allow to let any connect")
+		return invalidOption("the allow-list is empty; name a node, or leave out Allow to let any connect")
 	}
 	return nodeOption(func(c *wiring.Config) { c.Transport.Allow = append(c.Transport.Allow, nodes...) })
 }
@@ -88,7 +88,7 @@ func Allow(nodes ...identity.Node) Option {
 // With fewer than 16 bytes, [Open] fails.
 func Secret(secret []byte) Option {
 	if len(secret) < transport.MinSecretBytes {
-		return refusal(fmt.Sprintf("the network's secret has %d bytes; give at least %d, or leave out Secret", len(secret), transport.MinSecretBytes))
+		return invalidOption(fmt.Sprintf("the network's secret has %d bytes; give at least %d, or leave out Secret", len(secret), transport.MinSecretBytes))
 	}
 	return nodeOption(func(c *wiring.Config) { c.Transport.Secret = secret })
 }

@@ -74,7 +74,7 @@ func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
 			byID[known.ID] = p
 		}
 	}
-	return list(slices.SortedFunc(maps.Values(byID), func(a, b Peer) int { return cmp.Compare(a.ID.String(), b.ID.String()) }))
+	return orEmpty(slices.SortedFunc(maps.Values(byID), func(a, b Peer) int { return cmp.Compare(a.ID.String(), b.ID.String()) }))
 }
 
 // Traffic is the bytes of every libp2p stream since the node started, before encryption.

@@ -95,8 +95,8 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 	}
 	topics := make([]TopicStatus, 0, len(byID))
 	for _, t := range byID {
-		t.Parents, t.Children, t.Heads, t.Subscriptions = list(t.Parents), list(t.Children), list(t.Heads), list(t.Subscriptions)
-		t.Topic, t.Publishers = cmp.Or(t.Name, t.TopicID.String()), list(t.Publishers)
+		t.Parents, t.Children, t.Heads, t.Subscriptions = orEmpty(t.Parents), orEmpty(t.Children), orEmpty(t.Heads), orEmpty(t.Subscriptions)
+		t.Topic, t.Publishers = cmp.Or(t.Name, t.TopicID.String()), orEmpty(t.Publishers)
 		topics = append(topics, t)
 	}
 	slices.SortFunc(topics, func(a, b TopicStatus) int {
@@ -105,8 +105,8 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 	return topics
 }
 
-// list keeps an empty list from becoming null in JSON.
-func list[T any](items []T) []T {
+// orEmpty keeps an empty list from becoming null in JSON.
+func orEmpty[T any](items []T) []T {
 	if items == nil {
 		return []T{}
 	}

@@ -115,7 +115,7 @@ func MaxBytes(n int, policy Overflow) SubscribeOption {
 	return subscribeOption(func(s *option.Subscription) { s.MaxBytes, s.Overflow = bound(n), string(policy) })
 }
 
-// bound keeps a 0 from passing as no bound at all.
+// bound turns 0, which would mean no bound, into a value that Subscribe refuses.
 func bound(n int) int {
 	if n == 0 {
 		return -1

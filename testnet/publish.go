@@ -1,11 +1,13 @@
 package testnet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/node/option"
 )
 
@@ -36,14 +38,8 @@ func (n *Node) Publish(ctx context.Context, topic string, data []byte, options .
 
 // resolve returns the identity of a topic, and its name in normal form.
 func resolve(topic string) (id identity.Topic, name string, err error) {
-	if identity.IsTopicIdentity(topic) {
-		id, err = identity.ParseTopic(topic)
-		return id, id.String(), err
-	}
-	if name, err = identity.CleanName(topic); err == nil {
-		id, _, err = identity.NamedTopic(name)
-	}
-	return id, name, err
+	id, name, err = private.ParseTopic(topic)
+	return id, cmp.Or(name, id.String()), err
 }
 
 // noteTopic returns what the history calls a topic. A new one becomes due to the patterns that match it.

@@ -59,7 +59,7 @@ func (r *Router) notify(body any) bool {
 	case messages.TopicAdvertReceived:
 		r.readers.Discovery.Notify(body)
 		r.topics.AdvertArrived()
-	case engine.NotificationsDropped:
+	case engine.NotificationsDropped: // an advert may have been among them
 		r.env.Refusals.Notifications.Add(uint64(n.Count))
 		r.readers.Discovery.Notify(body)
 		r.topics.AdvertArrived()
@@ -74,15 +74,16 @@ func (r *Router) notify(body any) bool {
 
 // route sends a batch on its way, and sees that the mail is answered.
 func (r *Router) route(mail engine.Mail, batch engine.Batch) {
-	err := r.publishing.Check(mail.From, batch)
-	if err == nil {
-		if id, ok := batch.Messages[0].Dst.Topic(); !ok {
-			err = r.unicast.Send(batch.Messages)
-		} else if err = r.publishing.Multicast(r.env.Ctx, mail, id, batch); err == nil {
-			return
-		}
+	if err := r.publishing.Check(mail.From, batch); err != nil {
+		r.env.Answer(mail, engine.Receipt{Err: err})
+		return
 	}
-	r.env.Answer(mail, engine.Receipt{Err: err})
+	id, forTopic := batch.Messages[0].Dst.Topic()
+	if !forTopic {
+		r.env.Answer(mail, engine.Receipt{Err: r.unicast.Send(batch.Messages)})
+	} else if err := r.publishing.Multicast(r.env.Ctx, mail, id, batch); err != nil {
+		r.env.Answer(mail, engine.Receipt{Err: err})
+	}
 }
 
 func (r *Router) createTopic(from identity.Engine, request messages.TopicCreateRequest) (err error) {

@@ -115,7 +115,8 @@ func (in *inbox) advance() bool {
 		next := in.queue.front()
 		switch {
 		case next == nil:
-			if !in.pull() {
+			pulled := in.pull()
+			if !pulled {
 				return false
 			}
 		case next.skip:

@@ -130,33 +130,41 @@ func (r *Registry) with(wants func(Options) bool) (engines []*localEngine) {
 	return engines
 }
 
-// forwardTopics moves an engine's topics into its mailbox, at the engine's pace.
+// forwardTopics moves an engine's topics into its mailbox, at the engine's pace, until the engine leaves.
 func (r *Registry) forwardTopics(ctx context.Context, e *localEngine) {
 	const batchEvents, batchBytes = 1024, 1 << 20
-	post := func(body any) bool { return r.env.Self.Send(ctx, e.Engine, body) == nil }
 	var batch []messages.EngineMessage
-	size := 0
-	flush := func() bool {
-		full := batch
-		batch, size = nil, 0
-		return len(full) == 0 || post(engine.Batch{Messages: full})
+	var size int
+	var postErr error
+	post := func(body any) {
+		if postErr == nil {
+			postErr = r.env.Self.Send(ctx, e.Engine, body)
+		}
 	}
-	for ok := true; ok; {
+	flush := func() {
+		if len(batch) > 0 {
+			post(engine.Batch{Messages: batch})
+		}
+		batch, size = nil, 0
+	}
+	for postErr == nil {
 		var event delivery.Event
 		err := e.reader.Next(ctx, e.Done(), &event)
-		switch {
+		switch m := event.Message(); {
+		case delivery.GoesOn(err):
+			flush()
+			post(e.Public(err))
 		case err != nil:
-			ok = delivery.GoesOn(err) && flush() && post(e.Public(err))
+			return
 		case !e.Batches:
-			ok = post(event.Message())
+			post(m)
 		default:
-			m := event.Message()
-			if len(batch) > 0 && batch[0].Dst != m.Dst && !flush() {
-				return
+			if len(batch) > 0 && batch[0].Dst != m.Dst {
+				flush()
 			}
 			batch, size = append(batch, m), size+len(m.Body)
 			if len(batch) >= batchEvents || size >= batchBytes || !e.reader.More() {
-				ok = flush()
+				flush()
 			}
 		}
 	}
@@ -229,8 +237,8 @@ func (r *Registry) reportMissed(ctx context.Context, e *localEngine) {
 		case <-e.missedMore:
 		}
 		count := int(e.missed.Swap(0))
-		if count > 0 && e.Post(ctx, engine.Mail{From: r.env.Publisher, Body: engine.NotificationsDropped{Count: count}}) != nil {
-			return // the engine has left
+		if count > 0 { // Post fails only when the engine is leaving, which also ends ctx
+			_ = e.Post(ctx, engine.Mail{From: r.env.Publisher, Body: engine.NotificationsDropped{Count: count}})
 		}
 	}
 }
