@@ -1,206 +1,145 @@
+// Package protocol makes every decision of the PubSub engine. It is a plain state machine: frames,
+// requests, the time and the results of jobs go in; frames, writes, answers and jobs come out. It starts
+// no goroutine and does the same thing for the same calls. Once New has returned it does no I/O, and
+// neither signs nor verifies: package job says how it asks for those. It is not safe for concurrent use.
+//
+// One invariant carries the guarantees: a log is in causal order, and takes a run only if it covers all
+// that the run depends on. Each part is a package below this one, which only wires them together.
+// Start with the method update in topic.go, which names them in the order that they work.
+//
+// The caller sets the time with Advance, makes its calls, and then carries out what Flush returns. That is one step.
 package protocol
 
 import (
-	"math/rand/v2"
-	"slices"
+	"cmp"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/process/limits"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
-	"github.com/hearsay/hearsay/internal/protocol/journal"
-	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
+	"github.com/hearsay/hearsay/internal/protocol/publish"
+	"github.com/hearsay/hearsay/internal/protocol/readers"
+	"github.com/hearsay/hearsay/internal/protocol/receipts"
+	"github.com/hearsay/hearsay/internal/protocol/recovery"
+	"github.com/hearsay/hearsay/internal/protocol/retention"
+	"github.com/hearsay/hearsay/internal/protocol/serve"
 )
 
-// tickEvery is the longest that a node with neighbours goes without looking at its timers.
-const tickEvery = 250 * millisecond
+type (
+	// Config is what a Node is made from.
+	Config = env.Config
+	// Cursor is an open reader of one topic.
+	Cursor = readers.Cursor
+)
 
 // Node is the protocol state of one PubSub engine.
 type Node struct {
-	cfg    Config
-	self   identity.Node
-	engine identity.Engine
-	random *rand.Rand
+	Storage  *env.Storage
+	Map      *netmap.Map
+	Durables Durables
+	Imports  Imports
 
-	now  int64
-	wake int64 // when tick must next run
-	out  Output
-
-	links  []*link // in order of key
-	byPeer map[identity.Node]*link
-
-	topics     []*topic
-	byTopic    map[identity.Topic]*topic
-	dirty      []*topic
-	heardHeads int // in all topics
-	members    int // topics that are the node's own
-	queued     int // bytes of publishes that are not yet sealed
-	// parked is this node's last event on each topic whose log it has dropped.
-	parked    map[identity.Topic]wire.Mark
-	patterns  map[string][]byte
-	surveyor  surveyor
-	transfers transfers
-	roster    *roster.Roster
-	receipts  receiptExchange
-
-	atlas
-	storage
-	restart
-	refusals engine.Refusals
-	limits   *limits.Tally
-	twin     twin
+	env      *env.Env
+	topics   topics
+	grants   publish.Grants
+	fetches  serve.Fetches
+	surveyor recovery.Surveyor
+	receipts receipts.Exchange
+	total    retention.Total
 }
 
-// Output is what the caller must do after a Flush.
-type Output struct {
-	// Ready are the neighbours for which Fill has frames.
-	Ready []identity.Node
-	// Drop are the neighbours whose streams must be closed.
-	Drop []Drop
-	// Gossip are adverts to spread.
-	Gossip []wire.Advert
-	// Notices are notifications and *messages.P2PMessage, for the Router.
-	Notices []any
-	// Calls are callbacks that the caller gave, to be run in order.
-	Calls []func()
-	// NodesChanged says that KnownNodes may have news.
-	NodesChanged bool
-	// Commit says that TakeCommit has something.
-	Commit bool
-	// Wake is the latest time for the next Flush.
-	Wake int64
-}
-
-// Drop is a neighbour to part with, and why.
-type Drop struct {
-	Peer identity.Node
-	Err  error
-}
-
-// New returns a node with the state that cfg.Store holds, at time now.
+// New returns a node with the state that cfg.Store holds, at time now. It reads no events.
 func New(cfg Config, now int64) (*Node, error) {
-	cfg.setDefaults()
-	n := &Node{
-		cfg: cfg, self: cfg.NodeKey.Node(), engine: cfg.Key.Engine(), now: now, wake: now,
-		random: rand.New(rand.NewChaCha8(cfg.Seed)),
-		byPeer: map[identity.Node]*link{}, byTopic: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{}, patterns: map[string][]byte{},
-		atlas:   atlas{directory: directory.New(), kept: map[wire.AdvertKey]bool{}, selfStale: true, sweepAt: now + sweepEvery},
-		storage: storage{disk: journal.NewDisk(cfg.Store, cfg.CacheBytes)},
-	}
-	n.epoch = n.random.Uint64()
-	n.roster, n.receipts = roster.New(), receiptExchange{n: n}
-	n.limits = limits.New(cfg.Log, func() time.Time { return time.Unix(0, n.now) })
-	if err := n.load(); err != nil {
+	e := env.New(cfg, now)
+	n := &Node{env: e, Storage: &e.Storage, surveyor: recovery.Surveyor{Env: e}}
+	n.topics = topics{node: n, byID: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{}}
+	m, err := netmap.New(e, &n.topics)
+	if err != nil {
 		return nil, err
 	}
-	n.advertiseSelf()
-	n.redraw()
+	n.Map, n.Durables, n.Imports = m, Durables{env: e, topics: &n.topics, patterns: map[string][]byte{}}, Imports{e, &n.topics}
+	n.grants, n.fetches = publish.Grants{Env: e, Map: m}, serve.Fetches{Env: e, Links: m.Links}
+	n.total = retention.Total{Env: e, All: each(&n.topics, func(t *topic) *retention.Retention { return &t.retention })}
+	n.receipts = receipts.Exchange{Env: e, Map: m, Of: n.topics.copiesOf, All: each(&n.topics, func(t *topic) *receipts.Copies { return &t.copies })}
+	if err := cmp.Or(n.topics.load(), n.Durables.load()); err != nil {
+		return nil, err
+	}
+	m.Start()
 	return n, nil
 }
 
 // Advance sets the time for the calls that follow. It never goes back.
-func (n *Node) Advance(now int64) { n.now = max(n.now, now) }
+func (n *Node) Advance(now int64) { n.env.Now = max(n.env.Now, now) }
 
-// MustFlush reports whether a Cursor's Read has left something for Flush to do.
-func (n *Node) MustFlush() bool { return len(n.dirty) > 0 }
+// MustFlush reports whether a Cursor's Read has left something for Flush to do. Most leave nothing.
+func (n *Node) MustFlush() bool { return n.env.Agenda.Pending() }
 
 // Flush acts on the calls made since the last Flush, and on the timers that are due.
-func (n *Node) Flush() Output {
-	if n.now >= n.wake {
+func (n *Node) Flush() env.Output {
+	e := n.env
+	if e.Now >= e.Wake {
 		n.tick()
 	}
-	for more := true; more; more = len(n.dirty) > 0 {
-		for len(n.dirty) > 0 { // serving one can dirty another
-			dirty := n.dirty
-			n.dirty = nil
-			for _, t := range dirty {
-				t.service()
-			}
-		}
-		n.enforceTotal()
-		n.refreshAtlas()
-		n.saveRoster()
-		if !n.disk.Durable() && n.hasCommit() {
-			n.TakeCommit()
-			n.Committed(nil)
+	n.fetches.Resume()
+	for more := true; more; more = e.Agenda.Pending() {
+		e.Agenda.Run()
+		n.total.Enforce()
+		n.Map.Refresh()
+		if !e.Disk.Durable() && e.Storage.HasCommit() { // with no store, a commit is done as soon as it is taken
+			e.Storage.TakeCommit()
+			e.Storage.Committed(nil)
 		}
 	}
-	out := n.out
-	out.Commit, out.Wake = n.hasCommit(), n.wake
-	n.out = Output{}
+	out := e.Out
+	out.Commit, out.Wake = e.Storage.HasCommit(), e.Wake
+	e.Out = env.Output{}
 	return out
 }
 
 func (n *Node) tick() {
-	late, patience := n.now-n.wake, n.commonPatience()
-	n.wake = n.now + 4*tickEvery
-	if len(n.links) > 0 {
-		n.wake = n.now + tickEvery
+	e, late := n.env, n.env.Now-n.env.Wake
+	e.Wake = e.Now + 4*env.TickEvery
+	e.Disk.RetryFailedReads()
+	if len(n.Map.Links.All) > 0 {
+		e.Wake = e.Now + env.TickEvery
+		n.Map.Links.Tick(late)
+		n.surveyor.Tick(len(n.topics.all), func(i int) *recovery.Survey { return &n.topics.all[i].recovery.Survey })
 	}
-	for _, l := range n.links {
-		l.tick(late, patience)
-	}
-	for _, t := range n.topics {
-		if n.due(t.due) {
-			t.touch()
-		}
-	}
-	n.surveyNext()
-	n.receipts.tick()
-	n.transfers.trim(n.now)
-	if n.due(n.sweepAt) {
-		n.sweep(false)
-	}
+	e.Agenda.Tick()
+	n.receipts.Tick()
+	n.fetches.Trim()
+	n.Map.Adverts.Tick()
 }
 
-// due reports whether time at has come, and otherwise sets a timer for it.
-func (n *Node) due(at int64) bool {
-	if at <= n.now {
-		return true
-	}
-	n.wake = min(n.wake, at)
-	return false
+// Reconfigure replaces two fields of Config, whose zero values go back to the defaults.
+// The next Flush trims each log to the new limits, and a wait under way keeps its start.
+func (n *Node) Reconfigure(retention engine.Retention, gapAfter time.Duration) {
+	n.env.Retention, n.env.GapAfter = retention, gapAfter
+	n.env.SetDefaults()
+	n.env.Agenda.ReplanAll()
 }
 
-func (n *Node) notify(notice any) { n.out.Notices = append(n.out.Notices, notice) }
-
-// overLimit counts something from a peer that met a full table or queue.
-func (n *Node) overLimit(limit limits.Name, message string) {
-	n.refusals.OverLimit++
-	n.limits.Note(limit, message)
-}
-
-func (n *Node) call(f func()) { n.out.Calls = append(n.out.Calls, f) }
-
-// Stop refuses further publishes, and answers those that have not been sealed.
-// The caller then stores what is left to commit, and calls Close.
+// Stop refuses further publishes, and those that would have to wait. The caller then finishes
+// the jobs until Signing is false, stores what is left to commit, and calls Close.
 func (n *Node) Stop() {
-	n.stopped = true
-	for _, t := range n.topics {
-		t.unsealed = t.fail(t.unsealed, engine.ErrClosed)
-		t.heard.save()
-		if t.followUntil != 0 { // or a node whose lives are all short would follow it for good
-			t.follow(false)
-		}
+	n.env.Stopped = true
+	for _, t := range n.topics.all {
+		t.heard.Save()
+		t.Touch()
 	}
 }
+
+// Signing reports whether a job that signs has yet to be finished.
+func (n *Node) Signing() bool { return n.env.Running[job.Crypto] > 0 }
 
 // Close answers everything that still waits, and ends every cursor.
 func (n *Node) Close() {
-	n.Stop()
-	for _, t := range n.topics {
-		t.confirm()
-		t.failBatches(engine.ErrClosed)
-		for _, c := range slices.Clone(t.cursors) {
-			if !c.isStored() {
-				c.fail(engine.ErrClosed)
-			}
-		}
+	for _, t := range n.topics.all {
+		t.queue.Close(engine.ErrClosed)
+		t.readers.CloseCursors(engine.ErrClosed)
 	}
-	for _, done := range slices.Concat(n.afterThis, n.afterNext) {
-		n.call(func() { done(engine.ErrClosed) })
-	}
-	n.afterThis, n.afterNext = nil, nil
+	n.Storage.FailWaiters(engine.ErrClosed)
 }

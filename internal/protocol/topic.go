@@ -1,176 +1,113 @@
 package protocol
 
 import (
-	"slices"
-
-	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/protocol/causal"
+	"github.com/hearsay/hearsay/internal/protocol/heard"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/publish"
+	"github.com/hearsay/hearsay/internal/protocol/readers"
+	"github.com/hearsay/hearsay/internal/protocol/receipts"
+	"github.com/hearsay/hearsay/internal/protocol/recovery"
+	"github.com/hearsay/hearsay/internal/protocol/retention"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/internal/protocol/tree"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// The flags stored with a topic's log.
-const (
-	// flagFollow: the Router has subscribers.
-	flagFollow = 1 << iota
-	// flagMember: the topic is the node's own and not only relayed, so it gets full retention.
-	flagMember
-	// flagOffered: the node advertises the topic, even with an empty log.
-	flagOffered
-	// flagShallow: the floor is where it is to save space or time, so others should hold what lies behind.
-	flagShallow
-)
-
-// listing is how a topic stands in the node's advert.
-type listing uint8
-
-const (
-	unlisted listing = iota
-	listedHolds
-	listedFollows
-)
-
-// topic is all that a node does for one topic.
+// topic is the parts that work on one topic's log.
 type topic struct {
-	n   *Node
-	id  identity.Topic
-	log *journal.Log
-	// fills hold events that the log went past.
-	fills fills
-	// heard is what others say lies beyond the log, and copies which of them hold this node's own events.
-	heard  heard
-	copies copies
-	// refused says which node has no room to relay the topic to this one, or is empty.
-	refused string
+	*topiclog.Topic
+	node *Node
 
-	parents  []*parent
-	children []*feed
-	cursors  []*Cursor // durable readers' stored positions included
-
-	revoked map[identity.Engine]uint64
-	deleted bool
-
-	// followUntil, unless 0, is when flagFollow lapses: it is from before a restart, and no subscriber has returned.
-	followUntil int64
-
-	listed       listing
-	dirty        bool
-	removed      bool
-	awaitsCommit bool
-	due          int64
-	activeAt     int64 // when a run last entered the log
-	forkAt       int64
-	forkPos      uint64 // of the latest fork that this life recorded
-	counters     engine.Counters
-
-	planning
-	previewing
-	publishing
-	replicating
-	recovering
-	surveying
-	settling
+	readers   readers.Set
+	retention retention.Retention
+	forks     causal.Forks
+	gate      causal.Gate
+	heard     heard.Heads
+	tree      *tree.Tree
+	recovery  *recovery.Recovery
+	queue     publish.Queue
+	replicas  publish.Replicas
+	copies    receipts.Copies
 }
 
-func (t *topic) has(flag uint32) bool { return t.log.Flags&flag != 0 }
+func newTopic(n *Node, log *journal.Log) *topic {
+	t := &topic{node: n}
+	t.Topic = topiclog.New(n.env, n.Map, log, t.update)
+	t.gate = causal.Gate{Topic: t.Topic, Retention: &t.retention, Forks: &t.forks}
+	t.tree = tree.New(&t.gate, &t.heard)
+	t.recovery = recovery.New(&t.gate, &t.heard, &t.readers, &t.tree.Parents)
+	t.recovery.Survey.Surveyor = &n.surveyor
+	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery}
+	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, OnTrimOwn: t.copies.NoteTrim}
+	t.forks = causal.Forks{Topic: t.Topic, OnFork: t.tree.Parents.SendFork}
+	t.heard = heard.Heads{Topic: t.Topic, Tree: t.tree}
+	t.replicas = publish.Replicas{Topic: t.Topic, IsChild: t.tree.Children.Includes}
+	t.queue = publish.Queue{Topic: t.Topic, Retention: &t.retention, Replicas: &t.replicas, Unseen: t.tree.Repairs.Unseen, OnDurable: n.receipts.AskSoon}
+	t.copies = receipts.Copies{Topic: t.Topic}
+	return t
+}
 
-func (t *topic) setFlag(flag uint32, on bool) {
-	if !t.removed && t.has(flag) != on {
-		t.log.SetFlags(t.log.Flags ^ flag)
-		t.replan()
+// update brings the topic up to date with whatever has happened to it. It runs for every run that
+// arrives, so each part is cheap when it has nothing to do. The order is the way that events take:
+// what adds to the log comes before what takes from it, so that one pass carries a change all the way.
+// A part that changes something for an earlier one touches the topic, and there is another pass.
+func (t *topic) update() {
+	if t.Deleted && !t.Removed {
+		t.Map.Kept.Release(t.ID, func(a *messages.TopicAdvert) bool { return a.State != messages.AdvertDeleted })
+		t.node.topics.remove(t, t.node.topics.checkNotDeleted(t.ID))
 	}
-}
-
-func (t *topic) follow(on bool) {
-	t.followUntil = 0
-	t.setFlag(flagFollow, on)
-}
-
-func (t *topic) follows() bool {
-	return t.has(flagFollow) || slices.ContainsFunc(t.cursors, (*Cursor).isStored)
-}
-
-func (t *topic) holds() bool {
-	// A publisher always counts, since it alone may be able to say what retention took.
-	return t.log.First < t.log.End || t.fills.past != nil || t.has(flagOffered) || t.log.Top(t.n.engine) > 0
-}
-
-func (t *topic) listing() listing {
-	switch {
-	case t.follows():
-		return listedFollows
-	case t.holds():
-		return listedHolds
-	}
-	return unlisted
-}
-
-// touch has the topic served in this Flush.
-func (t *topic) touch() {
-	if !t.dirty {
-		t.dirty = true
-		t.n.dirty = append(t.n.dirty, t)
-	}
-}
-
-// when reports whether time at has come, and otherwise has the topic served then.
-func (t *topic) when(at int64) bool {
-	if t.n.due(at) {
-		return true
-	}
-	t.due = min(t.due, at)
-	return false
-}
-
-// service brings the topic up to date with whatever has happened to it. It
-// runs for every run that arrives, so each step is cheap when it has nothing to do.
-func (t *topic) service() {
-	t.dirty, t.due, t.heldUp = false, never, false
-	if t.deleted && !t.removed {
-		t.n.releaseAdverts(t.id, func(a *messages.TopicAdvert) bool { return a.State != messages.AdvertDeleted })
-		t.remove(t.n.checkNotDeleted(t.id))
-	}
-	if t.removed {
+	if t.Removed {
 		return
 	}
-	if t.followUntil != 0 && t.when(t.followUntil) {
-		t.follow(false)
-	}
-	t.paceRelay()
-	t.plan()
-	t.heard.service()
-	t.repair()
-	t.checkRestore()
-	t.recover()
-	t.seal()
-	t.confirm()
-	t.replicate()
-	t.settle()
-	for _, f := range t.children {
-		f.prompt()
-	}
-	t.retain(true)
-	for _, c := range t.cursors {
-		c.prompt()
-	}
-	listing := t.listing()
-	t.copies.noteFollowing(listing == listedFollows)
-	t.n.selfStale = t.n.selfStale || listing != t.listed
-	if listing == unlisted && len(t.cursors)+len(t.children)+len(t.parents)+len(t.keepers)+len(t.unsealed) == 0 {
-		t.remove(nil)
+	t.CheckFollow()
+
+	// Events come in: from parents, from other holders where the parents have none, and from this node.
+	// Its own come last, since after a restart recovery must first clear it to publish.
+	t.tree.UpdateParents()
+	t.forks.Update()
+	t.heard.Update()
+	t.recovery.Update(t.queue.Publishing())
+	t.queue.Update(t.recovery.Restore.Cleared())
+
+	// Events go out. Retention follows the children, so that it knows which of them are about to be
+	// sent the oldest entry. It precedes the readers, so that they are woken for what it has taken from them.
+	t.tree.UpdateChildren()
+	t.retention.Update(t.recovery.Fetching())
+	t.readers.Update()
+
+	// What is left decides what the node says of the topic, and whether it keeps it.
+	listing := t.Listing()
+	t.node.receipts.NoteFollowing(&t.copies)
+	t.Env.AdvertStale = t.Env.AdvertStale || listing != t.Listed
+	if listing == topiclog.Unlisted && t.readers.Len()+t.tree.Served()+t.tree.Parents.Len() == 0 && !t.queue.Publishing() {
+		t.node.topics.remove(t, nil)
 	}
 }
 
-func (t *topic) forgetLink(l *link) {
-	if f := t.child(l); f != nil {
-		f.close()
+// publishes reports whether the node publishes on the topic or advertises it, and does not only read it.
+func (t *topic) publishes() bool {
+	return t.Has(topiclog.Offered) || t.queue.Publishing() || t.Log.Chain(t.Env.Publisher) != nil
+}
+
+// inUse reports whether a subscriber or a publish needs the topic just now.
+func (t *topic) inUse() bool { return t.readers.Cursors() > 0 || t.queue.Busy() || t.Subscribed() }
+
+// close ends all that the topic does, and drops its logs. Whoever still uses it is told why.
+func (t *topic) close(why error) {
+	t.tree.Leave()
+	t.queue.Close(why)
+	t.readers.CloseCursors(why)
+	t.readers.RemoveDurables("")
+	t.heard.ForgetAll()
+	t.copies.ForgetAll()
+	for len(t.Fills.All) > 0 {
+		t.Fills.Drop(t.Fills.All[0])
 	}
-	if k := t.keeper(l); k != nil {
-		t.dropKeeper(k)
+	if !t.Has(topiclog.Own) {
+		t.Map.Kept.Release(t.ID, func(a *messages.TopicAdvert) bool { return a.Publisher != t.Env.Publisher })
 	}
-	if p := t.parent(l); p != nil {
-		p.remove()
-	}
-	t.holders = slices.DeleteFunc(t.holders, func(h *holder) bool { return h.link == l })
-	t.replan()
+	t.Log.Drop()
+	t.Env.Agenda.Remove(t.ID)
+	t.Removed, t.Env.AdvertStale = true, true
 }

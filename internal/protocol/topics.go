@@ -1,122 +1,168 @@
 package protocol
 
 import (
+	"cmp"
+	"fmt"
+	"iter"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/receipts"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
 
-func (n *Node) addTopic(log *journal.Log) *topic {
-	t := &topic{n: n, id: log.Topic, log: log, due: never}
-	t.fills.t, t.heard.t, t.copies.t = t, t, t
-	if t.cleared = !n.mayBeRestored; !t.cleared {
-		t.repeatsLeft = firstProbeRepeats
-	}
-	n.topics, n.byTopic[t.id] = append(n.topics, t), t
-	if t.has(flagMember) {
-		n.members++
-	}
-	if t.id.Owned {
-		for _, a := range n.directory.Topic(t.id) {
-			t.heed(a)
+// topics is all of a node's topics.
+type topics struct {
+	node *Node
+	all  []*topic
+	byID map[identity.Topic]*topic
+	// own counts those with the flag Own.
+	own int
+	// parked is this node's last event on each topic whose log it has dropped, since a publisher must never start a topic's seq again.
+	parked map[identity.Topic]wire.Mark
+}
+
+// each yields one part of every topic.
+func each[Part any](ts *topics, part func(*topic) Part) iter.Seq[Part] {
+	return func(yield func(Part) bool) {
+		for _, t := range ts.all {
+			if !yield(part(t)) {
+				return
+			}
 		}
 	}
-	t.replan()
+}
+
+func (ts *topics) copiesOf(id identity.Topic) *receipts.Copies {
+	if t := ts.byID[id]; t != nil {
+		return &t.copies
+	}
+	return nil
+}
+
+func (ts *topics) add(log *journal.Log) *topic {
+	t := newTopic(ts.node, log)
+	ts.all, ts.byID[t.ID] = append(ts.all, t), t
+	if t.Has(topiclog.Own) {
+		ts.own++
+	}
 	return t
 }
 
-func (n *Node) newTopic(id identity.Topic) *topic {
-	t := n.addTopic(n.disk.NewLog((n.random.Uint64()|1<<63)&^fillBits, id))
-	t.unpark()
+func (ts *topics) create(id identity.Topic) *topic {
+	e := ts.node.env
+	t := ts.add(e.Disk.NewLog((e.Random.Uint64()|1<<63)&^topiclog.FillBits, id))
+	if mark, ok := ts.parked[id]; ok {
+		t.Log.Skip(mark, mark.Time)
+		delete(ts.parked, id)
+		e.Disk.Delete(journal.TopicKey(journal.KeyHead, id, nil))
+	}
 	return t
 }
 
-// ownTopic returns a topic for the node's own use.
-func (n *Node) ownTopic(id identity.Topic, u use) (*topic, error) {
-	t := n.byTopic[id]
-	if err := n.checkNotDeleted(id); err != nil {
-		return nil, err
+func (ts *topics) remove(t *topic, why error) {
+	if c := t.Log.Chain(t.Env.Publisher); c != nil && c.Top.Seq > 0 && !t.Deleted {
+		ts.parked[t.ID] = c.Top
+		t.Env.Disk.Put(journal.TopicKey(journal.KeyHead, t.ID, nil), pb.Marshal(wire.MarkProto(c.Top)))
 	}
-	if err := n.makeRoomFor(t, u); err != nil {
-		return nil, err
+	t.close(why)
+	if t.Has(topiclog.Own) {
+		ts.own--
 	}
-	if t != nil && t.has(flagMember) {
-		return t, nil
+	delete(ts.byID, t.ID)
+	ts.all = slices.DeleteFunc(ts.all, func(other *topic) bool { return other == t })
+}
+
+func (ts *topics) checkNotDeleted(id identity.Topic) error {
+	if id.Owned && ts.node.Map.Directory.Grant(id, identity.Engine{}) != nil {
+		return fmt.Errorf("%w: %s; create a new one", engine.ErrTopicDeleted, id)
 	}
-	if t == nil {
-		t = n.newTopic(id)
+	return nil
+}
+
+func (ts *topics) load() error {
+	disk := ts.node.env.Disk
+	logs, err := disk.Load()
+	if err != nil {
+		return err
 	}
-	n.members++
-	t.setFlag(flagMember, true)
-	if id.Owned {
-		for _, a := range n.directory.Topic(id) {
-			t.heed(a)
+	fills := map[*topic][]*journal.Log{}
+	for _, log := range logs { // a topic's fills come right after its main log
+		if t := ts.byID[log.Topic]; t != nil {
+			fills[t] = append(fills[t], log)
+		} else {
+			ts.add(log)
 		}
 	}
-	return t, nil
+	for _, t := range ts.all {
+		if err := t.Fills.Load(fills[t]); err != nil {
+			return err
+		}
+	}
+	scan := func(kind byte, load func(t *topic, subject, value []byte) bool) error {
+		return disk.ScanByTopic(kind, func(id identity.Topic, subject, value []byte) bool {
+			return ts.byID[id] != nil && load(ts.byID[id], subject, value)
+		})
+	}
+	return cmp.Or(
+		scan(journal.KeyReader, func(t *topic, name, value []byte) bool { return t.readers.LoadDurable(name, value) }),
+		scan(journal.KeyHeard, func(t *topic, _, value []byte) bool { return t.heard.Load(value) }),
+		scan(journal.KeyHolder, func(t *topic, node, value []byte) bool { return t.copies.Load(node, value) }),
+		disk.ScanByTopic(journal.KeyHead, func(id identity.Topic, _, value []byte) bool {
+			var p pb.Mark
+			d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+			ts.parked[id] = d.Mark(&p)
+			return d.Err == nil
+		}),
+	)
 }
 
-// topicFor returns a topic that a neighbour asks for.
-func (n *Node) topicFor(l *link, id identity.Topic) (*topic, error) {
-	t := n.byTopic[id]
-	if err := n.checkNotDeleted(id); err != nil || t != nil && (t.has(flagMember) || t.child(l) != nil || t.keeper(l) != nil) {
-		return t, err
+// The rest are for the map, which describes them in [netmap.Topics].
+
+func (ts *topics) Len() int { return len(ts.all) }
+
+func (ts *topics) Advertise() (follows, holds []wire.TopicKey) {
+	var relayed []wire.TopicKey
+	for _, t := range ts.all {
+		t.Listed = t.Listing()
+		switch key := wire.KeyOf(t.ID); {
+		case t.Listed == topiclog.ListedFollows:
+			follows = append(follows, key)
+		case t.Listed == topiclog.ListedHolds && t.Has(topiclog.Own):
+			holds = append(holds, key)
+		case t.Listed == topiclog.ListedHolds:
+			relayed = append(relayed, key)
+		}
 	}
-	if l.relayed >= MaxRelayedPerPeer {
-		n.refusals.OverLimit++
-		return nil, n.limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics for one neighbour; link the reader's node to the publisher's, or read fewer topics", MaxRelayedPerPeer)
-	}
-	if t != nil {
-		return t, nil
-	}
-	if !n.makeRoomToRelay() {
-		n.refusals.OverLimit++
-		return nil, n.limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics; link the reader's node to the publisher's, or read fewer topics", MaxRelayedTopics)
-	}
-	return n.newTopic(id), nil
+	// A relay's copies are the ones to leave out, since it passes events on without being listed.
+	return follows, append(holds, relayed[:min(len(relayed), max(wire.MaxTopics-len(holds), 0))]...)
 }
 
-// Follow starts or stops taking a topic's events from peers, for the node's own readers.
-func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
-	t := n.byTopic[id]
-	if follow {
-		t, err = n.ownTopic(id, toRead)
-	}
-	if t != nil {
-		t.follow(follow)
-	}
-	return err
+func (ts *topics) IsOwn(id identity.Topic) bool {
+	return ts.byID[id] != nil && ts.byID[id].Has(topiclog.Own)
 }
 
-// remove ends the topic on this node. Whoever still uses it is told why.
-func (t *topic) remove(why error) {
-	n := t.n
-	for _, p := range slices.Clone(t.parents) {
-		p.leave()
+func (ts *topics) Heed(a *messages.TopicAdvert) {
+	if t := ts.byID[a.Topic]; t != nil {
+		t.Heed(a)
 	}
-	for _, l := range n.links {
-		t.forgetLink(l)
+}
+
+func (ts *topics) ForgetNode(id identity.Node, publisher identity.Engine) {
+	for _, t := range ts.all {
+		t.copies.Forget(id)
+		t.heard.ForgetNode(id, publisher)
 	}
-	t.failBatches(why)
-	for _, c := range slices.Clone(t.cursors) {
-		c.fail(why)
-	}
-	t.fills.dropAll()
-	t.heard.forget(func(*heardHead) bool { return true })
-	t.copies.forgetAll()
-	t.park()
-	if !t.has(flagMember) {
-		n.releaseAdverts(t.id, func(a *messages.TopicAdvert) bool { return a.Publisher != n.engine })
-	}
-	n.retained -= t.log.Bytes
-	t.log.Drop()
-	if t.has(flagMember) {
-		n.members--
-	}
-	t.removed, n.selfStale = true, true
-	delete(n.byTopic, t.id)
-	n.topics = slices.DeleteFunc(n.topics, func(other *topic) bool { return other == t })
+}
+
+func (ts *topics) MapChanged() {
+	ts.node.receipts.AskSoon()
+	ts.node.env.Agenda.ReplanAll()
 }

@@ -1,10 +1,12 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/process/task"
 )
 
 // fullRetry is how often a commit that met a full disk is tried again.
@@ -12,32 +14,32 @@ const fullRetry = 500 * time.Millisecond
 
 // runCommits stores one commit after another. Whatever arrives during one goes
 // into the next, so the busier the node, the more runs share a sync.
-func (p *PubSub) runCommits() {
-	defer close(p.committed)
-	for p.cfg.Store != nil {
+func runCommits(ctx context.Context, m *machine, store engine.Store) {
+	storage := m.node.Storage
+	for store != nil {
 		var writes []engine.Write
 		var ok, closing bool
-		p.do(func() {
-			writes, ok = p.node.TakeCommit()
-			closing = p.closing
-			p.caughtUp.Broadcast()
+		m.do(func() {
+			writes, ok = storage.TakeCommit()
+			closing = m.closing
+			m.progress.Broadcast()
 		})
 		if !ok {
 			if closing {
 				return
 			}
-			<-p.commit
+			<-m.commit
 			continue
 		}
 		var err error
 		if len(writes) > 0 {
-			err = p.cfg.Store.Commit(writes)
+			err = store.Commit(writes)
 		}
-		room := p.room()
-		p.do(func() {
-			p.node.Committed(err)
-			p.node.SetRoom(room)
-			p.caughtUp.Broadcast()
+		room := store.Room()
+		m.doAndSign(func() {
+			storage.Committed(err)
+			storage.SetRoom(room)
+			m.progress.Broadcast()
 		})
 		if err == nil {
 			continue
@@ -45,26 +47,14 @@ func (p *PubSub) runCommits() {
 		if closing || !errors.Is(err, engine.ErrDiskFull) {
 			return
 		}
-		select {
-		case <-time.After(fullRetry):
-		case <-p.ctx.Done():
-		}
+		task.Sleep(ctx, fullRetry)
 	}
 }
 
-func (p *PubSub) room() error {
-	if p.cfg.Store == nil {
+// roomIn is store.Room, for a store that may be nil.
+func roomIn(store engine.Store) error {
+	if store == nil {
 		return nil
 	}
-	return p.cfg.Store.Room()
-}
-
-// Health says why the engine cannot store events just now, or is nil.
-func (p *PubSub) Health() (err error) {
-	room := p.room()
-	p.visit(func() {
-		p.node.SetRoom(room)
-		err = p.node.Health()
-	})
-	return err
+	return store.Room()
 }

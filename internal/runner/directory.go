@@ -10,13 +10,22 @@ import (
 
 // RoutingTable returns a snapshot of the engine's state.
 func (p *PubSub) RoutingTable() (table engine.PubSubRoutingTable) {
-	p.visit(func() { table = p.node.Table() })
+	// A read of the log takes two jobs. More would only chase a log that keeps changing.
+	rounds := 0
+	_ = p.m.try(p.m.doForCaller, func() error {
+		rounds++
+		if err := p.m.node.PrepareTable(); err != nil && rounds <= 2 && !p.m.closed {
+			return err
+		}
+		table = p.m.node.Table()
+		return nil
+	})
 	return table
 }
 
 // TopicAdverts returns the adverts known for topic or, if that is zero, for all topics.
 func (p *PubSub) TopicAdverts(topic identity.Topic) (adverts []*messages.TopicAdvert) {
-	p.visit(func() { adverts = p.node.TopicAdverts(topic) })
+	p.m.doForCaller(func() { adverts = p.m.node.Map.Directory.Topic(topic) })
 	return adverts
 }
 
@@ -26,13 +35,13 @@ func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
 	if err != nil {
 		return fmt.Errorf("an engine's advert must come from messages.NewEngineAdvert: %w", err)
 	}
-	p.visit(func() { p.node.Announce(signed) })
+	p.m.doForCaller(func() { p.m.node.Map.Adverts.Announce(signed) })
 	return nil
 }
 
 // Locate returns the reachable node that dst names or lives on, and the epoch that a P2PMessage for it must carry.
 func (p *PubSub) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error) {
-	p.visit(func() { node, epoch, err = p.node.Locate(dst) })
+	p.m.doForCaller(func() { node, epoch, err = p.m.node.Map.Locate(dst) })
 	return node, epoch, err
 }
 
@@ -41,6 +50,6 @@ func (p *PubSub) Forward(message *messages.P2PMessage) (err error) {
 	if message.Bytes() == nil || message.Src != p.cfg.NodeKey.Node() {
 		return fmt.Errorf("%w: a P2PMessage must be signed with this node's key", messages.ErrBadSignature)
 	}
-	p.visit(func() { err = p.node.Forward(message) })
+	p.m.doForCaller(func() { err = p.m.node.Map.Forward(message) })
 	return err
 }

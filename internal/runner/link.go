@@ -3,24 +3,19 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/runner/mux"
-	"github.com/hearsay/hearsay/messages"
 )
 
 const (
-	helloTimeout = 30 * time.Second
 	// A neighbour may cause workRate units of work a second, and workBurst at
 	// once: a unit is about one signature check. Past that it is read more
 	// slowly. Runs that were asked for are free, since the log paces those.
@@ -34,12 +29,14 @@ const (
 
 // link runs the stream to one neighbour.
 type link struct {
+	m      *machine
+	peer   identity.Node
 	stream io.ReadWriteCloser
 	cancel context.CancelCauseFunc
 	reader *mux.Reader
 	writer *mux.Writer
 	// ready wakes the writer, and ackTimer does so when an acknowledgement can wait no longer.
-	ready    signal
+	ready    task.Signal
 	ackTimer *time.Timer
 	ackSoon  atomic.Bool // ackTimer is running
 	work     *rate.Limiter
@@ -56,11 +53,20 @@ func (l *link) Read(buf []byte) (int, error) {
 	return n, err
 }
 
+// noteProgress tells both ends that the link works, if a frame is on its way or waits for this node. The caller holds the lock.
+func (l *link) noteProgress() {
+	if l.heard.Swap(false) || l.held.Load() {
+		_ = l.m.node.Receive(l.peer, nil) // no frame, so no job
+		l.writer.Reassure()
+		l.ready.Raise()
+	}
+}
+
 // prompt wakes the writer when what has been read calls for it.
 func (l *link) prompt() {
 	switch l.reader.Urgency() {
 	case mux.Now:
-		l.ready.raise()
+		l.ready.Raise()
 	case mux.Soon:
 		if !l.ackSoon.Swap(true) {
 			l.ackTimer.Reset(mux.AckDelay)
@@ -69,84 +75,9 @@ func (l *link) prompt() {
 	}
 }
 
-// handler keeps the engine.NetworkHandler methods out of PubSub's own.
-type handler struct{ *PubSub }
-
-func (h handler) Serve(ctx context.Context, peer identity.Node, stream io.ReadWriteCloser) (err error) {
-	p := h.PubSub
-	ctx, cancel := context.WithCancelCause(ctx)
-	l := &link{stream: stream, cancel: cancel, ready: make(signal, 1), work: rate.NewLimiter(workRate, workBurst)}
-	var running sync.WaitGroup
-	running.Go(func() {
-		select {
-		case <-ctx.Done():
-		case <-p.ctx.Done():
-			cancel(engine.ErrClosed)
-		}
-		_ = stream.Close()
-	})
-	defer func() {
-		cancel(err)
-		running.Wait()
-		if err = context.Cause(ctx); errors.Is(err, engine.ErrMisbehaved) {
-			p.do(func() { p.node.Refused(peer, err) })
-		}
-	}()
-
-	self := p.cfg.NodeKey.Node()
-	opened := time.Now()
-	l.reader, l.writer = mux.Open(mux.Config{
-		Peer: peer, In: l, Out: stream, Shared: &p.shared,
-		Parser: &wire.Parser{Self: self, Peer: peer, Fresh: p.lacks},
-		Encode: func(frame wire.Frame) wire.Encoded { return wire.Encode(frame, p.cfg.Key) },
-		Clock:  func() int64 { return opened.UnixNano() + int64(time.Since(opened)) },
-	})
-	defer l.reader.Close()
-	l.ackTimer = time.AfterFunc(math.MaxInt64, func() {
-		l.ackSoon.Store(false)
-		l.ready.raise()
-	})
-	defer l.ackTimer.Stop()
-
-	own := &wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(p.cfg.Key, self, opened), Parts: l.reader.Parts()}
-	greeted := make(chan *wire.Hello, 1)
-	deadline := time.AfterFunc(helloTimeout, func() { cancel(errors.New("the peer did not say hello")) })
-	running.Go(func() {
-		if err := l.writer.Hello(own); err != nil {
-			cancel(err)
-			return
-		}
-		select {
-		case hello := <-greeted:
-			l.writer.Start(hello)
-			cancel(p.write(ctx, peer, l))
-		case <-ctx.Done():
-		}
-	})
-	hello, err := l.reader.Hello()
-	deadline.Stop()
-	if err != nil {
-		return err
-	}
-	p.do(func() {
-		if err = p.node.LinkUp(peer, hello); err == nil {
-			p.links[peer] = l
-		}
-	})
-	if err != nil {
-		return err
-	}
-	defer p.do(func() {
-		delete(p.links, peer)
-		p.node.LinkDown(peer, cmp.Or(context.Cause(ctx), err))
-	})
-	greeted <- hello
-	return p.read(ctx, peer, l)
-}
-
 // read verifies frames on the link's own goroutine, so that neighbours are verified in parallel.
-func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link) error {
-	reader := l.reader
+func (l *link) read(ctx context.Context) error {
+	m, reader := l.m, l.reader
 	frames := make([]wire.Frame, 0, maxTaken)
 	for {
 		var err error
@@ -154,43 +85,45 @@ func (p *PubSub) read(ctx context.Context, peer identity.Node, l *link) error {
 		for more := true; more; more = err == nil && len(frames) < maxTaken && work < workRate/10 && reader.Buffered() {
 			var frame wire.Frame
 			before := reader.Inflated()
-			if frame, err = reader.Read(); err == nil {
+			frame, err = reader.Read()
+			if err == nil {
 				frames, work = append(frames, frame), work+workOf(frame)+int((reader.Inflated()-before)/inflatedPerUnit)
 			}
 		}
 		l.heard.Store(false)
 		l.prompt()
-		var backlogged bool
-		p.do(func() {
-			before := p.node.Wasted()
-			for _, frame := range frames {
-				p.node.Receive(peer, frame)
-			}
-			work += int(p.node.Wasted() - before)
-			backlogged = p.node.Backlogged()
-		})
+		wasted, backlogged := l.deliver(frames)
 		clear(frames)
-		if frames = frames[:0]; err == nil && (backlogged || work > 0) {
+		frames, work = frames[:0], work+wasted
+		if err == nil && (backlogged || work > 0) {
 			l.held.Store(true)
 			err = l.work.WaitN(ctx, min(work, workBurst))
-			if backlogged {
-				p.awaitStore()
+			if backlogged { // not reading slows the peer, by the stream's own flow control
+				m.waitWhile(func() bool { return m.node.Storage.Backlogged() && !m.closing })
 			}
 			l.held.Store(false)
 		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 	}
 }
 
-// awaitStore holds a reader while the store is behind, which slows the peer by the stream's own flow control.
-func (p *PubSub) awaitStore() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for p.node.Backlogged() && !p.closing {
-		p.caughtUp.Wait()
-	}
+// deliver gives frames to the state machine. It returns how many runs were not taken, and whether the store is behind.
+func (l *link) deliver(frames []wire.Frame) (wasted int, backlogged bool) {
+	node := l.m.node
+	_ = l.m.try(l.m.do, func() (err error) { // it fails only if the engine has closed, which ends the link
+		before := node.Wasted()
+		for len(frames) > 0 && err == nil {
+			err = node.Receive(l.peer, frames[0])
+			if err == nil {
+				frames = frames[1:]
+			}
+		}
+		wasted, backlogged = wasted+int(node.Wasted()-before), node.Storage.Backlogged()
+		return err
+	})
+	return wasted, backlogged
 }
 
 func workOf(frame wire.Frame) int {
@@ -224,7 +157,7 @@ func workOf(frame wire.Frame) int {
 }
 
 // write sends at the neighbour's pace. A topic is given more only once its last frames have gone, so none pile up.
-func (p *PubSub) write(ctx context.Context, peer identity.Node, l *link) error {
+func (l *link) write(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
@@ -232,47 +165,16 @@ func (p *PubSub) write(ctx context.Context, peer identity.Node, l *link) error {
 		case <-l.ready:
 		}
 		for wrote := true; wrote; {
-			p.do(func() {
-				if p.links[peer] == l {
-					p.node.Fill(peer, l.writer)
+			l.m.do(func() {
+				if l.m.links[l.peer] == l {
+					l.m.node.Fill(l.peer, l.writer)
 				}
 			})
 			var err error
-			if wrote, err = l.writer.Send(); err != nil {
+			wrote, err = l.writer.Send()
+			if err != nil {
 				return err
 			}
 		}
 	}
-}
-
-func (p *PubSub) lacks(advert wire.Advert) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.node.Lacks(advert)
-}
-
-func (h handler) Gossiped(from identity.Node, raw []byte) (forward bool, err error) {
-	h.mu.Lock()
-	l := h.links[from]
-	h.mu.Unlock()
-	if l == nil || !l.work.Allow() {
-		return false, nil // nothing is lost: the neighbour offers it on its stream as well
-	}
-	advert, err := wire.ParseAdvert(raw, h.lacks)
-	h.do(func() {
-		switch {
-		case err != nil:
-			h.node.Refused(from, err)
-		case advert != nil:
-			forward = h.node.Learn(from, advert)
-		}
-	})
-	return forward, err
-}
-
-func (h handler) ConnectFailed(peer identity.Node, addr string, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.notices.add([]any{messages.NodeConnectFailed{Node: peer, Addr: addr, Err: err}})
-	h.notify.raise()
 }

@@ -9,64 +9,90 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/messages"
 )
 
+const mailboxSize = 1024
+
+// mailbox takes the engine's mail.
+type mailbox struct {
+	m      *machine
+	engine *engine.Engine
+	store  engine.Store
+}
+
 // handle takes one piece of mail and all that is waiting behind it, so that publishes which queued up share a run.
-func (p *PubSub) handle(first engine.Mail) {
-	mails := []engine.Mail{first}
-	for range p.engine.Pending() {
-		mail, err := p.engine.Receive(context.Background())
+func (b mailbox) handle(first engine.Mail) {
+	mails := admit(nil, first)
+	for range b.engine.Pending() {
+		mail, err := b.engine.Receive(context.Background())
 		if err != nil {
 			break
 		}
-		mails = append(mails, mail)
+		mails = admit(mails, mail)
 	}
-	room := p.room()
-	var refusals []func()
-	p.do(func() {
-		p.node.SetRoom(room)
-		for _, mail := range mails {
-			if answer := p.dispatch(mail); answer != nil {
-				refusals = append(refusals, func() { mail.Reply(answer) })
+	room := roomIn(b.store)
+	var replies []func()
+	_ = b.m.try(b.m.doAndSign, func() error {
+		b.m.node.Storage.SetRoom(room)
+		for ; len(mails) > 0; mails = mails[1:] {
+			mail := mails[0]
+			answered, err := b.dispatch(mail)
+			if job.Of(err) != nil {
+				return err
+			}
+			if answered || err != nil {
+				replies = append(replies, func() { mail.Reply(messages.TopicResponse{Err: err}) })
 			}
 		}
+		return nil
 	})
-	for _, reply := range refusals {
+	for _, reply := range replies {
 		reply()
 	}
 }
 
-// dispatch returns the answer to mail, or nil if the state machine gives it later.
-func (p *PubSub) dispatch(mail engine.Mail) any {
+// admit adds mail to those for the state machine, unless it can answer it without. It verifies an advert in it.
+func admit(mails []engine.Mail, mail engine.Mail) []engine.Mail {
+	switch body := mail.Body.(type) {
+	case engine.Batch, messages.EngineMessage, messages.SubscribeRequest, messages.UnsubscribeRequest, messages.StopAdvertRequest:
+	case messages.StartAdvertRequest:
+		advert, err := wire.AsSigned(body.Advert)
+		err = cmp.Or(err, wire.CheckScope(body.Scope))
+		if err != nil || body.Scope == messages.ScopeLocal {
+			mail.Reply(messages.TopicResponse{Err: cmp.Or(err, checkLocalAdvert(body.Topic, advert))})
+			return mails
+		}
+		body.Advert = advert
+		mail.Body = body
+	default:
+		mail.Reply(fmt.Errorf("%w: PubSub takes no %T; send it to the Router", errors.ErrUnsupported, body))
+		return mails
+	}
+	return append(mails, mail)
+}
+
+// dispatch gives mail to the state machine. Unless err is the answer, or a job, the state machine answers later.
+func (b mailbox) dispatch(mail engine.Mail) (answered bool, err error) {
+	node := b.m.node
 	receipt := func(r engine.Receipt) { mail.Reply(r) }
 	respond := func(err error) { mail.Reply(messages.TopicResponse{Err: err}) }
 	switch body := mail.Body.(type) {
 	case engine.Batch:
-		p.node.Publish(body, receipt)
+		err = node.Publish(body, receipt)
 	case messages.EngineMessage:
-		p.node.Publish(engine.Batch{Messages: []messages.EngineMessage{body}}, receipt)
+		err = node.Publish(engine.Batch{Messages: []messages.EngineMessage{body}}, receipt)
 	case messages.SubscribeRequest:
-		return messages.TopicResponse{Err: p.node.Follow(body.Topic, true)}
+		return true, node.Follow(body.Topic, true)
 	case messages.UnsubscribeRequest:
-		return messages.TopicResponse{Err: p.node.Follow(body.Topic, false)}
+		return true, node.Follow(body.Topic, false)
 	case messages.StartAdvertRequest:
-		advert, err := wire.AsSigned(body.Advert)
-		if err = cmp.Or(err, wire.CheckScope(body.Scope)); err == nil {
-			if body.Scope == messages.ScopeLocal {
-				return messages.TopicResponse{Err: checkLocalAdvert(body.Topic, advert)}
-			}
-			err = p.node.StartAdvert(body.Topic, advert, respond)
-		}
-		if err != nil {
-			return messages.TopicResponse{Err: err}
-		}
+		err = node.StartAdvert(body.Topic, body.Advert, respond)
 	case messages.StopAdvertRequest:
-		p.node.StopAdvert(body.Topic, respond)
-	default:
-		return fmt.Errorf("%w: PubSub takes no %T; send it to the Router", errors.ErrUnsupported, body)
+		err = node.StopAdvert(body.Topic, respond)
 	}
-	return nil
+	return false, err
 }
 
 // checkLocalAdvert is all that a StartAdvertRequest of Local scope needs. Its advert

@@ -1,6 +1,9 @@
 package runner
 
 import (
+	"context"
+	"log/slog"
+
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -30,23 +33,23 @@ func (q *noticeQueue) add(notices []any) {
 }
 
 // runNotices posts to the Router on a goroutine of its own, so that neither engine waits for the other.
-func (p *PubSub) runNotices(router *engine.Engine) {
+func runNotices(ctx context.Context, m *machine, from, router *engine.Engine, log *slog.Logger) {
 	for {
 		select {
-		case <-p.ctx.Done():
+		case <-ctx.Done():
 			return
-		case <-p.notify:
+		case <-m.notify:
 		}
-		p.mu.Lock()
-		queue := p.notices
-		p.notices = noticeQueue{}
-		p.mu.Unlock()
+		m.mu.Lock()
+		queue := m.notices
+		m.notices = noticeQueue{}
+		m.mu.Unlock()
 		if queue.dropped > 0 {
-			p.cfg.Log.Warn("the Router fell behind, and notifications were dropped", "count", queue.dropped)
+			log.Warn("the Router fell behind, and notifications were dropped", "count", queue.dropped)
 			queue.waiting = append(queue.waiting, engine.NotificationsDropped{Count: queue.dropped})
 		}
 		for _, notice := range queue.waiting {
-			if p.engine.Send(p.ctx, router, notice) != nil {
+			if from.Send(ctx, router, notice) != nil {
 				return // one of the two has been closed
 			}
 		}

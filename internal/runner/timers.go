@@ -1,6 +1,12 @@
 package runner
 
-import "time"
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+)
 
 // addrsEvery is how often the node's addresses are looked at, for its advert.
 const addrsEvery = 5 * time.Second
@@ -24,41 +30,38 @@ func (c *clock) now() int64 {
 	return next
 }
 
-// runTimers gives the state machine the time whenever it has asked for it, and runs the callbacks that visit has left.
-func (p *PubSub) runTimers() {
+// runTimers gives the state machine the time whenever it has asked for it, and runs the callbacks that doForCaller has left.
+func runTimers(ctx context.Context, m *machine, store engine.Store) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	var addrsAt time.Time
 	for {
 		select {
-		case <-p.ctx.Done():
+		case <-ctx.Done():
 			return
-		case <-p.retime:
-			p.mu.Lock()
-			p.runCalls()
+		case <-m.retime:
+			m.mu.Lock()
+			m.unlockAndCall()
 		case <-timer.C:
 			var addrs []string
-			refresh := p.cfg.Network != nil && time.Since(addrsAt) > addrsEvery
+			refresh := m.network != nil && time.Since(addrsAt) > addrsEvery
 			if refresh {
-				addrs, addrsAt = p.cfg.Network.Addrs(), time.Now()
+				addrs, addrsAt = m.network.Addrs(), time.Now()
 			}
-			room := p.room()
-			p.do(func() {
-				if p.timerAt = 1<<63 - 1; refresh {
-					p.node.SetAddrs(addrs)
+			room := roomIn(store)
+			m.do(func() {
+				m.timerAt = math.MaxInt64
+				if refresh {
+					m.node.Map.Own.SetAddrs(addrs)
 				}
-				p.node.SetRoom(room)
-				for peer, l := range p.links {
-					if l.heard.Swap(false) || l.held.Load() {
-						p.node.Heard(peer)
-						l.writer.Reassure()
-						l.ready.raise()
-					}
+				m.node.Storage.SetRoom(room)
+				for _, l := range m.links {
+					l.noteProgress()
 				}
 			})
 		}
-		p.mu.Lock()
-		timer.Reset(time.Duration(p.timerAt - p.clock.now()))
-		p.mu.Unlock()
+		m.mu.Lock()
+		timer.Reset(time.Duration(m.timerAt - m.clock.now()))
+		m.mu.Unlock()
 	}
 }

@@ -773,6 +773,7 @@ type StoredEntry_Span struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          uint64                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
 	To            *Mark                  `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	BornBefore    int64                  `protobuf:"fixed64,3,opt,name=born_before,json=bornBefore,proto3" json:"born_before,omitempty"` // in a gap, the born of the event before it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -819,6 +820,13 @@ func (x *StoredEntry_Span) GetTo() *Mark {
 		return x.To
 	}
 	return nil
+}
+
+func (x *StoredEntry_Span) GetBornBefore() int64 {
+	if x != nil {
+		return x.BornBefore
+	}
+	return 0
 }
 
 type StoredReader_Gap struct {
@@ -927,7 +935,7 @@ const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"floor_born\x18\a \x01(\x10R\tfloorBorn\x123\n" +
 	"\fheld_earlier\x18\b \x03(\v2\x10.hearsay.v1.SeqsR\vheldEarlier\x12\x15\n" +
-	"\x06top_at\x18\t \x01(\x10R\x05topAt\"\xd5\x02\n" +
+	"\x06top_at\x18\t \x01(\x10R\x05topAt\"\xf6\x02\n" +
 	"\vStoredEntry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x122\n" +
 	"\x05spans\x18\x02 \x03(\v2\x1c.hearsay.v1.StoredEntry.SpanR\x05spans\x12\x12\n" +
@@ -939,10 +947,12 @@ const file_stored_proto_rawDesc = "" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12\x18\n" +
 	"\ahorizon\x18\t \x01(\x10R\ahorizon\x12\x1c\n" +
 	"\tforgotten\x18\n" +
-	" \x01(\x04R\tforgotten\x1a<\n" +
+	" \x01(\x04R\tforgotten\x1a]\n" +
 	"\x04Span\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x04R\x04from\x12 \n" +
-	"\x02to\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x02to\"\xe5\x01\n" +
+	"\x02to\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x02to\x12\x1f\n" +
+	"\vborn_before\x18\x03 \x01(\x10R\n" +
+	"bornBefore\"\xe5\x01\n" +
 	"\fStoredReader\x12\x1a\n" +
 	"\bselector\x18\x01 \x01(\tR\bselector\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\tR\bposition\x124\n" +

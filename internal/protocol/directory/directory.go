@@ -121,7 +121,8 @@ func (d *Directory) Add(advert wire.Advert, now int64, urgent bool) (wire.Listin
 			oldest := slices.MinFunc(all, func(a, b *record) int {
 				return cmp.Or(cmp.Compare(a.Rank, b.Rank), bytes.Compare(a.Key[:], b.Key[:]))
 			})
-			if d.remove(oldest); oldest == r {
+			d.remove(oldest)
+			if oldest == r {
 				return listing, Stale
 			}
 		}
@@ -136,7 +137,8 @@ func (d *Directory) remove(r *record) {
 	case *wire.NodeAdvert:
 		delete(d.nodes, a.Node)
 	case *messages.TopicAdvert:
-		if d.topics[a.Topic] = slices.DeleteFunc(d.topics[a.Topic], func(other *record) bool { return other == r }); len(d.topics[a.Topic]) == 0 {
+		d.topics[a.Topic] = slices.DeleteFunc(d.topics[a.Topic], func(other *record) bool { return other == r })
+		if len(d.topics[a.Topic]) == 0 {
 			delete(d.topics, a.Topic)
 		}
 	}

@@ -115,6 +115,17 @@ func (g *Graph) PathVia(first, node identity.Node) []identity.Node {
 	return g.trace(to, via)
 }
 
+// HasLinks reports whether the newest adverts still have each link of a path, after its first.
+func (d *Directory) HasLinks(path []identity.Node) bool {
+	for i := 2; i < len(path); i++ {
+		from, to := d.Node(path[i-1]), d.Node(path[i])
+		if from == nil || to == nil || !lists(from, to.Node) || !lists(to, from.Node) {
+			return false
+		}
+	}
+	return true
+}
+
 // Follows reports whether a node wants a topic's events.
 func Follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, found := slices.BinarySearch(a.Follows, key)

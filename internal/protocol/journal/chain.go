@@ -33,11 +33,12 @@ type Chain struct {
 	// heldEarlier are the latest such stretches before HeldFrom's.
 	heldEarlier seqs.Set
 
-	cached []slot // the chain's entries that are in memory
+	recent []slot // the chain's entries in the log's tail
 	dirty  bool
 }
 
-type slot struct{ last, pos uint64 }
+// slot says which seqs the entry at pos covers.
+type slot struct{ first, last, pos uint64 }
 
 // Empty reports whether the log holds no entry of the publisher.
 func (c *Chain) Empty() bool { return c.Floor.Seq == c.Top.Seq }
@@ -50,8 +51,8 @@ func (c *Chain) Stored() seqs.Set {
 	return c.heldEarlier.With(seqs.Range{First: c.HeldFrom, Last: c.Top.Seq}).Within(seqs.Range{First: 1, Last: c.Synced.Seq})
 }
 
-// passOver notes that the events after Top and up to last do not come.
-func (c *Chain) passOver(last uint64) {
+// skipTo notes that the events after Top and up to last do not come.
+func (c *Chain) skipTo(last uint64) {
 	c.heldEarlier = c.heldEarlier.With(seqs.Range{First: c.HeldFrom, Last: c.Top.Seq}).Latest(maxHeldEarlier)
 	c.HeldFrom = last + 1
 }

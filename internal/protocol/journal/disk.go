@@ -2,11 +2,18 @@ package journal
 
 import (
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 )
 
 // Disk gathers the changes to all of a node's logs into commits.
 type Disk struct {
-	store engine.Store // only read; nil keeps everything in memory
+	// Bytes is what all the logs retain.
+	Bytes int64
+
+	store  engine.Store // only read; nil keeps everything in memory
+	loaded cache
 
 	next  Commit
 	dirty []*Log
@@ -61,7 +68,7 @@ func (d *Disk) write(w engine.Write) {
 	}
 }
 
-// Scan visits the stored keys that start with prefix, and stops at the first error.
+// Scan visits the stored keys that start with prefix, and stops at the first error. It is for a node's start.
 func (d *Disk) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	if d.store == nil {
 		return nil
@@ -77,6 +84,18 @@ func (d *Disk) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	return failure
 }
 
+// ScanByTopic is Scan for the keys of one kind that TopicKey made. A record that visit refuses is damaged.
+func (d *Disk) ScanByTopic(kind byte, visit func(topic identity.Topic, subject, value []byte) (ok bool)) error {
+	return d.Scan([]byte{kind}, func(key, value []byte) error {
+		var decoder wire.Decoder
+		split := min(len(identity.Topic{}.Bytes()), len(key))
+		if topic := decoder.Topic(key[:split]); decoder.Err != nil || !visit(topic, key[split:], value) {
+			return Damaged("the record %c %x", kind, key)
+		}
+		return nil
+	})
+}
+
 // Backlog returns the bytes that wait for the next commit.
 func (d *Disk) Backlog() int64 { return d.next.bytes }
 
@@ -86,7 +105,7 @@ func (d *Disk) Dirty() bool { return len(d.dirty) > 0 || len(d.next.Writes) > 0 
 // Take returns all changes since the last Take. Commits must be stored, and passed to Done, in order.
 func (d *Disk) Take() *Commit {
 	for _, l := range d.dirty {
-		l.save()
+		d.save(l)
 		d.next.ends = append(d.next.ends, logEnd{l, l.End})
 	}
 	commit := d.next
@@ -115,9 +134,14 @@ func (d *Disk) Done(commit *Commit, synced func(*Log)) {
 	}
 }
 
-func (d *Disk) cache(l *Log, e *Entry) {
-	if d.store != nil {
-		d.recent = append(d.recent, recentEntry{l, e.Pos, e.Size})
-		d.recentBytes += e.Size
-	}
+// read returns the job that puts answers from l's records in the cache.
+func (d *Disk) read(ask func(storedLog) []answer, l *Log) error {
+	stored := storedLog{d.store, keys(l.ID), l}
+	return &job.Job{Kind: job.Read, Do: func() func() {
+		answers := ask(stored)
+		return func() { d.loaded.add(answers) }
+	}}
 }
+
+// RetryFailedReads has the store asked again for what it failed to read, unless that was damaged.
+func (d *Disk) RetryFailedReads() { d.loaded.forgetFailures() }

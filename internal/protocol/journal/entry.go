@@ -33,6 +33,8 @@ const spanOverhead = 256
 type Span struct {
 	From uint64
 	To   wire.Mark
+	// BornBefore, in a Gap, is the Born of the event before From. It is 0 if that is not known.
+	BornBefore int64
 }
 
 // Publisher returns whose events they are.
@@ -58,9 +60,14 @@ type Entry struct {
 	Horizon   int64
 	Forgotten uint64
 
-	run      *messages.Run
-	fork     *messages.Fork
+	body     Body // zero in an entry that was read from the store
 	checksum uint32
+}
+
+// Body is what an entry holds: one of the two.
+type Body struct {
+	Run  *messages.Run
+	Fork *messages.Fork
 }
 
 // Len returns the number of events that the entry holds or stands for.
@@ -80,7 +87,7 @@ func (e *Entry) marshal() []byte {
 		Reason: string(e.Reason), Horizon: e.Horizon, Forgotten: e.Forgotten,
 	}
 	for _, span := range e.Spans {
-		p.Spans = append(p.Spans, &pb.StoredEntry_Span{From: span.From, To: wire.MarkProto(span.To)})
+		p.Spans = append(p.Spans, &pb.StoredEntry_Span{From: span.From, To: wire.MarkProto(span.To), BornBefore: span.BornBefore})
 	}
 	return pb.Marshal(p)
 }
@@ -93,12 +100,26 @@ func unmarshalEntry(pos uint64, raw []byte) (*Entry, error) {
 		Reason: messages.GapReason(p.Reason), Horizon: p.Horizon, Forgotten: p.Forgotten,
 	}
 	for _, span := range p.Spans {
-		e.Spans = append(e.Spans, Span{span.From, d.Mark(span.To)})
+		e.Spans = append(e.Spans, Span{span.From, d.Mark(span.To), span.BornBefore})
 	}
 	if d.Err != nil || p.Kind > uint32(Fork) || e.Kind == Events && len(e.Spans) != 1 {
 		return nil, Damaged("log entry %d", pos)
 	}
 	return e, nil
+}
+
+func (e *Entry) decodeBody(raw []byte) (body Body, err error) {
+	intact := raw != nil && checksum(raw) == e.checksum
+	switch {
+	case intact && e.Kind == Events:
+		body.Run, err = wire.LoadRun(raw)
+	case intact:
+		body.Fork, err = messages.ParseFork(raw)
+	}
+	if !intact || err != nil {
+		return Body{}, Damaged("the body of log entry %d", e.Pos)
+	}
+	return body, nil
 }
 
 // Damaged returns the error for a stored record that is missing or does not decode.

@@ -7,24 +7,7 @@ import (
 	"github.com/hearsay/hearsay/internal/format/wire"
 )
 
-// Oldest returns the entry at First, or nil if no entry is durable.
-func (l *Log) Oldest() (*Entry, error) {
-	if l.First >= l.Synced {
-		return nil, nil
-	}
-	if e := l.Cached(l.First); e != nil {
-		return e, nil
-	}
-	if len(l.front) == 0 {
-		var err error
-		if l.front, err = l.Entries(l.First); err != nil {
-			return nil, err
-		}
-	}
-	return l.front[0], nil
-}
-
-// TrimEvents moves the floor over the first count events of e, which Oldest returned and which holds more.
+// TrimEvents moves the floor over the first count events of the first entry, e, which is durable and holds more.
 func (l *Log) TrimEvents(e *Entry, count uint64) {
 	span := &e.Spans[0]
 	span.From += count
@@ -37,27 +20,26 @@ func (l *Log) TrimEvents(e *Entry, count uint64) {
 	l.touchChain(c)
 }
 
-// Trim moves the floor over e, which Oldest returned.
+// Trim moves the floor over the first entry, e, which is durable.
 func (l *Log) Trim(e *Entry) {
 	for i := range e.Spans {
 		c := l.byPublisher[e.Spans[i].Publisher()]
-		if c.Floor, c.FloorBorn = e.Spans[i].To, e.Born; c.Empty() {
-			l.Retired++
+		c.Floor, c.FloorBorn = e.Spans[i].To, e.Born
+		if c.Empty() {
+			l.Idle++
 		}
 		l.touchChain(c)
 		if l.disk.Durable() {
-			l.disk.Delete(l.indexKey(c.Publisher, c.Floor.Seq))
+			l.disk.Delete(keys(l.ID).index(c.Publisher, c.Floor.Seq))
 		}
 	}
 	if e.Kind == Events {
 		l.Events -= e.Len()
 	}
 	l.evictThrough(e.Pos)
-	if len(l.front) > 0 {
-		l.front = l.front[1:]
-	}
 	l.First++
 	l.Bytes -= e.Size
+	l.disk.Bytes -= e.Size
 	l.FloorCount = e.Count
 	l.FloorForgotten += e.Forgotten
 	l.FloorBorn = max(l.FloorBorn, e.Born)
@@ -68,7 +50,7 @@ func (l *Log) Trim(e *Entry) {
 func (l *Log) Skip(mark wire.Mark, born int64) *Chain {
 	c := l.Track(mark.Head.Publisher, mark.Advert)
 	mark.Advert = nil
-	c.passOver(mark.Seq)
+	c.skipTo(mark.Seq)
 	c.Floor, c.Top, c.Synced, c.Moved = mark, mark, mark, l.Synced
 	c.Born = max(c.Born, born)
 	c.FloorBorn, l.FloorBorn = c.Born, max(l.FloorBorn, c.Born)
@@ -97,24 +79,24 @@ func (l *Log) Recall(mark wire.Mark) *Chain {
 
 // Forget drops the oldest Empty chains, unless spared, while more than keep are left and
 // their last event is from before that time. It returns them. The horizon rises over them, which stops a replay.
-func (l *Log) Forget(keep int, spared func(*Chain) bool, before int64, pressed bool) []*Chain {
+func (l *Log) Forget(keep int, spared func(*Chain) bool, before int64, full bool) []*Chain {
 	// A publisher whose clock is ahead is remembered until its time has passed. Only
 	// when the table is full does this node's own clock decide, so that such ones cannot fill it for good.
 	when := func(c *Chain) int64 {
-		if pressed && c.Top.Time >= before {
+		if full && c.Top.Time >= before {
 			return c.Born
 		}
 		return c.Top.Time
 	}
 	gone := slices.DeleteFunc(slices.Clone(l.Chains), func(c *Chain) bool { return !c.Empty() || spared(c) || max(when(c), c.Born) >= before })
 	slices.SortStableFunc(gone, func(a, b *Chain) int { return cmp.Compare(when(a), when(b)) })
-	gone = gone[:min(max(l.Retired-keep, 0), len(gone))]
+	gone = gone[:min(max(l.Idle-keep, 0), len(gone))]
 	for _, c := range gone {
 		l.SkipForgotten(when(c), c.Top.Seq)
 		delete(l.byPublisher, c.Publisher)
-		l.disk.Delete(l.publisherKey(keyChain, c.Publisher))
+		l.disk.Delete(keys(l.ID).publisher(keyChain, c.Publisher))
 	}
-	l.Retired -= len(gone)
+	l.Idle -= len(gone)
 	l.Chains = slices.DeleteFunc(l.Chains, func(c *Chain) bool { return l.byPublisher[c.Publisher] != c })
 	return gone
 }

@@ -1,6 +1,6 @@
 // Package journal keeps each topic's log: its runs in delivery order, and for
-// each publisher how far they go. It decides nothing and writes nothing itself.
-// Changes gather in a Disk, whose owner commits them and says when it has.
+// each publisher how far they go. It decides nothing, and once loaded it does no I/O.
+// Changes gather in a Disk, whose owner commits them and says when it has. Reads are jobs.
 // Nothing here is safe for concurrent use.
 //
 // The keys in the store, with numbers big-endian and values as in stored.proto:
@@ -49,20 +49,28 @@ const (
 	KeyPatterns = 'w'
 )
 
-func (l *Log) key(kind byte) []byte {
-	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 17), kind), l.ID)
+// TopicKey returns the key of a record about a topic, or about one of its publishers, holders or readers.
+func TopicKey(kind byte, topic identity.Topic, subject []byte) []byte {
+	return slices.Concat([]byte{kind}, topic.Bytes(), subject)
 }
 
-func (l *Log) entryKey(kind byte, pos uint64) []byte {
-	return binary.BigEndian.AppendUint64(l.key(kind), pos)
+// keys makes the keys of the log with that ID.
+type keys uint64
+
+func (k keys) prefix(kind byte) []byte {
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, 17), kind), uint64(k))
 }
 
-func (l *Log) publisherKey(kind byte, publisher identity.Engine) []byte {
-	return append(l.key(kind), publisher[:]...)
+func (k keys) entry(kind byte, pos uint64) []byte {
+	return binary.BigEndian.AppendUint64(k.prefix(kind), pos)
 }
 
-func (l *Log) indexKey(publisher identity.Engine, seq uint64) []byte {
-	return binary.BigEndian.AppendUint64(l.publisherKey(keyIndex, publisher), seq)
+func (k keys) publisher(kind byte, publisher identity.Engine) []byte {
+	return append(k.prefix(kind), publisher[:]...)
+}
+
+func (k keys) index(publisher identity.Engine, seq uint64) []byte {
+	return binary.BigEndian.AppendUint64(k.publisher(keyIndex, publisher), seq)
 }
 
 // after returns the first key beyond all that start with prefix.

@@ -40,13 +40,12 @@ type Log struct {
 
 	// Chains is in a fixed order, so that whatever walks it is repeatable.
 	Chains []*Chain
-	// Retired is the number of chains that are Empty.
-	Retired int
+	// Idle is the number of chains that are Empty.
+	Idle int
 
 	disk        *Disk
 	byPublisher map[identity.Engine]*Chain
-	tail        []*Entry // the entries up to End that are in memory
-	front       []*Entry // entries from First on, read ahead for trimming
+	tail        []*Entry // the latest entries, up to End
 	dirtyChains []*Chain
 	storedFirst uint64 // entries before it have been deleted from the store
 	dirty       bool
@@ -111,16 +110,16 @@ func (l *Log) add(c *Chain) {
 	l.byPublisher[c.Publisher] = c
 	l.Chains = append(l.Chains, c)
 	if c.Empty() {
-		l.Retired++
+		l.Idle++
 	}
 }
 
 // AppendRun adds the events of run that come after its chain's top, up to last.
 func (l *Log) AppendRun(c *Chain, run *messages.Run, last uint64, born, now int64) *Entry {
 	c.TopAt = now
-	span := Span{c.Top.Seq + 1, wire.Mark{Seq: last, Time: run.Time, Head: run.Head()}}
+	span := Span{From: c.Top.Seq + 1, To: wire.Mark{Seq: last, Time: run.Time, Head: run.Head()}}
 	// Born never falls along a chain, so a reader that starts within it misses nothing after.
-	e := &Entry{Kind: Events, Spans: []Span{span}, Born: max(born, c.Born), run: run}
+	e := &Entry{Kind: Events, Spans: []Span{span}, Born: max(born, c.Born), body: Body{Run: run}}
 	l.Events += span.Len()
 	l.append(e, run.Bytes())
 	return e
@@ -134,9 +133,9 @@ func (l *Log) AppendGap(marks []wire.Mark, reason messages.GapReason, born, hori
 	for _, mark := range marks {
 		c := l.Track(mark.Head.Publisher, mark.Advert)
 		mark.Advert = nil
-		e.Spans = append(e.Spans, Span{c.Top.Seq + 1, mark})
+		e.Spans = append(e.Spans, Span{From: c.Top.Seq + 1, To: mark, BornBefore: c.Born})
 		e.Born = max(e.Born, c.Born)
-		c.passOver(mark.Seq)
+		c.skipTo(mark.Seq)
 	}
 	l.Horizon = max(l.Horizon, horizon)
 	l.Forgotten += forgotten
@@ -148,13 +147,14 @@ func (l *Log) AppendGap(marks []wire.Mark, reason messages.GapReason, born, hori
 func (l *Log) AppendFork(c *Chain, fork *messages.Fork, born int64) {
 	c.Fork = fork.Head.Ref
 	l.touchChain(c)
-	l.append(&Entry{Kind: Fork, Born: born, fork: fork}, fork.Bytes())
+	l.append(&Entry{Kind: Fork, Born: born, body: Body{Fork: fork}}, fork.Bytes())
 }
 
 func (l *Log) append(e *Entry, body []byte) {
 	e.Pos, e.Size = l.End, int64(len(body)+spanOverhead*max(len(e.Spans), 1))
 	l.End++
 	l.Bytes += e.Size
+	l.disk.Bytes += e.Size
 	l.Offset += e.Size
 	l.Count += e.Len()
 	e.Offset, e.Count = l.Offset, l.Count
@@ -163,14 +163,14 @@ func (l *Log) append(e *Entry, body []byte) {
 		span := &e.Spans[i]
 		c := l.byPublisher[span.Publisher()]
 		if c.Empty() {
-			l.Retired--
+			l.Idle--
 		}
 		c.Top, c.Born = span.To, e.Born
-		c.cached = append(c.cached, slot{span.To.Seq, e.Pos})
+		c.recent = append(c.recent, slot{span.From, span.To.Seq, e.Pos})
 		l.touchChain(c)
 	}
 	l.touch()
-	l.saveEntry(e, body)
+	l.disk.saveEntry(l, e, body)
 }
 
 // syncTo runs when the entries before end have become durable. They are all still in memory.
@@ -191,7 +191,7 @@ func (l *Log) evictThrough(pos uint64) {
 	for len(l.tail) > 0 && l.tail[0].Pos <= pos {
 		for i := range l.tail[0].Spans {
 			c := l.byPublisher[l.tail[0].Spans[i].Publisher()]
-			c.cached = c.cached[1:]
+			c.recent = c.recent[1:]
 		}
 		l.tail[0], l.tail = nil, l.tail[1:]
 	}

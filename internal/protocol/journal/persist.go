@@ -24,39 +24,41 @@ func (l *Log) touchChain(c *Chain) {
 	}
 }
 
-func (l *Log) saveEntry(e *Entry, body []byte) {
-	if !l.disk.Durable() {
+func (d *Disk) saveEntry(l *Log, e *Entry, body []byte) {
+	if !d.Durable() {
 		return
 	}
 	if body != nil {
 		e.checksum = checksum(body)
-		l.disk.Put(l.entryKey(keyBody, e.Pos), body)
+		d.Put(keys(l.ID).entry(keyBody, e.Pos), body)
 	}
-	l.disk.Put(l.entryKey(keyMeta, e.Pos), e.marshal())
+	d.Put(keys(l.ID).entry(keyMeta, e.Pos), e.marshal())
 	for i := range e.Spans {
-		l.disk.Put(l.indexKey(e.Spans[i].Publisher(), e.Spans[i].To.Seq), binary.AppendUvarint(nil, e.Pos))
+		d.Put(keys(l.ID).index(e.Spans[i].Publisher(), e.Spans[i].To.Seq), binary.AppendUvarint(nil, e.Pos))
 	}
-	l.disk.cache(l, e)
+	d.recent = append(d.recent, recentEntry{l, e.Pos, e.Size})
+	d.recentBytes += e.Size
 }
 
 // save adds the state that changed, once for a whole commit.
-func (l *Log) save() {
+func (d *Disk) save(l *Log) {
 	l.dirty = false
-	if l.dropped || !l.disk.Durable() {
+	if l.dropped || !d.Durable() {
 		return
 	}
 	for _, c := range l.dirtyChains {
-		if c.dirty = false; l.byPublisher[c.Publisher] == c {
-			l.disk.Put(l.publisherKey(keyChain, c.Publisher), c.marshal())
+		c.dirty = false
+		if l.byPublisher[c.Publisher] == c {
+			d.Put(keys(l.ID).publisher(keyChain, c.Publisher), c.marshal())
 		}
 	}
 	l.dirtyChains = nil
 	if l.storedFirst < l.First {
-		l.disk.deleteRange(l.entryKey(keyMeta, l.storedFirst), l.entryKey(keyMeta, l.First))
-		l.disk.deleteRange(l.entryKey(keyBody, l.storedFirst), l.entryKey(keyBody, l.First))
+		d.deleteRange(keys(l.ID).entry(keyMeta, l.storedFirst), keys(l.ID).entry(keyMeta, l.First))
+		d.deleteRange(keys(l.ID).entry(keyBody, l.storedFirst), keys(l.ID).entry(keyBody, l.First))
 		l.storedFirst = l.First
 	}
-	l.disk.Put(l.key(keyLog), pb.Marshal(&pb.StoredLog{
+	d.Put(keys(l.ID).prefix(keyLog), pb.Marshal(&pb.StoredLog{
 		Topic: l.Topic.Bytes(), First: l.First, End: l.End, Bytes: l.Bytes, Offset: l.Offset, Events: l.Events,
 		Count: l.Count, FloorCount: l.FloorCount, FloorBorn: l.FloorBorn,
 		Horizon: l.Horizon, Forgotten: l.Forgotten, FloorForgotten: l.FloorForgotten, Flags: l.Flags, Needed: l.Needed,
@@ -67,10 +69,11 @@ func (l *Log) save() {
 // Drop deletes the log. It must not be used again.
 func (l *Log) Drop() {
 	l.dropped, l.tail = true, nil
-	l.disk.Delete(l.key(keyLog))
+	l.disk.Bytes -= l.Bytes
+	l.disk.Delete(keys(l.ID).prefix(keyLog))
 	if l.End > 1 || len(l.Chains) > 0 {
 		for _, kind := range []byte{keyChain, keyMeta, keyBody, keyIndex} {
-			l.disk.deleteRange(l.key(kind), after(l.key(kind)))
+			l.disk.deleteRange(keys(l.ID).prefix(kind), after(keys(l.ID).prefix(kind)))
 		}
 	}
 }
@@ -90,14 +93,14 @@ func (d *Disk) Load() (logs []*Log, err error) {
 		l.Count, l.SyncedCount, l.FloorCount, l.FloorBorn = p.Count, p.Count, p.FloorCount, p.FloorBorn
 		l.Horizon, l.Forgotten, l.FloorForgotten = p.Horizon, p.Forgotten, p.FloorForgotten
 		l.Parent, l.ParentFirst, l.ParentEnd = p.Parent, p.ParentFirst, p.ParentEnd
-		logs = append(logs, l)
+		logs, d.Bytes = append(logs, l), d.Bytes+l.Bytes
 		return nil
 	})
 	for _, l := range logs {
 		if err != nil {
 			break
 		}
-		err = d.Scan(l.key(keyChain), func(publisher, value []byte) error {
+		err = d.Scan(keys(l.ID).prefix(keyChain), func(publisher, value []byte) error {
 			c, err := unmarshalChain(publisher, value)
 			if err == nil {
 				c.Moved = l.Synced

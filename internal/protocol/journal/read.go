@@ -1,120 +1,85 @@
 package journal
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"slices"
-
-	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/messages"
 )
 
-// One read of the store returns readAhead entries, or those that stand for
-// readAheadBytes of events, which is about what a caller takes in one turn.
+// The methods that read a log answer from memory. When they cannot, their error is a
+// [job.Job] that reads the store, and after its finish the same call has its answer.
+
+// readAhead is how many entries one job reads, and readAheadBytes about how much of their bodies.
 const (
 	readAhead      = 64
 	readAheadBytes = 512 << 10
 )
 
-// Cached returns the entry at pos if it is in memory.
-func (l *Log) Cached(pos uint64) *Entry {
+// Recent returns the entry at pos if it is among the latest, which are always in memory.
+func (l *Log) Recent(pos uint64) *Entry {
 	if pos < l.tailStart() || pos >= l.End {
 		return nil
 	}
 	return l.tail[pos-l.tailStart()]
 }
 
-// Entries returns some entries from pos on, at least one, without their bodies.
-// Pos must be in the log. The result is good until the log next changes.
-func (l *Log) Entries(pos uint64) ([]*Entry, error) {
-	if pos >= l.tailStart() {
-		return l.tail[pos-l.tailStart():], nil
+// Entry returns the entry at pos, which must be in the log.
+func (l *Log) Entry(pos uint64) (*Entry, error) { return l.entry(pos, readAhead) }
+
+func (l *Log) entry(pos uint64, ahead uint64) (*Entry, error) {
+	if e := l.Recent(pos); e != nil {
+		return e, nil
 	}
-	var entries []*Entry
-	var failure error
-	end := min(pos+readAhead, l.tailStart())
-	err := l.disk.store.Scan(l.entryKey(keyMeta, pos), l.entryKey(keyMeta, end), func(key, value []byte) bool {
-		next := pos + uint64(len(entries))
-		if !bytes.Equal(key, l.entryKey(keyMeta, next)) {
-			return false
-		}
-		var e *Entry
-		if e, failure = unmarshalEntry(next, value); failure == nil {
-			entries = append(entries, e)
-		}
-		return failure == nil && e.Offset-entries[0].Offset < readAheadBytes
-	})
-	if len(entries) == 0 {
-		return nil, cmp.Or(err, failure, Damaged("log entry %d", pos))
+	found, ok := l.disk.loaded.get(entryQuery(l, pos))
+	if !ok {
+		return nil, l.disk.read(func(s storedLog) []answer { return s.entries(pos, pos+ahead) }, l)
 	}
-	if e := entries[0]; e.Pos == l.First && e.Kind == Events {
+	e := found.entry
+	if found.err == nil && pos == l.First && e.Kind == Events {
+		c := l.byPublisher[e.Spans[0].Publisher()]
+		if c == nil {
+			return nil, Damaged("the state of publisher %s", e.Spans[0].Publisher())
+		}
 		// The floor can stand inside the first run, and the stored entry is not rewritten for that.
-		e.Spans[0].From = l.byPublisher[e.Spans[0].Publisher()].Floor.Seq + 1
+		e.Spans[0].From = c.Floor.Seq + 1
 	}
-	return entries, nil
+	return e, found.err
 }
 
-// Run returns the run of an Events entry.
-func (l *Log) Run(e *Entry) (*messages.Run, error) {
-	if e.run != nil {
-		return e.run, nil
+// Body returns the run of an Events entry, or the proof in a Fork entry.
+func (l *Log) Body(e *Entry) (Body, error) {
+	if e.body != (Body{}) {
+		return e.body, nil
 	}
-	body, err := l.body(e)
-	if err != nil {
-		return nil, err
+	pos := e.Pos
+	found, ok := l.disk.loaded.get(bodyQuery(l, pos))
+	if !ok {
+		return Body{}, l.disk.read(func(s storedLog) []answer { return s.bodies(pos) }, l)
 	}
-	run, err := wire.LoadRun(body)
-	if err != nil {
-		return nil, Damaged("the run at log entry %d", e.Pos)
-	}
-	return run, nil
-}
-
-// Fork returns the proof in a Fork entry.
-func (l *Log) Fork(e *Entry) (*messages.Fork, error) {
-	if e.fork != nil {
-		return e.fork, nil
-	}
-	body, err := l.body(e)
-	if err != nil {
-		return nil, err
-	}
-	fork, err := messages.ParseFork(body)
-	if err != nil {
-		return nil, Damaged("the fork at log entry %d", e.Pos)
-	}
-	return fork, nil
-}
-
-func (l *Log) body(e *Entry) (body []byte, err error) {
-	err = l.disk.store.Scan(l.entryKey(keyBody, e.Pos), l.entryKey(keyBody, e.Pos+1), func(_, value []byte) bool {
-		body = bytes.Clone(value)
-		return false
-	})
-	if err == nil && (body == nil || checksum(body) != e.checksum) {
-		err = Damaged("the body of log entry %d", e.Pos)
-	}
-	return body, err
+	return found.body, found.err
 }
 
 // Find returns the position of the entry that covers c's event seq, which must be above its floor and within its top.
 func (l *Log) Find(c *Chain, seq uint64) (pos uint64, err error) {
-	i, _ := slices.BinarySearchFunc(c.cached, seq, func(s slot, seq uint64) int { return cmp.Compare(s.last, seq) })
-	if i < len(c.cached) && (i > 0 || l.tailStart() == l.First || l.startsBy(c, seq)) {
-		return c.cached[i].pos, nil
+	i, _ := slices.BinarySearchFunc(c.recent, seq, func(s slot, seq uint64) int { return cmp.Compare(s.last, seq) })
+	if i < len(c.recent) && c.recent[i].first <= seq {
+		return c.recent[i].pos, nil
 	}
-	err = l.disk.store.Scan(l.indexKey(c.Publisher, seq), after(l.publisherKey(keyIndex, c.Publisher)), func(_, value []byte) bool {
-		pos, _ = binary.Uvarint(value)
-		return false
-	})
-	if err == nil && (pos < l.First || pos >= l.End) {
-		err = Damaged("the index of %s", c.Publisher)
+	publisher := c.Publisher
+	found, ok := l.disk.loaded.get(indexQuery(l, publisher, seq))
+	switch {
+	case !ok:
+		return 0, l.disk.read(func(s storedLog) []answer { return []answer{s.find(publisher, seq)} }, l)
+	case found.err == nil && (found.pos < l.First || found.pos >= l.End):
+		return 0, Damaged("the index of %s", publisher)
 	}
-	return pos, err
+	return found.pos, found.err
 }
 
-// startsBy reports whether c's first entry in memory starts at or before seq.
-func (l *Log) startsBy(c *Chain, seq uint64) bool {
-	return slices.ContainsFunc(l.Cached(c.cached[0].pos).Spans, func(s Span) bool { return s.Publisher() == c.Publisher && s.From <= seq })
+// EntryOf returns the entry at the position that Find gives.
+func (l *Log) EntryOf(c *Chain, seq uint64) (*Entry, error) {
+	pos, err := l.Find(c, seq)
+	if err != nil {
+		return nil, err
+	}
+	return l.entry(pos, 1)
 }

@@ -1,6 +1,4 @@
-// Package receipts is a publisher's account of which other nodes have stored its events
-// on one topic, and of when to ask them again. It does no I/O, is not safe for
-// concurrent use, and gives the same answers for the same calls.
+// Package receipts tells a publisher which other nodes have stored its events, from their signed receipts.
 //
 // The publisher asks, and followers only answer. So a follower keeps no state for a
 // publisher, a lost receipt needs no repair, and a publisher sets the rate of its own receipts.
@@ -95,9 +93,8 @@ func (l *Ledger) Take(h *Holder, receipt wire.TopicReceipt, top uint64) {
 	if receipt.Top > top {
 		return
 	}
-	h.restarted = false
-	if receipt.Top < h.Top { // it has lost its log, or part of it
-		h.Top, h.Stored, h.changed = 0, nil, true
+	if receipt.Top < h.Top || h.restarted { // it has lost part of its log, or may have
+		h.Top, h.Stored, h.changed, h.restarted = 0, nil, true, false
 		l.recount()
 	}
 	stored := h.Stored.With(receipt.Stored...).Latest(maxRanges)

@@ -38,7 +38,7 @@ func TestAReaderThatWasNotToldGetsTheEventsOfAHolderThatIsBack(t *testing.T) {
 	var slow *protocol.Cursor
 	b := s.named["b"]
 	b.do(func() {
-		slow, _ = b.core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: fromStart}, func(error) {})
+		slow, _ = b.open(engine.CursorOptions{Topic: chat.id, Start: fromStart})
 	})
 	s.strand(1, 5)
 	s.run(90 * second)
@@ -47,7 +47,7 @@ func TestAReaderThatWasNotToldGetsTheEventsOfAHolderThatIsBack(t *testing.T) {
 	s.run(time.Hour)
 	for range 5 { // its program gets round to reading
 		var items []engine.Item
-		b.do(func() { items, _, _ = slow.Read(1 << 20) })
+		b.do(func() { items, _, _ = b.readFrom(slow, 1<<20) })
 		for _, item := range items {
 			if item.Gap != nil {
 				t.Fatalf("told of %+v an hour after the holder came back", *item.Gap)
@@ -67,7 +67,7 @@ func TestADurableReaderBetweenTwoGapsGetsTheSecondFilled(t *testing.T) {
 	in.expect(numbered(1, 5)...)
 	b, advert := s.named["b"], s.named["a"].adverts[chat.id]
 	gapTo := func(seq uint64) {
-		b.do(func() { must(t, b.core.ImportGap(chat.id, advert, in.items[seq-1].Run.Head(), seq, func(error) {})) })
+		b.do(func() { must(t, b.core.Imports.Gap(chat.id, advert, in.items[seq-1].Run.Head(), seq, func(error) {})) })
 		s.run(second)
 	}
 	options := engine.CursorOptions{Topic: chat.id, Durable: "worker", Start: fromStart}
@@ -176,7 +176,7 @@ func TestAReaderFromATimeFillsAnImportsGaps(t *testing.T) {
 	b := s.named["b"]
 	for i, name := range []string{"p", "q"} {
 		b.do(func() {
-			must(t, b.core.ImportGap(chat.id, s.named[name].adverts[chat.id], in.items[i].Run.Head(), 1, func(error) {}))
+			must(t, b.core.Imports.Gap(chat.id, s.named[name].adverts[chat.id], in.items[i].Run.Head(), 1, func(error) {}))
 		})
 	}
 	s.links["q-b"].heal()
@@ -202,7 +202,7 @@ func TestAReaderFromTheStartFillsAnImportsGapsAfterOneFromATime(t *testing.T) {
 	b := s.named["b"]
 	for i, name := range []string{"p", "q"} {
 		b.do(func() {
-			must(t, b.core.ImportGap(chat.id, s.named[name].adverts[chat.id], in.items[2+i].Run.Head(), 2, func(error) {}))
+			must(t, b.core.Imports.Gap(chat.id, s.named[name].adverts[chat.id], in.items[2+i].Run.Head(), 2, func(error) {}))
 		})
 	}
 	s.links["q-b"].heal()

@@ -62,7 +62,7 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 
 // forgetful keeps almost nothing, and forgets publishers after a minute.
 func forgetful(retention engine.Retention) protocol.Config {
-	return protocol.Config{Retention: retention, RetiredPublishers: 1, ForgetAfter: time.Minute}
+	return protocol.Config{Retention: retention, IdlePublishers: 1, ForgetAfter: time.Minute}
 }
 
 // cron publishes each payload under a new key, some time apart.

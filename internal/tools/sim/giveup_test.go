@@ -124,7 +124,7 @@ func TestADurableReaderGoesOnWithinAFilledGap(t *testing.T) {
 	for acked := range all {
 		in := s.open("c", options)
 		in.expect(all[acked:]...)
-		equal(t, "the lag", c.core.Durables()[0].Lag, uint64(len(all)-acked))
+		equal(t, "the lag", c.core.Durables.List()[0].Lag, uint64(len(all)-acked))
 		c.do(func() { in.cursor.Ack(in.items[0].Cut(in.items[0].From, in.items[0].From+1)) })
 		s.run(second)
 		c.crash()
@@ -170,9 +170,9 @@ func TestAGapFromAnImportIsFilledInByPeers(t *testing.T) {
 	c.do(func() { // the answer's gap comes first, so it is closed under causality only with the question's
 		for _, item := range []engine.Item{b.items[1], b.items[0]} {
 			publisher := s.byPublisher(item.Run)
-			must(t, c.core.ImportGap(chat.id, chat.advert(publisher, messages.AdvertActive, 0), item.Run.Head(), 1, func(error) {}))
+			must(t, c.core.Imports.Gap(chat.id, chat.advert(publisher, messages.AdvertActive, 0), item.Run.Head(), 1, func(error) {}))
 		}
-		_, err := c.core.Import(chat.advert(s.named["a"], messages.AdvertActive, 0), last, func(error) {})
+		_, err := c.core.Imports.Run(chat.advert(s.named["a"], messages.AdvertActive, 0), last, func(error) {})
 		must(t, err)
 	})
 	s.subscribe("c", fromStart).expect("gap 1-1 retention", "gap 1-1 retention", "last")

@@ -137,7 +137,7 @@ func TestResumingCountsWhatWasLost(t *testing.T) {
 	foreign := place.Of(saved)
 	foreign.Log ^= 1 << 40
 	saved = place.Seal[messages.Position](foreign)
-	_, err := s.named["a"].core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: saved}}, nil)
+	_, err := s.named["a"].open(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: saved}})
 	wantError(t, err, engine.ErrForeignPosition)
 }
 
@@ -155,7 +155,7 @@ func TestADurableReaderIsToldWhatRetentionTookWhileItWasAway(t *testing.T) {
 	s.run(second)
 	b.crash()
 	b.start()
-	equal(t, "lag", b.core.Durables()[0].Lag, 17)
+	equal(t, "lag", b.core.Durables.List()[0].Lag, 17)
 	in = s.open("b", options)
 	in.expect(append([]string{"gap 4-10 retention"}, numbered(11, 20)...)...)
 	b.do(func() {
@@ -253,7 +253,7 @@ func TestAPositionFromAfterABackupIsRefused(t *testing.T) {
 	in.expect("1", "2")
 	a.restore(backup)
 	s.say("a", "another 2")
-	_, err := a.core.OpenCursor(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: in.items[1].At}}, nil)
+	_, err := a.open(engine.CursorOptions{Topic: chat.id, Start: messages.Start{After: in.items[1].At}})
 	wantError(t, err, engine.ErrForeignPosition)
 	s.subscribe("a", messages.Start{After: in.items[0].At}).expect("another 2")
 }

@@ -19,7 +19,7 @@ func TestACarrierThatDripsJunkDoesNotHoldOffAnHonestHolder(t *testing.T) {
 	var drip func(path []identity.Node, id uint64, offset int)
 	drip = func(path []identity.Node, id uint64, offset int) {
 		c.do(func() {
-			c.core.Receive(b.id, &wire.Routed{Path: path, Body: &wire.Page{
+			c.receive(b.id, &wire.Routed{Path: path, Body: &wire.Page{
 				Topic: chat.id, ID: id, Offset: uint64(offset), More: true,
 				Fragment: &wire.Fragment{Key: wire.PartKey{1}, Size: messages.MaxRunBytes, Offset: offset, Data: []byte{0}},
 			}})
@@ -62,7 +62,7 @@ func TestEmptySlicesDoNotSwitchOffSurveys(t *testing.T) {
 			}
 			var tick func()
 			tick = func() { // what mux.Reader makes of a slice with no data
-				c.do(func() { c.core.Receive(b.id, &wire.Arriving{Topic: chat.id, Size: 1}) })
+				c.do(func() { c.receive(b.id, &wire.Arriving{Topic: chat.id, Size: 1}) })
 				s.after(2*second, tick)
 			}
 			if slicing {
@@ -92,7 +92,7 @@ func TestTransfersHoldAtMost64MiB(t *testing.T) {
 	before := heapMiB()
 	for id := range uint64(128) {
 		a.do(func() {
-			a.core.Receive(b.id, &wire.Routed{Path: []identity.Node{b.id, a.id}, Body: &wire.Fetch{Topic: chat.id, ID: id + 1, Transfer: true, Ranges: ranges}})
+			a.receive(b.id, &wire.Routed{Path: []identity.Node{b.id, a.id}, Body: &wire.Fetch{Topic: chat.id, ID: id + 1, Transfer: true, Ranges: ranges}})
 		})
 	}
 	s.run(second)

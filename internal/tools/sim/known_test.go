@@ -24,7 +24,7 @@ func (s *story) known(name, other string) engine.KnownNode {
 
 func (s *story) forgetNode(name, other string) (err error) {
 	n := s.named[name]
-	n.do(func() { err = n.core.ForgetNode(s.named[other].id, func(err error) { must(s.t, err) }) })
+	n.do(func() { err = n.core.Map.ForgetNode(s.named[other].id, func(err error) { must(s.t, err) }) })
 	s.run(second)
 	return err
 }
@@ -126,7 +126,7 @@ func TestInventedHeadsNeitherSpreadNorStay(t *testing.T) {
 	for i := range 1000 {
 		heads.Ahead = append(heads.Ahead, messages.Ref{Publisher: identity.Engine{1, byte(i), byte(i >> 8)}, Seq: 5, Time: s.now})
 	}
-	b.do(func() { b.core.Receive(s.named["a"].id, heads) })
+	b.do(func() { b.receive(s.named["a"].id, heads) })
 	s.run(5 * second)
 	equal(t, "the lag at the relay and beyond it", s.entry("b").Lag+s.entry("c").Lag, 0)
 	equal(t, "what the relay stores", b.store.size(), before)

@@ -9,11 +9,12 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/runner/mux"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// node runs a state machine as package pubsub does, but on the world's clock.
+// node runs a state machine as package runner does, but on the world's clock.
 type node struct {
 	w      *world
 	name   string
@@ -29,6 +30,7 @@ type node struct {
 	timerAt    int64
 	committing []engine.Write
 	busy       bool
+	inStep     bool
 	notices    []any
 	messageID  uint64
 	adverts    map[identity.Topic]*messages.TopicAdvert
@@ -62,7 +64,8 @@ func (n *node) Write(line []byte) (int, error) {
 
 func (n *node) start() *node {
 	cfg := n.cfg
-	if cfg.Seed = n.w.seed(); n.store != nil {
+	cfg.Seed = n.w.seed()
+	if n.store != nil {
 		cfg.Store = n.store
 	}
 	if n.w.verbose {
@@ -75,7 +78,7 @@ func (n *node) start() *node {
 	n.ends, n.timerAt, n.busy, n.committing = map[*node]*end{}, 0, false, nil
 	n.shared = &mux.Shared{}
 	n.adverts = map[identity.Topic]*messages.TopicAdvert{}
-	n.do(func() { n.core.Announce(messages.NewEngineAdvert(cfg.Key, n.id, time.Unix(0, n.now()))) })
+	n.do(func() { n.core.Map.Adverts.Announce(messages.NewEngineAdvert(cfg.Key, n.id, time.Unix(0, n.now()))) })
 	for _, c := range n.cables {
 		c.dial()
 	}
@@ -123,8 +126,15 @@ func (n *node) later(d time.Duration, do func()) {
 func (n *node) do(change func()) {
 	w := n.w
 	n.core.Advance(n.now())
+	n.inStep = true
+	n.setStepping(true)
 	change()
 	out := n.core.Flush()
+	n.inStep = false
+	n.setStepping(false)
+	for _, j := range out.Jobs {
+		n.runJob(j)
+	}
 	for _, peer := range out.Ready {
 		if e := n.ends[w.byID[peer]]; e != nil {
 			e.wake()
@@ -157,18 +167,68 @@ func (n *node) do(change func()) {
 	}
 }
 
+func (n *node) setStepping(stepping bool) {
+	if n.store != nil {
+		n.store.stepping = stepping
+	}
+}
+
+// runJob lets time pass before a job is done, and again before it is finished. Now and then that is long enough for much to change.
+func (n *node) runJob(j *job.Job) {
+	delay := func() time.Duration {
+		if n.w.chance(0.02) {
+			return n.w.between(0, 20*ms)
+		}
+		return n.w.between(0, ms/10)
+	}
+	n.later(delay(), func() {
+		finish := j.Do()
+		n.later(delay(), func() { n.do(finish) })
+	})
+}
+
+// try makes a call that may ask for jobs, and does those at once.
+func (n *node) try(call func() error) error {
+	return job.Await(func() error {
+		n.setStepping(true)
+		err := call()
+		n.setStepping(job.Of(err) == nil && n.inStep)
+		return err
+	})
+}
+
+func (n *node) receive(from identity.Node, frame wire.Frame) {
+	must(n.w.t, n.try(func() error { return n.core.Receive(from, frame) }))
+}
+
+func (n *node) open(options engine.CursorOptions) (c *protocol.Cursor, err error) {
+	err = n.try(func() (err error) {
+		c, err = n.core.OpenCursor(options, func(error) {})
+		return err
+	})
+	return c, err
+}
+
+func (n *node) readFrom(c *protocol.Cursor, maxBytes int) (items []engine.Item, more bool, err error) {
+	err = n.try(func() (err error) {
+		items, more, err = c.Read(maxBytes)
+		return err
+	})
+	return items, more, err
+}
+
 func (n *node) checkRoom() {
 	if n.store != nil {
-		n.core.SetRoom(n.store.Room())
+		n.core.Storage.SetRoom(n.store.Room())
 	}
 }
 
 func (n *node) commit() {
-	n.do(func() { n.committing, _ = n.core.TakeCommit() })
+	n.do(func() { n.committing, _ = n.core.Storage.TakeCommit() })
 	n.later(n.w.between(ms/5, 8*ms), func() {
 		err := n.store.Commit(n.committing)
 		n.committing, n.busy = nil, err != nil
-		n.do(func() { n.core.Committed(err) })
+		n.do(func() { n.core.Storage.Committed(err) })
 		if err != nil {
 			n.later(500*ms, n.commit)
 		}
@@ -183,7 +243,7 @@ func (n *node) gossip(advert wire.Advert) {
 			to = c.b
 		}
 		if n.ends[to] != nil && !c.stalled && !c.cut && to.core != nil && n.w.chance(0.5) {
-			to.later(c.delay, func() { to.do(func() { to.core.Learn(n.id, advert) }) })
+			to.later(c.delay, func() { to.do(func() { to.core.Map.Adverts.Learn(n.id, advert) }) })
 		}
 	}
 }
@@ -221,14 +281,14 @@ func (n *node) send(t topic, replicas int, payloads []string, done func(engine.R
 		n.messageID++
 		batch.Messages = append(batch.Messages, messages.EngineMessage{Dst: messages.ToTopic(t.id), ID: n.messageID, Body: []byte(payload)})
 	}
-	n.do(func() { n.core.Publish(batch, done) })
+	n.do(func() { must(n.w.t, n.try(func() error { return n.core.Publish(batch, done) })) })
 }
 
 // follow opens a cursor and hands take each item, after pause.
 func (n *node) follow(options engine.CursorOptions, pause func() time.Duration, take func(*protocol.Cursor, engine.Item, error)) (c *protocol.Cursor, err error) {
 	var read func()
 	read = func() {
-		items, more, err := c.Read(2048)
+		items, more, err := n.readFrom(c, 2048)
 		if n.core.MustFlush() {
 			n.do(func() {})
 		}
@@ -243,7 +303,8 @@ func (n *node) follow(options engine.CursorOptions, pause func() time.Duration, 
 	}
 	options.Wake = func() { n.later(pause(), read) }
 	n.do(func() {
-		if c, err = n.core.OpenCursor(options, func(error) {}); err == nil {
+		c, err = n.open(options)
+		if err == nil {
 			err = n.core.Follow(options.Topic, true)
 		}
 	})

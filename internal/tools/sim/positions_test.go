@@ -66,7 +66,7 @@ func aroundFills(t *testing.T, seed uint64) {
 			}
 			b.do(func() {
 				var err error
-				if x.cursor, err = b.core.OpenCursor(options, func(error) {}); err != nil {
+				if x.cursor, err = b.open(options); err != nil {
 					t.Fatalf("%v after %v", err, x.trail)
 				}
 				must(t, b.core.Follow(chat.id, true))
@@ -76,7 +76,7 @@ func aroundFills(t *testing.T, seed uint64) {
 		var items []engine.Item
 		b.do(func() {
 			var err error
-			items, _, err = x.cursor.Read(pick(w, []int{1, 1, 2000}))
+			items, _, err = b.readFrom(x.cursor, pick(w, []int{1, 1, 2000}))
 			must(t, err)
 		})
 		for _, item := range items {

@@ -106,7 +106,10 @@ func TestAForgottenNodesCopiesCountNoMore(t *testing.T) {
 func (s *story) forgetTopic(name string) {
 	n := s.named[name]
 	n.do(func() {
-		_, _, err := n.core.ForgetTopic(chat.id, func(err error) { must(s.t, err) })
+		err := n.try(func() error {
+			_, _, err := n.core.ForgetTopic(chat.id, func(err error) { must(s.t, err) })
+			return err
+		})
 		must(s.t, err)
 	})
 	s.run(second)

@@ -82,7 +82,7 @@ func TestATopicTakesAllItsDurableReadersWhileTheyAreOpen(t *testing.T) {
 	a := s.named["a"]
 	a.do(func() {
 		open := func(i int) error {
-			_, err := a.core.OpenCursor(engine.CursorOptions{Topic: chat.id, Durable: fmt.Sprint(i)}, func(error) {})
+			_, err := a.open(engine.CursorOptions{Topic: chat.id, Durable: fmt.Sprint(i)})
 			return err
 		}
 		for i := range 1024 {
@@ -158,6 +158,9 @@ func TestAPublishIsAnsweredIfItsCommitFailsAfterTheRoomRanOut(t *testing.T) {
 	s.run(second)
 	var receipt *engine.Receipt
 	a.send(chat, 0, []string{"2"}, func(r engine.Receipt) { receipt = &r })
+	for a.committing == nil {
+		s.run(ms / 100)
+	}
 	a.store.full = true
 	a.do(a.checkRoom)
 	s.until(100*ms, "the receipt comes", func() bool { return receipt != nil })
@@ -183,7 +186,7 @@ func TestAChildThatWasAwayHearsOfAFork(t *testing.T) {
 	// A proof can be large, so a child that subscribes again on the same link is not sent it again.
 	b, have := s.named["b"], []messages.Ref{c.items[1].Run.Head().Ref}
 	b.do(func() {
-		b.core.Receive(s.named["c"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: chat.id}, ID: 1 << 20, Have: have})
+		b.receive(s.named["c"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: chat.id}, ID: 1 << 20, Have: have})
 	})
 	s.run(second)
 	equal(t, "proofs sent", proofs, 1)

@@ -13,7 +13,10 @@ import (
 // This file checks a trial's nodes for what they tell an operator.
 
 func (n *node) table() (table engine.PubSubRoutingTable) {
-	n.do(func() { table = n.core.Table() })
+	n.do(func() {
+		must(n.w.t, n.try(n.core.PrepareTable))
+		table = n.core.Table()
+	})
 	return table
 }
 

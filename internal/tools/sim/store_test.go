@@ -13,6 +13,8 @@ type store struct {
 	full    bool
 	unread  error // what a scan fails with
 	corrupt func(key, value []byte) []byte
+	// stepping says that the state machine is in a step, where it must not read.
+	stepping bool
 }
 
 func (s *store) find(key []byte) (int, bool) {
@@ -20,6 +22,9 @@ func (s *store) find(key []byte) (int, bool) {
 }
 
 func (s *store) Scan(start, end []byte, visit func(key, value []byte) bool) error {
+	if s.stepping {
+		panic("the state machine read the store itself")
+	}
 	if s.unread != nil {
 		return s.unread
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// end is one node's side of a stream. It runs package mux as package pubsub does.
+// end is one node's side of a stream. It runs package mux as package runner does.
 type end struct {
 	c     *cable
 	node  *node
@@ -45,7 +45,7 @@ func (e *end) linkUp() {
 	hello, err := e.reader.Hello()
 	must(e.c.w.t, err)
 	e.writer.Start(hello)
-	e.node.do(func() { must(e.c.w.t, e.node.core.LinkUp(e.other.node.id, hello)) })
+	e.node.do(func() { must(e.c.w.t, e.node.core.Map.LinkUp(e.other.node.id, hello)) })
 }
 
 var frameSeed = maphash.MakeSeed()
@@ -113,11 +113,11 @@ func (e *end) pump() {
 	}
 }
 
-// hear tells the node that part of a write has come, as often as package pubsub would notice.
+// hear tells the node that part of a write has come, as often as package runner would notice.
 func (e *end) hear() {
 	if n := e.node; e.open && e.c.w.now-e.heardAt >= int64(250*ms) {
 		e.heardAt = e.c.w.now
-		n.do(func() { n.core.Heard(e.other.node.id) })
+		n.do(func() { n.receive(e.other.node.id, nil) })
 		e.writer.Reassure()
 		e.wake()
 	}
@@ -138,7 +138,7 @@ func (e *end) deliver(data []byte) {
 			if frame = e.carry(frame); frame == nil {
 				frame = &wire.Ping{}
 			}
-			to.node.core.Receive(e.node.id, frame)
+			to.node.receive(e.node.id, frame)
 		}
 	})
 	switch urgency := to.reader.Urgency(); {

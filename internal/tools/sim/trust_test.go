@@ -16,7 +16,7 @@ import (
 // inject has one node say something to another that its state machine would not.
 func (s *story) inject(from, to string, frame wire.Frame) {
 	n := s.named[to]
-	n.do(func() { n.core.Receive(s.named[from].id, frame) })
+	n.do(func() { n.receive(s.named[from].id, frame) })
 	s.run(second)
 }
 
@@ -150,7 +150,7 @@ func TestADeletedTopicEndsEverywhere(t *testing.T) {
 	s.run(second)
 	s.inject("away", "b", grant)
 	for name, in := range map[string]*inbox{"b": b, "away": away} {
-		_, err := s.named[name].core.OpenCursor(options, nil)
+		_, err := s.named[name].open(options)
 		wantError(t, err, engine.ErrTopicDeleted)
 		if last, size := in.got[len(in.got)-1], s.named[name].store.size(); !strings.Contains(last, "deleted") || size > 1000 {
 			t.Errorf("%s ended with %.60q, and stores %d bytes", name, last, size)
@@ -222,7 +222,7 @@ func TestOneNeighbourCannotTakeEveryRelaySlot(t *testing.T) {
 	b.do(func() {
 		for i := range uint64(protocol.MaxRelayedPerPeer + 10) {
 			topic := identity.Topic{Key: s.seed(), Owned: true}
-			b.core.Receive(s.named["x"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: topic}, ID: i + 1})
+			b.receive(s.named["x"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: topic}, ID: i + 1})
 		}
 	})
 	equal(t, "refusals", s.table("b").Refusals.OverLimit, 10)
@@ -283,11 +283,11 @@ func TestAPeersRevocationsCannotUseUpTheOwnersRoom(t *testing.T) {
 	s := tale(t, "x-b", nil)
 	b, x, theirs := s.named["b"], s.named["x"], s.owned()
 	b.do(func() {
-		b.core.Receive(x.id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: theirs.id}, ID: 1 << 20})
+		b.receive(x.id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: theirs.id}, ID: 1 << 20})
 		for range 33_000 {
 			advert := &messages.TopicAdvert{Topic: theirs.id, Publisher: s.seed(), State: messages.AdvertRevoked}
 			must(t, advert.Sign(theirs.key))
-			b.core.Learn(x.id, advert)
+			b.core.Map.Adverts.Learn(x.id, advert)
 		}
 	})
 	s.links["x-b"].sever()

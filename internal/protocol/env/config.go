@@ -1,0 +1,73 @@
+package env
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+)
+
+// Times are nanoseconds since 1970, and durations nanoseconds.
+const (
+	Millisecond = int64(time.Millisecond)
+	Second      = int64(time.Second)
+	Never       = math.MaxInt64
+	// Forever is a duration that can still be added to a time.
+	Forever = 1 << 61
+)
+
+// Nanos converts a time that a user chose, which may lie outside what nanoseconds can count.
+func Nanos(t time.Time) int64 { return max(int64(t.Sub(time.Unix(0, 0))), 0) }
+
+// Config is what a node's state machine is made from. Zero fields other than the keys take defaults.
+type Config struct {
+	Key, NodeKey identity.Key
+	// Name and Temporary are as in pubsub.Config.
+	Name      string
+	Temporary bool
+	// Store is read by jobs. Its writes come out of Storage.TakeCommit.
+	Store     engine.Store
+	Retention engine.Retention
+	// GapAfter is as in pubsub.Config.
+	GapAfter time.Duration
+	// NewKey says that Key has signed no event that Store lacks, and AwaitPeers that a peer to ask is on its way.
+	NewKey, AwaitPeers bool
+	// Seed is the source of all the node's randomness.
+	Seed [32]byte
+	Log  *slog.Logger
+
+	// The rest are for tests, which make them small so as to reach every path with little data.
+
+	// CacheBytes of the latest stored entries are also kept in memory.
+	CacheBytes int64
+	// SkipBytes is the size of log from which a newcomer that wants no past is spared it.
+	SkipBytes int64
+	// IdlePublishers is how many publishers with no retained events are still remembered by name.
+	IdlePublishers int
+	// ForgetAfter is how long any publisher is remembered after its last event. All nodes must agree on it.
+	ForgetAfter time.Duration
+}
+
+// SetDefaults fills in the zero fields.
+func (c *Config) SetDefaults() {
+	perTopic, total := int64(256<<20), int64(1<<30)
+	if c.Store != nil {
+		perTopic, total = 1<<30, 8<<30
+	}
+	r := &c.Retention
+	r.TotalBytes = cmp.Or(r.TotalBytes, max(total, r.Bytes))
+	r.Bytes = min(cmp.Or(r.Bytes, perTopic), r.TotalBytes)
+	r.RelayBytes = min(cmp.Or(r.RelayBytes, 64<<20), r.Bytes)
+	r.Events = cmp.Or(r.Events, math.MaxUint64)
+	r.Age = min(cmp.Or(r.Age, 7*24*time.Hour), Forever)
+	c.CacheBytes = cmp.Or(c.CacheBytes, 8<<20)
+	c.SkipBytes = cmp.Or(c.SkipBytes, 1<<20)
+	c.IdlePublishers = cmp.Or(c.IdlePublishers, 1024)
+	c.ForgetAfter = cmp.Or(c.ForgetAfter, 24*time.Hour)
+	if c.Log == nil {
+		c.Log = slog.New(slog.DiscardHandler)
+	}
+}

@@ -1,0 +1,77 @@
+package journal
+
+import (
+	"errors"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+)
+
+// loadedBytes is the size of the cache of what was read. It has room for one answer about each publisher of a topic.
+const loadedBytes = 8 << 20
+
+// query names one stored record.
+type query struct {
+	log       *Log
+	kind      byte
+	number    uint64 // a position, or in the index a seq
+	publisher identity.Engine
+}
+
+func entryQuery(l *Log, pos uint64) query { return query{log: l, kind: keyMeta, number: pos} }
+func bodyQuery(l *Log, pos uint64) query  { return query{log: l, kind: keyBody, number: pos} }
+
+func indexQuery(l *Log, publisher identity.Engine, seq uint64) query {
+	return query{l, keyIndex, seq, publisher}
+}
+
+// answer is what the store gave for a query.
+type answer struct {
+	query
+	entry *Entry
+	body  Body
+	pos   uint64
+	err   error
+	size  int64
+}
+
+// cache holds the latest answers, first in, first out.
+type cache struct {
+	answers map[query]*answer
+	order   []*answer
+	bytes   int64
+	// failed are the queries whose error may pass.
+	failed []query
+}
+
+func (c *cache) get(q query) (*answer, bool) {
+	a, ok := c.answers[q]
+	return a, ok
+}
+
+func (c *cache) add(answers []answer) {
+	if c.answers == nil {
+		c.answers = map[query]*answer{}
+	}
+	for _, a := range answers {
+		a.size += spanOverhead
+		c.answers[a.query], c.order, c.bytes = &a, append(c.order, &a), c.bytes+a.size
+		if a.err != nil && !errors.Is(a.err, engine.ErrDamaged) {
+			c.failed = append(c.failed, a.query)
+		}
+	}
+	for c.bytes > loadedBytes && len(c.order) > len(answers) {
+		oldest := c.order[0]
+		if c.answers[oldest.query] == oldest {
+			delete(c.answers, oldest.query)
+		}
+		c.order[0], c.order, c.bytes = nil, c.order[1:], c.bytes-oldest.size
+	}
+}
+
+func (c *cache) forgetFailures() {
+	for _, q := range c.failed {
+		delete(c.answers, q)
+	}
+	c.failed = nil
+}

@@ -1,0 +1,132 @@
+package link
+
+import (
+	"math"
+	"slices"
+
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+)
+
+const (
+	// maxQueue is the weight of unsent frames at which a neighbour is dropped. Runs do not count.
+	maxQueue = 64 << 20
+	// maxOutboxRuns bounds the runs that an outbox holds. One enters only if it leaves
+	// as much room as it takes, so however many topics have a backlog, a smaller run fits.
+	maxOutboxRuns = 8 << 20
+	// Only runs up to smallRun may pass one that waits for room.
+	smallRun = 16 << 10
+	// fillBytes is about how much of the logs one call of Fill takes.
+	fillBytes = 256 << 10
+)
+
+// Outbox holds the frames that are about to go to one neighbour, in lanes that take turns.
+type Outbox interface {
+	Add(wire.Frame)
+	// Holds reports whether frames wait in a lane.
+	Holds(wire.Lane) bool
+	// Weight returns that of the runs that wait, and that of the other frames.
+	Weight() (runs, others int)
+	// Batch returns about how many bytes an empty lane should be given.
+	Batch() int
+	// RoundTrip returns how long the neighbour has lately taken to acknowledge, or 0.
+	RoundTrip() int64
+}
+
+// Feed sends a neighbour one topic's log.
+type Feed interface {
+	Lane() wire.Lane
+	// NeedsRoom returns the size of the next run, if that was too large for the last Fill.
+	NeedsRoom() int64
+	// Fill adds about so many bytes, in runs no larger than largest, and returns their weight.
+	// The feed then has no further turn until it is queued again.
+	Fill(out Outbox, bytes int, largest int64) (weight int)
+}
+
+// outbound is what waits for the outbox.
+type outbound struct {
+	// ready says that Output.Ready has named the neighbour, and Fill has yet to be called.
+	ready    bool
+	owesPing bool
+	queue    []wire.Frame
+	unsent   int // the weight of queue and of the outbox, less runs
+	feeds    []Feed
+}
+
+// Fill moves what is ready for the neighbour to its outbox. A feed gets no more until its lane is empty, so the link sets the pace.
+func (l *Link) Fill(out Outbox) {
+	o, now := &l.outbound, l.table.env.Now
+	o.ready, l.liveness.roundTrip = false, out.RoundTrip()
+	advertsMayGo := !out.Holds(wire.AdvertLane)
+	for _, frame := range o.queue {
+		out.Add(frame)
+	}
+	o.queue = nil
+	if advertsMayGo {
+		l.Adverts.fill(out)
+	}
+	o.fillFeeds(out)
+	runs, others := out.Weight()
+	switch {
+	case runs+others > 0:
+		l.liveness.sending(now)
+		l.liveness.activeAt = now
+	case o.owesPing:
+		l.liveness.sending(now)
+		out.Add(&wire.Ping{})
+	}
+	o.owesPing, o.unsent = false, others
+}
+
+func (o *outbound) fillFeeds(out Outbox) {
+	budget, largest := fillBytes, int64(math.MaxInt64)
+	queued := o.feeds
+	waiting := queued[:0]
+	o.feeds = nil
+	for _, f := range queued {
+		room := largest
+		if runs, _ := out.Weight(); runs > 0 {
+			room = min(room, int64(maxOutboxRuns-runs)/2)
+		}
+		switch {
+		case budget <= 0 || out.Holds(f.Lane()):
+			waiting = append(waiting, f)
+		case f.NeedsRoom() > room:
+			waiting, largest = append(waiting, f), smallRun
+		default:
+			budget -= f.Fill(out, min(budget, out.Batch()), room)
+		}
+	}
+	o.feeds = append(waiting, o.feeds...)
+}
+
+// Queue gives a feed one turn, after those that are waiting for theirs.
+func (l *Link) Queue(f Feed) {
+	l.outbound.feeds = append(l.outbound.feeds, f)
+	l.wakeWriter()
+}
+
+// Unqueue undoes Queue.
+func (l *Link) Unqueue(f Feed) {
+	l.outbound.feeds = slices.DeleteFunc(l.outbound.feeds, func(other Feed) bool { return other == f })
+}
+
+// Send queues a frame other than a run.
+func (l *Link) Send(frame wire.Frame) {
+	l.outbound.unsent += wire.Weight(frame)
+	if l.outbound.unsent > maxQueue && !l.Dropped {
+		l.table.env.OverLimit(limits.UnsentFrames, "dropped "+l.table.roster.Name(l.Peer)+", which does not read what it is sent; check its link and its load")
+		l.drop(errNotReading)
+	}
+	if !l.Dropped {
+		l.outbound.queue = append(l.outbound.queue, frame)
+		l.wakeWriter()
+	}
+}
+
+func (l *Link) wakeWriter() {
+	if !l.outbound.ready {
+		l.outbound.ready = true
+		l.table.env.Out.Ready = append(l.table.env.Out.Ready, l.Peer)
+	}
+}

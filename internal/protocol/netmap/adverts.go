@@ -1,0 +1,156 @@
+package netmap
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	// sweepEvery is how often adverts lapse, and digestEvery how often neighbours compare theirs.
+	sweepEvery    = 10 * env.Second
+	digestEvery   = 30 * env.Second
+	churnHalfLife = 2 * env.Second
+)
+
+// Adverts takes adverts into the directory, passes them on, and lets them lapse.
+type Adverts struct {
+	m *Map
+	// churn counts new node adverts, and is halved at every churnHalfLife.
+	churn, churnAt   int64
+	digest           uint64
+	digestAt         int64
+	sweepAt, sweptAt int64
+}
+
+// Lacks reports whether advert would be news.
+func (s *Adverts) Lacks(advert wire.Advert) bool {
+	return s.m.Directory.Lacks(directory.ListingOf(advert))
+}
+
+// Learn takes a verified advert from a neighbour, and reports whether it was news.
+func (s *Adverts) Learn(from identity.Node, advert wire.Advert) bool {
+	if a, ok := advert.(*wire.NodeAdvert); ok && a.Node == s.m.env.Self {
+		s.m.Own.supersede(a)
+		return false
+	}
+	if !s.add(advert, from) {
+		return false
+	}
+	if a, ok := advert.(*messages.TopicAdvert); ok {
+		s.m.env.Notify(messages.TopicAdvertReceived{TopicCreateRequest: messages.TopicCreateRequest{Topic: a.Topic, Advert: a}})
+	}
+	return true
+}
+
+// Announce spreads an advert that was made on this node.
+func (s *Adverts) Announce(advert wire.Advert) {
+	if e := s.m.env; s.add(advert, e.Self) {
+		e.Out.Gossip = append(e.Out.Gossip, advert)
+	}
+}
+
+// Receive takes a frame of the exchange of adverts with a neighbour.
+func (s *Adverts) Receive(l *link.Link, frame wire.Frame) {
+	switch f := frame.(type) {
+	case *wire.Offer:
+		l.Adverts.OnOffer(f)
+	case *wire.Want:
+		l.Adverts.OnWant(f)
+	case *wire.Digest:
+		if f.Sum != s.digest {
+			l.Adverts.OnOtherDigest(s.m.Graph)
+		}
+	case *wire.Ping:
+		if f.Synced && !l.Adverts.Synced {
+			l.Adverts.Synced = true
+			s.m.env.Agenda.ReplanAll()
+		}
+	case wire.Advert:
+		s.Learn(l.Peer, f)
+	}
+}
+
+func (s *Adverts) add(advert wire.Advert, from identity.Node) bool {
+	m, e := s.m, s.m.env
+	urgent := from == e.Self
+	switch a := advert.(type) {
+	case *wire.NodeAdvert:
+		urgent = urgent || m.Links.Get(a.Node) != nil
+	case *messages.TopicAdvert:
+		urgent = urgent || a.State >= messages.AdvertRevoked && m.topics.IsOwn(a.Topic) && len(m.Kept.keys) < maxKeptForOwners
+	}
+	listing, result := m.Directory.Add(advert, e.Now, urgent)
+	if result == directory.Full && e.Now-s.sweptAt > env.Second {
+		s.sweep(true)
+		listing, result = m.Directory.Add(advert, e.Now, urgent)
+	}
+	if result == directory.Full {
+		e.OverLimit(limits.Adverts, fmt.Sprintf("refused an advert, since a node holds at most %d of them, for %d nodes; use fewer topics, or split the network",
+			directory.MaxAdverts, directory.MaxNodes))
+	}
+	if result != directory.Added {
+		return false
+	}
+	s.offer(from, listing.Key)
+	switch a := advert.(type) {
+	case *wire.NodeAdvert:
+		s.churn, e.MapStale = s.recentChurn()+1, true
+	case *messages.TopicAdvert:
+		m.Kept.update(a)
+		m.topics.Heed(a)
+	case *messages.EngineAdvert:
+		m.Roster.Place(a.Engine, a.Node)
+	}
+	return true
+}
+
+// offer tells the neighbours of some adverts, except for the one that they came from.
+func (s *Adverts) offer(from identity.Node, keys ...wire.AdvertKey) {
+	for _, l := range s.m.Links.All {
+		if l.Peer != from {
+			l.Adverts.Offer(keys...)
+		}
+	}
+}
+
+func (s *Adverts) recentChurn() int64 {
+	halvings := (s.m.env.Now - s.churnAt) / churnHalfLife
+	s.churn, s.churnAt = s.churn>>halvings, s.churnAt+halvings*churnHalfLife
+	return s.churn
+}
+
+// revive offers the adverts of nodes that are back on the map, and has a sweep look for the others that came back with them.
+func (s *Adverts) revive() {
+	if revived := s.m.Directory.Revive(s.m.Graph); len(revived) > 0 {
+		s.offer(s.m.env.Self, revived...)
+		s.sweepAt = min(s.sweepAt, max(s.sweptAt+env.Second/2, s.m.env.Now+env.Millisecond))
+		s.m.env.Due(s.sweepAt)
+	}
+}
+
+// Tick lets adverts lapse, and has neighbours compare theirs, when it is time.
+func (s *Adverts) Tick() {
+	if s.m.env.Due(s.sweepAt) {
+		s.sweep(false)
+	}
+}
+
+func (s *Adverts) sweep(roomShort bool) {
+	now := s.m.env.Now
+	digest, revived := s.m.Directory.Sweep(s.m.Graph, now, roomShort)
+	s.digest, s.sweptAt, s.sweepAt = digest, now, now+sweepEvery
+	s.offer(s.m.env.Self, revived...)
+	if now-s.digestAt >= digestEvery {
+		s.digestAt = now
+		for _, l := range s.m.Links.All {
+			l.Adverts.SendDigest(digest)
+		}
+	}
+}

@@ -1,0 +1,78 @@
+package netmap
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/roster"
+)
+
+// OfflineHome returns the known node that a publisher lives on, if that is offline.
+func (m *Map) OfflineHome(publisher identity.Engine) *roster.Node {
+	if known := m.Roster.ByPublisher(publisher); known != nil && !known.Online {
+		return known
+	}
+	return nil
+}
+
+// ForgetNode retires an offline node. It calls done once that is stored.
+func (m *Map) ForgetNode(id identity.Node, done func(error)) error {
+	m.Current()
+	known := m.Roster.Get(id)
+	switch {
+	case known == nil:
+		return fmt.Errorf("%w: %s; `hearsay nodes` lists those that are known", engine.ErrUnknownNode, id)
+	case id == m.env.Self:
+		return fmt.Errorf("%s is %w: it is this node; forget it on the others, once it has stopped", m.Roster.Name(id), engine.ErrInUse)
+	case known.Online:
+		return fmt.Errorf("%s is %w: it is online; stop it first", m.Roster.Name(id), engine.ErrInUse)
+	}
+	m.topics.ForgetNode(id, known.Publisher)
+	m.Roster.Forget(known)
+	m.saveRoster()
+	m.env.Storage.WhenDurable(done)
+	return nil
+}
+
+func (m *Map) updateRoster() {
+	if m.env.Stopped { // the links that end now say nothing of the others
+		return
+	}
+	seen := roster.Map{Reachable: m.Graph.Nodes(), Neighbours: make(map[identity.Node]identity.Engine, len(m.Links.All)), NodeOf: m.NodeOf}
+	for _, l := range m.Links.All {
+		seen.Neighbours[l.Peer] = l.Publisher
+	}
+	for _, known := range m.Roster.Update(seen, m.env.Now) {
+		if !known.Temporary {
+			m.env.Limits.Note(limits.KnownNodes, fmt.Sprintf("forgot %s, the node that was offline longest, since a node remembers at most %d; "+
+				"`hearsay nodes forget` retires the ones that will not return", known.ID, roster.MaxNodes))
+		}
+		m.topics.ForgetNode(known.ID, known.Publisher)
+	}
+}
+
+func (m *Map) saveRoster() {
+	e := m.env
+	changed := m.Roster.Save(func(id identity.Node, value []byte) {
+		switch key := append([]byte{journal.KeyKnown}, id[:]...); {
+		case id == e.Self:
+		case value == nil:
+			e.Disk.Delete(key)
+		default:
+			e.Disk.Put(key, value)
+		}
+	})
+	e.Out.NodesChanged = e.Out.NodesChanged || changed
+}
+
+func (m *Map) loadRoster() error {
+	return m.env.Disk.Scan([]byte{journal.KeyKnown}, func(key, value []byte) error {
+		if m.Roster.Load(key, value, m.env.Now) != nil {
+			return journal.Damaged("what is known of node %x", key)
+		}
+		return nil
+	})
+}

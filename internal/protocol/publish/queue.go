@@ -1,0 +1,222 @@
+// Package publish takes this node's own events from a batch of messages to their receipt. A batch waits to be signed
+// into runs, then to be durable, then perhaps for replicas. A run is durable before it is sent, so a crash never reuses a seq.
+package publish
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/retention"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	// runBytes is the size at which a run is full. Larger spreads a signature
+	// further, and makes each hop wait longer before it can pass anything on.
+	runBytes = 256 << 10
+	// messageOverhead is about what a message takes in a run beside its body.
+	messageOverhead = 8
+)
+
+// Queue is the publishes of one topic that have yet to be answered.
+type Queue struct {
+	Topic     *topiclog.Topic
+	Retention *retention.Retention
+	Replicas  *Replicas
+	// Unseen returns the Seen of the next run.
+	Unseen func() []messages.Ref
+	// OnDurable follows each batch that becomes durable.
+	OnDurable func()
+
+	unsigned, unsynced []*Batch
+	unsignedBytes      int
+	// signing says that a job is reading the first messages of unsigned, and signed is its run, until that is appended.
+	signing bool
+	signed  *messages.Run
+	// prev is the log's last event of this node when that job began.
+	prev messages.Ref
+	// failure ends the unsigned batches as soon as no job reads them.
+	failure error
+}
+
+// Publishing reports whether a batch waits to be signed.
+func (q *Queue) Publishing() bool { return len(q.unsigned) > 0 }
+
+// Busy reports whether any batch has yet to be answered.
+func (q *Queue) Busy() bool { return len(q.unsigned)+len(q.unsynced)+len(q.Replicas.batches) > 0 }
+
+// Add queues a batch that CheckRoom has let in.
+func (q *Queue) Add(b *Batch) {
+	q.unsigned = append(q.unsigned, b)
+	q.unsignedBytes += b.weight
+	q.Topic.Env.UnsignedBytes += b.weight
+	q.Topic.Touch()
+}
+
+// Update moves each batch on as far as it can go. None is signed unless the node is cleared to publish.
+func (q *Queue) Update(cleared bool) {
+	t, storage := q.Topic, &q.Topic.Env.Storage
+	run := q.signed
+	q.signed = nil
+	switch {
+	case storage.Health() != nil:
+		q.failUnsigned(storage.Health())
+		if storage.CommitErr() != nil {
+			q.unsynced = q.fail(q.unsynced, storage.CommitErr())
+		}
+	case len(q.unsigned) == 0 || q.signing || !cleared:
+	case t.Revoked(t.Env.Publisher):
+		q.failUnsigned(remedy.Revoked(t.ID, t.Env.Publisher))
+	default:
+		// If events of this node have come back from a peer meanwhile, the run is dropped unseen and its messages are signed again.
+		follows := run != nil && q.prev == t.Log.Chain(t.Env.Publisher).Top.Ref()
+		if follows {
+			q.append(run)
+		}
+		q.signNext(storage.Committing() || follows && t.Env.Disk.Durable())
+	}
+	if t.Env.Stopped && !q.signing {
+		q.failUnsigned(engine.ErrClosed)
+	}
+	q.confirm()
+	q.Replicas.update()
+}
+
+// signNext asks for the next run to be signed. Nothing waits for a timer: runs grow only while the signer, the store or the children are busy.
+func (q *Queue) signNext(storeBusy bool) {
+	t, e := q.Topic, q.Topic.Env
+	msgs, size, full := q.gather()
+	switch {
+	case len(msgs) == 0:
+		return
+	case !e.Storage.HasRoom() || storeBusy && !full && !e.Stopped:
+		t.AwaitCommit()
+		return
+	case q.Retention.MustWaitForChild(len(msgs), size):
+		return
+	}
+	c := t.Log.Track(e.Publisher, t.OwnGrant)
+	if head := c.Top.Head; c.Top.Seq < head.Seq { // a gap ended within a run of its own, whose seqs are used all the same
+		t.AppendGap(t.Log, &topiclog.Goal{Marks: []wire.Mark{{Seq: head.Seq, Time: head.Time, Head: head}}, Born: e.Now}, messages.GapUnavailable)
+	}
+	key, header := e.Key, messages.RunHeader{
+		Topic: t.ID, Prev: c.Top.Ref(), Time: max(e.Now, c.Top.Time+1, t.Log.Horizon+1),
+		Deps: slices.Collect(maps.Values(t.Frontier)), Seen: q.Unseen(),
+	}
+	topiclog.SortRefs(header.Deps)
+	q.signing, q.prev = true, header.Prev
+	e.Storage.Reserve(size)
+	e.Start(&job.Job{Kind: job.Crypto, Do: func() func() {
+		run, err := messages.SealRun(key, header, msgs)
+		return func() {
+			q.signing, q.signed = false, run
+			e.Storage.Release(size)
+			if err := cmp.Or(q.failure, err); err != nil {
+				q.failUnsigned(err)
+			}
+			t.Touch()
+		}
+	}})
+}
+
+// gather returns the messages for the next run, and whether more are waiting than fit.
+func (q *Queue) gather() (msgs []messages.EngineMessage, size int, full bool) {
+	// A run is a fraction of what retention keeps, so that the floor can move in steps.
+	limit := &q.Topic.Env.Retention
+	maxEvents := int(min(messages.MaxRunEvents, max(limit.Events/2, 1)))
+	maxBytes := int(min(runBytes, limit.Bytes/4))
+	for _, b := range q.unsigned {
+		rest, count := b.Messages[b.signed:], 0
+		for ; count < len(rest) && len(msgs)+count < maxEvents; count++ {
+			weight := len(rest[count].Body) + len(rest[count].Sig) + messageOverhead
+			if size > 0 && size+weight > maxBytes {
+				break
+			}
+			size += weight
+		}
+		if msgs == nil {
+			msgs = rest[:count:count]
+		} else {
+			msgs = append(msgs, rest[:count]...)
+		}
+		if count < len(rest) {
+			return msgs, size, true
+		}
+	}
+	return msgs, size, false
+}
+
+// append puts a signed run in the log, and shares its events out among the batches that they came from.
+func (q *Queue) append(run *messages.Run) {
+	t := q.Topic
+	if run.Prev.Seq == 0 {
+		t.FirstPublishedAt = run.Time
+	}
+	t.AppendRun(t.Log, t.Log.Chain(t.Env.Publisher), run, run.Last(), t.Env.Now)
+	t.Counters.Published += uint64(run.Len())
+	for from := 0; from < run.Len(); {
+		b := q.unsigned[0]
+		to := min(from+len(b.Messages)-b.signed, run.Len())
+		b.receipt.Events = append(b.receipt.Events, engine.Slice{Run: run, From: from, To: to})
+		b.signed, b.end, from = b.signed+to-from, t.Log.End, to
+		if b.signed == len(b.Messages) {
+			q.uncharge(b)
+			q.unsigned[0], q.unsigned, q.unsynced = nil, q.unsigned[1:], append(q.unsynced, b)
+		}
+	}
+}
+
+func (q *Queue) uncharge(b *Batch) {
+	q.unsignedBytes -= b.weight
+	q.Topic.Env.UnsignedBytes -= b.weight
+	b.weight = 0
+}
+
+// confirm answers the batches that have become durable, or has them wait for replicas.
+func (q *Queue) confirm() {
+	for len(q.unsynced) > 0 && q.unsynced[0].end <= q.Topic.Log.Synced {
+		b := q.unsynced[0]
+		q.unsynced[0], q.unsynced = nil, q.unsynced[1:]
+		q.OnDurable()
+		if b.Replicas > 0 {
+			q.Replicas.await(b)
+		} else {
+			b.Answer(q.Topic.Env, nil)
+		}
+	}
+}
+
+// Close answers every batch, with err unless it is done.
+func (q *Queue) Close(err error) {
+	q.confirm()
+	q.Replicas.fail(err)
+	q.unsynced = q.fail(q.unsynced, err)
+	q.failUnsigned(err)
+}
+
+// failUnsigned waits for the end of a job, since a caller that has its answer may reuse its messages.
+func (q *Queue) failUnsigned(err error) {
+	q.failure = err
+	if !q.signing {
+		q.unsigned, q.signed, q.failure = q.fail(q.unsigned, err), nil, nil
+	}
+}
+
+func (q *Queue) fail(batches []*Batch, err error) []*Batch {
+	for _, b := range batches {
+		q.uncharge(b)
+		if b.signed > 0 {
+			b.Answer(q.Topic.Env, fmt.Errorf("the events were signed but not confirmed as stored, so they may or may not be delivered: %w", err))
+		} else {
+			b.Answer(q.Topic.Env, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,298 @@
+package readers
+
+import (
+	"io"
+	"slices"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// maxSteps is the most entries that one Read looks at.
+const maxSteps = 1024
+
+// Cursor is an open reader.
+type Cursor struct {
+	bookmark
+	set *Set
+	// durable, unless nil, is the durable reader that its acknowledgements move.
+	durable  *durable
+	openedAt int64
+	err      error
+	// snapshot says that it was stopped before it had begun to read, as an export is. It accounts for its whole log.
+	begun, snapshot bool
+	wake            func()
+	waiting         bool
+}
+
+// Read returns the next items. With none, more says whether to call again at once; otherwise
+// the options' Wake is called when there may be some. The error may be a job.
+func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) {
+	if c.err != nil {
+		return nil, false, c.err
+	}
+	c.begun = true
+	if len(c.missed.gaps) > 0 {
+		for _, gap := range c.missed.take() {
+			items = append(items, c.gapItem(gap))
+		}
+		items[len(items)-1].At = position(c.at)
+		return items, true, nil
+	}
+	if c.stranded() {
+		return nil, false, io.EOF
+	}
+	for steps := 0; err == nil && len(c.missed.gaps) == 0 && c.readable() && steps < maxSteps && (maxBytes > 0 || len(items) == 0); steps++ {
+		var size int64
+		items, size, err = c.step(items)
+		maxBytes -= int(size)
+	}
+	switch {
+	case err != nil && len(items) > 0: // it comes again on the next call
+		return items, true, nil
+	case err != nil:
+		return nil, false, err
+	}
+	c.waiting = !c.hasNews()
+	return items, !c.waiting, nil
+}
+
+// step reads one entry and returns its size, or moves into or out of a fill.
+func (c *Cursor) step(items []engine.Item) (_ []engine.Item, size int64, err error) {
+	switch f := c.topic.Fills.Of(c.log); {
+	case f != nil && c.at.Entry == c.log.End:
+		c.leaveFill(f, f.Reason)
+		return items, 0, nil
+	case f == nil && c.at.Entry >= c.end:
+		return items, 0, io.EOF
+	}
+	e, err := c.log.Entry(c.at.Entry)
+	if err != nil {
+		c.isDamage(err)
+		return items, 0, err
+	}
+	if e.Kind == journal.Gap {
+		filled, err := c.turnToFill(e)
+		if filled || err != nil {
+			return items, 0, err
+		}
+	}
+	within := c.at
+	within.Count, within.Tag = e.Count, tagOf(e)
+	after := within
+	after.Entry, after.Seq = e.Pos+1, 0
+	switch e.Kind {
+	case journal.Events:
+		items, err = c.readEvents(items, e, within)
+	case journal.Fork:
+		items, err = c.readFork(items, e, after)
+	case journal.Gap:
+		items = c.readGap(items, e, after)
+	}
+	if err == nil {
+		c.moveTo(c.log, e.Pos+1, e.Count)
+	}
+	return items, e.Size, err
+}
+
+// isDamage takes the error of a read, and reports whether the record is lost for good. After any other failure, the next Read asks the store again.
+func (c *Cursor) isDamage(err error) bool {
+	if job.Of(err) != nil {
+		return false
+	}
+	c.topic.Env.Disk.RetryFailedReads()
+	return c.topic.ReadFailed(err)
+}
+
+func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Place) ([]engine.Item, error) {
+	span := &e.Spans[0]
+	from, last := max(span.From, c.at.Seq+1), span.To.Seq
+	if from > last || c.skips(e.Born, span.To.Time) {
+		return items, nil
+	}
+	at.Seq = last
+	reason := messages.GapRevoked
+	if valid := c.topic.LastValid(span.Publisher(), last); valid >= from {
+		body, err := c.log.Body(e)
+		switch run := body.Run; {
+		case err == nil:
+			item := engine.Item{Slice: engine.Slice{Run: run, To: int(last - run.Prev.Seq)}, At: position(at)}
+			items = append(items, item.Cut(int(from-run.First()), int(valid-run.Prev.Seq)))
+			from = valid + 1
+		case c.isDamage(err):
+			reason = messages.GapDamaged
+		default:
+			return items, err
+		}
+	}
+	if from <= last {
+		items = append(items, engine.Item{Gap: new(gapOf(span.Publisher(), from, last, reason)), At: position(at)})
+	}
+	return items, nil
+}
+
+func (c *Cursor) readFork(items []engine.Item, e *journal.Entry, after place.Place) ([]engine.Item, error) {
+	if c.skips(e.Born, e.Born) {
+		return items, nil
+	}
+	body, err := c.log.Body(e)
+	switch {
+	case err == nil:
+		return append(items, engine.Item{Fork: body.Fork, At: position(after)}), nil
+	case c.isDamage(err):
+		return items, nil
+	}
+	return items, err
+}
+
+func (c *Cursor) readGap(items []engine.Item, e *journal.Entry, after place.Place) []engine.Item {
+	gaps := c.gapsOf(e)
+	for _, gap := range gaps {
+		items = append(items, c.gapItem(gap))
+	}
+	if len(gaps) > 0 {
+		items[len(items)-1].At = position(after)
+	}
+	return items
+}
+
+func (c *Cursor) gapItem(gap messages.Gap) engine.Item {
+	item := engine.Item{Gap: &gap}
+	switch chain := c.topic.Log.Chain(gap.Publisher); {
+	case chain == nil || chain.Synced.Seq < gap.Last:
+	case chain.Floor.Seq >= gap.Last:
+		item.Proof = new(chain.Floor.Head)
+	default:
+		item.Proof = new(chain.Synced.Head)
+	}
+	return item
+}
+
+// turnToFill is for a cursor that has come to gap. It reports whether a fill takes the gap's place. The error is a job.
+func (c *Cursor) turnToFill(gap *journal.Entry) (bool, error) {
+	fills := &c.topic.Fills
+	f := fills.At(c.log, gap.Pos)
+	if f == nil {
+		gaps, err := fills.GapsTogether(c.log, gap.Pos)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(gaps, func(e *journal.Entry) bool { return len(c.gapsOf(e)) > 0 }) {
+			f = fills.Reopen(c.log, gaps)
+		}
+	}
+	switch {
+	case f == nil || !c.needs(f):
+		return false, nil
+	case !f.IsEmpty():
+		c.enterFill(f)
+	case c.mayPass(f):
+		c.leaveFill(f, f.Reason)
+	}
+	return true, nil
+}
+
+// mayPass reports whether the cursor, once it has read all there is in a fill, should go on without the rest.
+func (c *Cursor) mayPass(f *topiclog.Fill) bool {
+	return f.Complete || f.GaveUpAt >= c.openedAt || c.snapshot && f.ExhaustedAt >= c.openedAt ||
+		f.WasGivenUp() && c.topic.Env.Storage.Health() != nil
+}
+
+// awaitedFill returns the fill that the cursor can neither read from nor go past just now, or nil.
+// It waits outside an empty one, which may be dropped.
+func (c *Cursor) awaitedFill() *topiclog.Fill {
+	for _, f := range c.topic.Fills.All {
+		if (c.log == f.Log && c.at.Entry == f.Log.End || f.IsEmpty() && c.standsAt(f)) && !c.mayPass(f) {
+			return f
+		}
+	}
+	return nil
+}
+
+// stranded reports whether a stopped cursor ends here, before events that no holder within reach
+// supplies. They have not been given up, so a reader that resumes may still get them.
+func (c *Cursor) stranded() bool {
+	if c.end == env.Never {
+		return false
+	}
+	f := c.awaitedFill()
+	return f != nil && f.ExhaustedAt >= c.openedAt
+}
+
+// readable reports whether step has something to do.
+func (c *Cursor) readable() bool {
+	atEnd := c.at.Entry >= c.end
+	if c.log != c.topic.Log {
+		atEnd = c.at.Entry == c.log.End
+	}
+	return (c.at.Entry < c.log.Synced || atEnd) && c.awaitedFill() == nil
+}
+
+func (c *Cursor) hasNews() bool {
+	return c.err != nil || len(c.missed.gaps) > 0 || c.readable() || c.stranded()
+}
+
+func (c *Cursor) prompt() {
+	if c.waiting && c.wake != nil && c.hasNews() {
+		c.waiting = false
+		c.topic.Env.Call(c.wake)
+	}
+}
+
+// Ack moves the cursor's durable reader past item, and everything before it. That leaves only a commit to be made.
+func (c *Cursor) Ack(item engine.Item) {
+	if c.durable != nil {
+		c.durable.ack(item)
+	}
+}
+
+// Lag returns how many events are still to be read, or to be reported as missed.
+func (c *Cursor) Lag() uint64 {
+	if c.err != nil {
+		return 0
+	}
+	return c.lag()
+}
+
+// Awaited lists the events that the reader cannot go on without.
+func (c *Cursor) Awaited() []engine.Awaited {
+	if c.err != nil {
+		return nil
+	}
+	if f := c.awaitedFill(); f != nil || c.log == c.topic.Log && c.at.Entry >= c.log.Synced && c.end == env.Never {
+		return c.set.Searches.Awaited(f)
+	}
+	return nil
+}
+
+// Stop makes the durable end of the log the cursor's end.
+func (c *Cursor) Stop() {
+	if c.err == nil && c.end == env.Never {
+		c.end, c.endCount = c.topic.Log.Synced, c.topic.Log.SyncedCount
+		c.snapshot = !c.begun && c.durable == nil
+		c.topic.Touch()
+	}
+}
+
+// Close releases the cursor.
+func (c *Cursor) Close() {
+	if c.err == nil {
+		c.waiting = false
+		c.fail(engine.ErrClosed)
+	}
+}
+
+func (c *Cursor) fail(err error) {
+	c.err = err
+	c.prompt()
+	if c.durable != nil {
+		c.durable.cursor = nil
+	}
+	c.set.cursors = slices.DeleteFunc(c.set.cursors, func(other *Cursor) bool { return other == c })
+	c.topic.Replan()
+}

@@ -1,0 +1,220 @@
+package receipts
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+)
+
+// maxHolders is how many holders a node keeps account of, over all topics. Past it a topic still gets its first.
+const maxHolders = 1 << 16
+
+// Copies is one topic's side of receipts: who holds this node's events, and whether it owes others a receipt.
+type Copies struct {
+	Topic *topiclog.Topic
+
+	ledger Ledger
+	// Followers were last looked at on graph, when the node's own events reached top. None is worth asking before askAt.
+	graph *directory.Graph
+	top   uint64
+	askAt int64
+	// oldestAt is when the event at oldest was published.
+	oldest   uint64
+	oldestAt int64
+	// following is what the node did when it had received so many events.
+	following bool
+	received  uint64
+}
+
+func (c *Copies) ownChain() *journal.Chain { return c.Topic.Log.Chain(c.Topic.Env.Publisher) }
+
+// ownTop returns the node's own last durable seq.
+func (c *Copies) ownTop() uint64 {
+	if own := c.ownChain(); own != nil {
+		return own.Synced.Seq
+	}
+	return 0
+}
+
+// Unconfirmed returns the node's own retained events that no receipt covers.
+func (c *Copies) Unconfirmed() seqs.Set {
+	own := c.ownChain()
+	if own == nil {
+		return nil
+	}
+	return c.unconfirmedIn(seqs.Range{First: own.Floor.Seq + 1, Last: own.Synced.Seq})
+}
+
+// unconfirmedIn trusts no receipt up to a fork, since its holder may have the other side's events.
+func (c *Copies) unconfirmedIn(span seqs.Range) seqs.Set {
+	own := c.ownChain()
+	events := own.Stored().Within(span)
+	return c.ledger.Unconfirmed(events).With(events.Within(seqs.Range{First: 1, Last: own.Fork.Seq})...)
+}
+
+// UnconfirmedSince returns when the oldest of Unconfirmed was published, or zero if there is none.
+// With an error, which may be a job, it returns when the newest was.
+func (c *Copies) UnconfirmedSince() (time.Time, error) {
+	events := c.Unconfirmed()
+	if len(events) == 0 {
+		return time.Time{}, nil
+	}
+	if first := events[0].First; first != c.oldest {
+		e, err := c.Topic.Log.EntryOf(c.ownChain(), first)
+		if err != nil {
+			return time.Unix(0, c.ownChain().Synced.Time), err
+		}
+		c.oldest, c.oldestAt = first, e.Spans[0].To.Time
+	}
+	return time.Unix(0, c.oldestAt), nil
+}
+
+// NoteTrim counts the unconfirmed among events of this node that retention is about to take.
+func (c *Copies) NoteTrim(span seqs.Range) {
+	t, lost := c.Topic, c.unconfirmedIn(span).Len()
+	if lost > 0 && t.Counters.TrimmedUnconfirmed == 0 {
+		t.Env.Log.Warn("retention is taking events that no other node is known to hold; retain more, or have another node follow the topic", "topic", t.ID)
+	}
+	t.Counters.TrimmedUnconfirmed += lost
+}
+
+// Behind yields each follower, and how many of this node's events it has yet to get past.
+func (c *Copies) Behind(yield func(identity.Node, uint64) bool) {
+	for _, h := range c.ledger.Holders() {
+		if top := c.ownTop(); h.Follows && !yield(h.Node, top-min(h.Top, top)) {
+			return
+		}
+	}
+}
+
+// holder returns a node's account, which it starts if there is room.
+func (c *Copies) holder(node identity.Node) *Holder {
+	e := c.Topic.Env
+	if h := c.ledger.Holder(node); h != nil {
+		return h
+	}
+	if e.Holders >= maxHolders && len(c.ledger.Holders()) > 0 {
+		e.Limits.Note(limits.Holders, fmt.Sprintf("a node keeps the receipts of at most %d followers, over all its topics; `hearsay nodes forget` frees a retired node's", maxHolders))
+		return nil
+	}
+	e.Holders++
+	return c.ledger.Add(node)
+}
+
+// askDue offers ask each follower that is due to be asked, and returns when the next one is.
+func (c *Copies) askDue(ask func(identity.Node) bool) (next int64) {
+	graph, now, top := c.Topic.Map.Graph, c.Topic.Env.Now, c.ownTop()
+	if top == 0 {
+		return env.Never
+	}
+	if c.graph == graph && c.top == top && c.askAt > now {
+		return c.askAt
+	}
+	c.graph, c.top, c.askAt = graph, top, env.Never
+	key, unconfirmed := wire.KeyOf(c.Topic.ID), len(c.Unconfirmed()) > 0
+	for _, advert := range graph.Nodes()[1:] {
+		h, follows := c.ledger.Holder(advert.Node), advert.Stores && directory.Follows(advert, key)
+		if follows {
+			h = c.holder(advert.Node)
+		}
+		if h == nil {
+			continue
+		}
+		if !directory.Carries(advert, key) { // it has dropped its log
+			c.Forget(h.Node)
+			continue
+		}
+		h.ReadAdvert(follows, advert.Epoch)
+		c.save(h)
+		if !follows {
+			continue
+		}
+		if h.AskAt(top, advert.Version, unconfirmed) <= now && ask(h.Node) {
+			h.Asked(top, advert.Version, now)
+		}
+		c.askAt = min(c.askAt, h.AskAt(top, advert.Version, unconfirmed))
+	}
+	return c.askAt
+}
+
+func (c *Copies) take(node identity.Node, receipt wire.TopicReceipt) {
+	if top := c.ownTop(); top > 0 {
+		if h := c.holder(node); h != nil {
+			c.ledger.Take(h, receipt, top)
+			c.graph = nil // news makes it worth asking sooner
+			c.save(h)
+		}
+	}
+}
+
+func (c *Copies) key(node identity.Node) []byte {
+	return journal.TopicKey(journal.KeyHolder, c.Topic.ID, node[:])
+}
+
+func (c *Copies) save(h *Holder) {
+	if !h.Follows && len(h.Stored) == 0 {
+		c.Forget(h.Node)
+	} else if stored := h.Unsaved(); stored != nil {
+		stored.Publisher = c.Topic.Env.Publisher[:]
+		c.Topic.Env.Disk.Put(c.key(h.Node), pb.Marshal(stored))
+	}
+}
+
+// Load takes a holder from the store, and reports whether it is intact.
+func (c *Copies) Load(key, value []byte) bool {
+	var stored pb.StoredHolder
+	d := wire.Decoder{Err: proto.Unmarshal(value, &stored)}
+	node, publisher, events := identity.Node(d.Key(key)), identity.Engine(d.Key(stored.Publisher)), d.Seqs(stored.Stored)
+	if e := c.Topic.Env; publisher != e.Publisher { // receipts for a former key's events say nothing of this one's
+		e.Disk.Delete(c.key(node))
+	} else {
+		e.Holders++
+		c.ledger.Restore(Holder{Node: node, Top: stored.Top, Stored: events, Follows: stored.Follows})
+	}
+	return d.Err == nil
+}
+
+// Forget drops a node's receipts.
+func (c *Copies) Forget(node identity.Node) {
+	if h := c.ledger.Holder(node); h != nil {
+		c.ledger.Remove(h)
+		c.Topic.Env.Holders--
+		c.Topic.Env.Disk.Delete(c.key(node))
+	}
+}
+
+// ForgetAll drops every node's.
+func (c *Copies) ForgetAll() {
+	for _, h := range c.ledger.Holders() {
+		c.Topic.Env.Holders--
+		c.Topic.Env.Disk.Delete(c.key(h.Node))
+	}
+	c.ledger = Ledger{}
+}
+
+// receiptFor returns what the node has stored of a publisher's events.
+func (c *Copies) receiptFor(publisher identity.Engine) wire.TopicReceipt {
+	r := wire.TopicReceipt{Topic: c.Topic.ID}
+	var fork uint64
+	if chain := c.Topic.Log.Chain(publisher); chain != nil {
+		r.Top, r.Stored, fork = chain.Synced.Seq, chain.Stored(), chain.Fork.Seq
+	}
+	for _, f := range c.Topic.Fills.All {
+		if chain := f.Log.Chain(publisher); chain != nil {
+			r.Stored = r.Stored.With(chain.Stored()...)
+		}
+	}
+	r.Stored = r.Stored.Within(seqs.Range{First: fork + 1, Last: r.Top}).Latest(wire.MaxReceiptRanges)
+	return r
+}

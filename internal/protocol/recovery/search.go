@@ -1,0 +1,281 @@
+package recovery
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+)
+
+const (
+	// fetchWidth is how many nodes are asked at once, after the first had nothing.
+	fetchWidth = 8
+	lookEvery  = 100 * env.Millisecond
+	// mapQuiet is how long the map must have stood still for "nobody has it" to be believed early.
+	mapQuiet = 300 * env.Millisecond
+	// Fragments cannot be verified until their run is whole. So a supplier is the only one asked for
+	// firstTurn after a run, and turnPerByte for each byte since. Each turn that runs out doubles the next.
+	firstTurn   = 10 * env.Second
+	turnPerByte = env.Millisecond
+	// From a node that makes no transfers, a fetch moves one page for each round trip. Its size starts at minPageBytes.
+	minPageBytes = 32 << 10
+)
+
+// search asks the topic's carriers, nearest first, for what a log lacks of a goal. It gives nothing up.
+type search struct {
+	recovery *Recovery
+	topic    *topiclog.Topic
+	log      *journal.Log
+	goal     *topiclog.Goal
+
+	// carriers are those on graph, in the order of asking, and sources has those that have left it too.
+	graph    *directory.Graph
+	carriers []*source
+	sources  map[identity.Node]*source
+	// supplier sent the latest wanted bytes. Nobody else is asked while it keeps sending, until turnEnds.
+	supplier       *source
+	turn, turnEnds int64
+	// width is how many are asked at once.
+	width int
+	// latelySilent are the carriers that get little time to answer.
+	latelySilent []identity.Node
+	pageBytes    int
+	// partials are the sources that may have sent part of a run, the latest last.
+	partials []*source
+
+	// left is how many events were lacking at the last look.
+	left              uint64
+	startedAt, lookAt int64
+	// reachedAt is when a node that holds the events was last within reach, or else startedAt.
+	reachedAt int64
+	// exhausted says that no carrier on the map supplies them: each has answered so, or is silent.
+	exhausted bool
+	wait      wait
+}
+
+func newSearch(r *Recovery, log *journal.Log, g *topiclog.Goal) *search {
+	now := r.topic.Env.Now
+	s := &search{
+		recovery: r, topic: r.topic, log: log, goal: g, sources: map[identity.Node]*source{},
+		width: 1, turn: firstTurn, pageBytes: minPageBytes, startedAt: now, reachedAt: now,
+	}
+	s.left = s.remaining()
+	return s
+}
+
+func (s *search) lacking() []wire.Mark { return s.topic.Lacking(s.log, s.goal) }
+
+func (s *search) remaining() uint64 { return countUpTo(s.log, s.lacking()) }
+
+// retarget goes on with another goal, if that lacks no other publisher's events. So
+// neither a transfer nor the wait starts anew each time that a parent's link is reset.
+func (s *search) retarget(g *topiclog.Goal) bool {
+	old, lacking := byPublisher(s.lacking()), s.topic.Lacking(s.log, g)
+	isNew := func(mark wire.Mark) bool { return old[mark.Head.Publisher].Seq == 0 }
+	if len(lacking) == 0 || slices.ContainsFunc(lacking, isNew) {
+		return false
+	}
+	s.goal, s.left = g, countUpTo(s.log, lacking)
+	s.forgetAnswers()
+	return true
+}
+
+// forgetAnswers has those that had nothing asked anew.
+func (s *search) forgetAnswers() {
+	for _, src := range s.carriers {
+		if src.answered {
+			src.question = question{}
+		}
+	}
+	s.exhausted, s.lookAt = false, 0
+	s.topic.Touch()
+}
+
+// moved notes that the log has gained, so that other carriers may now have what comes next.
+func (s *search) moved() {
+	s.left, s.turnEnds = s.remaining(), s.topic.Env.Now+s.turn
+	for _, src := range s.carriers {
+		src.longest = 0
+	}
+	s.forgetAnswers()
+}
+
+// look asks whoever is due to be asked. It reports false if it is not yet time to look, or nothing is lacking.
+func (s *search) look() bool {
+	t, now := s.topic, s.topic.Env.Now
+	if s.graph == t.Map.Graph && !t.Due(s.lookAt) {
+		return false
+	}
+	lacking := s.lacking()
+	if countUpTo(s.log, lacking) < s.left { // a parent is sending them, ahead of any page
+		s.reachedAt = now
+		s.moved()
+	}
+	if s.graph != t.Map.Graph {
+		s.followMap(lacking)
+	}
+	if len(lacking) > 0 {
+		s.askAround(lacking)
+	}
+	mayAnswer := func(src *source) bool { return !src.answered && !src.silent(now) }
+	s.exhausted = !slices.ContainsFunc(s.carriers, mayAnswer) && s.mapIsKnown()
+	s.lookAt = now + lookEvery
+	if s.exhausted {
+		s.lookAt = now + env.Second
+	}
+	t.Due(s.lookAt)
+	return len(lacking) > 0
+}
+
+// followMap brings the carriers up to date with a new map.
+func (s *search) followMap(lacking []wire.Mark) {
+	m, now, was, before := s.topic.Map, s.topic.Env.Now, s.graph, s.carriers
+	s.graph, s.carriers = m.Graph, nil
+	for _, node := range s.topic.Carriers() {
+		src := s.sources[node]
+		if src == nil {
+			src = &source{node: node, latelySilent: slices.Contains(s.latelySilent, node)}
+			s.sources[node] = src
+		}
+		src.transfers, src.path = m.Directory.Node(node).Protocol >= 2, nil
+		if src.transfers { // whatever lost its pages may have been mended, and asking it again costs little
+			src.repeats = min(src.repeats, 1)
+		}
+		if src.id != 0 && was != nil && !was.Reaches(node) { // it is back
+			src.usefulAt, src.repeats = now, 0
+			s.send(src, lacking)
+		}
+		s.carriers = append(s.carriers, src)
+	}
+	for _, src := range before {
+		if m.Graph.Reaches(src.node) {
+			continue
+		}
+		published := func(mark wire.Mark) bool { return m.NodeOf(mark.Head.Publisher) == src.node }
+		// Any of the first to be asked may be a holder. Later, nodes that come and go must not put off the end for ever.
+		mayHold := src.supplied || now-s.startedAt < silentAfter || slices.ContainsFunc(lacking, published)
+		if mayHold && !src.answered && !src.silent(now) {
+			s.reachedAt = now
+		}
+		if src.pagedAt == 0 || src.answered { // but a transfer may go on, and its pages be on their way
+			src.question = question{}
+		}
+	}
+	maps.DeleteFunc(s.sources, func(node identity.Node, _ *source) bool { return m.Directory.Node(node) == nil })
+}
+
+// mapIsKnown reports whether a node that is not on the map can be taken to be out of reach.
+func (s *search) mapIsKnown() bool {
+	e, m := s.topic.Env, s.topic.Map
+	if s.exhausted || e.Now-s.startedAt > slowPeerGrace {
+		return true
+	}
+	sendsMap := func(l *link.Link) bool { return !l.Adverts.Synced && !l.Stalled && e.Now-l.UpAt < slowPeerGrace }
+	if slices.ContainsFunc(m.Links.All, sendsMap) || e.Now < e.StartedAt+peerGrace && !m.MetPeers() {
+		return false
+	}
+	return e.Now-m.DrawnAt > mapQuiet && !e.MapStale || e.Now-s.startedAt > fetchTimeout
+}
+
+// isSupplied reports whether the supplier is sending, and still has its turn.
+func (s *search) isSupplied() bool {
+	now := s.topic.Env.Now
+	return s.supplier != nil && s.supplier.expected(now) && now < s.turnEnds
+}
+
+func (s *search) askAround(lacking []wire.Mark) {
+	now := s.topic.Env.Now
+	if i := slices.Index(s.carriers, s.supplier); i > 0 {
+		s.carriers[0], s.carriers[i] = s.carriers[i], s.carriers[0]
+	}
+	busy := 0
+	for _, src := range s.carriers {
+		if src.expected(now) {
+			busy++
+		}
+		if src.pending() && !s.isSupplied() && (!src.expected(now) || src == s.supplier && src.pagedAt != 0) {
+			s.width = fetchWidth
+		}
+	}
+	for _, src := range s.carriers { // everyone is asked once before anyone twice
+		if src.id == 0 && busy < s.width {
+			busy++
+			s.ask(src, lacking)
+		}
+	}
+	for _, src := range s.carriers {
+		quiet := now - max(src.askedAt, src.pagedAt)
+		switch {
+		case busy >= s.width:
+		case src.pending() && quiet >= src.timeout():
+			busy++
+			src.repeats = min(src.repeats+1, 6)
+			if src.silent(now) && src.received.Bytes > 0 { // its pages have not been acknowledged, so that transfer is over
+				src.formerID, src.id, src.received = src.id, newID(s.topic), wire.Received{}
+			}
+			s.send(src, lacking)
+		case src.answered && quiet >= min(max((now-s.reachedAt)/4, fetchTimeout), maxAskEvery):
+			// It may have come by the events since. Its answer stands until it says so.
+			busy++
+			answer := src.cut
+			s.ask(src, lacking)
+			src.answered, src.cut = true, answer
+		}
+	}
+}
+
+// newID returns the ID for a Fetch, which is never 0.
+func newID(t *topiclog.Topic) uint64 { return t.Env.Random.Uint64() | 1 }
+
+func (s *search) ask(src *source, lacking []wire.Mark) {
+	src.formerID = cmp.Or(src.id, src.formerID)
+	src.question = question{id: newID(s.topic), usefulAt: s.topic.Env.Now}
+	s.send(src, lacking)
+}
+
+// askAgain asks a source from where the log now stands. Its time to send something wanted runs on.
+func (s *search) askAgain(src *source) {
+	usefulAt, gap, lacking := src.usefulAt, src.pageGap, s.lacking()
+	if len(lacking) > 0 && !src.silent(s.topic.Env.Now) {
+		s.ask(src, lacking)
+		src.usefulAt, src.pageGap = usefulAt, gap
+	}
+}
+
+func (s *search) send(src *source, lacking []wire.Mark) {
+	t := s.topic
+	fetch := &wire.Fetch{Topic: t.ID, ID: src.id, MaxBytes: s.pageBytes, Transfer: true, Received: src.received, Part: wire.Part{Key: src.partial.key, Length: len(src.partial.data)}}
+	for _, mark := range lacking {
+		fetch.Ranges = append(fetch.Ranges, wire.Range{Publisher: mark.Head.Publisher, After: s.log.Top(mark.Head.Publisher), Until: mark.Seq})
+	}
+	src.askedAt = t.Env.Now
+	// The way by which it was heard may only be slow, so that gets a second try.
+	if src.path == nil || src.repeats > 1 {
+		t.Map.Ask(src.node, fetch, src.repeats > 0 || s.goal.Optional)
+	} else {
+		t.Map.Links.SendAlong(src.path, fetch)
+	}
+}
+
+// countUpTo returns how many events lie between log and marks.
+func countUpTo(log *journal.Log, marks []wire.Mark) (count uint64) {
+	for _, mark := range marks {
+		count = min(count+mark.Seq-log.Top(mark.Head.Publisher), 1<<63)
+	}
+	return count
+}
+
+func byPublisher(marks []wire.Mark) map[identity.Engine]wire.Mark {
+	index := make(map[identity.Engine]wire.Mark, len(marks))
+	for _, mark := range marks {
+		index[mark.Head.Publisher] = mark
+	}
+	return index
+}

@@ -1,0 +1,167 @@
+package protocol
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/publish"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// These are what the Router asks of the node. An error may be a job. Done is called once the change is stored.
+
+// Publish queues checked messages for one topic. Its only error is a job: any other goes to done.
+func (n *Node) Publish(batch engine.Batch, done func(engine.Receipt)) error {
+	b := &publish.Batch{Batch: batch, Done: done}
+	if len(b.Messages) == 0 {
+		b.Answer(n.env, nil)
+		return nil
+	}
+	err := n.enqueue(b)
+	if err == nil || job.Of(err) != nil {
+		return err
+	}
+	b.Answer(n.env, err)
+	return nil
+}
+
+func (n *Node) enqueue(b *publish.Batch) error {
+	id, err := b.Check()
+	if err == nil && n.env.Stopped {
+		err = engine.ErrClosed
+	}
+	if err := cmp.Or(err, n.Storage.Health(), n.topics.checkNotDeleted(id)); err != nil {
+		return err
+	}
+	var log *topiclog.Topic
+	var queue *publish.Queue
+	t := n.topics.byID[id]
+	if t != nil {
+		log, queue = t.Topic, &t.queue
+	}
+	// Limits come before the grant, which spreads an advert.
+	if err := b.CheckRoom(n.env, queue); err != nil {
+		return err
+	}
+	if err := n.topics.makeRoomFor(t, toPublish); err != nil {
+		return err
+	}
+	grant, err := n.grants.Own(id, log, b.Advert)
+	if err == nil {
+		t, err = n.topics.forOwnUse(id, toPublish)
+	}
+	if err != nil {
+		return err
+	}
+	t.OwnGrant = grant
+	t.queue.Add(b)
+	return nil
+}
+
+// Follow starts or stops taking a topic's events from peers, for the node's own readers.
+func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
+	t := n.topics.byID[id]
+	if follow {
+		t, err = n.topics.forOwnUse(id, toRead)
+	}
+	if t != nil {
+		t.Follow(follow)
+	}
+	return err
+}
+
+// OpenCursor opens a cursor. Only a new durable reader has anything to store.
+func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Cursor, error) {
+	if n.env.Stopped {
+		return nil, engine.ErrClosed
+	}
+	t, err := n.topics.forOwnUse(options.Topic, toRead)
+	if err != nil {
+		return nil, err
+	}
+	t.Replan()
+	if err := t.retention.Enforce(false); err != nil { // so that the reader starts at no event that is about to go
+		return nil, err
+	}
+	c, err := t.readers.Open(options, done)
+	if err == nil && t.tree.Refused != "" {
+		t.tree.TellRefusal()
+	}
+	return c, err
+}
+
+// StartAdvert makes the node a carrier of a topic, and spreads a verified advert unless that is nil.
+func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done func(error)) error {
+	if err := n.Storage.Health(); err != nil {
+		return err
+	}
+	t, err := n.topics.forOwnUse(id, toPublish)
+	switch {
+	case err != nil, advert == nil:
+	case advert.Topic != id:
+		err = fmt.Errorf("%w: the advert is for %s and not %s", messages.ErrMalformed, advert.Topic, id)
+	case t.Revoked(advert.Publisher) && advert.State < messages.AdvertRevoked:
+		err = remedy.Revoked(id, advert.Publisher)
+	default:
+		err = n.Map.Kept.Issue(advert)
+	}
+	if err != nil {
+		return err
+	}
+	t.SetFlag(topiclog.Offered, true)
+	n.Storage.WhenDurable(done)
+	return nil
+}
+
+// StopAdvert undoes StartAdvert, and withdraws this node's advert of a named topic.
+// Adverts that it cannot sign for lapse once nobody carries the topic.
+func (n *Node) StopAdvert(id identity.Topic, done func(error)) error {
+	if err := n.grants.Withdraw(id); err != nil {
+		return err
+	}
+	if t := n.topics.byID[id]; t != nil {
+		t.SetFlag(topiclog.Offered, false)
+		t.OwnGrant = nil
+	}
+	n.Map.Kept.Release(id, func(a *messages.TopicAdvert) bool { return a.State < messages.AdvertRevoked })
+	n.Storage.WhenDurable(done)
+	return nil
+}
+
+// ForgetTopic drops a named topic's log, and keeps only this node's own seq.
+// It returns how many events that was, and how many of them were its own and unconfirmed.
+func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfirmed uint64, err error) {
+	t := n.topics.byID[id]
+	switch {
+	case id.Owned:
+		err = fmt.Errorf("%w: only a named topic can be forgotten; the owner of this one can delete it", messages.ErrMalformed)
+	case t == nil:
+		err = fmt.Errorf("%w: this node has no log of it; `hearsay status` lists those that it has", messages.ErrUnknownTopic)
+	case slices.ContainsFunc(t.readers.Durables(), func(d engine.DurableInfo) bool { return d.Lag > 0 }):
+		err = fmt.Errorf("the topic is %w: a durable reader has yet to acknowledge some of it; let it read on, or remove it; `hearsay durable --json` shows which", engine.ErrInUse)
+	case t.inUse():
+		err = fmt.Errorf("the topic is %w; close the subscriptions that `hearsay status` lists on it, and let publishes end", engine.ErrInUse)
+	case n.Storage.CommitErr() != nil:
+		err = n.Storage.CommitErr()
+	case t.publishes() && len(n.topics.parked) >= maxParked:
+		err = n.env.Limits.Refuse(limits.Topics, "a node remembers its seq on at most %d topics that it has no log of; publish under a new key", maxParked)
+	default:
+		err = n.StopAdvert(id, done)
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	events, _ = t.Size()
+	unconfirmed = t.copies.Unconfirmed().Len()
+	t.tree.Children.Refuse("the log was dropped")
+	n.topics.remove(t, nil)
+	n.env.Log.Info("forgot a topic", "topic", id, "events", events, "unconfirmed", unconfirmed)
+	return events, unconfirmed, nil
+}

@@ -1,0 +1,253 @@
+// Package topiclog is what a node holds of one topic: its log, the fills for that log's gaps,
+// and who may no longer publish. The other parts of a topic build on it, and make the decisions.
+package topiclog
+
+import (
+	"errors"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// The flags stored with a topic's log.
+const (
+	// Followed says that the Router has subscribers.
+	Followed = 1 << iota
+	// Own says that the node reads or publishes on the topic and does not only relay it, so it gets full retention.
+	Own
+	// Offered says that the node advertises the topic, even with an empty log.
+	Offered
+	// Shallow says that the floor is where it is to save space or time, so others should hold what lies behind.
+	Shallow
+)
+
+// Listing is how a topic stands in the node's advert.
+type Listing uint8
+
+// The listings.
+const (
+	Unlisted Listing = iota
+	ListedHolds
+	ListedFollows
+)
+
+// subscriberGrace is how long after its start a node follows a topic for the subscribers that it had.
+const subscriberGrace = 3600 * env.Second
+
+// Topic is one topic on one node.
+type Topic struct {
+	*env.Schedule
+	Map   *netmap.Map
+	ID    identity.Topic
+	Log   *journal.Log
+	Fills Fills
+
+	Counters engine.Counters
+	// Listed is what the node's advert says.
+	Listed Listing
+	// Deleted says that its owner has deleted it, and Removed that this node has dropped it.
+	Deleted, Removed bool
+	// Durables counts its durable readers.
+	Durables int
+	// ActiveAt is when a run last entered a log, and ArrivingAt when a parent last said that one is on its way.
+	ActiveAt, ArrivingAt int64
+
+	// OwnGrant is the advert under which this node publishes, or nil.
+	OwnGrant *messages.TopicAdvert
+	// FirstPublishedAt is when this node's very first event was, or 0 if that was before its start.
+	FirstPublishedAt int64
+	// Frontier is the deps of this node's next run: the heads that entered the log since its last, less those that others' deps imply.
+	Frontier map[identity.Engine]messages.Ref
+
+	// revoked has the last valid seq of each revoked publisher.
+	revoked map[identity.Engine]uint64
+	// followUntil, unless 0, is when Followed lapses: it is from before a restart, and no subscriber has returned.
+	followUntil int64
+}
+
+// New returns the topic of a new or a stored log. Update is called whenever its schedule says.
+func New(e *env.Env, m *netmap.Map, log *journal.Log, update func()) *Topic {
+	t := &Topic{Schedule: e.Agenda.Add(log.Topic, update), Map: m, ID: log.Topic, Log: log}
+	t.Fills.topic = t
+	if t.Has(Followed) {
+		t.followUntil = e.Now + subscriberGrace
+	}
+	t.HeedAll()
+	for _, c := range log.Chains {
+		if c.Advert != nil {
+			m.Directory.Add(c.Advert, e.Now, false)
+		}
+		// Which heads the node's last run already named is not stored, so its next names them all.
+		t.extendFrontier(c.Top.Ref())
+	}
+	return t
+}
+
+// Has reports whether a flag is set.
+func (t *Topic) Has(flag uint32) bool { return t.Log.Flags&flag != 0 }
+
+// SetFlag sets or clears a flag.
+func (t *Topic) SetFlag(flag uint32, on bool) {
+	if !t.Removed && t.Has(flag) != on {
+		t.Log.SetFlags(t.Log.Flags ^ flag)
+		t.Replan()
+	}
+}
+
+// Follow says whether the Router has subscribers.
+func (t *Topic) Follow(on bool) {
+	t.followUntil = 0
+	t.SetFlag(Followed, on)
+}
+
+// Subscribed reports whether the Router has subscribers now, and did not only before the restart.
+func (t *Topic) Subscribed() bool { return t.Has(Followed) && t.followUntil == 0 }
+
+// CheckFollow stops following for subscribers that have not returned in time. It does so too
+// when the node stops, or one that never runs for long would follow the topic for good.
+func (t *Topic) CheckFollow() {
+	if t.followUntil != 0 && (t.Env.Stopped || t.Due(t.followUntil)) {
+		t.Follow(false)
+	}
+}
+
+// Follows reports whether the node wants the topic's events for its own readers.
+func (t *Topic) Follows() bool { return t.Has(Followed) || t.Durables > 0 }
+
+// Listing returns what the node's advert should say.
+func (t *Topic) Listing() Listing {
+	switch {
+	case t.Follows():
+		return ListedFollows
+	// A publisher always counts, since it alone may be able to say what retention took.
+	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered) || t.Log.Top(t.Env.Publisher) > 0:
+		return ListedHolds
+	}
+	return Unlisted
+}
+
+// Size returns what the log and its fills retain.
+func (t *Topic) Size() (events uint64, bytes int64) {
+	for _, f := range t.Fills.All {
+		events, bytes = events+f.Log.Events, bytes+f.Log.Bytes
+	}
+	return events + t.Log.Events, bytes + t.Log.Bytes
+}
+
+// AppendRun adds a run's new events, up to last, to the log or to that of a fill.
+func (t *Topic) AppendRun(log *journal.Log, c *journal.Chain, run *messages.Run, last uint64, born int64) *journal.Entry {
+	e := log.AppendRun(c, run, last, born, t.Env.Now)
+	for _, dep := range run.Deps {
+		if head, ok := t.Frontier[dep.Publisher]; ok && head.Seq <= dep.Seq {
+			delete(t.Frontier, dep.Publisher)
+		}
+	}
+	t.extendFrontier(c.Top.Ref())
+	t.ActiveAt, t.Env.ActiveAt = t.Env.Now, t.Env.Now
+	t.Touch()
+	return e
+}
+
+func (t *Topic) extendFrontier(ref messages.Ref) {
+	if ref.Publisher != t.Env.Publisher && ref.Seq > t.Frontier[ref.Publisher].Seq {
+		if t.Frontier == nil {
+			t.Frontier = map[identity.Engine]messages.Ref{}
+		}
+		t.Frontier[ref.Publisher] = ref
+	}
+}
+
+// AppendGap gives up the events of a goal, and counts them as missed.
+func (t *Topic) AppendGap(log *journal.Log, g *Goal, reason messages.GapReason) {
+	t.CountMissed(log.AppendGap(g.Marks, reason, g.Born, g.Horizon, g.Forgotten).Len(), reason)
+	t.Touch()
+}
+
+// CountMissed counts and logs events that are given up.
+func (t *Topic) CountMissed(events uint64, reason messages.GapReason) {
+	t.Env.Log.Warn("giving up events", "topic", t.ID, "events", events, "reason", reason)
+	t.Counters.Missed += events
+}
+
+// ReadFailed notes that the store did not give back what was written. It reports whether that is for good.
+func (t *Topic) ReadFailed(err error) (damaged bool) {
+	if env.Count(&t.Env.Refusals.Damaged) {
+		t.Env.Log.Error("cannot read the log", "topic", t.ID, "err", err)
+	}
+	return errors.Is(err, engine.ErrDamaged)
+}
+
+// HeedAll calls Heed for each advert that the node has of an owned topic.
+func (t *Topic) HeedAll() {
+	if t.ID.Owned {
+		for _, a := range t.Map.Directory.Topic(t.ID) {
+			t.Heed(a)
+		}
+	}
+}
+
+// Heed applies a revocation or deletion, and makes sure that a restart does not lose it.
+func (t *Topic) Heed(a *messages.TopicAdvert) {
+	if a.State < messages.AdvertRevoked {
+		return
+	}
+	t.Map.Kept.KeepFinal(a, t.Has(Own))
+	t.Replan()
+	if a.State == messages.AdvertDeleted {
+		t.Deleted = true
+		return
+	}
+	if t.revoked == nil {
+		t.revoked = map[identity.Engine]uint64{}
+	}
+	t.revoked[a.Publisher] = a.LastSeq
+}
+
+// Revoked reports whether a publisher has been revoked.
+func (t *Topic) Revoked(publisher identity.Engine) bool {
+	_, revoked := t.revoked[publisher]
+	return revoked
+}
+
+// LastValid returns the last of publisher's events, up to seq, that no revocation takes away.
+func (t *Topic) LastValid(publisher identity.Engine, seq uint64) uint64 {
+	if last, revoked := t.revoked[publisher]; revoked {
+		return min(seq, last)
+	}
+	return seq
+}
+
+// GrantOf returns an advert that names publisher, or nil.
+func (t *Topic) GrantOf(publisher identity.Engine) *messages.TopicAdvert {
+	if c := t.Log.Chain(publisher); c != nil && c.Advert != nil {
+		return c.Advert
+	}
+	return t.Map.Directory.Grant(t.ID, publisher)
+}
+
+// Lacks reports whether log, which is the topic's or a fill's, would take ref's event.
+func (t *Topic) Lacks(log *journal.Log, ref messages.Ref) bool {
+	seq := t.LastValid(ref.Publisher, ref.Seq)
+	if c := log.Chain(ref.Publisher); c != nil {
+		return seq > c.Top.Seq
+	}
+	return seq > 0 && ref.Time > log.Horizon
+}
+
+// Lacking returns the marks of g that log has not reached.
+func (t *Topic) Lacking(log *journal.Log, g *Goal) (marks []wire.Mark) {
+	for _, mark := range g.Marks {
+		if t.Lacks(log, mark.Ref()) {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
+}
+
+// Carriers returns the other nodes on the map that follow or hold the topic, nearest first.
+func (t *Topic) Carriers() []identity.Node { return t.Map.Graph.Carriers(wire.KeyOf(t.ID)) }

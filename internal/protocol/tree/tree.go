@@ -1,0 +1,108 @@
+// Package tree is one node's place in a topic's tree: the parents that it subscribes at, and the
+// children that it feeds. A parent sends a child whatever it lacks, in log order, which is live
+// delivery, catch-up and repair at once. Neighbours on the tree are each other's parent and child.
+package tree
+
+import (
+	"slices"
+
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/causal"
+	"github.com/hearsay/hearsay/internal/protocol/heard"
+	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/repair"
+	"github.com/hearsay/hearsay/internal/protocol/retention"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+)
+
+// Tree is the parents and children of one topic.
+type Tree struct {
+	Parents  Parents
+	Children Children
+	Keepers  Keepers
+	Repairs  repair.Repairs
+	// Refused says which node has no room to relay the topic to this one, or is empty.
+	Refused string
+
+	topic     *topiclog.Topic
+	heard     *heard.Heads
+	gate      *causal.Gate
+	retention *retention.Retention
+	plan      plan
+	skips     skips
+	// arriving is the start of a run that is on its way from arrivingFrom, over a slow link.
+	arriving     *wire.Arriving
+	arrivingFrom *Parent
+}
+
+// New returns a tree with no parent or child. The runs that parents send go to gate.
+func New(gate *causal.Gate, heads *heard.Heads) *Tree {
+	t := &Tree{topic: gate.Topic, heard: heads, gate: gate, retention: gate.Retention, Repairs: repair.Repairs{Topic: gate.Topic}}
+	t.Parents.tree, t.Children.tree, t.Keepers.topic, t.plan.tree, t.skips.tree = t, t, t.topic, t, t
+	return t
+}
+
+// UpdateParents subscribes and unsubscribes until the parents are as they should be.
+func (t *Tree) UpdateParents() {
+	for _, p := range t.Parents.all {
+		p.answerCut()
+	}
+	t.paceRelay()
+	if t.topic.TakePlan() && t.plan.carryOut() {
+		t.noteRefusal()
+	}
+	t.Repairs.Update()
+}
+
+// UpdateChildren gives each child that has something to be sent a turn on its link.
+func (t *Tree) UpdateChildren() {
+	t.Keepers.update()
+	t.skips.update()
+	for _, f := range t.Children.all {
+		f.prompt()
+	}
+}
+
+// Serves reports whether a neighbour is a child or has asked for its events to be kept.
+func (t *Tree) Serves(l *link.Link) bool { return t.Children.get(l) != nil || t.Keepers.get(l) != nil }
+
+// Served returns how many children and keepers there are.
+func (t *Tree) Served() int { return len(t.Children.all) + len(t.Keepers.all) }
+
+// TakesRuns reports whether some parent sends runs.
+func (t *Tree) TakesRuns() bool {
+	return slices.ContainsFunc(t.Parents.all, func(p *Parent) bool { return p.Mode != wire.Watch })
+}
+
+// FeedsChild reports whether some child on the tree wants runs.
+func (t *Tree) FeedsChild() bool {
+	return slices.ContainsFunc(t.Children.all, func(f *feed) bool { return f.mode == wire.Feed })
+}
+
+// Flows reports whether runs come from a neighbour, and whether they go to it.
+func (t *Tree) Flows(l *link.Link) (from, to bool) {
+	p, f := t.Parents.Get(l), t.Children.get(l)
+	return p != nil && p.Mode != wire.Watch, f != nil && f.mode != wire.Watch
+}
+
+// ForgetLink ends all that the topic has to do with a neighbour, and tells it nothing.
+func (t *Tree) ForgetLink(l *link.Link) {
+	t.Children.Remove(l)
+	if k := t.Keepers.get(l); k != nil {
+		t.Keepers.remove(k)
+	}
+	if p := t.Parents.Get(l); p != nil {
+		t.Parents.remove(p)
+	}
+	t.topic.Replan()
+}
+
+// Leave unsubscribes at every parent, and forgets every child.
+func (t *Tree) Leave() {
+	for _, p := range slices.Clone(t.Parents.all) {
+		p.leave()
+	}
+	for _, l := range t.topic.Map.Links.All {
+		t.ForgetLink(l)
+	}
+}

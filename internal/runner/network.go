@@ -1,0 +1,138 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/task"
+	"github.com/hearsay/hearsay/internal/runner/mux"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const helloTimeout = 30 * time.Second
+
+// network is the engine's [engine.NetworkHandler].
+type network struct {
+	m *machine
+	// ctx ends when the engine closes.
+	ctx    context.Context
+	key    identity.Key
+	self   identity.Node
+	shared mux.Shared
+}
+
+func (n *network) Serve(ctx context.Context, peer identity.Node, stream io.ReadWriteCloser) (err error) {
+	m := n.m
+	ctx, cancel := context.WithCancelCause(ctx)
+	l := &link{m: m, peer: peer, stream: stream, cancel: cancel, ready: task.NewSignal(), work: rate.NewLimiter(workRate, workBurst)}
+	var running sync.WaitGroup
+	running.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-n.ctx.Done():
+			cancel(engine.ErrClosed)
+		}
+		_ = stream.Close()
+	})
+	defer func() {
+		cancel(err)
+		running.Wait()
+		err = context.Cause(ctx)
+		if errors.Is(err, engine.ErrMisbehaved) {
+			m.do(func() { m.node.Invalid(peer, err) })
+		}
+	}()
+
+	opened := time.Now()
+	l.reader, l.writer = mux.Open(mux.Config{
+		Peer: peer, In: l, Out: stream, Shared: &n.shared,
+		Parser: &wire.Parser{Self: n.self, Peer: peer, Fresh: n.lacks},
+		Encode: func(frame wire.Frame) wire.Encoded { return wire.Encode(frame, n.key) },
+		Clock:  func() int64 { return opened.UnixNano() + int64(time.Since(opened)) },
+	})
+	defer l.reader.Close()
+	l.ackTimer = time.AfterFunc(math.MaxInt64, func() {
+		l.ackSoon.Store(false)
+		l.ready.Raise()
+	})
+	defer l.ackTimer.Stop()
+
+	own := &wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(n.key, n.self, opened), Parts: l.reader.Parts()}
+	greeted := make(chan *wire.Hello, 1)
+	deadline := time.AfterFunc(helloTimeout, func() { cancel(errors.New("the peer did not say hello")) })
+	running.Go(func() {
+		if err := l.writer.Hello(own); err != nil {
+			cancel(err)
+			return
+		}
+		select {
+		case hello := <-greeted:
+			l.writer.Start(hello)
+			cancel(l.write(ctx))
+		case <-ctx.Done():
+		}
+	})
+	hello, err := l.reader.Hello()
+	deadline.Stop()
+	if err != nil {
+		return err
+	}
+	m.do(func() {
+		err = m.node.Map.LinkUp(peer, hello)
+		if err == nil {
+			m.links[peer] = l
+		}
+	})
+	if err != nil {
+		return err
+	}
+	defer m.do(func() {
+		delete(m.links, peer)
+		m.node.LinkDown(peer, cmp.Or(context.Cause(ctx), err))
+	})
+	greeted <- hello
+	return l.read(ctx)
+}
+
+func (n *network) lacks(advert wire.Advert) bool {
+	n.m.mu.Lock()
+	defer n.m.mu.Unlock()
+	return n.m.node.Map.Adverts.Lacks(advert)
+}
+
+func (n *network) Gossiped(from identity.Node, raw []byte) (forward bool, err error) {
+	m := n.m
+	m.mu.Lock()
+	l := m.links[from]
+	m.mu.Unlock()
+	if l == nil || !l.work.Allow() {
+		return false, nil // nothing is lost: the neighbour offers it on its stream as well
+	}
+	advert, err := wire.ParseAdvert(raw, n.lacks)
+	m.do(func() {
+		switch {
+		case err != nil:
+			m.node.Invalid(from, err)
+		case advert != nil:
+			forward = m.node.Map.Adverts.Learn(from, advert)
+		}
+	})
+	return forward, err
+}
+
+func (n *network) ConnectFailed(peer identity.Node, addr string, err error) {
+	n.m.mu.Lock()
+	defer n.m.mu.Unlock()
+	n.m.notices.add([]any{messages.NodeConnectFailed{Node: peer, Addr: addr, Err: err}})
+	n.m.notify.Raise()
+}

@@ -1,0 +1,118 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/messages"
+)
+
+// NodeAdverts returns the adverts of the reachable nodes, nearest first, starting with this one.
+func (p *PubSub) NodeAdverts() (adverts []*wire.NodeAdvert) {
+	p.m.doForCaller(func() { adverts = slices.Clone(p.m.node.Map.Current().Nodes()) })
+	return adverts
+}
+
+// LinkVersions returns the version of the protocol that each neighbour's link speaks.
+func (p *PubSub) LinkVersions() (versions map[identity.Node]int) {
+	versions = map[identity.Node]int{}
+	p.m.look(func() {
+		for _, l := range p.m.node.Map.Links.All {
+			versions[l.Peer] = int(l.Version)
+		}
+	})
+	return versions
+}
+
+// KnownNodes returns them, and a channel that is closed when they may have changed.
+func (p *PubSub) KnownNodes() (nodes []engine.KnownNode, changed <-chan struct{}) {
+	p.m.doForCaller(func() {
+		if p.m.nodesChanged == nil {
+			p.m.nodesChanged = make(chan struct{})
+		}
+		nodes, changed = p.m.node.KnownNodes(), p.m.nodesChanged
+	})
+	return nodes, changed
+}
+
+// Dismiss says that a neighbour is disconnected on purpose, and so is not missed.
+func (p *PubSub) Dismiss(id identity.Node) {
+	p.m.doForCaller(func() { p.m.node.Map.Roster.Dismiss(id) })
+}
+
+// ForgetNode retires an offline node.
+func (p *PubSub) ForgetNode(ctx context.Context, id identity.Node) error {
+	return p.m.await(ctx, func(done func(error)) error { return p.m.node.Map.ForgetNode(id, done) })
+}
+
+// ForgetTopic drops a named topic's log. It returns how many events that was, and how many were unconfirmed.
+func (p *PubSub) ForgetTopic(ctx context.Context, id identity.Topic) (events, unconfirmed uint64, err error) {
+	err = p.m.await(ctx, func(done func(error)) (err error) {
+		events, unconfirmed, err = p.m.node.ForgetTopic(id, done)
+		return err
+	})
+	return events, unconfirmed, err
+}
+
+// Saved returns the bytes that links did not have to send: because they compressed them, and because they resumed.
+func (p *PubSub) Saved() (compressed, resumed uint64) { return p.network.shared.Saved() }
+
+// Import adds a run from messages.ParseRun to its topic's log, as if a peer had
+// sent it. It returns how many of its events were new, once they are durable.
+func (p *PubSub) Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error) {
+	advert, err = wire.AsSigned(advert)
+	if err != nil {
+		return 0, err
+	}
+	err = p.m.await(ctx, func(done func(error)) (err error) {
+		added, err = p.m.node.Imports.Run(advert, run, done)
+		return err
+	})
+	return added, err
+}
+
+// ImportGap gives up the events of head's publisher up to seq upTo, so that later ones can be imported.
+func (p *PubSub) ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error {
+	advert, err := wire.AsSigned(advert)
+	if err == nil {
+		err = head.Verify(topic)
+	}
+	if err != nil {
+		return err
+	}
+	return p.m.await(ctx, func(done func(error)) error { return p.m.node.Imports.Gap(topic, advert, head, upTo, done) })
+}
+
+// ImportAdvert takes a signed advert, as if a peer had sent it.
+func (p *PubSub) ImportAdvert(ctx context.Context, advert *messages.TopicAdvert) error {
+	advert, err := wire.AsSigned(advert)
+	if err != nil {
+		return err
+	}
+	return p.m.await(ctx, func(done func(error)) error { return p.m.node.Imports.Advert(advert, done) })
+}
+
+// Reconfigure replaces two fields of the engine's Config. Neither may be negative.
+func (p *PubSub) Reconfigure(retention engine.Retention, gapAfter time.Duration) {
+	p.m.doForCaller(func() {
+		if !p.m.closing {
+			p.m.node.Reconfigure(retention, gapAfter)
+		}
+	})
+}
+
+// Patterns returns what SavePatterns has stored, by the name of the durable reader.
+func (p *PubSub) Patterns() (patterns map[string][]byte) {
+	p.m.doForCaller(func() { patterns = p.m.node.Durables.Patterns() })
+	return patterns
+}
+
+// SavePatterns stores what a durable reader subscribes to, beside its positions. RemoveDurable
+// with a zero topic removes both in one commit. A nil value removes only this.
+func (p *PubSub) SavePatterns(ctx context.Context, name string, value []byte) error {
+	return p.m.await(ctx, func(done func(error)) error { return p.m.node.Durables.SavePatterns(name, value, done) })
+}
