@@ -14,9 +14,28 @@ import (
 
 const module = "github.com/hearsay/hearsay"
 
-// layers lists packages from the bottom up. None may depend on one in its own
-// layer or above, however indirectly.
-var layers = [][]string{{"identity"}, {"messages"}, {"engine"}, {"router", "pubsub"}, {"."}, {"testnet"}, {"cmd/hearsay"}}
+// layers lists folders from the bottom up. A package belongs to the longest folder that holds it,
+// and imports only from that folder and from lower layers. docs/architecture.md draws the same.
+var layers = [][]string{
+	{"internal/format", "internal/process", "internal/text"},
+	{"identity", "internal/tools/proxy"},
+	{"internal/format/record"},
+	{"messages"},
+	{"engine", "internal/access", "internal/text/lines"},
+	{"internal/format/wire", "internal/process/limits"},
+	{"internal/protocol", "internal/local", "internal/storage"},
+	{"internal/runner", "internal/transport", "router", "internal/protocol/parttest"},
+	{"pubsub", "internal/access/owner", "internal/gateway/bridge"},
+	{"internal/node"},
+	{"."},
+	{"testnet", "internal/gateway", "internal/tools/bench"},
+	{"internal/web"},
+	{"internal/cli"},
+	{"cmd", "examples", "internal/tools"},
+}
+
+// impure are the standard packages that the state machine does without, since it has no I/O, goroutines or signatures.
+var impure = []string{"context", "crypto/ed25519", "crypto/rand", "net", "os", "sync", "sync/atomic"}
 
 // confined lists the only directories that may import a library.
 var confined = map[string][]string{
@@ -49,9 +68,6 @@ func imports(t *testing.T) map[string][]string {
 		dir := path.Dir(filepath.ToSlash(name))
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
-			if own, ok := strings.CutPrefix(imported, module); ok {
-				imported = path.Clean("." + own)
-			}
 			all[dir] = append(all[dir], imported)
 		}
 		return nil
@@ -59,28 +75,34 @@ func imports(t *testing.T) map[string][]string {
 	return all
 }
 
-func TestImportsPointOneWay(t *testing.T) {
-	all := imports(t)
-	if !slices.Contains(all["."], "router") {
-		t.Fatalf("the imports were misread: the root has %q", all["."])
-	}
-	for level, layer := range layers {
-		banned := slices.Concat(layers[level:]...)
-		for _, pkg := range layer {
-			for reached, i := []string{pkg}, 0; i < len(reached); i++ {
-				for _, imported := range all[reached[i]] {
-					if slices.Contains(reached, imported) {
-						continue
-					}
-					if reached = append(reached, imported); slices.Contains(banned, imported) {
-						t.Errorf("%s depends on %s, which %s imports", pkg, imported, reached[i])
-					}
-				}
-			}
+// layerOf returns the folder in layers that a package belongs to, and its level.
+func layerOf(t *testing.T, dir string) (folder string, level int) {
+	for folder = dir; folder != "." || dir == "."; folder = path.Dir(folder) {
+		level = slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, folder) })
+		if level >= 0 {
+			return folder, level
 		}
 	}
+	t.Fatalf("%s is in no layer; add it to one", dir)
+	return "", 0
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	all := imports(t)
+	if !slices.Contains(all["."], module+"/router") {
+		t.Fatalf("the imports were misread: the root has %q", all["."])
+	}
 	for dir, list := range all {
+		folder, level := layerOf(t, dir)
 		for _, imported := range list {
+			if own, ok := strings.CutPrefix(imported, module); ok {
+				if other, otherLevel := layerOf(t, path.Clean("."+own)); other != folder && otherLevel >= level {
+					t.Errorf("%s imports %s, but %s is not below %s", dir, imported, other, folder)
+				}
+			}
+			if folder == "internal/protocol" && slices.Contains(impure, imported) {
+				t.Errorf("%s imports %s; ask for a job, and leave that to package runner", dir, imported)
+			}
 			for library, allowed := range confined {
 				if strings.HasPrefix(imported, library) && !slices.Contains(harmless, imported) && !slices.Contains(allowed, dir) {
 					t.Errorf("%s imports %s, which is for %s alone", dir, imported, allowed[0])
