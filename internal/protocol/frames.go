@@ -11,7 +11,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// These are what comes from a neighbour, and goes to it. Map.LinkUp adds one.
+// These methods take frames from a neighbour and give frames to it. Map.LinkUp adds a neighbour.
 
 // LinkDown removes a neighbour, whose stream ended with err.
 func (n *Node) LinkDown(peer identity.Node, err error) {
@@ -32,7 +32,7 @@ func (n *Node) Fill(peer identity.Node, out link.Outbox) {
 }
 
 // Receive takes a verified frame from a neighbour. A nil frame says that one is on its way, or waits
-// for this node to read it. The error is a job.
+// for this node to read it. Its only error is a job, after which the caller gives it the frame again.
 func (n *Node) Receive(peer identity.Node, frame wire.Frame) error {
 	l := n.Map.Links.Get(peer)
 	if l == nil || l.Dropped {

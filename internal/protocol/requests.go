@@ -15,7 +15,8 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// These are what the Router asks of the node. An error may be a job. Done is called once the change is stored.
+// These are what the Router asks of the node. An error may be a job: the caller does it and calls again
+// (see package job). The callback done is called once the change is stored.
 
 // Publish queues checked messages for one topic. Its only error is a job: any other goes to done.
 func (n *Node) Publish(batch engine.Batch, done func(engine.Receipt)) error {

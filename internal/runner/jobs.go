@@ -5,46 +5,46 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/job"
 )
 
-// laneShapes says, for each kind of job, how many goroutines do it and how many jobs each finishes in one step.
+// jobLimits says, for each kind of job, how many goroutines do it and how many jobs each finishes in one step.
 // Reads wait for a disk, so several overlap. The others are short and come in crowds, as when the map changes.
-var laneShapes = [job.Kinds]struct{ workers, batch int }{
+var jobLimits = [job.Kinds]struct{ workers, batch int }{
 	job.Read:   {4, 1},
 	job.Crypto: {1, 64},
 	job.Tree:   {1, 64},
 }
 
-// lane is the waiting jobs of one kind. The state machine bounds them: a topic has one of each kind at a time.
-type lane struct {
+// jobQueue is the waiting jobs of one kind. The state machine bounds them: a topic has one of each kind at a time.
+type jobQueue struct {
 	waiting []*job.Job
 	workers int
 }
 
-// queue has a job from the state machine's output done. The caller holds the lock.
+// queue hands a job from the state machine's output to a worker. The caller holds the lock.
 func (m *machine) queue(j *job.Job) {
 	if m.closed {
 		return
 	}
-	l := &m.lanes[j.Kind]
-	l.waiting = append(l.waiting, j)
-	if l.workers < laneShapes[j.Kind].workers {
-		l.workers++
-		m.working.Go(func() { m.work(l, laneShapes[j.Kind].batch) })
+	q := &m.jobs[j.Kind]
+	q.waiting = append(q.waiting, j)
+	if q.workers < jobLimits[j.Kind].workers {
+		q.workers++
+		m.working.Go(func() { m.work(q, jobLimits[j.Kind].batch) })
 	}
 }
 
-// work does a lane's jobs until it has none.
-func (m *machine) work(l *lane, batch int) {
+// work does a queue's jobs until it has none.
+func (m *machine) work(q *jobQueue, batch int) {
 	for {
 		m.mu.Lock()
-		if len(l.waiting) == 0 || m.closed {
-			l.waiting = nil
-			l.workers--
+		if len(q.waiting) == 0 || m.closed {
+			q.waiting = nil
+			q.workers--
 			m.mu.Unlock()
 			return
 		}
-		count := min(batch, len(l.waiting))
-		jobs := l.waiting[:count:count]
-		l.waiting = l.waiting[count:]
+		count := min(batch, len(q.waiting))
+		jobs := q.waiting[:count:count]
+		q.waiting = q.waiting[count:]
 		m.mu.Unlock()
 		m.finish(jobs)
 		clear(jobs)

@@ -40,7 +40,7 @@ type link struct {
 	ackTimer *time.Timer
 	ackSoon  atomic.Bool // ackTimer is running
 	work     *rate.Limiter
-	// heard says that part of a frame has come, and held that this node is the one not reading.
+	// heard says that part of a frame has come, and held that this node has paused reading, so the silence is not the peer's.
 	heard, held atomic.Bool
 }
 
@@ -75,7 +75,8 @@ func (l *link) prompt() {
 	}
 }
 
-// read verifies frames on the link's own goroutine, so that neighbours are verified in parallel.
+// read takes frames from the stream and delivers them. The reader verifies each with a wire.Parser,
+// on the link's own goroutine, so that neighbours' frames are verified in parallel.
 func (l *link) read(ctx context.Context) error {
 	m, reader := l.m, l.reader
 	frames := make([]wire.Frame, 0, maxTaken)

@@ -26,7 +26,7 @@ type machine struct {
 	links map[identity.Node]*link
 	// progress is broadcast when the store's backlog has shrunk, or a job has been finished.
 	progress sync.Cond
-	lanes    [job.Kinds]lane
+	jobs     [job.Kinds]jobQueue
 	timerAt  int64
 	notices  noticeQueue
 	// calls are the callbacks that are due, and calling says that a goroutine is running some.
@@ -48,11 +48,11 @@ func (m *machine) doAndSign(change func()) {
 	}
 }
 
-// doForCaller is do on a goroutine of the engine's user. That may hold a lock that somebody's
-// callback wants, so callbacks are left to the timers' goroutine while there is one.
+// doForCaller is do on a goroutine of the engine's user. That goroutine may hold a lock that a
+// callback needs, so callbacks are left to the timers' goroutine while there is one.
 func (m *machine) doForCaller(change func()) { m.step(change, true, false) }
 
-// look is doForCaller for calls that seldom leave anything to carry out.
+// look runs call under the lock, and makes a step only if call left something to flush, as a cursor's Read seldom does.
 func (m *machine) look(call func()) {
 	m.mu.Lock()
 	call()
@@ -63,6 +63,7 @@ func (m *machine) look(call func()) {
 	}
 }
 
+// step is the body of do and its variants. With keepSigning it returns the signing jobs instead of queueing them.
 func (m *machine) step(change func(), forCaller, keepSigning bool) (kept []*job.Job) {
 	m.mu.Lock()
 	m.node.Advance(m.clock.now())

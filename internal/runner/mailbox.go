@@ -53,7 +53,7 @@ func (b mailbox) handle(first engine.Mail) {
 	}
 }
 
-// admit adds mail to those for the state machine, unless it can answer it without. It verifies an advert in it.
+// admit appends mail to mails if it needs the state machine, and otherwise answers it. It verifies an advert here, outside the lock.
 func admit(mails []engine.Mail, mail engine.Mail) []engine.Mail {
 	switch body := mail.Body.(type) {
 	case engine.Batch, messages.EngineMessage, messages.SubscribeRequest, messages.UnsubscribeRequest, messages.StopAdvertRequest:
@@ -73,7 +73,8 @@ func admit(mails []engine.Mail, mail engine.Mail) []engine.Mail {
 	return append(mails, mail)
 }
 
-// dispatch gives mail to the state machine. Unless err is the answer, or a job, the state machine answers later.
+// dispatch gives mail to the state machine. If err is a job, call again once that is done. Otherwise,
+// if answered is true or err is not nil, the caller replies with err; if neither, the state machine replies later.
 func (b mailbox) dispatch(mail engine.Mail) (answered bool, err error) {
 	node := b.m.node
 	receipt := func(r engine.Receipt) { mail.Reply(r) }

@@ -158,7 +158,7 @@ func (in *inbox) exhausted() bool {
 		!slices.ContainsFunc(in.selection.selectors, func(s match.Selector) bool { return s.Topic != ended })
 }
 
-// pull reads a fair share from each source that has been woken, and reports whether there was one.
+// pull reads a fair share from each source that has been woken, and reports whether any had been.
 func (in *inbox) pull() bool {
 	in.wakeMu.Lock()
 	waiting := len(in.ready)

@@ -44,7 +44,7 @@ type source struct {
 	refused    dropLog
 }
 
-// wake says that there may be something to read.
+// wake says that there may be something to read. It is the cursor's Wake callback.
 func (src *source) wake() {
 	src.markReady()
 	if src.inbox.bounded() {

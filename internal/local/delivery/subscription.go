@@ -19,13 +19,13 @@ var ErrUnsubscribed = fmt.Errorf("the subscription is %w", engine.ErrClosed)
 // Subscription is the body of a router.Subscription, which says what it promises.
 type Subscription struct {
 	inbox  *inbox
-	window int
+	window int // the most events that it may hold unacknowledged
 	wake   chan struct{}
 	done   chan struct{}
 
 	// inbox.mu guards the rest.
 	err         error
-	held        map[*handout]struct{}
+	held        map[*handout]struct{} // events handed over and not yet acknowledged
 	heldBytes   int
 	turns       uint64
 	notice      *handout   // the last one handed over
@@ -71,7 +71,7 @@ func (s *Subscription) More() bool {
 	return s.ready()
 }
 
-// ready reports whether take has something to return.
+// ready reports whether take has something to return. To find out it may read the cursors, through inbox.advance.
 func (s *Subscription) ready() bool {
 	in := s.inbox
 	if s.err != nil {

@@ -87,11 +87,12 @@ func (s *Service) Multicast(ctx context.Context, mail engine.Mail, id identity.T
 	if batch.Messages, err = s.encrypt(t, batch.Messages); err != nil {
 		return err
 	}
+	// PubSub takes this mail in package runner, at mailbox.handle.
 	err = s.env.PubSub.Engine().Post(ctx, engine.Mail{From: s.env.Self.ID(), Body: batch, OnReply: func(answer any) {
 		if receipt, ok := answer.(engine.Receipt); ok {
 			published := t.Published.Add(uint64(signed(receipt)))
 			if published == 0 && errors.Is(receipt.Err, messages.ErrLimit) {
-				s.topics.Drop(id) // or patterns would find its advert
+				s.topics.Drop(id) // PubSub refused the topic's first event: forget its advert, or patterns would match it
 			}
 		}
 		s.env.Answer(mail, answer)

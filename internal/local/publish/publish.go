@@ -1,5 +1,5 @@
 // Package publish takes a topic's messages from callers and local engines to the PubSub engine.
-// A caller's go on its own goroutine, so that no topic waits for another on the way.
+// A caller's messages travel on the caller's goroutine, so that no topic waits for another on the way.
 package publish
 
 import (
@@ -129,27 +129,27 @@ func (t target) message(data []byte) messages.EngineMessage {
 	return m
 }
 
-// publish publishes one message. With id 0 the Router chooses one.
+// publish publishes one message. The id is its message ID, which a request sets to match the reply; with 0 the Router chooses one.
 func (t target) publish(ctx context.Context, data []byte, id uint64) (Receipt, error) {
 	s := t.service
 	msgs := []messages.EngineMessage{t.message(data)}
 	if err := msgs[0].Check(); err != nil {
 		return Receipt{}, err
 	}
-	msgs[0].ID, msgs[0].Body = id, bytes.Clone(data) // the caller has data back if ctx ends first
+	msgs[0].ID, msgs[0].Body = id, bytes.Clone(data) // if ctx ends first, the caller may reuse data while it is still queued
 	readers := s.readers.Of(t.topic.ID)
 	answer := t.send(ctx, msgs)
 	if answer.Err != nil && len(answer.Events) == 0 {
 		return Receipt{}, answer.Err
 	}
 	receipt := Receipt{Topic: t.topic.Label(), TopicID: t.topic.ID, Publisher: s.env.Publisher}
-	n := msgs[0].ID
+	number := msgs[0].ID // a Local message has no seq, so its message ID stands in
 	if len(answer.Events) > 0 {
 		event := answer.Events[0]
 		receipt.Seq, receipt.ID = event.Run.First()+uint64(event.From), event.Run.ID(event.From)
-		n = receipt.Seq
+		number = receipt.Seq
 	}
-	receipt.Accepted, receipt.Dropped = readers.Outcome(t.options.Local, n)
+	receipt.Accepted, receipt.Dropped = readers.Outcome(t.options.Local, number)
 	return receipt, answer.Err
 }
 

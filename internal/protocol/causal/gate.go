@@ -91,7 +91,8 @@ func (g *Gate) Accept(log *journal.Log, entry *wire.Entry, from identity.Node) V
 	return Taken
 }
 
-// Admits takes retention's answer on room for what a peer sent, and reports whether there is some now.
+// Admits reports whether room, retention's answer on space for what a peer sent, is nil.
+// If not, it starts the read that room asks for, or else counts a refusal.
 func (g *Gate) Admits(room error) bool {
 	if room != nil && !g.Topic.Load(room) {
 		g.Topic.Env.Refusals.OverLimit++

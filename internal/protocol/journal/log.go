@@ -14,7 +14,7 @@ import (
 type Log struct {
 	ID    uint64
 	Topic identity.Topic
-	// Flags are its owner's, and are stored with it.
+	// Flags are defined by package topiclog, and only stored here.
 	Flags uint32
 	// Parent, unless 0, is the ID of another log, whose gaps from ParentFirst up to but excluding ParentEnd this one fills in.
 	Parent, ParentFirst, ParentEnd uint64

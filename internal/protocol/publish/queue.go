@@ -30,11 +30,12 @@ type Queue struct {
 	Topic     *topiclog.Topic
 	Retention *retention.Retention
 	Replicas  *Replicas
-	// Unseen returns the Seen of the next run.
+	// Unseen returns events that the node has heard of and lacks, which the next run lists in its Seen.
 	Unseen func() []messages.Ref
 	// OnDurable follows each batch that becomes durable.
 	OnDurable func()
 
+	// A batch is in unsigned until all its messages are in the log, then in unsynced until they are durable.
 	unsigned, unsynced []*Batch
 	unsignedBytes      int
 	// signing says that a job is reading the first messages of unsigned, and signed is its run, until that is appended.
@@ -60,7 +61,8 @@ func (q *Queue) Add(b *Batch) {
 	q.Topic.Touch()
 }
 
-// Update moves each batch on as far as it can go. None is signed unless the node is cleared to publish.
+// Update moves each batch on as far as it can go. None is signed until cleared, which
+// says that recovery is no longer asking peers for this node's own events from before a restart.
 func (q *Queue) Update(cleared bool) {
 	t, storage := q.Topic, &q.Topic.Env.Storage
 	run := q.signed
@@ -75,12 +77,12 @@ func (q *Queue) Update(cleared bool) {
 	case t.Revoked(t.Env.Publisher):
 		q.failUnsigned(remedy.Revoked(t.ID, t.Env.Publisher))
 	default:
-		// If events of this node have come back from a peer meanwhile, the run is dropped unseen and its messages are signed again.
-		follows := run != nil && q.prev == t.Log.Chain(t.Env.Publisher).Top.Ref()
-		if follows {
+		// If events of this node have come back from a peer meanwhile, the run's seqs are taken: it is discarded and its messages are signed again.
+		extendsLog := run != nil && q.prev == t.Log.Chain(t.Env.Publisher).Top.Ref()
+		if extendsLog {
 			q.append(run)
 		}
-		q.signNext(storage.Committing() || follows && t.Env.Disk.Durable())
+		q.signNext(storage.Committing() || extendsLog && t.Env.Disk.Durable())
 	}
 	if t.Env.Stopped && !q.signing {
 		q.failUnsigned(engine.ErrClosed)
@@ -103,7 +105,7 @@ func (q *Queue) signNext(storeBusy bool) {
 		return
 	}
 	c := t.Log.Track(e.Publisher, t.OwnGrant)
-	if head := c.Top.Head; c.Top.Seq < head.Seq { // a gap ended within a run of its own, whose seqs are used all the same
+	if head := c.Top.Head; c.Top.Seq < head.Seq { // a gap ended inside one of this node's runs: skip the rest, so as not to reuse its seqs
 		t.AppendGap(t.Log, &topiclog.Goal{Marks: []wire.Mark{{Seq: head.Seq, Time: head.Time, Head: head}}, Born: e.Now}, messages.GapUnavailable)
 	}
 	key, header := e.Key, messages.RunHeader{

@@ -13,8 +13,8 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// maxSteps is the most entries that one Read looks at.
-const maxSteps = 1024
+// maxEntries is the most entries that one Read looks at.
+const maxEntries = 1024
 
 // Cursor is an open reader.
 type Cursor struct {
@@ -47,9 +47,9 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	if c.stranded() {
 		return nil, false, io.EOF
 	}
-	for steps := 0; err == nil && len(c.missed.gaps) == 0 && c.readable() && steps < maxSteps && (maxBytes > 0 || len(items) == 0); steps++ {
+	for entries := 0; err == nil && len(c.missed.gaps) == 0 && c.readable() && entries < maxEntries && (maxBytes > 0 || len(items) == 0); entries++ {
 		var size int64
-		items, size, err = c.step(items)
+		items, size, err = c.readNext(items)
 		maxBytes -= int(size)
 	}
 	switch {
@@ -62,8 +62,8 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	return items, !c.waiting, nil
 }
 
-// step reads one entry and returns its size, or moves into or out of a fill.
-func (c *Cursor) step(items []engine.Item) (_ []engine.Item, size int64, err error) {
+// readNext reads one entry and returns its size, or moves into or out of a fill.
+func (c *Cursor) readNext(items []engine.Item) (_ []engine.Item, size int64, err error) {
 	switch f := c.topic.Fills.Of(c.log); {
 	case f != nil && c.at.Entry == c.log.End:
 		c.leaveFill(f, f.Reason)
@@ -73,7 +73,7 @@ func (c *Cursor) step(items []engine.Item) (_ []engine.Item, size int64, err err
 	}
 	e, err := c.log.Entry(c.at.Entry)
 	if err != nil {
-		c.isDamage(err)
+		c.noteReadError(err)
 		return items, 0, err
 	}
 	if e.Kind == journal.Gap {
@@ -100,8 +100,8 @@ func (c *Cursor) step(items []engine.Item) (_ []engine.Item, size int64, err err
 	return items, e.Size, err
 }
 
-// isDamage takes the error of a read, and reports whether the record is lost for good. After any other failure, the next Read asks the store again.
-func (c *Cursor) isDamage(err error) bool {
+// noteReadError takes the error of a read, and reports whether the record is lost for good. After any other failure, the next Read asks the store again.
+func (c *Cursor) noteReadError(err error) (damaged bool) {
 	if job.Of(err) != nil {
 		return false
 	}
@@ -124,7 +124,7 @@ func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Plac
 			item := engine.Item{Slice: engine.Slice{Run: run, To: int(last - run.Prev.Seq)}, At: position(at)}
 			items = append(items, item.Cut(int(from-run.First()), int(valid-run.Prev.Seq)))
 			from = valid + 1
-		case c.isDamage(err):
+		case c.noteReadError(err):
 			reason = messages.GapDamaged
 		default:
 			return items, err
@@ -144,7 +144,7 @@ func (c *Cursor) readFork(items []engine.Item, e *journal.Entry, after place.Pla
 	switch {
 	case err == nil:
 		return append(items, engine.Item{Fork: body.Fork, At: position(after)}), nil
-	case c.isDamage(err):
+	case c.noteReadError(err):
 		return items, nil
 	}
 	return items, err
@@ -224,7 +224,7 @@ func (c *Cursor) stranded() bool {
 	return f != nil && f.ExhaustedAt >= c.openedAt
 }
 
-// readable reports whether step has something to do.
+// readable reports whether readNext has something to do.
 func (c *Cursor) readable() bool {
 	atEnd := c.at.Entry >= c.end
 	if c.log != c.topic.Log {
@@ -237,6 +237,7 @@ func (c *Cursor) hasNews() bool {
 	return c.err != nil || len(c.missed.gaps) > 0 || c.readable() || c.stranded()
 }
 
+// prompt wakes the reader if its last Read came to the end and there is more now. For a subscription, wake is source.wake in package delivery.
 func (c *Cursor) prompt() {
 	if c.waiting && c.wake != nil && c.hasNews() {
 		c.waiting = false

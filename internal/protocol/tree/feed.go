@@ -22,9 +22,9 @@ type feed struct {
 	// relayed says that it counts in its link's Relayed.
 	relayed bool
 
-	// pos is the next entry to look at. Behind the log's first, as 0 is, it calls for a seek.
+	// pos is the next entry to look at. If it is before the log's First, as 0 always is, collect seeks a new start.
 	pos uint64
-	// since is the time before which the child needs no events, or 0. Recent says the same until it has been offered to skip them.
+	// since is the time before which the child needs no events, or 0. recent is the same as an age, until the child has been offered a cut that skips them.
 	since  int64
 	recent *time.Duration
 	// needsRoom is the size of the next run, if that did not fit in the link's outbox.
@@ -77,7 +77,8 @@ func (f *feed) sendFork() {
 	}
 }
 
-// hasEntries first steps over what the child itself sent, which spares its writer a wake for each run.
+// hasEntries reports whether an entry may be ready to send. It first moves pos past
+// those that the child already has, which spares the link's writer a wake for each.
 func (f *feed) hasEntries() bool {
 	t := f.tree.topic
 	for ; f.flowing() && f.pos < t.Log.End; f.pos++ {
@@ -96,6 +97,7 @@ func (f *feed) Lane() wire.Lane { return wire.TopicLane(f.tree.topic.ID) }
 
 func (f *feed) NeedsRoom() int64 { return f.needsRoom }
 
+// Fill is the feed's turn on its link: it moves runs from the log to out. See link.Feed.
 func (f *feed) Fill(out link.Outbox, bytes int, largest int64) (weight int) {
 	t := f.tree.topic
 	got := f.collect(bytes, largest)
@@ -106,7 +108,7 @@ func (f *feed) Fill(out link.Outbox, bytes int, largest int64) (weight int) {
 	}
 	if got.Cut != nil {
 		got.Cut.ID, f.paused = f.id, true
-		if fill := t.Fills.Over(t.Log, f.pos); fill != nil && !fill.WasGivenUp() {
+		if gapFill := t.Fills.Over(t.Log, f.pos); gapFill != nil && !gapFill.WasGivenUp() {
 			got.Cut.Cause = wire.Skipped
 		}
 		out.Add(got.Cut)
@@ -144,7 +146,7 @@ func (f *feed) collect(bytes int, largest int64) serve.Collected {
 	return f.view.Collect(log, start.Next, bytes, largest)
 }
 
-// takesNews reports whether the child is told what this node has only heard. That goes along the tree alone, so it never comes back.
+// takesNews reports whether the child is told of events that this node has heard of and lacks. That goes along the tree alone, so it never comes back.
 func (f *feed) takesNews() bool { return f.mode == wire.Feed && f.link.Version >= 2 }
 
 func (f *feed) sendHeads(out link.Outbox) {

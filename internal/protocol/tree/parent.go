@@ -87,7 +87,7 @@ func (p *Parent) OnAck(ack *wire.SubscribeAck) {
 	t.Replan()
 }
 
-// OnEntry takes a verified run.
+// OnEntry offers a verified run to the log, through the gate. If the log cannot take it yet, the parent is asked to send it again.
 func (p *Parent) OnEntry(e *wire.Entry) {
 	p.EndPreview()
 	p.tree.Repairs.NoteRun(&p.Watch, e.Run.Publisher())

@@ -23,7 +23,8 @@ func (tr *trial) planBriefFaults(size int) {
 			cfg.GapAfter = pick(tr.world, []time.Duration{3 * second, 0})
 			cfg.Retention = pick(tr.world, []engine.Retention{{}, {Events: 3}, {Events: 25}, {Bytes: 6000}, {RelayBytes: 1}, {TotalBytes: 9000}})
 		}
-		if n := tr.addNode(cfg); i > 0 {
+		n := tr.addNode(cfg)
+		if i > 0 {
 			tr.connect(n, tr.nodes[tr.random.IntN(i)])
 		}
 	}

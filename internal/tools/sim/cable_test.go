@@ -54,7 +54,8 @@ func (c *cable) reset() {
 		if e == nil {
 			continue
 		}
-		if e.path.reset(); e.open {
+		e.path.reset()
+		if e.open {
 			c.w.after(c.w.between(0, 50*ms), e.close)
 		}
 	}

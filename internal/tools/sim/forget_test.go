@@ -34,13 +34,15 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 		c.sever()
 		n.crash()
 		hub.cables = slices.DeleteFunc(hub.cables, func(other *cable) bool { return other == c })
-		if s.run(second); i%1000 == 999 {
+		s.run(second)
+		if i%1000 == 999 {
 			stored = append(stored, hub.store.size())
 		}
 	}
 	reader.expect(numbered(1, publishers)...)
 	heads := len(s.entry("hub").Heads)
-	if t.Logf("%d publishers are remembered; bytes stored after each thousand: %v", heads, stored); heads > 1400 || slices.Max(stored) > 3*stored[0]/2 {
+	t.Logf("%d publishers are remembered; bytes stored after each thousand: %v", heads, stored)
+	if heads > 1400 || slices.Max(stored) > 3*stored[0]/2 {
 		t.Fatal("the cost grows with the publishers")
 	}
 
@@ -52,7 +54,8 @@ func TestTenThousandShortLivedPublishers(t *testing.T) {
 	s.run(5 * second)
 	var events, missed uint64
 	for _, item := range late.items {
-		if events += uint64(item.Len()); item.Gap != nil {
+		events += uint64(item.Len())
+		if item.Gap != nil {
 			missed += item.Gap.Count
 		}
 	}

@@ -272,7 +272,8 @@ func (t topic) advert(n *node, state messages.AdvertState, lastSeq uint64) *mess
 func (n *node) send(t topic, replicas int, payloads []string, done func(engine.Receipt)) {
 	batch := engine.Batch{Replicas: replicas}
 	if !t.id.Owned {
-		if batch.Advert = n.adverts[t.id]; batch.Advert == nil {
+		batch.Advert = n.adverts[t.id]
+		if batch.Advert == nil {
 			batch.Advert = t.advert(n, messages.AdvertActive, 0)
 			n.adverts[t.id] = batch.Advert
 		}

@@ -100,7 +100,8 @@ func (p *path) transmit() {
 		}
 		p.sending = true
 		p.w.after(p.timeFor(next.bytes), func() {
-			if p.sending = false; !p.broken {
+			p.sending = false
+			if !p.broken {
 				p.launch(next)
 				p.transmit()
 			}

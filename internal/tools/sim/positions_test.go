@@ -66,7 +66,8 @@ func aroundFills(t *testing.T, seed uint64) {
 			}
 			b.do(func() {
 				var err error
-				if x.cursor, err = b.open(options); err != nil {
+				x.cursor, err = b.open(options)
+				if err != nil {
 					t.Fatalf("%v after %v", err, x.trail)
 				}
 				must(t, b.core.Follow(chat.id, true))
@@ -119,7 +120,8 @@ func aroundFills(t *testing.T, seed uint64) {
 					b.do(func() { x.cursor.Ack(item) })
 				}
 				if !item.At.IsZero() {
-					if x.savedSeq = seq; x.durable == "" {
+					x.savedSeq = seq
+					if x.durable == "" {
 						x.saved = item.At
 					}
 				} else if x.durable != "" {
@@ -133,7 +135,8 @@ func aroundFills(t *testing.T, seed uint64) {
 		case roll < 95:
 			if x.cursor != nil {
 				b.do(x.cursor.Close)
-				if x.cursor = nil; x.durable == "" && w.chance(0.3) {
+				x.cursor = nil
+				if x.durable == "" && w.chance(0.3) {
 					x.saved, x.savedSeq = messages.Position{}, 0
 				}
 			}
@@ -152,7 +155,8 @@ func aroundFills(t *testing.T, seed uint64) {
 	s.run(20 * second)
 	for _, x := range readers {
 		for tries := 0; x.cursor == nil || x.next <= uint64(last); tries++ {
-			if read(x); tries > 1000 {
+			read(x)
+			if tries > 1000 {
 				t.Fatalf("reader %q is stuck before %d of %d: %v", x.durable, x.next, last, x.trail)
 			}
 			s.run(100 * ms)

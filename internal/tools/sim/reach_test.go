@@ -44,7 +44,8 @@ func (tr *trial) recordReach() {
 		return group
 	}
 	for _, n := range tr.nodes {
-		if group := gather(n, nil); group != nil {
+		group := gather(n, nil)
+		if group != nil {
 			groups = append(groups, group)
 		}
 	}

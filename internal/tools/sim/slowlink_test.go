@@ -40,7 +40,8 @@ func (c *cable) carried() int { return c.ends[0].bytes + c.ends[1].bytes }
 
 func atMost(t *testing.T, what string, got, limit float64) {
 	t.Helper()
-	if t.Logf("%s: %.3f", what, got); got > limit {
+	t.Logf("%s: %.3f", what, got)
+	if got > limit {
 		t.Fatalf("and the limit is %.3f", limit)
 	}
 }

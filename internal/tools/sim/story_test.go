@@ -122,7 +122,8 @@ func (in *inbox) expect(want ...string) time.Duration {
 		s.run(10 * ms)
 	}
 	took := time.Duration(s.now - start)
-	if s.run(100 * ms); !slices.Equal(in.got, want) {
+	s.run(100 * ms)
+	if !slices.Equal(in.got, want) {
 		s.t.Fatalf("got  %.600s\nwant %.600s", strings.Join(in.got, ", "), strings.Join(want, ", "))
 	}
 	in.got = nil
@@ -148,7 +149,8 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 
 func within(t *testing.T, what string, took, limit time.Duration) {
 	t.Helper()
-	if t.Logf("%s took %v of simulated time", what, took); took > limit {
+	t.Logf("%s took %v of simulated time", what, took)
+	if took > limit {
 		t.Fatalf("and the limit is %v", limit)
 	}
 }

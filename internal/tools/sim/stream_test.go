@@ -107,7 +107,8 @@ func (e *end) pump() {
 		wrote, err := e.writer.Send()
 		must(e.c.w.t, err)
 		e.wanted = e.wanted || wrote
-		if data := bytes.Clone(e.out.Next(e.out.Len())); len(data) > 0 {
+		data := bytes.Clone(e.out.Next(e.out.Len()))
+		if len(data) > 0 {
 			e.path.send(len(data), func() { e.deliver(data) })
 		}
 	}
@@ -135,7 +136,8 @@ func (e *end) deliver(data []byte) {
 		for to.in.Len() > 0 || to.reader.Buffered() {
 			frame, err := to.reader.Read()
 			must(w.t, err)
-			if frame = e.carry(frame); frame == nil {
+			frame = e.carry(frame)
+			if frame == nil {
 				frame = &wire.Ping{}
 			}
 			to.node.receive(e.node.id, frame)
@@ -157,7 +159,8 @@ func (e *end) deliver(data []byte) {
 func (e *end) carry(frame wire.Frame) wire.Frame {
 	w := e.c.w
 	if e.c.filter != nil {
-		if frame = e.c.filter(e.node, frame); frame == nil {
+		frame = e.c.filter(e.node, frame)
+		if frame == nil {
 			return nil
 		}
 	}

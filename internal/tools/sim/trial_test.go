@@ -91,7 +91,8 @@ func joined(a, b *node) bool {
 func (tr *trial) play() error {
 	tr.faulty = true
 	tr.recordReach()
-	if tr.unfold(); !tr.safe() {
+	tr.unfold()
+	if !tr.safe() {
 		return tr.history.Safe()
 	}
 	tr.endFaults()
@@ -124,7 +125,8 @@ func (tr *trial) endFaults() {
 	tr.tell("the faults end, and the cables stay bad: %v", tr.staysBad)
 	tr.faulty, tr.loss = false, 0
 	for _, c := range tr.cables {
-		if c.filter = nil; !tr.staysBad {
+		c.filter = nil
+		if !tr.staysBad {
 			c.rate, c.queue = 0, 0
 			c.delay = min(c.delay, 200*ms)
 		}

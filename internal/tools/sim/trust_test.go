@@ -163,7 +163,8 @@ func TestARestoredNodeLearnsItsLaterEvents(t *testing.T) {
 		s := tale(t, "a-b b-c", nil)
 		a, c := s.named["a"], s.subscribe("c", fromStart)
 		backup := a.store.backup()
-		if s.say("a", "1"); !early {
+		s.say("a", "1")
+		if !early {
 			backup = a.store.backup()
 		}
 		s.say("a", "2", "3")
@@ -237,7 +238,8 @@ func TestANeighbourThatNeverReadsIsDropped(t *testing.T) {
 	for i := uint64(1); i < 1<<20; i++ {
 		b.Receive(s.named["x"].id, &wire.Unsubscribe{ID: i})
 	}
-	if out := b.Flush(); len(out.Drop) != 1 {
+	out := b.Flush()
+	if len(out.Drop) != 1 {
 		t.Fatalf("dropped %v", out.Drop)
 	}
 }
