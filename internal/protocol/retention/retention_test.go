@@ -106,6 +106,10 @@ func TestAgeTrimsAQuietTopicOnTime(t *testing.T) {
 	chat.expectEvents(10)
 	rig.Pass(30 * time.Second)
 	chat.expectEvents(0)
+
+	chat.add(ann) // nothing follows this one, so only its timer can take it
+	rig.Pass(time.Minute)
+	chat.expectEvents(0)
 }
 
 func TestARelayedTopicHasTheSmallerLimit(t *testing.T) {
