@@ -24,10 +24,10 @@ func (n *Node) LinkDown(peer identity.Node, err error) {
 	}
 }
 
-// Fill moves what is ready for peer to its outbox. The caller calls it when Output.Ready says so, and after each write.
-func (n *Node) Fill(peer identity.Node, out link.Outbox) {
+// FillOutbox moves what is ready for peer to its outbox. The caller calls it when Output.Ready says so, and after each write.
+func (n *Node) FillOutbox(peer identity.Node, out link.Outbox) {
 	if l := n.Map.Links.Get(peer); l != nil && !l.Dropped {
-		l.Fill(out)
+		l.FillOutbox(out)
 	}
 }
 

@@ -83,7 +83,6 @@ func (n *Node) Flush() env.Output {
 	if e.Now >= e.Wake {
 		n.tick()
 	}
-	n.fetches.Resume()
 	for more := true; more; more = e.Agenda.Pending() {
 		e.Agenda.Run()
 		n.total.Enforce()

@@ -74,7 +74,7 @@ func (n *node) open() (c *protocol.Cursor) {
 
 func (n *node) sendTo(other *node) {
 	var frames parttest.Outbox
-	n.Fill(other.peer.Node(), &frames)
+	n.FillOutbox(other.peer.Node(), &frames)
 	for _, frame := range frames {
 		n.check(other.Await(func() error { return other.Receive(n.peer.Node(), frame) }))
 	}

@@ -65,7 +65,7 @@ func (t *topic) report() engine.RoutingEntry {
 			r.Children = append(r.Children, l.Peer)
 		}
 	}
-	if t.Follows() {
+	if t.HasReaders() {
 		r.Role = engine.RoleSubscriber
 	}
 	for _, lag := range t.heard.Lags() {

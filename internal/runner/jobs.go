@@ -13,7 +13,7 @@ var jobLimits = [job.Kinds]struct{ workers, batch int }{
 	job.Tree:   {1, 64},
 }
 
-// jobQueue is the waiting jobs of one kind. The state machine bounds them: a topic has one of each kind at a time.
+// jobQueue is the waiting jobs of one kind. The state machine bounds them: a topic has one of each kind at a time, and a link one read.
 type jobQueue struct {
 	waiting []*job.Job
 	workers int

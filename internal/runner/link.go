@@ -168,7 +168,7 @@ func (l *link) write(ctx context.Context) error {
 		for wrote := true; wrote; {
 			l.m.do(func() {
 				if l.m.links[l.peer] == l {
-					l.m.node.Fill(l.peer, l.writer)
+					l.m.node.FillOutbox(l.peer, l.writer)
 				}
 			})
 			var err error

@@ -131,7 +131,8 @@ func (sel *selection) attachMatching(ctx context.Context, s match.Selector) erro
 		if !s.Matches(advert) || !sel.wants(s, advert.Topic) {
 			continue
 		}
-		switch o, err := sel.open(ctx, s, advert.Topic, advert.Name); {
+		o, err := sel.open(ctx, s, advert.Topic, advert.Name)
+		switch {
 		case err == nil:
 			all = append(all, o)
 		case errors.Is(err, topics.ErrNoInvitation):

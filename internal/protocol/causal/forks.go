@@ -1,8 +1,6 @@
 package causal
 
 import (
-	"cmp"
-
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -12,6 +10,9 @@ import (
 // forkQuiet is how long after one fork of a topic the same publisher's next
 // goes unrecorded. Two live copies of a key fork at every run.
 const forkQuiet = 60 * env.Second
+
+// maxUncheckedBytes bounds the repeated runs that wait to be compared. Further ones are only counted as replayed.
+const maxUncheckedBytes = 2 << 20
 
 // Forks catches publishers that signed two events under one seq. A fork does
 // not stop a run: nodes go on by seq, so that every dep can still be met.
@@ -23,16 +24,25 @@ type Forks struct {
 	// The latest proof since the node's start was recorded at that time and position.
 	at  int64
 	pos uint64
-	// unchecked is a run that waits for a read, to be compared with the log's.
-	unchecked *messages.Run
+	// unchecked are the runs that wait for reads, to be compared with the log's.
+	unchecked      []*messages.Run
+	uncheckedBytes int
 }
 
-// check compares a run with what the log holds under the same seqs.
+// check compares a run with what the log holds under the same seqs, now or after a read.
 func (fs *Forks) check(run *messages.Run) {
+	done := fs.compare(run)
+	if !done && fs.uncheckedBytes < maxUncheckedBytes {
+		fs.unchecked, fs.uncheckedBytes = append(fs.unchecked, run), fs.uncheckedBytes+len(run.Bytes())
+	}
+}
+
+// compare is not done if it has had to start a read.
+func (fs *Forks) compare(run *messages.Run) (done bool) {
 	t := fs.Topic
 	c, last := t.Log.Chain(run.Publisher()), run.Last()
 	if c == nil {
-		return
+		return true
 	}
 	fork := messages.Conflict(c.Top.Head, run)
 	if fork == nil && last < c.Top.Seq && last > c.Floor.Seq && fs.isNews(c, last) {
@@ -42,8 +52,8 @@ func (fs *Forks) check(run *messages.Run) {
 			held, err = t.Log.Body(e)
 		}
 		switch {
-		case t.Load(err):
-			fs.unchecked = cmp.Or(fs.unchecked, run)
+		case t.StartRead(err):
+			return false
 		case err != nil:
 			t.ReadFailed(err)
 		case held.Run != nil:
@@ -53,13 +63,14 @@ func (fs *Forks) check(run *messages.Run) {
 	if fork != nil {
 		fs.Record(fork)
 	}
+	return true
 }
 
-// Update finishes a check that waited for a read.
+// Update finishes the checks that waited for reads.
 func (fs *Forks) Update() {
-	if run := fs.unchecked; run != nil {
-		fs.unchecked = nil
-		fs.check(run)
+	for len(fs.unchecked) > 0 && fs.compare(fs.unchecked[0]) {
+		fs.uncheckedBytes -= len(fs.unchecked[0].Bytes())
+		fs.unchecked[0], fs.unchecked = nil, fs.unchecked[1:]
 	}
 }
 

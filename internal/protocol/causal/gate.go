@@ -21,12 +21,12 @@ type Verdict uint8
 const (
 	// Taken says that it is in the log.
 	Taken Verdict = iota
-	// Unwanted says that the log has it, or never will.
-	Unwanted
+	// Discarded says that the log has it, or never will.
+	Discarded
 	// TooEarly says that it came before an event that it depends on.
 	TooEarly
-	// Later says that something else keeps it out for now.
-	Later
+	// Blocked says that something else keeps it out for now.
+	Blocked
 )
 
 // Gate lets the runs of other nodes into one topic's logs.
@@ -52,27 +52,27 @@ func (g *Gate) Accept(log *journal.Log, entry *wire.Entry, from identity.Node) V
 	}
 	switch {
 	case advert == nil:
-		return g.refuse(&e.Refusals.NotGranted, Later, run, "no advert names its publisher")
+		return g.refuse(&e.Refusals.NotGranted, Blocked, run, "no advert names its publisher")
 	case t.Deleted || t.LastValid(publisher, last) < run.First() && last >= run.First():
-		return g.refuse(&e.Refusals.NotGranted, Unwanted, run, "its publisher has been revoked")
+		return g.refuse(&e.Refusals.NotGranted, Discarded, run, "its publisher has been revoked")
 	case fill == nil:
 		g.Forks.check(run)
 	}
 	c, top := log.Chain(publisher), log.Top(publisher)
 	switch {
 	case c == nil && run.Time <= log.Horizon:
-		return g.refuse(&e.Refusals.Replayed, Unwanted, run, "it is as old as the publishers that retention has forgotten")
+		return g.refuse(&e.Refusals.Replayed, Discarded, run, "it is as old as the publishers that retention has forgotten")
 	case last <= top:
 		e.Refusals.Replayed++
 		t.Counters.Duplicates += uint64(run.Len())
-		return Unwanted
+		return Discarded
 	case e.Storage.Health() != nil:
 		e.Refusals.OverLimit++
-		return Later
+		return Blocked
 	case !g.Covers(log, run.Prev) || slices.ContainsFunc(run.Deps, func(dep messages.Ref) bool { return !g.Covers(log, dep) }):
 		return g.refuse(&e.Refusals.Unordered, TooEarly, run, "it came before an event that it depends on")
-	case c == nil && !g.Admits(g.Retention.RoomForPublisher(publisher)):
-		return Later
+	case c == nil && !g.CheckRoom(g.Retention.RoomForPublisher(publisher)):
+		return Blocked
 	}
 	// What a peer says of a run's age can only make it older than its publisher says.
 	born := min(max(e.Now-entry.Age, run.Time), e.Now)
@@ -91,10 +91,10 @@ func (g *Gate) Accept(log *journal.Log, entry *wire.Entry, from identity.Node) V
 	return Taken
 }
 
-// Admits reports whether room, retention's answer on space for what a peer sent, is nil.
+// CheckRoom reports whether room, retention's answer on space for what a peer sent, is nil.
 // If not, it starts the read that room asks for, or else counts a refusal.
-func (g *Gate) Admits(room error) bool {
-	if room != nil && !g.Topic.Load(room) {
+func (g *Gate) CheckRoom(room error) bool {
+	if room != nil && !g.Topic.StartRead(room) {
 		g.Topic.Env.Refusals.OverLimit++
 	}
 	return room == nil
@@ -120,10 +120,16 @@ func (g *Gate) covers(log *journal.Log, ref messages.Ref) (bool, error) {
 	return log.Top(ref.Publisher) >= g.Topic.LastValid(ref.Publisher, ref.Seq) || log.Horizon > 0 && ref.Time <= log.Horizon, nil
 }
 
-// Prepare returns the job that must be done before log can judge some runs, or nil.
+// Prepare returns the job that must be done before log can judge some runs, or nil. It looks up no more
+// deps than the journal's cache is sure to keep. A run past those may be found too early, and is fetched again.
 func (g *Gate) Prepare(log *journal.Log, entries []*wire.Entry) error {
 	var reads job.Batch
+	deps := 0
 	for _, entry := range entries {
+		deps += len(entry.Run.Deps)
+		if deps > messages.MaxPublishers {
+			break
+		}
 		for _, dep := range entry.Run.Deps {
 			_, err := g.covers(log, dep)
 			reads.Add(err)

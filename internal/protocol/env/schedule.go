@@ -130,9 +130,9 @@ func (s *Schedule) AwaitCommit() {
 	}
 }
 
-// Load reports whether err asks for a read of the store. If so the topic is updated after a read,
+// StartRead reports whether err asks for a read of the store. If so the topic is updated after a read,
 // when the caller should try again. It may be another part's, since a topic has only one at a time.
-func (s *Schedule) Load(err error) bool {
+func (s *Schedule) StartRead(err error) bool {
 	read := job.Of(err)
 	if read != nil && !s.loading {
 		s.loading = true
@@ -143,6 +143,3 @@ func (s *Schedule) Load(err error) bool {
 	}
 	return read != nil
 }
-
-// Loading reports whether a read that Load started is under way.
-func (s *Schedule) Loading() bool { return s.loading }

@@ -120,7 +120,7 @@ func (h *Heads) add(publisher identity.Engine) *head {
 }
 
 // wanted reports whether the node follows or relays the topic.
-func (h *Heads) wanted() bool { return h.Topic.Follows() || h.Tree.TakesRuns() }
+func (h *Heads) wanted() bool { return h.Topic.HasReaders() || h.Tree.TakesRuns() }
 
 // lacking returns the heads that the log still lacks, by publisher.
 func (h *Heads) lacking() []*head {

@@ -33,6 +33,7 @@ type answer struct {
 	pos   uint64
 	err   error
 	size  int64
+	used  bool
 }
 
 // cache holds the latest answers, first in, first out.
@@ -42,10 +43,16 @@ type cache struct {
 	bytes   int64
 	// failed are the queries whose error may pass.
 	failed []query
+	// cutBack is taken from readAheadBytes. It grows while bodies leave the cache unused, as when many
+	// readers take turns, and shrinks otherwise. It settles where about a sixteenth is read in vain.
+	cutBack int64
 }
 
 func (c *cache) get(q query) (*answer, bool) {
 	a, ok := c.answers[q]
+	if ok {
+		a.used = true
+	}
 	return a, ok
 }
 
@@ -64,6 +71,11 @@ func (c *cache) add(answers []answer) {
 		oldest := c.order[0]
 		if c.answers[oldest.query] == oldest {
 			delete(c.answers, oldest.query)
+		}
+		if oldest.kind == keyBody && oldest.used {
+			c.cutBack = max(c.cutBack-oldest.size/64, 0)
+		} else if oldest.kind == keyBody {
+			c.cutBack = min(c.cutBack+oldest.size/4, readAheadBytes)
 		}
 		c.order[0], c.order, c.bytes = nil, c.order[1:], c.bytes-oldest.size
 	}

@@ -8,7 +8,7 @@ import (
 // The methods that read a log answer from memory. When they cannot, their error is a
 // [job.Job] that reads the store, and after its finish the same call has its answer.
 
-// readAhead is how many entries one job reads, and readAheadBytes about how much of their bodies.
+// readAhead is how many entries one job reads, and readAheadBytes the most of their bodies.
 const (
 	readAhead      = 64
 	readAheadBytes = 512 << 10
@@ -50,10 +50,10 @@ func (l *Log) Body(e *Entry) (Body, error) {
 	if e.body != (Body{}) {
 		return e.body, nil
 	}
-	pos := e.Pos
+	pos, ahead := e.Pos, readAheadBytes-l.disk.loaded.cutBack
 	found, ok := l.disk.loaded.get(bodyQuery(l, pos))
 	if !ok {
-		return Body{}, l.disk.read(func(s storedLog) []answer { return s.bodies(pos) }, l)
+		return Body{}, l.disk.read(func(s storedLog) []answer { return s.bodies(pos, ahead) }, l)
 	}
 	return found.body, found.err
 }

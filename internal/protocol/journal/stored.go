@@ -40,16 +40,17 @@ func (s storedLog) entries(pos, end uint64) (answers []answer) {
 	return answers
 }
 
-// bodies returns the body of the entry at pos and of some that follow, with those entries.
-func (s storedLog) bodies(pos uint64) []answer {
+// bodies returns the body of the entry at pos and of those that start within ahead bytes, with those entries and the next.
+func (s storedLog) bodies(pos uint64, ahead int64) []answer {
 	answers := s.entries(pos, pos+readAhead)
 	if err := answers[0].err; err != nil {
 		return []answer{{query: bodyQuery(s.log, pos), err: err}}
 	}
 	count := 1
-	for count < len(answers) && answers[count].entry.Offset-answers[0].entry.Offset < readAheadBytes {
+	for count < len(answers) && answers[count].entry.Offset-answers[0].entry.Offset < ahead {
 		count++
 	}
+	answers = answers[:min(count+1, len(answers))]
 	raw := make(map[string][]byte, count)
 	err := s.store.Scan(s.keys.entry(keyBody, pos), s.keys.entry(keyBody, pos+uint64(count)), func(key, value []byte) bool {
 		raw[string(key)] = bytes.Clone(value)

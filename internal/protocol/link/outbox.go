@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	maxOutboxRuns = 8 << 20
 	// Only runs up to smallRun may pass one that waits for room.
 	smallRun = 16 << 10
-	// fillBytes is about how much of the logs one call of Fill takes.
+	// fillBytes is about how much of the logs one call of FillOutbox takes.
 	fillBytes = 256 << 10
 )
 
@@ -36,25 +37,28 @@ type Outbox interface {
 // Feed sends a neighbour one topic's log.
 type Feed interface {
 	Lane() wire.Lane
-	// NeedsRoom returns the size of the next run, if that was too large for the last Fill.
+	// NeedsRoom returns the size of the next run, if that was too large for the last FillOutbox.
 	NeedsRoom() int64
-	// Fill adds about so many bytes, in runs no larger than largest, and returns their weight.
+	// NeedsRead reports whether the last FillOutbox ended for want of a read of the store.
+	NeedsRead() bool
+	// FillOutbox adds about so many bytes, in runs no larger than largest, and returns their weight.
 	// The feed then has no further turn until it is queued again.
-	Fill(out Outbox, bytes int, largest int64) (weight int)
+	FillOutbox(out Outbox, bytes int, largest int64) (weight int)
 }
 
 // outbound is what waits for the outbox.
 type outbound struct {
-	// ready says that Output.Ready has named the neighbour, and Fill has yet to be called.
+	// ready says that Output.Ready has named the neighbour, and FillOutbox has yet to be called.
 	ready    bool
 	owesPing bool
 	queue    []wire.Frame
 	unsent   int // the weight of queue and of the outbox, less runs
 	feeds    []Feed
+	reading  bool
 }
 
-// Fill moves what is ready for the neighbour to its outbox. A feed gets no more until its lane is empty, so the link sets the pace.
-func (l *Link) Fill(out Outbox) {
+// FillOutbox moves what is ready for the neighbour to its outbox. A feed gets no more until its lane is empty, so the link sets the pace.
+func (l *Link) FillOutbox(out Outbox) {
 	o, now := &l.outbound, l.table.env.Now
 	o.ready, l.liveness.roundTrip = false, out.RoundTrip()
 	advertsMayGo := !out.Holds(wire.AdvertLane)
@@ -89,12 +93,12 @@ func (o *outbound) fillFeeds(out Outbox) {
 			room = min(room, int64(maxOutboxRuns-runs)/2)
 		}
 		switch {
-		case budget <= 0 || out.Holds(f.Lane()):
+		case budget <= 0 || out.Holds(f.Lane()) || o.reading && f.NeedsRead():
 			waiting = append(waiting, f)
 		case f.NeedsRoom() > room:
 			waiting, largest = append(waiting, f), smallRun
 		default:
-			budget -= f.Fill(out, min(budget, out.Batch()), room)
+			budget -= f.FillOutbox(out, min(budget, out.Batch()), room)
 		}
 	}
 	o.feeds = append(waiting, o.feeds...)
@@ -104,6 +108,23 @@ func (o *outbound) fillFeeds(out Outbox) {
 func (l *Link) Queue(f Feed) {
 	l.outbound.feeds = append(l.outbound.feeds, f)
 	l.wakeWriter()
+}
+
+// StartRead starts a feed's read of the store, unless another of the link's is under way. The feed then has the first
+// turn. So the link reads no faster than it sends, and what it has read is still in the cache when it is used.
+func (l *Link) StartRead(f Feed, read *job.Job) {
+	o := &l.outbound
+	if o.reading {
+		return
+	}
+	o.reading = true
+	l.table.env.Start(read.Then(func() {
+		o.reading = false
+		if i := slices.Index(o.feeds, f); i > 0 {
+			o.feeds = slices.Insert(slices.Delete(o.feeds, i, i+1), 0, f)
+		}
+		l.wakeWriter()
+	}))
 }
 
 // Unqueue undoes Queue.

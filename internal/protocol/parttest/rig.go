@@ -158,7 +158,7 @@ func (r *Rig) Settle() {
 		for _, peer := range out.Ready {
 			var frames Outbox
 			if l := r.Map.Links.Get(peer); l != nil {
-				l.Fill(&frames)
+				l.FillOutbox(&frames)
 			}
 			for _, frame := range frames {
 				r.OnSend(peer, frame)

@@ -83,14 +83,15 @@ func (g *Grants) verify(id identity.Topic, given *messages.TopicAdvert) error {
 
 // announceNamed signs and spreads this node's advert for the named topic of like, which has been verified.
 func (g *Grants) announceNamed(like *messages.TopicAdvert, state messages.AdvertState) (*messages.TopicAdvert, error) {
-	if a := g.signed; a != nil && a.Topic == like.Topic && a.State == state && a.Version > like.Version {
+	least := like.Version + 1 // which is 0 after the highest, and anybody may sign that
+	if a := g.signed; a != nil && a.Topic == like.Topic && a.State == state && a.Version >= least {
 		g.signed = nil
 		g.Map.Adverts.Announce(a)
 		return a, nil
 	}
 	a := &messages.TopicAdvert{
 		Topic: like.Topic, Name: like.Name, Tags: like.Tags, Publisher: g.Env.Publisher, State: state,
-		Created: time.Unix(0, g.Env.Now), Version: max(uint64(g.Env.Now), like.Version+1),
+		Created: time.Unix(0, g.Env.Now), Version: max(uint64(g.Env.Now), least),
 	}
 	return nil, &job.Job{Kind: job.Crypto, Do: func() func() {
 		_ = a.Sign(identity.KeyFromSeed(topicname.Seed(a.Name))) // every field has passed the same check in like

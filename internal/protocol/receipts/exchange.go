@@ -79,15 +79,15 @@ func (x *Exchange) askRound() {
 func (x *Exchange) OnRequest(path []identity.Node, request *wire.ReceiptRequest) {
 	x.give(path, request.Publisher, slices.DeleteFunc(slices.Clone(request.Topics), func(id identity.Topic) bool {
 		c := x.Of(id)
-		return c == nil || !c.Topic.Follows()
+		return c == nil || !c.Topic.HasReaders()
 	}))
 }
 
 // NoteFollowing owes a topic's publishers a last receipt when the node stops following, since they then stop asking.
 func (x *Exchange) NoteFollowing(c *Copies) {
 	t := c.Topic
-	stopped := c.following && !t.Follows() && c.received != t.Counters.Received
-	c.following = t.Follows()
+	stopped := c.following && !t.HasReaders() && c.received != t.Counters.Received
+	c.following = t.HasReaders()
 	if !stopped {
 		return
 	}

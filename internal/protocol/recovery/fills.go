@@ -88,7 +88,8 @@ func (fs *fillSearches) search(f *topiclog.Fill) {
 	if s.exhausted {
 		f.ExhaustedAt = t.Env.Now
 	}
-	switch loss := s.verdict(f.HasLater(), f.WasGivenUp()); {
+	loss := s.verdict(f.HasLater(), f.WasGivenUp())
+	switch {
 	case loss == nil:
 	case !loss.whole:
 		fs.recovery.giveUp(s, loss)

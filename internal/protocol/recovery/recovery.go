@@ -130,7 +130,7 @@ func (r *Recovery) giveUpForgotten(g *topiclog.Goal) bool {
 		return true
 	}
 	// The named publishers get their chains first, or the new horizon would shut out their older runs.
-	if t.Load(r.gate.Retention.RoomFor(t.Lacking(t.Log, g)...)) {
+	if t.StartRead(r.gate.Retention.RoomFor(t.Lacking(t.Log, g)...)) {
 		return false
 	}
 	for _, mark := range t.Lacking(t.Log, g) {
@@ -169,7 +169,7 @@ func (r *Recovery) holdsUpOthers(s *search) bool {
 // gap's place in the log, and the search goes on into its fill, where only their readers wait.
 func (r *Recovery) setAside(s *search) {
 	t, lacking := r.topic, s.lacking()
-	if !r.gate.Admits(r.gate.Retention.RoomFor(lacking...)) || !t.Fills.MakeRoom() {
+	if !r.gate.CheckRoom(r.gate.Retention.RoomFor(lacking...)) || !t.Fills.MakeRoom() {
 		return
 	}
 	t.Env.Log.Info("waiting for events that no node within reach supplies", "topic", t.ID, "events", s.left)
@@ -181,7 +181,7 @@ func (r *Recovery) setAside(s *search) {
 
 // giveUp puts a gap in the search's log that the readers of this moment are told of.
 func (r *Recovery) giveUp(s *search, l *loss) {
-	if s.log == r.topic.Log && !r.gate.Admits(r.gate.Retention.RoomFor(l.marks...)) {
+	if s.log == r.topic.Log && !r.gate.CheckRoom(r.gate.Retention.RoomFor(l.marks...)) {
 		return
 	}
 	r.topic.CountMissed(countUpTo(s.log, l.marks), l.reason)

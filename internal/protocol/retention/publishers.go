@@ -36,10 +36,10 @@ func (r *Retention) RoomFor(marks ...wire.Mark) error {
 		if err == nil {
 			err = r.dropPast()
 		}
-		t.Touch()
 		if err != nil {
-			return err
+			return err // with no Touch, or an update that asks for this read would follow itself for ever
 		}
+		t.Touch()
 		r.forget(max(log.Idle-wanted, 0), spare, true)
 		if excess() > 0 {
 			r.crowdedUntil = t.Env.Now + env.Second

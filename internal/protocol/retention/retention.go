@@ -91,7 +91,7 @@ func (r *Retention) MustWaitForChild(events, size int) bool {
 	}
 	e, err := log.Entry(pos)
 	if err != nil {
-		return t.Load(err)
+		return t.StartRead(err)
 	}
 	fits := log.Count-e.Count+e.Len()+uint64(events) <= limit.Events && log.Offset-e.Offset+e.Size+int64(size) <= limit.Bytes
 	return !fits && r.quickest.wait(t, pos, childPatience)
@@ -100,7 +100,7 @@ func (r *Retention) MustWaitForChild(events, size int) bool {
 // Update brings the topic within its limits. While events are being fetched, it forgets no publisher.
 func (r *Retention) Update(fetching bool) {
 	t := r.Topic
-	t.Load(r.Enforce(true))
+	t.StartRead(r.Enforce(true))
 	if keep := t.Env.IdlePublishers; t.Log.Idle > keep+keep/4 && t.Fills.Past == nil && !fetching && t.Due(r.forgetAt) {
 		r.forgetAt = t.Env.Now + int64(t.Env.ForgetAfter)/64
 		r.forget(keep, nil, false)

@@ -43,7 +43,7 @@ func (n *Total) Enforce() {
 			err = r.trimOldest(log, e, env.Never)
 		}
 		n.owed -= before - disk.Bytes
-		if t.Load(err) || e == nil {
+		if t.StartRead(err) || e == nil {
 			return
 		}
 	}

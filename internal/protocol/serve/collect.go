@@ -19,8 +19,8 @@ type Collected struct {
 	Unread bool
 	// NeedsRoom, unless 0, is the size of the run that stands there.
 	NeedsRoom int64
-	// Loading says that the store must be read first. The topic is updated when it is time to try again.
-	Loading bool
+	// Read, unless nil, must be done before more can be collected.
+	Read *job.Job
 }
 
 // Item is a run or a fork.
@@ -53,8 +53,8 @@ func (v *View) Seek(log *journal.Log) Collected {
 		}
 		pos = min(pos, max(at, log.First))
 	}
-	if t.Load(reads.Err()) {
-		return Collected{Loading: true}
+	if read := job.Of(reads.Err()); read != nil {
+		return Collected{Read: read}
 	}
 	return Collected{Next: pos}
 }
@@ -64,9 +64,9 @@ func (v *View) Collect(log *journal.Log, pos uint64, bytes int, largest int64) (
 	t := v.topic
 	for got.Next = pos; got.Next < log.End && bytes > 0 && got.Next < pos+wire.MaxPageEntries; got.Next++ {
 		e, err := log.Entry(got.Next)
+		got.Read = job.Of(err)
 		switch {
-		case t.Load(err):
-			got.Loading = true
+		case got.Read != nil:
 			return got
 		case err != nil: // not knowing what the entry was, this node can vouch for nothing after it
 			got.Next = log.End
@@ -81,7 +81,7 @@ func (v *View) Collect(log *journal.Log, pos uint64, bytes int, largest int64) (
 			return got
 		}
 		bytes -= v.take(&got, log, e)
-		if got.Cut != nil || got.Loading {
+		if got.Cut != nil || got.Read != nil {
 			return got
 		}
 	}
@@ -107,9 +107,9 @@ func (v *View) take(got *Collected, log *journal.Log, e *journal.Entry) (weight 
 	}
 	body, err := log.Body(e)
 	var item Item
+	got.Read = job.Of(err)
 	switch {
-	case t.Load(err):
-		got.Loading = true
+	case got.Read != nil:
 		return 0
 	case err != nil && e.Kind == journal.Fork:
 		t.ReadFailed(err)
@@ -161,13 +161,13 @@ func (v *View) collectFirst(log *journal.Log, bytes int) (*journal.Log, Collecte
 			return nil, Collected{}, false
 		}
 		inner, got := v.collectFirst(f.Log, bytes)
-		return inner, got, len(got.Items) > 0 || got.Cut != nil || got.Loading
+		return inner, got, len(got.Items) > 0 || got.Cut != nil || got.Read != nil
 	}
 	if inner, got, ok := inFill(0); ok {
 		return inner, got
 	}
 	got := v.Seek(log)
-	if got.Cut != nil || got.Loading {
+	if got.Cut != nil || got.Read != nil {
 		return log, got
 	}
 	got = v.Collect(log, got.Next, bytes, env.Never)

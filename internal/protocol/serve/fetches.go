@@ -24,9 +24,9 @@ type Fetches struct {
 	Env   *env.Env
 	Links *link.Table
 
-	// transfers are those under way, the longest unused first. Loading says that some wait for a read.
+	// transfers are those under way, the longest unused first. They take turns at the store, and reading says that one has its turn.
 	transfers []*transfer
-	loading   bool
+	reading   bool
 }
 
 // Answer takes a Fetch, which came by the reverse of path. The topic is nil if the node does not have it.
@@ -55,10 +55,35 @@ func (fs *Fetches) Answer(t *topiclog.Topic, fetch *wire.Fetch, path []identity.
 	default:
 		x.acknowledge(fetch, path)
 	}
-	if x.advance() {
-		x.usedAt, fs.transfers, fs.loading = fs.Env.Now, append(fs.transfers, x), fs.loading || x.loading
+	fs.advance(x)
+}
+
+// advance sends what it can of a transfer that is not in the list, and puts it last there if it goes on.
+func (fs *Fetches) advance(x *transfer) {
+	goesOn := x.advance()
+	if goesOn {
+		x.usedAt, fs.transfers = fs.Env.Now, append(fs.transfers, x)
 		fs.Trim()
+		fs.startRead()
 	}
+}
+
+// startRead starts the read of the first transfer that waits for one, unless another is under way.
+func (fs *Fetches) startRead() {
+	i := slices.IndexFunc(fs.transfers, func(x *transfer) bool { return x.read != nil })
+	if fs.reading || i < 0 {
+		return
+	}
+	x := fs.transfers[i]
+	fs.reading = true
+	fs.Env.Start(x.read.Then(func() {
+		fs.reading = false
+		if i := slices.Index(fs.transfers, x); i >= 0 {
+			fs.transfers = slices.Delete(fs.transfers, i, i+1)
+			fs.advance(x)
+		}
+		fs.startRead()
+	}))
 }
 
 // answerProbe says how far the log goes, if the asker lacks any of that.
@@ -69,19 +94,6 @@ func answerProbe(t *topiclog.Topic, fetch *wire.Fetch) *wire.Page {
 		cut = ViewOfSubscribe(t, &wire.Subscribe{}).Cut(t.Log, wire.Skipped, t.Env.Now, marks)
 	}
 	return &wire.Page{Topic: fetch.Topic, ID: fetch.ID, Cut: cut}
-}
-
-// Resume goes on with the transfers whose reads have finished.
-func (fs *Fetches) Resume() {
-	if !fs.loading {
-		return
-	}
-	fs.loading = false
-	fs.transfers = slices.DeleteFunc(fs.transfers, func(x *transfer) bool {
-		over := x.loading && !x.topic.Loading() && !x.advance()
-		fs.loading = fs.loading || !over && x.loading
-		return over
-	})
 }
 
 // Trim forgets the transfers that are idle, or past the bounds.

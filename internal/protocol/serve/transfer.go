@@ -4,6 +4,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/pace"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -34,8 +35,8 @@ type transfer struct {
 	usedAt int64
 	// fetch is kept until the first runs have been found.
 	fetch *wire.Fetch
-	// loading says that it waits for a read.
-	loading bool
+	// read, unless nil, is what it waits for.
+	read *job.Job
 
 	view *View
 	log  *journal.Log
@@ -67,13 +68,13 @@ func (x *transfer) acknowledge(fetch *wire.Fetch, path []identity.Node) {
 
 // advance sends what the window allows, and reports whether the transfer goes on.
 func (x *transfer) advance() bool {
-	x.loading = false
+	x.read = nil
 	if x.fetch != nil && !x.begin() {
-		return x.loading
+		return x.read != nil
 	}
 	for x.window.Open() {
 		page := x.nextPage()
-		if x.loading {
+		if x.read != nil {
 			break
 		}
 		if !x.send(page) || !page.More {
@@ -97,8 +98,8 @@ func (x *transfer) begin() bool {
 	x.log, x.pos, x.ready = log, first.Next, first.Items
 	switch {
 	case len(x.ready) == 0:
-		x.loading = first.Loading
-		if !first.Loading && !first.Unread { // while the events cannot be read, any answer would let the asker give them up
+		x.read = first.Read
+		if first.Read == nil && !first.Unread { // while the events cannot be read, any answer would let the asker give them up
 			x.send(&wire.Page{Cut: first.Cut})
 		}
 		return false
@@ -139,7 +140,9 @@ func (x *transfer) nextPage() *wire.Page {
 	if len(x.ready) == 0 && !x.topic.Removed && x.topic.Fills.LogByID(x.log.ID) == x.log && x.pos >= x.log.First {
 		got := x.view.Collect(x.log, x.pos, size, env.Never)
 		x.pos, x.ready = got.Next, got.Items
-		x.loading = got.Loading && len(x.ready) == 0
+		if len(x.ready) == 0 {
+			x.read = got.Read
+		}
 	}
 	page.More = len(x.ready) > 0
 	for used := 0; len(x.ready) > 0 && used < size; {

@@ -52,8 +52,8 @@ func viewOfFetch(t *topiclog.Topic, fetch *wire.Fetch) *View {
 	return v
 }
 
-// Has notes that the other node has ref's event.
-func (v *View) Has(ref messages.Ref) { v.raise(ref) }
+// NoteHas notes that the other node has ref's event.
+func (v *View) NoteHas(ref messages.Ref) { v.raise(ref) }
 
 func (v *View) raise(ref messages.Ref) *viewed {
 	c := v.chain[ref.Publisher]

@@ -118,7 +118,7 @@ func (f *Fill) Precedes(ref messages.Ref) (bool, error) {
 	case c == nil && outer != nil:
 		return outer.Precedes(ref)
 	case c == nil || seq > c.Top.Seq:
-		return seq == 0 || ref.Time <= f.Log.Horizon, nil
+		return seq == 0 || ref.Time <= f.topic.Log.Horizon, nil
 	case seq <= c.Floor.Seq:
 		return true, nil
 	}

@@ -116,13 +116,13 @@ func (t *Topic) CheckFollow() {
 	}
 }
 
-// Follows reports whether the node wants the topic's events for its own readers.
-func (t *Topic) Follows() bool { return t.Has(Followed) || t.Durables > 0 }
+// HasReaders reports whether the node wants the topic's events for its own readers.
+func (t *Topic) HasReaders() bool { return t.Has(Followed) || t.Durables > 0 }
 
 // Listing returns what the node's advert should say.
 func (t *Topic) Listing() Listing {
 	switch {
-	case t.Follows():
+	case t.HasReaders():
 		return ListedFollows
 	// A publisher always counts, since it alone may be able to say what retention took.
 	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered) || t.Log.Top(t.Env.Publisher) > 0:

@@ -29,8 +29,8 @@ type feed struct {
 	recent *time.Duration
 	// needsRoom is the size of the next run, if that did not fit in the link's outbox.
 	needsRoom int64
-	// queued says that it waits for its turn on the link, and loading that it waits for a read.
-	queued, loading bool
+	// queued says that it waits for its turn on the link, and needsRead that its last turn ended at an entry that is only in the store.
+	queued, needsRead bool
 	// paused says that a Cut was sent. The child subscribes again when it is past it.
 	paused bool
 	// resting says that the child was fed up to pos and now only watches, as a relay does to let its own children catch up.
@@ -60,8 +60,7 @@ func (f *feed) prompt() {
 	if !f.tell && (f.toldSynced != t.Log.Synced || f.takesNews() && f.toldVersion != f.tree.heard.Version) && t.Due(f.tellAt) {
 		f.tell = true
 	}
-	f.loading = f.loading && t.Loading()
-	if !f.queued && (f.tell || f.preview || !f.loading && f.hasEntries()) {
+	if !f.queued && (f.tell || f.preview || f.hasEntries()) {
 		f.queued = true
 		f.link.Queue(f)
 	}
@@ -69,7 +68,7 @@ func (f *feed) prompt() {
 
 func (f *feed) sendFork() {
 	fork, err := f.tree.gate.Forks.Latest()
-	f.sentFork = !f.tree.topic.Load(err)
+	f.sentFork = !f.tree.topic.StartRead(err)
 	if fork != nil {
 		f.link.Send(fork)
 	} else if err != nil && f.sentFork {
@@ -97,11 +96,16 @@ func (f *feed) Lane() wire.Lane { return wire.TopicLane(f.tree.topic.ID) }
 
 func (f *feed) NeedsRoom() int64 { return f.needsRoom }
 
-// Fill is the feed's turn on its link: it moves runs from the log to out. See link.Feed.
-func (f *feed) Fill(out link.Outbox, bytes int, largest int64) (weight int) {
+func (f *feed) NeedsRead() bool { return f.needsRead }
+
+// FillOutbox is the feed's turn on its link: it moves runs from the log to out. See link.Feed.
+func (f *feed) FillOutbox(out link.Outbox, bytes int, largest int64) (weight int) {
 	t := f.tree.topic
 	got := f.collect(bytes, largest)
-	f.queued, f.pos, f.needsRoom, f.loading = false, got.Next, got.NeedsRoom, got.Loading
+	f.queued, f.pos, f.needsRoom, f.needsRead = false, got.Next, got.NeedsRoom, got.Read != nil
+	if f.needsRead && len(got.Items) == 0 {
+		f.link.StartRead(f, got.Read)
+	}
 	for _, item := range got.Items {
 		out.Add(item.Frame)
 		weight += wire.Weight(item.Frame)
@@ -140,7 +144,7 @@ func (f *feed) collect(bytes int, largest int64) serve.Collected {
 			start = f.view.Seek(log)
 		}
 	}
-	if start.Cut != nil || start.Loading {
+	if start.Cut != nil || start.Read != nil {
 		return start
 	}
 	return f.view.Collect(log, start.Next, bytes, largest)

@@ -92,13 +92,14 @@ func (p *Parent) OnEntry(e *wire.Entry) {
 	p.EndPreview()
 	p.tree.Repairs.NoteRun(&p.Watch, e.Run.Publisher())
 	if f := p.tree.Children.get(p.Link); f != nil {
-		f.view.Has(e.Run.Head().Ref) // so that it is not sent back
+		f.view.NoteHas(e.Run.Head().Ref) // so that it is not sent back
 	}
-	switch verdict := p.tree.gate.Accept(p.tree.topic.Log, e, p.Link.Peer); {
+	verdict := p.tree.gate.Accept(p.tree.topic.Log, e, p.Link.Peer)
+	switch {
 	case verdict == causal.Taken:
 		p.backoff, p.stuck = 0, false
 		p.tree.Repairs.NoteSeen(e.Run.Seen)
-	case verdict != causal.Unwanted && p.acked:
+	case verdict != causal.Discarded && p.acked:
 		p.stuck = true
 		p.Retry()
 	}
@@ -113,7 +114,7 @@ func (p *Parent) OnHeads(heads *wire.Heads) {
 	}
 	if f := p.tree.Children.get(p.Link); f != nil {
 		for _, ref := range heads.Heads {
-			f.view.Has(ref)
+			f.view.NoteHas(ref)
 		}
 	}
 	p.tree.Repairs.NoteHeads(&p.Watch, heads.Heads)
@@ -138,7 +139,7 @@ func (p *Parent) answerCut() {
 	if since := p.tree.skips.neededFrom(p.Link); g.Cause != wire.Optional || since > 0 && g.Born < since {
 		skipped, err = p.tree.skips.skip(g)
 	}
-	if t.Load(err) {
+	if t.StartRead(err) {
 		return
 	}
 	p.newCut = nil

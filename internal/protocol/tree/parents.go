@@ -46,7 +46,7 @@ func (ps *Parents) subscribeAt(l *link.Link, mode wire.SubscribeMode) {
 		p.Mode = mode
 		p.subscribe()
 	}
-	if t.Follows() && p.acked && mode == wire.Feed && !p.announced {
+	if t.HasReaders() && p.acked && mode == wire.Feed && !p.announced {
 		p.announced = true
 		t.Env.Notify(messages.TopicSubscribed{TopicRequest: messages.TopicRequest{Topic: t.ID}, Peer: l.Peer})
 	}

@@ -79,7 +79,7 @@ func (p *plan) choose() modes {
 	want := modes{}
 	switch {
 	case t.Env.Storage.Health() != nil, len(t.Map.Links.All) == 0: // it could not store what it was sent, or has nobody to ask
-	case t.Follows() || len(fed) > 0:
+	case t.HasReaders() || len(fed) > 0:
 		if !p.takeBranch() {
 			return nil
 		}
@@ -118,7 +118,7 @@ func (p *plan) chooseByBranch(want modes, fed []*link.Link) {
 	t, links, parents := p.tree.topic, p.tree.topic.Map.Links, p.tree.Parents.all
 	for _, peer := range p.branch.Tree {
 		// Never subscribe back at our only child, or two relays keep each other subscribed.
-		if l := links.Get(peer); l != nil && (t.Follows() || len(fed) > 1 || fed[0] != l) {
+		if l := links.Get(peer); l != nil && (t.HasReaders() || len(fed) > 1 || fed[0] != l) {
 			want[l] = wire.Feed
 		}
 	}
@@ -138,7 +138,7 @@ func (p *plan) chooseByBranch(want modes, fed []*link.Link) {
 		}
 	}
 	// With nobody else on the topic, one neighbour is still told, as the engine spec expects.
-	if t.Follows() && len(want) == 0 {
+	if t.HasReaders() && len(want) == 0 {
 		l := links.All[0]
 		if len(parents) > 0 {
 			l = parents[0].Link

@@ -14,13 +14,13 @@ import (
 func (t *Tree) paceRelay() {
 	topic := t.topic
 	limit := max(t.retention.Limits().Bytes/2, topic.Env.SkipBytes)
-	mayPause := topic.Log.Bytes > limit/2 && !topic.Follows()
+	mayPause := topic.Log.Bytes > limit/2 && !topic.HasReaders()
 	for _, p := range t.Parents.all {
 		pause := false
 		if mayPause {
 			lead, err := t.leadOverChildren(p.Link)
 			pause = lead > limit || p.paused && (lead > limit/2 || job.Of(err) != nil)
-			topic.Load(err)
+			topic.StartRead(err)
 		}
 		if pause != p.paused {
 			p.paused = pause

@@ -212,3 +212,19 @@ func TestAReaderFromTheStartFillsAnImportsGapsAfterOneFromATime(t *testing.T) {
 	s.run(10 * time.Minute)
 	first.expect(want...)
 }
+
+func TestAFillTakesRunsThatDependOnAForgottenPublisher(t *testing.T) {
+	s := tale(t, "a-r r-b cron-r", map[string]protocol.Config{"r": keeping(1), "b": forgetful(engine.Retention{Events: 4})})
+	s.subscribe("r", fromStart)
+	s.subscribe("a", fromStart)
+	in := s.subscribe("b", fromStart)
+	s.cron("cron", 30*second, numbered(101, 110))
+	in.expect(numbered(101, 110)...)
+	s.named["cron"].crash()
+	s.strand(1, 3)
+	s.run(120 * second)
+	s.links["a-r"].heal()
+	s.run(5 * second)
+	late := s.subscribe("b", fromStart)
+	s.until(time.Minute, "1, 2 and 3", func() bool { return slices.Equal(late.got[max(len(late.got)-3, 0):], numbered(1, 3)) })
+}

@@ -103,7 +103,7 @@ func (e *end) wake() {
 func (e *end) pump() {
 	for e.open && e.wanted && e.path.hasRoom() {
 		e.wanted = false
-		e.node.do(func() { e.node.core.Fill(e.other.node.id, e.writer) })
+		e.node.do(func() { e.node.core.FillOutbox(e.other.node.id, e.writer) })
 		wrote, err := e.writer.Send()
 		must(e.c.w.t, err)
 		e.wanted = e.wanted || wrote
