@@ -52,21 +52,27 @@ func (fs *fillSearches) update() {
 	}
 	for i := 0; i < len(fills.All); i++ { // searching for one can open another
 		f := fills.All[i]
-		if f.Complete {
-			continue
-		}
-		f.Reconsider()
-		ahead, awaited := fs.recovery.readers.Demand(f)
-		if awaited {
-			fs.search(f)
-		} else {
-			fs.set(f, nil)
-		}
+		ahead := fs.updateOne(f)
 		if !ahead && f != fills.Past && f.IsEmpty() && f.WasGivenUp() {
 			fills.Drop(f)
 			i--
 		}
 	}
+}
+
+// updateOne searches for what a fill lacks while a reader waits for it, and reports whether that lies ahead of any reader.
+func (fs *fillSearches) updateOne(f *topiclog.Fill) bool {
+	if f.Complete {
+		return false
+	}
+	f.Reconsider()
+	ahead, awaited := fs.recovery.readers.Demand(f)
+	if awaited {
+		fs.search(f)
+	} else {
+		fs.set(f, nil)
+	}
+	return ahead
 }
 
 func (fs *fillSearches) search(f *topiclog.Fill) {

@@ -169,7 +169,9 @@ func (r *Recovery) holdsUpOthers(s *search) bool {
 // gap's place in the log, and the search goes on into its fill, where only their readers wait.
 func (r *Recovery) setAside(s *search) {
 	t, lacking := r.topic, s.lacking()
-	if !r.gate.CheckRoom(r.gate.Retention.RoomFor(lacking...)) || !t.Fills.MakeRoom() {
+	room := r.gate.Retention.RoomFor(lacking...)
+	t.StartRead(room)
+	if room != nil || !t.Fills.MakeRoom() {
 		return
 	}
 	t.Env.Log.Info("waiting for events that no node within reach supplies", "topic", t.ID, "events", s.left)

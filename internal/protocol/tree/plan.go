@@ -24,7 +24,7 @@ type plan struct {
 	// branch is this node's part of the tree on the map branchOf.
 	branch   directory.Branch
 	branchOf *directory.Graph
-	// computing says that a job works out the next branch, and unused that no plan has used the latest.
+	// computing says that a job works out the next branch, and unused that there has been no plan since the latest.
 	computing, unused bool
 	lingerUntil       int64
 }
@@ -36,6 +36,7 @@ type modes map[*link.Link]wire.SubscribeMode
 func (p *plan) carryOut() bool {
 	t, parents := p.tree.topic, &p.tree.Parents
 	want := p.choose()
+	p.unused = false
 	if want == nil {
 		return false
 	}
@@ -100,7 +101,6 @@ func (p *plan) takeBranch() bool {
 	t := p.tree.topic
 	graph, key := t.Map.Graph, wire.KeyOf(t.ID)
 	usable := p.branchOf == graph || p.unused
-	p.unused = false
 	if p.branchOf != graph && !p.computing {
 		p.computing = true
 		t.Env.Start(&job.Job{Kind: job.Tree, Do: func() func() {
