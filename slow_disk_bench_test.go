@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -66,7 +67,7 @@ func (s *slowScanStore) Commit(writes []engine.Write) error {
 
 // BenchmarkLatencyBesideAReaderFarBehind reports the 99th percentile of the time from a publish on
 // a quiet topic to its delivery on a neighbour: alone, and while another topic's reader has the
-// publishing node read from a slow store. Run it with -benchtime 1x.
+// publishing node read from a slow store. Run it with -benchtime 5x.
 //
 // The rates of scans and of that reader's events show that it was at work, and was not starved.
 func BenchmarkLatencyBesideAReaderFarBehind(b *testing.B) {
@@ -82,8 +83,11 @@ func benchmarkBesideABacklog(b *testing.B, onPeer bool) {
 	)
 	store := &slowScanStore{delay: 10 * time.Millisecond}
 	from := open(b, hearsay.Store(store))
+	random := rand.NewChaCha8([32]byte{})
 	for range backlogRuns {
-		_, err := from.Publish(b.Context(), "backlog", make([]byte, runBytes))
+		payload := make([]byte, runBytes)
+		_, _ = random.Read(payload)
+		_, err := from.Publish(b.Context(), "backlog", payload)
 		check(b, err)
 	}
 

@@ -35,10 +35,10 @@ type link struct {
 	cancel context.CancelCauseFunc
 	reader *mux.Reader
 	writer *mux.Writer
-	// ready wakes the writer, and ackTimer does so when an acknowledgement can wait no longer.
+	// ready wakes the writer, and ackTimer does so at ackAt, when an acknowledgement can wait no longer.
 	ready    task.Signal
 	ackTimer *time.Timer
-	ackSoon  atomic.Bool // ackTimer is running
+	ackAt    time.Time
 	work     *rate.Limiter
 	// heard says that part of a frame has come, and held that this node has paused reading, so the silence is not the peer's.
 	heard, held atomic.Bool
@@ -64,14 +64,15 @@ func (l *link) noteProgress() {
 
 // prompt wakes the writer when what has been read calls for it.
 func (l *link) prompt() {
-	switch l.reader.Urgency() {
-	case mux.Now:
+	delay, must := l.reader.SendWithin()
+	now := time.Now()
+	switch {
+	case !must:
+	case delay == 0:
 		l.ready.Raise()
-	case mux.Soon:
-		if !l.ackSoon.Swap(true) {
-			l.ackTimer.Reset(mux.AckDelay)
-		}
-	case mux.Never:
+	case !l.ackAt.After(now) || now.Add(delay).Before(l.ackAt):
+		l.ackAt = now.Add(delay)
+		l.ackTimer.Reset(delay)
 	}
 }
 

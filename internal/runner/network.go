@@ -61,10 +61,7 @@ func (n *network) Serve(ctx context.Context, peer identity.Node, stream io.ReadW
 		Clock:  func() int64 { return opened.UnixNano() + int64(time.Since(opened)) },
 	})
 	defer l.reader.Close()
-	l.ackTimer = time.AfterFunc(math.MaxInt64, func() {
-		l.ackSoon.Store(false)
-		l.ready.Raise()
-	})
+	l.ackTimer = time.AfterFunc(math.MaxInt64, l.ready.Raise)
 	defer l.ackTimer.Stop()
 
 	own := &wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(n.key, n.self, opened), Parts: l.reader.Parts()}

@@ -10,12 +10,12 @@ import (
 
 const (
 	millisecond = int64(time.Millisecond)
-	// AckDelay is the longest that the caller may leave a Writer alone once it owes an acknowledgement.
-	AckDelay = 100 * time.Millisecond
-	// It is due at once for ackBytes if the last was ackSpacing ago, and for ackBurst in any case.
-	ackBytes   = 1 << 10
-	ackSpacing = 5 * millisecond
-	ackBurst   = 256 << 10
+	// An acknowledgement waits up to maxAckDelay for a frame to ride with. More than a few bytes may have closed the
+	// sender's window, so one for ackBytes goes as soon as the last is ackSpacing old, and one for ackBurst at once.
+	maxAckDelay = 100 * millisecond
+	ackBytes    = 1 << 10
+	ackSpacing  = 5 * millisecond
+	ackBurst    = 256 << 10
 )
 
 // A link keeps a tenth of a second in its queues, and fills 100 Mbit/s over a round trip of more than a second.
@@ -63,25 +63,15 @@ func (f *flow) takeAck(now int64) *wire.Received {
 	return new(f.received)
 }
 
-// Urgency says when a Writer must next be asked to send, for what its Reader has read.
-type Urgency uint8
-
-// The urgencies.
-const (
-	Never Urgency = iota
-	// Soon is within AckDelay.
-	Soon
-	Now
-)
-
-func (f *flow) urgency(now int64) Urgency {
+func (f *flow) sendWithin(now int64) (delay int64, must bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch owed := f.received.Bytes - f.told; {
-	case f.blocked && f.window.Open(), owed >= ackBurst, owed >= ackBytes && now-f.toldAt >= ackSpacing:
-		return Now
-	case owed > 0:
-		return Soon
+	owed := f.received.Bytes - f.told
+	switch {
+	case f.blocked && f.window.Open(), owed >= ackBurst:
+		return 0, true
+	case owed >= ackBytes:
+		return max(f.toldAt+ackSpacing-now, 0), true
 	}
-	return Never
+	return maxAckDelay, owed > 0
 }

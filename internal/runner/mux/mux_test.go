@@ -232,3 +232,20 @@ func TestAReaderCountsWhatItInflates(t *testing.T) {
 		t.Fatalf("only %d of %d bytes count as inflated", p.b.reader.Inflated(), len(plain.Bytes()))
 	}
 }
+
+// The run may have closed the sender's window, and then nothing more comes to prompt an acknowledgement.
+func TestARunRightAfterAnAcknowledgementIsAcknowledgedWithinMilliseconds(t *testing.T) {
+	p := newPair(t, time.Millisecond)
+	payload := make([]byte, 1500)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(payload)
+	run := runOf(t, payload)
+	p.a.writer.Add(&wire.Entry{Run: run})
+	p.finish(run)
+	p.a.writer.Add(&wire.Entry{Run: run})
+	_, err := p.a.writer.Send()
+	must(t, err)
+	p.b.drain()
+	if delay, owed := p.b.reader.SendWithin(); !owed || delay == 0 || delay > 5*time.Millisecond {
+		t.Fatalf("the acknowledgement is owed: %v, within %v", owed, delay)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	"time"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -118,8 +119,11 @@ func (r *Reader) Buffered() bool {
 	return len(r.bundle) > 0 || n > 0 && size <= uint64(len(have)-n)
 }
 
-// Urgency says when the link's Writer must next be asked to send.
-func (r *Reader) Urgency() Urgency { return r.flow.urgency(r.clock()) }
+// SendWithin says whether what has been read calls for a Send of the link's Writer, and how soon.
+func (r *Reader) SendWithin() (delay time.Duration, must bool) {
+	nanoseconds, must := r.flow.sendWithin(r.clock())
+	return time.Duration(nanoseconds), must
+}
 
 // Close keeps what has come of unfinished bodies, for the next stream from the same neighbour.
 func (r *Reader) Close() { r.keep(r.assembler.leftovers()) }

@@ -27,8 +27,9 @@ type end struct {
 	writer  *mux.Writer
 	parser  *wire.Parser
 
-	wanted, ackSoon bool
-	heardAt         int64
+	wanted  bool
+	ackAt   int64
+	heardAt int64
 }
 
 func (e *end) start() {
@@ -143,15 +144,14 @@ func (e *end) deliver(data []byte) {
 			to.node.receive(e.node.id, frame)
 		}
 	})
-	switch urgency := to.reader.Urgency(); {
-	case urgency == mux.Now:
+	delay, owed := to.reader.SendWithin()
+	switch at := w.now + int64(delay); {
+	case !owed:
+	case delay == 0:
 		to.wake()
-	case urgency == mux.Soon && !to.ackSoon:
-		to.ackSoon = true
-		w.after(mux.AckDelay, func() {
-			to.ackSoon = false
-			to.wake()
-		})
+	case to.ackAt <= w.now || at < to.ackAt:
+		to.ackAt = at
+		w.after(delay, to.wake)
 	}
 }
 
