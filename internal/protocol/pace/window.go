@@ -44,6 +44,7 @@ type Window struct {
 	sent, acked uint64
 	flights     []flight
 	roundTrip   int64
+	leastTrip   int64
 
 	current, previous findings
 	epochAt           int64
@@ -101,6 +102,9 @@ func (w *Window) Carries(duration int64) int {
 // RoundTrip returns how long acknowledgements have lately taken, or 0 before the first.
 func (w *Window) RoundTrip() int64 { return w.roundTrip }
 
+// LeastTrip returns the shortest time that an acknowledgement has ever taken, or 0 before the first.
+func (w *Window) LeastTrip() int64 { return w.leastTrip }
+
 // Sent records that bytes were sent at time now.
 func (w *Window) Sent(bytes int, now int64) {
 	w.sent += uint64(bytes)
@@ -138,8 +142,9 @@ func (w *Window) learn(f flight, clock, now int64) {
 	}
 	trip := max(now-f.at, 1)
 	if w.roundTrip == 0 {
-		w.roundTrip = trip
+		w.roundTrip, w.leastTrip = trip, trip
 	}
+	w.leastTrip = min(w.leastTrip, trip)
 	w.roundTrip += (trip - w.roundTrip) / 4
 	rate := float64(f.load) / float64(trip) // in bytes a nanosecond
 	w.current.rate = max(w.current.rate, int64(rate*float64(second)))

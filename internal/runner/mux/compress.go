@@ -17,12 +17,17 @@ const (
 	minDeflate = 512
 	// fastRate, in bytes a second, is where compressing would cost more time than it saves.
 	fastRate = 32 << 20
-	// A link so fast may be metered all the same, so it still compresses fastShare
+	// Busy processors make a local link seem slower than it is, and compressing would make them busier.
+	// So one whose round trip has been under localTrip counts as fast from localRate.
+	localTrip = 5 * millisecond
+	localRate = 1 << 20
+	// A fast link may be metered all the same, so it still compresses fastShare
 	// bytes a second, after a burst of fastBurst. That takes a thousandth of a core.
 	fastShare = 256 << 10
 	fastBurst = 4 << 20
-	// sampleBytes tell whether the rest is worth trying.
+	// sampleBytes, and then trialBytes, tell whether the rest is worth trying.
 	sampleBytes = 2 << 10
+	trialBytes  = 16 << 10
 	// level packs JSON at about 300 MB a second, and is the lowest that halves hexadecimal.
 	level = 4
 )
@@ -33,9 +38,10 @@ type allowance struct {
 	at    int64
 }
 
-// take reports whether size bytes may be compressed now, on a link of that rate.
-func (a *allowance) take(size int, rate, now int64) bool {
-	if rate < fastRate {
+// take reports whether size bytes may be compressed now, on a link of that pace.
+func (a *allowance) take(size int, pace linkPace, now int64) bool {
+	fast := pace.rate >= fastRate || pace.leastTrip < localTrip && pace.rate >= localRate
+	if !fast {
 		return true
 	}
 	a.spent, a.at = max(a.spent-int64(float64(now-a.at)*fastShare/1e9), 0), now
@@ -46,10 +52,14 @@ func (a *allowance) take(size int, rate, now int64) bool {
 	return true
 }
 
-// looksCompressible judges the middle of body, which in a run is payloads.
+// looksCompressible judges the middle of body, which in a run is payloads. The estimate is quick, but the
+// framing between small random payloads misleads it, so part of a large body is also compressed as a trial.
 func looksCompressible(body []byte) bool {
-	from := max(len(body)-sampleBytes, 0) / 2
-	return compress.Estimate(body[from:min(from+sampleBytes, len(body))]) > 0.1
+	middle := func(size int) []byte {
+		from := max(len(body)-size, 0) / 2
+		return body[from:min(from+size, len(body))]
+	}
+	return compress.Estimate(middle(sampleBytes)) > 0.1 && (len(body) < 4*trialBytes || deflate(middle(trialBytes)) != nil)
 }
 
 var deflaters = sync.Pool{New: func() any {

@@ -195,6 +195,23 @@ func TestAFastLinkCompressesOnlyALittle(t *testing.T) {
 	}
 }
 
+func TestALocalLinkThatSeemsSlowCompressesOnlyALittle(t *testing.T) {
+	run := runOf(t, text(1<<18))
+	saved := func(firstTurn time.Duration) uint64 {
+		p := newPair(t, firstTurn)
+		for range 64 {
+			p.a.writer.Add(&wire.Entry{Run: run})
+			p.finish(run)
+			p.turn = 10 * time.Millisecond
+		}
+		bytes, _ := p.a.shared.Saved()
+		return bytes
+	}
+	if local, distant := saved(4*time.Millisecond), saved(6*time.Millisecond); local > distant/2 {
+		t.Errorf("compression saved %d bytes on a local link and %d on a distant one", local, distant)
+	}
+}
+
 func TestALinkOfVersionOneCarriesOnlyWholePlainFrames(t *testing.T) {
 	p, run := newPair(t, slow), runOf(t, text(200_000))
 	p.connect(1)

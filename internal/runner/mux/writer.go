@@ -37,7 +37,7 @@ type Writer struct {
 
 // linkPace is what the Writer last learnt from the window.
 type linkPace struct {
-	rate, roundTrip int64
+	rate, roundTrip, leastTrip int64
 	// turn is in bytes, and so is whole, the largest frame that is not sliced.
 	turn, whole int
 }
@@ -106,7 +106,7 @@ func (w *Writer) consultWindow() (open bool) {
 	defer w.flow.mu.Unlock()
 	window := w.flow.window
 	w.pace = linkPace{
-		rate: window.Rate(), roundTrip: window.RoundTrip(),
+		rate: window.Rate(), roundTrip: window.RoundTrip(), leastTrip: window.LeastTrip(),
 		turn: min(max(window.Carries(turnTime), minTurn), maxTurn), whole: max(window.Carries(2*turnTime), minTurn),
 	}
 	w.flow.blocked = !window.Open() && w.queue.runs+w.queue.others > 0
@@ -261,7 +261,7 @@ func (w *Writer) compress(frames []*waiting, now int64) (wire.Encoded, bool) {
 	for _, f := range frames {
 		f.plain, size = true, size+f.encoded.Len()
 	}
-	if size < minDeflate || !w.allowance.take(size, w.pace.rate, now) {
+	if size < minDeflate || !w.allowance.take(size, w.pace, now) {
 		return wire.Encoded{}, false
 	}
 	content := join(frames)
