@@ -18,13 +18,16 @@ const (
 	// fastRate, in bytes a second, is where compressing would cost more time than it saves.
 	fastRate = 32 << 20
 	// Busy processors make a local link seem slower than it is, and compressing would make them busier.
-	// So one whose round trip has been under localTrip counts as fast from localRate.
+	// So one whose round trip has been under localTrip counts as fast from localRate, and for a trickle, which shows no rate.
 	localTrip = 5 * millisecond
 	localRate = 1 << 20
 	// A fast link may be metered all the same, so it still compresses fastShare
 	// bytes a second, after a burst of fastBurst. That takes a thousandth of a core.
 	fastShare = 256 << 10
 	fastBurst = 4 << 20
+	// Little is gained from a small body, or one that hardly shrinks. The first counts as leastCharge bytes, and the second poorCharge times more.
+	leastCharge = 32 << 10
+	poorCharge  = 16
 	// sampleBytes, and then trialBytes, tell whether the rest is worth trying.
 	sampleBytes = 2 << 10
 	trialBytes  = 16 << 10
@@ -40,7 +43,8 @@ type allowance struct {
 
 // take reports whether size bytes may be compressed now, on a link of that pace.
 func (a *allowance) take(size int, pace linkPace, now int64) bool {
-	fast := pace.rate >= fastRate || pace.leastTrip < localTrip && pace.rate >= localRate
+	local := pace.leastTrip > 0 && pace.leastTrip < localTrip
+	fast := pace.rate >= fastRate || local && (pace.rate >= localRate || size < minTurn)
 	if !fast {
 		return true
 	}
@@ -48,8 +52,13 @@ func (a *allowance) take(size int, pace linkPace, now int64) bool {
 	if a.spent >= fastBurst {
 		return false
 	}
-	a.spent += int64(size)
+	a.spent += int64(max(size, leastCharge))
 	return true
+}
+
+// chargePoorResult is for size bytes that did not shrink to half.
+func (a *allowance) chargePoorResult(size int) {
+	a.spent = min(a.spent+poorCharge*int64(size), 2*fastBurst)
 }
 
 // looksCompressible judges the middle of body, which in a run is payloads. The estimate is quick, but the

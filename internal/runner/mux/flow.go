@@ -10,10 +10,11 @@ import (
 
 const (
 	millisecond = int64(time.Millisecond)
-	// An acknowledgement waits up to maxAckDelay for a frame to ride with. More than a few bytes may have closed the
-	// sender's window, so one for ackBytes goes as soon as the last is ackSpacing old, and one for ackBurst at once.
+	// An acknowledgement waits up to maxAckDelay for a frame to ride with. After a frame of ackFrame, or ackBytes of smaller ones,
+	// the sender's window may be closed, so it goes as soon as the last is ackSpacing old. For ackBurst it goes at once.
 	maxAckDelay = 100 * millisecond
-	ackBytes    = 1 << 10
+	ackFrame    = 1 << 10
+	ackBytes    = 2 * minTurn
 	ackSpacing  = 5 * millisecond
 	ackBurst    = 256 << 10
 )
@@ -32,6 +33,8 @@ type flow struct {
 	received wire.Received
 	told     uint64
 	toldAt   int64
+	// largest is the largest frame that is owed an acknowledgement.
+	largest int
 	// repeat has the last acknowledgement sent again.
 	repeat bool
 }
@@ -44,6 +47,7 @@ func (f *flow) count(bytes int, now int64) {
 		f.origin = now
 	}
 	f.received = wire.Received{Bytes: f.received.Bytes + uint64(bytes), Clock: now - f.origin}
+	f.largest = max(f.largest, bytes)
 }
 
 func (f *flow) acked(ack *wire.Received, now int64) {
@@ -59,7 +63,7 @@ func (f *flow) takeAck(now int64) *wire.Received {
 	if f.told == f.received.Bytes && !f.repeat {
 		return nil
 	}
-	f.told, f.toldAt, f.repeat = f.received.Bytes, now, false
+	f.told, f.toldAt, f.largest, f.repeat = f.received.Bytes, now, 0, false
 	return new(f.received)
 }
 
@@ -70,7 +74,7 @@ func (f *flow) sendWithin(now int64) (delay int64, must bool) {
 	switch {
 	case f.blocked && f.window.Open(), owed >= ackBurst:
 		return 0, true
-	case owed >= ackBytes:
+	case owed >= ackBytes || f.largest >= ackFrame:
 		return max(f.toldAt+ackSpacing-now, 0), true
 	}
 	return maxAckDelay, owed > 0

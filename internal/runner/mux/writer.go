@@ -269,6 +269,9 @@ func (w *Writer) compress(frames []*waiting, now int64) (wire.Encoded, bool) {
 		return wire.Encoded{}, false
 	}
 	packed := deflate(content.Body)
+	if packed == nil || len(packed) > size/2 {
+		w.allowance.chargePoorResult(size)
+	}
 	if packed == nil {
 		return wire.Encoded{}, false
 	}
