@@ -38,6 +38,7 @@ type Tree interface {
 	// TakesRuns reports whether some parent sends runs, and FeedsChild whether some child on the tree wants them.
 	TakesRuns() bool
 	FeedsChild() bool
+	HasParent(identity.Node) bool
 }
 
 // Heads are those of one topic.
@@ -92,6 +93,7 @@ func (h *Heads) NoteCut(cut *wire.Cut) *topiclog.Goal {
 func (h *Heads) note(ref messages.Ref, from identity.Node, relayed bool) {
 	t, old := h.Topic, h.ahead[ref.Publisher]
 	switch {
+	case old != nil && ref.Seq == old.Seq && from != identity.Node{} && h.fromFormerParent(old):
 	case old != nil && (ref.Seq == old.Seq && (relayed || !old.relayed) || ref.Seq < old.Seq && (from != old.from || from == identity.Node{})):
 		return
 	case old == nil && !t.Lacks(t.Log, ref):
@@ -121,6 +123,11 @@ func (h *Heads) add(publisher identity.Engine) *head {
 
 // wanted reports whether the node follows or relays the topic.
 func (h *Heads) wanted() bool { return h.Topic.HasReaders() || h.Tree.TakesRuns() }
+
+// fromFormerParent reports whether the node is a relay, and has a head only from a neighbour that is no longer its parent.
+func (h *Heads) fromFormerParent(x *head) bool {
+	return !h.Topic.HasReaders() && x.from != identity.Node{} && !h.Tree.HasParent(x.from)
+}
 
 // lacking returns the heads that the log still lacks, by publisher.
 func (h *Heads) lacking() []*head {
@@ -155,8 +162,9 @@ func (h *Heads) Lags() map[identity.Engine]uint64 {
 	t, wanted, feeds := h.Topic, h.wanted(), h.Tree.FeedsChild()
 	lags := map[identity.Engine]uint64{}
 	for _, x := range h.lacking() {
-		// A relay that has lost its source has no parent, and still owes its child the events.
-		if wanted || feeds && t.Map.OfflineHome(x.Publisher) != nil {
+		// A relay is not sent the events that come from its only child's side, so the word of a former parent
+		// counts for nothing there. One that has lost its source has no parent, and still owes its child the events.
+		if wanted && !h.fromFormerParent(x) || feeds && t.Map.OfflineHome(x.Publisher) != nil {
 			lags[x.Publisher] = t.LastValid(x.Publisher, x.Seq) - t.Log.Top(x.Publisher)
 		}
 	}

@@ -6,6 +6,7 @@ package tree
 import (
 	"slices"
 
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/causal"
 	"github.com/hearsay/hearsay/internal/protocol/heard"
@@ -73,6 +74,9 @@ func (t *Tree) Served() int { return len(t.Children.all) + len(t.Keepers.all) }
 func (t *Tree) TakesRuns() bool {
 	return slices.ContainsFunc(t.Parents.all, func(p *Parent) bool { return p.Mode != wire.Watch })
 }
+
+// HasParent reports whether the node subscribes at a neighbour, if only to watch.
+func (t *Tree) HasParent(node identity.Node) bool { return t.Parents.Includes(node) }
 
 // FeedsChild reports whether some child on the tree wants runs.
 func (t *Tree) FeedsChild() bool {

@@ -30,9 +30,9 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// These seeds found gaps that were merged under one reason, and fetches that resets or a second holder kept from ending.
+// These seeds found gaps that were merged under one reason, fetches that resets or a second holder kept from ending, and a relay's false lag.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{517, 108, 112, 1634, 67, 203, 7382} {
+	for _, seed := range []uint64{517, 108, 112, 1634, 67, 203, 7382, 199} {
 		must(t, newTrial(t, seed, 0).play())
 	}
 }

@@ -98,6 +98,7 @@ func TestBacklogsHoldUpNoOtherTopic(t *testing.T) {
 	for range 20 {
 		s.say("a", "small")
 		within(t, "a small event", live.expect("small"), second)
+		s.run(500 * ms) // or the topic would want more than its share of the link, which is under 1 kB a second
 	}
 }
 
