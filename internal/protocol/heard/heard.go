@@ -93,7 +93,7 @@ func (h *Heads) NoteCut(cut *wire.Cut) *topiclog.Goal {
 func (h *Heads) note(ref messages.Ref, from identity.Node, relayed bool) {
 	t, old := h.Topic, h.ahead[ref.Publisher]
 	switch {
-	case old != nil && ref.Seq == old.Seq && from != identity.Node{} && h.fromFormerParent(old):
+	case old != nil && ref.Seq == old.Seq && from != identity.Node{} && h.unbacked(old):
 	case old != nil && (ref.Seq == old.Seq && (relayed || !old.relayed) || ref.Seq < old.Seq && (from != old.from || from == identity.Node{})):
 		return
 	case old == nil && !t.Lacks(t.Log, ref):
@@ -124,10 +124,9 @@ func (h *Heads) add(publisher identity.Engine) *head {
 // wanted reports whether the node follows or relays the topic.
 func (h *Heads) wanted() bool { return h.Topic.HasReaders() || h.Tree.TakesRuns() }
 
-// fromFormerParent reports whether the node is a relay, and has a head only from a neighbour that is no longer its parent.
-func (h *Heads) fromFormerParent(x *head) bool {
-	return !h.Topic.HasReaders() && x.from != identity.Node{} && !h.Tree.HasParent(x.from)
-}
+// unbacked reports whether the node is a relay, and none of its parents has said that head.
+// A relay is not sent the events from its only child's side, so it may never reach it.
+func (h *Heads) unbacked(x *head) bool { return !h.Topic.HasReaders() && !h.Tree.HasParent(x.from) }
 
 // lacking returns the heads that the log still lacks, by publisher.
 func (h *Heads) lacking() []*head {
@@ -147,7 +146,8 @@ func (h *Heads) sorted() []*head {
 func (h *Heads) NewsFor(child identity.Node, version, synced uint64) (refs []messages.Ref) {
 	for _, x := range h.lacking() {
 		c := h.Topic.Log.Chain(x.Publisher)
-		if x.from != child && (x.version > version || c != nil && c.Moved > synced) {
+		expected := !h.unbacked(x) || h.Topic.Map.OfflineHome(x.Publisher) != nil
+		if expected && x.from != child && (x.version > version || c != nil && c.Moved > synced) {
 			refs = append(refs, x.Ref)
 		}
 	}
@@ -162,9 +162,8 @@ func (h *Heads) Lags() map[identity.Engine]uint64 {
 	t, wanted, feeds := h.Topic, h.wanted(), h.Tree.FeedsChild()
 	lags := map[identity.Engine]uint64{}
 	for _, x := range h.lacking() {
-		// A relay is not sent the events that come from its only child's side, so the word of a former parent
-		// counts for nothing there. One that has lost its source has no parent, and still owes its child the events.
-		if wanted && !h.fromFormerParent(x) || feeds && t.Map.OfflineHome(x.Publisher) != nil {
+		// A relay that has lost its source has no parent, and still owes its child the events.
+		if wanted && !h.unbacked(x) || feeds && t.Map.OfflineHome(x.Publisher) != nil {
 			lags[x.Publisher] = t.LastValid(x.Publisher, x.Seq) - t.Log.Top(x.Publisher)
 		}
 	}

@@ -162,6 +162,7 @@ func (q *Queue) append(run *messages.Run) {
 		t.FirstPublishedAt = run.Time
 	}
 	t.AppendRun(t.Log, t.Log.Chain(t.Env.Publisher), run, run.Last(), t.Env.Now)
+	t.SetFlag(topiclog.Published, true)
 	t.Counters.Published += uint64(run.Len())
 	for from := 0; from < run.Len(); {
 		b := q.unsigned[0]

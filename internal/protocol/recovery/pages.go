@@ -18,7 +18,10 @@ func (s *search) onPage(src *source, path []identity.Node, page *wire.Page) (use
 	if page.ID != src.id || page.Offset < src.received.Bytes {
 		useful, _, err = s.take(src, s.usablePart(src, page))
 		if useful {
-			s.reachedAt, src.usefulAt = now, now
+			src.usefulAt = now
+		}
+		if useful || src.supplied && now-src.usefulAt < silentAfter { // pages lost in a reset are no fault of its own
+			s.reachedAt = now
 		}
 		return useful, err
 	}

@@ -138,7 +138,7 @@ func (s *search) look() bool {
 func (s *search) followMap(lacking []wire.Mark) {
 	m, now, was, before := s.topic.Map, s.topic.Env.Now, s.graph, s.carriers
 	s.graph, s.carriers = m.Graph, nil
-	for _, node := range s.topic.Carriers() {
+	for _, node := range s.candidates(lacking) {
 		src := s.sources[node]
 		if src == nil {
 			src = &source{node: node, latelySilent: slices.Contains(s.latelySilent, node)}
@@ -169,6 +169,21 @@ func (s *search) followMap(lacking []wire.Mark) {
 		}
 	}
 	maps.DeleteFunc(s.sources, func(node identity.Node, _ *source) bool { return m.Directory.Node(node) == nil })
+}
+
+// candidates returns the topic's carriers, and then the publishers of lacking, whose adverts may not list the topic yet.
+func (s *search) candidates(lacking []wire.Mark) []identity.Node {
+	m, nodes := s.topic.Map, slices.Clip(s.topic.Carriers())
+	listed := map[identity.Node]bool{s.topic.Env.Self: true}
+	for _, node := range nodes {
+		listed[node] = true
+	}
+	for _, mark := range lacking {
+		if node := m.NodeOf(mark.Head.Publisher); !listed[node] && m.Graph.Reaches(node) {
+			nodes, listed[node] = append(nodes, node), true
+		}
+	}
+	return nodes
 }
 
 // mapIsKnown reports whether a node that is not on the map can be taken to be out of reach.

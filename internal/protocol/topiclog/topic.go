@@ -24,6 +24,8 @@ const (
 	Offered
 	// Shallow says that the floor is where it is to save space or time, so others should hold what lies behind.
 	Shallow
+	// Published says that the node has published on the topic, perhaps under a key that it no longer has.
+	Published
 )
 
 // Listing is how a topic stands in the node's advert.
@@ -125,7 +127,7 @@ func (t *Topic) Listing() Listing {
 	case t.HasReaders():
 		return ListedFollows
 	// A publisher always counts, since it alone may be able to say what retention took.
-	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered) || t.Log.Top(t.Env.Publisher) > 0:
+	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered|Published) || t.Log.Top(t.Env.Publisher) > 0:
 		return ListedHolds
 	}
 	return Unlisted

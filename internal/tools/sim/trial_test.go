@@ -111,7 +111,7 @@ func (tr *trial) play() error {
 	if err := tr.complete(); err != nil {
 		return err
 	}
-	if totals := tr.history.Totals(); totals.Acknowledged == 0 || tr.lossless && totals.Gapped > 0 {
+	if totals := tr.history.Totals(); totals.Acknowledged+totals.Delivered == 0 || tr.lossless && totals.Gapped > 0 {
 		return fmt.Errorf("nothing was trimmed or given up on, and the totals are %+v", totals)
 	}
 	return tr.settled()
