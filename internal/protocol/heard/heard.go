@@ -162,8 +162,10 @@ func (h *Heads) Lags() map[identity.Engine]uint64 {
 	t, wanted, feeds := h.Topic, h.wanted(), h.Tree.FeedsChild()
 	lags := map[identity.Engine]uint64{}
 	for _, x := range h.lacking() {
-		// A relay that has lost its source has no parent, and still owes its child the events.
-		if wanted && !h.unbacked(x) || feeds && t.Map.OfflineHome(x.Publisher) != nil {
+		// A relay counts on what a parent holds, since nobody takes back a head that was only passed on.
+		// One that has lost its source has no parent, and still owes its child the events.
+		coming := t.HasReaders() || wanted && !h.unbacked(x) && !x.relayed
+		if coming || feeds && t.Map.OfflineHome(x.Publisher) != nil {
 			lags[x.Publisher] = t.LastValid(x.Publisher, x.Seq) - t.Log.Top(x.Publisher)
 		}
 	}

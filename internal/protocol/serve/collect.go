@@ -1,6 +1,8 @@
 package serve
 
 import (
+	"slices"
+
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
@@ -33,11 +35,12 @@ type Item struct {
 // Seek returns the first position in log that the other node wants, or the Cut that stands before it. It collects nothing.
 func (v *View) Seek(log *journal.Log) Collected {
 	t := v.topic
-	cause := wire.Retention
-	if log == t.Log && t.Has(topiclog.Shallow) {
-		cause = wire.Skipped
-	}
-	if cut := v.Cut(log, cause, log.FloorBorn, topiclog.MarksOf(log, topiclog.Floor)); cut != nil {
+	if cut := v.Cut(log, wire.Retention, log.FloorBorn, topiclog.MarksOf(log, topiclog.Floor)); cut != nil {
+		// A node never skips its own events, so only retention can have taken those.
+		ofOthers := func(mark wire.Mark) bool { return mark.Head.Publisher != t.Env.Publisher }
+		if log == t.Log && t.Has(topiclog.Shallow) && (len(cut.Marks) == 0 || slices.ContainsFunc(cut.Marks, ofOthers)) {
+			cut.Cause = wire.Skipped
+		}
 		return Collected{Cut: cut}
 	}
 	pos := log.End

@@ -31,9 +31,10 @@ func TestSeeds(t *testing.T) {
 }
 
 // These seeds found gaps that were merged under one reason, fetches that resets or a second holder kept from ending,
-// false lag on relays, a publisher that was not asked, and one that dropped a topic after a change of key.
+// false lag on relays, a publisher that was not asked, one that dropped a topic after a change of key, and one that
+// called its own trimmed events skipped.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{517, 108, 112, 1634, 67, 203, 7382, 199, 2459, 3556, 3946, 5421} {
+	for _, seed := range []uint64{517, 108, 112, 1634, 67, 203, 7382, 199, 2459, 3556, 3946, 5421, 323, 8259} {
 		must(t, newTrial(t, seed, 0).play())
 	}
 }
