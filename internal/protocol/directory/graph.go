@@ -126,7 +126,7 @@ func (d *Directory) HasLinks(path []identity.Node) bool {
 	return true
 }
 
-// HasReaders reports whether a node wants a topic's events.
+// Follows reports whether a node wants a topic's events.
 func Follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
 	_, found := slices.BinarySearch(a.Follows, key)
 	return found
