@@ -12,11 +12,14 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// fieldOneTag is the protobuf tag of a length-prefixed field number 1: both Frame.entry and Entry.run.
-const fieldOneTag = 1<<3 | byte(protowire.BytesType)
+// The numbers of the protobuf fields that hold bulk, which is written and read without being copied.
+const (
+	frameEntry, entryRun, entryAge protowire.Number = 1, 1, 2
+	frameSlice, sliceData          protowire.Number = 18, 2
+)
 
 // Encoded is a frame's bytes on a stream, length prefix included: Head followed by Body.
-// For an Entry, Body is the run's own bytes, not a copy, and so is the same each time that the run is sent.
+// For an Entry, Body is the run's own bytes, not a copy, and so is the same each time that the run is sent. For a Slice it is the data.
 type Encoded struct{ Head, Body []byte }
 
 // Len returns the frame's size on the stream.
@@ -24,18 +27,26 @@ func (e Encoded) Len() int { return len(e.Head) + len(e.Body) }
 
 // Encode encodes a frame. It signs a Subscribe or an Unsubscribe with key, which is the PubSub engine's.
 func Encode(frame Frame, key identity.Key) Encoded {
-	entry, ok := frame.(*Entry)
-	if !ok {
-		body := pb.Marshal(encode(frame, key))
-		return Encoded{binary.AppendUvarint(nil, uint64(len(body))), body}
+	switch f := frame.(type) {
+	case *Entry:
+		return encodeInPlace(frameEntry, pb.Marshal(&pb.Entry{Age: uint64(f.Age), Advert: advertBytes(f.Advert)}), entryRun, f.Run.Bytes())
+	case *Slice:
+		slice := &pb.Slice{Bundle: f.Bundle, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: encodePartKey(f.Key), Offset: uint32(f.Offset)}
+		if !f.Topic.IsZero() {
+			slice.Topic = f.Topic.Bytes()
+		}
+		return encodeInPlace(frameSlice, pb.Marshal(slice), sliceData, f.Data)
 	}
-	// Write the protobuf framing by hand, with the run last, so that the run need not be copied.
-	run := entry.Run.Bytes()
-	rest := pb.Marshal(&pb.Entry{Age: uint64(entry.Age), Advert: advertBytes(entry.Advert)})
-	size := len(rest) + 1 + protowire.SizeBytes(len(run))
-	head := binary.AppendUvarint(make([]byte, 0, len(rest)+16), uint64(1+protowire.SizeBytes(size)))
-	head = append(binary.AppendUvarint(append(head, fieldOneTag), uint64(size)), rest...)
-	return Encoded{binary.AppendUvarint(append(head, fieldOneTag), uint64(len(run))), run}
+	body := pb.Marshal(encode(frame, key))
+	return Encoded{binary.AppendUvarint(nil, uint64(len(body))), body}
+}
+
+// encodeInPlace returns a frame of that kind: the encoded fields in rest, and last a field that holds bulk.
+func encodeInPlace(kind protowire.Number, rest []byte, field protowire.Number, bulk []byte) Encoded {
+	size := len(rest) + protowire.SizeTag(field) + protowire.SizeBytes(len(bulk))
+	head := binary.AppendUvarint(make([]byte, 0, len(rest)+16), uint64(protowire.SizeTag(kind)+protowire.SizeBytes(size)))
+	head = append(binary.AppendUvarint(protowire.AppendTag(head, kind, protowire.BytesType), uint64(size)), rest...)
+	return Encoded{binary.AppendUvarint(protowire.AppendTag(head, field, protowire.BytesType), uint64(len(bulk))), bulk}
 }
 
 func encode(frame Frame, key identity.Key) *pb.Frame {
@@ -47,12 +58,6 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 			hello.Parts = append(hello.Parts, encodePart(part))
 		}
 		p.Kind = &pb.Frame_Hello{Hello: hello}
-	case *Slice:
-		slice := &pb.Slice{Bundle: f.Bundle, Data: f.Data, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: encodePartKey(f.Key), Offset: uint32(f.Offset)}
-		if !f.Topic.IsZero() {
-			slice.Topic = f.Topic.Bytes()
-		}
-		p.Kind = &pb.Frame_Slice{Slice: slice}
 	case *Received:
 		p.Kind = &pb.Frame_Received{Received: encodeReceived(*f)}
 	case *Ping:

@@ -48,14 +48,17 @@ func (r *Parser) Hello(raw []byte) (*Hello, error) {
 // Parse parses any frame after Hello.
 func (r *Parser) Parse(raw []byte) (Frame, error) {
 	var d Decoder
-	var frame Frame
+	var p pb.Frame
 	if entry, ok := decodeEntryInPlace(raw); ok {
-		frame = d.entry(entry)
+		p.Kind = &pb.Frame_Entry{Entry: entry}
+	} else if rest, data, ok := cutBulk(raw, frameSlice, sliceData); ok {
+		var slice pb.Slice
+		d.unmarshal(rest, &slice)
+		slice.Data, p.Kind = data, &pb.Frame_Slice{Slice: &slice}
 	} else {
-		var p pb.Frame
 		d.unmarshal(raw, &p)
-		frame = r.decode(&d, &p)
 	}
+	frame := r.decode(&d, &p)
 	if errors.Is(d.Err, messages.ErrLaterVersion) {
 		return &Refused{Err: d.Err, Bytes: len(raw)}, nil
 	} else if d.Err != nil {
@@ -67,29 +70,39 @@ func (r *Parser) Parse(raw []byte) (Frame, error) {
 // decodeEntryInPlace decodes an Entry frame that has only a run and an age, without copying the run.
 // It reports false for any other frame, since the run would keep that frame's extra bytes in memory.
 func decodeEntryInPlace(raw []byte) (*pb.Entry, bool) {
-	const ageTag = 2<<3 | byte(protowire.VarintType)
-	if len(raw) == 0 || raw[0] != fieldOneTag {
+	rest, run, ok := cutBulk(raw, frameEntry, entryRun)
+	if !ok || len(rest) == 0 {
+		return &pb.Entry{Run: run}, ok
+	}
+	number, kind, n := protowire.ConsumeTag(rest)
+	if number != entryAge || kind != protowire.VarintType {
 		return nil, false
 	}
-	fields, n := protowire.ConsumeBytes(raw[1:])
-	if n != len(raw)-1 {
+	age, m := protowire.ConsumeVarint(rest[n:])
+	return &pb.Entry{Run: run, Age: age}, n+m == len(rest)
+}
+
+// cutBulk undoes encodeInPlace. It reports false unless raw is one frame of that kind, with that field last.
+func cutBulk(raw []byte, kind, field protowire.Number) (rest, bulk []byte, ok bool) {
+	fields, ok := soleField(raw, kind)
+	for at := 0; ok && at < len(fields); {
+		if bulk, last := soleField(fields[at:], field); last {
+			return fields[:at], bulk, true
+		}
+		_, _, n := protowire.ConsumeField(fields[at:])
+		at, ok = at+n, n > 0
+	}
+	return nil, nil, false
+}
+
+// soleField returns the bytes in raw, if it is that one field and no more.
+func soleField(raw []byte, field protowire.Number) ([]byte, bool) {
+	number, kind, n := protowire.ConsumeTag(raw)
+	if number != field || kind != protowire.BytesType {
 		return nil, false
 	}
-	entry := &pb.Entry{}
-	for count := 0; len(fields) > 0; count, fields = count+1, fields[1+n:] {
-		switch {
-		case fields[0] == fieldOneTag && entry.Run == nil:
-			entry.Run, n = protowire.ConsumeBytes(fields[1:])
-		case fields[0] == ageTag && count < 2:
-			entry.Age, n = protowire.ConsumeVarint(fields[1:])
-		default:
-			return nil, false
-		}
-		if n < 0 {
-			return nil, false
-		}
-	}
-	return entry, true
+	content, m := protowire.ConsumeBytes(raw[n:])
+	return content, m > 0 && n+m == len(raw)
 }
 
 // Misbehaved marks err as the peer's fault, which gets the peer disconnected.

@@ -21,12 +21,20 @@ type assembler struct {
 	inflated uint64
 }
 
+// arrival is a bundle that has begun to arrive.
 type arrival struct {
-	part
-	head     []byte
+	key  wire.PartKey
+	size int
+	// buffer holds the head, and from bodyAt what has come of the body.
+	buffer   []byte
+	bodyAt   int
 	deflated bool
 	topic    identity.Topic
 }
+
+func (b *arrival) body() []byte { return b.buffer[b.bodyAt:] }
+
+func (b *arrival) part() *part { return &part{key: b.key, data: b.body()} }
 
 func breach(format string, args ...any) error {
 	return wire.Misbehaved(fmt.Errorf("%w: %s", messages.ErrMalformed, fmt.Sprintf(format, args...)))
@@ -43,18 +51,18 @@ func (a *assembler) add(s *wire.Slice) (bundle []byte, sofar *wire.Arriving, err
 	if b == nil {
 		return nil, nil, breach("a slice of a bundle that is not open")
 	}
-	if len(b.data)+len(s.Data) > b.size {
+	if len(b.body())+len(s.Data) > b.size {
 		return nil, nil, breach("a slice goes past the end of its bundle")
 	}
-	if b.data = append(b.data, s.Data...); len(b.data) < b.size {
-		return nil, &wire.Arriving{Topic: b.topic, Key: b.key, Size: b.size, Deflated: b.deflated, Start: slices.Clip(b.data)}, nil
+	if b.buffer = append(b.buffer, s.Data...); len(b.body()) < b.size {
+		return nil, &wire.Arriving{Topic: b.topic, Key: b.key, Size: b.size, Deflated: b.deflated, Start: slices.Clip(b.body())}, nil
 	}
 	delete(a.open, s.Bundle)
 	a.promised -= b.size
 	if !b.deflated {
-		return slices.Concat(b.head, b.data), nil, nil
+		return b.buffer, nil, nil
 	}
-	if bundle, err = inflate(b.head, b.data); err != nil {
+	if bundle, err = inflate(b.buffer[:b.bodyAt], b.body()); err != nil {
 		return nil, nil, breach("a bundle does not inflate: %v", err)
 	}
 	if a.inflated += uint64(len(bundle)); len(bundle) == 0 {
@@ -67,7 +75,7 @@ func (a *assembler) begin(s *wire.Slice) error {
 	var held []*part
 	if old := a.open[s.Bundle]; old != nil {
 		delete(a.open, s.Bundle)
-		held, a.promised = append(held, &old.part), a.promised-old.size
+		held, a.promised = append(held, old.part()), a.promised-old.size
 	}
 	if len(a.open) == MaxBundles || a.promised+s.Size > MaxBundleBytes {
 		return breach("more than %d bundles, or %d bytes of them, are open", MaxBundles, MaxBundleBytes)
@@ -76,14 +84,17 @@ func (a *assembler) begin(s *wire.Slice) error {
 		held = append(held, a.kept[i])
 		a.kept = slices.Delete(a.kept, i, i+1)
 	}
-	b := &arrival{part: part{key: s.Key, size: s.Size}, head: s.Head, deflated: s.Deflated, topic: s.Topic}
+	var start []byte
 	if s.Offset > 0 {
 		i := slices.IndexFunc(held, func(p *part) bool { return p.key == s.Key && len(p.data) == s.Offset })
 		if i < 0 {
 			return breach("a slice resumes a part that was not kept")
 		}
-		b.data = held[i].data
+		start = held[i].data
 	}
+	b := &arrival{key: s.Key, size: s.Size, bodyAt: len(s.Head), deflated: s.Deflated, topic: s.Topic}
+	room := max(min(s.Size, maxCommitted-a.promised), len(start))
+	b.buffer = append(append(make([]byte, 0, len(s.Head)+room), s.Head...), start...)
 	a.open[s.Bundle], a.promised = b, a.promised+s.Size
 	return nil
 }
@@ -92,8 +103,8 @@ func (a *assembler) begin(s *wire.Slice) error {
 func (a *assembler) leftovers() (parts []*part) {
 	for _, id := range slices.Sorted(maps.Keys(a.open)) {
 		b := a.open[id]
-		if b.key != (wire.PartKey{}) && len(b.data) > 0 {
-			parts = append(parts, &b.part)
+		if b.key != (wire.PartKey{}) && len(b.body()) > 0 {
+			parts = append(parts, b.part())
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(len(b.data), len(a.data)) })

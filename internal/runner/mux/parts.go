@@ -18,7 +18,6 @@ const (
 // part is the start of a body.
 type part struct {
 	key  wire.PartKey
-	size int
 	data []byte
 }
 

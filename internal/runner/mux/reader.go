@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"time"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -128,7 +128,11 @@ func (r *Reader) SendWithin() (delay time.Duration, must bool) {
 // Close keeps what has come of unfinished bodies, for the next stream from the same neighbour.
 func (r *Reader) Close() { r.keep(r.assembler.leftovers()) }
 
-const maxLengthBytes = 5
+const (
+	maxLengthBytes = 5
+	// maxCommitted is the memory set aside for bytes that a peer has only promised: for a frame, and for all open bundles.
+	maxCommitted = 4 << 20
+)
 
 // readFrame returns a frame's bytes, and its size with the length in front.
 func readFrame(in *bufio.Reader, limit uint64) (raw []byte, total int, err error) {
@@ -143,10 +147,8 @@ func readFrame(in *bufio.Reader, limit uint64) (raw []byte, total int, err error
 		}
 		more = b >= 0x80
 	}
-	// Memory is committed as bytes arrive, not as they are promised.
-	const step = 4 << 20
 	for len(raw) < int(size) {
-		more := min(int(size)-len(raw), step)
+		more := min(int(size)-len(raw), maxCommitted)
 		raw = slices.Grow(raw, more)[:len(raw)+more]
 		if _, err := io.ReadFull(in, raw[len(raw)-more:]); errors.Is(err, io.EOF) {
 			return nil, 0, io.ErrUnexpectedEOF
