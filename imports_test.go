@@ -29,9 +29,9 @@ var layers = [][]string{
 	{"internal/node"},
 	{"."},
 	{"testnet", "internal/gateway", "internal/tools/bench"},
-	{"internal/web"},
+	{"internal/gateway/web"},
 	{"internal/cli"},
-	{"cmd", "examples", "internal/tools"},
+	{"cmd", "examples", "internal/promise", "internal/tools"},
 }
 
 // impure are the standard packages that the state machine does without, since it has no I/O, goroutines or signatures.

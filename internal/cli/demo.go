@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hearsay/hearsay/internal/web/demo"
+	"github.com/hearsay/hearsay/internal/gateway/web/demo"
 )
 
 func demoCommand(e *env) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/gateway/web"
 	"github.com/hearsay/hearsay/internal/node/wiring"
-	"github.com/hearsay/hearsay/internal/web"
 )
 
 func nodeCommand(e *env) *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/gateway/web"
 	"github.com/hearsay/hearsay/internal/storage/datadir"
-	"github.com/hearsay/hearsay/internal/web"
 )
 
 // serveHTTP opens the TCP listener, if one was asked for.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hearsay/hearsay/internal/gateway/web/playground"
 	"github.com/hearsay/hearsay/internal/text/units"
-	"github.com/hearsay/hearsay/internal/web/playground"
 )
 
 // maxWaitingLines is how many waiting subscribers are named before the verdict.

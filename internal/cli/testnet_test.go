@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hearsay/hearsay/internal/web/playground"
+	"github.com/hearsay/hearsay/internal/gateway/web/playground"
 	"github.com/hearsay/hearsay/testnet"
 	"github.com/hearsay/hearsay/testnet/check"
 )

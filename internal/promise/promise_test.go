@@ -15,7 +15,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestEveryRecordedLineHolds(t *testing.T) {
-	const root = "../../.."
+	const root = "../.."
 	surveyed, err := survey(t.Context(), root)
 	if err != nil {
 		t.Fatal(err)
@@ -27,7 +27,7 @@ func TestEveryRecordedLineHolds(t *testing.T) {
 		} else if err := broken(recorded, now); err != nil {
 			t.Errorf("%s: %v", name, err)
 		} else if len(now) > len(recorded) {
-			t.Logf("%s lacks %d new lines; add them with: go run ./internal/tools/promise", name, len(now)-len(recorded))
+			t.Logf("%s lacks %d new lines; add them with: go run ./internal/promise", name, len(now)-len(recorded))
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/internal/gateway/api"
-	"github.com/hearsay/hearsay/internal/web"
+	"github.com/hearsay/hearsay/internal/gateway/web"
 )
 
 const maxRequestBytes = 64 << 10

@@ -5,7 +5,7 @@
 // lines, so this package's test fails if a recorded line no longer holds. After an
 // addition, run this at the top of the repository:
 //
-//	go run ./internal/tools/promise
+//	go run ./internal/promise
 //
 // It adds the new lines. If one would have to go, it fails and writes nothing.
 package main
