@@ -141,23 +141,26 @@ func TestVerdictCoversWhatTheCheckerCannotSee(t *testing.T) {
 	}
 	fromTerminal("logs.old")
 	fromTerminal("older")
-	p.do("subscribe", `{"node":"b","pattern":"logs.*","pace":"paused"}`)
-	p.do("subscribe", `{"node":"b","pattern":"older","pace":"paused"}`)
-	awaitMissing("") // what came before a subscriber's now is not due to it
+	// What came before a subscriber's now is not due to it. It may still get an event that
+	// is younger than its time in transit, so these two read whatever comes.
+	p.do("subscribe", `{"node":"b","pattern":"logs.*","pace":"fast"}`)
+	p.do("subscribe", `{"node":"b","pattern":"older","pace":"fast"}`)
+	awaitMissing("")
 
+	p.do("subscribe", `{"node":"b","pattern":"alerts.*","pace":"paused"}`)
 	p.do("link", `{"a":"a","b":"b","cut":true}`)
-	fromTerminal("logs.error")
-	if got, want := p.Finish().Missing.Error(), `missing: node b lacks 1 event on "logs.error"`; got != want {
+	fromTerminal("alerts.fire")
+	if got, want := p.Finish().Missing.Error(), `missing: node b lacks 1 event on "alerts.fire"`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	p.do("restore", `{}`)
-	awaitMissing("missing: inbox-3 of b has 1 event queued")
-	p.do("pace", `{"name":"inbox-3","pace":"fast"}`)
+	awaitMissing("missing: inbox-5 of b has 1 event queued")
+	p.do("pace", `{"name":"inbox-5","pace":"fast"}`)
 	awaitMissing("")
 
 	p.do("subscribe", `{"node":"a","pattern":"chat","pace":"paused","policy":"disconnect","depth":1}`)
 	p.do("publish", `{"node":"a","topic":"chat","copies":3}`)
-	p.await(FirstTopic, "inbox-5 has ended", func(s State) bool { return len(s.Verdict.Ended) == 1 && len(s.Verdict.Missing) == 0 })
+	p.await(FirstTopic, "inbox-6 has ended", func(s State) bool { return len(s.Verdict.Ended) == 1 && len(s.Verdict.Missing) == 0 })
 	p.do("power", `{"node":"a"}`)
 	p.do("restore", `{}`)
 	if v := p.Finish(); len(v.Ended) != 1 || len(v.Missing)+len(v.Broken) > 0 {
