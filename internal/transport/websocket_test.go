@@ -110,6 +110,7 @@ func TestCircuitRelayBehindAReverseProxy(t *testing.T) {
 
 	a := start(t, Config{NoListen: true, Relays: hub.Addrs(), WebSocketTLS: certificate, resolver: mockDNS(t)})
 	b := start(t, Config{NoListen: true, Peers: []string{reserved(t, a)}, WebSocketTLS: certificate, resolver: mockDNS(t)})
+	linked(t, a, b) // an advert alone proves nothing, since the hub passes it on
 	gossips(t, a, b)
 	if !strings.HasPrefix(a.addr(), public) || !b.status(a.id).Relayed || !hub.Exposed() {
 		t.Errorf("a is at %s, b has %+v, and the hub is exposed: %v", a.addr(), b.Peers(), hub.Exposed())
