@@ -14,6 +14,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/node/option"
 	"github.com/hearsay/hearsay/internal/node/wiring"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
 	"github.com/hearsay/hearsay/internal/transport"
 )
@@ -126,6 +127,19 @@ type Retention = engine.Retention
 // Retain sets how much the node keeps. A reader that wants what is gone gets a [GapError].
 func Retain(limits Retention) Option {
 	return nodeOption(func(c *wiring.Config) { c.PubSub.Retention = limits })
+}
+
+// Memory is the node's budget in bytes, from which the sizes of its caches, queues and buffers follow:
+// at least 32 MiB, and by default 256 MiB. Past it, work waits. With no [Dir] or [Store], the logs
+// then keep three eighths of it; without this option they are bounded by [Retain] alone.
+//
+// The budget leaves the garbage collector room, but does not set its limit. A program that
+// must stay within the budget also calls [runtime/debug.SetMemoryLimit], as `hearsay node` does.
+func Memory(bytes int64) Option {
+	if bytes < int64(memory.Least) {
+		return invalidOption(fmt.Sprintf("a memory budget of %d bytes is too small; give at least 32 MiB, or leave out Memory", bytes))
+	}
+	return nodeOption(func(c *wiring.Config) { c.PubSub.Memory = memory.Budget(bytes) })
 }
 
 // Forever is a wait that never ends.

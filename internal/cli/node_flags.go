@@ -10,7 +10,9 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/text/units"
 	"github.com/hearsay/hearsay/internal/transport"
 )
 
@@ -21,6 +23,7 @@ type nodeFlags struct {
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
+	memory                            int64
 	gapAfter                          time.Duration
 	name, config, http, metrics       string
 	httpHosts, bridges                []string
@@ -43,6 +46,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.relays, "circuit-relay", nil, "be reachable from behind NAT through the node at this `multiaddr` (repeatable)")
 	flags.BoolVar(&f.relayService, "circuit-service", false, "carry connections for nodes that name this one as --circuit-relay")
 	flags.StringArrayVar(&f.bridges, "bridge", nil, "carry payloads both ways between this `topic` and the plain GossipSub one of its name (repeatable)")
+	flags.Var(sizeFlag(&f.memory), "memory", "size the caches, queues and buffers to fit in this much memory (default 256MiB)")
 	flags.Var(sizeFlag(&f.retention.Bytes), "retain-bytes", "keep at most this much of each topic (default 1GiB)")
 	flags.Var(countFlag(&f.retention.Events), "retain-events", "keep at most N events of each topic")
 	flags.Var(waitFlag(&f.retention.Age), "retain-age", "keep an event for this long, or forever (default 7d)")
@@ -65,6 +69,12 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 			return nil, usagef("--name: %v", err)
 		}
 		options = append(options, hearsay.Name(f.name))
+	}
+	if f.memory != 0 {
+		if f.memory < int64(memory.Least) {
+			return nil, usagef("--memory %s is too little; give at least 32MiB", units.Size(f.memory))
+		}
+		options = append(options, hearsay.Memory(f.memory))
 	}
 	if cmd.Flags().Changed("metrics") {
 		f.metrics, _, err = listenAddress("metrics", f.metrics)

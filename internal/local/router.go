@@ -20,6 +20,7 @@ import (
 	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/logging"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -36,6 +37,7 @@ type Config struct {
 	Patterns delivery.PatternStore
 	// Verified says that PubSub hands over only P2PMessages whose signature it has checked.
 	Verified bool
+	Memory   memory.Budget
 }
 
 // Router wires the parts together and reads the mailbox. Its fields are unexported because router.Router is defined from it.
@@ -58,7 +60,7 @@ func New(config Config) (*Router, error) {
 	if config.Key.IsZero() || config.PubSub == nil {
 		return nil, errors.New("a Router needs a Key and a PubSub engine; set both in its Config")
 	}
-	env := &shared.Env{Self: engine.New(config.Key, mailboxSize), PubSub: config.PubSub, Publisher: config.PubSub.Engine().ID(), Log: config.Log}
+	env := &shared.Env{Self: engine.New(config.Key, mailboxSize), PubSub: config.PubSub, Publisher: config.PubSub.Engine().ID(), Log: config.Log, Memory: config.Memory}
 	if env.Log == nil {
 		env.Log = logging.Logger("router")
 	}

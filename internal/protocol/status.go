@@ -23,6 +23,9 @@ func (n *Node) PrepareTable() error {
 	return reads.Err()
 }
 
+// InMemory returns about how many bytes of the logs are in memory.
+func (n *Node) InMemory() int64 { return n.env.Disk.InMemory() }
+
 // Table returns a snapshot of the node.
 func (n *Node) Table() engine.PubSubRoutingTable {
 	table := engine.PubSubRoutingTable{Topics: []engine.RoutingEntry{}, Neighbours: []engine.Neighbour{}, Nodes: len(n.Map.Current().Nodes()), Refusals: n.env.Refusals}

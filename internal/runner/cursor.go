@@ -6,6 +6,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 )
 
 // OpenCursor opens a cursor on a topic's log. It does not make the node follow the topic.
@@ -42,12 +43,20 @@ type cursor struct {
 }
 
 func (c *cursor) Read(maxBytes int) (items []engine.Item, err error) {
+	more := true
+	read := func() error {
+		items, more, err = c.inner.Read(maxBytes)
+		return err
+	}
 	// The lock is let go between rounds, since a reader may have a long past to step over.
-	for more := true; more && len(items) == 0 && err == nil; {
-		err = c.m.try(c.m.look, func() (err error) {
-			items, more, err = c.inner.Read(maxBytes)
-			return err
-		})
+	for more && len(items) == 0 && err == nil {
+		c.m.look(func() { _ = read() })
+		if job.Of(err) != nil {
+			// Readers take turns at the store, or a thousand would each hold a copy of one run. One that waited may find it in the cache.
+			c.m.callerReads <- struct{}{}
+			err = c.m.try(c.m.look, read)
+			<-c.m.callerReads
+		}
 	}
 	return items, err
 }

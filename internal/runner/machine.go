@@ -20,6 +20,9 @@ type machine struct {
 	// working counts the goroutines that are doing jobs.
 	working sync.WaitGroup
 
+	// callerReads has an element for each reader's goroutine that is reading the store.
+	callerReads chan struct{}
+
 	mu    sync.Mutex
 	node  *protocol.Node
 	clock clock

@@ -8,11 +8,9 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// maxNoticeBytes bounds what waits for the Router. It reads its mail without
-// blocking, so this fills only if it has stopped.
-const maxNoticeBytes = 64 << 20
-
+// noticeQueue is what waits for the Router. That reads its mail without blocking, so the queue fills only if it has stopped.
 type noticeQueue struct {
+	limit   int
 	waiting []any
 	bytes   int
 	dropped int
@@ -24,7 +22,7 @@ func (q *noticeQueue) add(notices []any) {
 		if m, ok := notice.(*messages.P2PMessage); ok {
 			size += 2 * len(m.Bytes())
 		}
-		if q.bytes+size > maxNoticeBytes {
+		if q.bytes+size > q.limit {
 			q.dropped++
 			continue
 		}
@@ -42,7 +40,7 @@ func runNotices(ctx context.Context, m *machine, from, router *engine.Engine, lo
 		}
 		m.mu.Lock()
 		queue := m.notices
-		m.notices = noticeQueue{}
+		m.notices = noticeQueue{limit: queue.limit}
 		m.mu.Unlock()
 		if queue.dropped > 0 {
 			log.Warn("the Router fell behind, and notifications were dropped", "count", queue.dropped)

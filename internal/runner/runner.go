@@ -17,7 +17,10 @@ import (
 	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
+	"github.com/hearsay/hearsay/internal/runner/mux"
+	"github.com/hearsay/hearsay/internal/text/units"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -51,6 +54,10 @@ func New(cfg Config) (_ *PubSub, err error) {
 	if r := cfg.Retention; r.Bytes < 0 || r.TotalBytes < 0 || r.RelayBytes < 0 || r.Age < 0 || cfg.GapAfter < 0 {
 		return nil, errors.New("pubsub: retention and GapAfter cannot be negative; leave them zero for the defaults")
 	}
+	if kept := max(cfg.Retention.Bytes, cfg.Retention.TotalBytes); cfg.Store == nil && cfg.Memory != 0 && kept > cfg.Memory.Logs() {
+		return nil, fmt.Errorf("%w: a memory budget of %s leaves %s for the logs, and they are to retain %s; retain less, raise the budget, or keep them on disk",
+			messages.ErrMalformed, units.Size(cfg.Memory.Bytes()), units.Size(cfg.Memory.Logs()), units.Size(kept))
+	}
 	if cfg.Name != "" {
 		cfg.Name, err = roster.CleanName(cfg.Name)
 		if err != nil {
@@ -64,14 +71,15 @@ func New(cfg Config) (_ *PubSub, err error) {
 	_, _ = rand.Read(cfg.Seed[:]) // documented never to fail
 
 	m := &machine{network: cfg.Network, links: map[identity.Node]*link{}, commit: task.NewSignal(), retime: task.NewSignal(), notify: task.NewSignal()}
-	m.progress.L = &m.mu
+	m.progress.L, m.notices.limit = &m.mu, int(cfg.Memory.Stalled())
+	m.callerReads = make(chan struct{}, jobLimits[job.Read].workers)
 	m.node, err = protocol.New(cfg.Config, m.clock.now())
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &PubSub{cfg: cfg, engine: engine.New(cfg.Key, mailboxSize), m: m, cancel: cancel}
-	p.network = &network{m: m, ctx: ctx, key: cfg.Key, self: cfg.NodeKey.Node()}
+	p.network = &network{m: m, ctx: ctx, key: cfg.Key, self: cfg.NodeKey.Node(), shared: mux.Shared{Memory: cfg.Memory}}
 	p.close = sync.OnceValue(p.shutDown)
 	return p, nil
 }

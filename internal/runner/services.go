@@ -58,6 +58,12 @@ func (p *PubSub) ForgetTopic(ctx context.Context, id identity.Topic) (events, un
 	return events, unconfirmed, err
 }
 
+// InMemory returns about how many bytes of the logs are in memory.
+func (p *PubSub) InMemory() (bytes int64) {
+	p.m.look(func() { bytes = p.m.node.InMemory() })
+	return bytes
+}
+
 // Saved returns the bytes that links did not have to send: because they compressed them, and because they resumed.
 func (p *PubSub) Saved() (compressed, resumed uint64) { return p.network.shared.Saved() }
 

@@ -15,6 +15,7 @@ import (
 	madns "github.com/multiformats/go-multiaddr-dns"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
 
@@ -39,6 +40,8 @@ type Config struct {
 	Host Host
 	// Network keeps separate networks apart. Empty means DefaultNetwork.
 	Network string
+	// Memory sizes the windows of its streams.
+	Memory memory.Budget
 	// Log defaults to the subsystem hearsay/transport.
 	Log *slog.Logger
 

@@ -15,17 +15,9 @@ import (
 // write blocks for ten seconds, and only a small window keeps them from that.
 const wideYamux = "/hearsay/yamux/1.0.0"
 
-const (
-	// Credit returns half a window at a time, so a window must hold twice the 7.5 MB
-	// that are in flight at 100 Mbit/s and 600 ms. One that limits the pace doubles,
-	// up to maxWindow, but to grow from 4 MiB on that link already costs two seconds.
-	wideWindow = 16 << 20
-	maxWindow  = 32 << 20
-	// A window is memory only while its stream is not read. The resource manager
-	// counts its growth but not its first size, so this bounds that. A neighbour
-	// opens fewer than ten.
-	maxWideStreams = 16
-)
+// A window is memory only while its stream is not read. The resource manager counts its
+// growth but not its first size, so maxWideStreams bounds that. A neighbour opens fewer than ten.
+const maxWideStreams = 16
 
 // muxer is yamux with no deadline that a slow link can miss. Only silence closes a connection.
 type muxer struct {
@@ -38,10 +30,13 @@ func (m muxer) NewConn(secured net.Conn, isServer bool, scope network.PeerScope)
 	config.EnableKeepAlive = false
 	config.ConnectionWriteTimeout = time.Hour
 	config.MeasureRTTInterval = 10 * time.Minute
-	config.MaxStreamWindowSize = maxWindow
+	// Credit returns half a window at a time, so the default budget's window holds twice the 7.5 MB that are in flight at
+	// 100 Mbit/s and 600 ms. One that limits the pace doubles, but to grow from 4 MiB on that link already costs two seconds.
+	window := uint32(m.t.cfg.Memory.Window())
+	config.MaxStreamWindowSize = 2 * window
 	// Each circuit is a stream, and there may be hundreds.
 	if carriesCircuits := m.t.cfg.RelayService || m.t.relays[scope.Peer()] != nil; m.wide && !carriesCircuits {
-		config.InitialStreamWindowSize, config.MaxIncomingStreams = wideWindow, maxWideStreams
+		config.InitialStreamWindowSize, config.MaxIncomingStreams = window, maxWideStreams
 	}
 	socket := &timedSocket{Conn: secured, began: time.Now()}
 	muxed, err := config.NewConn(socket, isServer, scope)

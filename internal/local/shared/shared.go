@@ -16,6 +16,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -32,6 +33,7 @@ type Env struct {
 	Publisher identity.Engine // PubSub's identity
 	Log       *slog.Logger
 	Limits    *limits.Tally
+	Memory    memory.Budget
 	Refusals  struct{ Expired, Invalid, Replayed, Unroutable, MailboxFull, Notifications atomic.Uint64 }
 
 	Closing    atomic.Bool     // set when Close begins

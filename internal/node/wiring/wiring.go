@@ -134,7 +134,7 @@ func (p *Parts) openStore(c *Config) error {
 	if p.Dir == nil || c.PubSub.Store != nil {
 		return nil
 	}
-	c.Store.Log = logger(c, "store")
+	c.Store.Log, c.Store.Memory, c.Store.Retained = logger(c, "store"), c.PubSub.Memory, c.PubSub.Retention.TotalBytes
 	s, err := store.Open(p.Dir.LogPath(), c.Store)
 	if err == nil {
 		c.PubSub.Store, p.closers = s, append(p.closers, s.Close)
@@ -143,7 +143,7 @@ func (p *Parts) openStore(c *Config) error {
 }
 
 func (p *Parts) listen(c *Config) (err error) {
-	c.Transport.Log = logger(c, "transport")
+	c.Transport.Log, c.Transport.Memory = logger(c, "transport"), c.PubSub.Memory
 	if p.Transport, err = transport.New(c.Transport); err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (p *Parts) startEngines(c *Config) (err error) {
 	}
 	p.closers = append(p.closers, p.PubSub.Close)
 
-	p.Router, err = local.New(local.Config{Key: c.Transport.Key, PubSub: p.PubSub, Patterns: p.PubSub, Verified: true, Log: logger(c, "router")})
+	p.Router, err = local.New(local.Config{Key: c.Transport.Key, PubSub: p.PubSub, Patterns: p.PubSub, Verified: true, Memory: c.PubSub.Memory, Log: logger(c, "router")})
 	if err != nil {
 		return err
 	}

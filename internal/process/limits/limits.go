@@ -33,6 +33,7 @@ const (
 	Holders          Name = "holders"
 	Invitations      Name = "invitations"
 	KnownNodes       Name = "known_nodes"
+	Memory           Name = "memory"
 	Neighbours       Name = "neighbours"
 	Publishers       Name = "publishers"
 	RefusedTopics    Name = "refused_topics"
@@ -46,7 +47,7 @@ const (
 
 // Names lists them all.
 var Names = []Name{
-	Adverts, Connections, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Neighbours,
+	Adverts, Connections, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Memory, Neighbours,
 	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Topics, UnsentFrames, WaitingPublishes,
 }
 

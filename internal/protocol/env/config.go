@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/process/memory"
 )
 
 // Times are nanoseconds since 1970, and durations nanoseconds.
@@ -31,6 +32,8 @@ type Config struct {
 	// Store is read by jobs. Its writes come out of Storage.TakeCommit.
 	Store     engine.Store
 	Retention engine.Retention
+	// Memory sizes the caches and queues. If it is given and Store is nil, it also bounds the logs.
+	Memory memory.Budget
 	// GapAfter is as in pubsub.Config.
 	GapAfter time.Duration
 	// NewKey says that Key has signed no event that Store lacks, and AwaitPeers that a peer to ask is on its way.
@@ -56,6 +59,8 @@ func (c *Config) SetDefaults() {
 	perTopic, total := int64(256<<20), int64(1<<30)
 	if c.Store != nil {
 		perTopic, total = 1<<30, 8<<30
+	} else if c.Memory != 0 {
+		perTopic, total = c.Memory.Logs(), c.Memory.Logs()
 	}
 	r := &c.Retention
 	r.TotalBytes = cmp.Or(r.TotalBytes, max(total, r.Bytes))
@@ -63,7 +68,7 @@ func (c *Config) SetDefaults() {
 	r.RelayBytes = min(cmp.Or(r.RelayBytes, 64<<20), r.Bytes)
 	r.Events = cmp.Or(r.Events, math.MaxUint64)
 	r.Age = min(cmp.Or(r.Age, 7*24*time.Hour), Forever)
-	c.CacheBytes = cmp.Or(c.CacheBytes, 8<<20)
+	c.CacheBytes = cmp.Or(c.CacheBytes, c.Memory.Cache())
 	c.SkipBytes = cmp.Or(c.SkipBytes, 1<<20)
 	c.IdlePublishers = cmp.Or(c.IdlePublishers, 1024)
 	c.ForgetAfter = cmp.Or(c.ForgetAfter, 24*time.Hour)

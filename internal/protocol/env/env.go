@@ -80,7 +80,7 @@ func New(cfg Config, now int64) *Env {
 	cfg.SetDefaults()
 	e := &Env{
 		Config: cfg, Self: cfg.NodeKey.Node(), Publisher: cfg.Key.Engine(), Random: rand.New(rand.NewChaCha8(cfg.Seed)),
-		Now: now, Wake: now, StartedAt: now, Disk: journal.NewDisk(cfg.Store, cfg.CacheBytes),
+		Now: now, Wake: now, StartedAt: now, Disk: journal.NewDisk(cfg.Store, cfg.Memory, cfg.CacheBytes),
 	}
 	e.Storage, e.Agenda = Storage{env: e}, Agenda{env: e, byTopic: map[identity.Topic]*Schedule{}}
 	e.Limits = limits.New(cfg.Log, func() time.Time { return time.Unix(0, e.Now) })

@@ -7,10 +7,6 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
-// maxBacklog is the bytes waiting for the next commit at which the node stops taking more. The
-// commit under way does not count, so the network fills one while the disk syncs the other.
-const maxBacklog = 6 << 20
-
 // Storage hands out the node's writes, one commit at a time, and knows whether they succeed.
 type Storage struct {
 	env *Env
@@ -56,10 +52,15 @@ func (s *Storage) setHealth(cause *error, err error) {
 }
 
 // Backlogged reports whether the store is so far behind that the node should stop reading from peers.
-func (s *Storage) Backlogged() bool { return s.env.Disk.Backlog() > maxBacklog && s.Health() == nil }
+// The commit under way does not count, so the network fills one while the disk syncs the other.
+func (s *Storage) Backlogged() bool {
+	return s.env.Disk.Backlog() > s.env.Memory.Commit() && s.Health() == nil
+}
 
 // HasRoom reports whether the next commit has room for another run of this node.
-func (s *Storage) HasRoom() bool { return s.env.Disk.Backlog()+int64(s.reserved) <= maxBacklog }
+func (s *Storage) HasRoom() bool {
+	return s.env.Disk.Backlog()+int64(s.reserved) <= s.env.Memory.Commit()
+}
 
 // Reserve takes room for a run that is being signed.
 func (s *Storage) Reserve(bytes int) { s.reserved += bytes }

@@ -7,9 +7,6 @@ import (
 	"github.com/hearsay/hearsay/identity"
 )
 
-// loadedBytes is the size of the cache of what was read. It has room for one answer about each publisher of a topic.
-const loadedBytes = 8 << 20
-
 // query names one stored record.
 type query struct {
 	log       *Log
@@ -40,7 +37,8 @@ type answer struct {
 type cache struct {
 	answers map[query]*answer
 	order   []*answer
-	bytes   int64
+	// bytes is what it holds, of at most limit.
+	bytes, limit int64
 	// failed are the queries whose error may pass.
 	failed []query
 	// cutBack is taken from readAheadBytes. It grows while bodies leave the cache unused, as when many
@@ -56,7 +54,9 @@ func (c *cache) get(q query) (*answer, bool) {
 	return a, ok
 }
 
-func (c *cache) add(answers []answer) {
+// add takes answers about a log of so many publishers. A caller may need one about each at once, so the cache grows to hold that.
+func (c *cache) add(answers []answer, publishers int) {
+	c.limit = max(c.limit, int64(publishers*2*spanOverhead))
 	if c.answers == nil {
 		c.answers = map[query]*answer{}
 	}
@@ -67,7 +67,7 @@ func (c *cache) add(answers []answer) {
 			c.failed = append(c.failed, a.query)
 		}
 	}
-	for c.bytes > loadedBytes && len(c.order) > len(answers) {
+	for c.bytes > c.limit && len(c.order) > len(answers) {
 		oldest := c.order[0]
 		if c.answers[oldest.query] == oldest {
 			delete(c.answers, oldest.query)

@@ -4,6 +4,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 )
 
@@ -14,6 +15,8 @@ type Disk struct {
 
 	store  engine.Store // only read; nil keeps everything in memory
 	loaded cache
+	// chargesMemory says that the logs are in memory and under a budget, so that retention counts what a run takes there.
+	chargesMemory bool
 
 	next  Commit
 	dirty []*Log
@@ -43,9 +46,25 @@ type logEnd struct {
 	end uint64
 }
 
-// NewDisk returns the disk for store, which may be nil. It keeps cacheBytes of stored entries in memory.
-func NewDisk(store engine.Store, cacheBytes int64) *Disk {
-	return &Disk{store: store, cacheBytes: cacheBytes}
+// NewDisk returns the disk for store, which may be nil. It keeps cacheBytes of the latest stored entries in memory.
+func NewDisk(store engine.Store, budget memory.Budget, cacheBytes int64) *Disk {
+	return &Disk{store: store, loaded: cache{limit: budget.Cache()}, chargesMemory: store == nil && budget != 0, cacheBytes: cacheBytes}
+}
+
+// Charge returns what retention counts for a run of so many bytes and events.
+func (d *Disk) Charge(bytes, events int) int64 {
+	if d.chargesMemory {
+		return int64(bytes+spanOverhead) + decodedBytes(bytes, events)
+	}
+	return int64(bytes + spanOverhead)
+}
+
+// InMemory returns about how many bytes of the logs are in memory.
+func (d *Disk) InMemory() int64 {
+	if d.store == nil {
+		return d.Bytes
+	}
+	return d.recentBytes + d.loaded.bytes
 }
 
 // Durable reports whether there is a store.
@@ -139,7 +158,7 @@ func (d *Disk) read(ask func(storedLog) []answer, l *Log) error {
 	stored := storedLog{d.store, keys(l.ID), l}
 	return &job.Job{Kind: job.Read, Do: func() func() {
 		answers := ask(stored)
-		return func() { d.loaded.add(answers) }
+		return func() { d.loaded.add(answers, len(l.Chains)) }
 	}}
 }
 

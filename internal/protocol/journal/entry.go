@@ -29,6 +29,21 @@ const (
 // spanOverhead is what retention charges for a span's bookkeeping, beside the run's bytes.
 const spanOverhead = 256
 
+// decodedBytes is the memory that a run of so many bytes and events takes beside what is charged for storing it: an ID and
+// an offset for each event, the structures that describe it, and what the allocator rounds up.
+func decodedBytes(bytes, events int) int64 {
+	const perEvent, perRun, page = 32 + 4, 768, 8 << 10
+	return int64(events*perEvent + perRun + min(bytes/8, page))
+}
+
+// memorySize returns what an entry with that body takes in a cache.
+func (e *Entry) memorySize(body Body) int64 {
+	if body.Run == nil {
+		return e.Size
+	}
+	return e.Size + decodedBytes(len(body.Run.Bytes()), body.Run.Len())
+}
+
 // Span is one publisher's events from From to To.Seq.
 type Span struct {
 	From uint64

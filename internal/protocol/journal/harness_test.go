@@ -36,7 +36,7 @@ type owner struct {
 
 // start builds a Disk on what the store holds, and loads its logs.
 func (o *owner) start() ([]*journal.Log, error) {
-	o.disk = journal.NewDisk(o.store, o.cacheBytes)
+	o.disk = journal.NewDisk(o.store, 0, o.cacheBytes)
 	return o.disk.Load()
 }
 

@@ -152,6 +152,9 @@ func (l *Log) AppendFork(c *Chain, fork *messages.Fork, born int64) {
 
 func (l *Log) append(e *Entry, body []byte) {
 	e.Pos, e.Size = l.End, int64(len(body)+spanOverhead*max(len(e.Spans), 1))
+	if run := e.body.Run; run != nil {
+		e.Size = l.disk.Charge(len(body), run.Len())
+	}
 	l.End++
 	l.Bytes += e.Size
 	l.disk.Bytes += e.Size

@@ -36,8 +36,8 @@ func (d *Disk) saveEntry(l *Log, e *Entry, body []byte) {
 	for i := range e.Spans {
 		d.Put(keys(l.ID).index(e.Spans[i].Publisher(), e.Spans[i].To.Seq), binary.AppendUvarint(nil, e.Pos))
 	}
-	d.recent = append(d.recent, recentEntry{l, e.Pos, e.Size})
-	d.recentBytes += e.Size
+	size := e.memorySize(e.body)
+	d.recent, d.recentBytes = append(d.recent, recentEntry{l, e.Pos, size}), d.recentBytes+size
 }
 
 // save adds the state that changed, once for a whole commit.

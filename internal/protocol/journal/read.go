@@ -50,7 +50,7 @@ func (l *Log) Body(e *Entry) (Body, error) {
 	if e.body != (Body{}) {
 		return e.body, nil
 	}
-	pos, ahead := e.Pos, readAheadBytes-l.disk.loaded.cutBack
+	pos, ahead := e.Pos, min(readAheadBytes-l.disk.loaded.cutBack, l.disk.loaded.limit/8)
 	found, ok := l.disk.loaded.get(bodyQuery(l, pos))
 	if !ok {
 		return Body{}, l.disk.read(func(s storedLog) []answer { return s.bodies(pos, ahead) }, l)

@@ -62,7 +62,7 @@ func (s storedLog) bodies(pos uint64, ahead int64) []answer {
 	for i := range count {
 		if e := answers[i].entry; e.Kind != Gap {
 			body, err := e.decodeBody(raw[string(s.keys.entry(keyBody, e.Pos))])
-			answers = append(answers, answer{query: bodyQuery(s.log, e.Pos), body: body, err: err, size: e.Size})
+			answers = append(answers, answer{query: bodyQuery(s.log, e.Pos), body: body, err: err, size: e.memorySize(body)})
 		}
 	}
 	return answers

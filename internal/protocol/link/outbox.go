@@ -12,9 +12,6 @@ import (
 const (
 	// maxQueue is the weight of unsent frames at which a neighbour is dropped. Runs do not count.
 	maxQueue = 64 << 20
-	// maxOutboxRuns bounds the runs that an outbox holds. One enters only if it leaves
-	// as much room as it takes, so however many topics have a backlog, a smaller run fits.
-	maxOutboxRuns = 8 << 20
 	// Only runs up to smallRun may pass one that waits for room.
 	smallRun = 16 << 10
 	// fillBytes is about how much of the logs one call of FillOutbox takes.
@@ -69,7 +66,7 @@ func (l *Link) FillOutbox(out Outbox) {
 	if advertsMayGo {
 		l.Adverts.fill(out)
 	}
-	o.fillFeeds(out)
+	o.fillFeeds(out, l.table.env.Memory.Outbox())
 	runs, others := out.Weight()
 	switch {
 	case runs+others > 0:
@@ -82,7 +79,9 @@ func (l *Link) FillOutbox(out Outbox) {
 	o.owesPing, o.unsent = false, others
 }
 
-func (o *outbound) fillFeeds(out Outbox) {
+// fillFeeds lets the outbox hold up to limit bytes of runs. One enters only if it leaves
+// as much room as it takes, so however many topics have a backlog, a smaller run fits.
+func (o *outbound) fillFeeds(out Outbox, limit int64) {
 	budget, largest := fillBytes, int64(math.MaxInt64)
 	queued := o.feeds
 	waiting := queued[:0]
@@ -90,7 +89,7 @@ func (o *outbound) fillFeeds(out Outbox) {
 	for _, f := range queued {
 		room := largest
 		if runs, _ := out.Weight(); runs > 0 {
-			room = min(room, int64(maxOutboxRuns-runs)/2)
+			room = min(room, (limit-int64(runs))/2)
 		}
 		switch {
 		case budget <= 0 || out.Holds(f.Lane()) || o.reading && f.NeedsRead():

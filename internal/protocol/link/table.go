@@ -14,9 +14,6 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// maxRouted is the weight of a link's queue beyond which routed frames are refused.
-const maxRouted = 16 << 20
-
 // Table is all of a node's links.
 type Table struct {
 	// All is in order of key.
@@ -126,7 +123,7 @@ func (t *Table) SendAlong(path []identity.Node, body any) bool {
 
 // RoomToRoute reports whether l takes another routed frame, and otherwise counts a refusal.
 func (t *Table) RoomToRoute(l *Link) bool {
-	if l.outbound.unsent > maxRouted {
+	if int64(l.outbound.unsent) > l.table.env.Memory.Window() {
 		t.env.OverLimit(limits.UnsentFrames, "refused a message for "+t.roster.Name(l.Peer)+", since its link is far behind; send fewer requests and replies that way")
 		return false
 	}

@@ -81,8 +81,8 @@ func (r *Retention) Limits() engine.Retention {
 // must wait, because retention would then remove events that no child has been sent.
 func (r *Retention) MustWaitForChild(events, size int) bool {
 	t := r.Topic
-	log, limit := t.Log, &t.Env.Retention
-	if log.Events+uint64(events) <= limit.Events && log.Bytes+int64(size) <= limit.Bytes {
+	log, limit, charge := t.Log, &t.Env.Retention, t.Env.Disk.Charge(size, events)
+	if log.Events+uint64(events) <= limit.Events && log.Bytes+charge <= limit.Bytes {
 		return false
 	}
 	pos := r.Children.Quickest()
@@ -93,7 +93,7 @@ func (r *Retention) MustWaitForChild(events, size int) bool {
 	if err != nil {
 		return t.StartRead(err)
 	}
-	fits := log.Count-e.Count+e.Len()+uint64(events) <= limit.Events && log.Offset-e.Offset+e.Size+int64(size) <= limit.Bytes
+	fits := log.Count-e.Count+e.Len()+uint64(events) <= limit.Events && log.Offset-e.Offset+e.Size+charge <= limit.Bytes
 	return !fits && r.quickest.wait(t, pos, childPatience)
 }
 

@@ -11,10 +11,9 @@ import (
 )
 
 const (
-	// Past these bounds, or unused for transferIdle, the longest unused transfer is forgotten. Its asker then starts another.
-	maxTransfers     = 1024
-	maxTransferBytes = 64 << 20
-	transferIdle     = 60 * env.Second
+	// Past maxTransfers or their share of memory, or unused for transferIdle, the longest unused transfer is forgotten. Its asker then starts another.
+	maxTransfers = 1024
+	transferIdle = 60 * env.Second
 	// viewedBytes is about what a transfer holds for each publisher that was asked for.
 	viewedBytes = 160
 )
@@ -104,7 +103,7 @@ func (fs *Fetches) Trim() {
 		for _, item := range x.ready {
 			held += wire.Weight(item.Frame)
 		}
-		if held > maxTransferBytes || len(fs.transfers)-i > maxTransfers || fs.Env.Now-x.usedAt > transferIdle {
+		if int64(held) > fs.Env.Memory.Stalled() || len(fs.transfers)-i > maxTransfers || fs.Env.Now-x.usedAt > transferIdle {
 			fs.transfers = slices.Delete(fs.transfers, 0, i+1)
 			return
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/pace"
 )
 
@@ -27,6 +28,8 @@ type Config struct {
 
 // Shared is what the links of one node share, and outlives each. The zero value is ready, and safe for concurrent use.
 type Shared struct {
+	Memory memory.Budget
+
 	parts               partStore
 	compressed, resumed atomic.Uint64
 }
@@ -40,7 +43,7 @@ func Open(cfg Config) (*Reader, *Writer) {
 	reader := &Reader{
 		in: bufio.NewReaderSize(cfg.In, bufferSize), parser: cfg.Parser, clock: cfg.Clock, flow: flow,
 		assembler: assembler{open: map[uint64]*arrival{}, kept: cfg.Shared.parts.take(cfg.Peer)},
-		keep:      func(parts []*part) { cfg.Shared.parts.put(cfg.Peer, parts) },
+		keep:      func(parts []*part) { cfg.Shared.parts.put(cfg.Peer, parts, int(cfg.Shared.Memory.Stalled())) },
 	}
 	return reader, &Writer{
 		out: bufio.NewWriterSize(cfg.Out, bufferSize), encode: cfg.Encode, clock: cfg.Clock, flow: flow, shared: cfg.Shared,

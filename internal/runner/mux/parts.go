@@ -8,12 +8,8 @@ import (
 	"github.com/hearsay/hearsay/internal/format/wire"
 )
 
-// What a node keeps of cut bodies: from one neighbour, and from all that are away.
-const (
-	maxPartBytesPerPeer = 16 << 20
-	maxPartBytes        = 64 << 20
-	maxPartPeers        = wire.MaxLinks
-)
+// maxPartPeers is how many neighbours that are away have their cut bodies kept.
+const maxPartPeers = wire.MaxLinks
 
 // part is the start of a body.
 type part struct {
@@ -35,11 +31,11 @@ type peerParts struct {
 	bytes int
 }
 
-// put keeps as many of parts as fit, from the first.
-func (p *partStore) put(peer identity.Node, parts []*part) {
+// put keeps as many of parts as fit, from the first. All neighbours together have limit bytes, and one has a quarter or the largest run.
+func (p *partStore) put(peer identity.Node, parts []*part, limit int) {
 	kept := peerParts{peer: peer}
 	for _, part := range parts {
-		if len(kept.parts) < wire.MaxParts && kept.bytes+cap(part.data) <= maxPartBytesPerPeer {
+		if len(kept.parts) < wire.MaxParts && kept.bytes+cap(part.data) <= max(limit/4, maxCommitted) {
 			kept.parts, kept.bytes = append(kept.parts, part), kept.bytes+cap(part.data)
 		}
 	}
@@ -53,7 +49,7 @@ func (p *partStore) put(peer identity.Node, parts []*part) {
 	for _, other := range p.away {
 		total += other.bytes
 	}
-	for total > maxPartBytes || len(p.away) > maxPartPeers {
+	for total > limit || len(p.away) > maxPartPeers {
 		total -= p.away[0].bytes
 		p.away = slices.Delete(p.away, 0, 1)
 	}

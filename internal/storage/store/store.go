@@ -46,6 +46,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
@@ -56,6 +57,10 @@ var ErrClosed = fmt.Errorf("%w: it was closed; open it again", engine.ErrStoreFa
 type Options struct {
 	// Log receives failures, and Pebble's routine messages at debug level. Nil discards them.
 	Log *slog.Logger
+	// Memory sizes the write buffers and the cache.
+	Memory memory.Budget
+	// Retained, unless 0, is the most that the node keeps. The store then holds its files near that size.
+	Retained int64
 	// FS replaces the real disk in tests. See package storetest.
 	FS vfs.FS
 }

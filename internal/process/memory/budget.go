@@ -1,0 +1,60 @@
+// Package memory divides a node's memory budget among its caches, queues and buffers.
+//
+// The shares that ordinary load fills at the same time come to about half of the budget.
+// The rest is for what a node holds at rest, and for the garbage collector to work in.
+package memory
+
+import "cmp"
+
+// Budget is a node's memory in bytes. Zero says that none was given, and has the shares of Default.
+type Budget int64
+
+// Default suits a small computer, and Least still has room for the largest event in every share.
+const (
+	Default Budget = 256 << 20
+	Least   Budget = 32 << 20
+)
+
+// Bytes returns the whole budget.
+func (b Budget) Bytes() int64 { return int64(cmp.Or(b, Default)) }
+
+// Logs is for the logs of a node with no store.
+func (b Budget) Logs() int64 { return b.Bytes() / 8 * 3 }
+
+// Memtable is for each of the store's write buffers, of which it fills one while it writes out another.
+func (b Budget) Memtable() int64 { return min(b.Bytes()/16, 32<<20) }
+
+// Commit is for the writes that wait for the next commit. It is well under half
+// of Memtable, since the store would write out a larger commit on its own.
+func (b Budget) Commit() int64 { return b.Memtable() / 8 * 3 }
+
+// Cache is for each of two caches: of the latest runs, and of those read from the store.
+func (b Budget) Cache() int64 { return b.Bytes() / 32 }
+
+// Publishes is for the copies of payloads that wait for their receipt.
+func (b Budget) Publishes() int64 { return b.Bytes() / 8 }
+
+// TopicPublishes is the part of Publishes that one topic may take.
+func (b Budget) TopicPublishes() int64 { return max(b.Publishes()/4, 2<<20) }
+
+// ReadAhead is for what all subscriptions have taken from the logs and not yet handed over.
+func (b Budget) ReadAhead() int64 { return b.Bytes() / 32 }
+
+// Bodies is for the bodies of HTTP requests of one kind.
+func (b Budget) Bodies() int64 { return b.Bytes() / 32 }
+
+// LargeEvents is for the large events that HTTP readers are being sent.
+func (b Budget) LargeEvents() int64 { return b.Bytes() / 16 }
+
+// Window is what a neighbour may send before this node reads it, and what may wait to be routed to one.
+func (b Budget) Window() int64 { return min(b.Bytes()/16, 16<<20) }
+
+// Outbox is for the runs that are about to go to one neighbour.
+func (b Budget) Outbox() int64 { return min(b.Bytes()/32, 8<<20) }
+
+// Local is for the messages of Local scope that one subscription has yet to read.
+func (b Budget) Local() int64 { return b.Bytes() / 8 }
+
+// Stalled is for each of the things that pile up only while somebody has stopped:
+// unacknowledged events, transfers that a broken link cut short, and mail for the Router.
+func (b Budget) Stalled() int64 { return b.Bytes() / 4 }
