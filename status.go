@@ -32,12 +32,24 @@ type Status struct {
 	Refusals    engine.Refusals `json:"refusals"`
 	Undelivered router.Refusals `json:"undelivered"`
 	Traffic     Traffic         `json:"traffic"`
+	Memory      MemoryUse       `json:"memory"`
 	// Bridges is nil for a node that has none.
 	Bridges []BridgeStatus `json:"bridges,omitempty"`
 	// Limits are those that have been reached since the node started, by name.
 	Limits []engine.Limit `json:"limits"`
 	// StoreError says why the node cannot store events just now.
 	StoreError string `json:"store_error,omitempty"`
+}
+
+// MemoryUse is a node's budget, and the bytes that it holds against the parts of it that follow the load.
+type MemoryUse struct {
+	Budget int64 `json:"budget"`
+	// Logs is the events that are in memory: with a store, those in its caches.
+	Logs int64 `json:"logs"`
+	// Publishes is the payloads that wait for their receipt.
+	Publishes int64 `json:"publishes"`
+	// ReadAhead is what subscriptions have taken from the logs, and their readers have yet to get through.
+	ReadAhead int64 `json:"read_ahead"`
 }
 
 // TopicStatus is a topic's parents, children, heads and counters, and what
@@ -73,9 +85,15 @@ func (n *Node) Status() Status {
 		ID: n.ID(), Publisher: n.PublisherID(), Name: self.Name, Addrs: n.Addrs(), Exposed: n.parts().Transport.Exposed(),
 		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
-		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), StoreError: table.StoreError,
+		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), Memory: n.memoryUse(), StoreError: table.StoreError,
 		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
 	}
+}
+
+func (n *Node) memoryUse() MemoryUse {
+	parts := n.parts()
+	env := parts.Router.Env()
+	return MemoryUse{Budget: env.Memory.Bytes(), Logs: parts.PubSub.InMemory(), Publishes: env.Publishes.Lent(), ReadAhead: parts.Router.Readers().ReadAhead()}
 }
 
 // topicStatuses joins what the two engines say of each topic.

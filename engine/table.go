@@ -71,6 +71,9 @@ type RoutingEntry struct {
 	// known to have on disk, and UnconfirmedSince is when the oldest was published.
 	Unconfirmed      uint64    `json:"unconfirmed"`
 	UnconfirmedSince time.Time `json:"unconfirmed_since,omitzero"`
+	// Spacing is the seconds that publishers are asked to leave between runs, because a reader
+	// at or beyond this node could not take them as they came. It is 0 when under a millisecond.
+	Spacing float64 `json:"spacing_seconds,omitempty"`
 	// Refused says which node has no room to relay the topic to this one, while that lasts.
 	Refused string `json:"refused,omitempty"`
 	// Awaited are the events that the node is fetching or waiting for, because its parents

@@ -9,6 +9,7 @@ package pubsub
 
 import (
 	"context"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -48,6 +49,10 @@ func (p *PubSub) Close() error { return p.body.Close() }
 
 // Health says why the engine cannot store events just now, or is nil.
 func (p *PubSub) Health() error { return p.body.Health() }
+
+// UntilNextRun returns for how long a caller that can gather a topic's messages into one batch should go on doing so,
+// since the readers cannot take runs any faster. It is 0 or less on a quiet topic. A router.Publisher heeds it.
+func (p *PubSub) UntilNextRun(topic identity.Topic) time.Duration { return p.body.UntilNextRun(topic) }
 
 // RoutingTable returns a snapshot of the engine's state.
 func (p *PubSub) RoutingTable() engine.PubSubRoutingTable { return p.body.RoutingTable() }

@@ -11,6 +11,7 @@ import (
 	"github.com/hearsay/hearsay/internal/gateway/api"
 	"github.com/hearsay/hearsay/internal/gateway/web"
 	"github.com/hearsay/hearsay/internal/node/wiring"
+	"github.com/hearsay/hearsay/internal/process/memory"
 )
 
 func nodeCommand(e *env) *cobra.Command {
@@ -99,6 +100,7 @@ func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangup
 	}
 	e.sayf("ready")
 	var background sync.WaitGroup
+	background.Go(func() { limitHeap(ctx, memory.Budget(f.memory), parts.Router.Limits()) })
 	background.Go(func() { releaseWhenIdle(ctx) })
 	background.Go(func() {
 		defer stop()

@@ -60,6 +60,7 @@ func (t *table) status(s *hearsay.Status) {
 	if c, r := s.Traffic.SavedByCompression, s.Traffic.SavedByResuming; c+r > 0 {
 		t.row("saved", fmt.Sprintf("%s by compressing, %s by resuming", units.Size(c), units.Size(r)))
 	}
+	t.row("memory", describeMemory(s.Memory))
 	if r := s.Refusals; r != (hearsay.Status{}).Refusals {
 		t.row("refused", counters("invalid", r.Invalid, "not granted", r.NotGranted, "replayed", r.Replayed, "unordered", r.Unordered,
 			"unasked", r.Unasked, "over limit", r.OverLimit, "unroutable", r.Unroutable, "damaged", r.Damaged))
@@ -111,6 +112,10 @@ func firstRows[T any](t *table, label string, items []T, describe func(T) string
 	if more := len(items) - shownItems; more > 0 {
 		t.row("", fmt.Sprintf("and %d more, which --json lists", more))
 	}
+}
+
+func describeMemory(m hearsay.MemoryUse) string {
+	return fmt.Sprintf("a budget of %s: %s of logs, %s of waiting publishes, %s read ahead", units.Size(m.Budget), units.Size(m.Logs), units.Size(m.Publishes), units.Size(m.ReadAhead))
 }
 
 func describeNetwork(s *hearsay.Status, offline int) string {

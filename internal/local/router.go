@@ -65,6 +65,7 @@ func New(config Config) (*Router, error) {
 		env.Log = logging.Logger("router")
 	}
 	env.Limits = limits.New(env.Log, time.Now)
+	env.Publishes = memory.NewPool(env.Memory.Publishes(), env.NoteWaitingPublishes)
 	r := &Router{env: env, topics: topics.NewTable(env), fromPubSub: env.Self}
 	env.Ctx, r.cancel = context.WithCancel(context.Background())
 	waiting := requests.NewTable(env, r.topics)

@@ -65,6 +65,10 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) error {
 		if t := n.topics.byID[f.Run.Topic]; t != nil {
 			t.forks.Record(f)
 		}
+	case *wire.Spacing:
+		if t := n.topics.byID[f.Topic]; t != nil {
+			t.tree.OnSpacing(l, f)
+		}
 	case *wire.Keep: // if it is refused, the publish fails at its deadline with the count that it reached
 		if t, err := n.topics.forNeighbour(l, f.Topic); err == nil {
 			t.tree.Keepers.Keep(l)

@@ -66,6 +66,14 @@ func (n *Node) enqueue(b *publish.Batch) error {
 	return nil
 }
 
+// NextRunAt returns the time until which a caller that can gather a topic's messages should do so, for the sake of the readers.
+func (n *Node) NextRunAt(id identity.Topic) int64 {
+	if t := n.topics.byID[id]; t != nil {
+		return t.queue.NextRunAt()
+	}
+	return 0
+}
+
 // Follow starts or stops taking a topic's events from peers, for the node's own readers.
 func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
 	t := n.topics.byID[id]

@@ -55,6 +55,7 @@ func (t *topic) report() engine.RoutingEntry {
 		Awaited: t.recovery.AllAwaited(), Publishers: t.heard.Progress(), Refused: t.tree.Refused, Unconfirmed: t.copies.Unconfirmed().Len(),
 	}
 	r.Events, r.Bytes = t.Size()
+	r.Spacing = time.Duration(t.Spacing.Now(t.Env.Now)).Truncate(time.Millisecond).Seconds()
 	r.UnconfirmedSince, _ = t.copies.UnconfirmedSince()
 	if len(r.Adverts) > 0 {
 		r.Name = r.Adverts[0].Name

@@ -58,6 +58,12 @@ func (p *PubSub) ForgetTopic(ctx context.Context, id identity.Topic) (events, un
 	return events, unconfirmed, err
 }
 
+// UntilNextRun returns for how long a caller that can gather a topic's messages should go on doing so, for the sake of the readers.
+func (p *PubSub) UntilNextRun(id identity.Topic) (wait time.Duration) {
+	p.m.look(func() { wait = time.Duration(p.m.node.NextRunAt(id) - p.m.clock.now()) })
+	return wait
+}
+
 // InMemory returns about how many bytes of the logs are in memory.
 func (p *PubSub) InMemory() (bytes int64) {
 	p.m.look(func() { bytes = p.m.node.InMemory() })

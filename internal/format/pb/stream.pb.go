@@ -73,7 +73,7 @@ func (x Cut_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cut_Cause.Descriptor instead.
 func (Cut_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{10, 0}
+	return file_stream_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // A frame of a kind that the receiver does not know counts as a Ping.
@@ -100,6 +100,7 @@ type Frame struct {
 	//	*Frame_Routed
 	//	*Frame_Slice
 	//	*Frame_Received
+	//	*Frame_Spacing
 	Kind          isFrame_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -313,6 +314,15 @@ func (x *Frame) GetReceived() *Received {
 	return nil
 }
 
+func (x *Frame) GetSpacing() *Spacing {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Spacing); ok {
+			return x.Spacing
+		}
+	}
+	return nil
+}
+
 type isFrame_Kind interface {
 	isFrame_Kind()
 }
@@ -394,6 +404,10 @@ type Frame_Received struct {
 	Received *Received `protobuf:"bytes,19,opt,name=received,proto3,oneof"`
 }
 
+type Frame_Spacing struct {
+	Spacing *Spacing `protobuf:"bytes,20,opt,name=spacing,proto3,oneof"`
+}
+
 func (*Frame_Entry) isFrame_Kind() {}
 
 func (*Frame_Hello) isFrame_Kind() {}
@@ -431,6 +445,8 @@ func (*Frame_Routed) isFrame_Kind() {}
 func (*Frame_Slice) isFrame_Kind() {}
 
 func (*Frame_Received) isFrame_Kind() {}
+
+func (*Frame_Spacing) isFrame_Kind() {}
 
 // Hello is the first frame in each direction.
 type Hello struct {
@@ -710,6 +726,59 @@ func (x *Received) GetClock() uint64 {
 	return 0
 }
 
+// Spacing asks a topic's publishers for more time between their runs.
+type Spacing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Interval      uint32                 `protobuf:"varint,2,opt,name=interval,proto3" json:"interval,omitempty"` // in microseconds; more than 250,000 counts as that
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spacing) Reset() {
+	*x = Spacing{}
+	mi := &file_stream_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spacing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spacing) ProtoMessage() {}
+
+func (x *Spacing) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spacing.ProtoReflect.Descriptor instead.
+func (*Spacing) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Spacing) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+func (x *Spacing) GetInterval() uint32 {
+	if x != nil {
+		return x.Interval
+	}
+	return 0
+}
+
 // Ping keeps a quiet link from counting as stalled.
 type Ping struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -720,7 +789,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_stream_proto_msgTypes[5]
+	mi := &file_stream_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +801,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[5]
+	mi := &file_stream_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +814,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{5}
+	return file_stream_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ping) GetSynced() bool {
@@ -767,7 +836,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_stream_proto_msgTypes[6]
+	mi := &file_stream_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +848,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[6]
+	mi := &file_stream_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +861,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{6}
+	return file_stream_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Entry) GetRun() []byte {
@@ -828,7 +897,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_stream_proto_msgTypes[7]
+	mi := &file_stream_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +909,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[7]
+	mi := &file_stream_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +922,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{7}
+	return file_stream_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ack) GetTopic() []byte {
@@ -891,7 +960,7 @@ type Heads struct {
 
 func (x *Heads) Reset() {
 	*x = Heads{}
-	mi := &file_stream_proto_msgTypes[8]
+	mi := &file_stream_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +972,7 @@ func (x *Heads) String() string {
 func (*Heads) ProtoMessage() {}
 
 func (x *Heads) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[8]
+	mi := &file_stream_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +985,7 @@ func (x *Heads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Heads.ProtoReflect.Descriptor instead.
 func (*Heads) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{8}
+	return file_stream_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Heads) GetTopic() []byte {
@@ -960,7 +1029,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_stream_proto_msgTypes[9]
+	mi := &file_stream_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1041,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[9]
+	mi := &file_stream_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1054,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{9}
+	return file_stream_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Mark) GetSeq() uint64 {
@@ -1033,7 +1102,7 @@ type Cut struct {
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1114,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1127,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{10}
+	return file_stream_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Cut) GetTopic() []byte {
@@ -1127,7 +1196,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1208,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1221,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{11}
+	return file_stream_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Keep) GetTopic() []byte {
@@ -1174,7 +1243,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1255,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1268,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{12}
+	return file_stream_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Kept) GetTopic() []byte {
@@ -1234,7 +1303,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1315,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1328,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{13}
+	return file_stream_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Offer) GetListings() []byte {
@@ -1287,7 +1356,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1368,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1381,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{14}
+	return file_stream_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Want) GetKeys() []byte {
@@ -1339,7 +1408,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1420,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1433,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{15}
+	return file_stream_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Digest) GetSum() uint64 {
@@ -1390,7 +1459,7 @@ type Routed struct {
 
 func (x *Routed) Reset() {
 	*x = Routed{}
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1471,7 @@ func (x *Routed) String() string {
 func (*Routed) ProtoMessage() {}
 
 func (x *Routed) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1484,7 @@ func (x *Routed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Routed.ProtoReflect.Descriptor instead.
 func (*Routed) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{16}
+	return file_stream_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Routed) GetPath() [][]byte {
@@ -1503,7 +1572,7 @@ type Fetch struct {
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_stream_proto_msgTypes[17]
+	mi := &file_stream_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1584,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[17]
+	mi := &file_stream_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1528,7 +1597,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{17}
+	return file_stream_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Fetch) GetTopic() []byte {
@@ -1626,7 +1695,7 @@ type ReceiptRequest struct {
 
 func (x *ReceiptRequest) Reset() {
 	*x = ReceiptRequest{}
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1638,7 +1707,7 @@ func (x *ReceiptRequest) String() string {
 func (*ReceiptRequest) ProtoMessage() {}
 
 func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1651,7 +1720,7 @@ func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRequest.ProtoReflect.Descriptor instead.
 func (*ReceiptRequest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{18}
+	return file_stream_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReceiptRequest) GetPublisher() []byte {
@@ -1686,7 +1755,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +1767,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +1780,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{19}
+	return file_stream_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -1786,7 +1855,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +1867,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +1880,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{20}
+	return file_stream_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Fragment) GetKey() []byte {
@@ -1868,7 +1937,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1949,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1962,7 @@ func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch_Range.ProtoReflect.Descriptor instead.
 func (*Fetch_Range) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{17, 0}
+	return file_stream_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Fetch_Range) GetPublisher() []byte {
@@ -1929,7 +1998,7 @@ var File_stream_proto protoreflect.FileDescriptor
 const file_stream_proto_rawDesc = "" +
 	"\n" +
 	"\fstream.proto\x12\n" +
-	"hearsay.v1\x1a\rrecords.proto\"\xa3\x06\n" +
+	"hearsay.v1\x1a\rrecords.proto\"\xd4\x06\n" +
 	"\x05Frame\x12)\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.hearsay.v1.EntryH\x00R\x05entry\x12)\n" +
 	"\x05hello\x18\x02 \x01(\v2\x11.hearsay.v1.HelloH\x00R\x05hello\x12&\n" +
@@ -1950,7 +2019,8 @@ const file_stream_proto_rawDesc = "" +
 	"\x06digest\x18\x10 \x01(\v2\x12.hearsay.v1.DigestH\x00R\x06digest\x12,\n" +
 	"\x06routed\x18\x11 \x01(\v2\x12.hearsay.v1.RoutedH\x00R\x06routed\x12)\n" +
 	"\x05slice\x18\x12 \x01(\v2\x11.hearsay.v1.SliceH\x00R\x05slice\x122\n" +
-	"\breceived\x18\x13 \x01(\v2\x14.hearsay.v1.ReceivedH\x00R\breceivedB\x06\n" +
+	"\breceived\x18\x13 \x01(\v2\x14.hearsay.v1.ReceivedH\x00R\breceived\x12/\n" +
+	"\aspacing\x18\x14 \x01(\v2\x13.hearsay.v1.SpacingH\x00R\aspacingB\x06\n" +
 	"\x04kind\"a\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
@@ -1971,7 +2041,10 @@ const file_stream_proto_rawDesc = "" +
 	"\x05topic\x18\b \x01(\fR\x05topic\"6\n" +
 	"\bReceived\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x04R\x05bytes\x12\x14\n" +
-	"\x05clock\x18\x02 \x01(\x04R\x05clock\"\x1e\n" +
+	"\x05clock\x18\x02 \x01(\x04R\x05clock\";\n" +
+	"\aSpacing\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x1a\n" +
+	"\binterval\x18\x02 \x01(\rR\binterval\"\x1e\n" +
 	"\x04Ping\x12\x16\n" +
 	"\x06synced\x18\x01 \x01(\bR\x06synced\"C\n" +
 	"\x05Entry\x12\x10\n" +
@@ -2078,7 +2151,7 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_stream_proto_goTypes = []any{
 	(Cut_Cause)(0),         // 0: hearsay.v1.Cut.Cause
 	(*Frame)(nil),          // 1: hearsay.v1.Frame
@@ -2086,60 +2159,62 @@ var file_stream_proto_goTypes = []any{
 	(*Part)(nil),           // 3: hearsay.v1.Part
 	(*Slice)(nil),          // 4: hearsay.v1.Slice
 	(*Received)(nil),       // 5: hearsay.v1.Received
-	(*Ping)(nil),           // 6: hearsay.v1.Ping
-	(*Entry)(nil),          // 7: hearsay.v1.Entry
-	(*Ack)(nil),            // 8: hearsay.v1.Ack
-	(*Heads)(nil),          // 9: hearsay.v1.Heads
-	(*Mark)(nil),           // 10: hearsay.v1.Mark
-	(*Cut)(nil),            // 11: hearsay.v1.Cut
-	(*Keep)(nil),           // 12: hearsay.v1.Keep
-	(*Kept)(nil),           // 13: hearsay.v1.Kept
-	(*Offer)(nil),          // 14: hearsay.v1.Offer
-	(*Want)(nil),           // 15: hearsay.v1.Want
-	(*Digest)(nil),         // 16: hearsay.v1.Digest
-	(*Routed)(nil),         // 17: hearsay.v1.Routed
-	(*Fetch)(nil),          // 18: hearsay.v1.Fetch
-	(*ReceiptRequest)(nil), // 19: hearsay.v1.ReceiptRequest
-	(*Page)(nil),           // 20: hearsay.v1.Page
-	(*Fragment)(nil),       // 21: hearsay.v1.Fragment
-	(*Fetch_Range)(nil),    // 22: hearsay.v1.Fetch.Range
-	(*Ref)(nil),            // 23: hearsay.v1.Ref
-	(*Head)(nil),           // 24: hearsay.v1.Head
+	(*Spacing)(nil),        // 6: hearsay.v1.Spacing
+	(*Ping)(nil),           // 7: hearsay.v1.Ping
+	(*Entry)(nil),          // 8: hearsay.v1.Entry
+	(*Ack)(nil),            // 9: hearsay.v1.Ack
+	(*Heads)(nil),          // 10: hearsay.v1.Heads
+	(*Mark)(nil),           // 11: hearsay.v1.Mark
+	(*Cut)(nil),            // 12: hearsay.v1.Cut
+	(*Keep)(nil),           // 13: hearsay.v1.Keep
+	(*Kept)(nil),           // 14: hearsay.v1.Kept
+	(*Offer)(nil),          // 15: hearsay.v1.Offer
+	(*Want)(nil),           // 16: hearsay.v1.Want
+	(*Digest)(nil),         // 17: hearsay.v1.Digest
+	(*Routed)(nil),         // 18: hearsay.v1.Routed
+	(*Fetch)(nil),          // 19: hearsay.v1.Fetch
+	(*ReceiptRequest)(nil), // 20: hearsay.v1.ReceiptRequest
+	(*Page)(nil),           // 21: hearsay.v1.Page
+	(*Fragment)(nil),       // 22: hearsay.v1.Fragment
+	(*Fetch_Range)(nil),    // 23: hearsay.v1.Fetch.Range
+	(*Ref)(nil),            // 24: hearsay.v1.Ref
+	(*Head)(nil),           // 25: hearsay.v1.Head
 }
 var file_stream_proto_depIdxs = []int32{
-	7,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
+	8,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
 	2,  // 1: hearsay.v1.Frame.hello:type_name -> hearsay.v1.Hello
-	6,  // 2: hearsay.v1.Frame.ping:type_name -> hearsay.v1.Ping
-	8,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
-	8,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
-	9,  // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
-	11, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
-	12, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
-	13, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
-	14, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
-	15, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
-	16, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
-	17, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
+	7,  // 2: hearsay.v1.Frame.ping:type_name -> hearsay.v1.Ping
+	9,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
+	9,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
+	10, // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
+	12, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
+	13, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
+	14, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
+	15, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
+	16, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
+	17, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
+	18, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
 	4,  // 13: hearsay.v1.Frame.slice:type_name -> hearsay.v1.Slice
 	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
-	3,  // 15: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
-	23, // 16: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	23, // 17: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
-	24, // 18: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
-	0,  // 19: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
-	10, // 20: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	22, // 21: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
-	5,  // 22: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
-	3,  // 23: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
-	19, // 24: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
-	7,  // 25: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	11, // 26: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	21, // 27: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	6,  // 15: hearsay.v1.Frame.spacing:type_name -> hearsay.v1.Spacing
+	3,  // 16: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
+	24, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	24, // 18: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
+	25, // 19: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	0,  // 20: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
+	11, // 21: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
+	23, // 22: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	5,  // 23: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
+	3,  // 24: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
+	20, // 25: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
+	8,  // 26: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	12, // 27: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	22, // 28: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -2168,8 +2243,9 @@ func file_stream_proto_init() {
 		(*Frame_Routed)(nil),
 		(*Frame_Slice)(nil),
 		(*Frame_Received)(nil),
+		(*Frame_Spacing)(nil),
 	}
-	file_stream_proto_msgTypes[16].OneofWrappers = []any{
+	file_stream_proto_msgTypes[17].OneofWrappers = []any{
 		(*Routed_P2P)(nil),
 		(*Routed_Fetch)(nil),
 		(*Routed_Page)(nil),
@@ -2180,7 +2256,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

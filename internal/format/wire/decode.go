@@ -82,6 +82,8 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		return d.slice(k.Slice)
 	case *pb.Frame_Received:
 		return new(decodeReceived(k.Received))
+	case *pb.Frame_Spacing:
+		return &Spacing{d.Topic(k.Spacing.Topic), int64(k.Spacing.Interval) * int64(time.Microsecond)}
 	}
 	return &Ping{}
 }

@@ -60,6 +60,8 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 		p.Kind = &pb.Frame_Hello{Hello: hello}
 	case *Received:
 		p.Kind = &pb.Frame_Received{Received: encodeReceived(*f)}
+	case *Spacing:
+		p.Kind = &pb.Frame_Spacing{Spacing: &pb.Spacing{Topic: f.Topic.Bytes(), Interval: uint32(f.Interval / int64(time.Microsecond))}}
 	case *Ping:
 		p.Kind = &pb.Frame_Ping{Ping: &pb.Ping{Synced: f.Synced}}
 	case *Subscribe:

@@ -179,6 +179,12 @@ type Cut struct {
 	PublisherOffline bool
 }
 
+// Spacing asks a topic's publishers to leave Interval nanoseconds between their runs, since a reader cannot take them as they come.
+type Spacing struct {
+	Topic    identity.Topic
+	Interval int64
+}
+
 // Keep asks the receiver to store the sender's own events and say when it has.
 type Keep struct{ Topic identity.Topic }
 

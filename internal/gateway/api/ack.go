@@ -3,43 +3,76 @@ package api
 import (
 	"math"
 	"sync"
+	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
-// maxUnackedBytes is how much payload a stream may hold for acknowledging, plus one event.
-const maxUnackedBytes = 64 << 20
+// heldEventBytes is what an unacknowledged event takes beside its payload.
+const heldEventBytes = 512
 
 // unacked holds the events that a stream has sent and its client has not
 // acknowledged. Deliveries number them from 1, in the order sent.
 type unacked struct {
 	window  int
+	pool    *memory.Pool
 	changed task.Signal
 
-	mu           sync.Mutex
-	events       map[uint64]hearsay.Event
-	bytes        int
+	mu     sync.Mutex
+	events map[uint64]hearsay.Event
+	// bytes is what the events take, and taken the part of it that the pool had room for. So a stream can always hold one.
+	bytes, taken int
 	last         uint64
 	ackedThrough uint64 // every delivery up to it is acknowledged
 }
 
-func newUnacked(window int) *unacked {
-	return &unacked{window: window, changed: task.NewSignal(), events: map[uint64]hearsay.Event{}}
+func newUnacked(window int, pool *memory.Pool) *unacked {
+	return &unacked{window: window, pool: pool, changed: task.NewSignal(), events: map[uint64]hearsay.Event{}}
 }
 
 func (u *unacked) add(event hearsay.Event) (delivery uint64) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.last++
-	u.events[u.last], u.bytes = event, u.bytes+len(event.Data)
+	u.events[u.last], u.bytes = event, u.bytes+len(event.Data)+heldEventBytes
 	return u.last
 }
 
+// hasRoom reports whether another event may be sent, which takes the pool's room for those before it.
 func (u *unacked) hasRoom() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return len(u.events) < u.window && u.bytes < maxUnackedBytes
+	if u.bytes > u.taken && u.pool.TryTake(u.bytes-u.taken) {
+		u.taken = u.bytes
+	}
+	return len(u.events) < u.window && u.bytes <= u.taken
+}
+
+// retry says when to look again at a pool that was full, since other streams free it without a word. It is nil if the pool had room.
+func (u *unacked) retry() <-chan time.Time {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.bytes <= u.taken {
+		return nil
+	}
+	return time.After(time.Second)
+}
+
+func (u *unacked) returnExcess() {
+	if u.taken > u.bytes {
+		u.pool.Return(u.taken - u.bytes)
+		u.taken = u.bytes
+	}
+}
+
+func (u *unacked) close() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	clear(u.events)
+	u.bytes = 0
+	u.returnExcess()
 }
 
 func (u *unacked) isEmpty() bool {
@@ -74,10 +107,11 @@ func (u *unacked) ack(delivery uint64, through bool) error {
 			if err := event.Ack(); err != nil {
 				return err
 			}
-			u.bytes -= len(event.Data)
+			u.bytes -= len(event.Data) + heldEventBytes
 			delete(u.events, n)
 		}
 	}
+	u.returnExcess()
 	u.changed.Raise()
 	return nil
 }

@@ -39,7 +39,9 @@ func handleBatch(c *call) (any, error) {
 	ctx, release := c.publishContext()
 	defer release()
 	accepted := uint64(0)
-	for next := payloads(in, format); err == nil; {
+	c.room = bodyRoom{ctx: c.ctx(), pool: c.bodies.publishes}
+	metered := &unsizedPayloads{in: in, room: &c.room, free: streamBuffer}
+	for next := payloads(metered, format); err == nil; metered.next() {
 		var data []byte
 		data, err = next()
 		if err == nil {

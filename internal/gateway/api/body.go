@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
@@ -53,8 +54,26 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, invalid("the body broke off: %v", err)
 }
 
-// payload returns a body that is one event's data.
-func (c *call) payload() ([]byte, error) { return c.wholeBody(hearsay.MaxPayload, "an event") }
+// payload returns a body that is one event's data. It keeps its room in pool until the call ends.
+func (c *call) payload(pool *memory.Pool) ([]byte, error) {
+	in, err := c.body(hearsay.MaxPayload, "an event")
+	if err != nil {
+		return nil, err
+	}
+	size := int(c.r.ContentLength)
+	c.room = bodyRoom{ctx: c.ctx(), pool: pool}
+	if size < 0 {
+		return io.ReadAll(&unsizedPayloads{in: in, room: &c.room, free: smallBody})
+	}
+	if size > smallBody {
+		if err := c.room.take(size); err != nil {
+			return nil, err
+		}
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(in, data)
+	return data, err
+}
 
 func (c *call) wholeBody(limit int64, holder string) ([]byte, error) {
 	in, err := c.body(limit, holder)

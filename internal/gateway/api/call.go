@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
@@ -20,6 +21,10 @@ import (
 type backend struct {
 	node    *hearsay.Node
 	streams *streamTable
+	bodies  bodyPools
+	large   *largeEvents
+	// unacked is the memory for what streams hold until it is acknowledged.
+	unacked *memory.Pool
 	metrics http.Handler
 	log     *slog.Logger
 }
@@ -30,6 +35,7 @@ type call struct {
 	w     http.ResponseWriter
 	r     *http.Request
 	query url.Values
+	room  bodyRoom
 	err   error
 }
 
@@ -46,6 +52,11 @@ func newCall(b *backend, w http.ResponseWriter, r *http.Request, params []string
 		}
 	}
 	return &call{backend: b, w: w, r: r, query: query}, nil
+}
+
+func (c *call) handle(handler func(*call) (any, error)) (any, error) {
+	defer c.room.free()
+	return handler(c)
 }
 
 func (c *call) ctx() context.Context { return c.r.Context() }

@@ -13,7 +13,7 @@ import (
 )
 
 // eventStart begins every event's JSON and no notice's, so a client need not parse one to tell.
-const eventStart = `{"topic":`
+const eventStart, eventEnd = `{"topic":`, `"}`
 
 // eventJSON writes events as JSON without reflection, and remembers the texts that a run repeats.
 type eventJSON struct {
@@ -21,17 +21,20 @@ type eventJSON struct {
 	publisherText string
 	time          time.Time
 	timeText      string
+	// base64 says that the payload that is being written is not UTF-8.
+	base64 bool
 }
 
-func (j *eventJSON) append(to []byte, e *hearsay.Event, delivery uint64) []byte {
+// begin appends all of an event up to its payload, which appendData adds and eventEnd ends.
+func (j *eventJSON) begin(to []byte, e *hearsay.Event, delivery uint64) []byte {
 	if j.publisherText == "" || e.Publisher != j.publisher {
 		j.publisher, j.publisherText = e.Publisher, e.Publisher.String()
 	}
 	if j.timeText == "" || !e.Time.Equal(j.time) {
 		j.time, j.timeText = e.Time, e.Time.UTC().Format(time.RFC3339Nano)
 	}
-	to = appendString(append(to, eventStart...), e.Topic)
-	to = j.appendRef(append(to, ','), messages.Ref{Publisher: e.Publisher, Seq: e.Seq, ID: e.ID()})
+	to = appendEscaped(append(to, eventStart+`"`...), e.Topic)
+	to = j.appendRef(append(to, `",`...), messages.Ref{Publisher: e.Publisher, Seq: e.Seq, ID: e.ID()})
 	to = j.appendRefs(append(to, `,"deps":`...), e.Deps())
 	to = j.appendRefs(append(to, `,"seen":`...), e.Seen())
 	to = append(append(append(to, `,"time":"`...), j.timeText...), '"')
@@ -44,10 +47,18 @@ func (j *eventJSON) append(to []byte, e *hearsay.Event, delivery uint64) []byte 
 	if e.Redelivered {
 		to = append(to, `,"redelivered":true`...)
 	}
-	if utf8.Valid(e.Data) {
-		return append(appendString(append(to, `,"data":`...), e.Data), '}')
+	j.base64 = !utf8.Valid(e.Data)
+	if j.base64 {
+		return append(to, `,"data_base64":"`...)
 	}
-	return append(base64.StdEncoding.AppendEncode(append(to, `,"data_base64":"`...), e.Data), `"}`...)
+	return append(to, `,"data":"`...)
+}
+
+func (j *eventJSON) appendData(to, data []byte) []byte {
+	if j.base64 {
+		return base64.StdEncoding.AppendEncode(to, data)
+	}
+	return appendEscaped(to, data)
 }
 
 func (j *eventJSON) appendRefs(to []byte, refs []messages.Ref) []byte {
@@ -71,10 +82,9 @@ func (j *eventJSON) appendRef(to []byte, ref messages.Ref) []byte {
 	return append(hex.AppendEncode(append(to, `,"id":"`...), ref.ID[:]), '"')
 }
 
-// appendString appends text, which must be UTF-8, as a JSON string.
-func appendString[T string | []byte](to []byte, text T) []byte {
+// appendEscaped appends text, which must be UTF-8 or a piece of that, as the inside of a JSON string.
+func appendEscaped[T string | []byte](to []byte, text T) []byte {
 	const digits = "0123456789abcdef"
-	to = append(to, '"')
 	from := 0
 	for i := range len(text) {
 		b := text[i]
@@ -93,5 +103,5 @@ func appendString[T string | []byte](to []byte, text T) []byte {
 			to = append(to, '\\', 'u', '0', '0', digits[b>>4], digits[b&15])
 		}
 	}
-	return append(append(to, text[from:]...), '"')
+	return append(to, text[from:]...)
 }

@@ -25,8 +25,10 @@ func formatOf(header string, formats ...string) string {
 
 // An encoder appends a subscription's events and notices to a buffer, in one format.
 type encoder interface {
-	// event has a delivery of 0 if it needs no acknowledging.
-	event(to []byte, event *hearsay.Event, delivery uint64) []byte
+	// An event is beginEvent, its payload in pieces, and endEvent. Its delivery is 0 if it needs no acknowledging.
+	beginEvent(to []byte, event *hearsay.Event, delivery uint64) []byte
+	appendData(to, data []byte) []byte
+	endEvent(to []byte) []byte
 	notice(to []byte, notice *Notice) []byte
 	// heartbeat appends something that a client ignores.
 	heartbeat(to []byte) []byte
@@ -42,9 +44,11 @@ func (e *ndjsonEncoder) endLine(to []byte) []byte {
 	return append(to, '\n')
 }
 
-func (e *ndjsonEncoder) event(to []byte, event *hearsay.Event, delivery uint64) []byte {
-	return e.endLine(e.append(to, event, delivery))
+func (e *ndjsonEncoder) beginEvent(to []byte, event *hearsay.Event, delivery uint64) []byte {
+	return e.begin(to, event, delivery)
 }
+
+func (e *ndjsonEncoder) endEvent(to []byte) []byte { return e.endLine(append(to, eventEnd...)) }
 
 func (e *ndjsonEncoder) notice(to []byte, notice *Notice) []byte {
 	return e.endLine(append(to, notice.json()...))
@@ -52,9 +56,13 @@ func (e *ndjsonEncoder) notice(to []byte, notice *Notice) []byte {
 
 type frameEncoder struct{}
 
-func (frameEncoder) event(to []byte, event *hearsay.Event, _ uint64) []byte {
-	return appendFrame(to, frameData, event.Data)
+func (frameEncoder) beginEvent(to []byte, event *hearsay.Event, _ uint64) []byte {
+	return appendFrameHeader(to, frameData, len(event.Data))
 }
+
+func (frameEncoder) appendData(to, data []byte) []byte { return append(to, data...) }
+
+func (frameEncoder) endEvent(to []byte) []byte { return to }
 
 func (frameEncoder) notice(to []byte, notice *Notice) []byte {
 	return appendFrame(to, frameNotice, notice.json())
@@ -68,10 +76,11 @@ type sseEncoder struct {
 	resumable bool
 }
 
-func (e *sseEncoder) event(to []byte, event *hearsay.Event, delivery uint64) []byte {
-	to = append(e.id(to, event.Position()), "data: "...)
-	return append(e.append(to, event, delivery), "\n\n"...)
+func (e *sseEncoder) beginEvent(to []byte, event *hearsay.Event, delivery uint64) []byte {
+	return e.begin(append(e.id(to, event.Position()), "data: "...), event, delivery)
 }
+
+func (*sseEncoder) endEvent(to []byte) []byte { return append(to, eventEnd+"\n\n"...) }
 
 func (e *sseEncoder) notice(to []byte, notice *Notice) []byte {
 	if notice.Subscribed != nil && e.firstID != "" {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 
 	"github.com/hearsay/hearsay/internal/text/units"
 )
@@ -22,13 +21,16 @@ const (
 )
 
 func appendFrame(to []byte, kind byte, data []byte) []byte {
-	return append(binary.BigEndian.AppendUint32(append(to, kind), uint32(len(data))), data...)
+	return append(appendFrameHeader(to, kind, len(data)), data...)
+}
+
+func appendFrameHeader(to []byte, kind byte, length int) []byte {
+	return binary.BigEndian.AppendUint32(append(to, kind), uint32(length))
 }
 
 type frameReader struct {
 	in    *bufio.Reader
 	limit int
-	large []byte
 }
 
 // next returns a frame that is good until the next call. It returns io.EOF only between frames.
@@ -43,8 +45,7 @@ func (f *frameReader) next() (kind byte, data []byte, err error) {
 	}
 	size := frameHeader + int(length)
 	if size > f.in.Size() {
-		f.large = slices.Grow(f.large[:0], size)
-		data = f.large[:size]
+		data = make([]byte, size)
 		_, err = io.ReadFull(f.in, data)
 	} else {
 		data, err = f.in.Peek(size)

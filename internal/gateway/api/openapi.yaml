@@ -718,6 +718,14 @@ components:
             gossip_dropped: { type: integer }
             saved_by_compression: { type: integer, description: Bytes that the node did not have to send. }
             saved_by_resuming: { type: integer, description: Likewise. }
+        memory:
+          type: object
+          description: The node's budget, and the bytes that it holds against the parts of it that follow the load.
+          properties:
+            budget: { type: integer }
+            logs: { type: integer, description: "Events in memory: with a store, those in its caches." }
+            publishes: { type: integer, description: Payloads that wait for their receipt. }
+            read_ahead: { type: integer, description: What subscriptions have taken from the logs and their readers have yet to get through. }
         bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
         store_error: { type: string }
     BridgeStatus:
@@ -758,6 +766,7 @@ components:
               heard_at: { type: string, format: date-time }
         lag: { type: integer, description: "Events that this node has heard of and lacks, whether or not their source is still there." }
         unconfirmed: { type: integer, description: This node's own retained events that no other node is known to have on disk. }
+        spacing_seconds: { type: number, description: "The time that publishers are asked to leave between runs, because a reader could not take them as they came." }
         unconfirmed_since: { type: string, format: date-time, description: When the oldest of them was published. }
         refused: { type: string, description: "Which node has no room to relay the topic to this one, while that lasts." }
         awaited: { type: array, items: { $ref: "#/components/schemas/Awaited" } }

@@ -21,7 +21,7 @@ func (c *call) publishOptions() []hearsay.PublishOption {
 
 func handlePublish(c *call) (any, error) {
 	topic, options := c.required("topic"), c.publishOptions()
-	data, err := c.payload()
+	data, err := c.payload(c.bodies.publishes)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ const (
 
 func handleRequest(c *call) (any, error) {
 	topic, timeout := c.required("topic"), cmp.Or(c.duration("timeout"), defaultRequestWait)
-	data, err := c.payload()
+	data, err := c.payload(c.bodies.requests)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func handleReply(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := c.payload()
+	data, err := c.payload(c.bodies.replies)
 	if err != nil {
 		return nil, err
 	}

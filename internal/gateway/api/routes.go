@@ -106,7 +106,7 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []rout
 	var result any
 	c, err := newCall(&s.backend, w, r, strings.Fields(choices[i].params))
 	if err == nil {
-		result, err = choices[i].handler(c)
+		result, err = c.handle(choices[i].handler)
 	}
 	switch {
 	case err != nil:

@@ -14,6 +14,7 @@ import (
 	"github.com/hearsay/hearsay/internal/gateway/metrics"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/logging"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
 
@@ -60,7 +61,12 @@ func NewServer(node *hearsay.Node, options Options) *Server {
 		most: options.MaxSubscriptions, shortOfFiles: options.MaxSubscriptions == connections.mostSubscriptions(),
 		limits: options.Limits, byID: map[string]*stream{},
 	}
-	s := &Server{backend: backend{node, streams, metrics.Handler(node), log}, options: options, mux: http.NewServeMux(), connections: connections}
+	budget := memory.Budget(node.Status().Memory.Budget)
+	b := backend{
+		node: node, streams: streams, metrics: metrics.Handler(node), log: log, bodies: newBodyPools(budget, options.Limits),
+		large: &largeEvents{limit: budget.LargeEvents(), limits: options.Limits, byKey: map[largeKey]*largeEvent{}}, unacked: memory.NewPool(budget.Stalled(), nil),
+	}
+	s := &Server{backend: b, options: options, mux: http.NewServeMux(), connections: connections}
 	s.register()
 	return s
 }

@@ -1,16 +1,21 @@
 package api
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/local/delivery"
 )
 
-// stream writes one subscription to one response. It flushes only when the buffer
-// is full or nothing more is waiting.
+// stream writes one subscription to one response. A write can block for as long as the client likes,
+// so it first encodes all that the subscription has taken from the logs: a client that has stopped then keeps no run in memory.
 type stream struct {
 	w       http.ResponseWriter
 	sub     *hearsay.Subscription
@@ -24,9 +29,15 @@ type stream struct {
 	// unacked is nil unless the client acknowledges or replies.
 	unacked *unacked
 
+	large *largeEvents
+
 	buffer  []byte
 	flushed time.Time
+	wasCut  atomic.Bool
 }
+
+// fullBuffer is worth a write although more events are waiting.
+const fullBuffer = 8 << 10
 
 func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 	s.buffer = s.encoder.notice(nil, &Notice{Subscribed: subscribed})
@@ -44,15 +55,18 @@ func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 }
 
 func (s *stream) send(ctx context.Context) (err error) {
-	var event hearsay.Event
+	if err := s.large.awaitRoom(ctx); err != nil {
+		return err
+	}
 	for sent := uint64(0); s.count == 0 || sent < s.count; {
+		var event hearsay.Event
 		if s.unacked != nil {
 			if err := s.await(ctx, s.unacked.hasRoom); err != nil {
 				return err
 			}
 		}
 		// In a group, another reader may take what More saw, and leave this one waiting with events unsent.
-		if s.shared || len(s.buffer) >= streamBuffer || !s.sub.More() {
+		if s.shared || s.full() || !s.sub.More() {
 			err = s.next(ctx, &event)
 		} else {
 			event, err = s.sub.Next(ctx)
@@ -66,12 +80,21 @@ func (s *stream) send(ctx context.Context) (err error) {
 			s.buffer = s.encoder.notice(s.buffer, notice)
 			continue
 		}
-		var delivery uint64
+		var number uint64
 		sent++
 		if s.unacked != nil {
-			delivery = s.unacked.add(event)
+			number = s.unacked.add(event)
 		}
-		s.buffer = s.encoder.event(s.buffer, &event, delivery)
+		s.buffer = s.encoder.beginEvent(s.buffer, &event, number)
+		if len(event.Data) <= piece {
+			s.buffer = s.encoder.endEvent(s.encoder.appendData(s.buffer, event.Data))
+			continue
+		}
+		large := s.large.hold(s, event.ID(), event.Data)
+		event = hearsay.Event{}
+		if err := s.sendLarge(ctx, large); err != nil {
+			return err
+		}
 	}
 	if s.unacked == nil {
 		return nil
@@ -83,11 +106,43 @@ func (s *stream) send(ctx context.Context) (err error) {
 	return s.sub.Flush(ctx) // a clean end says that the position is stored
 }
 
+// full reports whether the buffer should be written before another event is taken.
+func (s *stream) full() bool {
+	const most = 1 << 20 // which only a subscription with a bound of its own reaches
+	return len(s.buffer) >= most || len(s.buffer) >= fullBuffer && !(*delivery.Subscription)(s.sub).Buffered()
+}
+
+// sendLarge sends the payload of an event that has been begun. The next is probably large too, so it then waits for room.
+func (s *stream) sendLarge(ctx context.Context, e *largeEvent) (err error) {
+	for data := range slices.Chunk(e.data, piece) {
+		s.buffer = s.encoder.appendData(s.buffer, data)
+		if err = s.write(); err != nil {
+			break
+		}
+		e.moved()
+	}
+	s.large.release(s, e)
+	if err != nil {
+		return err
+	}
+	s.buffer = s.encoder.endEvent(s.buffer)
+	return cmp.Or(s.flush(), s.large.awaitRoom(ctx))
+}
+
+// cutOff fails the write that is under way, and reports whether it is the first to. Any goroutine may call it.
+func (s *stream) cutOff() (first bool) {
+	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Unix(1, 0)) // it fails only for a writer that cannot block
+	return !s.wasCut.Swap(true)
+}
+
 // next flushes, and waits for an event.
 func (s *stream) next(ctx context.Context, event *hearsay.Event) (err error) {
 	for {
 		if err := s.flush(); err != nil {
 			return err
+		}
+		if cap(s.buffer) > 2*fullBuffer && !s.sub.More() {
+			s.buffer = nil // a burst must not cost its size for as long as the stream lasts
 		}
 		quiet, cancel := s.untilHeartbeat(ctx)
 		*event, err = s.sub.Next(quiet)
@@ -117,6 +172,7 @@ func (s *stream) await(ctx context.Context, enough func() bool) error {
 		quiet, cancel := s.untilHeartbeat(ctx)
 		select {
 		case <-s.unacked.changed:
+		case <-s.unacked.retry():
 		case <-s.sub.Done():
 			err = s.sub.Err()
 		case <-quiet.Done():
@@ -133,16 +189,20 @@ func (s *stream) await(ctx context.Context, enough func() bool) error {
 	return nil
 }
 
+func (s *stream) write() error {
+	if cap(s.buffer) > max(4*len(s.buffer), 2*fullBuffer) { // the subscription takes less at a time than it did
+		s.buffer = bytes.Clone(s.buffer)
+	}
+	_, err := s.w.Write(s.buffer)
+	s.buffer, s.flushed = s.buffer[:0], time.Now()
+	return err
+}
+
 func (s *stream) flush() error {
 	if len(s.buffer) == 0 {
 		return nil
 	}
-	_, err := s.w.Write(s.buffer)
-	s.flushed = time.Now()
-	s.buffer = s.buffer[:0]
-	if cap(s.buffer) > 4*streamBuffer {
-		s.buffer = nil // one large event must not cost its size for as long as the stream lasts
-	}
+	err := s.write()
 	if err != nil {
 		return err
 	}

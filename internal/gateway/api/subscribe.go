@@ -64,13 +64,13 @@ func handleSubscribe(c *call) (any, error) {
 	if c.query.Has("wait") {
 		wait = parsed(c, "wait", units.ParseDuration)
 	}
-	st := &stream{w: c.w, count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
+	st := &stream{w: c.w, large: c.large, count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
 	if c.flag("replies") || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
-		st.unacked = newUnacked(options.MaxUnacked)
+		st.unacked = newUnacked(options.MaxUnacked, c.unacked)
 	} else if options.Durable != "" {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, durableWindow)
-		st.unacked = newUnacked(options.MaxUnacked)
+		st.unacked = newUnacked(options.MaxUnacked, c.unacked)
 	}
 	if err := cmp.Or(c.err, resume(c.r.Header.Get("Last-Event-ID"), topics, &options)); err != nil {
 		return nil, err
@@ -90,6 +90,9 @@ func handleSubscribe(c *call) (any, error) {
 		return nil, err
 	}
 	defer sub.Close()
+	if st.unacked != nil {
+		defer st.unacked.close()
+	}
 
 	switch format {
 	case "sse":

@@ -21,7 +21,7 @@ func TestStringsAreValidJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "text")
 		var got string
-		if err := json.Unmarshal(appendString(nil, text), &got); err != nil || got != text {
+		if err := json.Unmarshal(append(appendEscaped([]byte{'"'}, text), '"'), &got); err != nil || got != text {
 			t.Fatalf("got %q, %v", got, err)
 		}
 	})

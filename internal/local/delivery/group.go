@@ -81,6 +81,11 @@ func (s *Subscription) hold(h *handout) {
 	s.heldBytes += h.bytes()
 }
 
+// mustAck reports whether the reader holds all that it may, which in bytes is its share and one event more.
+func (s *Subscription) mustAck() bool {
+	return len(s.held) >= s.window || int64(s.heldBytes) >= s.inbox.env.Memory.Stalled()
+}
+
 func (s *Subscription) ack(h *handout) error {
 	s.inbox.mu.Lock()
 	defer s.inbox.mu.Unlock()
@@ -88,7 +93,7 @@ func (s *Subscription) ack(h *handout) error {
 		return s.err
 	}
 	if _, held := s.held[h]; held {
-		if len(s.held) >= s.window || s.heldBytes >= maxUnackedBytes {
+		if s.mustAck() {
 			shared.Wake(s.wake)
 		}
 		delete(s.held, h)

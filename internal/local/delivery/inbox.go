@@ -17,9 +17,6 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// roundBytes is about how much an inbox takes from its cursors at a time.
-const roundBytes = 512 << 10
-
 // inbox gathers topics for one subscription, or for all those of a group. A
 // lossless one is filled by its readers, when it is empty. A bounded one has a
 // goroutine that fills it as events come, so that its policy can act.
@@ -42,6 +39,7 @@ type inbox struct {
 	sources     map[identity.Topic]*source // the first of each topic
 	sourceCount int
 	queue       queue
+	lastRound   int // the bytes that it is charged in Registry.readAhead
 	acks        acks
 	broken      []*source
 	err         error
@@ -163,8 +161,11 @@ func (in *inbox) pull() bool {
 	in.wakeMu.Lock()
 	waiting := len(in.ready)
 	in.wakeMu.Unlock()
+	readAhead := &in.registry.readAhead
+	readAhead.charge(&in.lastRound, 0)
 	var round []span
-	for i, size := 0, 0; i < waiting && size < roundBytes; i++ {
+	size, roundBytes := 0, readAhead.round()
+	for i := 0; i < waiting && size < roundBytes; i++ {
 		in.wakeMu.Lock()
 		src := in.ready[0]
 		in.ready, src.woken = in.ready[1:], false
@@ -175,6 +176,7 @@ func (in *inbox) pull() bool {
 			size += n
 		}
 	}
+	readAhead.charge(&in.lastRound, size)
 	if waiting > 1 {
 		// No order across topics is promised, but the order of publishing surprises least.
 		slices.SortStableFunc(round, func(a, b span) int { return cmp.Compare(a.order, b.order) })
@@ -265,6 +267,7 @@ func (in *inbox) fail(cause error) {
 		}
 	}
 	in.sources, in.queue, in.acks.returned = nil, queue{}, nil
+	in.registry.readAhead.charge(&in.lastRound, 0)
 	in.needsCleanup.Store(true)
 	shared.Wake(in.arrived)
 }

@@ -19,8 +19,6 @@ const (
 const (
 	maxNameBytes   = 128
 	defaultUnacked = 4096
-	// maxUnackedBytes is how much payload a reader may hold unacknowledged, plus one event.
-	maxUnackedBytes = 64 << 20
 )
 
 // Options are router.SubscribeOptions, which describes them, and Positions.

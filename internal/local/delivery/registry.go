@@ -31,6 +31,7 @@ type Registry struct {
 	Durables  *Durables
 	env       *shared.Env
 	topics    *topics.Table
+	readAhead readAhead
 
 	// control orders changes to who follows what, and is held while PubSub
 	// answers them. It comes before an inbox's locks and before mu.
@@ -52,10 +53,14 @@ func NewRegistry(env *shared.Env, table *topics.Table) *Registry {
 		env: env, topics: table, groups: map[string]*inbox{}, durable: map[string]*inbox{},
 		inboxes: map[*inbox]struct{}{}, byTopic: map[identity.Topic]Readers{},
 	}
+	r.readAhead.limit = env.Memory.ReadAhead()
 	r.Discovery = &Discovery{registry: r, watchers: map[*inbox]struct{}{}, wake: make(chan struct{}, 1)}
 	r.Durables = &Durables{registry: r, env: env}
 	return r
 }
+
+// ReadAhead returns the bytes that subscriptions have taken from the logs, and their readers have yet to get through.
+func (r *Registry) ReadAhead() int64 { return r.readAhead.taken.Load() }
 
 // Subscribe opens a subscription on topics and patterns.
 func (r *Registry) Subscribe(ctx context.Context, texts []string, options Options) (*Subscription, error) {

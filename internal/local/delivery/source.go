@@ -8,14 +8,12 @@ import (
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// Messages of Local scope are in no log, so they wait in memory: this many for each inbox.
-const (
-	maxLocalEvents = 64 << 10
-	maxLocalBytes  = 32 << 20
-)
+// Messages of Local scope are in no log, so they wait in memory: up to this many for each inbox.
+const maxLocalEvents = 64 << 10
 
 // source is one topic of one inbox.
 type source struct {
@@ -62,7 +60,7 @@ func (src *source) deliverLocal(msgs []messages.EngineMessage, at int64) {
 	switch size := s.bytes(); {
 	case !in.takesOwn():
 		src.ownSkipped += uint64(len(msgs))
-	case in.localEvents > 0 && (in.localEvents+len(msgs) > maxLocalEvents || in.localBytes+size > maxLocalBytes):
+	case in.localEvents > 0 && (in.localEvents+len(msgs) > maxLocalEvents || int64(in.localBytes+size) > in.env.Memory.Local()):
 		src.count(topics.Dropped, len(msgs))
 		src.refused.add(s)
 		src.locals = appendNotice(src.locals, s.gap(messages.GapOverflow))
@@ -111,7 +109,7 @@ func (src *source) read(round []span, maxBytes int) ([]span, int) {
 				err = noSecret
 				break
 			}
-			s.at, size = run.Time, size+len(run.Bytes())
+			s.at, size = run.Time, size+item.Len()*memory.EventWeight(len(run.Bytes()), run.Len())
 			if locals > 0 {
 				addLocals(func(at int64) bool { return at < run.Time })
 			}

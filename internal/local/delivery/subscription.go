@@ -71,13 +71,20 @@ func (s *Subscription) More() bool {
 	return s.ready()
 }
 
+// Buffered reports whether it has taken events from the logs that it has yet to hand over. They keep their runs in memory.
+func (s *Subscription) Buffered() bool {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	return !s.inbox.bounded() && s.inbox.queue.front() != nil
+}
+
 // ready reports whether take has something to return. To find out it may read the cursors, through inbox.advance.
 func (s *Subscription) ready() bool {
 	in := s.inbox
 	if s.err != nil {
 		return true
 	}
-	if len(s.held) >= s.window || s.heldBytes >= maxUnackedBytes {
+	if s.mustAck() {
 		return false
 	}
 	return len(in.acks.returned) > 0 || in.advance() || s.err != nil

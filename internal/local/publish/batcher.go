@@ -3,25 +3,30 @@ package publish
 import (
 	"context"
 	"sync"
+	"time"
 
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/local/shared"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// A Batcher has one batch on its way and fills the next, up to these sizes.
-// With two on their way, the second could be published after the first had failed.
-const (
-	batchEvents = 4 * messages.MaxRunEvents
-	batchBytes  = 4 << 20
-)
+// maxBatchBytes is the largest batch, however large the memory budget.
+const maxBatchBytes = 4 << 20
 
-// Batcher is the body of a router.Publisher, which says what it promises.
+// Batcher is the body of a router.Publisher, which says what it promises. It has one batch on its way and
+// fills the next. With two on their way, the second could be published after the first had failed.
 type Batcher struct {
 	target     target
 	newFailure func(published, inDoubt uint64, cause error) error
+	batchBytes int
+	// hurry ends the gathering of a batch that is full or awaited.
+	hurry task.Signal
 
-	mu                  sync.Mutex
-	next, spare         pending
+	mu   sync.Mutex
+	next *pending
+	// sending says that the goroutine runs, and is set whenever next has a message.
 	sending             bool
 	accepted, published uint64
 	refused             error // of the event after the last accepted
@@ -29,10 +34,17 @@ type Batcher struct {
 	progress            chan struct{} // closed when a batch is taken or answered
 }
 
+// pending is a batch that is being filled, or is on its way.
 type pending struct {
 	msgs     []messages.EngineMessage
 	payloads []byte
+	// size is the memory that its messages count for, and taken the room that it has for them.
+	size, taken int
+	urgent      bool
 }
+
+// spareBatches keeps the buffers of busy Batchers from being garbage, and an idle one from holding any.
+var spareBatches = sync.Pool{New: func() any { return new(pending) }}
 
 // NewBatcher returns a Batcher. newFailure makes the error that it returns once it has failed.
 func (s *Service) NewBatcher(topic string, options Options, newFailure func(published, inDoubt uint64, cause error) error) (*Batcher, error) {
@@ -44,30 +56,74 @@ func (s *Service) NewBatcher(topic string, options Options, newFailure func(publ
 	if err := probe.Check(); err != nil {
 		return nil, err
 	}
-	return &Batcher{target: t, newFailure: newFailure}, nil
+	return &Batcher{target: t, newFailure: newFailure, hurry: task.NewSignal(), batchBytes: int(min(s.env.Memory.TopicPublishes()/2, maxBatchBytes))}, nil
 }
 
 // Publish accepts a copy of data, to be published after the events before it.
 func (b *Batcher) Publish(ctx context.Context, data []byte) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for b.failure == nil && b.refused == nil && len(b.next.msgs) > 0 &&
-		(len(b.next.msgs) >= batchEvents || len(b.next.payloads)+len(data) > batchBytes) {
-		if err := b.wait(ctx); err != nil {
-			return err
-		}
+	size := min(len(data), messages.MaxPayload) + messageBytes // admit refuses a larger one
+	if err := b.makeRoom(ctx, size); err != nil {
+		return err
 	}
-	if b.failure == nil && b.refused == nil {
+	if b.open() {
 		b.refused = b.admit(data)
 	}
-	if b.failure != nil || b.refused != nil {
+	if !b.open() {
+		if b.next != nil && len(b.next.msgs) == 0 {
+			b.discard(b.takeNext())
+		}
 		return b.flush(ctx)
 	}
-	start := len(b.next.payloads)
-	b.next.payloads = append(b.next.payloads, data...)
-	b.next.msgs = append(b.next.msgs, b.target.message(b.next.payloads[start:]))
+	next := b.next
+	start := len(next.payloads)
+	next.payloads, next.size = append(next.payloads, data...), next.size+size
+	next.msgs = append(next.msgs, b.target.message(next.payloads[start:]))
 	b.accepted++
 	return nil
+}
+
+func (b *Batcher) open() bool { return b.failure == nil && b.refused == nil }
+
+// makeRoom waits until the next batch has room for size more bytes, or no more events are accepted.
+func (b *Batcher) makeRoom(ctx context.Context, size int) error {
+	room := b.target.room()
+	for b.open() && (b.next == nil || b.next.size+size > b.next.taken) {
+		more := size
+		if next := b.next; next == nil {
+			b.mu.Unlock()
+			err := room.take(ctx, more)
+			b.mu.Lock()
+			if err != nil {
+				return err
+			}
+		} else if more = min(max(size, next.taken), b.batchBytes-next.taken); more < next.size+size-next.taken || !room.tryTake(more) {
+			// The batch is as full as it can get, and sending it frees its room.
+			b.sendSoon()
+			if err := b.wait(ctx); err != nil {
+				return err
+			}
+			continue
+		}
+		if b.next == nil {
+			b.next = spareBatches.Get().(*pending)
+		}
+		b.next.taken += more
+	}
+	return nil
+}
+
+func (b *Batcher) takeNext() (batch *pending) {
+	batch, b.next = b.next, nil
+	return batch
+}
+
+// discard frees a batch that nothing reads any more.
+func (b *Batcher) discard(batch *pending) {
+	b.target.room().free(batch.taken)
+	*batch = pending{msgs: batch.msgs[:0], payloads: batch.payloads[:0]}
+	spareBatches.Put(batch)
 }
 
 // admit says why data cannot be accepted, and otherwise sees that it will be sent.
@@ -97,23 +153,60 @@ func (b *Batcher) admit(data []byte) error {
 func (b *Batcher) send() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(b.next.msgs) > 0 && b.failure == nil {
-		batch := b.next
-		b.next = b.spare
+	for b.next != nil && b.failure == nil {
+		b.gather()
+		batch := b.takeNext()
 		b.signal()
 		b.mu.Unlock()
-		receipt := b.target.send(context.Background(), batch.msgs)
+		ctx := context.Background()
+		receipt := b.target.onceGranted(ctx, func() engine.Receipt { return b.target.send(ctx, batch.msgs, func() {}) })
 		b.mu.Lock()
 		if receipt.Err != nil {
 			b.failure = b.newFailure(b.published, uint64(signed(receipt)), receipt.Err)
-			b.next, b.spare = pending{}, pending{}
-			break
+		} else {
+			b.published += uint64(len(batch.msgs))
 		}
-		b.published += uint64(len(batch.msgs))
-		b.spare = pending{batch.msgs[:0], batch.payloads[:0]}
+		b.discard(batch)
+	}
+	if b.next != nil {
+		b.discard(b.takeNext())
 	}
 	b.sending = false
 	b.signal()
+}
+
+// spacer is a PubSub engine that knows how many runs the readers can take. One of the user's own may not.
+type spacer interface {
+	UntilNextRun(identity.Topic) time.Duration
+}
+
+// gather lets the next batch grow until the topic's readers are ready for another run.
+func (b *Batcher) gather() {
+	env := b.target.service.env
+	pubsub, ok := env.PubSub.(spacer)
+	if !ok || b.next.urgent || env.Closing.Load() {
+		return
+	}
+	select {
+	case <-b.hurry: // it was meant for an earlier batch
+	default:
+	}
+	b.mu.Unlock()
+	defer b.mu.Lock()
+	if wait := pubsub.UntilNextRun(b.target.topic.ID); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-b.hurry:
+		}
+	}
+}
+
+// sendSoon has the next batch sent as soon as the one before it is answered.
+func (b *Batcher) sendSoon() {
+	if b.next != nil {
+		b.next.urgent = true
+		b.hurry.Raise()
+	}
 }
 
 // Flush waits until every event accepted so far is durable.
@@ -124,6 +217,7 @@ func (b *Batcher) Flush(ctx context.Context) error {
 }
 
 func (b *Batcher) flush(ctx context.Context) error {
+	b.sendSoon()
 	for target := b.accepted; b.failure == nil && b.published < target; {
 		if err := b.wait(ctx); err != nil {
 			return err

@@ -136,9 +136,15 @@ func (t target) publish(ctx context.Context, data []byte, id uint64) (Receipt, e
 	if err := msgs[0].Check(); err != nil {
 		return Receipt{}, err
 	}
-	msgs[0].ID, msgs[0].Body = id, bytes.Clone(data) // if ctx ends first, the caller may reuse data while it is still queued
-	readers := s.readers.Of(t.topic.ID)
-	answer := t.send(ctx, msgs)
+	msgs[0].ID = id
+	readers, room, size := s.readers.Of(t.topic.ID), t.room(), len(data)+messageBytes
+	answer := t.onceGranted(ctx, func() engine.Receipt {
+		if err := room.take(ctx, size); err != nil {
+			return engine.Receipt{Err: err}
+		}
+		msgs[0].Body = bytes.Clone(data) // if ctx ends first, the caller may reuse data while it is still queued
+		return t.send(ctx, msgs, func() { room.free(size) })
+	})
 	if answer.Err != nil && len(answer.Events) == 0 {
 		return Receipt{}, answer.Err
 	}
@@ -153,9 +159,9 @@ func (t target) publish(ctx context.Context, data []byte, id uint64) (Receipt, e
 	return receipt, answer.Err
 }
 
-// send publishes messages and waits for their receipt. On an owned topic it tries again once a grant has come.
-func (t target) send(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
-	receipt := t.sendOnce(ctx, msgs)
+// onceGranted calls send. On an owned topic it does so again once a grant that it lacked has come.
+func (t target) onceGranted(ctx context.Context, send func() engine.Receipt) engine.Receipt {
+	receipt := send()
 	if !errors.Is(receipt.Err, messages.ErrNotGranted) || !t.topic.ID.Owned {
 		return receipt
 	}
@@ -163,10 +169,11 @@ func (t target) send(ctx context.Context, msgs []messages.EngineMessage) engine.
 		receipt.Err = err
 		return receipt
 	}
-	return t.sendOnce(ctx, msgs)
+	return send()
 }
 
-func (t target) sendOnce(ctx context.Context, msgs []messages.EngineMessage) engine.Receipt {
+// send publishes messages and waits for their receipt. It calls done once the node no longer holds them, which is later if ctx ends first.
+func (t target) send(ctx context.Context, msgs []messages.EngineMessage, done func()) engine.Receipt {
 	s, batch := t.service, engine.Batch{Messages: msgs, Advert: t.topic.Own.Load(), Replicas: t.options.Replicas}
 	if batch.Replicas > 0 {
 		batch.Deadline = time.Now().Add(cmp.Or(t.options.Timeout, shared.DefaultTimeout))
@@ -178,12 +185,16 @@ func (t target) sendOnce(ctx context.Context, msgs []messages.EngineMessage) eng
 		}
 	}
 	answers := make(chan any, 1)
-	mail := engine.Mail{From: s.env.Self.ID(), OnReply: func(answer any) { answers <- answer }}
+	mail := engine.Mail{From: s.env.Self.ID(), OnReply: func(answer any) {
+		done()
+		answers <- answer
+	}}
 	err := s.Check(mail.From, batch)
 	if err == nil {
 		err = s.Multicast(ctx, mail, t.topic.ID, batch)
 	}
 	if err != nil {
+		done()
 		return engine.Receipt{Err: err}
 	}
 	select {

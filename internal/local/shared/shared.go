@@ -34,6 +34,8 @@ type Env struct {
 	Log       *slog.Logger
 	Limits    *limits.Tally
 	Memory    memory.Budget
+	// Publishes is the memory for payloads that wait for their receipt.
+	Publishes *memory.Pool
 	Refusals  struct{ Expired, Invalid, Replayed, Unroutable, MailboxFull, Notifications atomic.Uint64 }
 
 	Closing    atomic.Bool     // set when Close begins
@@ -43,6 +45,11 @@ type Env struct {
 
 // Node returns the node's identity.
 func (e *Env) Node() identity.Node { return e.Self.Key().Node() }
+
+// NoteWaitingPublishes records that a publish has waited long for memory.
+func (e *Env) NoteWaitingPublishes() {
+	e.Limits.Note(limits.Memory, "publishes are waiting for memory, since earlier ones have yet to be stored or to reach a peer; check the disk and the links, or raise the memory budget")
+}
 
 // Ask sends PubSub a request about a topic, and waits for the answer.
 func (e *Env) Ask(request any) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -25,6 +26,8 @@ type Topic struct {
 	MessageIDs *shared.IDs
 	// Sending is a lock, held while a batch is numbered and handed on. It is a channel so that a wait can be cancelled.
 	Sending chan struct{}
+	// Publishes is the topic's part of the memory for payloads that wait for their receipt.
+	Publishes *memory.Pool
 	// Own is the advert that Publish sends with each batch, and Known the last
 	// advert from this node that was verified and matched against patterns.
 	Own, Known atomic.Pointer[messages.TopicAdvert]
@@ -100,6 +103,7 @@ func (tb *Table) getLocked(id identity.Topic) (*Topic, error) {
 		return nil, tb.env.Limits.Refuse(limits.Topics, "the node has %d topics in use; leave or delete some", len(tb.byID))
 	}
 	t := &Topic{ID: id, MessageIDs: shared.NewIDs(), Sending: make(chan struct{}, 1)}
+	t.Publishes = memory.NewPool(tb.env.Memory.TopicPublishes(), tb.env.NoteWaitingPublishes)
 	tb.byID[id] = t
 	return t, nil
 }

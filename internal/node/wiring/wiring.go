@@ -134,7 +134,7 @@ func (p *Parts) openStore(c *Config) error {
 	if p.Dir == nil || c.PubSub.Store != nil {
 		return nil
 	}
-	c.Store.Log, c.Store.Memory, c.Store.Retained = logger(c, "store"), c.PubSub.Memory, c.PubSub.Retention.TotalBytes
+	c.Store.Log, c.Store.Memory = logger(c, "store"), c.PubSub.Memory
 	s, err := store.Open(p.Dir.LogPath(), c.Store)
 	if err == nil {
 		c.PubSub.Store, p.closers = s, append(p.closers, s.Close)

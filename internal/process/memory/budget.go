@@ -22,7 +22,7 @@ func (b Budget) Bytes() int64 { return int64(cmp.Or(b, Default)) }
 func (b Budget) Logs() int64 { return b.Bytes() / 8 * 3 }
 
 // Memtable is for each of the store's write buffers, of which it fills one while it writes out another.
-func (b Budget) Memtable() int64 { return min(b.Bytes()/16, 32<<20) }
+func (b Budget) Memtable() int64 { return min(b.Bytes()/16, 16<<20) }
 
 // Commit is for the writes that wait for the next commit. It is well under half
 // of Memtable, since the store would write out a larger commit on its own.
@@ -58,3 +58,7 @@ func (b Budget) Local() int64 { return b.Bytes() / 8 }
 // Stalled is for each of the things that pile up only while somebody has stopped:
 // unacknowledged events, transfers that a broken link cut short, and mail for the Router.
 func (b Budget) Stalled() int64 { return b.Bytes() / 4 }
+
+// EventWeight is what each event counts for against ReadAhead, in a run of so many bytes and events.
+// Beside its share of the run, that is about what it adds to a line of JSON.
+func EventWeight(runBytes, events int) int { return runBytes/events + 320 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/spacing"
 )
 
 // TickEvery is the longest that a node with neighbours goes without looking at its timers.
@@ -38,6 +39,9 @@ type Env struct {
 	Disk    *journal.Disk
 	Storage Storage
 	Agenda  Agenda
+
+	// Load is the work that runs from peers have lately made.
+	Load spacing.Load
 
 	Limits   *limits.Tally
 	Refusals engine.Refusals

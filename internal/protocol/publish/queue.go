@@ -11,6 +11,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -23,6 +24,10 @@ const (
 	runBytes = 256 << 10
 	// messageOverhead is about what a message takes in a run beside its body.
 	messageOverhead = 8
+	// maxHold is the longest that spacing holds up a batch. Its caller may be waiting to send the next, which no wait would bring.
+	maxHold = env.Millisecond
+	// leastSpacing is kept by a caller that gathers its own batches, whatever the readers say. It spares them the first flood.
+	leastSpacing = env.Millisecond / 2
 )
 
 // Queue is the publishes of one topic that have yet to be answered.
@@ -43,6 +48,8 @@ type Queue struct {
 	signed  *messages.Run
 	// prev is the log's last event of this node when that job began.
 	prev messages.Ref
+	// signedAt is when the last run began to be signed.
+	signedAt int64
 	// failure ends the unsigned batches as soon as no job reads them.
 	failure error
 }
@@ -52,6 +59,11 @@ func (q *Queue) Publishing() bool { return len(q.unsigned) > 0 }
 
 // Busy reports whether any batch has yet to be answered.
 func (q *Queue) Busy() bool { return len(q.unsigned)+len(q.unsynced)+len(q.Replicas.batches) > 0 }
+
+// NextRunAt returns the time until which a caller that can gather messages should do so.
+func (q *Queue) NextRunAt() int64 {
+	return q.signedAt + max(q.Topic.Spacing.Now(q.Topic.Env.Now), leastSpacing)
+}
 
 // Add queues a batch that CheckRoom has let in.
 func (q *Queue) Add(b *Batch) {
@@ -91,7 +103,7 @@ func (q *Queue) Update(cleared bool) {
 	q.Replicas.update()
 }
 
-// signNext asks for the next run to be signed. Nothing waits for a timer: runs grow only while the signer, the store or the children are busy.
+// signNext asks for the next run to be signed. Runs grow only while the signer, the store, the children or the readers are busy.
 func (q *Queue) signNext(storeBusy bool) {
 	t, e := q.Topic, q.Topic.Env
 	msgs, size, full := q.gather()
@@ -100,6 +112,8 @@ func (q *Queue) signNext(storeBusy bool) {
 		return
 	case !e.Storage.HasRoom() || storeBusy && !full && !e.Stopped:
 		t.AwaitCommit()
+		return
+	case !full && !e.Stopped && q.unsigned[0].signed == 0 && !t.Due(q.signedAt+min(t.Spacing.Now(e.Now), maxHold)):
 		return
 	case q.Retention.MustWaitForChild(len(msgs), size):
 		return
@@ -113,7 +127,7 @@ func (q *Queue) signNext(storeBusy bool) {
 		Deps: slices.Collect(maps.Values(t.Frontier)), Seen: q.Unseen(),
 	}
 	topiclog.SortRefs(header.Deps)
-	q.signing, q.prev = true, header.Prev
+	q.signing, q.prev, q.signedAt = true, header.Prev, e.Now
 	e.Storage.Reserve(size)
 	e.Start(&job.Job{Kind: job.Crypto, Do: func() func() {
 		run, err := messages.SealRun(key, header, msgs)

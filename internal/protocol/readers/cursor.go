@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
@@ -49,7 +50,7 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	}
 	for entries := 0; err == nil && len(c.missed.gaps) == 0 && c.readable() && entries < maxEntries && (maxBytes > 0 || len(items) == 0); entries++ {
 		var size int64
-		items, size, err = c.readNext(items)
+		items, size, err = c.readNext(items, maxBytes)
 		maxBytes -= int(size)
 	}
 	switch {
@@ -62,8 +63,8 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	return items, !c.waiting, nil
 }
 
-// readNext reads one entry and returns its size, or moves into or out of a fill.
-func (c *Cursor) readNext(items []engine.Item) (_ []engine.Item, size int64, err error) {
+// readNext reads one entry, or about maxBytes of a run, and returns how many bytes that was. Or it moves into or out of a fill.
+func (c *Cursor) readNext(items []engine.Item, maxBytes int) (_ []engine.Item, size int64, err error) {
 	switch f := c.topic.Fills.Of(c.log); {
 	case f != nil && c.at.Entry == c.log.End:
 		c.leaveFill(f, f.Reason)
@@ -88,7 +89,7 @@ func (c *Cursor) readNext(items []engine.Item) (_ []engine.Item, size int64, err
 	after.Entry, after.Seq = e.Pos+1, 0
 	switch e.Kind {
 	case journal.Events:
-		items, err = c.readEvents(items, e, within)
+		return c.readEvents(items, e, within, maxBytes)
 	case journal.Fork:
 		items, err = c.readFork(items, e, after)
 	case journal.Gap:
@@ -109,31 +110,39 @@ func (c *Cursor) noteReadError(err error) (damaged bool) {
 	return c.topic.ReadFailed(err)
 }
 
-func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Place) ([]engine.Item, error) {
+// readEvents takes only as many of a run's events as fit in maxBytes, so that a reader that stops holds no more than it asked for.
+func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Place, maxBytes int) (_ []engine.Item, size int64, err error) {
 	span := &e.Spans[0]
 	from, last := max(span.From, c.at.Seq+1), span.To.Seq
-	if from > last || c.skips(e.Born, span.To.Time) {
-		return items, nil
+	if c.skips(e.Born, span.To.Time) {
+		from = last + 1
 	}
-	at.Seq = last
+	at.Seq, size = last, e.Size
 	reason := messages.GapRevoked
 	if valid := c.topic.LastValid(span.Publisher(), last); valid >= from {
 		body, err := c.log.Body(e)
 		switch run := body.Run; {
 		case err == nil:
+			weight := memory.EventWeight(len(run.Bytes()), run.Len())
+			to := min(valid, from+uint64(max(maxBytes-1, 0)/weight))
 			item := engine.Item{Slice: engine.Slice{Run: run, To: int(last - run.Prev.Seq)}, At: position(at)}
-			items = append(items, item.Cut(int(from-run.First()), int(valid-run.Prev.Seq)))
+			items, size = append(items, item.Cut(int(from-run.First()), int(to-run.Prev.Seq))), int64(to+1-from)*int64(weight)
+			if to < valid {
+				c.at.Seq, c.at.Count = to, e.Count-(last-to)
+				return items, size, nil
+			}
 			from = valid + 1
 		case c.noteReadError(err):
 			reason = messages.GapDamaged
 		default:
-			return items, err
+			return items, 0, err
 		}
 	}
 	if from <= last {
 		items = append(items, engine.Item{Gap: new(gapOf(span.Publisher(), from, last, reason)), At: position(at)})
 	}
-	return items, nil
+	c.moveTo(c.log, e.Pos+1, e.Count)
+	return items, size, nil
 }
 
 func (c *Cursor) readFork(items []engine.Item, e *journal.Entry, after place.Place) ([]engine.Item, error) {

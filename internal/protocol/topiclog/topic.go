@@ -11,6 +11,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/netmap"
+	"github.com/hearsay/hearsay/internal/protocol/spacing"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -65,6 +66,9 @@ type Topic struct {
 	FirstPublishedAt int64
 	// Frontier is the deps of this node's next run: the heads that entered the log since its last, less those that others' deps imply.
 	Frontier map[identity.Engine]messages.Ref
+
+	// Spacing is the time between runs that readers have asked for.
+	Spacing spacing.Asked
 
 	// revoked has the last valid seq of each revoked publisher.
 	revoked map[identity.Engine]uint64

@@ -27,6 +27,8 @@ type Parent struct {
 	refusal, refusedBeyond string
 	// retryAt is 0 unless a new Subscribe is due.
 	retryAt, backoff int64
+	// ranAt is when the log last took a run from it.
+	ranAt int64
 	// stuck says that the log could not take its last run, and wantsPast that an Optional cut was declined.
 	stuck, wantsPast bool
 	// paused says that it only sends heads, until this node's children have caught up.
@@ -97,8 +99,12 @@ func (p *Parent) OnEntry(e *wire.Entry) {
 	verdict := p.tree.gate.Accept(p.tree.topic.Log, e, p.Link.Peer)
 	switch {
 	case verdict == causal.Taken:
-		p.backoff, p.stuck = 0, false
+		t := p.tree.topic
+		p.backoff, p.stuck, p.ranAt = 0, false, t.Env.Now
 		p.tree.Repairs.NoteSeen(e.Run.Seen)
+		if interval := p.tree.lateness.Take(e.Run, &t.Env.Load, t.Env.Now); interval > 0 {
+			p.tree.askForSpacing(interval, nil)
+		}
 	case verdict != causal.Discarded && p.acked:
 		p.stuck = true
 		p.Retry()

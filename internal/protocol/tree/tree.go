@@ -13,6 +13,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/link"
 	"github.com/hearsay/hearsay/internal/protocol/repair"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
+	"github.com/hearsay/hearsay/internal/protocol/spacing"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
@@ -31,6 +32,7 @@ type Tree struct {
 	retention *retention.Retention
 	plan      plan
 	skips     skips
+	lateness  spacing.Meter
 	// arriving is the start of a run that is on its way from arrivingFrom, over a slow link.
 	arriving     *wire.Arriving
 	arrivingFrom *Parent

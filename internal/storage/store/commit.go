@@ -16,7 +16,7 @@ import (
 // maxCommitBytes is far above real use, and below the size at which Pebble panics.
 const maxCommitBytes = 1 << 30
 
-// Commit implements engine.Store. It waits while flushes or compactions are far behind.
+// Commit implements engine.Store. It waits while flushes, compactions or reclaiming are far behind.
 // It refuses an empty key, except as the start of a range.
 //
 // Range deletes are cheapest when they do not overlap: delete from the old floor
@@ -53,10 +53,9 @@ func (s *Store) Commit(writes []engine.Write) error {
 	}
 	s.unflushed.Store(true)
 	s.busy.Store(true)
-	if deletes {
-		s.deleted.Store(true)
-	}
-	if s.rangeDeletes >= maxRangeDeletes {
+	s.waste.add(size, deletes)
+	s.logged += size
+	if s.rangeDeletes >= maxRangeDeletes || s.logged >= s.waste.logBytes() {
 		s.startFlush()
 	}
 	return nil
@@ -101,17 +100,19 @@ func (s *Store) apply(writes []engine.Write, size int) (err error) {
 }
 
 // awaitBacklog stands in for Pebble's write stall, which would never end once
-// flushes or compactions keep failing. The backlog grows only when a memtable is
-// started, and only then is it worth asking for Pebble's metrics.
+// flushes or compactions keep failing. It also waits for the reclaimer, if that is far behind.
+// Pebble's backlog grows only when a memtable is started, and only then is it worth asking for its metrics.
 func (s *Store) awaitBacklog() {
 	rotated := s.rotated.Swap(false)
-	if !rotated {
+	if rotated {
+		s.rangeDeletes, s.logged = 0, 0
+	} else if !s.waste.excessive() {
 		return
 	}
-	s.rangeDeletes = 0
 	for s.fault.cause() == nil && !s.halted.Load() {
 		m := s.db.Metrics()
-		if m.MemTable.Size <= maxUnflushedBytes && m.Levels[0].Sublevels <= maxSublevels {
+		s.waste.measure(m)
+		if m.MemTable.Count <= maxMemtables && m.Levels[0].Sublevels <= maxSublevels && (!s.waste.excessive() || s.users.Context().Err() != nil) {
 			return
 		}
 		select {

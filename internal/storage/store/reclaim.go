@@ -11,7 +11,7 @@ const (
 	// reclaimPause is how often the reclaimer looks for work.
 	reclaimPause = 2 * time.Second
 	// reclaimRest is how many times its own length a pass is followed by rest,
-	// which holds reclaiming to a small share of the time whatever the store's size.
+	// which holds reclaiming to a small share of the time whatever the store's size, until waste says that it is due.
 	reclaimRest = 20
 	// idleLogBytes of write-ahead logs are not worth emptying.
 	idleLogBytes = 2 << 20
@@ -26,6 +26,9 @@ func (s *Store) reclaim(ctx context.Context) {
 	for first := true; ; first = false {
 		select {
 		case <-ticks:
+		case <-s.waste.due:
+			s.reclaimNow(ctx)
+			continue
 		case <-s.fault.failed:
 			return
 		case <-ctx.Done():
@@ -33,12 +36,8 @@ func (s *Store) reclaim(ctx context.Context) {
 		}
 		began := time.Now()
 		// The first pass also finishes what a Close or a crash interrupted.
-		due := began.After(restUntil) && s.deleted.Swap(false)
-		if due || first && s.holdsDeletes() {
-			s.flush(ctx)
-			if err := s.compact(ctx); err != nil && ctx.Err() == nil {
-				s.fault.set(err)
-			}
+		if began.After(restUntil) && s.waste.any() || first && s.holdsDeletes() {
+			s.reclaimNow(ctx)
 			restUntil = time.Now().Add(reclaimRest * time.Since(began))
 		}
 		busy := s.busy.Swap(false)
@@ -47,6 +46,16 @@ func (s *Store) reclaim(ctx context.Context) {
 		}
 		wasBusy = busy
 	}
+}
+
+func (s *Store) reclaimNow(ctx context.Context) {
+	s.waste.begin()
+	s.flush(ctx)
+	if err := s.compact(ctx); err != nil && ctx.Err() == nil {
+		s.fault.set(err)
+	}
+	s.waste.end()
+	s.progress.Raise()
 }
 
 // emptyOldLogs empties the write-ahead logs that Pebble keeps for reuse. They

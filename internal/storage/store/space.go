@@ -14,7 +14,7 @@ const (
 	// roomReserve is the free space below which Room asks for no new data.
 	roomReserve = 128 << 20
 	// commitReserve is what a commit must leave for flushes and compactions.
-	commitReserve = maxUnflushedBytes + 16<<20
+	commitReserve = 64 << 20
 	// A commit of up to smallCommit bytes that deletes needs only deleteReserve,
 	// because it is the way out of a full disk.
 	smallCommit   = 256 << 10

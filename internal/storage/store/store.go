@@ -59,8 +59,6 @@ type Options struct {
 	Log *slog.Logger
 	// Memory sizes the write buffers and the cache.
 	Memory memory.Budget
-	// Retained, unless 0, is the most that the node keeps. The store then holds its files near that size.
-	Retained int64
 	// FS replaces the real disk in tests. See package storetest.
 	FS vfs.FS
 }
@@ -74,6 +72,8 @@ type Store struct {
 	guard *guard
 	lock  *pebble.Lock
 	db    *pebble.DB
+	// memtable is the size at which a memtable is full.
+	memtable int64
 
 	space atomic.Pointer[spaceReading]
 
@@ -86,7 +86,8 @@ type Store struct {
 	progress     task.Signal // a flush or a compaction ended
 	unflushed    atomic.Bool // something was committed since Open
 	busy         atomic.Bool // something was committed since the reclaimer last looked
-	deleted      atomic.Bool // something was deleted since space was last reclaimed
+	logged       int64       // bytes committed since the memtable was started
+	waste        waste
 
 	// users are the calls under way, and the reclaimer. A read lock would deadlock
 	// a visitor that calls the store while Close waits.
@@ -99,6 +100,7 @@ var _ engine.Store = (*Store)(nil)
 // Open opens the store in the directory path, and creates it if there is none.
 func Open(path string, opts Options) (*Store, error) {
 	s := &Store{path: path, disk: cmp.Or(opts.FS, vfs.Default), progress: task.NewSignal(), users: task.NewGroup()}
+	s.memtable, s.waste.due = opts.Memory.Memtable(), task.NewSignal()
 	s.log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	s.fault = newFault(path, s.log)
 	s.guard = newGuard(s.disk, s.fault)
@@ -106,6 +108,7 @@ func Open(path string, opts Options) (*Store, error) {
 		_ = s.release() // the first error is the one that explains
 		return nil, err
 	}
+	s.waste.measure(s.db.Metrics())
 	s.closeOnce = sync.OnceValue(s.close)
 	s.users.Go(func() { s.reclaim(s.users.Context()) })
 	return s, nil

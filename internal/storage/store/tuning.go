@@ -11,15 +11,9 @@ const format = pebble.FormatValueSeparation
 
 // The benchmarks show what each of these buys.
 const (
-	// memTableBytes is where a memtable stops growing from 256 KiB. A store that
-	// has been busy keeps two. Pebble flushes a commit of over half of this on its
-	// own, so it is more than twice the commit of a node that is catching up.
-	memTableBytes = 16 << 20
-	// cacheBytes covers the memtables too, and fills only as blocks are read.
-	cacheBytes = 2*memTableBytes + 4<<20
-	// Commits wait while more than this is to be flushed, or to be compacted out of level 0.
-	maxUnflushedBytes = 3 * memTableBytes
-	maxSublevels      = 24
+	// Commits wait while more than maxMemtables are full, or more than maxSublevels are to be compacted out of level 0.
+	maxMemtables = 2
+	maxSublevels = 24
 	// maxRangeDeletes ends a memtable early. After each range delete, the next
 	// Scan sorts all those in the memtable again.
 	maxRangeDeletes = 256
@@ -38,8 +32,9 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		// A lost marker file must not pass for an empty directory.
 		ErrorIfNotExists: s.guard.witness.sawLog(),
 
-		MemTableSize: memTableBytes,
-		CacheSize:    cacheBytes,
+		// A memtable grows to this from 256 KiB. The cache covers the memtables too, and fills only as blocks are read.
+		MemTableSize: uint64(s.memtable),
+		CacheSize:    maxMemtables*s.memtable + s.memtable/4,
 		// awaitBacklog takes the place of both stalls.
 		MemTableStopWritesThreshold: never,
 		L0StopWritesThreshold:       never,

@@ -42,7 +42,6 @@ type Reader struct {
 	in    *bufio.Reader
 	limit int
 	line  uint64
-	long  []byte
 	ended bool // a terminal would wait for a second end of file
 }
 
@@ -78,15 +77,15 @@ func (r *Reader) Next() ([]byte, error) {
 
 // readLong reads on past the buffer. Of a line over the limit it keeps only the end.
 func (r *Reader) readLong(part []byte) (line []byte, skipped int, err error) {
-	r.long, err = append(r.long[:0], part...), bufio.ErrBufferFull
+	line, err = bytes.Clone(part), bufio.ErrBufferFull
 	for errors.Is(err, bufio.ErrBufferFull) && skipped <= maxMeasured {
-		if last := len(r.long) - 1; skipped+last > r.limit {
-			skipped, r.long = skipped+last, append(r.long[:0], r.long[last])
+		if last := len(line) - 1; skipped+last > r.limit {
+			skipped, line = skipped+last, append(line[:0], line[last])
 		}
 		part, err = r.in.ReadSlice('\n')
-		r.long = append(r.long, part...)
+		line = append(line, part...)
 	}
-	return r.long, skipped, err
+	return line, skipped, err
 }
 
 // Ready reports whether Next would return without waiting for input.

@@ -18,6 +18,7 @@
  * @property {Durable[]} durables
  * @property {{name: string, count: number, last: string, message: string}[]} [limits]
  * @property {{saved_by_compression: number, saved_by_resuming: number}} traffic
+ * @property {{budget: number, logs: number, publishes: number, read_ahead: number}} memory
  * @property {string} [store_error]
  */
 

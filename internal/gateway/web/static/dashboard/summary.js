@@ -20,6 +20,7 @@ export function drawSummary({ status, nodes, topics }) {
   const online = nodes.filter((node) => node.online).length;
   const peers = status.peers.filter((peer) => peer.connected).length;
   const saved = status.traffic.saved_by_compression + status.traffic.saved_by_resuming;
+  const { budget, logs, publishes, read_ahead } = status.memory;
   render(
     part("summary"),
     figure(
@@ -29,6 +30,7 @@ export function drawSummary({ status, nodes, topics }) {
     ),
     figure("Lag", count(sum(status.topics, (t) => t.lag)), "events heard of, and not here"),
     figure("Unconfirmed", count(sum(status.topics, (t) => t.unconfirmed ?? 0)), "own events with no known copy"),
+    figure("Events in memory", size(logs + publishes + read_ahead), `the whole budget is ${size(budget)}`),
     figure("Events a second", rate(rates[rates.length - 1]), sparkline(rates)),
   );
 }

@@ -1,0 +1,109 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/process/task"
+	"github.com/hearsay/hearsay/messages"
+)
+
+const (
+	// A payload over piece bytes is large, and is encoded a piece at a time. It divides by three, as base64 needs.
+	piece = 12 << 10
+	// stallPatience is how long the readers of a large event may take none of it, while others wait for its memory.
+	stallPatience = 5 * time.Second
+)
+
+// largeEvents holds one copy of each large payload that streams are sending, however many of them send it.
+type largeEvents struct {
+	limit  int64
+	limits *limits.Tally
+
+	mu    sync.Mutex
+	byKey map[largeKey]*largeEvent
+	bytes int64
+}
+
+// largeKey is an event's ID. A message of Local scope has none, and all its readers have the same bytes.
+type largeKey struct {
+	id    messages.ID
+	local *byte
+}
+
+type largeEvent struct {
+	key     largeKey
+	data    []byte
+	streams map[*stream]struct{}
+	// movedAt is when one of them last got a piece out, in nanoseconds since 1970.
+	movedAt atomic.Int64
+}
+
+func (e *largeEvent) moved() { e.movedAt.Store(time.Now().UnixNano()) }
+
+// hold returns the shared copy of a payload, which keeps no run in memory, until release.
+func (l *largeEvents) hold(s *stream, id messages.ID, data []byte) *largeEvent {
+	key := largeKey{id: id}
+	if id.IsZero() {
+		key.local = &data[0]
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.byKey[key]
+	if e == nil {
+		e = &largeEvent{key: key, data: bytes.Clone(data), streams: map[*stream]struct{}{}}
+		l.byKey[key], l.bytes = e, l.bytes+int64(len(data))
+	}
+	e.streams[s] = struct{}{}
+	e.moved()
+	return e
+}
+
+func (l *largeEvents) release(s *stream, e *largeEvent) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(e.streams, s)
+	if len(e.streams) == 0 {
+		delete(l.byKey, e.key)
+		l.bytes -= int64(len(e.data))
+	}
+}
+
+// awaitRoom waits until the copies are within their limit.
+func (l *largeEvents) awaitRoom(ctx context.Context) error {
+	for !l.makeRoom() {
+		if !task.Sleep(ctx, 20*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// makeRoom reports whether the copies are within their limit. If not, it ends the streams of the one that has stood still longest, once that is long enough.
+func (l *largeEvents) makeRoom() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.bytes <= l.limit {
+		return true
+	}
+	var oldest *largeEvent
+	for _, e := range l.byKey {
+		if oldest == nil || e.movedAt.Load() < oldest.movedAt.Load() {
+			oldest = e
+		}
+	}
+	if time.Since(time.Unix(0, oldest.movedAt.Load())) < stallPatience {
+		return false
+	}
+	for s := range oldest.streams {
+		if s.cutOff() {
+			l.limits.Note(limits.Memory, "closed the stream of the HTTP reader "+s.sub.Name()+
+				", which had stopped reading within a large event while others needed the memory; have it resume from its last position, or raise the memory budget")
+		}
+	}
+	return false
+}
