@@ -31,6 +31,9 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 	if lost := s.Counters.TrimmedUnconfirmed; lost > 0 {
 		t.row("  lost", "retention took "+units.Count(lost, "event")+" that no other node was known to hold")
 	}
+	if s.Spacing > 0 {
+		t.row("  spacing", fmt.Sprintf("%.0f ms between runs, since a reader could not take them as they came", 1000*s.Spacing))
+	}
 	t.row("  parents", joined(named(s.Parents)))
 	t.row("  children", joined(named(s.Children)))
 	furthestBehindFirst := func(a, b engine.PublisherProgress) int {

@@ -35,6 +35,11 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	out.gauge("memory_budget_bytes", "The memory from which the sizes of the caches, queues and buffers follow.").set(uint64(s.Memory.Budget))
 	out.gauge("memory_held_bytes", "What is held against the parts of the budget that follow the load.", "by").
 		each(map[string]uint64{"logs": uint64(s.Memory.Logs), "publishes": uint64(s.Memory.Publishes), "read_ahead": uint64(s.Memory.ReadAhead)})
+	spacing := 0.0
+	for i := range s.Topics {
+		spacing = max(spacing, s.Topics[i].Spacing)
+	}
+	out.gauge("run_spacing_seconds", "The longest time between runs that overloaded readers ask of any topic's publishers.").setFloat(spacing)
 
 	collectPeers(out, s.Peers)
 	collectNodes(out, s.KnownNodes)
@@ -101,8 +106,10 @@ func (s sink) counter(name, help string, labels ...string) family {
 	return family{s, prometheus.NewDesc("hearsay_"+name, help, labels, nil), prometheus.CounterValue}
 }
 
-func (f family) set(value uint64, labels ...string) {
-	metric, err := prometheus.NewConstMetric(f.desc, f.kind, float64(value), labels...)
+func (f family) set(value uint64, labels ...string) { f.setFloat(float64(value), labels...) }
+
+func (f family) setFloat(value float64, labels ...string) {
+	metric, err := prometheus.NewConstMetric(f.desc, f.kind, value, labels...)
 	if err != nil {
 		metric = prometheus.NewInvalidMetric(f.desc, err)
 	}

@@ -141,6 +141,20 @@ function unconfirmed(snapshot) {
 }
 
 /** @type {Check} */
+function spaced({ status }) {
+  const noticeable = 0.05; // seconds
+  const topics = status.topics.filter((t) => (t.spacing_seconds ?? 0) >= noticeable);
+  return {
+    title: `${counted(topics.length, "topic", "is", "are")} slowed by busy readers`,
+    remedy: "A reader's processors cannot keep up, so publishers gather events for longer. Nothing is lost.",
+    cases: topics.map((t) => ({
+      subject: onTopic(t),
+      text: `${Math.round(1000 * (t.spacing_seconds ?? 0))} ms between runs`,
+    })),
+  };
+}
+
+/** @type {Check} */
 function refused({ status }) {
   const topics = status.topics.filter((t) => t.refused);
   return {
@@ -260,7 +274,7 @@ const exposed = ({ status }) => ({
 /** The most serious first: what is lost or broken, and then what is only late. */
 const checks = /** @type {const} */ ([
   ["bad", { store, forks, lost, trimmed, gaps, offline }],
-  ["warn", { unconfirmed, refused, limits, lag, awaited, behind, away, peers, exposed }],
+  ["warn", { unconfirmed, refused, limits, spaced, lag, awaited, behind, away, peers, exposed }],
 ]);
 
 /** @type {(snapshot: Snapshot) => Concern[]} */

@@ -60,6 +60,7 @@
  * @property {Publisher[]} [publishers]
  * @property {number} [unconfirmed]
  * @property {string} [unconfirmed_since]
+ * @property {number} [spacing_seconds]
  * @property {string} [refused]
  * @property {string[]} parents
  * @property {string[]} children
