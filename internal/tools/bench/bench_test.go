@@ -15,7 +15,7 @@ func TestRealNodesDeliverEverything(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r, err := Run(t.Context(), Hearsay(), w)
-			if err != nil || r.Lost != 0 || r.Delivered != int64(w.Events*(w.Nodes-1)) || r.WirePerPayload < 1 || r.P50 <= 0 || r.P99 < r.P50 {
+			if err != nil || r.Lost != 0 || r.Delivered != int64(w.Events*(w.Nodes-1)) || r.WirePerPayload < 1 || r.P50 <= 0 || r.P99 < r.P50 || r.Memory < MinMemory || r.EventsPerS <= 0 {
 				t.Fatalf("%+v, %v", r, err)
 			}
 		})
@@ -50,6 +50,19 @@ func TestItNoticesLossAndRepeats(t *testing.T) {
 	}
 	if _, err := run(2); err == nil || !strings.Contains(err.Error(), "twice") {
 		t.Errorf("with one repeated: %v", err)
+	}
+}
+
+func TestSamplesFallOnEveryTopic(t *testing.T) {
+	const topics, events = 100, 100 * samplesPerRun // a fixed stride would be the number of topics
+	samples, taken := newSampler(events, 0), make([]int, topics)
+	for i := range events {
+		if samples.take() {
+			taken[i%topics]++
+		}
+	}
+	if even := samplesPerRun / topics; slices.Min(taken) < even/2 || slices.Max(taken) > even*2 {
+		t.Errorf("samples by topic: %v", taken)
 	}
 }
 

@@ -16,7 +16,8 @@ import (
 // Hearsay is real libp2p nodes on loopback TCP, used through the public API with every promise on.
 func Hearsay() Contender { return Contender{Name: "Hearsay", Start: startHearsay} }
 
-type network struct {
+// Network is the System that Hearsay starts.
+type Network struct {
 	workload   Workload
 	dir        string
 	nodes      []*hearsay.Node
@@ -26,14 +27,14 @@ type network struct {
 }
 
 func startHearsay(ctx context.Context, w Workload, deliver func(int, []byte)) (System, error) {
-	n := &network{workload: w}
+	n := &Network{workload: w}
 	if err := n.start(ctx, deliver); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }
 
-func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err error) {
+func (n *Network) start(ctx context.Context, deliver func(int, []byte)) (err error) {
 	w := n.workload
 	if w.Durable {
 		n.dir, err = os.MkdirTemp("", "hearsay-bench-")
@@ -45,8 +46,8 @@ func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err err
 		n.names = append(n.names, TopicName(topic))
 	}
 	for i := range w.Nodes {
-		options := []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Retain(hearsay.Retention{TotalBytes: Retained})}
-		if w.Durable { // a disk keeps what it would by default
+		options := []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Retain(hearsay.Retention{TotalBytes: w.budget() * 3 / 8})}
+		if w.Durable {
 			options[1] = hearsay.Dir(filepath.Join(n.dir, fmt.Sprint(i)))
 		}
 		node, err := hearsay.Open(ctx, options...)
@@ -86,7 +87,7 @@ func (n *network) start(ctx context.Context, deliver func(int, []byte)) (err err
 
 // settle waits, for a few minutes at most, until the nodes have stopped telling each other
 // of their links and topics. A large network spaces those adverts out, so it must be quiet for longer.
-func (n *network) settle(ctx context.Context) error {
+func (n *Network) settle(ctx context.Context) error {
 	const idleBytes = 4 << 10 // for each node and second: pings, mostly
 	for quiet, waited := 0, 0; quiet < min(len(n.nodes)/16, 10) && waited < 180; waited++ {
 		before := n.Sent()
@@ -101,7 +102,7 @@ func (n *network) settle(ctx context.Context) error {
 	return nil
 }
 
-func (n *network) connect(ctx context.Context) error {
+func (n *Network) connect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for from, dials := range n.workload.Dials() {
@@ -121,7 +122,11 @@ func (n *network) connect(ctx context.Context) error {
 	return nil
 }
 
-func (n *network) Publish(ctx context.Context, node, topic int, payload []byte) error {
+// Node returns a node, for a measurement that does more than publish.
+func (n *Network) Node(i int) *hearsay.Node { return n.nodes[i] }
+
+// Publish implements System.
+func (n *Network) Publish(ctx context.Context, node, topic int, payload []byte) error {
 	if n.workload.Sync {
 		_, err := n.nodes[node].Publish(ctx, n.names[topic], payload)
 		return err
@@ -129,7 +134,8 @@ func (n *network) Publish(ctx context.Context, node, topic int, payload []byte) 
 	return n.publishers[node][topic].Publish(ctx, payload)
 }
 
-func (n *network) Flush(ctx context.Context, node int) error {
+// Flush implements System.
+func (n *Network) Flush(ctx context.Context, node int) error {
 	for _, publisher := range n.publishers[node] {
 		if err := publisher.Flush(ctx); err != nil {
 			return err
@@ -138,7 +144,8 @@ func (n *network) Flush(ctx context.Context, node int) error {
 	return nil
 }
 
-func (n *network) Sent() (bytes uint64) {
+// Sent implements System.
+func (n *Network) Sent() (bytes uint64) {
 	for _, node := range n.nodes {
 		bytes += node.Traffic().Out
 	}
@@ -146,7 +153,7 @@ func (n *network) Sent() (bytes uint64) {
 }
 
 // Close closes all nodes at once, or those left would find new routes after each.
-func (n *network) Close() error {
+func (n *Network) Close() error {
 	var closing sync.WaitGroup
 	errs := make([]error, len(n.nodes))
 	for i, node := range n.nodes {

@@ -16,15 +16,16 @@ const (
 	// A run ends early when nothing has been delivered for this long. The rest count as lost.
 	patience      = 30 * time.Second
 	lossyPatience = 3 * time.Second
-	// maxSamples bounds the latencies that each node records.
-	maxSamples = 4096
-	poll       = time.Millisecond
+	poll          = time.Millisecond
 )
 
 // Result is what a run measured. A node's own events are not deliveries.
 type Result struct {
 	Workload
 	DeliveriesPerS float64 `json:"deliveries_per_s"`
+	// EventsPerS is the rate achieved, from the first publish to the last delivery. Latency alone
+	// does not show a system that falls short of Rate by making its publishers wait.
+	EventsPerS float64 `json:"events_per_s"`
 	// WirePerPayload is the bytes sent over the bytes of payload delivered.
 	WirePerPayload float64 `json:"wire_per_payload"`
 	// P50 and P99 are from just before a publish to its delivery. Flat out, they mostly measure queues.
@@ -48,6 +49,7 @@ func Run(ctx context.Context, contender Contender, w Workload) (result Result, e
 	if err := w.Check(); err != nil {
 		return result, err
 	}
+	w.Memory = w.budget()
 	r := &run{Workload: w, contender: contender, epoch: time.Now(), tallies: make([]tally, w.Nodes)}
 	for node := range r.tallies {
 		t := &r.tallies[node]
@@ -135,13 +137,12 @@ func (r *run) warmUp(ctx context.Context) error {
 func (r *run) publish(ctx context.Context, node int) error {
 	payload, noise := make([]byte, r.Size), NewNoise(r.Size)
 	share, start := r.share(node), time.Now()
-	sampleEvery := (r.Events + maxSamples - 1) / maxSamples
-	window := max(Window/(r.Size+16), 4*r.Publishers)
+	samples, window := newSampler(r.Events, node), r.window()
 	lookEvery := max(window/r.Publishers/16, 1)
 	for i := range share {
 		if r.Rate > 0 {
 			at := start.Add(time.Duration(float64(i*r.Publishers+node) / r.Rate * float64(time.Second)))
-			if !task.Sleep(ctx, time.Until(at)) {
+			if !task.Sleep(ctx, time.Until(at)) { // which sets no timer for an event that is due
 				return ctx.Err()
 			}
 		}
@@ -152,7 +153,7 @@ func (r *run) publish(ctx context.Context, node int) error {
 			}
 		}
 		h := header{stream: uint32(node*r.Topics + i%r.Topics), number: uint32(i/r.Topics + 1)}
-		if i%sampleEvery == 0 {
+		if samples.take() {
 			h.sent = time.Since(r.epoch)
 		}
 		copy(payload, noise.Next())
@@ -210,6 +211,7 @@ func (r *run) sum(start time.Duration, sent uint64) (Result, error) {
 	slices.Sort(latencies)
 	result.Seconds = (end - start).Seconds()
 	result.DeliveriesPerS = float64(result.Delivered) / result.Seconds
+	result.EventsPerS = result.DeliveriesPerS / float64(r.Nodes-1)
 	result.WirePerPayload = float64(sent) / float64(result.Delivered) / float64(r.Size)
 	result.P50, result.P99 = latencies[len(latencies)/2].Seconds()*1000, latencies[len(latencies)*99/100].Seconds()*1000
 	return result, nil

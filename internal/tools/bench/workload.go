@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,15 +27,38 @@ type Workload struct {
 	Durable bool    `json:"durable"`
 	// Sync makes each publish wait for its receipt.
 	Sync bool `json:"sync"`
+	// Memory is the budget of each Hearsay node, in bytes. Zero is DefaultMemory, or MinMemory if Durable.
+	Memory int64 `json:"memory"`
 }
 
-// Window is how many bytes the publishers may be ahead of the slowest
-// subscriber, and Retained how many each node keeps. A system that slows
-// nobody down for a slow reader needs one or the other bounded to lose nothing.
 const (
-	Window   = 16 << 20
-	Retained = 2 * Window
+	// Window is the most bytes that the publishers may be ahead of the slowest subscriber.
+	// A system that slows nobody down for a slow reader needs such a bound to lose nothing.
+	Window = 16 << 20
+	// DefaultMemory lets a node's logs in memory hold the Window twice over.
+	DefaultMemory = 96 << 20
+	// MinMemory is the smallest budget that a node takes. It is enough when the logs are on disk.
+	MinMemory = 32 << 20
 )
+
+// budget returns Memory, or its default.
+func (w Workload) budget() int64 {
+	if w.Durable {
+		return cmp.Or(w.Memory, MinMemory)
+	}
+	return cmp.Or(w.Memory, DefaultMemory)
+}
+
+// window returns how many events the publishers may be ahead.
+func (w Workload) window() int {
+	events := int64(Window / (w.Size + headerSize))
+	if !w.Durable {
+		// Logs in memory get 3/8 of the budget, and must still hold what the slowest subscriber has yet to read.
+		const bookkeeping = 64 // bytes for each event
+		events = min(events, w.budget()/4/int64(w.Size+bookkeeping))
+	}
+	return max(int(events), 4*w.Publishers)
+}
 
 // Check says why the workload cannot be run.
 func (w Workload) Check() error {
@@ -51,6 +75,8 @@ func (w Workload) Check() error {
 		return fmt.Errorf("size must be %d to %d bytes; a payload carries its number and its time", headerSize, messages.MaxPayload)
 	case !(w.Rate == 0 || w.Rate >= 0.1):
 		return errors.New("rate must be at least 0.1 events a second, or 0 for flat out")
+	case w.budget() < MinMemory:
+		return fmt.Errorf("memory must be at least %d MiB", MinMemory>>20)
 	}
 	return nil
 }
