@@ -46,9 +46,9 @@ func (n *Network) start(ctx context.Context, deliver func(int, []byte)) (err err
 		n.names = append(n.names, TopicName(topic))
 	}
 	for i := range w.Nodes {
-		options := []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Retain(hearsay.Retention{TotalBytes: w.budget() * 3 / 8})}
+		options := []hearsay.Option{hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Memory(w.budget())}
 		if w.Durable {
-			options[1] = hearsay.Dir(filepath.Join(n.dir, fmt.Sprint(i)))
+			options = append(options, hearsay.Dir(filepath.Join(n.dir, fmt.Sprint(i))))
 		}
 		node, err := hearsay.Open(ctx, options...)
 		if err != nil {
