@@ -99,7 +99,7 @@ func (r *rig) catchUp(ctx context.Context, got figures) error {
 
 // replay times a new JetStream consumer reading the same history. It stores nothing.
 func replay(ctx context.Context) (got figures, err error) {
-	n, err := startNATS(ctx, true, false)
+	n, err := startNATS(ctx, natsSetup{servers: 1, durable: true}, 1)
 	defer func() { err = errors.Join(err, n.Close()) }()
 	if err == nil {
 		err = n.join(ctx, false, nil)

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
 	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
@@ -19,13 +18,16 @@ const stream = "bench"
 var subject = bench.TopicName(0)
 
 var (
-	natsCore  = natsContender("NATS core", false)
-	jetStream = natsContender("JetStream", true)
+	natsCore         = natsContender("NATS core", natsSetup{servers: 1})
+	natsTLS          = natsContender("NATS core with TLS", natsSetup{servers: 1, tls: true})
+	jetStream        = natsContender("JetStream", natsSetup{servers: 1, durable: true})
+	jetStreamCluster = natsContender("JetStream cluster", natsSetup{servers: 3, durable: true})
 )
 
-func natsContender(name string, durable bool) bench.Contender {
+func natsContender(name string, setup natsSetup) bench.Contender {
 	return bench.Contender{Name: name, Start: func(ctx context.Context, w bench.Workload, deliver func(int, []byte)) (bench.System, error) {
-		n, err := startNATS(ctx, durable, w.Sync)
+		setup.sync = w.Sync
+		n, err := startNATS(ctx, setup, w.Topics)
 		for node := 0; err == nil && node < w.Nodes; node++ {
 			// A stream would hand a publisher its own events back, which the others are spared.
 			err = n.join(ctx, node >= w.Publishers || w.Publishers > 1, func(payload []byte) { deliver(node, payload) })
@@ -37,60 +39,62 @@ func natsContender(name string, durable bool) bench.Contender {
 	}}
 }
 
-// natsNetwork is one embedded server, and a client over loopback TCP for each node.
+// natsNetwork is embedded servers, and a client over loopback TCP for each node.
 type natsNetwork struct {
 	loopback
-	server    *server.Server
-	dir       string
-	sync      bool
+	natsServers
+	subjects  []string
 	conns     []*nats.Conn
 	streams   []jetstream.JetStream
 	consumers []jetstream.ConsumeContext
 }
 
-// startNATS returns a network that must be closed, even with an error. With
-// sync, JetStream syncs each write before its ack; by default it does so every two minutes.
-func startNATS(ctx context.Context, durable, sync bool) (n *natsNetwork, err error) {
-	n = &natsNetwork{sync: sync}
-	options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoLog: true, NoSigs: true, JetStream: durable, SyncAlways: sync}
-	if durable {
-		n.dir, err = os.MkdirTemp("", "hearsay-bench-")
-		if err != nil {
-			return n, err
-		}
-		options.StoreDir = n.dir
+// startNATS returns a network that must be closed, even with an error.
+func startNATS(ctx context.Context, setup natsSetup, topics int) (*natsNetwork, error) {
+	n := &natsNetwork{natsServers: natsServers{natsSetup: setup}}
+	for topic := range topics {
+		n.subjects = append(n.subjects, bench.TopicName(topic))
 	}
-	n.server, err = server.NewServer(options)
-	if err != nil {
+	if err := n.start(); err != nil || !n.durable {
 		return n, err
 	}
-	n.server.Start()
-	if !n.server.ReadyForConnections(10 * time.Second) {
-		return n, errors.New("the NATS server did not start")
-	}
-	if !durable {
-		return n, nil
-	}
-	conn, err := nats.Connect(n.server.ClientURL())
+	return n, n.createStream(ctx)
+}
+
+// createStream makes a stream with a copy on each server.
+func (n *natsNetwork) createStream(ctx context.Context) error {
+	conn, err := n.connect(0)
 	if err != nil {
-		return n, err
+		return err
 	}
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	if err == nil {
-		_, err = js.CreateStream(ctx, jetstream.StreamConfig{Name: stream, Subjects: []string{subject}, Storage: jetstream.FileStorage})
+	if err != nil {
+		return err
 	}
-	return n, err
+	for range 30 { // a cluster refuses, or says nothing, until it has a leader that knows every server
+		try, cancel := context.WithTimeout(ctx, time.Second)
+		_, err = js.CreateStream(try, jetstream.StreamConfig{Name: stream, Subjects: n.subjects, Storage: jetstream.FileStorage, Replicas: n.servers})
+		cancel()
+		if err == nil || !task.Sleep(ctx, 200*time.Millisecond) {
+			break
+		}
+	}
+	return err
 }
 
 func (n *natsNetwork) join(ctx context.Context, subscribe bool, deliver func([]byte)) error {
-	conn, err := nats.Connect(n.server.ClientURL(), nats.NoEcho())
+	conn, err := n.connect(len(n.conns))
 	if err != nil {
 		return err
 	}
 	n.conns = append(n.conns, conn)
-	if n.dir == "" {
-		sub, err := conn.Subscribe(subject, func(m *nats.Msg) { deliver(m.Data) })
+	if !n.durable {
+		pattern := subject
+		if len(n.subjects) > 1 { // one subscription, as a Hearsay node has, so that one goroutine delivers
+			pattern = "bench.*"
+		}
+		sub, err := conn.Subscribe(pattern, func(m *nats.Msg) { deliver(m.Data) })
 		if err != nil {
 			return err
 		}
@@ -113,9 +117,10 @@ func (n *natsNetwork) join(ctx context.Context, subscribe bool, deliver func([]b
 	return err
 }
 
-func (n *natsNetwork) Publish(ctx context.Context, node, _ int, payload []byte) (err error) {
+func (n *natsNetwork) Publish(ctx context.Context, node, topic int, payload []byte) (err error) {
+	subject := n.subjects[topic]
 	switch {
-	case n.dir == "":
+	case !n.durable:
 		err = n.conns[node].Publish(subject, payload)
 	case n.sync:
 		_, err = n.streams[node].Publish(ctx, subject, payload)
@@ -126,7 +131,7 @@ func (n *natsNetwork) Publish(ctx context.Context, node, _ int, payload []byte) 
 }
 
 func (n *natsNetwork) Flush(ctx context.Context, node int) error {
-	if n.dir == "" {
+	if !n.durable {
 		return n.conns[node].FlushTimeout(time.Minute)
 	}
 	select {
@@ -144,9 +149,5 @@ func (n *natsNetwork) Close() error {
 	for _, conn := range n.conns {
 		conn.Close()
 	}
-	if n.server != nil {
-		n.server.Shutdown()
-		n.server.WaitForShutdown()
-	}
-	return os.RemoveAll(n.dir)
+	return n.stop()
 }
