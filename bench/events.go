@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"slices"
 	"sync"
 
 	"github.com/hearsay/hearsay/internal/gateway/api"
@@ -81,6 +82,26 @@ func (e events) expect(sub *api.Subscription) (events, error) {
 		}
 	}
 	return e, nil
+}
+
+// expectMerged reads all the parts' events. Each part must come in order, and they may interleave.
+func expectMerged(parts []events, next func() ([]byte, error)) error {
+	parts, total := slices.Clone(parts), 0
+	for _, part := range parts {
+		total += len(part)
+	}
+	for count := range total {
+		got, err := next()
+		if err != nil {
+			return fmt.Errorf("%d of %d events, then %w", count, total, err)
+		}
+		i := slices.IndexFunc(parts, func(part events) bool { return len(part) > 0 && bytes.Equal(part[0], got) })
+		if i < 0 {
+			return fmt.Errorf("%d of %d events, then another event, %.20q", count, total, got)
+		}
+		parts[i] = parts[i][1:]
+	}
+	return nil
 }
 
 // nextEvent takes a gap for a failure, and passes over other notices.

@@ -105,22 +105,20 @@ func measureLinks(ctx context.Context, binary, only, docs string) error {
 		}
 		return fmt.Errorf("-only %q matches none of these:%s", only, names.String())
 	}
-	ofThisTree := binary == ""
-	if ofThisTree {
-		var remove func()
-		binary, remove, err = buildBinary(ctx)
-		if err != nil {
-			return err
-		}
-		defer remove()
+	path, remove, err := program(ctx, binary)
+	if err != nil {
+		return err
 	}
-	outcomes := runLinks(ctx, binary, all, chosen)
-	switch {
-	case ctx.Err() != nil:
+	defer remove()
+	outcomes := runLinks(ctx, path, all, chosen)
+	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	defer fmt.Print(judge(linkTargets(outcomes)))
+	switch {
 	case only != "":
 		return nil
-	case ofThisTree:
+	case binary == "":
 		return linkReport(outcomes).write(docs, linksWriter)
 	}
 	fmt.Print(linkReport(outcomes).String())

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 )
 
@@ -12,48 +11,22 @@ func linkReport(outcomes map[string]*outcome) *page {
 	p := new(page)
 	p.line("One run on %s.\n", hardware())
 	p.line("| Catch-up: share of the link (wire ÷ payload) | Round trip | Direct | Two fresh relays | Two carrying relays |\n|---|--:|--:|--:|--:|")
-	// The worst of each figure, and a failure if any of its measurements failed.
-	direct, relayed := &outcome{figures: figures{"share": math.Inf(1)}}, &outcome{figures: figures{"share": math.Inf(1)}}
 	for _, bandwidth := range bandwidths {
 		for _, roundTrip := range roundTrips {
 			cells := ""
 			for _, path := range paths {
-				o, worst := outcomes[catchUpName(bandwidth, roundTrip, path)], direct
-				if path.relays > 0 {
-					worst = relayed
+				if o := outcomes[catchUpName(bandwidth, roundTrip, path)]; o.err != nil {
+					cells += " **failed** |"
+				} else {
+					cells += fmt.Sprintf(" %.0f%% (%.2f) |", o.figures["share"], o.figures["wire"])
 				}
-				if o.err != nil {
-					cells, worst.err = cells+" **failed** |", o.err
-					continue
-				}
-				cells += fmt.Sprintf(" %.0f%% (%.2f) |", o.figures["share"], o.figures["wire"])
-				worst.figures["share"] = min(worst.figures["share"], o.figures["share"])
-				worst.figures["wire"] = max(worst.figures["wire"], o.figures["wire"])
 			}
 			p.line("| %s | %d ms |%s", bandwidthName(bandwidth), roundTrip.Milliseconds(), cells)
 		}
 	}
+	p.measures("Measure", linkTargets(outcomes))
 
-	p.line("\n| Measure | Measured | Target | |\n|---|--:|--:|---|")
-	target := func(what string, o *outcome, figure, bound string, limit float64, unit string) {
-		if o.err != nil {
-			p.line("| %s | **failed** | %s %g%s | %s |", what, bound, limit, unit, missed)
-			return
-		}
-		p.target(what, o.figures[figure], bound, limit, unit)
-	}
 	beside, cost := outcomes["beside a backlog"], outcomes["compression"]
-	target("Catch-up, direct: the lowest share above", direct, "share", "≥", 85, "%")
-	target("Catch-up through two relays: the lowest share above", relayed, "share", "≥", 85, "%")
-	target("Wire ÷ payload through two relays: the highest above", relayed, "wire", "≤", 1.15, "×")
-	target("Wire ÷ payload through a relay that is behind 256 kbit/s", outcomes["wire through a relay"], "wire", "≤", 1.15, "×")
-	target(fmt.Sprint("A small event beside a backlog, at 256 kbit/s and 100 ms: the slowest of ", probes), beside, "event worst", "≤", 1, " s")
-	target(fmt.Sprint("A request beside that backlog: the slowest of ", probes), beside, "request worst", "≤", 1, " s")
-	target("A 1 MiB event over 512 kbit/s that is reset every 5 s: wire ÷ payload", outcomes["flapping"], "wire", "≤", 1.3, "×")
-	target("10,000 similar JSON events in a batch, at 2 Mbit/s: wire ÷ payload", outcomes["json"], "wire", "≤", 0.25, "×")
-	target("An idle link, in an hour", outcomes["idle pair"], "kB an hour", "≤", 60, " kB")
-	target("The busier link of an idle line of three nodes, in an hour", outcomes["idle line"], "kB an hour", "≤", 60, " kB")
-
 	p.line("\n| Also measured | |\n|---|--:|")
 	also := func(what string, o *outcome, format string, names ...string) {
 		var values []any

@@ -43,13 +43,18 @@ func TestLinkReportShowsFailuresAndLeavesTheOtherBlock(t *testing.T) {
 	for _, want := range []string{
 		before,
 		"| 64 kbit/s | 600 ms | 90% (1.05) | **failed** | 90% (1.05) |",
-		"direct: the lowest share above | 90% | ≥ 85% | met |",
-		"two relays: the lowest share above | **failed** | ≥ 85% | **missed** |",
-		"| 1,660 kB | ≤ 60 kB | **missed** |",
+		"direct: the lowest share above | 90% |\n",
+		"two relays: the lowest share above | **failed** |\n",
+		"| 1,660 kB |\n",
 		"failed: 3 of 480 events, then the deadline",
 	} {
 		if !strings.Contains(string(written), want) {
 			t.Errorf("the page lacks %.200q", want)
+		}
+	}
+	for _, want := range []string{"| 90% | ≥ 85% | met |", "| **failed** | ≥ 85% | **missed** |", "| 1,660 kB | ≤ 60 kB | **missed** |"} {
+		if judged := judge(linkTargets(outcomes)); !strings.Contains(judged, want) {
+			t.Errorf("%q is not in %s", want, judged)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const mib = 1 << 20
+
 // loopback measures the wire alike for all: every byte on the interface, TCP/IP headers and acks included.
 type loopback struct{}
 

@@ -1,9 +1,10 @@
 // Command bench runs the same workloads on Hearsay and on its peers, and writes
-// the tables and the chart of docs/performance.md. It needs Linux, and a machine
+// the tables and the charts of docs/performance.md. It needs Linux, and a machine
 // that is doing nothing else: it counts all traffic on loopback.
 //
 // Each measurement has a process of its own, and the measurements take turns, so
 // that drift in the machine falls on all alike. Every figure is a median.
+// The targets are judged on standard output, and not in the page.
 //
 // With -links it measures real node processes over slow, long and flapping links
 // instead, once each and many at a time, and writes that page's other tables.
@@ -17,10 +18,12 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"math"
 	"os"
 	"os/exec"
 	"os/signal"
 	"regexp"
+	"runtime/pprof"
 	"slices"
 	"syscall"
 	"time"
@@ -47,8 +50,12 @@ func (r results) all(measurement, figure string) (values []float64) {
 	return values
 }
 
+// median is NaN for a measurement that did not run, and so is whatever is computed from it.
 func (r results) median(measurement, figure string) float64 {
 	values := r.all(measurement, figure)
+	if len(values) == 0 {
+		return math.NaN()
+	}
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
@@ -58,20 +65,21 @@ func main() {
 	docs := flag.String("docs", "../docs", "the `directory` of performance.md")
 	child := flag.String("child", "", "run this one `measurement` here, and print its figures")
 	links := flag.Bool("links", false, "measure nodes over shaped links instead")
-	binary := flag.String("binary", "", "with -links, measure the hearsay program at this `path`, and write nothing")
+	binary := flag.String("binary", "", "measure the hearsay program at this `path` instead of building it, and write nothing")
+	profile := flag.String("cpuprofile", "", "with -child, write a CPU profile of this process to this `file`")
 	flag.Parse()
 	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
 	switch {
 	case *child != "":
-		err = measureHere(ctx, *child)
+		err = measureHere(ctx, *child, *binary, *profile)
+	case *profile != "":
+		err = errors.New("-cpuprofile does nothing without -child")
 	case *links:
 		err = measureLinks(ctx, *binary, *only, *docs)
-	case *binary != "":
-		err = errors.New("-binary does nothing without -links")
 	default:
-		err = measureAll(ctx, max(*rounds, 1), *only, *docs)
+		err = measureAll(ctx, max(*rounds, 1), *binary, *only, *docs)
 	}
 	stop()
 	if err != nil {
@@ -79,7 +87,7 @@ func main() {
 	}
 }
 
-func measureAll(ctx context.Context, rounds int, only, docs string) error {
+func measureAll(ctx context.Context, rounds int, binary, only, docs string) error {
 	chosen, err := regexp.Compile(only)
 	if err != nil {
 		return err
@@ -88,14 +96,27 @@ func measureAll(ctx context.Context, rounds int, only, docs string) error {
 	if err != nil {
 		return err
 	}
+	todo := slices.DeleteFunc(slices.Clone(measurements), func(m measurement) bool { return !chosen.MatchString(m.name) })
+	if len(todo) == 0 {
+		return fmt.Errorf("-only %q matches none of these:%s", only, measurementNames())
+	}
+	write := only == "" && binary == ""
+	if slices.ContainsFunc(todo, func(m measurement) bool { return m.runProgram != nil }) {
+		var remove func()
+		binary, remove, err = program(ctx, binary)
+		if err != nil {
+			return err
+		}
+		defer remove()
+	}
 	all := results{}
 	for round := range rounds {
-		for _, m := range measurements {
-			if !chosen.MatchString(m.name) || round > 0 && slices.Contains(once, m.name) {
+		for _, m := range todo {
+			if round > 0 && m.firstRoundOnly {
 				continue
 			}
 			start := time.Now()
-			cmd := exec.CommandContext(ctx, self, "-child", m.name)
+			cmd := exec.CommandContext(ctx, self, "-child", m.name, "-binary", binary)
 			cmd.Stderr = os.Stderr
 			cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it removes its files
 			out, err := cmd.Output()
@@ -111,18 +132,46 @@ func measureAll(ctx context.Context, rounds int, only, docs string) error {
 			syscall.Sync() // or one measurement's dirty pages are the next one's work
 		}
 	}
-	if only != "" {
+	defer fmt.Print(judge(targets(all)))
+	if !write {
 		return nil
 	}
 	return writeReport(docs, all, rounds)
 }
 
-func measureHere(ctx context.Context, name string) error {
+func measurementNames() (lines string) {
+	for _, m := range measurements {
+		lines += "\n  " + m.name
+	}
+	return lines
+}
+
+func measureHere(ctx context.Context, name, binary, profile string) (err error) {
 	i := slices.IndexFunc(measurements, func(m measurement) bool { return m.name == name })
 	if i < 0 {
-		return fmt.Errorf("there is no measurement %q", name)
+		return fmt.Errorf("there is no measurement %q among these:%s", name, measurementNames())
 	}
-	got, err := measurements[i].run(ctx)
+	m := measurements[i]
+	if m.runProgram != nil {
+		path, remove, err := program(ctx, binary)
+		if err != nil {
+			return err
+		}
+		defer remove()
+		m.run = func(ctx context.Context) (figures, error) { return m.runProgram(ctx, path) }
+	}
+	if profile != "" {
+		file, createErr := os.Create(profile)
+		if createErr != nil {
+			return createErr
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
+	}
+	got, err := m.run(ctx)
 	if err != nil {
 		return err
 	}

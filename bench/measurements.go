@@ -5,36 +5,54 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/internal/tools/bench"
 )
 
+// measurement has one of run and runProgram, which is given the path of the hearsay program.
 type measurement struct {
-	name string
-	run  func(context.Context) (figures, error)
+	name       string
+	run        func(context.Context) (figures, error)
+	runProgram func(ctx context.Context, binary string) (figures, error)
+	// firstRoundOnly is for those that take long, or that vary little.
+	firstRoundOnly bool
+}
+
+func once(m measurement) measurement {
+	m.firstRoundOnly = true
+	return m
 }
 
 // The numbers of events give each measurement a few seconds.
-var measurements = []measurement{
+var measurements = slices.Concat(flatOut, steadyMeasurements(), others, budgetMeasurements())
+
+var flatOut = []measurement{
 	flow("memory", ours, bench.Workload{Events: 300_000}),
 	flow("gossip stock", gossipStock, bench.Workload{Events: 3000}),
 	flow("gossip lossless", gossipLossless, bench.Workload{Events: 2000}),
 	flow("gossip batched", gossipBatched, bench.Workload{Events: 128 * 600}),
 	flow("nats", natsCore, bench.Workload{Events: 300_000}),
+	flow("nats tls", natsTLS, bench.Workload{Events: 300_000}),
 	flow("durable", ours, bench.Workload{Events: 200_000, Durable: true}),
 	flow("jetstream", jetStream, bench.Workload{Events: 200_000}),
+	flow("jetstream cluster", jetStreamCluster, bench.Workload{Events: 100_000}),
 	flow("all publishing", ours, bench.Workload{Events: 300_000, Publishers: 16}),
+}
 
-	flow("latency", ours, bench.Workload{Events: 500, Rate: 100}),
-	flow("latency gossip", gossipStock, bench.Workload{Events: 500, Rate: 100}),
-	flow("latency nats", natsCore, bench.Workload{Events: 300, Rate: 100}),
+var others = []measurement{
+	keepsUp("keeps up", 1),
+	keepsUp("keeps up 16", 16),
+	{name: "request", run: request},
+	{name: "request nats", run: requestNATS},
 
-	{"catch-up", catchUp},
-	{"replay jetstream", replay},
+	{name: "catch-up", run: catchUp},
+	{name: "replay jetstream", run: replay},
 
-	flow("10x events", ours, bench.Workload{Events: 3_000_000}),
+	once(flow("10x events", ours, bench.Workload{Events: 3_000_000})),
 	flow("1x nodes", ours, bench.Workload{Events: 30_000}),
-	flow("10x nodes", ours, bench.Workload{Events: 30_000, Nodes: 160}),
+	once(flow("10x nodes", ours, bench.Workload{Events: 30_000, Nodes: 160})),
 	flow("10x topics", ours, bench.Workload{Events: 300_000, Topics: 10}),
 	flow("10x publishers", ours, bench.Workload{Events: 300_000, Publishers: 10}),
 
@@ -45,11 +63,9 @@ var measurements = []measurement{
 	flow("sync", ours, bench.Workload{Events: 1000, Durable: true, Sync: true}),
 	flow("sync jetstream", jetStream, bench.Workload{Events: 1000, Sync: true}),
 
-	{"processes", processes},
+	{name: "processes", runProgram: processes},
+	once(onRig("disk", (*rig).disk)),
 }
-
-// once are the measurements that take a minute or so, and run in the first round only.
-var once = []string{"10x events", "10x nodes"}
 
 // ours is Hearsay, with its traffic counted as the others' is.
 var ours = bench.Contender{Name: "Hearsay", Start: func(ctx context.Context, w bench.Workload, deliver func(int, []byte)) (bench.System, error) {
@@ -61,18 +77,44 @@ type onLoopback struct{ bench.System }
 
 func (onLoopback) Sent() uint64 { return loopback{}.Sent() }
 
-// flow runs a workload: by default 16 nodes, one publisher, one topic and 256 bytes.
-func flow(name string, contender bench.Contender, w bench.Workload) measurement {
+// usual fills in what a workload leaves out: 16 nodes, one publisher, one topic and 256 bytes.
+func usual(w bench.Workload) bench.Workload {
 	w.Nodes, w.Size = cmp.Or(w.Nodes, 16), cmp.Or(w.Size, payloadSize)
 	w.Publishers, w.Topics = cmp.Or(w.Publishers, 1), cmp.Or(w.Topics, 1)
-	return measurement{name, func(ctx context.Context) (figures, error) {
-		r, err := bench.Run(ctx, contender, w)
-		if err == nil && r.Lost != 0 && !contender.Lossy {
-			err = fmt.Errorf("%s lost %d deliveries", contender.Name, r.Lost)
+	return w
+}
+
+// runWorkload takes a loss for a failure, unless the contender is known to drop.
+func runWorkload(ctx context.Context, contender bench.Contender, w bench.Workload) (bench.Result, error) {
+	r, err := bench.Run(ctx, contender, usual(w))
+	if err == nil && r.Lost != 0 && !contender.Lossy {
+		err = fmt.Errorf("%s lost %d deliveries", contender.Name, r.Lost)
+	}
+	return r, err
+}
+
+// flow runs one workload, so the process's peak memory is that workload's.
+func flow(name string, contender bench.Contender, w bench.Workload) measurement {
+	return measurement{name: name, run: func(ctx context.Context) (figures, error) {
+		r, err := runWorkload(ctx, contender, w)
+		got := figures{
+			"rate": r.DeliveriesPerS, "events": r.EventsPerS, "wire": r.WirePerPayload, "p50": r.P50, "p99": r.P99,
+			"lost":   100 * float64(r.Lost) / float64(r.Lost+r.Delivered),
+			"memory": memoryMiB(os.Getpid(), "VmHWM"),
 		}
-		return figures{
-			"rate": r.DeliveriesPerS, "wire": r.WirePerPayload, "p50": r.P50, "p99": r.P99,
-			"lost": 100 * float64(r.Lost) / float64(r.Lost+r.Delivered), "memory": memoryMiB(os.Getpid(), "VmHWM"),
-		}, err
+		if contender.Name == ours.Name {
+			got["budget"] = float64(r.Memory) / mib
+		}
+		return got, err
+	}}
+}
+
+// onRig measures the real program. The deadline is for events that never come.
+func onRig(name string, measure func(*rig, context.Context, figures) error) measurement {
+	return measurement{name: name, runProgram: func(ctx context.Context, binary string) (figures, error) {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+		defer cancel()
+		got := figures{}
+		return got, withRig(binary, func(r *rig) error { return measure(r, ctx, got) })
 	}}
 }

@@ -13,20 +13,13 @@ type page struct{ strings.Builder }
 
 func (p *page) line(format string, args ...any) { fmt.Fprintf(p, format+"\n", args...) }
 
-// target adds a row that judges value against a bound: "≥" or "≤" limit.
-func (p *page) target(what string, value float64, bound string, limit float64, unit string) {
-	verdict := missed
-	if bound == "≥" && value >= limit || bound == "≤" && value <= limit {
-		verdict = "met"
+// measures adds the targets' figures without their limits, which are the developers' business.
+func (p *page) measures(heading string, targets []target) {
+	p.line("\n| %s | Measured |\n|---|--:|", heading)
+	for _, t := range targets {
+		p.line("| %s | %s |", t.what, t.measured())
 	}
-	measured := fmt.Sprintf("%.3g", value)
-	if value >= 100 { // where %g would soon need an exponent
-		measured = round(value)
-	}
-	p.line("| %s | %s%s | %s %g%s | %s |", what, measured, unit, bound, limit, unit, verdict)
 }
-
-const missed = "**missed**"
 
 // round gives three significant digits, in groups.
 func round(value float64) string {

@@ -24,12 +24,7 @@ const (
 )
 
 // processes measures what needs the real binary: pub to sub beside the library on the same two nodes, and an idle node.
-func processes(ctx context.Context) (figures, error) {
-	binary, remove, err := buildBinary(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer remove()
+func processes(ctx context.Context, binary string) (figures, error) {
 	got := figures{}
 	for _, measure := range []func(*rig, context.Context, figures) error{(*rig).pipe, (*rig).library, (*rig).idle} {
 		if err := withRig(binary, func(r *rig) error { return measure(r, ctx, got) }); err != nil {

@@ -16,14 +16,20 @@ import (
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
-// buildBinary builds the program in a directory that remove deletes.
-func buildBinary(ctx context.Context) (path string, remove func(), err error) {
+// program returns the path that is given or, if that is empty, of this tree's program,
+// built as a release is, in a directory that remove deletes.
+func program(ctx context.Context, given string) (path string, remove func(), err error) {
+	if given != "" {
+		return given, func() {}, nil
+	}
 	dir, err := os.MkdirTemp("", "hearsay-bench-")
 	if err != nil {
 		return "", nil, err
 	}
 	remove = func() { _ = os.RemoveAll(dir) }
-	if out, err := exec.CommandContext(ctx, "go", "-C", "..", "build", "-o", dir, "./cmd/hearsay").CombinedOutput(); err != nil {
+	build := exec.CommandContext(ctx, "go", "-C", "..", "build", "-o", dir, "./cmd/hearsay")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
 		remove()
 		return "", nil, fmt.Errorf("building hearsay: %w: %s", err, out)
 	}
