@@ -112,7 +112,7 @@ func (s *Store) awaitBacklog() {
 	for s.fault.cause() == nil && !s.halted.Load() {
 		m := s.db.Metrics()
 		s.waste.measure(m)
-		if m.MemTable.Count <= maxMemtables && m.Levels[0].Sublevels <= maxSublevels && (!s.waste.excessive() || s.users.Context().Err() != nil) {
+		if int64(m.MemTable.Size) <= maxMemtables*s.memtable && m.Levels[0].Sublevels <= maxSublevels && (!s.waste.excessive() || s.users.Context().Err() != nil) {
 			return
 		}
 		select {

@@ -11,7 +11,7 @@ const format = pebble.FormatValueSeparation
 
 // The benchmarks show what each of these buys.
 const (
-	// Commits wait while more than maxMemtables are full, or more than maxSublevels are to be compacted out of level 0.
+	// Commits wait while the memtables take more than maxMemtables full ones, or more than maxSublevels are to be compacted out of level 0.
 	maxMemtables = 2
 	maxSublevels = 24
 	// maxRangeDeletes ends a memtable early. After each range delete, the next
