@@ -8,7 +8,7 @@ import (
 
 // latencyChart draws latency against offered load, with both axes logarithmic.
 func latencyChart(r results) string {
-	const width, height, left, right, top, bottom = 760, 380, 80, 730, 62, 332
+	const width, height, left, right, top, bottom = 760, 380, 90, 725, 62, 332
 	lines := []struct{ label, suffix, figure, colour, dashes string }{
 		{"Hearsay, median", "", "p50", ourColour, "none"},
 		{"99th percentile", "", "p99", ourColour, "5 4"},

@@ -3,7 +3,8 @@
 // that is doing nothing else: it counts all traffic on loopback.
 //
 // Each measurement has a process of its own, and the measurements take turns, so
-// that drift in the machine falls on all alike. Every figure is a median.
+// that drift in the machine falls on all alike. Every figure is a median,
+// except that the longest measurements run once.
 // The targets are judged on standard output, and not in the page.
 //
 // With -links it measures real node processes over slow, long and flapping links

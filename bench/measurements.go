@@ -25,7 +25,7 @@ func once(m measurement) measurement {
 	return m
 }
 
-// The numbers of events give each measurement a few seconds.
+// The numbers of events give each measurement a few seconds, and the whole run about a quarter of an hour.
 var measurements = slices.Concat(flatOut, steadyMeasurements(), others, budgetMeasurements())
 
 var flatOut = []measurement{
@@ -42,8 +42,8 @@ var flatOut = []measurement{
 }
 
 var others = []measurement{
-	keepsUp("keeps up", 1),
-	keepsUp("keeps up 16", 16),
+	once(keepsUp("keeps up", 1)),
+	once(keepsUp("keeps up 16", 16)),
 	{name: "request", run: request},
 	{name: "request nats", run: requestNATS},
 
@@ -51,10 +51,10 @@ var others = []measurement{
 	{name: "replay jetstream", run: replay},
 
 	once(flow("10x events", ours, bench.Workload{Events: 3_000_000})),
-	flow("1x nodes", ours, bench.Workload{Events: 30_000}),
+	once(flow("1x nodes", ours, bench.Workload{Events: 30_000})),
 	once(flow("10x nodes", ours, bench.Workload{Events: 30_000, Nodes: 160})),
-	flow("10x topics", ours, bench.Workload{Events: 300_000, Topics: 10}),
-	flow("10x publishers", ours, bench.Workload{Events: 300_000, Publishers: 10}),
+	once(flow("10x topics", ours, bench.Workload{Events: 300_000, Topics: 10})),
+	once(flow("10x publishers", ours, bench.Workload{Events: 300_000, Publishers: 10})),
 
 	flow("small", ours, bench.Workload{Events: 500_000, Size: 32}),
 	flow("small nats", natsCore, bench.Workload{Events: 500_000, Size: 32}),
@@ -63,7 +63,7 @@ var others = []measurement{
 	flow("sync", ours, bench.Workload{Events: 1000, Durable: true, Sync: true}),
 	flow("sync jetstream", jetStream, bench.Workload{Events: 1000, Sync: true}),
 
-	{name: "processes", runProgram: processes},
+	once(measurement{name: "processes", runProgram: processes}),
 	once(onRig("disk", (*rig).disk)),
 }
 

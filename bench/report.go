@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/hearsay/hearsay/internal/text/units"
 )
 
 // row is a line of a table. Those of the main table are also bars of its chart.
@@ -27,7 +29,7 @@ var keepingUp = []row{{"one publisher", "keeps up"}, {"16 publishers", "keeps up
 
 func writeReport(docs string, r results, rounds int) error {
 	var p page
-	p.line("Medians of %d rounds on %s.\n", rounds, hardware())
+	p.line("Medians of %d rounds on %s. The longest measurements run once.\n", rounds, hardware())
 	p.line("![Deliveries a second](images/throughput.svg)\n")
 	p.line("| 16 nodes, 256 bytes | Deliveries/s | Range | Wire ÷ payload | Lost | Peak memory |\n|---|--:|--:|--:|--:|--:|")
 	for _, row := range throughput {
@@ -88,8 +90,8 @@ func (p *page) resources(r results) {
 	for _, l := range loads {
 		p.line("| %s | %s MiB | %s |", l.label, round(r.median(l.measurement(), "memory")), round(r.median(l.measurement(), "events")))
 	}
-	p.line("\nWith `--retain-total %dMiB`, the data directory peaked at %s MiB while it took %s MiB at %s events/s.",
-		retainedMiB, round(r.median("disk", "peak")), round(diskEvents*payloadSize/mib), round(r.median("disk", "events")))
+	p.line("\nWith `--retain-total %dMiB`, the data directory peaked at %s MiB while it took %s at %s events/s.",
+		retainedMiB, round(r.median("disk", "peak")), units.Size(diskEvents*payloadSize), round(r.median("disk", "events")))
 }
 
 func (r results) latency(m string) string {
