@@ -59,7 +59,7 @@ type flowEnds struct {
 }
 
 // measure puts the load on a new node, and reads its peak memory once every event has arrived.
-func (l load) measure(r *rig, ctx context.Context, got figures) error {
+func (l load) measure(ctx context.Context, r *rig, got figures) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	node, err := r.node(ctx, "node", "--memory", fmt.Sprint(nodeBudgetMiB, "MiB"))

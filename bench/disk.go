@@ -18,7 +18,7 @@ const (
 )
 
 // disk watches a node's data directory while it takes ten times what it may keep.
-func (r *rig) disk(ctx context.Context, got figures) error {
+func disk(ctx context.Context, r *rig, got figures) error {
 	node, err := r.node(ctx, "node", "--retain-total", fmt.Sprint(retainedMiB, "MiB"))
 	if err != nil {
 		return err

@@ -64,7 +64,7 @@ var others = []measurement{
 	flow("sync jetstream", jetStream, bench.Workload{Events: 1000, Sync: true}),
 
 	once(measurement{name: "processes", runProgram: processes}),
-	once(onRig("disk", (*rig).disk)),
+	once(onRig("disk", disk)),
 }
 
 // ours is Hearsay, with its traffic counted as the others' is.
@@ -110,11 +110,11 @@ func flow(name string, contender bench.Contender, w bench.Workload) measurement 
 }
 
 // onRig measures the real program. The deadline is for events that never come.
-func onRig(name string, measure func(*rig, context.Context, figures) error) measurement {
+func onRig(name string, measure func(context.Context, *rig, figures) error) measurement {
 	return measurement{name: name, runProgram: func(ctx context.Context, binary string) (figures, error) {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 		defer cancel()
 		got := figures{}
-		return got, withRig(binary, func(r *rig) error { return measure(r, ctx, got) })
+		return got, withRig(binary, func(r *rig) error { return measure(ctx, r, got) })
 	}}
 }
