@@ -12,7 +12,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 
-	voi "github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
+	"github.com/hearsay/hearsay/internal/format/signature"
 )
 
 // Signature is an Ed25519 signature.
@@ -23,13 +23,8 @@ type PublicKey [ed25519.PublicKeySize]byte
 
 // Verify reports whether sig is this key's signature over message.
 func (p PublicKey) Verify(message []byte, sig Signature) bool {
-	return voi.VerifyWithOptions(p[:], message, sig[:], asStandard)
+	return signature.Verify(p, message, sig)
 }
-
-// asStandard makes curve25519-voi accept exactly the signatures that crypto/ed25519
-// does. It checks one in about two thirds of the time, and at low rates that check is the
-// largest part of each hop. Secret keys stay with the standard library.
-var asStandard = &voi.Options{Verify: voi.VerifyOptionsStdLib}
 
 // Key is an Ed25519 private key. Printing or logging one shows only its public half.
 type Key struct {

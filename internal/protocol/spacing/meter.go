@@ -29,8 +29,9 @@ type Meter struct {
 	epochAt            int64
 
 	round round
-	// lastQueue is that of the round before.
+	// lastQueue is that of the round before, and grew says that it had grown then. One round's growth may be a single pause.
 	lastQueue int64
+	grew      bool
 }
 
 type round struct {
@@ -60,8 +61,9 @@ func (m *Meter) Take(run *messages.Run, load *Load, now int64) (spacing int64) {
 	}
 	// The harmonic mean is the spacing of the busiest publishers, which are those that a request can slow.
 	present, growth := float64(r.runs)/r.rate, r.queue-m.lastQueue
-	overloaded := r.queue > max(leastQueue, int64(present/4)) && growth >= 0 && load.busy()
-	m.lastQueue, m.round = r.queue, round{beganAt: now, queue: math.MaxInt64}
+	grows := r.queue > max(leastQueue, int64(present/4)) && growth >= 0
+	overloaded := grows && m.grew && load.busy()
+	m.lastQueue, m.grew, m.round = r.queue, grows, round{beganAt: now, queue: math.MaxInt64}
 	if !overloaded {
 		return 0
 	}
