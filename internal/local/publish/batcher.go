@@ -187,17 +187,11 @@ func (b *Batcher) gather() {
 	if !ok || b.next.urgent || env.Closing.Load() {
 		return
 	}
-	select {
-	case <-b.hurry: // it was meant for an earlier batch
-	default:
-	}
+	b.hurry.Clear() // it was meant for an earlier batch
 	b.mu.Unlock()
 	defer b.mu.Lock()
 	if wait := pubsub.UntilNextRun(b.target.topic.ID); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-b.hurry:
-		}
+		b.hurry.Wait(env.Ctx, wait)
 	}
 }
 

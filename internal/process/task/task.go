@@ -57,3 +57,20 @@ func (s Signal) Raise() {
 	default:
 	}
 }
+
+// Clear forgets a Raise that nobody has received.
+func (s Signal) Clear() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
+// Wait waits for a Raise, but no longer than limit or ctx.
+func (s Signal) Wait(ctx context.Context, limit time.Duration) {
+	select {
+	case <-s:
+	case <-time.After(limit):
+	case <-ctx.Done():
+	}
+}

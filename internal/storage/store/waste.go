@@ -82,10 +82,7 @@ func (w *waste) begin() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.written, w.reclaiming = 0, w.written
-	select {
-	case <-w.due:
-	default:
-	}
+	w.due.Clear()
 }
 
 func (w *waste) end() {
