@@ -113,7 +113,7 @@ func (q *Queue) signNext(storeBusy bool) {
 	case !e.Storage.HasRoom() || storeBusy && !full && !e.Stopped:
 		t.AwaitCommit()
 		return
-	case !full && !e.Stopped && q.unsigned[0].signed == 0 && !t.Due(q.signedAt+min(t.Spacing.Now(e.Now), maxHold)):
+	case !full && q.mustHold():
 		return
 	case q.Retention.MustWaitForChild(len(msgs), size):
 		return
@@ -140,6 +140,12 @@ func (q *Queue) signNext(storeBusy bool) {
 			t.Touch()
 		}
 	}})
+}
+
+// mustHold reports whether a run that is not full must wait for the readers. With a store, its syncs space the runs as much already.
+func (q *Queue) mustHold() bool {
+	t, e := q.Topic, q.Topic.Env
+	return !e.Disk.Durable() && !e.Stopped && q.unsigned[0].signed == 0 && !t.Due(q.signedAt+min(t.Spacing.Now(e.Now), maxHold))
 }
 
 // gather returns the messages for the next run, and whether more are waiting than fit.

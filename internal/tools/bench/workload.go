@@ -27,7 +27,7 @@ type Workload struct {
 	Durable bool    `json:"durable"`
 	// Sync makes each publish wait for its receipt.
 	Sync bool `json:"sync"`
-	// Memory is the budget of each Hearsay node, in bytes. Zero is DefaultMemory, or MinMemory if Durable.
+	// Memory is the budget of each Hearsay node, in bytes. Zero is MinMemory, or DurableMemory if Durable.
 	Memory int64 `json:"memory"`
 }
 
@@ -35,18 +35,18 @@ const (
 	// Window is the most bytes that the publishers may be ahead of the slowest subscriber.
 	// A system that slows nobody down for a slow reader needs such a bound to lose nothing.
 	Window = 16 << 20
-	// DefaultMemory lets a node's logs in memory hold the Window twice over.
-	DefaultMemory = 96 << 20
-	// MinMemory is the smallest budget that a node takes. It is enough when the logs are on disk.
+	// DurableMemory is the default with a data directory, whose write buffers take a part.
+	DurableMemory = 64 << 20
+	// MinMemory is the smallest budget that a node takes, and the default for logs in memory.
 	MinMemory = 32 << 20
 )
 
 // budget returns Memory, or its default.
 func (w Workload) budget() int64 {
 	if w.Durable {
-		return cmp.Or(w.Memory, MinMemory)
+		return cmp.Or(w.Memory, DurableMemory)
 	}
-	return cmp.Or(w.Memory, DefaultMemory)
+	return cmp.Or(w.Memory, MinMemory)
 }
 
 // window returns how many events the publishers may be ahead.
