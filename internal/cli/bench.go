@@ -34,7 +34,7 @@ The exit status is 1 if any event is lost.`,
 	flags.Float64Var(&w.Rate, "rate", 0, "events a second, over all publishers (default flat out)")
 	flags.BoolVar(&w.Durable, "durable", false, "give each node a temporary data directory")
 	flags.Var(sizeFlag(&w.Memory), "memory", fmt.Sprintf("the memory budget of each node (default %s, or %s with --durable)",
-		units.Size(bench.DefaultMemory), units.Size(bench.MinMemory)))
+		units.Size(bench.MinMemory), units.Size(bench.DurableMemory)))
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		w.Size = int(min(size, math.MaxInt32))
