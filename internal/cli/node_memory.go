@@ -38,8 +38,8 @@ func releaseWhenIdle(ctx context.Context) {
 	}
 }
 
-// heapShare is the part of the budget that the Go runtime may use. The rest is for what it does not see, such as the program's own code.
-const heapShare = 0.875
+// unseenBytes of the budget are left for what the Go runtime does not count. That is half of the program's own code, which processes share.
+const unseenBytes = 20 << 20
 
 // limitHeap has the collector keep the process within the node's budget until ctx ends, unless GOMEMLIMIT sets a limit already.
 // If what the node cannot give up outgrows the budget, the limit follows it, since the collector would otherwise run all the time.
@@ -47,16 +47,18 @@ func limitHeap(ctx context.Context, budget memory.Budget, tally *limits.Tally) {
 	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
 		return
 	}
-	least := int64(heapShare * float64(budget.Bytes()))
+	least := max(budget.Bytes()-unseenBytes, budget.Bytes()*3/4)
 	debug.SetMemoryLimit(least)
 	held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	for range task.Ticks(ctx, time.Second) {
 		metrics.Read(held)
-		needed := int64(held[0].Value.Uint64()+held[1].Value.Uint64()) * 5 / 4
-		debug.SetMemoryLimit(max(least, needed))
-		if needed > budget.Bytes() {
-			tally.Note(limits.Memory, fmt.Sprintf("the node needs %s for its topics, peers, clients and the work in hand, and its budget is %s; raise --memory",
-				units.Size(needed), units.Size(budget.Bytes())))
+		needed := int64(held[0].Value.Uint64() + held[1].Value.Uint64())
+		if needed <= budget.Bytes() {
+			debug.SetMemoryLimit(max(least, needed+needed/16))
+			continue
 		}
+		debug.SetMemoryLimit(needed + needed/2)
+		tally.Note(limits.Memory, fmt.Sprintf("the node needs %s for its topics, peers, clients and the work in hand, and its budget is %s; raise --memory",
+			units.Size(needed), units.Size(budget.Bytes())))
 	}
 }

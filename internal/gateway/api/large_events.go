@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// A payload over piece bytes is large, and is encoded a piece at a time. It divides by three, as base64 needs.
-	piece = 12 << 10
+	// A piece is a multiple of minPiece, which divides by three as base64 needs.
+	minPiece = 3 << 10
+	maxPiece = 32 * minPiece
 	// stallPatience is how long the readers of a large event may take none of it, while others wait for its memory.
 	stallPatience = 5 * time.Second
 )
@@ -23,6 +24,8 @@ const (
 type largeEvents struct {
 	limit  int64
 	limits *limits.Tally
+	// streams counts those that are open.
+	streams atomic.Int64
 
 	mu    sync.Mutex
 	byKey map[largeKey]*largeEvent
@@ -44,6 +47,11 @@ type largeEvent struct {
 }
 
 func (e *largeEvent) moved() { e.movedAt.Store(time.Now().UnixNano()) }
+
+// piece returns how much of a payload a stream encodes at a time. One that is longer is large. The more streams, the less.
+func (l *largeEvents) piece() int {
+	return int(min(max(l.limit/2/l.streams.Load()/minPiece, 1)*minPiece, maxPiece))
+}
 
 // hold returns the shared copy of a payload, which keeps no run in memory, until release.
 func (l *largeEvents) hold(s *stream, id messages.ID, data []byte) *largeEvent {

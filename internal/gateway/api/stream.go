@@ -36,10 +36,16 @@ type stream struct {
 	wasCut  atomic.Bool
 }
 
-// fullBuffer is worth a write although more events are waiting.
-const fullBuffer = 8 << 10
+const (
+	// fullBuffer is worth a write although more events are waiting.
+	fullBuffer = 1536
+	// keptBuffer is the largest that a stream keeps when it has little to send.
+	keptBuffer = 5 << 10
+)
 
 func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
+	s.large.streams.Add(1)
+	defer s.large.streams.Add(-1)
 	s.buffer = s.encoder.notice(nil, &Notice{Subscribed: subscribed})
 	err := s.flush()
 	if err == nil {
@@ -58,8 +64,8 @@ func (s *stream) send(ctx context.Context) (err error) {
 	if err := s.large.awaitRoom(ctx); err != nil {
 		return err
 	}
+	var event hearsay.Event
 	for sent := uint64(0); s.count == 0 || sent < s.count; {
-		var event hearsay.Event
 		if s.unacked != nil {
 			if err := s.await(ctx, s.unacked.hasRoom); err != nil {
 				return err
@@ -86,14 +92,17 @@ func (s *stream) send(ctx context.Context) (err error) {
 			number = s.unacked.add(event)
 		}
 		s.buffer = s.encoder.beginEvent(s.buffer, &event, number)
-		if len(event.Data) <= piece {
+		var large *largeEvent
+		if len(event.Data) > s.large.piece() {
+			large = s.large.hold(s, event.ID(), event.Data)
+		} else {
 			s.buffer = s.encoder.endEvent(s.encoder.appendData(s.buffer, event.Data))
-			continue
 		}
-		large := s.large.hold(s, event.ID(), event.Data)
-		event = hearsay.Event{}
-		if err := s.sendLarge(ctx, large); err != nil {
-			return err
+		event = hearsay.Event{} // or it would keep its run
+		if large != nil {
+			if err := s.sendLarge(ctx, large); err != nil {
+				return err
+			}
 		}
 	}
 	if s.unacked == nil {
@@ -114,12 +123,12 @@ func (s *stream) full() bool {
 
 // sendLarge sends the payload of an event that has been begun. The next is probably large too, so it then waits for room.
 func (s *stream) sendLarge(ctx context.Context, e *largeEvent) (err error) {
-	for data := range slices.Chunk(e.data, piece) {
-		s.buffer = s.encoder.appendData(s.buffer, data)
+	for data := range slices.Chunk(e.data, s.large.piece()) {
 		if err = s.write(); err != nil {
 			break
 		}
 		e.moved()
+		s.buffer = s.encoder.appendData(s.buffer, data)
 	}
 	s.large.release(s, e)
 	if err != nil {
@@ -141,7 +150,7 @@ func (s *stream) next(ctx context.Context, event *hearsay.Event) (err error) {
 		if err := s.flush(); err != nil {
 			return err
 		}
-		if cap(s.buffer) > 2*fullBuffer && !s.sub.More() {
+		if cap(s.buffer) > keptBuffer && !s.sub.More() {
 			s.buffer = nil // a burst must not cost its size for as long as the stream lasts
 		}
 		quiet, cancel := s.untilHeartbeat(ctx)
@@ -190,7 +199,7 @@ func (s *stream) await(ctx context.Context, enough func() bool) error {
 }
 
 func (s *stream) write() error {
-	if cap(s.buffer) > max(4*len(s.buffer), 2*fullBuffer) { // the subscription takes less at a time than it did
+	if cap(s.buffer) > max(2*len(s.buffer), keptBuffer) { // the subscription takes less at a time than it did
 		s.buffer = bytes.Clone(s.buffer)
 	}
 	_, err := s.w.Write(s.buffer)

@@ -162,9 +162,8 @@ func (in *inbox) pull() bool {
 	waiting := len(in.ready)
 	in.wakeMu.Unlock()
 	readAhead := &in.registry.readAhead
-	readAhead.charge(&in.lastRound, 0)
 	var round []span
-	size, roundBytes := 0, readAhead.round()
+	size, roundBytes := 0, readAhead.grant(&in.lastRound)
 	for i := 0; i < waiting && size < roundBytes; i++ {
 		in.wakeMu.Lock()
 		src := in.ready[0]

@@ -21,8 +21,8 @@ func (b Budget) Bytes() int64 { return int64(cmp.Or(b, Default)) }
 // Logs is for the logs of a node with no store.
 func (b Budget) Logs() int64 { return b.Bytes() / 8 * 3 }
 
-// Memtable is for each of the store's write buffers, of which it fills one while it writes out another.
-func (b Budget) Memtable() int64 { return min(b.Bytes()/16, 16<<20) }
+// Memtable is for each of the store's write buffers, of which it has two or three.
+func (b Budget) Memtable() int64 { return min(b.Bytes()/24, 16<<20) }
 
 // Commit is for the writes that wait for the next commit. It is well under half
 // of Memtable, since the store would write out a larger commit on its own.
@@ -38,7 +38,7 @@ func (b Budget) Publishes() int64 { return b.Bytes() / 8 }
 func (b Budget) TopicPublishes() int64 { return max(b.Publishes()/4, 2<<20) }
 
 // ReadAhead is for what all subscriptions have taken from the logs and not yet handed over.
-func (b Budget) ReadAhead() int64 { return b.Bytes() / 32 }
+func (b Budget) ReadAhead() int64 { return b.Bytes() / 48 }
 
 // Bodies is for the bodies of HTTP requests of one kind.
 func (b Budget) Bodies() int64 { return b.Bytes() / 32 }

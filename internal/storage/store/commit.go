@@ -43,6 +43,7 @@ func (s *Store) Commit(writes []engine.Write) error {
 	if err := s.checkSpace(size, deletes); err != nil {
 		return err
 	}
+	s.makeRoom(size)
 	if err := s.apply(writes, int(size)); err != nil {
 		s.fault.set(err)
 	}
@@ -54,11 +55,26 @@ func (s *Store) Commit(writes []engine.Write) error {
 	s.unflushed.Store(true)
 	s.busy.Store(true)
 	s.waste.add(size, deletes)
-	s.logged += size
-	if s.rangeDeletes >= maxRangeDeletes || s.logged >= s.waste.logBytes() {
+	s.logged.Add(size)
+	if s.rangeDeletes >= maxRangeDeletes {
 		s.startFlush()
 	}
 	return nil
+}
+
+// makeRoom ends the memtable if size more bytes would overfill it or its write-ahead log. It first waits for the one
+// before to be written out. Left alone, Pebble would start a third, and keep the memory and the log of each for good.
+func (s *Store) makeRoom(size int64) {
+	if logged := s.logged.Load(); logged == 0 || logged+size <= min(s.waste.logBytes(), s.memtable*7/8) {
+		return
+	}
+	if s.flushed != nil {
+		select {
+		case <-s.flushed:
+		case <-s.fault.failed:
+		}
+	}
+	s.flushed = s.startFlush()
 }
 
 // measure returns the most bytes that writes take in a batch, and whether any deletes.
@@ -105,14 +121,16 @@ func (s *Store) apply(writes []engine.Write, size int) (err error) {
 func (s *Store) awaitBacklog() {
 	rotated := s.rotated.Swap(false)
 	if rotated {
-		s.rangeDeletes, s.logged = 0, 0
+		s.rangeDeletes = 0
 	} else if !s.waste.excessive() {
 		return
 	}
 	for s.fault.cause() == nil && !s.halted.Load() {
 		m := s.db.Metrics()
 		s.waste.measure(m)
-		if int64(m.MemTable.Size) <= maxMemtables*s.memtable && m.Levels[0].Sublevels <= maxSublevels && (!s.waste.excessive() || s.users.Context().Err() != nil) {
+		flushing := int64(m.MemTable.Size) > maxMemtables*s.memtable
+		reclaiming := s.waste.excessive() && s.users.Context().Err() == nil
+		if !flushing && !reclaiming && m.Levels[0].Sublevels <= maxSublevels {
 			return
 		}
 		select {

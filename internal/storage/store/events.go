@@ -19,7 +19,10 @@ func (s *Store) listener() *pebble.EventListener {
 		s.progress.Raise()
 	}
 	return &pebble.EventListener{
-		WALCreated:      func(pebble.WALCreateInfo) { s.rotated.Store(true) },
+		WALCreated: func(pebble.WALCreateInfo) {
+			s.rotated.Store(true)
+			s.logged.Store(0)
+		},
 		FlushEnd:        func(info pebble.FlushInfo) { progress(info) },
 		CompactionEnd:   func(info pebble.CompactionInfo) { progress(info) },
 		BackgroundError: s.backgroundError,

@@ -81,12 +81,13 @@ type Store struct {
 	halted    atomic.Bool // the scheduler starts no more compactions
 
 	commitMu     sync.Mutex
-	rangeDeletes int         // since the memtable was started
-	rotated      atomic.Bool // a memtable was started since the backlog was last checked
-	progress     task.Signal // a flush or a compaction ended
-	unflushed    atomic.Bool // something was committed since Open
-	busy         atomic.Bool // something was committed since the reclaimer last looked
-	logged       int64       // bytes committed since the memtable was started
+	rangeDeletes int             // since the memtable was started
+	rotated      atomic.Bool     // a memtable was started since the backlog was last checked
+	progress     task.Signal     // a flush or a compaction ended
+	unflushed    atomic.Bool     // something was committed since Open
+	busy         atomic.Bool     // something was committed since the reclaimer last looked
+	flushed      <-chan struct{} // closed when the memtable that makeRoom last ended is written out
+	logged       atomic.Int64    // bytes committed since the memtable was started
 	waste        waste
 
 	// users are the calls under way, and the reclaimer. A read lock would deadlock

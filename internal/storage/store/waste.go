@@ -11,9 +11,9 @@ import (
 // Beside its data, a store has write-ahead logs, and deleted data whose space has yet to return. Each is held to a share of the store's size.
 const (
 	// A write-ahead log ends at this part of the store. Pebble keeps three.
-	logShare = 24
+	logShare = 32
 	// Space is reclaimed when this part may be deleted data, and commits wait at twice that.
-	wasteShare = 12
+	wasteShare = 16
 	// A smaller store is treated as being this large, or it would do nothing but flush and compact.
 	leastSize = 64 << 20
 )

@@ -36,7 +36,7 @@ const (
 	// A system that slows nobody down for a slow reader needs such a bound to lose nothing.
 	Window = 16 << 20
 	// DurableMemory is the default with a data directory, whose write buffers take a part.
-	DurableMemory = 64 << 20
+	DurableMemory = 128 << 20
 	// MinMemory is the smallest budget that a node takes, and the default for logs in memory.
 	MinMemory = 32 << 20
 )
