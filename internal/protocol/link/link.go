@@ -10,6 +10,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/spacing"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -33,6 +34,8 @@ type Link struct {
 	Stalled, Dropped bool
 	// Relayed counts the topics that this node carries only for the neighbour's sake.
 	Relayed int
+	// Waits is how long the runs from it have lately waited on their way.
+	Waits spacing.Queue
 	// Previews are the topics whose runs from the neighbour were last passed on while they arrived.
 	Previews [maxPreviews]Preview
 	Adverts  Exchange

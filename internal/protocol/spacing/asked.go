@@ -17,7 +17,7 @@ const (
 	// Max is the most that may be asked for, and so the most that spacing adds to an event's latency.
 	Max = 250 * millisecond
 	// halfLife is how soon a request fades. Shorter finds spare capacity sooner, and overloads the readers more often.
-	halfLife = 1000 * millisecond
+	halfLife = 400 * millisecond
 )
 
 // Asked is the spacing that a topic's readers have asked of its publishers.

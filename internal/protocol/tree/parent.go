@@ -102,7 +102,7 @@ func (p *Parent) OnEntry(e *wire.Entry) {
 		t := p.tree.topic
 		p.backoff, p.stuck, p.ranAt = 0, false, t.Env.Now
 		p.tree.Repairs.NoteSeen(e.Run.Seen)
-		if interval := p.tree.lateness.Take(e.Run, &t.Env.Load, t.Env.Now); interval > 0 {
+		if interval := p.tree.lateness.Take(e.Run, &p.Link.Waits, &t.Env.Load, t.Env.Now); interval > 0 {
 			p.tree.askForSpacing(interval, nil)
 		}
 	case verdict != causal.Discarded && p.acked:
