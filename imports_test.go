@@ -40,6 +40,7 @@ var impure = []string{"context", "crypto/ed25519", "crypto/rand", "net", "os", "
 // confined lists the only directories that may import a library.
 var confined = map[string][]string{
 	"github.com/libp2p/":            {"internal/transport"},
+	"runtime/debug":                 {"internal/cli"}, // the library leaves the runtime's settings to the program
 	"github.com/cockroachdb/pebble": {"internal/storage/store", "internal/storage/store/storetest"},
 }
 

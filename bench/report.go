@@ -79,7 +79,7 @@ func (p *page) steady(r results) {
 	for _, row := range keepingUp {
 		m, kept := row.measurement, fmt.Sprintf("under %g%%", offeredShares[len(offeredShares)-1])
 		if share := r.median(m, "share"); share > 0 {
-			kept = fmt.Sprintf("%s (%.0f%%)", round(r.median(m, "steady")), share)
+			kept = fmt.Sprintf("%s (%.0f%%), with a 99th percentile of %.0f ms", round(r.median(m, "steady")), share, r.median(m, "p99"))
 		}
 		p.line("| From %s | %s | %s |", row.label, round(r.median(m, "flat out")), kept)
 	}

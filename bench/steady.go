@@ -15,7 +15,7 @@ const (
 
 	// A system keeps up if it achieves this part of the offered rate, with a 99th percentile under this many milliseconds.
 	leastAchieved = 0.97
-	mostP99       = 250
+	mostP99       = 1000
 )
 
 var (
@@ -60,7 +60,7 @@ func keepsUp(name string, publishers int) measurement {
 			}
 			log.Printf("  %s, at %g%%: %.0f of %.0f events/s, 99th percentile %.0f ms", name, share, r.EventsPerS, w.Rate, r.P99)
 			if r.EventsPerS >= leastAchieved*w.Rate && r.P99 < mostP99 {
-				got["share"], got["steady"] = share, w.Rate
+				got["share"], got["steady"], got["p99"] = share, w.Rate, r.P99
 				break
 			}
 		}

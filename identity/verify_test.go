@@ -38,6 +38,17 @@ func TestVerifyAgreesWithTheStandardLibrary(t *testing.T) {
 		}
 	}
 
+	// A key that is checked often gets a table, and another way of checking. So do those of small order below.
+	busy := identity.KeyFromSeed([32]byte{1})
+	for i := range 2000 {
+		message := []byte{byte(i), byte(i >> 8)}
+		sig := busy.Sign(message)
+		compare(busy.Public(), message, sig)
+		compare(busy.Public(), message, plusGroupOrder(sig))
+		sig[i/8%len(sig)] ^= 1 << (i % 8)
+		compare(busy.Public(), message, sig)
+	}
+
 	// With S at zero, a key and an R of small order verify for some messages. These are all their encodings.
 	var points [][32]byte
 	for _, text := range []string{
@@ -64,4 +75,15 @@ func TestVerifyAgreesWithTheStandardLibrary(t *testing.T) {
 			t.Errorf("the key %x tested only one verdict: %v", key, verdicts)
 		}
 	}
+}
+
+// plusGroupOrder returns sig with an S that is the same scalar, and not canonical.
+func plusGroupOrder(sig identity.Signature) identity.Signature {
+	order, _ := hex.DecodeString("edd3f55c1a631258d69cf7a2def9de14" + strings.Repeat("00", 15) + "10")
+	carry := 0
+	for i, b := range order {
+		sum := int(sig[32+i]) + int(b) + carry
+		sig[32+i], carry = byte(sum), sum>>8
+	}
+	return sig
 }

@@ -73,8 +73,9 @@ func (r *Router) Request(ctx context.Context, topic string, data []byte, options
 }
 
 // Publisher publishes on one topic without waiting for each event, which is many
-// times faster. Nothing waits for a timer: events are batched only while the
-// node is busy with earlier ones.
+// times faster. An event on a quiet topic goes at once. Others are batched while the node
+// is busy with earlier ones, for half a millisecond at least, and for longer if readers
+// cannot take runs any faster. Flush ends that wait.
 //
 // Events are published in order. After a failure none is, and every call returns
 // the same *PublishError. A Publisher needs no closing, and closing the node

@@ -122,8 +122,8 @@ func TestWindowsSuitALongFastLink(t *testing.T) {
 	between.darken() // so no credit comes back
 	write(t, b, a, 2*7_500_000)
 	must(t, a.host.Network().ResourceManager().ViewPeer(b.self, func(scope network.PeerScope) error {
-		defer scope.ReleaseMemory(2 * memory.Default.Window())
-		return scope.ReserveMemory(2*memory.Default.Window(), 128) // as yamux does to grow a window
+		defer scope.ReleaseMemory(int(2 * memory.Default.Window()))
+		return scope.ReserveMemory(int(2*memory.Default.Window()), 128) // as yamux does to grow a window
 	}))
 }
 

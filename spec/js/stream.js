@@ -63,7 +63,7 @@ export class StreamReader {
         this.version = Math.min(hello.version, Version);
         yield hello;
       } else if (this.version === 1) {
-        yield this.#verify(isOfLink(frame) ? {} : frame);
+        yield this.#verify(isOfLink(frame) || frame.kind === "spacing" ? {} : frame);
       } else {
         if (frame.kind !== "received") this.received += next.size;
         if (frame.kind === "slice") yield* this.#unbundle(frame.slice);

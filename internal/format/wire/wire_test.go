@@ -49,6 +49,7 @@ var (
 		&wire.Routed{Path: direct, Body: &wire.Page{Topic: chat, ID: 8, Offset: 1, More: true, Fragment: &wire.Fragment{Key: wire.PartKey{2}, Size: 9, Offset: 3, Data: []byte("four"), Age: 5}}},
 		&wire.Heads{Topic: chat, Ahead: []messages.Ref{mark.Ref()}, Refusal: "no room"},
 		&wire.Cut{Topic: chat, Marks: []wire.Mark{mark}, PublisherOffline: true},
+		&wire.Spacing{Topic: chat, Interval: 3000},
 		&wire.Routed{Path: direct, Body: &wire.ReceiptRequest{Publisher: sender.Engine(), Topics: []identity.Topic{chat}}},
 		&wire.Routed{Path: direct, Body: receipt(sender, stored)},
 	}

@@ -16,9 +16,10 @@ const (
 	// A piece is a multiple of minPiece, which divides by three as base64 needs.
 	minPiece = 3 << 10
 	maxPiece = 32 * minPiece
-	// stallPatience is how long the readers of a large event may take none of it, while others wait for its memory.
-	stallPatience = 5 * time.Second
 )
+
+// stallPatience is how long the readers of a large event may take none of it, while others wait for its memory. Only tests change it.
+var stallPatience = 5 * time.Second
 
 // largeEvents holds one copy of each large payload that streams are sending, however many of them send it.
 type largeEvents struct {

@@ -50,7 +50,9 @@ func (f *fixture) sse(query, lastID string, n int) (got []string, id string) {
 	response := f.send("GET /v1/subscribe?"+query, nil, "Accept", "text/event-stream", "Last-Event-ID", lastID)
 	defer func() { _ = response.Body.Close() }()
 	kind := ""
-	for lines := bufio.NewScanner(response.Body); len(got) < n && lines.Scan(); {
+	lines := bufio.NewScanner(response.Body)
+	lines.Buffer(nil, maxItemBytes)
+	for len(got) < n && lines.Scan() {
 		switch field, value, _ := strings.Cut(lines.Text(), ": "); field {
 		case "id":
 			id = value

@@ -41,3 +41,22 @@ func TestNoCompactionStartsAfterOneIsCancelled(t *testing.T) {
 	}
 	must(t, s.Close())
 }
+
+func TestALogAtItsLimitKeepsTheFilesNearIt(t *testing.T) {
+	const runSize, kept = 256 << 10, 320 // 80 MiB
+	s := open(t, "log", storetest.NewDisk())
+	var peak int64
+	for position := range 3 * kept {
+		writes := appendRun(0, position, runSize)
+		if position >= kept {
+			writes = append(writes, trim(0, position-kept, position-kept+1)...)
+		}
+		must(t, s.Commit(writes))
+		used, err := s.DiskUsage()
+		must(t, err)
+		peak = max(peak, used)
+	}
+	if ratio := float64(peak) / (kept * runSize); ratio < 1 || ratio > 1.5 {
+		t.Errorf("the files peaked at %.2f times the log", ratio)
+	}
+}

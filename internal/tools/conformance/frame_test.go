@@ -153,7 +153,7 @@ func kindOf(f wire.Frame) string {
 		"subscribe": &wire.Subscribe{}, "subscribe_ack": &wire.SubscribeAck{},
 		"unsubscribe": &wire.Unsubscribe{}, "unsubscribe_ack": &wire.UnsubscribeAck{},
 		"keep": &wire.Keep{}, "kept": &wire.Kept{}, "advert": &wire.NodeAdvert{}, "offer": &wire.Offer{}, "want": &wire.Want{},
-		"digest": &wire.Digest{}, "routed": &wire.Routed{}, "dropped": &wire.Refused{},
+		"digest": &wire.Digest{}, "routed": &wire.Routed{}, "dropped": &wire.Refused{}, "spacing": &wire.Spacing{},
 	} {
 		if reflect.TypeOf(f) == reflect.TypeOf(like) {
 			return kind

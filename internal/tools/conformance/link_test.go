@@ -81,7 +81,17 @@ func entryParts() (head, run []byte) {
 }
 
 func linkVectors() []vector {
-	return slices.Concat(acknowledgingVectors(), sliceVectors(), limitVectors(), resumingVectors(), deflateVectors(), bundleVectors())
+	return slices.Concat(acknowledgingVectors(), sliceVectors(), limitVectors(), resumingVectors(), deflateVectors(), bundleVectors(), spacingVectors())
+}
+
+func spacingVectors() []vector {
+	spacing := frame("spacing", &pb.Spacing{Topic: chat, Interval: 2500})
+	return []vector{
+		valid("a Spacing, alone and in a bundle", link2(spacing, whole(spacing))),
+		valid("a Spacing of nothing, and of more than may be asked", link2(frame("spacing", &pb.Spacing{Topic: chat}), frame("spacing", &pb.Spacing{Topic: chat, Interval: math.MaxUint32}))),
+		invalid("a Spacing with no topic", "encoding.sizes", "topic", link2(frame("spacing", &pb.Spacing{Interval: 1}))),
+		valid("version 1: a Spacing is a ping, whatever it holds", link(helloFrame(1), spacing, frame("spacing", &pb.Spacing{}))),
+	}
 }
 
 func acknowledgingVectors() []vector {

@@ -23,6 +23,8 @@ type node struct {
 	store  *store // nil in memory
 	skew   time.Duration
 	cables []*cable
+	// runCost is how long its processors take over each run from a peer.
+	runCost time.Duration
 
 	core       *protocol.Node // nil while it is down
 	ends       map[*node]*end
@@ -35,6 +37,7 @@ type node struct {
 	messageID  uint64
 	adverts    map[identity.Topic]*messages.TopicAdvert
 	onCrash    []func()
+	unread     []func() (runs int)
 }
 
 func must(t testing.TB, err error) {
@@ -76,7 +79,7 @@ func (n *node) start() *node {
 	n.core, err = protocol.New(cfg, n.now())
 	must(n.w.t, err)
 	n.ends, n.timerAt, n.busy, n.committing = map[*node]*end{}, 0, false, nil
-	n.shared = &mux.Shared{}
+	n.shared, n.unread = &mux.Shared{}, nil
 	n.adverts = map[identity.Topic]*messages.TopicAdvert{}
 	n.do(func() { n.core.Map.Adverts.Announce(messages.NewEngineAdvert(cfg.Key, n.id, time.Unix(0, n.now()))) })
 	for _, c := range n.cables {
@@ -164,6 +167,27 @@ func (n *node) do(change func()) {
 	}
 	for _, call := range out.Calls {
 		call()
+	}
+}
+
+// whenFree has the node take what has come over a cable, once its processors are through what came before.
+func (n *node) whenFree(take func() (runs int)) {
+	if n.runCost == 0 {
+		take()
+		return
+	}
+	n.unread = append(n.unread, take)
+	var next func()
+	next = func() {
+		n.later(time.Duration(n.unread[0]())*n.runCost, func() {
+			n.unread = n.unread[1:]
+			if len(n.unread) > 0 {
+				next()
+			}
+		})
+	}
+	if len(n.unread) == 1 {
+		next()
 	}
 }
 

@@ -110,7 +110,13 @@ func (e *end) pump() {
 		e.wanted = e.wanted || wrote
 		data := bytes.Clone(e.out.Next(e.out.Len()))
 		if len(data) > 0 {
-			e.path.send(len(data), func() { e.deliver(data) })
+			e.path.send(len(data), func() {
+				e.other.node.whenFree(func() int {
+					before := e.runs
+					e.deliver(data)
+					return e.runs - before
+				})
+			})
 		}
 	}
 }

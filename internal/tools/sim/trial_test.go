@@ -57,6 +57,9 @@ func newTrial(t *testing.T, seed uint64, size int) *trial {
 		record.Describe(limits.Events == 0 && limits.Bytes == 0 && limits.TotalBytes == 0, n.cfg.GapAfter)
 		tr.members[n] = &member{node: n, record: record, first: record}
 	}
+	if size == 0 && seed%10 == 1 {
+		tr.planFlood()
+	}
 	return tr
 }
 
