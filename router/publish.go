@@ -68,7 +68,7 @@ type Reply struct {
 // subscriber gives with Event.Reply. It waits until ctx ends or, if ctx has no
 // deadline, for 10 seconds. At a deadline the error is ErrNoReply.
 func (r *Router) Request(ctx context.Context, topic string, data []byte, options PublishOptions) (Reply, error) {
-	reply, err := r.body().Publishing().Request(ctx, topic, data, publish.Options(options))
+	reply, err := r.body().Publishing().Request(ctx, topic, data, publish.Options(options), func() {})
 	return Reply(reply), err
 }
 

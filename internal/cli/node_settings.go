@@ -71,6 +71,9 @@ func (s *nodeSettings) setLogLevel() error {
 	if level := s.values["log-level"]; level != "" {
 		return logging.SetLevel(level)
 	}
+	if os.Getenv("GOLOG_LOG_LEVEL") == "" { // go-log would show only errors, and so no limit that is reached
+		return logging.SetLevel("warn")
+	}
 	return logging.ResetLevel()
 }
 

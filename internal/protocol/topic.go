@@ -39,7 +39,7 @@ func newTopic(n *Node, log *journal.Log) *topic {
 	t.recovery = recovery.New(&t.gate, &t.heard, &t.readers, &t.tree.Parents)
 	t.recovery.Survey.Surveyor = &n.surveyor
 	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery}
-	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, OnTrimOwn: t.copies.NoteTrim}
+	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim}
 	t.forks = causal.Forks{Topic: t.Topic, OnFork: t.tree.Parents.SendFork}
 	t.heard = heard.Heads{Topic: t.Topic, Tree: t.tree}
 	t.replicas = publish.Replicas{Topic: t.Topic, IsChild: t.tree.Children.Includes}

@@ -36,10 +36,9 @@ func handleBatch(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, release := c.publishContext()
+	ctx, release := outlasting(c.ctx())
 	defer release()
 	accepted := uint64(0)
-	c.room = bodyRoom{ctx: c.ctx(), pool: c.bodies.publishes}
 	metered := &unsizedPayloads{in: in, room: &c.room, free: streamBuffer}
 	for next := payloads(metered, format); err == nil; metered.next() {
 		var data []byte

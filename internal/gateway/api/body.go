@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
@@ -54,16 +53,15 @@ func (b *body) Read(p []byte) (int, error) {
 	return n, invalid("the body broke off: %v", err)
 }
 
-// payload returns a body that is one event's data. It keeps its room in pool until the call ends.
-func (c *call) payload(pool *memory.Pool) ([]byte, error) {
+// payload returns a body that is one event's data. It keeps its room until the call ends.
+func (c *call) payload() ([]byte, error) {
 	in, err := c.body(hearsay.MaxPayload, "an event")
 	if err != nil {
 		return nil, err
 	}
 	size := int(c.r.ContentLength)
-	c.room = bodyRoom{ctx: c.ctx(), pool: pool}
 	if size < 0 {
-		return io.ReadAll(&unsizedPayloads{in: in, room: &c.room, free: smallBody})
+		return io.ReadAll(&unsizedPayloads{in: in, room: &c.room, free: mediumBody})
 	}
 	if size > smallBody {
 		if err := c.room.take(size); err != nil {

@@ -11,39 +11,44 @@ import (
 	"github.com/hearsay/hearsay/internal/process/memory"
 )
 
-// A payload of up to smallBody bytes is part of what its connection costs. A larger one waits for memory, up to bodyPatience.
-const smallBody = 4 << 10
+// A payload of up to smallBody bytes is part of what its connection costs, and a larger one waits for memory.
+// Up to mediumBody it has a pool of its own, so that a few slow uploads of the largest hold up only their like.
+const smallBody, mediumBody = 4 << 10, 64 << 10
 
-// bodyPatience is changed only by tests.
+// bodyPatience is the longest of those waits. Only tests change it.
 var bodyPatience = 30 * time.Second
 
-const bodiesWait = "requests with large bodies are waiting for memory, since earlier ones have yet to be sent, stored or answered; send fewer at once, or raise the memory budget"
+const bodiesWait = "requests with large bodies are waiting for memory, since earlier ones have yet to be sent or stored; send fewer at once, or raise the memory budget"
 
-// bodyPools are the memory for the payloads of requests. A request holds its payload until
-// its reply has come, so each kind has a pool of its own, and none can wait for itself.
-type bodyPools struct{ publishes, requests, replies *memory.Pool }
+type bodyPools struct{ medium, large *memory.Pool }
 
 func newBodyPools(budget memory.Budget, tally *limits.Tally) bodyPools {
-	pool := func() *memory.Pool {
-		return memory.NewPool(budget.Bodies(), func() { tally.Note(limits.Memory, bodiesWait) })
+	noteWait := func() { tally.Note(limits.Memory, bodiesWait) }
+	return bodyPools{memory.NewPool(budget.Bodies()/4, noteWait), memory.NewPool(budget.Bodies()/4*3, noteWait)}
+}
+
+func (p bodyPools) of(bytes int) *memory.Pool {
+	if bytes <= mediumBody {
+		return p.medium
 	}
-	return bodyPools{pool(), pool(), pool()}
+	return p.large
 }
 
 // bodyRoom is the memory that one request has for the payload that it is reading.
 type bodyRoom struct {
-	ctx   context.Context
-	pool  *memory.Pool
-	taken int
+	ctx      context.Context
+	pools    bodyPools
+	patience time.Duration
+	taken    int
 }
 
 func (r *bodyRoom) take(bytes int) error {
-	if !r.pool.TryTake(bytes) {
-		// A client that has closed only its side of the connection still wants its answer.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.ctx), bodyPatience)
+	if pool := r.pools.of(bytes); !pool.TryTake(bytes) {
+		ctx, release := outlasting(r.ctx)
+		defer release()
+		ctx, cancel := context.WithTimeout(ctx, r.patience)
 		defer cancel()
-		defer context.AfterFunc(r.ctx, func() { time.AfterFunc(publishGrace, cancel) })()
-		if r.pool.Take(ctx, bytes) != nil {
+		if pool.Take(ctx, bytes) != nil {
 			return refuse(http.StatusServiceUnavailable, "busy", bodiesWait)
 		}
 	}
@@ -53,7 +58,7 @@ func (r *bodyRoom) take(bytes int) error {
 
 func (r *bodyRoom) free() {
 	if r.taken > 0 {
-		r.pool.Return(r.taken)
+		r.pools.of(r.taken).Return(r.taken)
 		r.taken = 0
 	}
 }

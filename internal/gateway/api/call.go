@@ -51,7 +51,7 @@ func newCall(b *backend, w http.ResponseWriter, r *http.Request, params []string
 			return nil, invalid("there is no parameter %.40q; %s takes %s", name, r.URL.Path, strings.Join(params, ", "))
 		}
 	}
-	return &call{backend: b, w: w, r: r, query: query}, nil
+	return &call{backend: b, w: w, r: r, query: query, room: bodyRoom{ctx: r.Context(), pools: b.bodies, patience: bodyPatience}}, nil
 }
 
 func (c *call) handle(handler func(*call) (any, error)) (any, error) {
@@ -64,11 +64,11 @@ func (c *call) ctx() context.Context { return c.r.Context() }
 // publishGrace is how long a publish goes on after its client has stopped sending.
 const publishGrace = 5 * time.Second
 
-// publishContext outlasts ctx, which also ends for a client that has only closed its
-// side of the connection and still waits for the answer.
-func (c *call) publishContext() (ctx context.Context, release func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(c.ctx()))
-	stop := context.AfterFunc(c.ctx(), func() { time.AfterFunc(publishGrace, cancel) })
+// outlasting returns a context for a publish. The request's own also ends for a client
+// that has only closed its side of the connection, and still waits for the answer.
+func outlasting(request context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	stop := context.AfterFunc(request, func() { time.AfterFunc(publishGrace, cancel) })
 	return ctx, func() { stop(); cancel() }
 }
 

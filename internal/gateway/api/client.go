@@ -71,7 +71,7 @@ func lost(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return fmt.Errorf("%w (%s); check that it is still running", ErrLostNode, err.Error())
+	return fmt.Errorf("%w (%s); check that it is still running, and whether its status names a limit", ErrLostNode, err.Error())
 }
 
 // ask makes a request whose answer is JSON.

@@ -19,7 +19,7 @@ import (
 	"github.com/hearsay/hearsay/internal/process/logging"
 )
 
-// startSmall has the least budget: 1 MiB for bodies, 2 MiB for large events and 8 MiB for what is unacknowledged.
+// startSmall has the least budget: 1.5 MiB for large bodies, 2 MiB for large events and 8 MiB for what is unacknowledged.
 func startSmall(t *testing.T) *fixture {
 	return start(t, Options{Limits: limits.New(logging.Logger("api"), time.Now)}, hearsay.Memory(32<<20), hearsay.Dir(t.TempDir()))
 }
@@ -116,7 +116,7 @@ func TestLargeBodiesTakeTurns(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	if published, lent := f.node.Status().Topics[0].Published, f.server.backend.bodies.publishes.Lent(); published != 16 || lent != 0 {
+	if published, lent := f.node.Status().Topics[0].Published, f.server.backend.bodies.large.Lent(); published != 16 || lent != 0 {
 		t.Errorf("%d were published, and %d bytes are still lent", published, lent)
 	}
 }
@@ -125,14 +125,14 @@ func TestABodyThatGetsNoMemoryIsRefusedAndSmallOnesPass(t *testing.T) {
 	shorten(t, &bodyPatience)
 	f := startSmall(t)
 	slow := f.raw("POST /v1/publish?topic=t", fmt.Sprintf("Content-Length: %d\r\n\r\nx", hearsay.MaxPayload))
-	f.eventually("the slow client has the memory", func() bool { return f.server.backend.bodies.publishes.Lent() > 0 })
-	large := strings.Repeat("x", smallBody+1)
+	f.eventually("the slow client has the memory", func() bool { return f.server.backend.bodies.large.Lent() > 0 })
+	large := strings.Repeat("x", hearsay.MaxPayload)
 	if refusal := f.refusal("POST /v1/publish?topic=t", strings.NewReader(large)); refusal.status != http.StatusServiceUnavailable || refusal.Code != "busy" {
 		t.Errorf("got %+v", refusal)
 	}
-	f.succeed("POST /v1/publish?topic=t", "small")
+	f.succeed("POST /v1/publish?topic=t", large[:mediumBody])
 	f.check(slow.Close())
-	f.eventually("the memory is free", func() bool { return f.server.backend.bodies.publishes.Lent() == 0 })
+	f.eventually("the memory is free", func() bool { return f.server.backend.bodies.large.Lent() == 0 })
 	f.succeed("POST /v1/publish?topic=t", large)
 }
 
@@ -152,4 +152,18 @@ func TestStreamsShareTheMemoryForUnacknowledgedEvents(t *testing.T) {
 	second.expect(payloads[2:]...)
 	f.check(second.Close())
 	f.eventually("all is given back", func() bool { return pool.Lent() == 0 })
+}
+
+func TestARequestThatWaitsForItsReplyHoldsNoMemory(t *testing.T) {
+	f := startSmall(t)
+	replier, large := f.subscribe("topic=t&replies"), strings.Repeat("x", hearsay.MaxPayload)
+	var clients sync.WaitGroup
+	for range 3 {
+		clients.Go(func() { f.succeed("POST /v1/request?topic=t&timeout=1m", large) })
+	}
+	replier.expect(large, large, large)
+	for delivery := range 3 {
+		f.succeed(fmt.Sprintf("POST /v1/reply?subscription=%s&delivery=%d", replier.ID, delivery+1), large)
+	}
+	clients.Wait()
 }

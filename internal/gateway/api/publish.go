@@ -21,11 +21,11 @@ func (c *call) publishOptions() []hearsay.PublishOption {
 
 func handlePublish(c *call) (any, error) {
 	topic, options := c.required("topic"), c.publishOptions()
-	data, err := c.payload(c.bodies.publishes)
+	data, err := c.payload()
 	if err != nil {
 		return nil, err
 	}
-	ctx, release := c.publishContext()
+	ctx, release := outlasting(c.ctx())
 	defer release()
 	receipt, err := c.node.Publish(ctx, topic, data, options...)
 	if err != nil && (receipt.Seq > 0 || ctx.Err() != nil) {

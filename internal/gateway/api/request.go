@@ -5,6 +5,9 @@ import (
 	"context"
 	"math"
 	"time"
+
+	"github.com/hearsay/hearsay/internal/local/publish"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 )
 
 const (
@@ -15,13 +18,15 @@ const (
 
 func handleRequest(c *call) (any, error) {
 	topic, timeout := c.required("topic"), cmp.Or(c.duration("timeout"), defaultRequestWait)
-	data, err := c.payload(c.bodies.requests)
+	c.room.patience = min(c.room.patience, timeout)
+	data, err := c.payload()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(c.ctx(), timeout)
 	defer cancel()
-	reply, err := c.node.Request(ctx, topic, data)
+	// The body's memory is freed before the wait, since the reply may need it.
+	reply, err := (*wiring.Node)(c.node).Parts().Router.Publishing().Request(ctx, topic, data, publish.Options{}, c.room.free)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +44,7 @@ func handleReply(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := c.payload(c.bodies.replies)
+	data, err := c.payload()
 	if err != nil {
 		return nil, err
 	}

@@ -77,8 +77,8 @@ func (s *Service) Publish(ctx context.Context, topic string, data []byte, option
 	return t.publish(ctx, data, 0)
 }
 
-// Request publishes one event, and returns the first reply.
-func (s *Service) Request(ctx context.Context, topic string, data []byte, options Options) (requests.Reply, error) {
+// Request publishes one event, and returns the first reply. In between it calls published, and from then on it does not hold data.
+func (s *Service) Request(ctx context.Context, topic string, data []byte, options Options, published func()) (requests.Reply, error) {
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, shared.DefaultTimeout)
@@ -89,6 +89,7 @@ func (s *Service) Request(ctx context.Context, topic string, data []byte, option
 		return requests.Reply{}, err
 	}
 	return s.requests.Await(ctx, t.topic, func(id uint64) error {
+		defer published()
 		_, err := t.publish(ctx, data, id)
 		return err
 	})

@@ -40,8 +40,8 @@ func (b Budget) TopicPublishes() int64 { return max(b.Publishes()/4, 2<<20) }
 // ReadAhead is for what all subscriptions have taken from the logs and not yet handed over.
 func (b Budget) ReadAhead() int64 { return b.Bytes() / 48 }
 
-// Bodies is for the bodies of HTTP requests of one kind.
-func (b Budget) Bodies() int64 { return b.Bytes() / 32 }
+// Bodies is for the bodies of HTTP requests.
+func (b Budget) Bodies() int64 { return b.Bytes() / 16 }
 
 // LargeEvents is for the large events that HTTP readers are being sent.
 func (b Budget) LargeEvents() int64 { return b.Bytes() / 16 }

@@ -39,6 +39,8 @@ type Retention struct {
 	Topic    *topiclog.Topic
 	Readers  *readers.Set
 	Children Children
+	// Total, unless nil, may leave the topic less than its own limit.
+	Total *Total
 	// OnTrimOwn is told which of this node's events are about to go.
 	OnTrimOwn func(seqs.Range)
 
@@ -81,7 +83,10 @@ func (r *Retention) Limits() engine.Retention {
 // must wait, because retention would then remove events that no child has been sent.
 func (r *Retention) MustWaitForChild(events, size int) bool {
 	t := r.Topic
-	log, limit, charge := t.Log, &t.Env.Retention, t.Env.Disk.Charge(size, events)
+	log, limit, charge := t.Log, t.Env.Retention, t.Env.Disk.Charge(size, events)
+	if r.Total != nil && r.Total.wouldTrim(r, charge) {
+		limit.Bytes = min(limit.Bytes, log.Bytes+limit.TotalBytes-t.Env.Disk.Bytes)
+	}
 	if log.Events+uint64(events) <= limit.Events && log.Bytes+charge <= limit.Bytes {
 		return false
 	}

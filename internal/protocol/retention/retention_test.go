@@ -156,6 +156,24 @@ func TestAPublisherWaitsUpToFiveSecondsForAChildThatTakesNothing(t *testing.T) {
 	expectWait(16, false)
 }
 
+func TestAPublisherAlsoWaitsAtItsShareOfTheTotal(t *testing.T) {
+	rig := newRig(t, engine.Retention{TotalBytes: 8 * runBytes})
+	large, small := newTopic(rig, "large"), newTopic(rig, "small")
+	total := &retention.Total{Env: rig.Env, All: slices.Values([]*retention.Retention{&large.Retention, &small.Retention})}
+	large.Total, small.Total = total, total
+	large.add(slices.Repeat([]parttest.Peer{parttest.Self}, 6)...)
+	small.add(parttest.Self, parttest.Self)
+	waits := func(t *topic, childAt uint64) bool {
+		t.childAt = childAt
+		t.MustWaitForChild(10, runBytes) // which may read the store
+		rig.Settle()
+		return t.MustWaitForChild(10, runBytes)
+	}
+	if got := []bool{waits(large, 1), waits(large, 4), waits(small, 1)}; !slices.Equal(got, []bool{true, false, false}) {
+		t.Errorf("the large topic with its child behind, with it further on, and the small topic wait: %v", got)
+	}
+}
+
 func TestTheTotalTakesFromTheRightTopic(t *testing.T) {
 	for name, c := range map[string]struct {
 		own, relayed         int

@@ -49,6 +49,18 @@ func (n *Total) Enforce() {
 	}
 }
 
+// wouldTrim reports whether so many more bytes on a topic would have to be taken from that topic itself.
+func (n *Total) wouldTrim(r *Retention, bytes int64) bool {
+	if n.Env.Disk.Bytes+bytes <= n.Env.Retention.TotalBytes {
+		return false
+	}
+	if n.largest == nil || n.largest.Topic.Removed || n.largest != r && r.Topic.Log.Bytes > n.largest.Topic.Log.Bytes {
+		n.pickLargest()
+	}
+	// The largest take turns, so one that is nearly as large is next.
+	return n.largest != nil && r.Topic.Log.Bytes+bytes >= n.largest.Topic.Log.Bytes-2*n.largest.Topic.Log.Bytes/turnShare
+}
+
 func (n *Total) canTrim(t *topiclog.Topic) bool {
 	log := t.Fills.OldestIn(t.Log)
 	onlyEntry := log.Bytes == n.Env.Disk.Bytes && log.End-log.First == 1 // the node's last one stays
