@@ -7,10 +7,12 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/storage/store"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -69,10 +71,10 @@ func TestWithNoBudgetLogsInMemoryAreChargedAsOnDisk(t *testing.T) {
 
 func TestPublishesWaitForMemoryAndNoneIsLost(t *testing.T) {
 	const publishes = 40
-	store := &heldStore{}
-	n := open(t, hearsay.Store(store), hearsay.Memory(leastBudget))
-	store.gate.Lock()
-	release := sync.OnceFunc(store.gate.Unlock)
+	held := &heldStore{}
+	n := open(t, hearsay.Store(held), hearsay.Memory(leastBudget))
+	held.gate.Lock()
+	release := sync.OnceFunc(held.gate.Unlock)
 	defer release()
 	var publishers sync.WaitGroup
 	payload, ctx := make([]byte, hearsay.MaxPayload), within(t)
@@ -89,7 +91,7 @@ func TestPublishesWaitForMemoryAndNoneIsLost(t *testing.T) {
 	if held := n.Status().Memory.Publishes; held < mib || held > 2*mib {
 		t.Errorf("the topic's waiting publishes hold %d bytes", held)
 	}
-	n.publish("other", "is not held up", hearsay.Local())
+	n.publish("large", "is not held up", hearsay.Local())
 	ended, cancel := context.WithCancel(ctx)
 	cancel()
 	_, err := n.Publish(ended, "large", payload)
@@ -98,6 +100,23 @@ func TestPublishesWaitForMemoryAndNoneIsLost(t *testing.T) {
 	release()
 	publishers.Wait()
 	equal(t, "published", n.topic("large").Counters.Published, publishes)
+	equal(t, "the memory still held", n.Status().Memory.Publishes, 0)
+}
+
+func TestTopicsThatAreHeldUpStarveNoOther(t *testing.T) {
+	n, payload := open(t, hearsay.Memory(leastBudget)), make([]byte, hearsay.MaxPayload-256)
+	var publishers []*hearsay.Publisher
+	for i := range 4 { // they wait for a replica
+		publishers = append(publishers, must(n.NewPublisher(fmt.Sprint("held", i), hearsay.Replicas(1, 2*patience))))
+		check(t, publishers[i].Publish(within(t), payload))
+	}
+	equal(t, "the memory that they hold", n.Status().Memory.Publishes, 4*mib)
+	must(n.Publish(within(t), "other", payload))
+	n.flood(t, "other", 1000, 100)
+	n.peer()
+	for _, publisher := range publishers {
+		check(t, publisher.Flush(within(t)))
+	}
 	equal(t, "the memory still held", n.Status().Memory.Publishes, 0)
 }
 
@@ -141,6 +160,41 @@ func TestReadersThatStopTakeLittleAheadAndLoseNothing(t *testing.T) {
 		r.Close()
 	}
 	equal(t, "the bytes still charged", n.Status().Memory.ReadAhead, 0)
+}
+
+// countingStore counts the reads of a real store.
+type countingStore struct {
+	engine.Store
+	scans atomic.Int64
+}
+
+func (s *countingStore) Scan(start, end []byte, visit func(key, value []byte) bool) error {
+	s.scans.Add(1)
+	return s.Store.Scan(start, end, visit)
+}
+
+func TestReadersThatTakeTurnsDoNotReadARunAgainForEachPart(t *testing.T) {
+	const topics, events = 16, 20_000 // whose runs do not fit in the cache together
+	disk := must(store.Open(t.TempDir(), store.Options{}))
+	t.Cleanup(func() { check(t, disk.Close()) })
+	counted := &countingStore{Store: disk}
+	n := open(t, hearsay.Store(counted), hearsay.Memory(leastBudget))
+	var readers []reader
+	for i := range topics {
+		n.flood(t, fmt.Sprint("t", i), events, 8)
+	}
+	for i := range topics {
+		readers = append(readers, n.subscribe(fmt.Sprint("t", i), hearsay.FromStart()))
+	}
+	before, ctx := counted.scans.Load(), within(t)
+	for range events {
+		for _, r := range readers {
+			must(r.Next(ctx))
+		}
+	}
+	if scans := counted.scans.Load() - before; scans > topics*events/200 {
+		t.Errorf("%d reads of the store", scans)
+	}
 }
 
 func TestRetentionOvertakesAReaderInTheMiddleOfARun(t *testing.T) {

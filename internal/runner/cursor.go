@@ -2,11 +2,13 @@ package runner
 
 import (
 	"context"
+	"weak"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/messages"
 )
 
 // OpenCursor opens a cursor on a topic's log. It does not make the node follow the topic.
@@ -40,12 +42,17 @@ func (p *PubSub) RemoveDurable(ctx context.Context, name string, topic identity.
 type cursor struct {
 	m     *machine
 	inner *protocol.Cursor
+	// begun is the run that the last Read stopped in, for as long as it is in memory anyway. The lock guards it.
+	begun weak.Pointer[messages.Run]
 }
 
 func (c *cursor) Read(maxBytes int) (items []engine.Item, err error) {
 	more := true
 	read := func() error {
-		items, more, err = c.inner.Read(maxBytes)
+		items, more, err = c.inner.Resume(c.begun.Value(), maxBytes)
+		if n := len(items); n > 0 && items[n-1].Run != nil && items[n-1].To < items[n-1].Run.Len() {
+			c.begun = weak.Make(items[n-1].Run)
+		}
 		return err
 	}
 	// The lock is let go between rounds, since a reader may have a long past to step over.

@@ -2,7 +2,10 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,19 +21,22 @@ const (
 	maxPiece = 32 * minPiece
 )
 
-// stallPatience is how long the readers of a large event may take none of it, while others wait for its memory. Only tests change it.
+// stallPatience is how long the readers of a large event may take none of it, while the memory for those is used up. Only tests change it.
 var stallPatience = 5 * time.Second
 
 // largeEvents holds one copy of each large payload that streams are sending, however many of them send it.
 type largeEvents struct {
-	limit  int64
-	limits *limits.Tally
+	limit    int64
+	patience time.Duration
+	limits   *limits.Tally
 	// streams counts those that are open.
 	streams atomic.Int64
 
 	mu    sync.Mutex
 	byKey map[largeKey]*largeEvent
 	bytes int64
+	// watching says that cutStalled is due.
+	watching bool
 }
 
 // largeKey is an event's ID. A message of Local scope has none, and all its readers have the same bytes.
@@ -69,6 +75,7 @@ func (l *largeEvents) hold(s *stream, id messages.ID, data []byte) *largeEvent {
 	}
 	e.streams[s] = struct{}{}
 	e.moved()
+	l.watch()
 	return e
 }
 
@@ -84,7 +91,7 @@ func (l *largeEvents) release(s *stream, e *largeEvent) {
 
 // awaitRoom waits until the copies are within their limit.
 func (l *largeEvents) awaitRoom(ctx context.Context) error {
-	for !l.makeRoom() {
+	for l.overdrawn() {
 		if !task.Sleep(ctx, 20*time.Millisecond) {
 			return ctx.Err()
 		}
@@ -92,27 +99,35 @@ func (l *largeEvents) awaitRoom(ctx context.Context) error {
 	return nil
 }
 
-// makeRoom reports whether the copies are within their limit. If not, it ends the streams of the one that has stood still longest, once that is long enough.
-func (l *largeEvents) makeRoom() bool {
+func (l *largeEvents) overdrawn() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.bytes <= l.limit {
-		return true
-	}
-	var oldest *largeEvent
-	for _, e := range l.byKey {
-		if oldest == nil || e.movedAt.Load() < oldest.movedAt.Load() {
-			oldest = e
+	return l.bytes > l.limit
+}
+
+// cutStalled ends the streams of the copies that have stood still longest, until the rest fit. It comes again for as long as they do not.
+func (l *largeEvents) cutStalled() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	left := l.bytes
+	for _, e := range slices.SortedFunc(maps.Values(l.byKey), func(a, b *largeEvent) int { return cmp.Compare(a.movedAt.Load(), b.movedAt.Load()) }) {
+		if left <= l.limit || time.Since(time.Unix(0, e.movedAt.Load())) < l.patience {
+			break
 		}
-	}
-	if time.Since(time.Unix(0, oldest.movedAt.Load())) < stallPatience {
-		return false
-	}
-	for s := range oldest.streams {
-		if s.cutOff() {
+		left -= int64(len(e.data))
+		for s := range e.streams {
+			s.cutOff()
 			l.limits.Note(limits.Memory, "closed the stream of the HTTP reader "+s.sub.Name()+
-				", which had stopped reading within a large event while others needed the memory; have it resume from its last position, or raise the memory budget")
+				", which had stopped reading within a large event while the memory for those was used up; have it resume from its last position, or raise the memory budget")
 		}
 	}
-	return false
+	l.watching = false
+	l.watch()
+}
+
+func (l *largeEvents) watch() {
+	if l.bytes > l.limit && !l.watching {
+		l.watching = true
+		time.AfterFunc(l.patience/5, l.cutStalled)
+	}
 }

@@ -66,7 +66,7 @@ func TestLargeEventsArriveWholeInEveryFormat(t *testing.T) {
 	}
 }
 
-func TestStalledReadersShareALargeEventUntilOthersNeedTheMemory(t *testing.T) {
+func TestStalledReadersShareALargeEventWhileThereIsMemory(t *testing.T) {
 	shorten(t, &stallPatience)
 	f := startSmall(t)
 	large, held := strings.Repeat("\x01", hearsay.MaxPayload), f.server.backend.large // JSON makes it 6 MiB, which fills a socket
@@ -95,11 +95,8 @@ func TestStalledReadersShareALargeEventUntilOthersNeedTheMemory(t *testing.T) {
 		t.Fatal("a reader was cut off while there was room")
 	}
 	f.raw("GET /v1/subscribe?from=start&topic=c", "\r\n")
-	f.eventually("the share is overdrawn", sending(3, 7))
-	f.subscribe("topic=c&from=start").expect(large)
-	if !f.reachedMemory() {
-		t.Error("nothing says that a reader was cut off")
-	}
+	f.eventually("stalled readers are cut off, and that is counted", func() bool { return f.reachedMemory() && !held.overdrawn() })
+	f.eventually("only as many as need be", func() bool { return sending(2, 2)() || sending(2, 6)() })
 }
 
 func TestLargeBodiesTakeTurns(t *testing.T) {

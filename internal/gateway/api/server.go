@@ -64,7 +64,7 @@ func NewServer(node *hearsay.Node, options Options) *Server {
 	budget := memory.Budget(node.Status().Memory.Budget)
 	b := backend{
 		node: node, streams: streams, metrics: metrics.Handler(node), log: log, bodies: newBodyPools(budget, options.Limits),
-		large: &largeEvents{limit: budget.LargeEvents(), limits: options.Limits, byKey: map[largeKey]*largeEvent{}}, unacked: memory.NewPool(budget.Stalled(), nil),
+		large: &largeEvents{limit: budget.LargeEvents(), patience: stallPatience, limits: options.Limits, byKey: map[largeKey]*largeEvent{}}, unacked: memory.NewPool(budget.Stalled(), nil),
 	}
 	s := &Server{backend: b, options: options, mux: http.NewServeMux(), connections: connections}
 	s.register()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/hearsay/hearsay"
@@ -33,7 +32,6 @@ type stream struct {
 
 	buffer  []byte
 	flushed time.Time
-	wasCut  atomic.Bool
 }
 
 const (
@@ -61,9 +59,6 @@ func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 }
 
 func (s *stream) send(ctx context.Context) (err error) {
-	if err := s.large.awaitRoom(ctx); err != nil {
-		return err
-	}
 	var event hearsay.Event
 	for sent := uint64(0); s.count == 0 || sent < s.count; {
 		if s.unacked != nil {
@@ -138,10 +133,9 @@ func (s *stream) sendLarge(ctx context.Context, e *largeEvent) (err error) {
 	return cmp.Or(s.flush(), s.large.awaitRoom(ctx))
 }
 
-// cutOff fails the write that is under way, and reports whether it is the first to. Any goroutine may call it.
-func (s *stream) cutOff() (first bool) {
+// cutOff fails the write that is under way. Any goroutine may call it.
+func (s *stream) cutOff() {
 	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Unix(1, 0)) // it fails only for a writer that cannot block
-	return !s.wasCut.Swap(true)
 }
 
 // next flushes, and waits for an event.

@@ -38,9 +38,11 @@ type Batcher struct {
 type pending struct {
 	msgs     []messages.EngineMessage
 	payloads []byte
-	// size is the memory that its messages count for, and taken the room that it has for them.
-	size, taken int
-	urgent      bool
+	// size is how much of its room its messages take.
+	size int
+	room room
+	// urgent says that it is full, or that a Flush waits for it.
+	urgent bool
 }
 
 // spareBatches keeps the buffers of busy Batchers from being garbage, and an idle one from holding any.
@@ -72,7 +74,7 @@ func (b *Batcher) Publish(ctx context.Context, data []byte) error {
 	}
 	if !b.open() {
 		if b.next != nil && len(b.next.msgs) == 0 {
-			b.discard(b.takeNext())
+			b.takeNext().discard()
 		}
 		return b.flush(ctx)
 	}
@@ -88,30 +90,43 @@ func (b *Batcher) open() bool { return b.failure == nil && b.refused == nil }
 
 // makeRoom waits until the next batch has room for size more bytes, or no more events are accepted.
 func (b *Batcher) makeRoom(ctx context.Context, size int) error {
-	room := b.target.room()
-	for b.open() && (b.next == nil || b.next.size+size > b.next.taken) {
-		more := size
-		if next := b.next; next == nil {
-			b.mu.Unlock()
-			err := room.take(ctx, more)
-			b.mu.Lock()
-			if err != nil {
-				return err
-			}
-		} else if more = min(max(size, next.taken), b.batchBytes-next.taken); more < next.size+size-next.taken || !room.tryTake(more) {
-			// The batch is as full as it can get, and sending it frees its room.
+	for b.open() && (b.next == nil || b.next.size+size > b.next.room.taken) {
+		var err error
+		switch {
+		case b.next == nil:
+			err = b.beginBatch(ctx, size)
+		case !b.growBatch(size): // sending it frees its room
 			b.sendSoon()
-			if err := b.wait(ctx); err != nil {
-				return err
-			}
-			continue
+			err = b.wait(ctx)
 		}
-		if b.next == nil {
-			b.next = spareBatches.Get().(*pending)
+		if err != nil {
+			return err
 		}
-		b.next.taken += more
 	}
 	return nil
+}
+
+// beginBatch lets go of b.mu while it waits for room, so another caller may have begun the batch by then.
+func (b *Batcher) beginBatch(ctx context.Context, size int) error {
+	first := room{target: &b.target}
+	b.mu.Unlock()
+	err := first.grow(ctx, size)
+	b.mu.Lock()
+	if err != nil {
+		return err
+	}
+	if b.next == nil {
+		b.next = spareBatches.Get().(*pending)
+	}
+	b.next.room.absorb(first)
+	return nil
+}
+
+// growBatch doubles the next batch's room, as far as a batch may go. It reports whether that was free, and enough for size more bytes.
+func (b *Batcher) growBatch(size int) bool {
+	room := &b.next.room
+	more := min(max(size, room.taken), b.batchBytes-room.taken)
+	return b.next.size+size <= room.taken+more && room.tryGrow(more)
 }
 
 func (b *Batcher) takeNext() (batch *pending) {
@@ -120,8 +135,8 @@ func (b *Batcher) takeNext() (batch *pending) {
 }
 
 // discard frees a batch that nothing reads any more.
-func (b *Batcher) discard(batch *pending) {
-	b.target.room().free(batch.taken)
+func (batch *pending) discard() {
+	batch.room.free()
 	*batch = pending{msgs: batch.msgs[:0], payloads: batch.payloads[:0]}
 	spareBatches.Put(batch)
 }
@@ -166,10 +181,10 @@ func (b *Batcher) send() {
 		} else {
 			b.published += uint64(len(batch.msgs))
 		}
-		b.discard(batch)
+		batch.discard()
 	}
 	if b.next != nil {
-		b.discard(b.takeNext())
+		b.takeNext().discard()
 	}
 	b.sending = false
 	b.signal()

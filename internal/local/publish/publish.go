@@ -138,13 +138,17 @@ func (t target) publish(ctx context.Context, data []byte, id uint64) (Receipt, e
 		return Receipt{}, err
 	}
 	msgs[0].ID = id
-	readers, room, size := s.readers.Of(t.topic.ID), t.room(), len(data)+messageBytes
+	readers := s.readers.Of(t.topic.ID)
 	answer := t.onceGranted(ctx, func() engine.Receipt {
-		if err := room.take(ctx, size); err != nil {
-			return engine.Receipt{Err: err}
+		// A message of Local scope waits for nothing. One that waits for replicas would keep others waiting for as long, and past their timeouts.
+		room := room{target: &t}
+		if !t.options.Local && t.options.Replicas == 0 {
+			if err := room.grow(ctx, len(data)+messageBytes); err != nil {
+				return engine.Receipt{Err: err}
+			}
 		}
 		msgs[0].Body = bytes.Clone(data) // if ctx ends first, the caller may reuse data while it is still queued
-		return t.send(ctx, msgs, func() { room.free(size) })
+		return t.send(ctx, msgs, room.free)
 	})
 	if answer.Err != nil && len(answer.Events) == 0 {
 		return Receipt{}, answer.Err

@@ -1,43 +1,67 @@
 package publish
 
-import (
-	"context"
+import "context"
 
-	"github.com/hearsay/hearsay/internal/process/memory"
+const (
+	// messageBytes is what a waiting message takes beside its payload.
+	messageBytes = 256
+	// ownBytes, or one message, a topic can have waiting however much the others have. So topics that are held up starve no other.
+	ownBytes = 64 << 10
 )
 
-// messageBytes is what a waiting message takes beside its payload.
-const messageBytes = 256
+// room is memory for copies of payloads on one topic, until their receipts. It counts against the topic's share and the node's.
+type room struct {
+	target *target
+	// taken is what it has of the topic's share, and shared the part of that which it has of the node's too.
+	taken, shared int
+}
 
-// room is the memory for one topic's copies of payloads, until their receipts.
-// It counts against the topic's share and the node's, so a topic that is held up leaves room for the others.
-type room struct{ topic, node *memory.Pool }
-
-func (t target) room() room { return room{t.topic.Publishes, t.service.env.Publishes} }
-
-func (r room) tryTake(bytes int) bool {
-	if !r.topic.TryTake(bytes) {
+// tryGrow takes more if both shares have it free.
+func (r *room) tryGrow(bytes int) bool {
+	topic := r.target.topic.Publishes
+	if !topic.TryTake(bytes) {
 		return false
 	}
-	if !r.node.TryTake(bytes) {
-		r.topic.Return(bytes)
+	if !r.tryShared(bytes) {
+		topic.Return(bytes)
 		return false
 	}
+	r.taken += bytes
 	return true
 }
 
-func (r room) take(ctx context.Context, bytes int) error {
-	if err := r.topic.Take(ctx, bytes); err != nil {
+// grow waits for more.
+func (r *room) grow(ctx context.Context, bytes int) error {
+	topic := r.target.topic.Publishes
+	if err := topic.Take(ctx, bytes); err != nil {
 		return err
 	}
-	if err := r.node.Take(ctx, bytes); err != nil {
-		r.topic.Return(bytes)
-		return err
+	if !r.tryShared(bytes) {
+		if err := r.target.service.env.Publishes.Take(ctx, bytes); err != nil {
+			topic.Return(bytes)
+			return err
+		}
+		r.shared += bytes
 	}
+	r.taken += bytes
 	return nil
 }
 
-func (r room) free(bytes int) {
-	r.node.Return(bytes)
-	r.topic.Return(bytes)
+// tryShared takes from the node's share what has just been taken from the topic's, and reports false only if the topic must wait for that.
+func (r *room) tryShared(bytes int) bool {
+	if r.target.service.env.Publishes.TryTake(bytes) {
+		r.shared += bytes
+		return true
+	}
+	return r.target.topic.Publishes.Lent() <= int64(max(bytes, ownBytes))
+}
+
+// absorb adds another room of the same topic to r.
+func (r *room) absorb(other room) {
+	*r = room{other.target, r.taken + other.taken, r.shared + other.shared}
+}
+
+func (r *room) free() {
+	r.target.service.env.Publishes.Return(r.shared)
+	r.target.topic.Publishes.Return(r.taken)
 }

@@ -29,6 +29,8 @@ type Cursor struct {
 	begun, snapshot bool
 	wake            func()
 	waiting         bool
+	// begunRun is set during Resume.
+	begunRun *messages.Run
 }
 
 // Read returns the next items. With none, more says whether to call again at once; otherwise
@@ -61,6 +63,23 @@ func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) 
 	}
 	c.waiting = !c.hasNews()
 	return items, !c.waiting, nil
+}
+
+// Resume is Read for a caller that still has the run that the last one stopped in, which spares a read of the store.
+// The cursor does not keep that run itself, or every reader that has stopped would hold one in memory.
+func (c *Cursor) Resume(run *messages.Run, maxBytes int) (items []engine.Item, more bool, err error) {
+	c.begunRun = run
+	items, more, err = c.Read(maxBytes)
+	c.begunRun = nil
+	return items, more, err
+}
+
+func (c *Cursor) runOf(e *journal.Entry) (*messages.Run, error) {
+	if run, head := c.begunRun, &e.Spans[0].To.Head; run != nil && c.at.Seq > 0 && run.Publisher() == head.Publisher && run.Last() == head.Seq && run.Time == head.Time {
+		return run, nil
+	}
+	body, err := c.log.Body(e)
+	return body.Run, err
 }
 
 // readNext reads one entry, or about maxBytes of a run, and returns how many bytes that was. Or it moves into or out of a fill.
@@ -120,8 +139,7 @@ func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Plac
 	at.Seq, size = last, e.Size
 	reason := messages.GapRevoked
 	if valid := c.topic.LastValid(span.Publisher(), last); valid >= from {
-		body, err := c.log.Body(e)
-		switch run := body.Run; {
+		switch run, err := c.runOf(e); {
 		case err == nil:
 			weight := memory.EventWeight(len(run.Bytes()), run.Len())
 			to := min(valid, from+uint64(max(maxBytes-1, 0)/weight))
