@@ -53,7 +53,8 @@ type SubscribeOptions struct {
 	// only one gets each event. What one has not acknowledged when it closes goes to another.
 	Group string
 	// MaxUnacked is how many events a durable or group reader may hold
-	// unacknowledged before it gets no more: by default 4,096, and at most 64 MiB.
+	// unacknowledged before it gets no more: by default 4,096, and
+	// no more bytes than a quarter of the node's memory budget.
 	MaxUnacked int
 	// Observer marks a reader that only looks, as the dashboard does. What it reads, drops and
 	// misses counts for the subscription and not for its topics, so it sets off no alert.
