@@ -69,6 +69,10 @@ var (
 
 	// ErrNotReplicated means that an event was published, but too few peers held it in time.
 	ErrNotReplicated = engine.ErrNotReplicated
+	// ErrDedupeMismatch means that a dedupe ID was used before, for an event with other content.
+	ErrDedupeMismatch = router.ErrDedupeMismatch
+	// ErrNoValue means that a key has no value, or that none matches a pattern.
+	ErrNoValue = router.ErrNoValue
 	// ErrNoReply means that a request was published and nobody answered in time.
 	ErrNoReply = router.ErrNoReply
 	// ErrNoRoute means that a reply has no way back to its requester.

@@ -21,12 +21,14 @@ type History struct {
 	Events uint64 `json:"events"`
 	// Missing is how many earlier events the file states that it lacks.
 	Missing uint64 `json:"missing"`
+	// Values is how many puts and deletions it has of the topic's table.
+	Values uint64 `json:"values,omitempty"`
 	// Added is how many events an import found to be new.
 	Added uint64 `json:"added"`
 }
 
 // Export writes the signed events that the node now holds of a topic, with their
-// adverts, as a JSON object a line.
+// adverts and its values, as a JSON object a line.
 func (n *Node) Export(ctx context.Context, topic string, w io.Writer) (History, error) {
 	return historyOf(history.Export(ctx, n.parts().PubSub, topic, w))
 }
@@ -47,5 +49,5 @@ func Verify(ctx context.Context, r io.Reader) (History, error) {
 }
 
 func historyOf(s history.Summary, err error) (History, error) {
-	return History{TopicID: s.TopicID, Name: s.Name, Publishers: s.Publishers, Runs: s.Runs, Events: s.Events, Missing: s.Missing, Added: s.Added}, err
+	return History{TopicID: s.TopicID, Name: s.Name, Publishers: s.Publishers, Runs: s.Runs, Events: s.Events, Missing: s.Missing, Values: s.Values, Added: s.Added}, err
 }

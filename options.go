@@ -120,7 +120,7 @@ func CircuitService() Option {
 func Host(h host.Host) Option { return nodeOption(func(c *wiring.Config) { c.Transport.Host = h }) }
 
 // Retention bounds what a node keeps: Bytes, Events and Age for each topic,
-// RelayBytes for one that it only relays, and TotalBytes for all. A zero field
+// RelayBytes for one that it only relays, TotalBytes for all, and its values and dedupe IDs. A zero field
 // takes its default, which [engine.Retention] gives.
 type Retention = engine.Retention
 

@@ -17,8 +17,11 @@ const MaxPayload = messages.MaxPayload
 type Receipt = router.Receipt
 
 // Publisher publishes on one topic without waiting for each event. See
-// [router.Publisher] for its methods: Publish, Flush and Published.
+// [router.Publisher] for its methods: Publish, Send, Flush and Published.
 type Publisher = router.Publisher
+
+// Outgoing is an event for a Publisher's Send method, with its own key, headers or dedupe ID. See [router.Outgoing].
+type Outgoing = router.Outgoing
 
 // Reply is the Data that answers a request, and the node it is From.
 type Reply = router.Reply
@@ -42,7 +45,7 @@ func (n *Node) Request(ctx context.Context, topic string, data []byte, options .
 	return n.Router().Request(ctx, topic, data, option.Apply(options))
 }
 
-// A PublishOption configures [Node.Publish], [Node.NewPublisher] or [Node.Request].
+// A PublishOption configures [Node.Publish], [Node.NewPublisher], [Node.Request], [Node.Put] or [Node.Delete].
 // The zero value sets nothing.
 type PublishOption option.ForPublish
 
@@ -54,6 +57,29 @@ func publishOption(set func(*router.PublishOptions)) PublishOption {
 // timeout, it stays published and the error is [ErrNotReplicated]. A zero timeout is 10 seconds.
 func Replicas(n int, timeout time.Duration) PublishOption {
 	return publishOption(func(o *router.PublishOptions) { o.Replicas, o.Timeout = n, timeout })
+}
+
+// Key says what the event is about, such as till.2.sale, so that readers can select it with [Keyed]. It is
+// written as a topic's name is. It is signed, and on a private topic encrypted.
+func Key(key string) PublishOption {
+	return publishOption(func(o *router.PublishOptions) { o.Key = key })
+}
+
+// Header adds a header, which is signed and encrypted as a [Key] is. All of them and the key may take about 3 KiB.
+func Header(name, value string) PublishOption {
+	return publishOption(func(o *router.PublishOptions) {
+		if o.Headers == nil {
+			o.Headers = map[string]string{}
+		}
+		o.Headers[name] = value
+	})
+}
+
+// Dedupe makes it safe to try again, also after a crash. If this node has published on the topic under that ID within
+// a day, it returns that event's receipt and makes no other, or fails with [ErrDedupeMismatch] if the content differs.
+// [Retention] sets the window. A [Publisher]'s first event has the ID, and the others ID/2, ID/3 and so on.
+func Dedupe(id string) PublishOption {
+	return publishOption(func(o *router.PublishOptions) { o.Dedupe = id })
 }
 
 // TTL makes the event expire: a reader that comes to it later gets a [GapError] in its place. Zero is never.

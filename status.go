@@ -33,6 +33,8 @@ type Status struct {
 	Undelivered router.Refusals `json:"undelivered"`
 	Traffic     Traffic         `json:"traffic"`
 	Memory      MemoryUse       `json:"memory"`
+	// DedupeIDs is how many the node remembers.
+	DedupeIDs uint64 `json:"dedupe_ids"`
 	// Bridges is nil for a node that has none.
 	Bridges []BridgeStatus `json:"bridges,omitempty"`
 	// Limits are those that have been reached since the node started, by name.
@@ -62,6 +64,8 @@ type TopicStatus struct {
 	Subscriptions []string `json:"subscriptions"`
 	// Published counts this node's messages, those of Local scope included.
 	Published uint64 `json:"published"`
+	// Deduplicated publishes made no event, since their dedupe ID had one.
+	Deduplicated uint64 `json:"deduplicated"`
 	router.Counts
 	// MissedBy names the last 8 readers that were told of a gap, the latest first.
 	MissedBy []router.ReaderGaps `json:"missed_by,omitempty"`
@@ -86,7 +90,7 @@ func (n *Node) Status() Status {
 		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), Memory: n.memoryUse(), StoreError: table.StoreError,
-		Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
+		DedupeIDs: table.DedupeIDs, Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
 	}
 }
 
@@ -105,7 +109,7 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 	for _, s := range stats {
 		t := byID[s.TopicID]
 		t.TopicID, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
-		t.MissedBy = s.MissedBy
+		t.MissedBy, t.Deduplicated = s.MissedBy, s.Deduplicated
 		if !identity.IsTopicIdentity(s.Topic) {
 			t.Name = s.Topic
 		}

@@ -81,6 +81,15 @@ func PublishedBy(publishers ...identity.Engine) SubscribeOption {
 	return subscribeOption(func(s *option.Subscription) { s.Publishers = append(s.Publishers, publishers...) })
 }
 
+// Keyed reads only the events whose [Key] one of these matches: at least 1 and at most 256 keys, or patterns
+// like those for topics. Gaps are all reported, and a durable reader's position moves past the other events.
+func Keyed(patterns ...string) SubscribeOption {
+	if len(patterns) == 0 {
+		patterns = []string{""} // which is refused: an empty list must not let everything in
+	}
+	return subscribeOption(func(s *option.Subscription) { s.Keys = append(s.Keys, patterns...) })
+}
+
 // SkipOwn leaves out the events that this node published.
 func SkipOwn() SubscribeOption {
 	return subscribeOption(func(s *option.Subscription) { s.SkipOwn = true })

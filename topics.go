@@ -95,7 +95,7 @@ type Forgotten struct {
 	Unconfirmed uint64 `json:"unconfirmed"`
 }
 
-// ForgetTopic drops this node's log of a named topic, which frees its place and its disk. Other nodes
+// ForgetTopic drops this node's log and values of a named topic, which frees its place and its disk. Other nodes
 // keep theirs, and if this one publishes on it again it goes on from its last seq.
 // It fails with [ErrInUse] while the topic is being read, or a durable reader has yet to acknowledge
 // any of it. Other durable readers lose their place on that topic alone.

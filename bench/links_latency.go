@@ -44,7 +44,7 @@ func (r *rig) besideBacklog(ctx context.Context, got figures) error {
 		return err
 	}
 	ask := func() error {
-		_, err := b.Request(ctx, "ask", []byte("ping"), requestTimeout)
+		_, err := b.Request(ctx, "ask", []byte("ping"), api.PublishOptions{Timeout: requestTimeout})
 		return err
 	}
 	if err := ask(); err != nil {
@@ -117,6 +117,6 @@ func echo(ctx context.Context, questions *api.Subscription) {
 		if err != nil {
 			return
 		}
-		_ = questions.Reply(ctx, n, question) // the asker reports a reply that does not come
+		_ = questions.Reply(ctx, n, question, nil) // the asker reports a reply that does not come
 	}
 }

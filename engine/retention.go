@@ -20,4 +20,12 @@ type Retention struct {
 	// ever relayed: by default 64 MiB. A small relay causes no gap, because its
 	// children fetch what it lacks from the nodes behind it.
 	RelayBytes int64
+	// ValueBytes bounds the values of all topics, which the limits above never remove: by default 4 GiB in a store and
+	// 256 MiB in memory. Past it the node refuses its own puts, and past half as much again it takes no more from
+	// others, and says that a table is incomplete. Deletions are remembered in another half, and the oldest go first.
+	ValueBytes int64
+	// DedupeWindow is how long a dedupe ID is remembered: by default while the node runs for 24 hours.
+	DedupeWindow time.Duration
+	// DedupeIDs is the most that are: by default 10 million in a store and 200,000 in memory. Past it new ones are refused.
+	DedupeIDs uint64
 }

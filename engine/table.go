@@ -20,6 +20,8 @@ type PubSubRoutingTable struct {
 	KnownNodes []KnownNode `json:"known_nodes"`
 	// Limits are those that have been reached since the node started.
 	Limits []Limit `json:"limits"`
+	// DedupeIDs is how many the node remembers.
+	DedupeIDs uint64 `json:"dedupe_ids"`
 }
 
 // Limit is a bound of the node's that has been reached.
@@ -62,6 +64,8 @@ type RoutingEntry struct {
 	// Events and Bytes are what the log retains.
 	Events uint64 `json:"events"`
 	Bytes  int64  `json:"bytes"`
+	// Values is nil for a topic that has none.
+	Values *Values `json:"values,omitempty"`
 	// Publishers says how far each is known to have got, and how far this node has.
 	Publishers []PublisherProgress `json:"publishers"`
 	// Lag is the number of events that this node has heard of and lacks, whether or
@@ -82,6 +86,21 @@ type RoutingEntry struct {
 	// Forks names the event at which each forked publisher was caught.
 	Forks    []messages.Ref `json:"forks,omitempty"`
 	Counters Counters       `json:"counters"`
+}
+
+// Values describes a node's table of one topic's values.
+type Values struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	// Keys have a value, and Conflicts of them have concurrent versions too. Deletions are remembered of keys that have none.
+	Keys      uint64 `json:"keys"`
+	Conflicts uint64 `json:"conflicts"`
+	Deletions uint64 `json:"deletions"`
+	Bytes     int64  `json:"bytes"`
+	// Incomplete says that the node knows of events whose values it lacks.
+	Incomplete bool `json:"incomplete"`
+	// Doubt says why the node cannot know that the table is current. It is empty if it has no reason.
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // PublisherProgress is what a node knows of one publisher on a topic.

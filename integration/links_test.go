@@ -97,7 +97,7 @@ func linksBesideBacklog(t *testing.T) {
 	_, err := a.client.Publish(within(t), "small", []byte("tick"), api.PublishOptions{})
 	noError(t, err)
 	small.await(small.stdout, "tick\n")
-	_, err = b.client.Request(within(t), "ask", []byte("ping"), patience)
+	_, err = b.client.Request(within(t), "ask", []byte("ping"), api.PublishOptions{Timeout: patience})
 	noError(t, err)
 	wantAtMost(0.2 * float64(len(backlog)))
 }

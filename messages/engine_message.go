@@ -13,6 +13,9 @@ import (
 // Such a body may pass MaxPayload by 256 bytes, so that the user keeps all of it.
 const SealedProtocol = "hearsay/sealed"
 
+// DeletionProtocol is the protocol name of an event that deletes its key's value.
+const DeletionProtocol = "hearsay/delete"
+
 // Protocol says how to read a message's body.
 type Protocol struct {
 	Name    string `json:"name"`
@@ -35,7 +38,9 @@ type EngineMessage struct {
 	// Protocol says how to read Body, which holds at most MaxPayload bytes.
 	Protocol Protocol
 	Body     []byte
-	// Sig is optional: the signature of Src over the rest.
+	// Attributes are its key and headers.
+	Attributes Attributes
+	// Sig is optional: the signature of Src over the rest, but for Attributes. Those only its node signs.
 	Sig []byte
 }
 
@@ -49,7 +54,7 @@ func (m *EngineMessage) Sign(key identity.Key) error {
 	if err := m.Check(); err != nil {
 		return err
 	}
-	m.Sig = record.Message.Sign(key, m.proto()).Sig
+	m.Sig = record.Message.Sign(key, m.signedPart()).Sig
 	return nil
 }
 
@@ -85,11 +90,16 @@ func (m *EngineMessage) Check() error {
 	case !m.Expiry.IsZero() && !record.FromNanos(record.ToNanos(m.Expiry)).Equal(m.Expiry):
 		return record.Malformed("expiry %s is outside the years 1970 to 2262; leave it zero for none", m.Expiry.Format(time.RFC3339))
 	case len(m.Sig) > 0:
-		unsigned := m.proto()
-		unsigned.Sig = nil
-		return record.Message.Verify(identity.PublicKey(m.Src), pb.Marshal(unsigned), m.Sig)
+		return record.Message.Verify(identity.PublicKey(m.Src), pb.Marshal(m.signedPart()), m.Sig)
 	}
 	return nil
+}
+
+// signedPart has only the fields that the first release knows, since it too must find the signature valid.
+func (m *EngineMessage) signedPart() *pb.EngineMessage {
+	p := m.proto()
+	p.Sig, p.Attributes = nil, nil
+	return p
 }
 
 func (m *EngineMessage) proto() *pb.EngineMessage {
@@ -97,7 +107,7 @@ func (m *EngineMessage) proto() *pb.EngineMessage {
 	return &pb.EngineMessage{
 		Src: src[:], Dst: m.Dst.bytes(), Id: m.ID, ReplyTo: m.ReplyTo, Expiry: record.ToNanos(m.Expiry),
 		Scope: uint32(m.RPrefs.Scope), Domain: record.OptionalBytes(m.RPrefs.Domain), Transport: m.TPrefs.bits(),
-		Protocol: m.Protocol.proto(), Body: m.Body, Sig: m.Sig,
+		Protocol: m.Protocol.proto(), Body: m.Body, Sig: m.Sig, Attributes: []byte(m.Attributes),
 	}
 }
 
@@ -118,7 +128,7 @@ func (m *EngineMessage) overlay(p *pb.EngineMessage) error {
 	}
 	m.ReplyTo, m.Expiry, m.Body, m.Sig = p.ReplyTo, record.FromNanos(p.Expiry), p.Body, p.Sig
 	m.RPrefs = RoutingPrefs{Scope(min(p.Scope, 0xff)), f.OptionalKey("domain", p.Domain)}
-	m.TPrefs = transportPrefs(p.Transport)
+	m.TPrefs, m.Attributes = transportPrefs(p.Transport), Attributes(p.Attributes)
 	return f.Err
 }
 

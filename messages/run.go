@@ -47,7 +47,7 @@ func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, er
 	l.Header, l.Offsets = header.marshal(), make([]uint32, len(msgs))
 	size := len(l.Header) + len(l.Sig) + 8
 	for i := range msgs {
-		size += 1 + protowire.SizeBytes(1+protowire.SizeBytes(len(msgs[i].Body)))
+		size += 1 + protowire.SizeBytes(plainSize(&msgs[i]))
 	}
 	raw := protowire.AppendBytes(append(make([]byte, 0, size), record.RunHeaderTag), l.Header)
 	raw = protowire.AppendBytes(append(raw, record.RunSigTag), l.Sig[:])
@@ -57,11 +57,14 @@ func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, er
 		if m.Dst != ToTopic(header.Topic) {
 			return nil, record.Malformed("a message for %s cannot go in a run of %s", m.Dst, header.Topic)
 		}
-		l.Offsets[i] = uint32(len(raw))
+		l.Offsets[i], l.MayPut = uint32(len(raw)), l.MayPut || record.MayPut(header.Topic, m.Attributes)
 		raw = append(raw, record.RunEventTag)
 		if header.plain(i, m) && len(m.Body) <= MaxPayload {
-			raw = protowire.AppendVarint(raw, uint64(1+protowire.SizeBytes(len(m.Body))))
+			raw = protowire.AppendVarint(raw, uint64(plainSize(m)))
 			raw = protowire.AppendBytes(append(raw, record.BodyTag), m.Body)
+			if m.Attributes != "" {
+				raw = protowire.AppendString(append(raw, record.AttributesTag), string(m.Attributes))
+			}
 			continue
 		}
 		if err := m.checkTravelling(); err != nil {
@@ -81,6 +84,15 @@ func SealRun(key identity.Key, header RunHeader, msgs []EngineMessage) (*Run, er
 	l.Sig = key.Sign(record.Run.Prefixed(head.statement(header.Topic)))
 	copy(raw[sigEnd-len(l.Sig):], l.Sig[:])
 	return r, nil
+}
+
+// plainSize is that of a message's body and attributes, encoded.
+func plainSize(m *EngineMessage) int {
+	size := 1 + protowire.SizeBytes(len(m.Body))
+	if m.Attributes != "" {
+		size += 1 + protowire.SizeBytes(len(m.Attributes))
+	}
+	return size
 }
 
 // ParseRun decodes and verifies a run. The run keeps raw.
@@ -131,10 +143,18 @@ func (r *Run) Message(i int) EngineMessage {
 
 // Payload returns the body of event i's message, more cheaply than Message.
 func (r *Run) Payload(i int) []byte {
-	if body, ok := record.PlainBody(r.encoded(i)); ok {
+	if body, _, ok := record.PlainMessage(r.encoded(i)); ok {
 		return body
 	}
 	return r.Message(i).Body
+}
+
+// Attributes returns those of event i's message, more cheaply than Message.
+func (r *Run) Attributes(i int) Attributes {
+	if _, attributes, ok := record.PlainMessage(r.encoded(i)); ok {
+		return Attributes(attributes)
+	}
+	return r.Message(i).Attributes
 }
 
 // Expiring reports whether any of the run's messages has an expiry.

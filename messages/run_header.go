@@ -52,7 +52,7 @@ func (h *RunHeader) marshal() []byte {
 	})
 }
 
-// plain reports whether the header says all there is to say of message i, apart from its body.
+// plain reports whether the header says all there is to say of message i, apart from its body and attributes.
 func (h *RunHeader) plain(i int, m *EngineMessage) bool {
 	s := h.shared()
 	return m.Src == s.Src && m.ID == s.MessageID+uint64(i) && m.ReplyTo == 0 && m.Expiry.IsZero() &&
@@ -82,8 +82,8 @@ func (h *RunHeader) message(i int) EngineMessage {
 
 func (h *RunHeader) decodeMessage(i int, encoded []byte) (EngineMessage, error) {
 	m := h.message(i)
-	if body, ok := record.PlainBody(encoded); ok {
-		m.Body = body
+	if body, attributes, ok := record.PlainMessage(encoded); ok {
+		m.Body, m.Attributes = body, Attributes(attributes)
 		return m, nil
 	}
 	p, err := record.DecodeMessage(encoded)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -29,17 +30,58 @@ type Event struct {
 	ref delivery.Event
 }
 
+// load sets the fields from ref.
+func (e *Event) load() {
+	e.Data, e.Topic, e.TopicID, e.Publisher, e.Seq, e.Time = e.ref.Fields()
+	e.Redelivered = e.ref.Redelivered
+}
+
 // ID returns the hash that names the event.
 func (e Event) ID() messages.ID {
-	if e.ref.Run() == nil {
+	if v := e.ref.Version(); v != nil {
+		return v.ID
+	} else if e.ref.Run() == nil {
 		return messages.ID{}
 	}
 	return e.ref.Run().ID(e.ref.Index)
 }
 
+// Key returns what its publisher said that the event is about, or "".
+func (e Event) Key() string { return e.ref.Attributes().Key() }
+
+// Headers returns a new map of the event's headers, or nil if it has none.
+func (e Event) Headers() map[string]string { return e.ref.Attributes().Headers() }
+
+// IsPut reports whether the event gives its key a value.
+func (e Event) IsPut() bool { return value.IsPut(e.ref.Attributes()) && e.Deleted() == "" }
+
+// Deleted says why the event leaves its key with no value: "deleted" or, for a put that a reader of the
+// latest values gets as a deletion, "expired" or "revoked". It is empty for any other event.
+func (e Event) Deleted() (reason string) {
+	if v := e.ref.Version(); v != nil {
+		return string(v.Gone)
+	} else if value.IsPut(e.ref.Attributes()) && e.Message().Protocol.Name == messages.DeletionProtocol {
+		return string(value.Deleted)
+	}
+	return ""
+}
+
+// Conflicts returns the puts and deletions of the same key that were concurrent with a value, and lost to it.
+// Only an event from Values, or from a reader of the latest values, has any. The key's next put settles them.
+func (e Event) Conflicts() (others []Event) {
+	for _, ref := range e.ref.Conflicts() {
+		other := Event{ref: ref}
+		other.load()
+		others = append(others, other)
+	}
+	return others
+}
+
 // Deps returns the events that this one directly depends on.
 func (e Event) Deps() []messages.Ref {
-	if e.ref.Run() == nil {
+	if v := e.ref.Version(); v != nil {
+		return v.Deps
+	} else if e.ref.Run() == nil {
 		return nil
 	}
 	return e.ref.Run().DepsOf(e.ref.Index)
@@ -47,7 +89,9 @@ func (e Event) Deps() []messages.Ref {
 
 // Seen returns events that the publisher had heard of and that this one does not depend on.
 func (e Event) Seen() []messages.Ref {
-	if e.ref.Run() == nil {
+	if v := e.ref.Version(); v != nil {
+		return v.Seen
+	} else if e.ref.Run() == nil {
 		return nil
 	}
 	return e.ref.Run().SeenOf(e.ref.Index)
@@ -56,13 +100,16 @@ func (e Event) Seen() []messages.Ref {
 // Signed returns the event with its proof, which anyone can check with messages.ParseEvent.
 // On a private topic its payload is the sealed one.
 func (e Event) Signed() *messages.Event {
-	if e.ref.Run() == nil {
+	if v := e.ref.Version(); v != nil {
+		signed, _ := messages.ParseEvent(v.Proof) // it was verified before it was stored
+		return signed
+	} else if e.ref.Run() == nil {
 		return nil
 	}
 	return e.ref.Run().Event(e.ref.Index)
 }
 
-// Position returns the place right after the event in this node's log, from which a reader can resume.
+// Position returns the place right after the event in this node's log, from which a reader can resume. A value from a table has none.
 func (e Event) Position() messages.Position { return e.ref.Position() }
 
 // Message returns the message that the event carries, with its protocol and expiry.
@@ -78,4 +125,9 @@ func (e Event) Ack() error { return public(e.ref.Ack()) }
 
 // Reply answers the event's sender alone, with a message whose ReplyTo names it.
 // It returns once the reply is on its way, and waits a few seconds for a route if need be.
-func (e Event) Reply(ctx context.Context, data []byte) error { return e.ref.Reply(ctx, data) }
+func (e Event) Reply(ctx context.Context, data []byte) error { return e.ref.Reply(ctx, data, nil) }
+
+// ReplyWith is Reply with headers.
+func (e Event) ReplyWith(ctx context.Context, data []byte, headers map[string]string) error {
+	return e.ref.Reply(ctx, data, headers)
+}

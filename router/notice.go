@@ -64,10 +64,29 @@ func (e *TopicError) Error() string {
 // Unwrap returns the cause.
 func (e *TopicError) Unwrap() error { return e.Err }
 
+// CaughtUp tells a reader of the latest values that it has had all those of a topic. It is no failure, and changes follow it.
+type CaughtUp struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	// Topic is the name or, if none is known, the identity.
+	Topic   string
+	TopicID identity.Topic
+	// Doubt is as in a [Value].
+	Doubt string
+}
+
+// Error names the topic, and gives the doubt.
+func (e *CaughtUp) Error() string {
+	if e.Doubt != "" {
+		return fmt.Sprintf("%s: caught up, but the values may not be current: %s", e.Topic, e.Doubt)
+	}
+	return e.Topic + ": caught up"
+}
+
 // isNotice reports whether a subscription goes on after it has returned err.
 func isNotice(err error) bool {
 	switch err := err.(type) { //nolint:errorlint // a subscription never wraps its own notices
-	case *GapError, *ForkError:
+	case *GapError, *ForkError, *CaughtUp:
 		return true
 	case *TopicError:
 		return !err.final
@@ -80,6 +99,8 @@ func public(err error) error {
 	switch n, ok := err.(*delivery.Notice); { //nolint:errorlint // a subscription never wraps its own notices
 	case !ok:
 		return err
+	case n.CaughtUp != nil:
+		return &CaughtUp{Topic: n.Topic, TopicID: n.TopicID, Doubt: *n.CaughtUp}
 	case n.Item.Gap != nil:
 		return &GapError{Topic: n.Topic, TopicID: n.TopicID, Gap: *n.Item.Gap, Position: n.Item.At}
 	case n.Item.Fork != nil:

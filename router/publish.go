@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/local/publish"
 	"github.com/hearsay/hearsay/internal/local/requests"
-	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -16,7 +16,10 @@ import (
 var ErrNoReply = requests.ErrNoReply
 
 // ErrNoInvitation means that a topic is private and this node has no invitation to it.
-var ErrNoInvitation = topics.ErrNoInvitation
+var ErrNoInvitation = remedy.ErrNoInvitation
+
+// ErrDedupeMismatch means that a dedupe ID was used before, for an event with other content.
+var ErrDedupeMismatch = publish.ErrDedupeMismatch
 
 // PublishOptions says how to publish. The zero value reaches every subscriber.
 type PublishOptions struct {
@@ -32,6 +35,14 @@ type PublishOptions struct {
 	// default 10 seconds. Otherwise the error is engine.ErrNotReplicated.
 	Replicas int
 	Timeout  time.Duration
+	// Key, unless empty, says what the event is about, and readers can select by it. It is written as a topic's name is.
+	Key string
+	// Headers go beside the payload. With the key they may take up to messages.MaxAttributesBytes.
+	Headers map[string]string
+	// Dedupe, unless empty, makes it safe to try again: an event that this node has published on the topic under
+	// that ID, within its engine.Retention.DedupeWindow, is not published again. With another payload, key, headers
+	// or protocol the error is ErrDedupeMismatch. A Publisher's first event has the ID, and the others ID/2, ID/3 and so on.
+	Dedupe string
 }
 
 // Receipt describes an event that was published.
@@ -47,13 +58,19 @@ type Receipt struct {
 	// those that had no room for it, in order of subscribing. They are never nil.
 	Accepted []string `json:"accepted"`
 	Dropped  []string `json:"dropped"`
+	// Duplicate says that the event had been published before, under its dedupe ID. Both lists are then empty.
+	Duplicate bool `json:"duplicate,omitempty"`
 }
 
 // Publish publishes data on a topic, given by name or identity, and returns when
 // the event is durable. If the receipt has a Seq beside an error, or if ctx
 // ended, the event may still be delivered.
 func (r *Router) Publish(ctx context.Context, topic string, data []byte, options PublishOptions) (Receipt, error) {
-	receipt, err := r.body().Publishing().Publish(ctx, topic, data, publish.Options(options))
+	return r.publish(ctx, topic, Outgoing{Data: data}, options)
+}
+
+func (r *Router) publish(ctx context.Context, topic string, event Outgoing, options PublishOptions) (Receipt, error) {
+	receipt, err := r.body().Publishing().Publish(ctx, topic, publish.Outgoing(event), publish.Options(options))
 	return Receipt(receipt), err
 }
 
@@ -62,6 +79,8 @@ type Reply struct {
 	Data []byte
 	// From is the node that signed it.
 	From identity.Node
+	// Headers are nil unless the replier gave some.
+	Headers map[string]string
 }
 
 // Request publishes data on a topic, and returns the first reply that a
@@ -94,13 +113,30 @@ func (r *Router) NewPublisher(topic string, options PublishOptions) (*Publisher,
 // waits only while the node is a few MiB behind. If ctx ends first, data is not
 // accepted and the Publisher can go on. Only Flush says that an event is durable.
 func (p *Publisher) Publish(ctx context.Context, data []byte) error {
-	return (*publish.Batcher)(p).Publish(ctx, data)
+	return p.Send(ctx, Outgoing{Data: data})
+}
+
+// Outgoing is an event for [Publisher.Send].
+type Outgoing struct {
+	Data []byte
+	// Key, unless empty, replaces that of the Publisher's options, and Headers add to theirs.
+	Key     string
+	Headers map[string]string
+	// Dedupe, unless empty, is its own dedupe ID.
+	Dedupe string
+	// Put and Delete make it what the methods of those names publish.
+	Put, Delete bool
+}
+
+// Send is Publish for an event with more than its Data.
+func (p *Publisher) Send(ctx context.Context, event Outgoing) error {
+	return (*publish.Batcher)(p).Publish(ctx, (*publish.Outgoing)(&event))
 }
 
 // Flush waits until every event accepted so far is durable.
 func (p *Publisher) Flush(ctx context.Context) error { return (*publish.Batcher)(p).Flush(ctx) }
 
-// Published returns how many events are durable so far.
+// Published returns how many events are durable so far. One whose dedupe ID had been published before counts.
 func (p *Publisher) Published() uint64 { return (*publish.Batcher)(p).Published() }
 
 // PublishError says how far a Publisher got.

@@ -40,7 +40,9 @@ type SubscriptionStats struct {
 	// Publishers, if there are any, are the only ones read. Queued and Delivered
 	// then include other nodes' events until the reader has passed over them.
 	Publishers []identity.Engine `json:"publishers,omitempty"`
-	Observer   bool              `json:"observer,omitempty"`
+	// Keys, if there are any, are the only ones read, and the counts include others likewise.
+	Keys     []string `json:"keys,omitempty"`
+	Observer bool     `json:"observer,omitempty"`
 	// Readers is the number of subscriptions in the group, or 1.
 	Readers int `json:"readers"`
 	Counts
@@ -60,6 +62,8 @@ type TopicStats struct {
 	Subscriptions []string `json:"subscriptions"`
 	// Published came from this node, with any scope.
 	Published uint64 `json:"published"`
+	// Deduplicated publishes made no event, since their dedupe ID had one.
+	Deduplicated uint64 `json:"deduplicated"`
 	Counts
 	// MissedBy names the last 8 readers that were told of a gap, the latest first.
 	MissedBy []ReaderGaps `json:"missed_by,omitempty"`
@@ -116,7 +120,7 @@ func (r *Router) Stats() Stats {
 		stats.Subscriptions = append(stats.Subscriptions, subscriptionStats(s))
 	}
 	for _, t := range r.body().Topics().Active() {
-		s := TopicStats{Topic: t.Label(), TopicID: t.ID, Subscriptions: readers.Of(t.ID).Names(), Published: t.Published.Load(), Counts: counts(t.Counters.Load(queued[t]))}
+		s := TopicStats{Topic: t.Label(), TopicID: t.ID, Subscriptions: readers.Of(t.ID).Names(), Published: t.Published.Load(), Deduplicated: t.Deduplicated.Load(), Counts: counts(t.Counters.Load(queued[t]))}
 		for _, g := range t.MissedBy.List() {
 			s.MissedBy = append(s.MissedBy, ReaderGaps{Reader: g.Reader, Missed: g.Missed, Last: g.Last})
 		}
@@ -130,7 +134,7 @@ func subscriptionStats(s delivery.Stats) SubscriptionStats {
 	o := s.Options
 	return SubscriptionStats{
 		Name: o.Name, Topics: s.Topics, Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
-		Overflow: Overflow(o.Overflow), MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers), Observer: o.Observer,
+		Overflow: Overflow(o.Overflow), MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers), Keys: slices.Clone(o.Keys), Observer: o.Observer,
 		Readers: s.Readers, Counts: counts(s.Counts), Unacked: s.Unacked, Redelivered: s.Redelivered, Awaited: s.Awaited,
 	}
 }

@@ -33,12 +33,18 @@ type SubscribeOptions struct {
 	Name string
 	// Start is where each topic is read from. Start.After needs a single topic.
 	Start messages.Start
+	// Latest reads values in place of the log: each that a topic has, then a *CaughtUp, then each change to one.
+	// A reader that falls far behind gets a gap, and then the present values of the keys that changed.
+	Latest bool
 	// Tags narrows the topics to those with an advert that has any of them.
 	// Any node can use any tag.
 	Tags []string
 	// Publishers, unless empty, leaves out the events, gaps and forks of all other
 	// publishers. Patterns and Tags then heed only the adverts that name one of them.
 	Publishers []identity.Engine
+	// Keys, unless empty, leaves out the events whose key none of these keys or patterns matches, and those
+	// with no key. Gaps are all reported, since their keys are not known. A durable reader's position moves past what it leaves out.
+	Keys []string
 	// SkipOwn leaves out the events that this node published.
 	SkipOwn bool
 	// Overflow, unless empty, bounds what waits to be read at MaxEvents, at MaxBytes
@@ -70,7 +76,7 @@ type SubscribeOptions struct {
 // ctx bounds only this call.
 func (r *Router) Subscribe(ctx context.Context, topics []string, options SubscribeOptions) (*Subscription, error) {
 	s, err := r.body().Readers().Subscribe(ctx, topics, delivery.Options{
-		Name: options.Name, Start: options.Start, Tags: options.Tags, Publishers: options.Publishers, SkipOwn: options.SkipOwn,
+		Name: options.Name, Start: options.Start, Latest: options.Latest, Tags: options.Tags, Publishers: options.Publishers, Keys: options.Keys, SkipOwn: options.SkipOwn,
 		Overflow: string(options.Overflow), MaxEvents: options.MaxEvents, MaxBytes: options.MaxBytes,
 		Durable: options.Durable, Group: options.Group, MaxUnacked: options.MaxUnacked, Observer: options.Observer,
 	})
@@ -84,7 +90,7 @@ func (s *Subscription) body() *delivery.Subscription { return (*delivery.Subscri
 
 // Events yields the subscription's events until it is closed or ctx ends.
 //
-// A *GapError, *ForkError or *TopicError comes as an error in its place among
+// A *GapError, *ForkError, *TopicError or *CaughtUp comes as an error in its place among
 // the events, and the iteration goes on. Any other error is the last thing
 // yielded. After the subscription's own Close there is none.
 func (s *Subscription) Events(ctx context.Context) iter.Seq2[Event, error] {
@@ -98,14 +104,13 @@ func (s *Subscription) Events(ctx context.Context) iter.Seq2[Event, error] {
 	}
 }
 
-// Next waits for one event. After a *GapError, *ForkError or *TopicError, or
+// Next waits for one event. After a *GapError, *ForkError, *TopicError or *CaughtUp, or
 // when ctx ends, it can be called again.
 func (s *Subscription) Next(ctx context.Context) (event Event, err error) {
 	if err := s.body().Next(ctx, nil, &event.ref); err != nil {
 		return Event{}, public(err)
 	}
-	event.Data, event.Topic, event.TopicID, event.Publisher, event.Seq, event.Time = event.ref.Fields()
-	event.Redelivered = event.ref.Redelivered
+	event.load()
 	return event, nil
 }
 

@@ -61,6 +61,9 @@ func mayLackEvents(ctx context.Context, client *api.Client, id identity.Topic) b
 
 func describeHistory(h hearsay.History) string {
 	text := fmt.Sprintf("%s of %s from %s", units.Count(h.Events, "event"), cmp.Or(h.Name, h.TopicID.String()), units.Count(h.Publishers, "publisher"))
+	if h.Values > 0 {
+		text += ", and " + units.Count(h.Values, "value")
+	}
 	if h.Missing > 0 {
 		text += fmt.Sprintf(" (the history lacks %s before those)", units.Count(h.Missing, "event"))
 	}

@@ -33,7 +33,7 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 	all := []reloadable{
 		{names: []string{"log-level"}, apply: (*nodeSettings).setLogLevel},
 		{names: []string{"peer"}, apply: r.setPeers},
-		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "gap-after"}, apply: r.reconfigurePubSub},
+		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "retain-values", "dedupe-window", "dedupe-ids", "gap-after"}, apply: r.reconfigurePubSub},
 	}
 	// Otherwise listen has changed too, and the certificate goes with it.
 	if certificate.certFile != "" && next.flags.certificate.certFile != "" {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,18 +18,30 @@ func checkTopic(text string) error {
 	return err
 }
 
-// payloadOf returns the MESSAGE after TOPIC, or else the --file, if either is given.
-func (e *env) payloadOf(cmd *cobra.Command, args []string, file string) (data []byte, given bool, err error) {
+// payloadOf returns the argument of that name, which is the only one in args, or else the --file, if either is given.
+func (e *env) payloadOf(cmd *cobra.Command, args []string, name, file string) (data []byte, given bool, err error) {
 	switch hasFile := cmd.Flags().Changed("file"); {
-	case hasFile && len(args) > 1:
-		return nil, false, usagef("both MESSAGE and --file are given; leave out one")
+	case hasFile && len(args) > 0:
+		return nil, false, usagef("both %s and --file are given; leave out one", name)
 	case hasFile:
 		data, err = e.readPayload(file)
 		return data, true, err
-	case len(args) > 1:
-		return []byte(args[1]), true, nil
+	case len(args) > 0:
+		return []byte(args[0]), true, nil
 	}
 	return nil, false, nil
+}
+
+// wholePayload is payloadOf, or else all of standard input.
+func (e *env) wholePayload(cmd *cobra.Command, args []string, name, file string) ([]byte, error) {
+	data, given, err := e.payloadOf(cmd, args, name, file)
+	if err != nil || given {
+		return data, err
+	}
+	if isTerminal(e.stdin) {
+		e.sayf("type the %s, and end with Ctrl-D", strings.ToLower(name))
+	}
+	return e.readPayload("-")
 }
 
 // readPayload reads a whole file, or standard input for "-", as one event.

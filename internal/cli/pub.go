@@ -8,15 +8,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
 type pub struct {
 	*env
 	target
-	options  api.PublishOptions
-	file     string
-	receipts bool
+	options    api.PublishOptions
+	attributes attributeFlags
+	file       string
+	receipts   bool
 
 	topic  string
 	client *api.Client
@@ -33,9 +36,12 @@ lines count, and a line's ending (LF or CRLF) is not part of its event. An event
 holds at most 1 MiB.
 
 Exit status 0 means that all of it is durable. With --peer it means that the peer
-has stored it.`,
+has stored it. After any other, run it again with the same --dedupe ID and input:
+what was published is not published twice.`,
 		Example: `  hearsay pub chat 'hello, world'
   tail -f app.log | hearsay pub logs.app
+  hearsay pub sales '4.20' --key till.2.sale --header currency=EUR
+  hearsay pub sales --dedupe till-2-monday < monday.csv
   hearsay pub images --file logo.png
   hearsay pub orders 'order 17' --replicas 2 --json
   hearsay pub chat hello --peer /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
@@ -46,6 +52,8 @@ has stored it.`,
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&p.file, "file", "", "publish this `file` as one event; - is standard input")
+	p.attributes.register(cmd)
+	flags.StringVar(&p.options.Dedupe, "dedupe", "", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
 	flags.BoolVar(&p.receipts, "json", false, "print each event's receipt, which makes each wait for the one before")
 	flags.Var(countFlag(&p.options.Replicas), "replicas", "also wait until N peers hold the events")
 	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas or --peer")
@@ -59,11 +67,15 @@ has stored it.`,
 
 func (p *pub) run(cmd *cobra.Command, args []string) (err error) {
 	p.topic = args[0]
-	if err := cmp.Or(checkTopic(p.topic), exclusive(cmd, "local", "peer"), exclusive(cmd, "local", "replicas")); err != nil {
+	if err := cmp.Or(checkTopic(p.topic), exclusive(cmd, "local", "peer"), exclusive(cmd, "local", "replicas"), exclusive(cmd, "local", "dedupe"), checkDedupe(cmd, p.options.Dedupe)); err != nil {
+		return err
+	}
+	p.options.Key, p.options.Headers, err = p.attributes.parse(cmd)
+	if err != nil {
 		return err
 	}
 	publish := p.publishLines
-	if data, given, err := p.payloadOf(cmd, args, p.file); err != nil {
+	if data, given, err := p.payloadOf(cmd, args[1:], "MESSAGE", p.file); err != nil {
 		return err
 	} else if given {
 		publish = func(ctx context.Context) error { return p.publishOne(ctx, data) }
@@ -82,13 +94,31 @@ func (p *pub) run(cmd *cobra.Command, args []string) (err error) {
 
 func (p *pub) publishOne(ctx context.Context, data []byte) error {
 	receipt, err := p.client.Publish(ctx, p.topic, data, p.options)
+	return p.reportReceipt(receipt, err, p.receipts)
+}
+
+// reportReceipt says what became of one event.
+func (e *env) reportReceipt(receipt hearsay.Receipt, err error, asJSON bool) error {
 	switch {
 	case unknownOutcome(err):
 		return fmt.Errorf("%w; the event may or may not have been published", verbatim(err))
-	case err != nil || !p.receipts:
-		return err
+	case err == nil && asJSON:
+		return e.printJSON(receipt)
+	case err == nil && receipt.Duplicate:
+		e.sayf("it had been published before, as seq %d", receipt.Seq)
 	}
-	return p.printJSON(receipt)
+	return err
+}
+
+func checkDedupe(cmd *cobra.Command, id string) error {
+	switch err := retry.CheckID(id); {
+	case !cmd.Flags().Changed("dedupe"):
+	case err != nil:
+		return usagef("--dedupe: %v", err)
+	case cmd.Flags().Changed("peer"):
+		return usagef("--dedupe needs a node that lasts, to remember the ID; leave out --peer, and run `hearsay node`")
+	}
+	return nil
 }
 
 // unknownOutcome reports whether a request that failed may have been carried out.

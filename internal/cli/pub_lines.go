@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/gateway/api"
 	"github.com/hearsay/hearsay/internal/text/lines"
 	"github.com/hearsay/hearsay/internal/text/units"
@@ -72,7 +73,11 @@ func (p *pub) publishBatches(ctx context.Context, in *lines.Reader, t *tally) er
 			}
 		}
 		if events > 0 {
-			if err := t.count(uint64(events), p.client.PublishBatch(ctx, p.topic, p.options, batches...)); err != nil {
+			options := p.options
+			if options.Dedupe != "" {
+				options.First = t.published.Load() + 1
+			}
+			if err := t.count(uint64(events), p.client.PublishBatch(ctx, p.topic, options, batches...)); err != nil {
 				return err
 			}
 		}
@@ -110,7 +115,9 @@ func (p *pub) publishEach(ctx context.Context, in *lines.Reader, t *tally) error
 		if err != nil {
 			return err
 		}
-		receipt, err := p.client.Publish(ctx, p.topic, line, p.options)
+		options := p.options
+		options.Dedupe = retry.Nth(options.Dedupe, t.published.Load()+1)
+		receipt, err := p.client.Publish(ctx, p.topic, line, options)
 		if err := t.count(1, err); err != nil {
 			return err
 		}

@@ -20,10 +20,12 @@ type answerer func(ctx context.Context, request []byte) ([]byte, error)
 type replier struct {
 	*env
 	target
-	echo  bool
-	group string
-	count uint64
+	echo       bool
+	group      string
+	count      uint64
+	attributes attributeFlags
 
+	headers  map[string]string
 	names    publisherNames
 	answered uint64
 }
@@ -47,6 +49,7 @@ its standard input. If COMMAND fails, that request gets no reply.`,
 	flags.BoolVar(&r.echo, "echo", false, "answer with the request's own payload")
 	flags.StringVar(&r.group, "group", "", "share the requests with this node's other repliers of this `name`")
 	flags.Var(countFlag(&r.count), "count", "end after N replies")
+	r.attributes.registerHeader(cmd)
 	r.register(cmd)
 	cmd.SetFlagErrorFunc(flagHint("if that is the message, put -- before TOPIC; if it is for a command, put -- before COMMAND"))
 	return cmd
@@ -71,6 +74,10 @@ func (r *replier) answerer(cmd *cobra.Command, args []string) (answerer, error) 
 
 func (r *replier) run(cmd *cobra.Command, args []string) error {
 	answer, err := r.answerer(cmd, args)
+	if err != nil {
+		return err
+	}
+	_, r.headers, err = r.attributes.parse(cmd)
 	if err != nil {
 		return err
 	}
@@ -100,7 +107,7 @@ func (r *replier) serve(ctx context.Context, requests *api.Subscription, answer 
 		n++
 		reply, err := answer(ctx, request)
 		if err == nil {
-			err = requests.Reply(ctx, n, reply)
+			err = requests.Reply(ctx, n, reply, r.headers)
 		}
 		if err == nil {
 			r.answered++

@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"cmp"
+	"unicode/utf8"
+
 	"github.com/spf13/cobra"
 
+	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/api"
 )
 
@@ -24,19 +28,17 @@ first reply. The exit status is 1 if none comes in time.`,
 	file := flags.String("file", "", "send this `file`; - is standard input")
 	flags.Var(durationFlag(&timeout), "timeout", "wait this long for a reply")
 	raw := flags.Bool("raw", false, "print no newline after the reply")
+	asJSON := flags.Bool("json", false, "print the reply as a JSON object, with its headers and who sent it")
+	var attributes attributeFlags
+	attributes.register(cmd)
 	to.register(cmd)
 	cmd.SetFlagErrorFunc(flagHint(dashBeforeMessage))
 	cmd.RunE = interruptible(func(cmd *cobra.Command, args []string) error {
-		if err := checkTopic(args[0]); err != nil {
+		key, headers, err := attributes.parse(cmd)
+		if err := cmp.Or(checkTopic(args[0]), exclusive(cmd, "json", "raw"), err); err != nil {
 			return err
 		}
-		data, given, err := e.payloadOf(cmd, args, *file)
-		if err == nil && !given {
-			if isTerminal(e.stdin) {
-				e.sayf("type the request, and end with Ctrl-D")
-			}
-			data, err = e.readPayload("-")
-		}
+		data, err := e.wholePayload(cmd, args[1:], "MESSAGE", *file)
 		if err != nil {
 			return err
 		}
@@ -44,7 +46,10 @@ first reply. The exit status is 1 if none comes in time.`,
 			if err := to.awaitPeer(cmd.Context(), e, timeout); err != nil {
 				return err
 			}
-			reply, err := client.Request(cmd.Context(), args[0], data, timeout)
+			reply, err := client.Request(cmd.Context(), args[0], data, api.PublishOptions{Timeout: timeout, Key: key, Headers: headers})
+			if err == nil && *asJSON {
+				return e.printJSON(replyJSON(reply))
+			}
 			if err == nil {
 				_, err = e.stdout.Write(payloadStyle{terminal: e.stdout.terminal, raw: *raw}.append(nil, reply.Data))
 			}
@@ -52,4 +57,18 @@ first reply. The exit status is 1 if none comes in time.`,
 		})
 	})
 	return cmd
+}
+
+// replyJSON has the fields of an event's JSON, as far as a reply has them.
+func replyJSON(reply hearsay.Reply) map[string]any {
+	object := map[string]any{"from": reply.From}
+	if reply.Headers != nil {
+		object["headers"] = reply.Headers
+	}
+	if utf8.Valid(reply.Data) {
+		object["data"] = string(reply.Data)
+	} else {
+		object["data_base64"] = reply.Data
+	}
+	return object
 }

@@ -25,6 +25,15 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 		t.row("  refused", s.Refused)
 	}
 	t.row("  retains", fmt.Sprintf("%s in %s", units.Count(s.Events, "event"), units.Size(s.Bytes)))
+	if v := s.Values; v != nil {
+		t.row("  values", fmt.Sprintf("%s in %s, %d with conflicts, and %s", units.Count(v.Keys, "key"), units.Size(v.Bytes), v.Conflicts, units.Count(v.Deletions, "deletion")))
+		if v.Doubt != "" {
+			t.row("  doubt", v.Doubt)
+		}
+	}
+	if s.Deduplicated > 0 {
+		t.row("  retries", units.Count(s.Deduplicated, "event")+" had been published before, under a dedupe ID")
+	}
 	if s.Unconfirmed > 0 {
 		t.row("  unconfirmed", fmt.Sprintf("%s that no other node is known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), timeAndAge(s.UnconfirmedSince)))
 	}

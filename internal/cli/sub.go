@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/gateway/api"
+	"github.com/hearsay/hearsay/internal/local/match"
 )
 
 type sub struct {
@@ -21,7 +22,7 @@ type sub struct {
 func subCommand(e *env) *cobra.Command {
 	s := &sub{env: e}
 	cmd := &cobra.Command{
-		Use:        "sub TOPIC... [--from start|now|DURATION|TIME] [--count N] [--timeout D] [--json]",
+		Use:        "sub TOPIC... [--from start|now|latest|DURATION|TIME] [--count N] [--timeout D] [--json]",
 		SuggestFor: []string{"subscribe", "listen"},
 		Short:      "Print a topic's events",
 		Long: `Print the payload of each event, one a line. TOPIC is a name, an identity, or a
@@ -31,10 +32,14 @@ publish on a named topic and use any tag; --publisher reads only those you name.
 It says "subscribed" on standard error once it is in place, and misses nothing
 published after that. Events that it has to wait for, and events that can no longer
 be had, are reported there too.
+With --from latest it prints each of the topic's values, says "caught up", and
+prints each change. Add --json for their keys, deletions and conflicts.
+
 It ends after --count events or after --timeout, with exit status 1 if the count
 was not reached.`,
 		Example: `  hearsay sub chat
   hearsay sub 'logs.>' --from 10m --json
+  hearsay sub sensors --key '*.temp'
   hearsay sub --tag news --publisher engine:...
   hearsay sub orders --durable billing | ./bill
   hearsay sub jobs --group workers --durable workers --count 1
@@ -45,7 +50,7 @@ was not reached.`,
 	}
 	flags, o := cmd.Flags(), &s.options
 	flags.SortFlags = false
-	flags.StringVar(&o.From, "from", "", "`where` to begin: start, now, a duration ago such as 10m, or a time (default now)")
+	flags.StringVar(&o.From, "from", "", "`where` to begin: start, now, latest for the values, a duration ago such as 10m, or a time (default now)")
 	flags.StringVar(&o.After, "after", "", "begin right after this `position`, from an event's JSON")
 	flags.Var(countFlag(&o.Count), "count", "end after N events")
 	flags.Var(durationFlag(&s.timeout), "timeout", "end after this long")
@@ -53,6 +58,7 @@ was not reached.`,
 	flags.BoolVar(&s.raw, "raw", false, "print no newline after a payload")
 	flags.StringArrayVar(&o.Tags, "tag", nil, "read the topics advertised with this `tag` (repeatable; TOPIC can then be left out)")
 	flags.StringArrayVar(&o.Publishers, "publisher", nil, "read only the events signed by this `publisher`, as its node's status shows it (repeatable; TOPIC can then be left out)")
+	flags.StringArrayVar(&o.Keys, "key", nil, "read only the events whose key is this `pattern` (repeatable)")
 	flags.BoolVar(&o.SkipOwn, "skip-own", false, "leave out the events that this node published")
 	flags.StringVar(&o.Durable, "durable", "", "keep the position under this `name`, and go on from it next time")
 	flags.StringVar(&o.Group, "group", "", "share the events with this node's other readers of this `name`; add --durable to keep its place while it has none")
@@ -62,7 +68,7 @@ was not reached.`,
 	flags.StringVar(&o.Overflow, "overflow", "", "the `policy` past that bound: drop-oldest, reject-new or disconnect")
 	flags.StringVar(&o.Name, "name", "", "the subscription's `name` in status and receipts")
 	s.register(cmd)
-	completeFlag(cmd, "from", "start", "now")
+	completeFlag(cmd, "from", "start", "now", "latest")
 	completeFlag(cmd, "overflow", "drop-oldest", "reject-new", "disconnect")
 	return cmd
 }
@@ -79,6 +85,9 @@ func (s *sub) check(cmd *cobra.Command) error {
 			return usagef("--publisher: %v", err)
 		}
 	}
+	if _, err := match.NewKeys(o.Keys); err != nil {
+		return usagef("--key: %v", err)
+	}
 	switch bounded := o.MaxEvents > 0 || o.MaxBytes > 0; {
 	case len(o.Topics)+len(o.Tags)+len(o.Publishers) == 0:
 		return usagef("TOPIC is missing")
@@ -87,7 +96,7 @@ func (s *sub) check(cmd *cobra.Command) error {
 	case s.temporary() && (o.Durable != "" || o.Group != "" || o.After != ""):
 		return usagef("--durable, --group and --after need a node that lasts; leave out --peer, and run `hearsay node`")
 	}
-	if o.From != "" {
+	if o.From != "" && !api.IsLatest(o.From) {
 		start, err := api.ParseFrom(o.From, time.Now())
 		if err != nil {
 			return usagef("--from: %v", err)
@@ -113,6 +122,9 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 			env: s.env, client: client, names: publisherNames{client: client}, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "", durable: s.options.Durable != "",
 			style: payloadStyle{terminal: s.stdout.terminal, json: s.options.JSON, raw: s.raw},
 		}
+		// Only JSON tells a deletion from an empty value.
+		p.fromJSON = api.IsLatest(s.options.From) && !s.options.JSON
+		s.options.JSON = s.options.JSON || p.fromJSON
 		ctx, cancel := p.untilFinished(ctx)
 		defer cancel()
 		s.warnOfDurable(ctx, client)

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"sync"
@@ -30,6 +31,8 @@ type printer struct {
 	count   uint64
 	acks    bool
 	durable bool
+	// fromJSON says that events come as JSON, of which only the payload is printed.
+	fromJSON bool
 
 	buffer  []byte
 	read    uint64
@@ -56,7 +59,11 @@ func (p *printer) print(ctx context.Context) error {
 		} else if err != nil {
 			return cmp.Or(p.write(), err)
 		}
-		if notice == nil || p.style.json {
+		if notice == nil && p.fromJSON {
+			if err := p.printValue(ctx, data); err != nil {
+				return err
+			}
+		} else if notice == nil || p.style.json {
 			p.buffer = p.style.append(p.buffer, data)
 		}
 		if notice == nil {
@@ -69,6 +76,23 @@ func (p *printer) print(ctx context.Context) error {
 		p.warnOf(notice, &p.names)
 	}
 	return p.flush(ctx)
+}
+
+// printValue prints a value, and says on standard error what its payload cannot.
+func (p *printer) printValue(ctx context.Context, line []byte) error {
+	var value api.Event
+	if err := json.Unmarshal(line, &value); err != nil {
+		return err
+	}
+	if value.Deleted {
+		defer p.sayf("%s in %s has no value: %s", value.Key, value.Topic, value.Reason)
+		return p.flush(ctx)
+	}
+	p.buffer = p.style.append(p.buffer, value.Data())
+	if len(value.Conflicts) > 0 {
+		p.warnf("conflict on %s in %s; --json shows the other versions", value.Key, value.Topic)
+	}
+	return nil
 }
 
 func (p *printer) write() error {

@@ -64,13 +64,17 @@ func streamOutcome(ctx context.Context, err error, got, count uint64, noun strin
 	return fmt.Errorf("interrupted after %d of %s", got, units.Count(count, noun))
 }
 
-// warnOf reports a gap, a fork or the end of a topic on standard error.
+// warnOf reports a gap, a fork, the end of the values or that of a topic on standard error.
 func (e *env) warnOf(notice *api.Notice, names *publisherNames) {
 	switch {
 	case notice.Gap != nil:
 		e.warnf("gap in %s: %s", notice.Topic, names.inText(notice.Gap.String(), notice.Gap.Publisher))
 	case notice.Fork != nil:
 		e.warnf("fork in %s: %s", notice.Topic, names.inText(notice.Fork.Message, notice.Fork.Publisher))
+	case notice.CaughtUp != nil && notice.CaughtUp.Doubt != "":
+		e.warnf("caught up with %s, but its values may not be current: %s", notice.Topic, notice.CaughtUp.Doubt)
+	case notice.CaughtUp != nil:
+		e.sayf("caught up with %s", notice.Topic)
 	case notice.TopicEnded != nil:
 		e.warnf("no more of %s: %v", cmp.Or(notice.Topic, "further topics"), notice.TopicEnded)
 	}

@@ -5,6 +5,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/topics"
@@ -74,6 +76,11 @@ func (r *Router) notify(body any) bool {
 
 // route sends a batch on its way, and sees that the mail is answered.
 func (r *Router) route(mail engine.Mail, batch engine.Batch) {
+	for i := range batch.Messages { // a put that an engine passes on is an ordinary event: it replaces nothing where it goes
+		if _, rest, ok := record.CutPut(batch.Messages[i].Attributes); ok {
+			batch.Messages[i].Attributes = rest
+		}
+	}
 	if err := r.publishing.Check(mail.From, batch); err != nil {
 		r.env.Answer(mail, engine.Receipt{Err: err})
 		return
@@ -81,7 +88,7 @@ func (r *Router) route(mail engine.Mail, batch engine.Batch) {
 	id, forTopic := batch.Messages[0].Dst.Topic()
 	if !forTopic {
 		r.env.Answer(mail, engine.Receipt{Err: r.unicast.Send(batch.Messages)})
-	} else if err := r.publishing.Multicast(r.env.Ctx, mail, id, batch); err != nil {
+	} else if err := r.publishing.Multicast(r.env.Ctx, mail, id, retry.Batch{Batch: batch}); err != nil {
 		r.env.Answer(mail, engine.Receipt{Err: err})
 	}
 }

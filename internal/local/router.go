@@ -145,9 +145,20 @@ func (r *Router) AddInvitation(secret *private.Invitation) error {
 	if err := r.topics.SetSecret(secret.Topic(), secret); err != nil {
 		return err
 	}
+	r.shareSecret(secret.Topic(), secret)
 	r.readers.Discovery.Match(r.env.PubSub.TopicAdverts(secret.Topic())...)
 	return nil
 }
 
 // RemoveInvitation forgets a topic's secret. Subscriptions that are open on it keep theirs.
-func (r *Router) RemoveInvitation(topic identity.Topic) { _ = r.topics.SetSecret(topic, nil) } // only adding can fail
+func (r *Router) RemoveInvitation(topic identity.Topic) {
+	_ = r.topics.SetSecret(topic, nil) // only adding can fail
+	r.shareSecret(topic, nil)
+}
+
+// shareSecret lets PubSub read a private topic's keys, if it keeps values.
+func (r *Router) shareSecret(topic identity.Topic, secret *private.Invitation) {
+	if tables, err := r.env.Tables(); err == nil {
+		tables.SetSecret(topic, secret)
+	}
+}

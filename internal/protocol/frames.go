@@ -141,6 +141,16 @@ func (n *Node) onRouted(routed *wire.Routed) error {
 		n.receipts.OnRequest(back, body)
 	case *wire.Receipt:
 		n.receipts.OnReceipt(body)
+	case *wire.ValuesRequest:
+		if t := n.topics.byID[body.Topic]; t != nil {
+			t.values.Answer(body, back)
+		} else if len(body.After) == 0 {
+			n.Map.Links.SendAlong(back, &wire.ValuesPage{Topic: body.Topic, ID: body.ID})
+		}
+	case *wire.ValuesPage:
+		if t := n.topics.byID[body.Topic]; t != nil {
+			t.values.OnPage(routed.Path[0], body)
+		}
 	case *wire.Fetch:
 		var log *topiclog.Topic
 		if t := n.topics.byID[body.Topic]; t != nil {

@@ -16,7 +16,9 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/dedupe"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/netmap"
@@ -26,6 +28,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/recovery"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
 	"github.com/hearsay/hearsay/internal/protocol/serve"
+	"github.com/hearsay/hearsay/internal/protocol/values"
 )
 
 type (
@@ -41,6 +44,8 @@ type Node struct {
 	Map      *netmap.Map
 	Durables Durables
 	Imports  Imports
+	Values   Values
+	Dedupe   *dedupe.Record
 
 	env      *env.Env
 	topics   topics
@@ -61,6 +66,11 @@ func New(cfg Config, now int64) (*Node, error) {
 		return nil, err
 	}
 	n.Map, n.Durables, n.Imports = m, Durables{env: e, topics: &n.topics, patterns: map[string][]byte{}}, Imports{e, &n.topics}
+	n.Values = Values{topics: &n.topics, shared: values.Shared{Secrets: map[identity.Topic]*private.Invitation{}}}
+	n.Dedupe, err = dedupe.Load(e)
+	if err != nil {
+		return nil, err
+	}
 	n.grants, n.fetches = publish.Grants{Env: e, Map: m}, serve.Fetches{Env: e, Links: m.Links}
 	n.total = retention.Total{Env: e, All: each(&n.topics, func(t *topic) *retention.Retention { return &t.retention })}
 	n.receipts = receipts.Exchange{Env: e, Map: m, Of: n.topics.copiesOf, All: each(&n.topics, func(t *topic) *receipts.Copies { return &t.copies })}
@@ -109,6 +119,7 @@ func (n *Node) tick() {
 	}
 	e.Agenda.Tick()
 	n.receipts.Tick()
+	n.Dedupe.Tick()
 	n.fetches.Trim()
 	n.Map.Adverts.Tick()
 }
@@ -125,6 +136,8 @@ func (n *Node) Reconfigure(retention engine.Retention, gapAfter time.Duration) {
 // the jobs until Signing is false, stores what is left to commit, and calls Close.
 func (n *Node) Stop() {
 	n.env.Stopped = true
+	n.Dedupe.Stop()
+	n.env.Disk.Rows.CommitSoon() // so that the next start has no puts to apply again
 	for _, t := range n.topics.all {
 		t.heard.Save()
 		t.Touch()
@@ -139,6 +152,7 @@ func (n *Node) Close() {
 	for _, t := range n.topics.all {
 		t.queue.Close(engine.ErrClosed)
 		t.readers.CloseCursors(engine.ErrClosed)
+		t.values.Close(engine.ErrClosed)
 	}
 	n.Storage.FailWaiters(engine.ErrClosed)
 }

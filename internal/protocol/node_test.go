@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/parttest"
@@ -59,7 +60,7 @@ func (n *node) commit() {
 func (n *node) publish() {
 	batch := engine.Batch{Advert: n.peer.Grant(parttest.TopicName), Messages: []messages.EngineMessage{{Dst: messages.ToTopic(topic), ID: 1, Body: []byte("hello")}}}
 	n.check(n.Await(func() error {
-		return n.Publish(batch, func(r engine.Receipt) { n.receipts = append(n.receipts, r) })
+		return n.Publish(retry.Batch{Batch: batch}, func(r engine.Receipt) { n.receipts = append(n.receipts, r) })
 	}))
 }
 

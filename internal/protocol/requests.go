@@ -8,6 +8,8 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/retry"
+	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/publish"
@@ -19,8 +21,8 @@ import (
 // (see package job). The callback done is called once the change is stored.
 
 // Publish queues checked messages for one topic. Its only error is a job: any other goes to done.
-func (n *Node) Publish(batch engine.Batch, done func(engine.Receipt)) error {
-	b := &publish.Batch{Batch: batch, Done: done}
+func (n *Node) Publish(batch retry.Batch, done func(engine.Receipt)) error {
+	b := &publish.Batch{Batch: batch.Batch, Claims: batch.Claims, Done: done}
 	if len(b.Messages) == 0 {
 		b.Answer(n.env, nil)
 		return nil
@@ -58,11 +60,25 @@ func (n *Node) enqueue(b *publish.Batch) error {
 	if err == nil {
 		t, err = n.topics.forOwnUse(id, toPublish)
 	}
+	if err == nil && b.Claims != nil {
+		b.Release, err = n.Dedupe.Reserve(b.Claims)
+	}
 	if err != nil {
 		return err
 	}
 	t.OwnGrant = grant
 	t.queue.Add(b)
+	return nil
+}
+
+// AwaitReplicas calls done once enough neighbours hold some durable events of this node, or the batch's deadline has come. It has no messages.
+func (n *Node) AwaitReplicas(id identity.Topic, events seqs.Range, batch engine.Batch, done func(error)) error {
+	t := n.topics.byID[id]
+	if t == nil || n.env.Stopped {
+		return fmt.Errorf("%w: the events were published before, and this node can no longer send them", engine.ErrNotReplicated)
+	}
+	t.replicas.Await(&publish.Batch{Batch: batch, Done: func(r engine.Receipt) { done(r.Err) }}, events)
+	t.Touch()
 	return nil
 }
 

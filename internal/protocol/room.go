@@ -84,7 +84,7 @@ func (ts *topics) makeRoomFor(t *topic, u use) error {
 	for _, other := range ts.all {
 		if other.Has(topiclog.Own) && use(other.publishes()) == u {
 			alike++
-			if !other.inUse() && other.Durables == 0 && !other.Has(topiclog.Offered) {
+			if !other.inUse() && other.Durables == 0 && !other.Has(topiclog.Offered|topiclog.HasValues) {
 				idle = append(idle, other)
 			}
 		}
@@ -119,6 +119,7 @@ func (ts *topics) demoteToRelayed(idle []*topic) bool {
 		return false
 	}
 	t.Follow(false)
+	t.SetFlag(topiclog.WantsValues, false)
 	t.SetFlag(topiclog.Own, false)
 	ts.own--
 	return true

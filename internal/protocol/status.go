@@ -29,7 +29,7 @@ func (n *Node) InMemory() int64 { return n.env.Disk.InMemory() }
 // Table returns a snapshot of the node.
 func (n *Node) Table() engine.PubSubRoutingTable {
 	table := engine.PubSubRoutingTable{Topics: []engine.RoutingEntry{}, Neighbours: []engine.Neighbour{}, Nodes: len(n.Map.Current().Nodes()), Refusals: n.env.Refusals}
-	table.KnownNodes, table.Limits = n.KnownNodes(), n.env.Limits.List()
+	table.KnownNodes, table.Limits, table.DedupeIDs = n.KnownNodes(), n.env.Limits.List(), n.Dedupe.Len()
 	if err := n.Storage.Health(); err != nil {
 		table.StoreError = err.Error()
 	}
@@ -55,6 +55,7 @@ func (t *topic) report() engine.RoutingEntry {
 		Awaited: t.recovery.AllAwaited(), Publishers: t.heard.Progress(), Refused: t.tree.Refused, Unconfirmed: t.copies.Unconfirmed().Len(),
 	}
 	r.Events, r.Bytes = t.Size()
+	r.Values = t.values.Status()
 	r.Spacing = time.Duration(t.Spacing.Now(t.Env.Now)).Truncate(time.Millisecond).Seconds()
 	r.UnconfirmedSince, _ = t.copies.UnconfirmedSince()
 	if len(r.Adverts) > 0 {

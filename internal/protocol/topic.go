@@ -1,6 +1,9 @@
 package protocol
 
 import (
+	"cmp"
+
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/protocol/causal"
 	"github.com/hearsay/hearsay/internal/protocol/heard"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
@@ -11,6 +14,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/retention"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/internal/protocol/tree"
+	"github.com/hearsay/hearsay/internal/protocol/values"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -29,6 +33,7 @@ type topic struct {
 	queue     publish.Queue
 	replicas  publish.Replicas
 	copies    receipts.Copies
+	values    values.Keeper
 }
 
 func newTopic(n *Node, log *journal.Log) *topic {
@@ -39,12 +44,14 @@ func newTopic(n *Node, log *journal.Log) *topic {
 	t.recovery = recovery.New(&t.gate, &t.heard, &t.readers, &t.tree.Parents)
 	t.recovery.Survey.Surveyor = &n.surveyor
 	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery}
-	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim}
+	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim, Spared: t.values.Spares}
 	t.forks = causal.Forks{Topic: t.Topic, OnFork: t.tree.Parents.SendFork}
 	t.heard = heard.Heads{Topic: t.Topic, Tree: t.tree}
 	t.replicas = publish.Replicas{Topic: t.Topic, IsChild: t.tree.Children.Includes}
-	t.queue = publish.Queue{Topic: t.Topic, Retention: &t.retention, Replicas: &t.replicas, Unseen: t.tree.Repairs.Unseen, OnDurable: n.receipts.AskSoon}
+	t.queue = publish.Queue{Topic: t.Topic, Retention: &t.retention, Replicas: &t.replicas, Unseen: t.tree.Repairs.Unseen, OnDurable: n.receipts.AskSoon, Dedupe: n.Dedupe}
 	t.copies = receipts.Copies{Topic: t.Topic}
+	t.values = values.Keeper{Topic: t.Topic, Shared: &n.Values.shared, Lags: t.heard.Lags}
+	t.OnPut = t.values.NotePut
 	return t
 }
 
@@ -70,8 +77,9 @@ func (t *topic) update() {
 	t.recovery.Update(t.queue.Publishing())
 	t.queue.Update(t.recovery.Restore.Cleared())
 
-	// Events go out. Retention follows the children, so that it knows which of them are about to be
-	// sent the oldest entry. It precedes the readers, so that they are woken for what it has taken from them.
+	// Events go out. Retention follows the values and the children, so that it knows which of them still need
+	// the oldest entry. It precedes the readers, so that they are woken for what it has taken from them.
+	t.values.Update()
 	t.tree.UpdateChildren()
 	t.retention.Update(t.recovery.Fetching())
 	t.readers.Update()
@@ -80,7 +88,7 @@ func (t *topic) update() {
 	listing := t.Listing()
 	t.node.receipts.NoteFollowing(&t.copies)
 	t.Env.AdvertStale = t.Env.AdvertStale || listing != t.Listed
-	if listing == topiclog.Unlisted && t.readers.Len()+t.tree.Served()+t.tree.Parents.Len() == 0 && !t.queue.Publishing() {
+	if listing == topiclog.Unlisted && t.readers.Len()+t.tree.Served()+t.tree.Parents.Len() == 0 && !t.queue.Publishing() && !t.values.InUse() {
 		t.node.topics.remove(t, nil)
 	}
 }
@@ -91,7 +99,9 @@ func (t *topic) publishes() bool {
 }
 
 // inUse reports whether a subscriber or a publish needs the topic just now.
-func (t *topic) inUse() bool { return t.readers.Cursors() > 0 || t.queue.Busy() || t.Subscribed() }
+func (t *topic) inUse() bool {
+	return t.readers.Cursors() > 0 || t.queue.Busy() || t.Subscribed() || t.values.InUse()
+}
 
 // close ends all that the topic does, and drops its logs. Whoever still uses it is told why.
 func (t *topic) close(why error) {
@@ -99,6 +109,8 @@ func (t *topic) close(why error) {
 	t.queue.Close(why)
 	t.readers.CloseCursors(why)
 	t.readers.RemoveDurables("")
+	t.values.Close(cmp.Or(why, engine.ErrClosed))
+	t.values.Drop()
 	t.heard.ForgetAll()
 	t.copies.ForgetAll()
 	for len(t.Fills.All) > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/receipts"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/internal/protocol/values"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -101,9 +102,14 @@ func (ts *topics) load() error {
 			ts.add(log)
 		}
 	}
+	keepers := map[uint64]*values.Keeper{}
 	for _, t := range ts.all {
 		if err := t.Fills.Load(fills[t]); err != nil {
 			return err
+		}
+		keepers[t.Log.ID] = &t.values
+		if ts.node.Map.Upgraded { // the first release stored puts like any other event
+			t.SetFlag(topiclog.MayHavePuts, true)
 		}
 	}
 	scan := func(kind byte, load func(t *topic, subject, value []byte) bool) error {
@@ -112,6 +118,7 @@ func (ts *topics) load() error {
 		})
 	}
 	return cmp.Or(
+		values.Load(disk, func(id uint64) *values.Keeper { return keepers[id] }),
 		scan(journal.KeyReader, func(t *topic, name, value []byte) bool { return t.readers.LoadDurable(name, value) }),
 		scan(journal.KeyHeard, func(t *topic, _, value []byte) bool { return t.heard.Load(value) }),
 		scan(journal.KeyHolder, func(t *topic, node, value []byte) bool { return t.copies.Load(node, value) }),
@@ -128,21 +135,25 @@ func (ts *topics) load() error {
 
 func (ts *topics) Len() int { return len(ts.all) }
 
-func (ts *topics) Advertise() (follows, holds []wire.TopicKey) {
+func (ts *topics) Advertise(a *wire.NodeAdvert) {
 	var relayed []wire.TopicKey
 	for _, t := range ts.all {
+		key := wire.KeyOf(t.ID)
 		t.Listed = t.Listing()
-		switch key := wire.KeyOf(t.ID); {
+		switch {
 		case t.Listed == topiclog.ListedFollows:
-			follows = append(follows, key)
+			a.Follows = append(a.Follows, key)
 		case t.Listed == topiclog.ListedHolds && t.Has(topiclog.Own):
-			holds = append(holds, key)
+			a.Holds = append(a.Holds, key)
 		case t.Listed == topiclog.ListedHolds:
 			relayed = append(relayed, key)
 		}
+		if t.Has(topiclog.HasValues) && len(a.Values) < wire.MaxValueTopics { // the others are asked too, only later
+			a.Values = append(a.Values, key)
+		}
 	}
 	// A relay's copies are the ones to leave out, since it passes events on without being listed.
-	return follows, append(holds, relayed[:min(len(relayed), max(wire.MaxTopics-len(holds), 0))]...)
+	a.Holds = append(a.Holds, relayed[:min(len(relayed), max(wire.MaxTopics-len(a.Holds), 0))]...)
 }
 
 func (ts *topics) IsOwn(id identity.Topic) bool {

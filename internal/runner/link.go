@@ -146,6 +146,8 @@ func workOf(frame wire.Frame) int {
 			return 1 + wire.Weight(body)/bytesPerUnit + min(body.MaxBytes, 1<<20)/(4*bytesPerUnit) // for the page that answers it
 		case *wire.ReceiptRequest:
 			return 2 + len(body.Topics)/16 // for the receipt that answers it
+		case *wire.ValuesRequest:
+			return 64 + len(body.Have)/16 // for the keys that are looked through
 		case *wire.Receipt:
 			return 1 + len(body.Topics)/16
 		case *wire.Page:

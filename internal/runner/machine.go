@@ -35,8 +35,8 @@ type machine struct {
 	// calls are the callbacks that are due, and calling says that a goroutine is running some.
 	calls   []func()
 	calling bool
-	// nodesChanged, unless nil, is closed when the known nodes next change.
-	nodesChanged chan struct{}
+	// nodesChanged and valuesChanged follow the output's flags of those names.
+	nodesChanged, valuesChanged task.Broadcast
 	// Once it is closing it takes no more requests, and once it is closed it starts no more jobs.
 	attached, closing, closed bool
 }
@@ -115,9 +115,11 @@ func (m *machine) wakeWorkers(out *env.Output) {
 		m.timerAt = out.Wake
 		m.retime.Raise()
 	}
-	if out.NodesChanged && m.nodesChanged != nil {
-		close(m.nodesChanged)
-		m.nodesChanged = nil
+	if out.NodesChanged {
+		m.nodesChanged.Send()
+	}
+	if out.ValuesChanged {
+		m.valuesChanged.Send()
 	}
 	if len(out.Notices) > 0 {
 		m.notices.add(out.Notices)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/messages"
@@ -56,7 +57,7 @@ func (b mailbox) handle(first engine.Mail) {
 // admit appends mail to mails if it needs the state machine, and otherwise answers it. It verifies an advert here, outside the lock.
 func admit(mails []engine.Mail, mail engine.Mail) []engine.Mail {
 	switch body := mail.Body.(type) {
-	case engine.Batch, messages.EngineMessage, messages.SubscribeRequest, messages.UnsubscribeRequest, messages.StopAdvertRequest:
+	case engine.Batch, retry.Batch, messages.EngineMessage, messages.SubscribeRequest, messages.UnsubscribeRequest, messages.StopAdvertRequest:
 	case messages.StartAdvertRequest:
 		advert, err := wire.AsSigned(body.Advert)
 		err = cmp.Or(err, wire.CheckScope(body.Scope))
@@ -80,10 +81,12 @@ func (b mailbox) dispatch(mail engine.Mail) (answered bool, err error) {
 	receipt := func(r engine.Receipt) { mail.Reply(r) }
 	respond := func(err error) { mail.Reply(messages.TopicResponse{Err: err}) }
 	switch body := mail.Body.(type) {
-	case engine.Batch:
+	case retry.Batch:
 		err = node.Publish(body, receipt)
+	case engine.Batch:
+		err = node.Publish(retry.Batch{Batch: body}, receipt)
 	case messages.EngineMessage:
-		err = node.Publish(engine.Batch{Messages: []messages.EngineMessage{body}}, receipt)
+		err = node.Publish(retry.Batch{Batch: engine.Batch{Messages: []messages.EngineMessage{body}}}, receipt)
 	case messages.SubscribeRequest:
 		return true, node.Follow(body.Topic, true)
 	case messages.UnsubscribeRequest:

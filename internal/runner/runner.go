@@ -14,6 +14,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/retry"
+	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/protocol"
@@ -32,9 +34,11 @@ type Config struct {
 
 // PubSub is an [engine.PubSub], where its mail is described. Its methods are safe for concurrent use.
 type PubSub struct {
-	cfg     Config
-	engine  *engine.Engine
-	m       *machine
+	cfg    Config
+	engine *engine.Engine
+	m      *machine
+	Tables
+	Dedupe
 	network *network
 
 	cancel  context.CancelFunc
@@ -44,14 +48,18 @@ type PubSub struct {
 	close     func() error
 }
 
-var _ engine.PubSub = (*PubSub)(nil)
+var _ interface {
+	engine.PubSub
+	value.Tables
+	retry.Record
+} = (*PubSub)(nil)
 
 // New returns an engine with the state that cfg.Store holds. It does nothing until a Router attaches it.
 func New(cfg Config) (_ *PubSub, err error) {
 	if cfg.Key.IsZero() || cfg.NodeKey.IsZero() {
 		return nil, errors.New("pubsub: Config needs Key and NodeKey; make them with identity.NewKey")
 	}
-	if r := cfg.Retention; r.Bytes < 0 || r.TotalBytes < 0 || r.RelayBytes < 0 || r.Age < 0 || cfg.GapAfter < 0 {
+	if r := cfg.Retention; r.Bytes < 0 || r.TotalBytes < 0 || r.RelayBytes < 0 || r.Age < 0 || r.ValueBytes < 0 || r.DedupeWindow < 0 || cfg.GapAfter < 0 {
 		return nil, errors.New("pubsub: retention and GapAfter cannot be negative; leave them zero for the defaults")
 	}
 	if kept := max(cfg.Retention.Bytes, cfg.Retention.TotalBytes); cfg.Store == nil && cfg.Memory != 0 && kept > cfg.Memory.Logs() {
@@ -67,7 +75,8 @@ func New(cfg Config) (_ *PubSub, err error) {
 	if cfg.Log == nil {
 		cfg.Log = logging.Logger("hearsay/pubsub")
 	}
-	cfg.AwaitPeers = cfg.AwaitPeers && !cfg.NewKey && cfg.Network != nil
+	cfg.HasPeers = cfg.AwaitPeers && cfg.Network != nil
+	cfg.AwaitPeers = cfg.HasPeers && !cfg.NewKey
 	_, _ = rand.Read(cfg.Seed[:]) // documented never to fail
 
 	m := &machine{network: cfg.Network, links: map[identity.Node]*link{}, commit: task.NewSignal(), retime: task.NewSignal(), notify: task.NewSignal()}
@@ -78,7 +87,7 @@ func New(cfg Config) (_ *PubSub, err error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	p := &PubSub{cfg: cfg, engine: engine.New(cfg.Key, mailboxSize), m: m, cancel: cancel}
+	p := &PubSub{cfg: cfg, engine: engine.New(cfg.Key, mailboxSize), m: m, Tables: Tables{m}, Dedupe: Dedupe{m}, cancel: cancel}
 	p.network = &network{m: m, ctx: ctx, key: cfg.Key, self: cfg.NodeKey.Node(), shared: mux.Shared{Memory: cfg.Memory}}
 	p.close = sync.OnceValue(p.shutDown)
 	return p, nil

@@ -31,10 +31,7 @@ func (p *PubSub) LinkVersions() (versions map[identity.Node]int) {
 // KnownNodes returns them, and a channel that is closed when they may have changed.
 func (p *PubSub) KnownNodes() (nodes []engine.KnownNode, changed <-chan struct{}) {
 	p.m.doForCaller(func() {
-		if p.m.nodesChanged == nil {
-			p.m.nodesChanged = make(chan struct{})
-		}
-		nodes, changed = p.m.node.KnownNodes(), p.m.nodesChanged
+		nodes, changed = p.m.node.KnownNodes(), p.m.nodesChanged.Next()
 	})
 	return nodes, changed
 }

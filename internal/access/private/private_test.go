@@ -37,16 +37,20 @@ func TestInvitationAsPeoplePasteIt(t *testing.T) {
 
 func TestSealedEventOpensOnlyForItsTopicAndPublisher(t *testing.T) {
 	v, publisher := New(identity.NewKey()), identity.NewKey().Engine()
-	want := Content{messages.Protocol{Name: strings.Repeat("p", messages.MaxProtocolBytes), Version: 1 << 31}, bytes.Repeat([]byte("x"), messages.MaxPayload), bytes.Repeat([]byte{1}, 64)}
+	attributes, err := messages.NewAttributes("till.2", map[string]string{"note": strings.Repeat("n", 2000)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Content{messages.Protocol{Name: strings.Repeat("p", messages.MaxProtocolBytes), Version: 1 << 31}, bytes.Repeat([]byte("x"), messages.MaxPayload), bytes.Repeat([]byte{1}, 64), attributes}
 	m := messages.EngineMessage{Dst: messages.ToTopic(v.topic)}
 	want.Restore(&m)
 	sealed := v.SealEvents(publisher, []messages.EngineMessage{m, m})
 	var got Content
-	if err := sealed[0].Check(); err != nil || !v.open(&got, sealed[1].Body, v.eventContext(publisher)) || !reflect.DeepEqual(got, want) {
+	if err := sealed[0].Check(); err != nil || !v.open(&got, sealed[1].Body, sealed[1].Attributes, v.eventContext(publisher)) || !reflect.DeepEqual(got, want) {
 		t.Fatalf("the largest message did not come back: %v", err)
 	}
-	body := sealed[0].Body
-	if bytes.Equal(body, sealed[1].Body) || bytes.Contains(body, want.Body[:16]) || bytes.Contains(body, []byte(want.Protocol.Name)) {
+	body, hidden := sealed[0].Body, sealed[0].Attributes
+	if bytes.Equal(body, sealed[1].Body) || bytes.Contains(body, want.Body[:16]) || bytes.Contains(body, []byte(want.Protocol.Name)) || strings.Contains(string(hidden), "till.2") {
 		t.Error("the ciphertext shows its content")
 	}
 	elsewhere := *v
@@ -54,10 +58,11 @@ func TestSealedEventOpensOnlyForItsTopicAndPublisher(t *testing.T) {
 	altered := bytes.Clone(body)
 	altered[100]++
 	for name, opens := range map[string]bool{
-		"another publisher": v.open(&got, body, v.eventContext(identity.NewKey().Engine())),
-		"another topic":     v.open(&got, body, elsewhere.eventContext(publisher)),
-		"altered":           v.open(&got, altered, v.eventContext(publisher)),
-		"short":             v.open(&got, body[:10], v.eventContext(publisher)),
+		"another publisher":             v.open(&got, body, hidden, v.eventContext(identity.NewKey().Engine())),
+		"another topic":                 v.open(&got, body, hidden, elsewhere.eventContext(publisher)),
+		"altered":                       v.open(&got, altered, hidden, v.eventContext(publisher)),
+		"short":                         v.open(&got, body[:10], hidden, v.eventContext(publisher)),
+		"with the key of another event": v.open(&got, body, sealed[1].Attributes, v.eventContext(publisher)),
 	} {
 		if opens {
 			t.Errorf("%s: it opens", name)

@@ -19,14 +19,17 @@ import (
 //	the name, the signature and the payload
 //
 // A sealed reply has the topic's key in front, to say which secret opens it.
+// Attributes are sealed apart, so that the first release still opens the body: a nonce, then their encryption.
 const (
 	version     = 1
 	nonceBytes  = chacha20poly1305.NonceSizeX
 	headerBytes = 6
 	fixedBytes  = nonceBytes + headerBytes + chacha20poly1305.Overhead
 
-	eventPrefix = "hearsay/1/private-event\x00"
-	replyPrefix = "hearsay/1/private-reply\x00"
+	eventPrefix      = "hearsay/1/private-event\x00"
+	replyPrefix      = "hearsay/1/private-reply\x00"
+	attributesPrefix = "hearsay/1/private-attributes\x00"
+	keyPrefix        = "hearsay/1/private-key\x00"
 )
 
 func sealedProtocol() messages.Protocol {
@@ -35,13 +38,14 @@ func sealedProtocol() messages.Protocol {
 
 // Content is the part of a message that sealing hides.
 type Content struct {
-	Protocol  messages.Protocol
-	Body, Sig []byte
+	Protocol   messages.Protocol
+	Body, Sig  []byte
+	Attributes messages.Attributes
 }
 
 // Restore puts the content back into the message that it was opened from.
 func (c Content) Restore(m *messages.EngineMessage) {
-	m.Protocol, m.Body, m.Sig = c.Protocol, c.Body, c.Sig
+	m.Protocol, m.Body, m.Sig, m.Attributes = c.Protocol, c.Body, c.Sig, c.Attributes
 }
 
 // fits gives the opened message the checks that sealing hid it from, that of its own signature above all.
@@ -60,7 +64,8 @@ func (v *Invitation) SealEvents(publisher identity.Engine, msgs []messages.Engin
 	for i := range msgs {
 		start := len(bodies)
 		bodies = v.seal(bodies, &msgs[i], bound)
-		Content{Protocol: sealedProtocol(), Body: bodies[start:len(bodies):len(bodies)]}.Restore(&msgs[i])
+		body := bodies[start:len(bodies):len(bodies)]
+		Content{Protocol: sealedProtocol(), Body: body, Attributes: v.sealAttributes(msgs[i].Attributes, body, bound)}.Restore(&msgs[i])
 	}
 	return msgs
 }
@@ -70,11 +75,25 @@ func (v *Invitation) SealEvents(publisher identity.Engine, msgs []messages.Engin
 func (v *Invitation) OpenEvents(run *messages.Run, from, to int) []*Content {
 	bound, contents, opened := v.eventContext(run.Publisher()), make([]Content, to-from), make([]*Content, to-from)
 	for i := range contents {
-		if m := run.Message(from + i); m.Protocol == sealedProtocol() && v.open(&contents[i], m.Body, bound) && contents[i].fits(m) {
+		if m := run.Message(from + i); v.openEvent(&contents[i], &m, bound) {
 			opened[i] = &contents[i]
 		}
 	}
 	return opened
+}
+
+// OpenEvent opens one event's message in place, and reports whether it could.
+func (v *Invitation) OpenEvent(publisher identity.Engine, m *messages.EngineMessage) bool {
+	var content Content
+	if !v.openEvent(&content, m, v.eventContext(publisher)) {
+		return false
+	}
+	content.Restore(m)
+	return true
+}
+
+func (v *Invitation) openEvent(into *Content, m *messages.EngineMessage, bound []byte) bool {
+	return m.Protocol == sealedProtocol() && v.open(into, m.Body, m.Attributes, bound) && into.fits(*m)
 }
 
 func (v *Invitation) eventContext(publisher identity.Engine) []byte {
@@ -83,7 +102,9 @@ func (v *Invitation) eventContext(publisher identity.Engine) []byte {
 
 // SealReply seals a node's answer to an event of the topic, for the one request that it names.
 func (v *Invitation) SealReply(from identity.Node, m *messages.EngineMessage) {
-	Content{Protocol: sealedProtocol(), Body: v.seal(slices.Clone(v.topic.Key[:]), m, v.replyContext(from, m))}.Restore(m)
+	bound := v.replyContext(from, m)
+	body := v.seal(slices.Clone(v.topic.Key[:]), m, bound)
+	Content{Protocol: sealedProtocol(), Body: body, Attributes: v.sealAttributes(m.Attributes, body[keyBytes:], bound)}.Restore(m)
 }
 
 // ReplyTopic returns the topic whose secret m claims to be sealed with, if it is a sealed reply.
@@ -97,7 +118,7 @@ func ReplyTopic(m *messages.EngineMessage) (topic identity.Topic, sealed bool) {
 // OpenReply undoes SealReply, and reports whether it could.
 func (v *Invitation) OpenReply(from identity.Node, m *messages.EngineMessage) bool {
 	var content Content
-	if topic, _ := ReplyTopic(m); topic != v.topic || !v.open(&content, m.Body[keyBytes:], v.replyContext(from, m)) || !content.fits(*m) {
+	if topic, _ := ReplyTopic(m); topic != v.topic || !v.open(&content, m.Body[keyBytes:], m.Attributes, v.replyContext(from, m)) || !content.fits(*m) {
 		return false
 	}
 	content.Restore(m)
@@ -119,7 +140,40 @@ func (v *Invitation) seal(out []byte, m *messages.EngineMessage, bound []byte) [
 	return v.aead.Seal(out[:start], out[start-nonceBytes:start], out[start:], bound)
 }
 
-func (v *Invitation) open(into *Content, sealed, bound []byte) bool {
+// attributesContext ties attributes to the one sealed body that they came with, by its nonce.
+func attributesContext(sealedBody, bound []byte) []byte {
+	return slices.Concat([]byte(attributesPrefix), sealedBody[:nonceBytes], bound)
+}
+
+func (v *Invitation) sealAttributes(plain messages.Attributes, sealedBody, bound []byte) messages.Attributes {
+	return messages.Attributes(v.sealText(string(plain), attributesContext(sealedBody, bound)))
+}
+
+// SealKey hides a key from the relays of a page of values.
+func (v *Invitation) SealKey(key string) []byte { return v.sealText(key, []byte(keyPrefix)) }
+
+// OpenKey undoes SealKey. It returns "" if it cannot.
+func (v *Invitation) OpenKey(sealed []byte) string { return v.openText(sealed, []byte(keyPrefix)) }
+
+// sealText returns a nonce and the encryption of text, or nothing for no text.
+func (v *Invitation) sealText(text string, bound []byte) []byte {
+	if text == "" {
+		return nil
+	}
+	nonce := make([]byte, nonceBytes, nonceBytes+len(text)+chacha20poly1305.Overhead)
+	_, _ = rand.Read(nonce) // documented never to fail
+	return v.aead.Seal(nonce, nonce, []byte(text), bound)
+}
+
+func (v *Invitation) openText(sealed, bound []byte) string {
+	if len(sealed) < nonceBytes {
+		return ""
+	}
+	text, _ := v.aead.Open(nil, sealed[:nonceBytes], sealed[nonceBytes:], bound)
+	return string(text)
+}
+
+func (v *Invitation) open(into *Content, sealed []byte, attributes messages.Attributes, bound []byte) bool {
 	if len(sealed) < fixedBytes {
 		return false
 	}
@@ -133,6 +187,9 @@ func (v *Invitation) open(into *Content, sealed, bound []byte) bool {
 		return false
 	}
 	*into = Content{Protocol: messages.Protocol{Name: string(plain[headerBytes:sig]), Version: binary.BigEndian.Uint32(plain[2:])}, Body: plain[body:]}
+	if attributes != "" { // those that do not open count as none, as they do on a node of the first release
+		into.Attributes = messages.Attributes(v.openText([]byte(attributes), attributesContext(sealed, bound)))
+	}
 	if body > sig {
 		into.Sig = plain[sig:body:body]
 	}

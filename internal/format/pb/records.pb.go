@@ -124,7 +124,7 @@ func (x Subscribe_Mode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Subscribe_Mode.Descriptor instead.
 func (Subscribe_Mode) EnumDescriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{16, 0}
+	return file_records_proto_rawDescGZIP(), []int{18, 0}
 }
 
 // Signed is a record's exact bytes, and a signature over its kind's prefix and those bytes.
@@ -402,10 +402,11 @@ type NodeAdvert struct {
 	Epoch     uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
 	Protocol  uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
 	// The rest are of version 2.
-	Name          []byte `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
-	Publisher     []byte `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`  // its PubSub engine, to be believed if that engine's advert agrees
-	Temporary     bool   `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
-	Stores        bool   `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
+	Name          []byte   `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`              // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
+	Publisher     []byte   `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`    // its PubSub engine, to be believed if that engine's advert agrees
+	Temporary     bool     `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"`   // its key ends with it, so it will not return
+	Stores        bool     `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`         // it keeps the topics that it follows on disk, and gives receipts
+	Values        []uint64 `protobuf:"fixed64,15,rep,packed,name=values,proto3" json:"values,omitempty"` // short keys of the topics of which it has values, ascending
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +537,13 @@ func (x *NodeAdvert) GetStores() bool {
 		return x.Stores
 	}
 	return false
+}
+
+func (x *NodeAdvert) GetValues() []uint64 {
+	if x != nil {
+		return x.Values
+	}
+	return nil
 }
 
 // Seqs are a publisher's events from first to last.
@@ -1264,8 +1272,9 @@ type EngineMessage struct {
 	Transport     uint32                 `protobuf:"varint,7,opt,name=transport,proto3" json:"transport,omitempty"` // bit 0 unordered, bit 1 unreliable, the rest 0
 	Protocol      *Protocol              `protobuf:"bytes,8,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	Body          []byte                 `protobuf:"bytes,9,opt,name=body,proto3" json:"body,omitempty"`
-	Sig           []byte                 `protobuf:"bytes,10,opt,name=sig,proto3" json:"sig,omitempty"`       // optional; by src
-	Domain        []byte                 `protobuf:"bytes,11,opt,name=domain,proto3" json:"domain,omitempty"` // reserved for scope 2
+	Sig           []byte                 `protobuf:"bytes,10,opt,name=sig,proto3" json:"sig,omitempty"`               // optional; by src
+	Domain        []byte                 `protobuf:"bytes,11,opt,name=domain,proto3" json:"domain,omitempty"`         // reserved for scope 2
+	Attributes    []byte                 `protobuf:"bytes,12,opt,name=attributes,proto3" json:"attributes,omitempty"` // of version 2: an Attributes, encrypted if the body is sealed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1377,6 +1386,135 @@ func (x *EngineMessage) GetDomain() []byte {
 	return nil
 }
 
+func (x *EngineMessage) GetAttributes() []byte {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+// Attributes are a message's key and headers. Each name is followed at once by its value.
+type Attributes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Name          [][]byte               `protobuf:"bytes,2,rep,name=name,proto3" json:"name,omitempty"`
+	Value         [][]byte               `protobuf:"bytes,3,rep,name=value,proto3" json:"value,omitempty"`
+	Put           *Put                   `protobuf:"bytes,4,opt,name=put,proto3" json:"put,omitempty"` // comes first, if the event is a put or a deletion
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attributes) Reset() {
+	*x = Attributes{}
+	mi := &file_records_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attributes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attributes) ProtoMessage() {}
+
+func (x *Attributes) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attributes.ProtoReflect.Descriptor instead.
+func (*Attributes) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Attributes) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Attributes) GetName() [][]byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Attributes) GetValue() [][]byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Attributes) GetPut() *Put {
+	if x != nil {
+		return x.Put
+	}
+	return nil
+}
+
+// Put makes an event a version of its key's value, and says which versions it replaces.
+type Put struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"` // one more than the highest among those that it replaces
+	Replaces      []*Put_Replaced        `protobuf:"bytes,2,rep,name=replaces,proto3" json:"replaces,omitempty"`      // at most 32
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Put) Reset() {
+	*x = Put{}
+	mi := &file_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Put) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Put) ProtoMessage() {}
+
+func (x *Put) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Put.ProtoReflect.Descriptor instead.
+func (*Put) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Put) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Put) GetReplaces() []*Put_Replaced {
+	if x != nil {
+		return x.Replaces
+	}
+	return nil
+}
+
 // P2PMessage carries an EngineMessage to another node. The source node signs it.
 type P2PMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1391,7 +1529,7 @@ type P2PMessage struct {
 
 func (x *P2PMessage) Reset() {
 	*x = P2PMessage{}
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1541,7 @@ func (x *P2PMessage) String() string {
 func (*P2PMessage) ProtoMessage() {}
 
 func (x *P2PMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1554,7 @@ func (x *P2PMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use P2PMessage.ProtoReflect.Descriptor instead.
 func (*P2PMessage) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{15}
+	return file_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *P2PMessage) GetSrc() []byte {
@@ -1472,7 +1610,7 @@ type Subscribe struct {
 
 func (x *Subscribe) Reset() {
 	*x = Subscribe{}
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1622,7 @@ func (x *Subscribe) String() string {
 func (*Subscribe) ProtoMessage() {}
 
 func (x *Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1635,7 @@ func (x *Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe.ProtoReflect.Descriptor instead.
 func (*Subscribe) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{16}
+	return file_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Subscribe) GetTopic() []byte {
@@ -1575,7 +1713,7 @@ type Unsubscribe struct {
 
 func (x *Unsubscribe) Reset() {
 	*x = Unsubscribe{}
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1725,7 @@ func (x *Unsubscribe) String() string {
 func (*Unsubscribe) ProtoMessage() {}
 
 func (x *Unsubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1738,7 @@ func (x *Unsubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unsubscribe.ProtoReflect.Descriptor instead.
 func (*Unsubscribe) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{17}
+	return file_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Unsubscribe) GetTopic() []byte {
@@ -1635,7 +1773,7 @@ type Receipt_Topic struct {
 
 func (x *Receipt_Topic) Reset() {
 	*x = Receipt_Topic{}
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1785,7 @@ func (x *Receipt_Topic) String() string {
 func (*Receipt_Topic) ProtoMessage() {}
 
 func (x *Receipt_Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,6 +1822,66 @@ func (x *Receipt_Topic) GetStored() []*Seqs {
 	return nil
 }
 
+type Put_Replaced struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Publisher     uint64                 `protobuf:"fixed64,1,opt,name=publisher,proto3" json:"publisher,omitempty"`  // the first 8 bytes of its key, big-endian
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`               // that version, and the publisher's earlier ones
+	Generation    uint64                 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"` // of that version
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Put_Replaced) Reset() {
+	*x = Put_Replaced{}
+	mi := &file_records_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Put_Replaced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Put_Replaced) ProtoMessage() {}
+
+func (x *Put_Replaced) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Put_Replaced.ProtoReflect.Descriptor instead.
+func (*Put_Replaced) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{16, 0}
+}
+
+func (x *Put_Replaced) GetPublisher() uint64 {
+	if x != nil {
+		return x.Publisher
+	}
+	return 0
+}
+
+func (x *Put_Replaced) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Put_Replaced) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
 var File_records_proto protoreflect.FileDescriptor
 
 const file_records_proto_rawDesc = "" +
@@ -1713,7 +1911,7 @@ const file_records_proto_rawDesc = "" +
 	"\x06ACTIVE\x10\x00\x12\r\n" +
 	"\tWITHDRAWN\x10\x01\x12\v\n" +
 	"\aREVOKED\x10\x02\x12\v\n" +
-	"\aDELETED\x10\x03\"\xe6\x02\n" +
+	"\aDELETED\x10\x03\"\xfe\x02\n" +
 	"\n" +
 	"NodeAdvert\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
@@ -1730,7 +1928,8 @@ const file_records_proto_rawDesc = "" +
 	"\x04name\x18\v \x01(\fR\x04name\x12\x1c\n" +
 	"\tpublisher\x18\f \x01(\fR\tpublisher\x12\x1c\n" +
 	"\ttemporary\x18\r \x01(\bR\ttemporary\x12\x16\n" +
-	"\x06stores\x18\x0e \x01(\bR\x06stores\"0\n" +
+	"\x06stores\x18\x0e \x01(\bR\x06stores\x12\x16\n" +
+	"\x06values\x18\x0f \x03(\x06R\x06values\"0\n" +
 	"\x04Seqs\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\"\xc9\x01\n" +
@@ -1789,7 +1988,7 @@ const file_records_proto_rawDesc = "" +
 	"\x03run\x18\x02 \x01(\fR\x03run\"8\n" +
 	"\bProtocol\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\rR\aversion\"\x9a\x02\n" +
+	"\aversion\x18\x02 \x01(\rR\aversion\"\xba\x02\n" +
 	"\rEngineMessage\x12\x10\n" +
 	"\x03src\x18\x01 \x01(\fR\x03src\x12\x10\n" +
 	"\x03dst\x18\x02 \x01(\fR\x03dst\x12\x0e\n" +
@@ -1802,7 +2001,27 @@ const file_records_proto_rawDesc = "" +
 	"\x04body\x18\t \x01(\fR\x04body\x12\x10\n" +
 	"\x03sig\x18\n" +
 	" \x01(\fR\x03sig\x12\x16\n" +
-	"\x06domain\x18\v \x01(\fR\x06domain\"\x8d\x01\n" +
+	"\x06domain\x18\v \x01(\fR\x06domain\x12\x1e\n" +
+	"\n" +
+	"attributes\x18\f \x01(\fR\n" +
+	"attributes\"k\n" +
+	"\n" +
+	"Attributes\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
+	"\x04name\x18\x02 \x03(\fR\x04name\x12\x14\n" +
+	"\x05value\x18\x03 \x03(\fR\x05value\x12!\n" +
+	"\x03put\x18\x04 \x01(\v2\x0f.hearsay.v1.PutR\x03put\"\xb7\x01\n" +
+	"\x03Put\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x124\n" +
+	"\breplaces\x18\x02 \x03(\v2\x18.hearsay.v1.Put.ReplacedR\breplaces\x1aZ\n" +
+	"\bReplaced\x12\x1c\n" +
+	"\tpublisher\x18\x01 \x01(\x06R\tpublisher\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x04R\n" +
+	"generation\"\x8d\x01\n" +
 	"\n" +
 	"P2PMessage\x12\x10\n" +
 	"\x03src\x18\x01 \x01(\fR\x03src\x12\x10\n" +
@@ -1844,7 +2063,7 @@ func file_records_proto_rawDescGZIP() []byte {
 }
 
 var file_records_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_records_proto_goTypes = []any{
 	(TopicAdvert_State)(0), // 0: hearsay.v1.TopicAdvert.State
 	(Subscribe_Mode)(0),    // 1: hearsay.v1.Subscribe.Mode
@@ -1863,32 +2082,37 @@ var file_records_proto_goTypes = []any{
 	(*Fork)(nil),           // 14: hearsay.v1.Fork
 	(*Protocol)(nil),       // 15: hearsay.v1.Protocol
 	(*EngineMessage)(nil),  // 16: hearsay.v1.EngineMessage
-	(*P2PMessage)(nil),     // 17: hearsay.v1.P2PMessage
-	(*Subscribe)(nil),      // 18: hearsay.v1.Subscribe
-	(*Unsubscribe)(nil),    // 19: hearsay.v1.Unsubscribe
-	(*Receipt_Topic)(nil),  // 20: hearsay.v1.Receipt.Topic
+	(*Attributes)(nil),     // 17: hearsay.v1.Attributes
+	(*Put)(nil),            // 18: hearsay.v1.Put
+	(*P2PMessage)(nil),     // 19: hearsay.v1.P2PMessage
+	(*Subscribe)(nil),      // 20: hearsay.v1.Subscribe
+	(*Unsubscribe)(nil),    // 21: hearsay.v1.Unsubscribe
+	(*Receipt_Topic)(nil),  // 22: hearsay.v1.Receipt.Topic
+	(*Put_Replaced)(nil),   // 23: hearsay.v1.Put.Replaced
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: hearsay.v1.Advert.topic:type_name -> hearsay.v1.Signed
 	2,  // 1: hearsay.v1.Advert.node:type_name -> hearsay.v1.Signed
 	2,  // 2: hearsay.v1.Advert.engine:type_name -> hearsay.v1.Signed
 	0,  // 3: hearsay.v1.TopicAdvert.state:type_name -> hearsay.v1.TopicAdvert.State
-	20, // 4: hearsay.v1.Receipt.topics:type_name -> hearsay.v1.Receipt.Topic
+	22, // 4: hearsay.v1.Receipt.topics:type_name -> hearsay.v1.Receipt.Topic
 	9,  // 5: hearsay.v1.Head.last:type_name -> hearsay.v1.Ref
 	9,  // 6: hearsay.v1.RunHeader.deps:type_name -> hearsay.v1.Ref
 	9,  // 7: hearsay.v1.RunHeader.seen:type_name -> hearsay.v1.Ref
 	15, // 8: hearsay.v1.RunHeader.protocol:type_name -> hearsay.v1.Protocol
 	10, // 9: hearsay.v1.Fork.head:type_name -> hearsay.v1.Head
 	15, // 10: hearsay.v1.EngineMessage.protocol:type_name -> hearsay.v1.Protocol
-	16, // 11: hearsay.v1.P2PMessage.message:type_name -> hearsay.v1.EngineMessage
-	1,  // 12: hearsay.v1.Subscribe.mode:type_name -> hearsay.v1.Subscribe.Mode
-	9,  // 13: hearsay.v1.Subscribe.have:type_name -> hearsay.v1.Ref
-	6,  // 14: hearsay.v1.Receipt.Topic.stored:type_name -> hearsay.v1.Seqs
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	18, // 11: hearsay.v1.Attributes.put:type_name -> hearsay.v1.Put
+	23, // 12: hearsay.v1.Put.replaces:type_name -> hearsay.v1.Put.Replaced
+	16, // 13: hearsay.v1.P2PMessage.message:type_name -> hearsay.v1.EngineMessage
+	1,  // 14: hearsay.v1.Subscribe.mode:type_name -> hearsay.v1.Subscribe.Mode
+	9,  // 15: hearsay.v1.Subscribe.have:type_name -> hearsay.v1.Ref
+	6,  // 16: hearsay.v1.Receipt.Topic.stored:type_name -> hearsay.v1.Seqs
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -1901,14 +2125,14 @@ func file_records_proto_init() {
 		(*Advert_Node)(nil),
 		(*Advert_Engine)(nil),
 	}
-	file_records_proto_msgTypes[16].OneofWrappers = []any{}
+	file_records_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -769,6 +769,378 @@ func (x *StoredHeardHead) GetRelayed() bool {
 	return false
 }
 
+type StoredTable struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Next           uint64                 `protobuf:"varint,1,opt,name=next,proto3" json:"next,omitempty"` // the position in the log of the first entry that is not applied
+	Changes        uint64                 `protobuf:"varint,2,opt,name=changes,proto3" json:"changes,omitempty"`
+	Keys           int64                  `protobuf:"varint,3,opt,name=keys,proto3" json:"keys,omitempty"`
+	Deletions      int64                  `protobuf:"varint,4,opt,name=deletions,proto3" json:"deletions,omitempty"`
+	Conflicts      int64                  `protobuf:"varint,5,opt,name=conflicts,proto3" json:"conflicts,omitempty"`
+	Bytes          int64                  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	DeletionBytes  int64                  `protobuf:"varint,7,opt,name=deletion_bytes,json=deletionBytes,proto3" json:"deletion_bytes,omitempty"`
+	Revoked        uint64                 `protobuf:"fixed64,8,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Revocations    uint64                 `protobuf:"fixed64,9,opt,name=revocations,proto3" json:"revocations,omitempty"` // the sum of those that all keys have been checked against
+	Expiry         int64                  `protobuf:"fixed64,10,opt,name=expiry,proto3" json:"expiry,omitempty"`          // no value expires before this
+	Forgotten      uint64                 `protobuf:"varint,11,opt,name=forgotten,proto3" json:"forgotten,omitempty"`     // the log's, when it was last looked at
+	LacksForgotten bool                   `protobuf:"varint,12,opt,name=lacks_forgotten,json=lacksForgotten,proto3" json:"lacks_forgotten,omitempty"`
+	Fetched        bool                   `protobuf:"varint,13,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *StoredTable) Reset() {
+	*x = StoredTable{}
+	mi := &file_stored_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredTable) ProtoMessage() {}
+
+func (x *StoredTable) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredTable.ProtoReflect.Descriptor instead.
+func (*StoredTable) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StoredTable) GetNext() uint64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *StoredTable) GetChanges() uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *StoredTable) GetKeys() int64 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *StoredTable) GetDeletions() int64 {
+	if x != nil {
+		return x.Deletions
+	}
+	return 0
+}
+
+func (x *StoredTable) GetConflicts() int64 {
+	if x != nil {
+		return x.Conflicts
+	}
+	return 0
+}
+
+func (x *StoredTable) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *StoredTable) GetDeletionBytes() int64 {
+	if x != nil {
+		return x.DeletionBytes
+	}
+	return 0
+}
+
+func (x *StoredTable) GetRevoked() uint64 {
+	if x != nil {
+		return x.Revoked
+	}
+	return 0
+}
+
+func (x *StoredTable) GetRevocations() uint64 {
+	if x != nil {
+		return x.Revocations
+	}
+	return 0
+}
+
+func (x *StoredTable) GetExpiry() int64 {
+	if x != nil {
+		return x.Expiry
+	}
+	return 0
+}
+
+func (x *StoredTable) GetForgotten() uint64 {
+	if x != nil {
+		return x.Forgotten
+	}
+	return 0
+}
+
+func (x *StoredTable) GetLacksForgotten() bool {
+	if x != nil {
+		return x.LacksForgotten
+	}
+	return false
+}
+
+func (x *StoredTable) GetFetched() bool {
+	if x != nil {
+		return x.Fetched
+	}
+	return false
+}
+
+type StoredCoverage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Covered       []*Seqs                `protobuf:"bytes,1,rep,name=covered,proto3" json:"covered,omitempty"`
+	Reached       uint64                 `protobuf:"varint,2,opt,name=reached,proto3" json:"reached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredCoverage) Reset() {
+	*x = StoredCoverage{}
+	mi := &file_stored_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredCoverage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredCoverage) ProtoMessage() {}
+
+func (x *StoredCoverage) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredCoverage.ProtoReflect.Descriptor instead.
+func (*StoredCoverage) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *StoredCoverage) GetCovered() []*Seqs {
+	if x != nil {
+		return x.Covered
+	}
+	return nil
+}
+
+func (x *StoredCoverage) GetReached() uint64 {
+	if x != nil {
+		return x.Reached
+	}
+	return 0
+}
+
+type StoredValue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Versions      []*StoredValue_Version `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"` // the winner first
+	Change        uint64                 `protobuf:"varint,2,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredValue) Reset() {
+	*x = StoredValue{}
+	mi := &file_stored_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredValue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredValue) ProtoMessage() {}
+
+func (x *StoredValue) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
+func (*StoredValue) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *StoredValue) GetVersions() []*StoredValue_Version {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *StoredValue) GetChange() uint64 {
+	if x != nil {
+		return x.Change
+	}
+	return 0
+}
+
+type StoredDedupe struct {
+	state         protoimpl.MessageState     `protogen:"open.v1"`
+	Clock         int64                      `protobuf:"varint,1,opt,name=clock,proto3" json:"clock,omitempty"` // for how long the node has run with IDs on record
+	Generations   []*StoredDedupe_Generation `protobuf:"bytes,2,rep,name=generations,proto3" json:"generations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredDedupe) Reset() {
+	*x = StoredDedupe{}
+	mi := &file_stored_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredDedupe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredDedupe) ProtoMessage() {}
+
+func (x *StoredDedupe) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredDedupe.ProtoReflect.Descriptor instead.
+func (*StoredDedupe) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *StoredDedupe) GetClock() int64 {
+	if x != nil {
+		return x.Clock
+	}
+	return 0
+}
+
+func (x *StoredDedupe) GetGenerations() []*StoredDedupe_Generation {
+	if x != nil {
+		return x.Generations
+	}
+	return nil
+}
+
+type StoredDedupeID struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	EventId       []byte                 `protobuf:"bytes,2,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	Content       []byte                 `protobuf:"bytes,3,opt,name=content,proto3" json:"content,omitempty"`
+	At            int64                  `protobuf:"varint,4,opt,name=at,proto3" json:"at,omitempty"`
+	Publisher     []byte                 `protobuf:"bytes,5,opt,name=publisher,proto3" json:"publisher,omitempty"` // the node may since have taken a new key
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredDedupeID) Reset() {
+	*x = StoredDedupeID{}
+	mi := &file_stored_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredDedupeID) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredDedupeID) ProtoMessage() {}
+
+func (x *StoredDedupeID) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredDedupeID.ProtoReflect.Descriptor instead.
+func (*StoredDedupeID) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *StoredDedupeID) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *StoredDedupeID) GetEventId() []byte {
+	if x != nil {
+		return x.EventId
+	}
+	return nil
+}
+
+func (x *StoredDedupeID) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *StoredDedupeID) GetAt() int64 {
+	if x != nil {
+		return x.At
+	}
+	return 0
+}
+
+func (x *StoredDedupeID) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
 type StoredEntry_Span struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          uint64                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
@@ -780,7 +1152,7 @@ type StoredEntry_Span struct {
 
 func (x *StoredEntry_Span) Reset() {
 	*x = StoredEntry_Span{}
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +1164,7 @@ func (x *StoredEntry_Span) String() string {
 func (*StoredEntry_Span) ProtoMessage() {}
 
 func (x *StoredEntry_Span) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1213,7 @@ type StoredReader_Gap struct {
 
 func (x *StoredReader_Gap) Reset() {
 	*x = StoredReader_Gap{}
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1225,7 @@ func (x *StoredReader_Gap) String() string {
 func (*StoredReader_Gap) ProtoMessage() {}
 
 func (x *StoredReader_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,6 +1267,142 @@ func (x *StoredReader_Gap) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+type StoredValue_Version struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Event         []byte                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
+	Id            []byte                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Grant         []byte                 `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
+	Gone          string                 `protobuf:"bytes,4,opt,name=gone,proto3" json:"gone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredValue_Version) Reset() {
+	*x = StoredValue_Version{}
+	mi := &file_stored_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredValue_Version) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredValue_Version) ProtoMessage() {}
+
+func (x *StoredValue_Version) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredValue_Version.ProtoReflect.Descriptor instead.
+func (*StoredValue_Version) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *StoredValue_Version) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *StoredValue_Version) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *StoredValue_Version) GetGrant() []byte {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+func (x *StoredValue_Version) GetGone() string {
+	if x != nil {
+		return x.Gone
+	}
+	return ""
+}
+
+type StoredDedupe_Generation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Count         uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	FirstAt       int64                  `protobuf:"varint,3,opt,name=first_at,json=firstAt,proto3" json:"first_at,omitempty"`
+	LastAt        int64                  `protobuf:"varint,4,opt,name=last_at,json=lastAt,proto3" json:"last_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredDedupe_Generation) Reset() {
+	*x = StoredDedupe_Generation{}
+	mi := &file_stored_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredDedupe_Generation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredDedupe_Generation) ProtoMessage() {}
+
+func (x *StoredDedupe_Generation) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredDedupe_Generation.ProtoReflect.Descriptor instead.
+func (*StoredDedupe_Generation) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *StoredDedupe_Generation) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *StoredDedupe_Generation) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *StoredDedupe_Generation) GetFirstAt() int64 {
+	if x != nil {
+		return x.FirstAt
+	}
+	return 0
+}
+
+func (x *StoredDedupe_Generation) GetLastAt() int64 {
+	if x != nil {
+		return x.LastAt
+	}
+	return 0
 }
 
 var File_stored_proto protoreflect.FileDescriptor
@@ -986,7 +1494,48 @@ const file_stored_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x0f.hearsay.v1.RefR\x04head\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x10R\x02at\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\fR\x04from\x12\x18\n" +
-	"\arelayed\x18\x04 \x01(\bR\arelayedB5Z3github.com/hearsay/hearsay/internal/format/pbb\x06proto3"
+	"\arelayed\x18\x04 \x01(\bR\arelayed\"\xfd\x02\n" +
+	"\vStoredTable\x12\x12\n" +
+	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x18\n" +
+	"\achanges\x18\x02 \x01(\x04R\achanges\x12\x12\n" +
+	"\x04keys\x18\x03 \x01(\x03R\x04keys\x12\x1c\n" +
+	"\tdeletions\x18\x04 \x01(\x03R\tdeletions\x12\x1c\n" +
+	"\tconflicts\x18\x05 \x01(\x03R\tconflicts\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12%\n" +
+	"\x0edeletion_bytes\x18\a \x01(\x03R\rdeletionBytes\x12\x18\n" +
+	"\arevoked\x18\b \x01(\x06R\arevoked\x12 \n" +
+	"\vrevocations\x18\t \x01(\x06R\vrevocations\x12\x16\n" +
+	"\x06expiry\x18\n" +
+	" \x01(\x10R\x06expiry\x12\x1c\n" +
+	"\tforgotten\x18\v \x01(\x04R\tforgotten\x12'\n" +
+	"\x0flacks_forgotten\x18\f \x01(\bR\x0elacksForgotten\x12\x18\n" +
+	"\afetched\x18\r \x01(\bR\afetched\"V\n" +
+	"\x0eStoredCoverage\x12*\n" +
+	"\acovered\x18\x01 \x03(\v2\x10.hearsay.v1.SeqsR\acovered\x12\x18\n" +
+	"\areached\x18\x02 \x01(\x04R\areached\"\xbd\x01\n" +
+	"\vStoredValue\x12;\n" +
+	"\bversions\x18\x01 \x03(\v2\x1f.hearsay.v1.StoredValue.VersionR\bversions\x12\x16\n" +
+	"\x06change\x18\x02 \x01(\x04R\x06change\x1aY\n" +
+	"\aVersion\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\fR\x05event\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\fR\x02id\x12\x14\n" +
+	"\x05grant\x18\x03 \x01(\fR\x05grant\x12\x12\n" +
+	"\x04gone\x18\x04 \x01(\tR\x04gone\"\xdb\x01\n" +
+	"\fStoredDedupe\x12\x14\n" +
+	"\x05clock\x18\x01 \x01(\x03R\x05clock\x12E\n" +
+	"\vgenerations\x18\x02 \x03(\v2#.hearsay.v1.StoredDedupe.GenerationR\vgenerations\x1an\n" +
+	"\n" +
+	"Generation\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x19\n" +
+	"\bfirst_at\x18\x03 \x01(\x03R\afirstAt\x12\x17\n" +
+	"\alast_at\x18\x04 \x01(\x03R\x06lastAt\"\x85\x01\n" +
+	"\x0eStoredDedupeID\x12\x10\n" +
+	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x19\n" +
+	"\bevent_id\x18\x02 \x01(\fR\aeventId\x12\x18\n" +
+	"\acontent\x18\x03 \x01(\fR\acontent\x12\x0e\n" +
+	"\x02at\x18\x04 \x01(\x03R\x02at\x12\x1c\n" +
+	"\tpublisher\x18\x05 \x01(\fR\tpublisherB5Z3github.com/hearsay/hearsay/internal/format/pbb\x06proto3"
 
 var (
 	file_stored_proto_rawDescOnce sync.Once
@@ -1000,37 +1549,47 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_stored_proto_goTypes = []any{
-	(*StoredLog)(nil),        // 0: hearsay.v1.StoredLog
-	(*StoredChain)(nil),      // 1: hearsay.v1.StoredChain
-	(*StoredEntry)(nil),      // 2: hearsay.v1.StoredEntry
-	(*StoredReader)(nil),     // 3: hearsay.v1.StoredReader
-	(*StoredNode)(nil),       // 4: hearsay.v1.StoredNode
-	(*StoredKnownNode)(nil),  // 5: hearsay.v1.StoredKnownNode
-	(*StoredHolder)(nil),     // 6: hearsay.v1.StoredHolder
-	(*StoredHeardHead)(nil),  // 7: hearsay.v1.StoredHeardHead
-	(*StoredEntry_Span)(nil), // 8: hearsay.v1.StoredEntry.Span
-	(*StoredReader_Gap)(nil), // 9: hearsay.v1.StoredReader.Gap
-	(*Mark)(nil),             // 10: hearsay.v1.Mark
-	(*Ref)(nil),              // 11: hearsay.v1.Ref
-	(*Seqs)(nil),             // 12: hearsay.v1.Seqs
+	(*StoredLog)(nil),               // 0: hearsay.v1.StoredLog
+	(*StoredChain)(nil),             // 1: hearsay.v1.StoredChain
+	(*StoredEntry)(nil),             // 2: hearsay.v1.StoredEntry
+	(*StoredReader)(nil),            // 3: hearsay.v1.StoredReader
+	(*StoredNode)(nil),              // 4: hearsay.v1.StoredNode
+	(*StoredKnownNode)(nil),         // 5: hearsay.v1.StoredKnownNode
+	(*StoredHolder)(nil),            // 6: hearsay.v1.StoredHolder
+	(*StoredHeardHead)(nil),         // 7: hearsay.v1.StoredHeardHead
+	(*StoredTable)(nil),             // 8: hearsay.v1.StoredTable
+	(*StoredCoverage)(nil),          // 9: hearsay.v1.StoredCoverage
+	(*StoredValue)(nil),             // 10: hearsay.v1.StoredValue
+	(*StoredDedupe)(nil),            // 11: hearsay.v1.StoredDedupe
+	(*StoredDedupeID)(nil),          // 12: hearsay.v1.StoredDedupeID
+	(*StoredEntry_Span)(nil),        // 13: hearsay.v1.StoredEntry.Span
+	(*StoredReader_Gap)(nil),        // 14: hearsay.v1.StoredReader.Gap
+	(*StoredValue_Version)(nil),     // 15: hearsay.v1.StoredValue.Version
+	(*StoredDedupe_Generation)(nil), // 16: hearsay.v1.StoredDedupe.Generation
+	(*Mark)(nil),                    // 17: hearsay.v1.Mark
+	(*Ref)(nil),                     // 18: hearsay.v1.Ref
+	(*Seqs)(nil),                    // 19: hearsay.v1.Seqs
 }
 var file_stored_proto_depIdxs = []int32{
-	10, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
-	10, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
-	11, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
-	12, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
-	8,  // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
-	9,  // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
-	12, // 6: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
-	11, // 7: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
-	10, // 8: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	17, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
+	17, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
+	18, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
+	19, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
+	13, // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
+	14, // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
+	19, // 6: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
+	18, // 7: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
+	19, // 8: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
+	15, // 9: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
+	16, // 10: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
+	17, // 11: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -1046,7 +1605,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

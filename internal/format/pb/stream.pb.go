@@ -1566,6 +1566,7 @@ type Fetch struct {
 	Received       *Received       `protobuf:"bytes,10,opt,name=received,proto3" json:"received,omitempty"`                                   // of the runs and fragments in the transfer's pages
 	Part           *Part           `protobuf:"bytes,11,opt,name=part,proto3" json:"part,omitempty"`                                           // the start of a run, from an earlier transfer; its key is the Fragment's
 	ReceiptRequest *ReceiptRequest `protobuf:"bytes,12,opt,name=receipt_request,json=receiptRequest,proto3" json:"receipt_request,omitempty"` // in place of all the other fields
+	Values         *ValuesRequest  `protobuf:"bytes,13,opt,name=values,proto3" json:"values,omitempty"`                                       // in place of all but topic, id and max_bytes
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1684,6 +1685,282 @@ func (x *Fetch) GetReceiptRequest() *ReceiptRequest {
 	return nil
 }
 
+func (x *Fetch) GetValues() *ValuesRequest {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+// ValuesRequest asks for the next part of a table of values.
+type ValuesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Have          []*Covered             `protobuf:"bytes,1,rep,name=have,proto3" json:"have,omitempty"`         // versions among these events are left out
+	After         []byte                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`       // the last of the page before; empty at the start
+	Offset        uint32                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`    // how much the asker has of data that came in pieces
+	Whole         bool                   `protobuf:"varint,4,opt,name=whole,proto3" json:"whole,omitempty"`      // look through the table even if have includes all that it covers
+	Revoked       uint64                 `protobuf:"fixed64,5,opt,name=revoked,proto3" json:"revoked,omitempty"` // the asker's sum of the keys with a revoked version
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValuesRequest) Reset() {
+	*x = ValuesRequest{}
+	mi := &file_stream_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValuesRequest) ProtoMessage() {}
+
+func (x *ValuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValuesRequest.ProtoReflect.Descriptor instead.
+func (*ValuesRequest) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ValuesRequest) GetHave() []*Covered {
+	if x != nil {
+		return x.Have
+	}
+	return nil
+}
+
+func (x *ValuesRequest) GetAfter() []byte {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+func (x *ValuesRequest) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ValuesRequest) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
+}
+
+func (x *ValuesRequest) GetRevoked() uint64 {
+	if x != nil {
+		return x.Revoked
+	}
+	return 0
+}
+
+// Covered is the events of one publisher that a table has taken account of.
+type Covered struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Seqs          []*Seqs                `protobuf:"bytes,2,rep,name=seqs,proto3" json:"seqs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Covered) Reset() {
+	*x = Covered{}
+	mi := &file_stream_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Covered) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Covered) ProtoMessage() {}
+
+func (x *Covered) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Covered.ProtoReflect.Descriptor instead.
+func (*Covered) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Covered) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *Covered) GetSeqs() []*Seqs {
+	if x != nil {
+		return x.Seqs
+	}
+	return nil
+}
+
+// ValuesPage answers a ValuesRequest.
+type ValuesPage struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Data   []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`      // a Versions, or a piece of one
+	Offset uint32                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"` // where the piece starts
+	Size   uint32                 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`     // of the whole Versions
+	Sum    []byte                 `protobuf:"bytes,4,opt,name=sum,proto3" json:"sum,omitempty"`        // for a piece: the first 16 bytes of the SHA-256 of the whole
+	Last   []byte                 `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`      // where the table goes on, as only its holder need understand; empty at its end
+	// Only the answer to a request with no after has the rest.
+	Covered       []*Covered `protobuf:"bytes,6,rep,name=covered,proto3" json:"covered,omitempty"`
+	Current       bool       `protobuf:"varint,7,opt,name=current,proto3" json:"current,omitempty"` // the holder follows the topic, and knows of no event that its table lacks
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValuesPage) Reset() {
+	*x = ValuesPage{}
+	mi := &file_stream_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValuesPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValuesPage) ProtoMessage() {}
+
+func (x *ValuesPage) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValuesPage.ProtoReflect.Descriptor instead.
+func (*ValuesPage) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ValuesPage) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *ValuesPage) GetOffset() uint32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ValuesPage) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *ValuesPage) GetSum() []byte {
+	if x != nil {
+		return x.Sum
+	}
+	return nil
+}
+
+func (x *ValuesPage) GetLast() []byte {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *ValuesPage) GetCovered() []*Covered {
+	if x != nil {
+		return x.Covered
+	}
+	return nil
+}
+
+func (x *ValuesPage) GetCurrent() bool {
+	if x != nil {
+		return x.Current
+	}
+	return false
+}
+
+// Versions is puts and deletions.
+type Versions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Versions      []*Versions_Version    `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Versions) Reset() {
+	*x = Versions{}
+	mi := &file_stream_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Versions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Versions) ProtoMessage() {}
+
+func (x *Versions) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Versions.ProtoReflect.Descriptor instead.
+func (*Versions) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Versions) GetVersions() []*Versions_Version {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
 // ReceiptRequest asks a follower for a Receipt. It travels in a Fetch, which a node of version 1 passes on.
 type ReceiptRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1695,7 +1972,7 @@ type ReceiptRequest struct {
 
 func (x *ReceiptRequest) Reset() {
 	*x = ReceiptRequest{}
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1984,7 @@ func (x *ReceiptRequest) String() string {
 func (*ReceiptRequest) ProtoMessage() {}
 
 func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1997,7 @@ func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRequest.ProtoReflect.Descriptor instead.
 func (*ReceiptRequest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{19}
+	return file_stream_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReceiptRequest) GetPublisher() []byte {
@@ -1745,17 +2022,18 @@ type Page struct {
 	Entries []*Entry               `protobuf:"bytes,3,rep,name=entries,proto3" json:"entries,omitempty"`
 	Cut     *Cut                   `protobuf:"bytes,4,opt,name=cut,proto3" json:"cut,omitempty"`
 	// The rest are of version 2, in answer to a Fetch with transfer.
-	Offset        uint64    `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`    // bytes of runs and fragments in the transfer's earlier pages
-	More          bool      `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`        // the transfer goes on
-	Fragment      *Fragment `protobuf:"bytes,7,opt,name=fragment,proto3" json:"fragment,omitempty"` // follows the entries
-	Receipt       []byte    `protobuf:"bytes,8,opt,name=receipt,proto3" json:"receipt,omitempty"`   // a Signed Receipt, in place of all the other fields
+	Offset        uint64      `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`    // bytes of runs and fragments in the transfer's earlier pages
+	More          bool        `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`        // the transfer goes on
+	Fragment      *Fragment   `protobuf:"bytes,7,opt,name=fragment,proto3" json:"fragment,omitempty"` // follows the entries
+	Receipt       []byte      `protobuf:"bytes,8,opt,name=receipt,proto3" json:"receipt,omitempty"`   // a Signed Receipt, in place of all the other fields
+	Values        *ValuesPage `protobuf:"bytes,9,opt,name=values,proto3" json:"values,omitempty"`     // in place of all but topic and id
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1767,7 +2045,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1780,7 +2058,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{20}
+	return file_stream_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -1839,6 +2117,13 @@ func (x *Page) GetReceipt() []byte {
 	return nil
 }
 
+func (x *Page) GetValues() *ValuesPage {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 // Fragment is a piece of a run that is too large for a Page on a slow path.
 type Fragment struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1855,7 +2140,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +2152,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +2165,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{21}
+	return file_stream_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Fragment) GetKey() []byte {
@@ -1937,7 +2222,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[22]
+	mi := &file_stream_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1949,7 +2234,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[22]
+	mi := &file_stream_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,6 +2276,58 @@ func (x *Fetch_Range) GetTime() int64 {
 		return x.Time
 	}
 	return 0
+}
+
+type Versions_Version struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Event         []byte                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"` // an Event
+	Grant         []byte                 `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"` // on an owned topic, an Advert that names its publisher
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Versions_Version) Reset() {
+	*x = Versions_Version{}
+	mi := &file_stream_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Versions_Version) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Versions_Version) ProtoMessage() {}
+
+func (x *Versions_Version) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Versions_Version.ProtoReflect.Descriptor instead.
+func (*Versions_Version) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{22, 0}
+}
+
+func (x *Versions_Version) GetEvent() []byte {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *Versions_Version) GetGrant() []byte {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
 }
 
 var File_stream_proto protoreflect.FileDescriptor
@@ -2098,7 +2435,7 @@ const file_stream_proto_rawDesc = "" +
 	"\x03p2p\x18\x02 \x01(\fH\x00R\x03p2p\x12\x16\n" +
 	"\x05fetch\x18\x03 \x01(\fH\x00R\x05fetch\x12\x14\n" +
 	"\x04page\x18\x04 \x01(\fH\x00R\x04pageB\x06\n" +
-	"\x04kind\"\xfd\x03\n" +
+	"\x04kind\"\xb0\x04\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12/\n" +
@@ -2112,15 +2449,39 @@ const file_stream_proto_rawDesc = "" +
 	"\breceived\x18\n" +
 	" \x01(\v2\x14.hearsay.v1.ReceivedR\breceived\x12$\n" +
 	"\x04part\x18\v \x01(\v2\x10.hearsay.v1.PartR\x04part\x12C\n" +
-	"\x0freceipt_request\x18\f \x01(\v2\x1a.hearsay.v1.ReceiptRequestR\x0ereceiptRequest\x1ae\n" +
+	"\x0freceipt_request\x18\f \x01(\v2\x1a.hearsay.v1.ReceiptRequestR\x0ereceiptRequest\x121\n" +
+	"\x06values\x18\r \x01(\v2\x19.hearsay.v1.ValuesRequestR\x06values\x1ae\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x14\n" +
 	"\x05until\x18\x03 \x01(\x04R\x05until\x12\x12\n" +
-	"\x04time\x18\x04 \x01(\x10R\x04time\"F\n" +
+	"\x04time\x18\x04 \x01(\x10R\x04time\"\x96\x01\n" +
+	"\rValuesRequest\x12'\n" +
+	"\x04have\x18\x01 \x03(\v2\x13.hearsay.v1.CoveredR\x04have\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\fR\x05after\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\rR\x06offset\x12\x14\n" +
+	"\x05whole\x18\x04 \x01(\bR\x05whole\x12\x18\n" +
+	"\arevoked\x18\x05 \x01(\x06R\arevoked\"M\n" +
+	"\aCovered\x12\x1c\n" +
+	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12$\n" +
+	"\x04seqs\x18\x02 \x03(\v2\x10.hearsay.v1.SeqsR\x04seqs\"\xbb\x01\n" +
+	"\n" +
+	"ValuesPage\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\rR\x06offset\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\x12\x10\n" +
+	"\x03sum\x18\x04 \x01(\fR\x03sum\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\fR\x04last\x12-\n" +
+	"\acovered\x18\x06 \x03(\v2\x13.hearsay.v1.CoveredR\acovered\x12\x18\n" +
+	"\acurrent\x18\a \x01(\bR\acurrent\"{\n" +
+	"\bVersions\x128\n" +
+	"\bversions\x18\x01 \x03(\v2\x1c.hearsay.v1.Versions.VersionR\bversions\x1a5\n" +
+	"\aVersion\x12\x14\n" +
+	"\x05event\x18\x01 \x01(\fR\x05event\x12\x14\n" +
+	"\x05grant\x18\x02 \x01(\fR\x05grant\"F\n" +
 	"\x0eReceiptRequest\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x16\n" +
-	"\x06topics\x18\x02 \x03(\fR\x06topics\"\xf4\x01\n" +
+	"\x06topics\x18\x02 \x03(\fR\x06topics\"\xa4\x02\n" +
 	"\x04Page\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12+\n" +
@@ -2129,7 +2490,8 @@ const file_stream_proto_rawDesc = "" +
 	"\x06offset\x18\x05 \x01(\x04R\x06offset\x12\x12\n" +
 	"\x04more\x18\x06 \x01(\bR\x04more\x120\n" +
 	"\bfragment\x18\a \x01(\v2\x14.hearsay.v1.FragmentR\bfragment\x12\x18\n" +
-	"\areceipt\x18\b \x01(\fR\areceipt\"\x86\x01\n" +
+	"\areceipt\x18\b \x01(\fR\areceipt\x12.\n" +
+	"\x06values\x18\t \x01(\v2\x16.hearsay.v1.ValuesPageR\x06values\"\x86\x01\n" +
 	"\bFragment\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x16\n" +
@@ -2151,34 +2513,40 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_stream_proto_goTypes = []any{
-	(Cut_Cause)(0),         // 0: hearsay.v1.Cut.Cause
-	(*Frame)(nil),          // 1: hearsay.v1.Frame
-	(*Hello)(nil),          // 2: hearsay.v1.Hello
-	(*Part)(nil),           // 3: hearsay.v1.Part
-	(*Slice)(nil),          // 4: hearsay.v1.Slice
-	(*Received)(nil),       // 5: hearsay.v1.Received
-	(*Spacing)(nil),        // 6: hearsay.v1.Spacing
-	(*Ping)(nil),           // 7: hearsay.v1.Ping
-	(*Entry)(nil),          // 8: hearsay.v1.Entry
-	(*Ack)(nil),            // 9: hearsay.v1.Ack
-	(*Heads)(nil),          // 10: hearsay.v1.Heads
-	(*Mark)(nil),           // 11: hearsay.v1.Mark
-	(*Cut)(nil),            // 12: hearsay.v1.Cut
-	(*Keep)(nil),           // 13: hearsay.v1.Keep
-	(*Kept)(nil),           // 14: hearsay.v1.Kept
-	(*Offer)(nil),          // 15: hearsay.v1.Offer
-	(*Want)(nil),           // 16: hearsay.v1.Want
-	(*Digest)(nil),         // 17: hearsay.v1.Digest
-	(*Routed)(nil),         // 18: hearsay.v1.Routed
-	(*Fetch)(nil),          // 19: hearsay.v1.Fetch
-	(*ReceiptRequest)(nil), // 20: hearsay.v1.ReceiptRequest
-	(*Page)(nil),           // 21: hearsay.v1.Page
-	(*Fragment)(nil),       // 22: hearsay.v1.Fragment
-	(*Fetch_Range)(nil),    // 23: hearsay.v1.Fetch.Range
-	(*Ref)(nil),            // 24: hearsay.v1.Ref
-	(*Head)(nil),           // 25: hearsay.v1.Head
+	(Cut_Cause)(0),           // 0: hearsay.v1.Cut.Cause
+	(*Frame)(nil),            // 1: hearsay.v1.Frame
+	(*Hello)(nil),            // 2: hearsay.v1.Hello
+	(*Part)(nil),             // 3: hearsay.v1.Part
+	(*Slice)(nil),            // 4: hearsay.v1.Slice
+	(*Received)(nil),         // 5: hearsay.v1.Received
+	(*Spacing)(nil),          // 6: hearsay.v1.Spacing
+	(*Ping)(nil),             // 7: hearsay.v1.Ping
+	(*Entry)(nil),            // 8: hearsay.v1.Entry
+	(*Ack)(nil),              // 9: hearsay.v1.Ack
+	(*Heads)(nil),            // 10: hearsay.v1.Heads
+	(*Mark)(nil),             // 11: hearsay.v1.Mark
+	(*Cut)(nil),              // 12: hearsay.v1.Cut
+	(*Keep)(nil),             // 13: hearsay.v1.Keep
+	(*Kept)(nil),             // 14: hearsay.v1.Kept
+	(*Offer)(nil),            // 15: hearsay.v1.Offer
+	(*Want)(nil),             // 16: hearsay.v1.Want
+	(*Digest)(nil),           // 17: hearsay.v1.Digest
+	(*Routed)(nil),           // 18: hearsay.v1.Routed
+	(*Fetch)(nil),            // 19: hearsay.v1.Fetch
+	(*ValuesRequest)(nil),    // 20: hearsay.v1.ValuesRequest
+	(*Covered)(nil),          // 21: hearsay.v1.Covered
+	(*ValuesPage)(nil),       // 22: hearsay.v1.ValuesPage
+	(*Versions)(nil),         // 23: hearsay.v1.Versions
+	(*ReceiptRequest)(nil),   // 24: hearsay.v1.ReceiptRequest
+	(*Page)(nil),             // 25: hearsay.v1.Page
+	(*Fragment)(nil),         // 26: hearsay.v1.Fragment
+	(*Fetch_Range)(nil),      // 27: hearsay.v1.Fetch.Range
+	(*Versions_Version)(nil), // 28: hearsay.v1.Versions.Version
+	(*Ref)(nil),              // 29: hearsay.v1.Ref
+	(*Head)(nil),             // 30: hearsay.v1.Head
+	(*Seqs)(nil),             // 31: hearsay.v1.Seqs
 }
 var file_stream_proto_depIdxs = []int32{
 	8,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
@@ -2198,23 +2566,29 @@ var file_stream_proto_depIdxs = []int32{
 	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
 	6,  // 15: hearsay.v1.Frame.spacing:type_name -> hearsay.v1.Spacing
 	3,  // 16: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
-	24, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	24, // 18: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
-	25, // 19: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	29, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	29, // 18: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
+	30, // 19: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
 	0,  // 20: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
 	11, // 21: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	23, // 22: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	27, // 22: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
 	5,  // 23: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
 	3,  // 24: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
-	20, // 25: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
-	8,  // 26: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	12, // 27: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	22, // 28: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	24, // 25: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
+	20, // 26: hearsay.v1.Fetch.values:type_name -> hearsay.v1.ValuesRequest
+	21, // 27: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
+	31, // 28: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
+	21, // 29: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
+	28, // 30: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
+	8,  // 31: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	12, // 32: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	26, // 33: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	22, // 34: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -2256,7 +2630,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -8,6 +8,11 @@ type Hidden[T any] struct{ part T }
 
 func (h *Hidden[T]) set(part T) { h.part = part }
 
+func (h *Hidden[T]) get() *T { return &h.part }
+
+// PartOf returns a pointer to the data in the Hidden that record embeds.
+func PartOf[T any](record interface{ get() *T }) *T { return record.get() }
+
 // Part returns a pointer to the data in h.
 func Part[T any](h *Hidden[T]) *T { return &h.part }
 

@@ -9,12 +9,13 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 )
 
-// The tags of an encoded run's fields, and of the body field of an event's message.
+// The tags of an encoded run's fields, and of the body and attributes of an event's message.
 const (
-	RunHeaderTag = 1<<3 | byte(protowire.BytesType)
-	RunSigTag    = 2<<3 | byte(protowire.BytesType)
-	RunEventTag  = 3<<3 | byte(protowire.BytesType)
-	BodyTag      = 9<<3 | byte(protowire.BytesType)
+	RunHeaderTag  = 1<<3 | byte(protowire.BytesType)
+	RunSigTag     = 2<<3 | byte(protowire.BytesType)
+	RunEventTag   = 3<<3 | byte(protowire.BytesType)
+	BodyTag       = 9<<3 | byte(protowire.BytesType)
+	AttributesTag = 12<<3 | byte(protowire.BytesType)
 )
 
 // Layout is the unexported part of a messages.Run: its encoded bytes, and where its parts lie in them.
@@ -23,10 +24,11 @@ type Layout struct {
 	Sig         identity.Signature
 	Offsets     []uint32 // where each event's field starts in Raw
 	Expiring    bool     // whether any message has an expiry
+	MayPut      bool     // whether any is a put, or has attributes that may be one's, encrypted
 }
 
 // DecodeRun decodes a run's header and locates its events, without verifying its signature.
-// checkMessage, unless nil, is called with each message that has fields besides its body, or an
+// checkMessage, unless nil, is called with each message that has fields besides its body and attributes, or an
 // oversized body, and can reject the run by returning an error.
 func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, checkMessage func(Header[Ref], int, *pb.EngineMessage) error) (h Header[Ref], l Layout, err error) {
 	if len(raw) > MaxRunBytes {
@@ -49,7 +51,8 @@ func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, checkMessage func(H
 			return h, l, Malformed("a run holds fewer events than its header says")
 		}
 		rest = after
-		if body, plain := PlainBody(encoded); plain && len(body) <= MaxPayload {
+		if body, attributes, plain := PlainMessage(encoded); plain && len(body) <= MaxPayload {
+			l.MayPut = l.MayPut || MayPut(h.Topic, attributes)
 			continue
 		}
 		p, err := DecodeMessage(encoded)
@@ -59,7 +62,7 @@ func DecodeRun[Ref ~refFields[ID], ID ~[32]byte](raw []byte, checkMessage func(H
 		if err != nil {
 			return h, l, err
 		}
-		l.Expiring = l.Expiring || p.Expiry != 0
+		l.Expiring, l.MayPut = l.Expiring || p.Expiry != 0, l.MayPut || MayPut(h.Topic, p.Attributes)
 	}
 	if len(rest) > 0 {
 		return h, l, Malformed("a run holds more than its header says")
@@ -80,13 +83,20 @@ func cutField(raw []byte, tag byte) (value, rest []byte, ok bool) {
 	return value, raw[1+n:], true
 }
 
-// PlainBody returns the payload of an encoded message that has no other field.
-func PlainBody(encoded []byte) (body []byte, ok bool) {
+// PlainMessage returns the payload of an encoded message, and the attributes that may follow it, if it has no other field.
+func PlainMessage(encoded []byte) (body, attributes []byte, ok bool) {
 	if len(encoded) == 0 || encoded[0] != BodyTag {
-		return nil, false
+		return nil, nil, false
 	}
 	body, n := protowire.ConsumeBytes(encoded[1:])
-	return body[:len(body):len(body)], n == len(encoded)-1
+	if n < 0 {
+		return nil, nil, false
+	}
+	rest, ok := encoded[1+n:], true
+	if len(rest) > 0 {
+		attributes, rest, ok = cutField(rest, AttributesTag)
+	}
+	return body[:len(body):len(body)], attributes, ok && len(rest) == 0
 }
 
 // DecodeMessage decodes one event's message, which omits the values that the run's header gives.

@@ -264,12 +264,14 @@ type Refused struct {
 	Bytes int
 }
 
-// fetch returns a *Fetch, or the *ReceiptRequest that it carries.
+// fetch returns a *Fetch, or the *ReceiptRequest or *ValuesRequest that it carries.
 func (d *Decoder) fetch(raw []byte) any {
 	var p pb.Fetch
 	d.unmarshal(raw, &p)
 	if p.ReceiptRequest != nil {
 		return d.receiptRequest(p.ReceiptRequest)
+	} else if p.Values != nil {
+		return d.valuesRequest(&p)
 	}
 	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
 	fetch := &Fetch{
@@ -283,7 +285,7 @@ func (d *Decoder) fetch(raw []byte) any {
 	return fetch
 }
 
-// page returns a *Page, or the *Receipt that it carries.
+// page returns a *Page, or the *Receipt or *ValuesPage that it carries.
 func (d *Decoder) page(raw []byte, from identity.Node) any {
 	var p pb.Page
 	d.unmarshal(raw, &p)
@@ -292,6 +294,8 @@ func (d *Decoder) page(raw []byte, from identity.Node) any {
 		d.keepError(err)
 		d.require(err == nil && receipt.Node == from, "a receipt is another node's")
 		return receipt
+	} else if p.Values != nil {
+		return d.valuesPage(&p)
 	}
 	d.require(len(p.Entries) <= MaxPageEntries, "a page has too many entries")
 	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id, Offset: p.Offset, More: p.More}

@@ -187,6 +187,10 @@ func encodeRouted(routed *Routed) *pb.Routed {
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(&pb.Fetch{ReceiptRequest: body.proto()})}
 	case *Receipt:
 		p.Kind = &pb.Routed_Page{Page: pb.Marshal(&pb.Page{Receipt: body.Bytes()})}
+	case *ValuesRequest:
+		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(body.proto())}
+	case *ValuesPage:
+		p.Kind = &pb.Routed_Page{Page: pb.Marshal(body.proto())}
 	case InTransit:
 		if body.Page {
 			p.Kind = &pb.Routed_Page{Page: body.Bytes}

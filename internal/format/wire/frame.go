@@ -224,8 +224,8 @@ type Digest struct{ Sum uint64 }
 // Routed travels from the first node of Path to the last.
 type Routed struct {
 	Path []identity.Node
-	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest or a *Receipt.
-	// A node in the middle of the path sees the last four as InTransit.
+	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest, a *Receipt, a *ValuesRequest or a *ValuesPage.
+	// A node in the middle of the path sees all but the first as InTransit.
 	Body any
 }
 
@@ -328,6 +328,10 @@ func Weight(frame Frame) int {
 			weight += Weight(f.Cut)
 		}
 		return weight
+	case *ValuesRequest:
+		return base + perRef*len(f.Have)
+	case *ValuesPage:
+		return base + perRef*len(f.Covered) + len(f.Data)
 	case InTransit:
 		return base + len(f.Bytes)
 	case *messages.Fork:

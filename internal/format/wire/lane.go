@@ -66,9 +66,9 @@ func (r *Routed) lane() Lane {
 	copy(lane.ends[:8], r.Path[0][:])
 	copy(lane.ends[8:], r.Path[len(r.Path)-1][:])
 	switch body := r.Body.(type) {
-	case *Fetch, *ReceiptRequest, *Receipt: // these are small, and must not queue behind large pages
+	case *Fetch, *ReceiptRequest, *Receipt, *ValuesRequest: // these are small, and must not queue behind large pages
 		lane.kind = fetchLane
-	case *Page:
+	case *Page, *ValuesPage:
 		lane.kind = pageLane
 	case InTransit:
 		lane.kind = fetchLane

@@ -21,6 +21,8 @@ const (
 	MaxLinks = 256
 	// MaxTopics is the most topics in each of a NodeAdvert's Follows and Holds.
 	MaxTopics = 8192
+	// MaxValueTopics is the most in its Values.
+	MaxValueTopics = 4096
 	// MaxNameBytes is the longest name of a node.
 	MaxNameBytes = 64
 
@@ -46,6 +48,8 @@ type NodeAdvert struct {
 	// Follows are the topics whose events the node wants, and Holds the other topics
 	// of which it has events. Both are in ascending order.
 	Follows, Holds []TopicKey
+	// Values are those of either list of which it has values, in ascending order.
+	Values []TopicKey
 	// Busy says that the node cannot store events just now, so routes should avoid it.
 	Busy bool
 	// Epoch is random, and new each time the node starts. A P2PMessage names its
@@ -75,7 +79,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convertSlice[uint64](a.Follows), Holds: convertSlice[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
-		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores,
+		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Values: convertSlice[uint64](a.Values),
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -101,13 +105,16 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 		Temporary: body.Temporary, Stores: body.Stores,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
-	// A version 1 relay forwards these two fields unread. If a bad value made the advert
+	// A version 1 relay forwards these three fields unread. If a bad value made the advert
 	// invalid, we would disconnect that relay for it, so a bad value counts as absent.
 	if name := string(body.Name); isNodeName(name) {
 		a.Name = name
 	}
 	if len(body.Publisher) == len(a.Publisher) {
 		a.Publisher = identity.Engine(body.Publisher)
+	}
+	if len(body.Values) <= MaxValueTopics && slices.IsSorted(body.Values) {
+		a.Values = convertSlice[TopicKey](body.Values)
 	}
 	for _, link := range body.Links {
 		a.Links = append(a.Links, d.Key(link))

@@ -8,10 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"unicode/utf8"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/format/retry"
+	"github.com/hearsay/hearsay/internal/local/publish"
 	"github.com/hearsay/hearsay/internal/text/lines"
 )
 
@@ -20,11 +23,14 @@ const maxJSONLine = 7 * hearsay.MaxPayload
 
 type batchResult struct {
 	Published uint64 `json:"published"`
+	// Duplicates of those had been published before, under their dedupe IDs.
+	Duplicates uint64 `json:"duplicates,omitempty"`
 }
 
 // handleBatch publishes events up to the first that it cannot, and says how many that was.
 func handleBatch(c *call) (any, error) {
 	topic, options, format := c.required("topic"), c.publishOptions(), c.choice("format", "lines", "ndjson", "frames")
+	series, first := c.dedupeID(), max(c.number("first", 1, math.MaxInt64), 1)
 	if format == "" {
 		format = formatOf(c.r.Header.Get("Content-Type"), "ndjson", "frames")
 	}
@@ -40,11 +46,12 @@ func handleBatch(c *call) (any, error) {
 	defer release()
 	accepted := uint64(0)
 	metered := &unsizedPayloads{in: in, room: &c.room, free: streamBuffer}
-	for next := payloads(metered, format); err == nil; metered.next() {
-		var data []byte
-		data, err = next()
+	for next := events(metered, format); err == nil; metered.next() {
+		var event hearsay.Outgoing
+		event, err = next()
 		if err == nil {
-			err = publisher.Publish(ctx, data)
+			event.Dedupe = cmp.Or(event.Dedupe, retry.Nth(series, first+accepted))
+			err = publisher.Send(ctx, event)
 		}
 		if err == nil {
 			accepted++
@@ -55,7 +62,7 @@ func handleBatch(c *call) (any, error) {
 	}
 	err = cmp.Or(publisher.Flush(ctx), err)
 	if err == nil {
-		return batchResult{publisher.Published()}, nil
+		return batchResult{publisher.Published(), (*publish.Batcher)(publisher).Duplicates()}, nil
 	}
 	failure, ok := errors.AsType[*hearsay.PublishError](err)
 	if !ok {
@@ -67,7 +74,19 @@ func handleBatch(c *call) (any, error) {
 	return nil, refusal
 }
 
-// payloads returns a function that reads a batch's next payload, or io.EOF.
+// events returns a function that reads a batch's next event, or io.EOF.
+func events(in io.Reader, format string) func() (hearsay.Outgoing, error) {
+	if format == "ndjson" {
+		return (&objectReader{in: lines.NewReader(in, maxJSONLine)}).next
+	}
+	next := payloads(in, format)
+	return func() (hearsay.Outgoing, error) {
+		data, err := next()
+		return hearsay.Outgoing{Data: data}, err
+	}
+}
+
+// payloads is events for the formats that have nothing but payloads.
 func payloads(in io.Reader, format string) func() ([]byte, error) {
 	switch format {
 	case "frames":
@@ -79,54 +98,61 @@ func payloads(in io.Reader, format string) func() ([]byte, error) {
 			}
 			return data, err
 		}
-	case "ndjson":
-		return (&objectReader{in: lines.NewReader(in, maxJSONLine)}).next
 	default:
 		return lines.NewReader(in, hearsay.MaxPayload).Next
 	}
 }
 
-// objectReader reads payloads from a JSON object a line, such as a subscription gives.
+// objectReader reads events from a JSON object a line, such as a subscription gives.
 type objectReader struct {
 	in   *lines.Reader
 	line int
 }
 
-func (o *objectReader) next() ([]byte, error) {
+func (o *objectReader) next() (event hearsay.Outgoing, err error) {
 	for {
 		o.line++
 		text, err := o.in.Next()
 		if errors.Is(err, hearsay.ErrTooLarge) {
-			return nil, refuse(http.StatusRequestEntityTooLarge, "too_large", "line %d is too long for an event, which holds at most 1 MiB; split it", o.line)
+			return event, refuse(http.StatusRequestEntityTooLarge, "too_large", "line %d is too long for an event, which holds at most 1 MiB; split it", o.line)
 		} else if err != nil {
-			return nil, err
+			return event, err
 		}
 		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
 		if len(text) == 0 {
 			continue
 		}
-		data, err := parsePayload(text)
+		event, err = parseEvent(text)
 		if err != nil {
-			return nil, invalid(`line %d: %v; each line is an object with either "data" or "data_base64"`, o.line, err)
+			return event, invalid(`line %d: %v; each line is an object with either "data" or "data_base64", and perhaps "key", "headers", "dedupe", "put" or "deleted"`, o.line, err)
 		}
-		return data, nil
+		return event, nil
 	}
 }
 
-func parsePayload(text []byte) ([]byte, error) {
+func parseEvent(text []byte) (event hearsay.Outgoing, err error) {
 	var object struct {
-		Data   *string `json:"data"`
-		Base64 *[]byte `json:"data_base64"`
+		Data    *string           `json:"data"`
+		Base64  *[]byte           `json:"data_base64"`
+		Key     string            `json:"key"`
+		Headers map[string]string `json:"headers"`
+		Dedupe  string            `json:"dedupe"`
+		Put     bool              `json:"put"`
+		Deleted bool              `json:"deleted"`
 	}
 	switch err := json.Unmarshal(text, &object); {
 	case !utf8.Valid(text): // the decoder would replace the bytes
-		return nil, errors.New("it is not UTF-8")
+		return event, errors.New("it is not UTF-8")
 	case err != nil:
-		return nil, fmt.Errorf("it cannot be read (%w)", err)
+		return event, fmt.Errorf("it cannot be read (%w)", err)
+	case object.Deleted && object.Data == nil && object.Base64 == nil:
 	case (object.Data == nil) == (object.Base64 == nil):
-		return nil, errors.New("it has no payload, or two")
+		return event, errors.New("it has no payload, or two")
 	case object.Data != nil:
-		return []byte(*object.Data), nil
+		event.Data = []byte(*object.Data)
+	default:
+		event.Data = *object.Base64
 	}
-	return *object.Base64, nil
+	event.Key, event.Headers, event.Dedupe, event.Put, event.Delete = object.Key, object.Headers, object.Dedupe, object.Put, object.Deleted
+	return event, nil
 }

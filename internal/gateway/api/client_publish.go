@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -18,10 +19,18 @@ type PublishOptions struct {
 	Local    bool
 	Replicas int
 	Timeout  time.Duration
+	Key      string
+	Headers  map[string]string
+	// Dedupe is the ID of an event, or of a series in which a batch starts with event First.
+	Dedupe string
+	First  uint64
 }
 
 func (o PublishOptions) query(topic string) url.Values {
-	query := url.Values{"topic": {topic}, "tag": o.Tags}
+	query := url.Values{"topic": {topic}, "tag": o.Tags, "header": headerPairs(o.Headers)}
+	set(query, "key", o.Key)
+	set(query, "dedupe", o.Dedupe)
+	set(query, "first", o.First)
 	set(query, "ttl", o.TTL)
 	set(query, "local", o.Local)
 	set(query, "replicas", o.Replicas)
@@ -51,8 +60,8 @@ func (b *Batch) Len() int { return b.events }
 // Size returns the bytes that it takes in a request, which holds at most 64 MiB.
 func (b *Batch) Size() int { return len(b.frames) }
 
-// PublishBatch publishes the batches' events in order, and returns when all are
-// durable. If the error is an *Error, it says how far the node got.
+// PublishBatch publishes the batches' events in order, and returns when all are durable.
+// If the error is an *Error, it says how far the node got.
 func (c *Client) PublishBatch(ctx context.Context, topic string, options PublishOptions, batches ...Batch) error {
 	query := options.query(topic)
 	query.Set("format", "frames")
@@ -64,11 +73,9 @@ func (c *Client) PublishBatch(ctx context.Context, topic string, options Publish
 	return err
 }
 
-// Request publishes data and returns the first reply. A zero timeout is 10 seconds.
-func (c *Client) Request(ctx context.Context, topic string, data []byte, timeout time.Duration) (reply hearsay.Reply, err error) {
-	query := url.Values{"topic": {topic}}
-	set(query, "timeout", timeout)
-	response, err := c.send(ctx, http.MethodPost, "request", query, bytes.NewReader(data))
+// Request publishes data and returns the first reply. Of the options it takes Key, Headers and Timeout, for which zero is 10 seconds.
+func (c *Client) Request(ctx context.Context, topic string, data []byte, options PublishOptions) (reply hearsay.Reply, err error) {
+	response, err := c.send(ctx, http.MethodPost, "request", options.query(topic), bytes.NewReader(data))
 	if err != nil {
 		return reply, err
 	}
@@ -77,5 +84,6 @@ func (c *Client) Request(ctx context.Context, topic string, data []byte, timeout
 	if err != nil {
 		return reply, err
 	}
-	return reply, reply.From.UnmarshalText([]byte(response.Header.Get(fromHeader)))
+	reply.Headers, err = replyHeaders(response.Header.Values(replyHeader))
+	return reply, errors.Join(err, reply.From.UnmarshalText([]byte(response.Header.Get(fromHeader))))
 }

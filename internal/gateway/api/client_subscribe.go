@@ -16,13 +16,13 @@ import (
 	"github.com/hearsay/hearsay/router"
 )
 
-// maxItemBytes fits the JSON of the largest event, with a dep on every publisher.
-const maxItemBytes = 16 << 20
+// maxItemBytes fits the JSON of the largest event, with every byte escaped and as many conflicts as a value can have.
+const maxItemBytes = 256 << 20
 
 // SubscribeOptions are the parameters of /v1/subscribe. A zero field is left out.
 type SubscribeOptions struct {
 	Topics, Tags         []string
-	Publishers           []string
+	Publishers, Keys     []string
 	From, After          string
 	Count                uint64
 	Name, Durable, Group string
@@ -37,7 +37,7 @@ type SubscribeOptions struct {
 }
 
 func (o SubscribeOptions) query() url.Values {
-	query := url.Values{"topic": o.Topics, "tag": o.Tags, "publisher": o.Publishers, "format": {"frames"}}
+	query := url.Values{"topic": o.Topics, "tag": o.Tags, "publisher": o.Publishers, "key": o.Keys, "format": {"frames"}}
 	if o.JSON {
 		query.Set("format", "ndjson")
 	}
@@ -156,8 +156,8 @@ func (s *Subscription) Flush(ctx context.Context, n uint64) error {
 }
 
 // Reply answers and acknowledges the nth event.
-func (s *Subscription) Reply(ctx context.Context, n uint64, data []byte) error {
-	query := url.Values{"subscription": {s.ID}}
+func (s *Subscription) Reply(ctx context.Context, n uint64, data []byte, headers map[string]string) error {
+	query := url.Values{"subscription": {s.ID}, "header": headerPairs(headers)}
 	set(query, "delivery", n)
 	_, err := ask[done](ctx, s.client, http.MethodPost, "reply", query, bytes.NewReader(data))
 	return err

@@ -60,6 +60,8 @@ var causes = []struct {
 	{hearsay.ErrUnknownTopic, "unknown_topic", http.StatusNotFound},
 	{hearsay.ErrUnknownDurable, "unknown_durable", http.StatusNotFound},
 	{hearsay.ErrUnknownNode, "unknown_node", http.StatusNotFound},
+	{hearsay.ErrNoValue, "no_value", http.StatusNotFound},
+	{hearsay.ErrDedupeMismatch, "dedupe_mismatch", http.StatusUnprocessableEntity},
 	{hearsay.ErrInUse, "in_use", http.StatusConflict},
 	{hearsay.ErrTopicDeleted, "topic_deleted", http.StatusGone},
 	{hearsay.ErrDurableInUse, "durable_in_use", http.StatusConflict},

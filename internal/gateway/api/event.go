@@ -3,6 +3,8 @@ package api
 import (
 	"encoding/base64"
 	"encoding/hex"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -47,11 +49,45 @@ func (j *eventJSON) begin(to []byte, e *hearsay.Event, delivery uint64) []byte {
 	if e.Redelivered {
 		to = append(to, `,"redelivered":true`...)
 	}
+	if key := e.Key(); key != "" {
+		to = append(appendEscaped(append(to, `,"key":"`...), key), '"')
+	}
+	to = appendHeaders(to, e.Headers())
+	if e.IsPut() {
+		to = append(to, `,"put":true`...)
+	} else if reason := e.Deleted(); reason != "" {
+		to = append(to, `,"deleted":true,"reason":"`+reason+`"`...)
+	}
+	to = j.appendConflicts(to, e.Conflicts())
 	j.base64 = !utf8.Valid(e.Data)
 	if j.base64 {
 		return append(to, `,"data_base64":"`...)
 	}
 	return append(to, `,"data":"`...)
+}
+
+func (j *eventJSON) appendConflicts(to []byte, conflicts []hearsay.Event) []byte {
+	if conflicts == nil {
+		return to
+	}
+	before := `,"conflicts":[`
+	for i := range conflicts {
+		to = j.begin(append(to, before...), &conflicts[i], 0)
+		to, before = append(j.appendData(to, conflicts[i].Data), eventEnd...), ","
+	}
+	return append(to, ']')
+}
+
+func appendHeaders(to []byte, headers map[string]string) []byte {
+	if headers == nil {
+		return to
+	}
+	before := `,"headers":{"`
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		to = append(appendEscaped(append(to, before...), name), `":"`...)
+		to, before = appendEscaped(to, headers[name]), `","`
+	}
+	return append(to, `"}`...)
 }
 
 func (j *eventJSON) appendData(to, data []byte) []byte {

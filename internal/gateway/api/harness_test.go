@@ -19,18 +19,24 @@ const testToken = "a-token-for-the-tests"
 
 // testEvent is an event's JSON.
 type testEvent struct {
-	Topic       string         `json:"topic"`
-	Publisher   string         `json:"publisher"`
-	Seq         uint64         `json:"seq"`
-	ID          messages.ID    `json:"id"`
-	Deps        []messages.Ref `json:"deps"`
-	Seen        []messages.Ref `json:"seen"`
-	Time        time.Time      `json:"time"`
-	Position    string         `json:"position"`
-	Delivery    uint64         `json:"delivery"`
-	Redelivered bool           `json:"redelivered"`
-	Data        *string        `json:"data"`
-	Base64      []byte         `json:"data_base64"`
+	Topic       string            `json:"topic"`
+	Publisher   string            `json:"publisher"`
+	Seq         uint64            `json:"seq"`
+	ID          messages.ID       `json:"id"`
+	Deps        []messages.Ref    `json:"deps"`
+	Seen        []messages.Ref    `json:"seen"`
+	Time        time.Time         `json:"time"`
+	Position    string            `json:"position"`
+	Delivery    uint64            `json:"delivery"`
+	Redelivered bool              `json:"redelivered"`
+	Key         string            `json:"key"`
+	Headers     map[string]string `json:"headers"`
+	Put         bool              `json:"put"`
+	Deleted     bool              `json:"deleted"`
+	Reason      string            `json:"reason"`
+	Conflicts   []map[string]any  `json:"conflicts"`
+	Data        *string           `json:"data"`
+	Base64      []byte            `json:"data_base64"`
 }
 
 // fixture is a real node in memory, served on a guarded loopback listener.

@@ -15,6 +15,8 @@ type Notice struct {
 	Subscribed *Subscribed   `json:"subscribed,omitempty"`
 	Gap        *messages.Gap `json:"gap,omitempty"`
 	Fork       *Fork         `json:"fork,omitempty"`
+	// CaughtUp follows the values of Topic.
+	CaughtUp *CaughtUp `json:"caught_up,omitempty"`
 	// TopicEnded says that there will be no more of Topic. The stream goes on if it has others.
 	TopicEnded *Error `json:"topic_ended,omitempty"`
 	// Error ends the stream.
@@ -29,6 +31,11 @@ type Subscribed struct {
 	// ID is for acknowledging and replying. Name stands for it in status and receipts.
 	ID   string `json:"id"`
 	Name string `json:"name"`
+}
+
+// CaughtUp has the Doubt of a hearsay.Value.
+type CaughtUp struct {
+	Doubt string `json:"doubt,omitempty"`
 }
 
 // Fork reports that a publisher signed two events under one seq.
@@ -50,6 +57,9 @@ func noticeOf(err error) *Notice {
 		f := forked.Fork
 		fork := &Fork{f.Head.Publisher, f.Head.Seq, [2]messages.ID{f.Head.ID, f.Other()}, f.String(), f.Bytes()}
 		return &Notice{Fork: fork, Topic: forked.Topic, Position: forked.Position}
+	}
+	if mark, ok := errors.AsType[*hearsay.CaughtUp](err); ok {
+		return &Notice{CaughtUp: &CaughtUp{mark.Doubt}, Topic: mark.Topic}
 	}
 	if ended, ok := errors.AsType[*hearsay.TopicError](err); ok {
 		return &Notice{TopicEnded: describe(ended.Err), Topic: ended.Topic}
@@ -74,6 +84,8 @@ func (n *Notice) kind() string {
 		return "gap"
 	case n.Fork != nil:
 		return "fork"
+	case n.CaughtUp != nil:
+		return "caught_up"
 	case n.TopicEnded != nil:
 		return "topic_ended"
 	}

@@ -58,6 +58,10 @@ paths:
       summary: Publish one event
       parameters:
         - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/header"
+        - $ref: "#/components/parameters/dedupe"
+        - $ref: "#/components/parameters/idempotencyKey"
         - $ref: "#/components/parameters/advertTag"
         - $ref: "#/components/parameters/ttl"
         - $ref: "#/components/parameters/local"
@@ -78,11 +82,19 @@ paths:
         then says how many are durable. The body holds at most 64 MiB.
       parameters:
         - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/header"
+        - $ref: "#/components/parameters/dedupe"
+        - $ref: "#/components/parameters/idempotencyKey"
         - $ref: "#/components/parameters/advertTag"
         - $ref: "#/components/parameters/ttl"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/replicas"
         - $ref: "#/components/parameters/replicaTimeout"
+        - name: first
+          in: query
+          description: The number of the batch's first event, if its dedupe ID is that of a longer series.
+          schema: { type: integer, minimum: 1, default: 1 }
         - name: format
           in: query
           description: How the body is cut into events. By default Content-Type says, and any other type means lines.
@@ -94,10 +106,15 @@ paths:
           application/x-ndjson:
             schema:
               type: object
-              description: An object a line, with one of these two fields. Other fields and blank lines are ignored.
+              description: An object a line, with `data` or `data_base64`. Its key replaces that of the query, and its headers add to those. Other fields and blank lines are ignored.
               properties:
                 data: { type: string }
                 data_base64: { type: string, contentEncoding: base64 }
+                key: { type: string }
+                headers: { type: object, additionalProperties: { type: string } }
+                dedupe: { type: string, description: The event's own dedupe ID. }
+                put: { type: boolean, description: It becomes its key's value. }
+                deleted: { type: boolean, description: "It deletes its key's value, and needs no data." }
           application/vnd.hearsay.frames:
             schema: { description: "For each event: the letter d, a big-endian length in 4 bytes, and the payload." }
       responses:
@@ -129,9 +146,13 @@ paths:
           in: query
           description: Read only the events that one of these signed, each as in `publisher` of a node's status. With no topic, read all their topics, named or owned.
           schema: { type: array, maxItems: 256, items: { type: string } }
+        - name: key
+          in: query
+          description: Read only the events whose key one of these keys or patterns matches. Gaps are all reported.
+          schema: { type: array, maxItems: 256, items: { type: string } }
         - name: from
           in: query
-          description: "`start`, `now`, a duration ago such as `10m`, or an RFC 3339 time."
+          description: "`start`, `now`, a duration ago such as `10m`, or an RFC 3339 time. With `latest` it reads values in place of the log: each of them, the notice `caught_up`, and then each change."
           schema: { type: string, default: now }
         - name: after
           in: query
@@ -208,7 +229,7 @@ paths:
             text/event-stream:
               schema:
                 type: string
-                description: The same objects as `data`. An event has no type. A notice has subscribed, gap, fork, topic_ended or failed.
+                description: The same objects as `data`. An event has no type. A notice has subscribed, gap, fork, caught_up, topic_ended or failed.
             application/vnd.hearsay.frames:
               schema:
                 description: "A letter, a big-endian length in 4 bytes, and that many bytes: d for an event's payload, n for a notice's JSON."
@@ -246,12 +267,87 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/value:
+    put:
+      operationId: put
+      summary: Publish an event that also becomes its key's value
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/valueKey"
+        - $ref: "#/components/parameters/header"
+        - $ref: "#/components/parameters/dedupe"
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/advertTag"
+        - $ref: "#/components/parameters/ttl"
+        - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/replicaTimeout"
+      requestBody: { $ref: "#/components/requestBodies/Payload" }
+      responses:
+        "200":
+          description: The put is durable.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: deleteValue
+      summary: Publish an event that leaves its key with no value
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/valueKey"
+        - $ref: "#/components/parameters/header"
+        - $ref: "#/components/parameters/dedupe"
+        - $ref: "#/components/parameters/idempotencyKey"
+        - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/replicaTimeout"
+      responses:
+        "200":
+          description: The deletion is durable.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Receipt" } } }
+        default: { $ref: "#/components/responses/Error" }
+    get:
+      operationId: get
+      summary: One key's value
+      description: A node that has not been following the topic first fetches its values. A key with none is `no_value`.
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/valueKey"
+      responses:
+        "200":
+          description: The payload.
+          headers:
+            Hearsay-Conflicts: { description: "How many concurrent versions lost to it. `/v1/values` has them.", schema: { type: integer } }
+            Hearsay-Doubt: { description: "Why the node cannot know that it is current, if there is a reason. `no_value` has it too.", schema: { type: string } }
+            Hearsay-Header: { description: "One for each header of the put, as NAME=VALUE with both percent-encoded.", schema: { type: string } }
+          content: { application/octet-stream: {} }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/values:
+    get:
+      operationId: values
+      summary: List values, in order of key
+      description: A node that has not been following the topic first fetches its values. If no key matches, the error is `no_value`.
+      parameters:
+        - $ref: "#/components/parameters/topic"
+        - { name: key, in: query, description: A key or a pattern., schema: { type: string, default: ">" } }
+        - { name: count, in: query, description: End after this many., schema: { type: integer, minimum: 1 } }
+        - { name: conflicts, in: query, description: List only those that have conflicts., schema: { type: boolean } }
+        - { name: observer, in: query, description: "List what the node has, without fetching or following.", schema: { type: boolean } }
+      responses:
+        "200":
+          description: An event for each value, and last the notice `caught_up`, or `error`.
+          content:
+            application/x-ndjson:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Event"
+                  - $ref: "#/components/schemas/Notice"
+        default: { $ref: "#/components/responses/Error" }
   /v1/request:
     post:
       operationId: request
       summary: Publish an event and wait for the first reply
       parameters:
         - $ref: "#/components/parameters/topic"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/header"
         - name: timeout
           in: query
           schema: { type: string, default: 10s }
@@ -260,6 +356,7 @@ paths:
         "200":
           description: The reply's bytes.
           headers:
+            Hearsay-Header: { description: "One for each header of the reply: NAME=VALUE, both percent-encoded as in a query. `traceparent` and `tracestate` also come as themselves.", schema: { type: string } }
             Hearsay-From: { description: The ID of the node that signed it., schema: { type: string } }
           content: { application/octet-stream: {} }
         default: { $ref: "#/components/responses/Error" }
@@ -269,6 +366,7 @@ paths:
       summary: Answer an event, and so acknowledge it
       parameters:
         - $ref: "#/components/parameters/subscription"
+        - $ref: "#/components/parameters/header"
         - name: delivery
           in: query
           required: true
@@ -470,6 +568,11 @@ components:
     token: { type: http, scheme: bearer }
   parameters:
     topic: { name: topic, in: query, required: true, description: A name or an identity., schema: { type: string } }
+    key: { name: key, in: query, description: "What the event is about, written as a topic's name is.", schema: { type: string } }
+    header: { name: header, in: query, description: "Headers, each NAME=VALUE. The request's own `traceparent` and `tracestate` are added.", schema: { type: array, items: { type: string } } }
+    valueKey: { name: key, in: query, required: true, description: "Written as a topic's name is.", schema: { type: string } }
+    dedupe: { name: dedupe, in: query, description: "Publish nothing if the node has published on the topic under this ID within its window, by default a day. A batch's first event has the ID, and the others ID/2, ID/3 and so on.", schema: { type: string, maxLength: 512 } }
+    idempotencyKey: { name: Idempotency-Key, in: header, description: In place of `dedupe`., schema: { type: string, maxLength: 512 } }
     advertTag: { name: tag, in: query, description: Advertise the topic with these., schema: { type: array, maxItems: 8, items: { type: string } } }
     ttl: { name: ttl, in: query, description: Expire after this duration. A reader that comes later gets a gap., schema: { type: string } }
     local: { name: local, in: query, description: "Reach only this node's present subscriptions, and store nothing.", schema: { type: boolean } }
@@ -497,8 +600,8 @@ components:
         code:
           type: string
           x-extensible-enum: [
-            bad_address, bad_name, busy, cannot_resume, closed, cross_origin, disk_full, durable_in_use, expired,
-            foreign_position, in_use, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, not_found, not_granted,
+            bad_address, bad_name, busy, cannot_resume, closed, cross_origin, dedupe_mismatch, disk_full, durable_in_use, expired,
+            foreign_position, in_use, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, no_value, not_found, not_granted,
             not_owner, not_replicated, slow_reader, store_failed, timeout, too_large, too_many_connections, topic_deleted,
             unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_node, unknown_peer, unknown_subscription,
             unknown_topic, wrong_method,
@@ -516,10 +619,12 @@ components:
         id: { type: string }
         accepted: { type: array, items: { type: string }, description: This node's subscriptions that took the event. }
         dropped: { type: array, items: { type: string }, description: Those that had no room for it. }
+        duplicate: { type: boolean, description: "It had been published before, under its dedupe ID. Both lists are then empty." }
     BatchResult:
       type: object
       properties:
         published: { type: integer }
+        duplicates: { type: integer, description: "Those of them that had been published before, under their dedupe IDs." }
     Created:
       type: object
       properties:
@@ -543,6 +648,12 @@ components:
         position: { type: string, description: "For `after`." }
         delivery: { type: integer, description: "Counts this stream's events from 1, if they are to be acknowledged or answered." }
         redelivered: { type: boolean, description: Another reader of the group closed without acknowledging it. }
+        key: { type: string }
+        headers: { type: object, additionalProperties: { type: string } }
+        put: { type: boolean, description: It gives its key a value. }
+        deleted: { type: boolean, description: It leaves its key with no value. }
+        reason: { type: string, x-extensible-enum: [deleted, expired, revoked], description: Why it does. }
+        conflicts: { type: array, items: { type: object }, description: "Only for a value: the events, written like this one, that were concurrent with it and lost." }
         data: { type: string, description: "The payload, if it is UTF-8." }
         data_base64: { type: string, contentEncoding: base64, description: "The payload, if it is not." }
     Ref:
@@ -553,7 +664,7 @@ components:
         id: { type: string }
     Notice:
       type: object
-      description: It has at most one of subscribed, gap, fork, topic_ended and error. Ignore one that has none.
+      description: It has at most one of subscribed, gap, fork, caught_up, topic_ended and error. Ignore one that has none.
       oneOf:
         - required: [subscribed]
         - required: [gap]
@@ -586,6 +697,11 @@ components:
             ids: { type: array, items: { type: string } }
             message: { type: string }
             proof: { type: string, contentEncoding: base64 }
+        caught_up:
+          type: object
+          description: The reader has had every value of the topic.
+          properties:
+            doubt: { type: string, description: "Why the node cannot know that they are current, if there is a reason." }
         topic_ended: { $ref: "#/components/schemas/Error", description: "There is no more of this topic, unless the cause is a relay's limit, which can pass. The stream goes on if it has others." }
         error: { $ref: "#/components/schemas/Error", description: The stream ends. }
         topic: { type: string }
@@ -683,6 +799,7 @@ components:
         runs: { type: integer }
         events: { type: integer }
         missing: { type: integer, description: Earlier events that the file states it lacks. }
+        values: { type: integer, description: "Puts and deletions of the topic's table." }
         added: { type: integer, description: Events that an import found to be new. }
     Status:
       type: object
@@ -726,6 +843,7 @@ components:
             logs: { type: integer, description: "Events in memory: with a store, those in its caches." }
             publishes: { type: integer, description: Payloads that wait for their receipt. }
             read_ahead: { type: integer, description: What subscriptions have taken from the logs and their readers have yet to get through. }
+        dedupe_ids: { type: integer, description: How many the node remembers. }
         bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
         store_error: { type: string }
     BridgeStatus:
@@ -753,6 +871,17 @@ components:
         heads: { type: array, items: { $ref: "#/components/schemas/Ref" } }
         events: { type: integer, description: Retained. }
         bytes: { type: integer, description: Retained. }
+        values:
+          type: object
+          description: Left out for a topic that has none.
+          properties:
+            keys: { type: integer, description: Those that have a value. }
+            conflicts: { type: integer, description: Those of them that have concurrent versions too. }
+            deletions: { type: integer, description: Those that are remembered as having none. }
+            bytes: { type: integer }
+            incomplete: { type: boolean, description: The node knows of events whose values it lacks. }
+            doubt: { type: string, description: "Why it cannot know that the table is current, if there is a reason." }
+        deduplicated: { type: integer, description: "Publishes that made no event, since their dedupe ID had one." }
         publishers:
           type: array
           items:
@@ -799,6 +928,7 @@ components:
         topics: { type: array, items: { type: string } }
         tags: { type: array, items: { type: string } }
         publishers: { type: array, items: { type: string }, description: "The only ones read. `queued` and `delivered` then include other nodes' events until the reader has passed over them." }
+        keys: { type: array, items: { type: string }, description: "The only keys and patterns read. The counts include other events likewise." }
         durable: { type: string }
         group: { type: string }
         overflow: { type: string }

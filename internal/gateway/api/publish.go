@@ -1,6 +1,8 @@
 package api
 
 import (
+	"context"
+
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/format/wire"
 )
@@ -8,7 +10,10 @@ import (
 func (c *call) publishOptions() []hearsay.PublishOption {
 	replicas := int(c.number("replicas", 0, wire.MaxLinks))
 	options := []hearsay.PublishOption{
-		hearsay.Tags(c.query["tag"]...), hearsay.TTL(c.duration("ttl")), hearsay.Replicas(replicas, c.duration("timeout")),
+		hearsay.Tags(c.query["tag"]...), hearsay.TTL(c.duration("ttl")), hearsay.Replicas(replicas, c.duration("timeout")), hearsay.Key(c.key()),
+	}
+	for name, value := range c.headers() {
+		options = append(options, hearsay.Header(name, value))
 	}
 	if c.flag("local") {
 		if replicas > 0 {
@@ -20,14 +25,21 @@ func (c *call) publishOptions() []hearsay.PublishOption {
 }
 
 func handlePublish(c *call) (any, error) {
-	topic, options := c.required("topic"), c.publishOptions()
+	return c.publishOne(func(ctx context.Context, topic string, data []byte, options []hearsay.PublishOption) (hearsay.Receipt, error) {
+		return c.node.Publish(ctx, topic, data, options...)
+	})
+}
+
+// publishOne gives publish the call's topic, body and options.
+func (c *call) publishOne(publish func(context.Context, string, []byte, []hearsay.PublishOption) (hearsay.Receipt, error)) (any, error) {
+	topic, options := c.required("topic"), append(c.publishOptions(), hearsay.Dedupe(c.dedupeID()))
 	data, err := c.payload()
 	if err != nil {
 		return nil, err
 	}
 	ctx, release := outlasting(c.ctx())
 	defer release()
-	receipt, err := c.node.Publish(ctx, topic, data, options...)
+	receipt, err := publish(ctx, topic, data, options)
 	if err != nil && (receipt.Seq > 0 || ctx.Err() != nil) {
 		refusal := describe(err)
 		refusal.InDoubt = 1

@@ -18,6 +18,7 @@ const (
 
 func handleRequest(c *call) (any, error) {
 	topic, timeout := c.required("topic"), cmp.Or(c.duration("timeout"), defaultRequestWait)
+	options := publish.Options{Key: c.key(), Headers: c.headers()}
 	c.room.patience = min(c.room.patience, timeout)
 	data, err := c.payload()
 	if err != nil {
@@ -26,12 +27,13 @@ func handleRequest(c *call) (any, error) {
 	ctx, cancel := context.WithTimeout(c.ctx(), timeout)
 	defer cancel()
 	// The body's memory is freed before the wait, since the reply may need it.
-	reply, err := (*wiring.Node)(c.node).Parts().Router.Publishing().Request(ctx, topic, data, publish.Options{}, c.room.free)
+	reply, err := (*wiring.Node)(c.node).Parts().Router.Publishing().Request(ctx, topic, data, options, c.room.free)
 	if err != nil {
 		return nil, err
 	}
 	c.w.Header().Set("Content-Type", "application/octet-stream")
 	c.w.Header().Set(fromHeader, reply.From.String())
+	c.setReplyHeaders(reply.Headers)
 	_, _ = c.w.Write(reply.Data)
 	return nil, nil
 }
@@ -39,7 +41,7 @@ func handleRequest(c *call) (any, error) {
 // handleReply answers an event, and so acknowledges it.
 func handleReply(c *call) (any, error) {
 	c.required("delivery")
-	delivery := c.number("delivery", 1, math.MaxInt64)
+	delivery, headers := c.number("delivery", 1, math.MaxInt64), c.headers()
 	st, err := c.ackingStream()
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func handleReply(c *call) (any, error) {
 	}
 	event, err := st.unacked.get(delivery)
 	if err == nil {
-		err = event.Reply(c.ctx(), data)
+		err = event.ReplyWith(c.ctx(), data, headers)
 	}
 	if err != nil {
 		return nil, err

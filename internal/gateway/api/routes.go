@@ -34,7 +34,7 @@ func routeWithParam(method, path, param string, handler func(*call, string) (any
 	}}
 }
 
-const publishParams = "topic tag ttl local replicas timeout"
+const publishParams = "topic key header dedupe tag ttl local replicas timeout"
 
 var routes = []route{
 	{"GET", "/v1/status", "", handleStatus},
@@ -42,12 +42,16 @@ var routes = []route{
 	{"GET", "/v1/metrics", "", handleMetrics},
 	{"GET", "/v1/openapi.yaml", "", handleSpecification},
 	{"POST", "/v1/publish", publishParams, handlePublish},
-	{"POST", "/v1/batch", publishParams + " format", handleBatch},
-	{"GET", "/v1/subscribe", "topic tag publisher from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked observer", handleSubscribe},
+	{"POST", "/v1/batch", publishParams + " first format", handleBatch},
+	{"GET", "/v1/subscribe", "topic tag publisher key from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked observer", handleSubscribe},
 	{"GET", "/v1/subscription", "subscription", handleSubscriptionStats},
 	{"POST", "/v1/ack", "subscription delivery through flush", handleAck},
-	{"POST", "/v1/request", "topic timeout", handleRequest},
-	{"POST", "/v1/reply", "subscription delivery", handleReply},
+	{"PUT", "/v1/value", "topic key header dedupe tag ttl replicas timeout", handlePut},
+	{"DELETE", "/v1/value", "topic key header dedupe replicas timeout", handleDelete},
+	{"GET", "/v1/value", "topic key", handleGet},
+	{"GET", "/v1/values", "topic key count conflicts observer", handleValues},
+	{"POST", "/v1/request", "topic key header timeout", handleRequest},
+	{"POST", "/v1/reply", "subscription delivery header", handleReply},
 	{"GET", "/v1/topics", "", handleTopics},
 	{"POST", "/v1/topics", "tag private", handleCreateTopic},
 	routeWithParam("DELETE", "/v1/topics", "topic", handleDeleteTopic),

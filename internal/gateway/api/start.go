@@ -16,7 +16,10 @@ import (
 // all, an EventSource would reconnect and miss events without knowing.
 const noResume = "no-resume"
 
-// ParseFrom reads where a subscription starts: start, now, a duration before now,
+// IsLatest reports whether a subscription is to start with the latest values.
+func IsLatest(from string) bool { return strings.EqualFold(strings.TrimSpace(from), "latest") }
+
+// ParseFrom reads where any other subscription starts: start, now, a duration before now,
 // or a time. One with no zone is in the local zone.
 func ParseFrom(text string, now time.Time) (messages.Start, error) {
 	clean := strings.ToUpper(strings.TrimSpace(text))
@@ -32,7 +35,7 @@ func ParseFrom(text string, now time.Time) (messages.Start, error) {
 			return startAt(at), nil
 		}
 	}
-	return messages.Start{}, fmt.Errorf("%.60q is no place to start; write start, now, a duration such as 10m or 7d, or a time before 2100 such as 2026-03-01T09:00:00Z", text)
+	return messages.Start{}, fmt.Errorf("%.60q is no place to start; write start, now, latest, a duration such as 10m or 7d, or a time before 2100 such as 2026-03-01T09:00:00Z", text)
 }
 
 func startAt(at time.Time) messages.Start {
@@ -44,13 +47,13 @@ func startAt(at time.Time) messages.Start {
 
 // resumable reports whether one position says all there is to say about a subscription's progress.
 func resumable(topics []string, o *router.SubscribeOptions) bool {
-	return len(topics) == 1 && !strings.ContainsAny(topics[0], "*>") && len(o.Tags) == 0 && o.Group == "" && o.Durable == ""
+	return len(topics) == 1 && !strings.ContainsAny(topics[0], "*>") && len(o.Tags) == 0 && o.Group == "" && o.Durable == "" && !o.Latest
 }
 
 // firstID returns the SSE id that resumes a stream which broke before its first event.
 func firstID(topics []string, o *router.SubscribeOptions, now time.Time) string {
 	switch start := o.Start; {
-	case o.Durable != "":
+	case o.Durable != "" || o.Latest: // the second starts again with every value
 		return ""
 	case !resumable(topics, o):
 		return noResume

@@ -29,10 +29,13 @@ const HandoverWait = time.Second
 
 func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 	o := router.SubscribeOptions{
-		Name: c.text("name"), Tags: c.query["tag"], SkipOwn: c.flag("skip_own"), Durable: c.text("durable"), Group: c.text("group"),
+		Name: c.text("name"), Tags: c.query["tag"], Keys: c.query["key"], SkipOwn: c.flag("skip_own"), Durable: c.text("durable"), Group: c.text("group"),
 		MaxEvents: int(c.number("max_events", 1, math.MaxInt32)), MaxBytes: c.size("max_bytes"), Overflow: router.Overflow(c.text("overflow")),
 		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)), Observer: c.flag("observer"),
-		Start: parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) }),
+		Latest: IsLatest(c.text("from")),
+	}
+	if !o.Latest {
+		o.Start = parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) })
 	}
 	for _, text := range c.query["publisher"] {
 		publisher, err := identity.ParseEngine(text)
@@ -42,7 +45,7 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 		o.Publishers = append(o.Publishers, publisher)
 	}
 	// A generated client sends each parameter's default, so that must count as leaving it out.
-	fromElsewhere := o.Start != messages.Start{}
+	fromElsewhere := o.Latest || o.Start != messages.Start{}
 	o.Start.After = parsed(c, "after", messages.ParsePosition)
 	switch {
 	case fromElsewhere && c.query.Has("after"):
@@ -60,6 +63,9 @@ func handleSubscribe(c *call) (any, error) {
 		topics = []string{">"}
 	}
 	format := cmp.Or(c.choice("format", "ndjson", "sse", "frames"), formatOf(c.r.Header.Get("Accept"), "sse", "frames"), "ndjson")
+	if options.Latest && format == "frames" {
+		c.fail("frames have no keys, so they cannot carry values; use the format ndjson or sse")
+	}
 	wait := HandoverWait
 	if c.query.Has("wait") {
 		wait = parsed(c, "wait", units.ParseDuration)

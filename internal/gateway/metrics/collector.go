@@ -32,6 +32,7 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	out.counter("network_saved_bytes_total", "Bytes that the node did not have to send.", "by").
 		each(map[string]uint64{"compression": s.Traffic.SavedByCompression, "resuming": s.Traffic.SavedByResuming})
 	out.counter("gossip_dropped_total", "Copies of adverts that GossipSub had no room for.").set(s.Traffic.GossipDropped)
+	out.gauge("dedupe_ids", "Dedupe IDs that the node remembers.").set(s.DedupeIDs)
 	out.gauge("memory_budget_bytes", "The memory from which the sizes of the caches, queues and buffers follow.").set(uint64(s.Memory.Budget))
 	out.gauge("memory_held_bytes", "What is held against the parts of the budget that follow the load.", "by").
 		each(map[string]uint64{"logs": uint64(s.Memory.Logs), "publishes": uint64(s.Memory.Publishes), "read_ahead": uint64(s.Memory.ReadAhead)})

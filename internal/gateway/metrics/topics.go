@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 )
 
@@ -33,7 +34,7 @@ type topicMetric struct {
 }
 
 func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric {
-	c := t.Counters
+	c, values := t.Counters, cmp.Or(t.Values, &engine.Values{})
 	var awaited uint64
 	for _, a := range t.Awaited {
 		awaited += a.Count()
@@ -61,6 +62,11 @@ func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric
 		{"durable_lost_events", "Events that retention took before that reader acknowledged them.", gauge, durable.lost},
 		{"retained_events", "Events in the log.", gauge, t.Events},
 		{"retained_bytes", "Bytes in the log.", gauge, uint64(t.Bytes)},
+		{"deduplicated_events_total", "Publishes that made no event, since their dedupe ID had one.", counter, t.Deduplicated},
+		{"values", "Keys that have a value.", gauge, values.Keys},
+		{"value_conflicts", "Keys whose value has concurrent versions.", gauge, values.Conflicts},
+		{"value_bytes", "Bytes in the table of values, deletions included.", gauge, uint64(values.Bytes)},
+		{"values_incomplete", "1 while the node knows of events whose values it lacks.", gauge, one(values.Incomplete)},
 		{"forks", "Publishers that were caught signing two events under one seq.", gauge, uint64(len(t.Forks))},
 	}
 }

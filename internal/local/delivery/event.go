@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/local/requests"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -22,6 +23,9 @@ type Event struct {
 // Fields returns those of a router.Event, which e must refer to.
 func (e *Event) Fields() (data []byte, topic string, id identity.Topic, publisher identity.Engine, seq uint64, at time.Time) {
 	c := e.chunk
+	if v := e.Version(); v != nil {
+		return c.payload(e.Index), c.label, c.topic, v.Publisher, v.Seq, v.Time
+	}
 	if run := c.item.Run; run != nil {
 		publisher, seq = run.Publisher(), c.seq(e.Index)
 	} else {
@@ -30,12 +34,32 @@ func (e *Event) Fields() (data []byte, topic string, id identity.Topic, publishe
 	return c.payload(e.Index), c.label, c.topic, publisher, seq, time.Unix(0, c.at)
 }
 
-// Run returns the event's run, or nil for a message of Local scope.
+// Run returns the event's run, or nil for a value or a message of Local scope.
 func (e *Event) Run() *messages.Run {
 	if e.chunk == nil {
 		return nil
 	}
 	return e.chunk.item.Run
+}
+
+// Version returns the event as its table has it, or nil if it did not come from one.
+func (e *Event) Version() *value.Version {
+	if e.chunk == nil || e.chunk.rows == nil {
+		return nil
+	}
+	return e.chunk.rows[e.Index].Versions[0]
+}
+
+// Conflicts returns the other versions in the row of an event from a table.
+func (e *Event) Conflicts() (others []Event) {
+	if e.Version() == nil {
+		return nil
+	}
+	row := e.chunk.rows[e.Index]
+	for i := 1; i < len(row.Versions); i++ {
+		others = append(others, Event{chunk: &chunk{topic: e.chunk.topic, label: e.chunk.label, rows: []value.Row{{Key: row.Key, Versions: row.Versions[i : i+1]}}}})
+	}
+	return others
 }
 
 // Position returns the place right after the event.
@@ -54,6 +78,14 @@ func (e *Event) Message() messages.EngineMessage {
 	return e.chunk.message(e.Index)
 }
 
+// Attributes returns the event's key and headers.
+func (e *Event) Attributes() messages.Attributes {
+	if e.chunk == nil {
+		return ""
+	}
+	return e.chunk.attributes(e.Index)
+}
+
 // Ack acknowledges the event, if its reader is durable or in a group.
 func (e *Event) Ack() error {
 	if e.handout == nil {
@@ -63,9 +95,9 @@ func (e *Event) Ack() error {
 }
 
 // Reply answers the event's sender.
-func (e *Event) Reply(ctx context.Context, data []byte) error {
+func (e *Event) Reply(ctx context.Context, data []byte, headers map[string]string) error {
 	if e.reader == nil {
 		return errors.New("there is nothing to reply to: the event did not come from a subscription")
 	}
-	return requests.SendReply(ctx, e.reader.inbox.env, e.Message(), data, e.chunk.secret)
+	return requests.SendReply(ctx, e.reader.inbox.env, e.Message(), data, headers, e.chunk.secret)
 }

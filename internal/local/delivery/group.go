@@ -20,7 +20,7 @@ type acks struct {
 	serial      uint64
 	returned    []*handout // what closed readers had not acknowledged
 	redelivered uint64
-	lastCursor  engine.Cursor // the last that moved a stored position
+	lastCursor  cursor // the last that moved a stored position
 }
 
 // handout is an event or a notice that was handed over and is not acknowledged.
@@ -70,7 +70,7 @@ func (a *acks) settle(h *handout) {
 	case h.prev != nil:
 		h.prev.upTo = h.upTo
 	case src.cursor != nil && src.inbox.options.Durable != "":
-		src.cursor.Ack(h.upTo)
+		src.cursor.(engine.Cursor).Ack(h.upTo) // a durable reader has no other kind
 		a.lastCursor = src.cursor
 	}
 	h.prev, h.next = nil, nil
@@ -128,8 +128,8 @@ func (s *Subscription) release() {
 
 func (r *Registry) joinGroup(in *inbox, selectors []match.Selector, o Options) (*Subscription, error) {
 	g := in.options
-	alike := len(selectors) == len(in.selection.selectors) && slices.Equal(o.Tags, g.Tags) && o.SkipOwn == g.SkipOwn &&
-		slices.Equal(o.Publishers, g.Publishers) && o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
+	alike := len(selectors) == len(in.selection.selectors) && slices.Equal(o.Tags, g.Tags) && o.SkipOwn == g.SkipOwn && o.Latest == g.Latest &&
+		slices.Equal(o.Publishers, g.Publishers) && slices.Equal(o.Keys, g.Keys) && o.Overflow == g.Overflow && o.MaxEvents == g.MaxEvents && o.MaxBytes == g.MaxBytes
 	for _, s := range selectors {
 		alike = alike && slices.ContainsFunc(in.selection.selectors, s.Same)
 	}
@@ -138,7 +138,7 @@ func (r *Registry) joinGroup(in *inbox, selectors []match.Selector, o Options) (
 			messages.ErrMalformed, g.Group, g.Durable, o.Durable)
 	}
 	if !alike {
-		return nil, fmt.Errorf("%w: the group %.80q reads %q; give the same topics, tags, publishers, bound and choice of own events, or name another group",
+		return nil, fmt.Errorf("%w: the group %.80q reads %q; give the same topics, tags, publishers, keys, bound and choice of own events, or name another group",
 			messages.ErrMalformed, g.Group, match.Texts(in.selection.selectors))
 	}
 	reader := r.newReader(in)

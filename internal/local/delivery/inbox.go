@@ -110,20 +110,23 @@ func (in *inbox) retire(src *source) {
 // advance reports whether the queue starts with something to hand over, and reads more if need be.
 func (in *inbox) advance() bool {
 	for in.err == nil {
-		next := in.queue.front()
-		switch {
-		case next == nil:
-			pulled := in.pull()
-			if !pulled {
-				return false
-			}
-		case next.skip:
-			in.acks.settle(in.acks.track(in.queue.pop(next.len())))
-		default:
+		if in.passUnwanted() {
 			return true
+		}
+		pulled := in.pull()
+		if !pulled {
+			break
 		}
 	}
 	return false
+}
+
+// passUnwanted goes past the events that start the queue and were not asked for, and reports whether anything is left.
+func (in *inbox) passUnwanted() bool {
+	for next := in.queue.front(); next != nil && next.skip; next = in.queue.front() {
+		in.acks.settle(in.acks.track(in.queue.pop(next.len())))
+	}
+	return in.queue.front() != nil
 }
 
 // pop takes one event or notice off the queue, or as a gap the expired events that start it.

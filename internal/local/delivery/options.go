@@ -27,7 +27,8 @@ type Options struct {
 	Start                           messages.Start
 	Tags                            []string
 	Publishers                      match.Publishers
-	SkipOwn, Observer               bool
+	Keys                            match.Keys
+	SkipOwn, Observer, Latest       bool
 	Overflow                        string
 	MaxEvents, MaxBytes, MaxUnacked int
 	// Positions replace Start for some of a pattern's topics. Package testnet
@@ -59,6 +60,8 @@ func (o *Options) check() error {
 		return refuse("a durable reader loses nothing, so it takes no bound; leave out one or the other")
 	case o.Observer && (o.Durable != "" || o.Group != ""):
 		return refuse("an observer only looks, so it is neither durable nor in a group; leave out one or the other")
+	case o.Latest && (o.Durable != "" || o.Start != messages.Start{}):
+		return refuse("a reader of the latest values starts with all of them each time, so it is not durable and has no other start; leave out one or the other")
 	case o.MaxUnacked < 0:
 		return refuse("the most unacknowledged events must be at least 1")
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hearsay/hearsay/internal/format/record"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -22,16 +23,18 @@ func (readers Readers) DeliverLocal(msgs []messages.EngineMessage) {
 	}
 	msgs, at := shared.Clone(msgs), time.Now().UnixNano()
 	for _, src := range readers {
-		src.deliverLocal(msgs, at)
+		if !src.inbox.options.Latest {
+			src.deliverLocal(msgs, at)
+		}
 	}
 }
 
 // Outcome names the subscriptions that took this node's event with seq n or, if it is local, with ID n, and those that had no room.
-func (readers Readers) Outcome(local bool, n uint64) (accepted, dropped []string) {
+func (readers Readers) Outcome(local bool, n uint64, attributes messages.Attributes) (accepted, dropped []string) {
 	accepted, dropped = []string{}, []string{}
 	for _, src := range readers {
 		switch in := src.inbox; {
-		case !in.takesOwn():
+		case !in.takesOwn() || len(in.options.Keys) > 0 && !in.options.Keys.Allows(attributes.Key()) || in.options.Latest && !record.IsPut(attributes):
 		case src.dropped(local, n):
 			dropped = append(dropped, in.options.Name)
 		default:
@@ -57,7 +60,7 @@ func (r *dropLog) add(s span) {
 	switch {
 	case next.local:
 		next.first, next.last = s.local[s.from].ID, s.local[s.to-1].ID
-	case s.item.Run.Publisher() == s.source.inbox.env.Publisher:
+	case s.item.Run != nil && s.item.Run.Publisher() == s.source.inbox.env.Publisher:
 		next.first, next.last = s.seq(s.from), s.seq(s.to-1)
 	default:
 		return

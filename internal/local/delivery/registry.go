@@ -73,6 +73,10 @@ func (r *Registry) Subscribe(ctx context.Context, texts []string, options Option
 		return nil, err
 	}
 	options.Publishers = by
+	options.Keys, err = match.NewKeys(options.Keys)
+	if err != nil {
+		return nil, err
+	}
 	var selectors []match.Selector
 	for _, text := range texts {
 		s, err := match.Parse(text, options.Tags, by)

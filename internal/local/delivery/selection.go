@@ -10,6 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/internal/process/limits"
@@ -108,7 +109,7 @@ func (sel *selection) exclude(src *source) {
 // opened is a source with its cursor, which the inbox does not read yet.
 type opened struct {
 	source *source
-	cursor engine.Cursor
+	cursor cursor
 }
 
 // attach makes the inbox read a topic, and the node follow it.
@@ -135,7 +136,7 @@ func (sel *selection) attachMatching(ctx context.Context, s match.Selector) erro
 		switch {
 		case err == nil:
 			all = append(all, o)
-		case errors.Is(err, topics.ErrNoInvitation):
+		case errors.Is(err, remedy.ErrNoInvitation):
 			sel.inbox.cannotFollow(advert, err)
 		case !errors.Is(err, engine.ErrTopicDeleted):
 			sel.abandon(all...)
@@ -176,20 +177,17 @@ func (sel *selection) open(ctx context.Context, s match.Selector, id identity.To
 		return opened{}, err
 	}
 	t.SetName(name)
-	src, others := &source{inbox: in, topic: t, remote: !s.Local, ownBefore: t.Published.Load()}, r.Of(id)
+	src, others := &source{inbox: in, topic: t, remote: !s.Local && !in.options.Latest, ownBefore: t.Published.Load()}, r.Of(id)
 	i, _ := slices.BinarySearchFunc(others, in.serial, func(src *source, serial uint64) int { return cmp.Compare(src.inbox.serial, serial) })
 	r.setReaders(id, slices.Insert(slices.Clone(others), i, src))
 
 	src.secret, err = r.topics.Privacy(t)
-	if errors.Is(err, topics.ErrNoInvitation) {
+	if errors.Is(err, remedy.ErrNoInvitation) {
 		src.remote = false // peers have not been asked
 		sel.detach(src)
 		return opened{}, err
 	}
-	if position, ok := in.options.Positions[id]; ok {
-		s.Start = messages.Start{After: position}
-	}
-	cursor, err := r.env.PubSub.OpenCursor(ctx, engine.CursorOptions{Topic: id, Start: s.Start, Durable: in.options.Durable, Selector: s.Text, Wake: src.wake})
+	cursor, err := src.openCursor(ctx, s)
 	if err != nil {
 		sel.detach(src)
 		return opened{}, err

@@ -1,11 +1,15 @@
 package delivery
 
 import (
+	"context"
 	"errors"
 	"io"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/value"
+	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/internal/process/memory"
@@ -14,6 +18,13 @@ import (
 
 // Messages of Local scope are in no log, so they wait in memory: up to this many for each inbox.
 const maxLocalEvents = 64 << 10
+
+// cursor is an engine.Cursor or, for a reader of the latest values, a value.Watch.
+type cursor interface {
+	Lag() uint64
+	Stop()
+	Close()
+}
 
 // source is one topic of one inbox.
 type source struct {
@@ -24,7 +35,7 @@ type source struct {
 	toldRefused bool   // that a relay refuses the topic, under Registry.control
 
 	// inbox.mu guards these.
-	cursor      engine.Cursor // nil before it opens and after it ends
+	cursor      cursor // nil before it opens and after it ends
 	stopped     bool
 	cause       error   // why it was stopped, unless by leaving
 	ownUntil    uint64  // topic.Published when it was stopped
@@ -40,6 +51,21 @@ type source struct {
 	locals     []span
 	ownSkipped uint64
 	refused    dropLog
+}
+
+func (src *source) openCursor(ctx context.Context, s match.Selector) (cursor, error) {
+	env, o, id := src.inbox.env, &src.inbox.options, src.topic.ID
+	if o.Latest {
+		tables, err := env.Tables()
+		if err != nil {
+			return nil, err
+		}
+		return tables.WatchValues(id, o.Keys.Prefix(), src.wake)
+	}
+	if position, ok := o.Positions[id]; ok {
+		s.Start = messages.Start{After: position}
+	}
+	return env.PubSub.OpenCursor(ctx, engine.CursorOptions{Topic: id, Start: s.Start, Durable: o.Durable, Selector: s.Text, Wake: src.wake})
 }
 
 // wake says that there may be something to read. It is the cursor's Wake callback.
@@ -75,22 +101,29 @@ func (src *source) deliverLocal(msgs []messages.EngineMessage, at int64) {
 // read appends about maxBytes from the log to round, with Local messages in
 // their places, and returns how many bytes that was.
 func (src *source) read(round []span, maxBytes int) ([]span, int) {
+	if watch, ok := src.cursor.(value.Watch); ok {
+		return src.readValues(round, watch, maxBytes)
+	}
 	in := src.inbox
 	// A Local message follows all that the log held before it, so count them first.
 	in.wakeMu.Lock()
 	locals := len(src.locals)
 	in.wakeMu.Unlock()
-	items, err := src.cursor.Read(maxBytes)
-	if src.label == "" || src.unnamed && len(items) > 0 {
-		in.registry.topics.LearnName(src.topic)
-		src.label, src.unnamed = src.topic.Label(), src.topic.Unnamed()
-	}
+	items, err := src.cursor.(engine.Cursor).Read(maxBytes)
+	src.learnLabel(len(items) > 0)
 	var order int64
 	size := 0
 	add := func(s span) {
 		order = max(order, s.at)
 		s.order, s.label = order, src.label
-		round = append(round, s)
+		if len(in.options.Keys) == 0 || !s.isEvents() || s.skip {
+			round = append(round, s)
+			return
+		}
+		s.split(func(i int) bool { return in.options.Keys.Allows(s.attributes(i).Key()) }, func(part span, wanted bool) {
+			part.skip = !wanted
+			round = append(round, part)
+		})
 	}
 	addLocals := func(before func(at int64) bool) {
 		in.wakeMu.Lock()
@@ -148,6 +181,21 @@ func (src *source) read(round []span, maxBytes int) ([]span, int) {
 	locals = len(src.locals)
 	in.wakeMu.Unlock()
 	addLocals(func(int64) bool { return true })
+	src.end(err, add)
+	return round, size
+}
+
+// learnLabel looks for the topic's name at first, and again whenever there is news of a topic that has none.
+func (src *source) learnLabel(news bool) {
+	if src.label == "" || src.unnamed && news {
+		src.inbox.registry.topics.LearnName(src.topic)
+		src.label, src.unnamed = src.topic.Label(), src.topic.Unnamed()
+	}
+}
+
+// end retires a source whose cursor has returned err, and gives add the notice of that if one is due.
+func (src *source) end(err error, add func(span)) {
+	in := src.inbox
 	if errors.Is(err, io.EOF) {
 		err = src.cause
 	} else {
@@ -158,7 +206,6 @@ func (src *source) read(round []span, maxBytes int) ([]span, int) {
 		add(span{chunk: &chunk{source: src, topic: src.topic.ID, err: err}})
 	}
 	in.retire(src)
-	return round, size
 }
 
 // markReady keeps the source among the ready: a cursor wakes only after a read that found nothing.
@@ -181,7 +228,7 @@ func (src *source) unread() int {
 	}
 	in.wakeMu.Lock()
 	defer in.wakeMu.Unlock()
-	if own := published - src.ownBefore; !in.takesOwn() && own > src.ownSkipped {
+	if own := published - src.ownBefore; !in.takesOwn() && !in.options.Latest && own > src.ownSkipped {
 		lag -= min(lag, own-src.ownSkipped)
 	}
 	events := int(lag)
@@ -197,12 +244,12 @@ func (src *source) loadSecret(events engine.Slice) (err error) {
 		return nil
 	}
 	src.secret, err = src.inbox.registry.topics.Privacy(src.topic)
-	if err == nil || errors.Is(err, topics.ErrNoInvitation) {
+	if err == nil || errors.Is(err, remedy.ErrNoInvitation) {
 		return err
 	}
 	// The adverts are gone or yet to come, so the events must speak for themselves.
 	if events.Run.Message(events.From).Protocol.Name == messages.SealedProtocol {
-		return topics.NoInvitation(src.topic.ID)
+		return remedy.NoInvitation(src.topic.ID)
 	}
 	return nil
 }
@@ -210,19 +257,13 @@ func (src *source) loadSecret(events engine.Slice) (err error) {
 // decrypt opens a private topic's events and gives them to add, with a gap in the place of any that cannot be read.
 func (src *source) decrypt(s span, add func(span)) {
 	s.opened, s.secret = src.secret.OpenEvents(s.item.Run, s.from, s.to), src.secret
-	for from := s.from; from < s.to; {
-		readable, to := s.content(from) != nil, from+1
-		for to < s.to && readable == (s.content(to) != nil) {
-			to++
-		}
-		part := s.cut(from, to)
-		from = to
+	s.split(func(i int) bool { return s.content(i) != nil }, func(part span, readable bool) {
 		if !readable {
 			src.count(topics.Missed, part.len())
 			part = part.gap(messages.GapUnreadable)
 		}
 		add(part)
-	}
+	})
 }
 
 func (src *source) count(outcome topics.Outcome, events int) {

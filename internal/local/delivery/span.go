@@ -6,11 +6,12 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// chunk is one thing that a source gave: events of a run, Local messages, or a
+// chunk is one thing that a source gave: events of a run, Local messages, values, or a
 // notice. It does not change once any of it has been handed over.
 type chunk struct {
 	source *source
@@ -18,10 +19,12 @@ type chunk struct {
 	label  string
 	item   engine.Item
 	local  []messages.EngineMessage
-	at     int64 // when it was published, in nanoseconds since 1970
-	err    error // why the topic ends here
-	final  bool  // the subscription ends with it
-	skip   bool  // the events are of a publisher that the reader does not want
+	rows   []value.Row
+	// caughtUp, unless nil, marks the end of the values, and is the doubt about them.
+	caughtUp *string
+	at       int64 // when it was published, in nanoseconds since 1970
+	err      error // why the topic ends here
+	final    bool  // the subscription ends with it
 
 	// On a private topic, opened holds what secret has made of the item's events.
 	opened []*private.Content
@@ -33,9 +36,10 @@ type span struct {
 	*chunk
 	from, to int
 	order    int64
+	skip     bool // the reader does not want the events
 }
 
-func (c *chunk) isEvents() bool { return c.item.Run != nil || c.local != nil }
+func (c *chunk) isEvents() bool { return c.item.Run != nil || c.local != nil || c.rows != nil }
 
 func (c *chunk) seq(i int) uint64 { return c.item.Run.First() + uint64(i) }
 
@@ -44,15 +48,42 @@ func (c *chunk) content(i int) *private.Content { return c.opened[i-c.item.From]
 func (c *chunk) payload(i int) []byte {
 	if c.local != nil {
 		return c.local[i].Body
+	} else if c.rows != nil {
+		return c.message(i).Body
 	} else if c.opened != nil {
 		return c.content(i).Body
 	}
 	return c.item.Run.Payload(i)
 }
 
+func (c *chunk) attributes(i int) messages.Attributes {
+	if c.local != nil {
+		return c.local[i].Attributes
+	} else if c.rows != nil {
+		return c.message(i).Attributes
+	} else if c.opened != nil {
+		return c.content(i).Attributes
+	}
+	return c.item.Run.Attributes(i)
+}
+
+// split calls visit with each longest part of the span for whose events holds says the same.
+func (s span) split(holds func(i int) bool, visit func(part span, held bool)) {
+	for from := s.from; from < s.to; {
+		held, to := holds(from), from+1
+		for to < s.to && held == holds(to) {
+			to++
+		}
+		visit(s.cut(from, to), held)
+		from = to
+	}
+}
+
 func (c *chunk) message(i int) messages.EngineMessage {
 	if c.local != nil {
 		return c.local[i]
+	} else if c.rows != nil {
+		return c.rows[i].Versions[0].Message()
 	}
 	m := c.item.Run.Message(i)
 	if c.opened != nil {
@@ -111,16 +142,18 @@ func (s span) discard() {
 	}
 }
 
-func (s span) notice() error { return &Notice{s.label, s.topic, s.item, s.err, s.final} }
+func (s span) notice() error { return &Notice{s.label, s.topic, s.item, s.err, s.final, s.caughtUp} }
 
-// Notice comes in the place of events: the Gap or Fork of Item, or else the end of a topic.
-// Package router turns it into a GapError, a ForkError or a TopicError.
+// Notice comes in the place of events: the Gap or Fork of Item, the mark that follows the values, or else the end of a topic.
+// Package router turns it into a GapError, a ForkError, a CaughtUp or a TopicError.
 type Notice struct {
 	Topic   string
 	TopicID identity.Topic
 	Item    engine.Item
 	Err     error
 	Final   bool // the subscription ends with it
+	// CaughtUp, unless nil, is the doubt about the values.
+	CaughtUp *string
 }
 
 func (n *Notice) Error() string { return "a notice about " + n.Topic }

@@ -75,7 +75,7 @@ func (s *Subscription) More() bool {
 func (s *Subscription) Buffered() bool {
 	s.inbox.mu.Lock()
 	defer s.inbox.mu.Unlock()
-	return !s.inbox.bounded() && s.inbox.queue.front() != nil
+	return !s.inbox.bounded() && s.inbox.passUnwanted()
 }
 
 // ready reports whether take has something to return. To find out it may read the cursors, through inbox.advance.

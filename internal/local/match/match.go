@@ -1,4 +1,4 @@
-// Package match says which topics and publishers a subscription selects. It keeps no state.
+// Package match says which topics, publishers and keys a subscription selects. It keeps no state.
 package match
 
 import (
@@ -22,7 +22,7 @@ type Selector struct {
 	Publishers Publishers
 	Start      messages.Start
 	Local      bool // peers are not asked
-	pattern    []string
+	isPattern  bool
 }
 
 // Parse reads a topic's name or identity, or a pattern.
@@ -31,56 +31,50 @@ func Parse(text string, tags []string, by Publishers) (Selector, error) {
 		id, name, err := private.ParseTopic(text)
 		return Selector{Text: cmp.Or(name, id.String()), Topic: id, Name: name, Tags: tags, Publishers: by}, err
 	}
-	// A pattern obeys the rules for names once its wildcards are stood in for.
+	pattern, err := cleanPattern(text)
+	return Selector{Text: pattern, isPattern: true, Tags: tags, Publishers: by}, err
+}
+
+// cleanPattern returns the usual form of a pattern, which obeys the rules for names once its wildcards are stood in for.
+func cleanPattern(text string) (string, error) {
 	segments := strings.Split(text, ".")
 	plain := slices.Clone(segments)
 	for i, segment := range segments {
 		if segment == "*" || segment == ">" && i == len(segments)-1 {
 			plain[i] = "_"
 		} else if strings.ContainsAny(segment, "*>") {
-			return Selector{}, fmt.Errorf(`%w pattern %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, text)
+			return "", fmt.Errorf(`%w pattern %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, text)
 		}
 	}
 	clean, err := identity.CleanName(strings.Join(plain, "."))
 	if err != nil {
-		return Selector{}, fmt.Errorf("in the pattern %.80q, with _ for each wildcard: %w", text, err)
+		return "", fmt.Errorf("in the pattern %.80q, with _ for each wildcard: %w", text, err)
 	}
 	for i, segment := range strings.Split(clean, ".") {
 		if segments[i] != "*" && segments[i] != ">" {
 			segments[i] = segment
 		}
 	}
-	return Selector{Text: strings.Join(segments, "."), pattern: segments, Tags: tags, Publishers: by}, nil
+	return strings.Join(segments, "."), nil
 }
 
 // Watches reports whether the selector's topics are found through adverts.
-func (s Selector) Watches() bool { return s.pattern != nil || len(s.Tags) > 0 }
+func (s Selector) Watches() bool { return s.isPattern || len(s.Tags) > 0 }
 
 // Same reports whether both name one topic or one pattern.
 func (s Selector) Same(other Selector) bool {
-	return s.Topic == other.Topic && slices.Equal(s.pattern, other.pattern)
+	return s.Topic == other.Topic && s.isPattern == other.isPattern && (!s.isPattern || s.Text == other.Text)
 }
 
 // Covers reports whether the topic with that identity and name is selected, tags and publishers aside.
 func (s Selector) Covers(id identity.Topic, name string) bool {
 	switch {
-	case s.pattern == nil:
+	case !s.isPattern:
 		return s.Topic == id
 	case id.Owned:
 		return s.Text == ">" && len(s.Tags)+len(s.Publishers) > 0
 	}
-	more := name != ""
-	for _, want := range s.pattern {
-		if !more || want == ">" {
-			return more
-		}
-		var segment string
-		segment, name, more = strings.Cut(name, ".")
-		if want != "*" && want != segment {
-			return false
-		}
-	}
-	return !more
+	return covers(s.Text, name)
 }
 
 // Matches reports whether an advert shows its topic to be selected.

@@ -1,12 +1,13 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
-	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/messages"
@@ -29,15 +30,18 @@ type Batcher struct {
 	// sending says that the goroutine runs, and is set whenever next has a message.
 	sending             bool
 	accepted, published uint64
-	refused             error // of the event after the last accepted
+	duplicates          uint64 // among the published
+	refused             error  // of the event after the last accepted
 	failure             error
-	progress            chan struct{} // closed when a batch is taken or answered
+	progress            task.Broadcast // sent when a batch is taken or answered
 }
 
 // pending is a batch that is being filled, or is on its way.
 type pending struct {
 	msgs     []messages.EngineMessage
 	payloads []byte
+	// claims is nil until a message has a dedupe ID.
+	claims []retry.Claim
 	// size is how much of its room its messages take.
 	size int
 	room room
@@ -54,23 +58,33 @@ func (s *Service) NewBatcher(topic string, options Options, newFailure func(publ
 	if err != nil {
 		return nil, err
 	}
-	probe := t.message(nil)
-	if err := probe.Check(); err != nil {
+	probe, _, err := t.message(&Outgoing{Dedupe: options.Dedupe})
+	if err := cmp.Or(err, probe.Check()); err != nil {
 		return nil, err
 	}
 	return &Batcher{target: t, newFailure: newFailure, hurry: task.NewSignal(), batchBytes: int(min(s.env.Memory.TopicPublishes()/2, maxBatchBytes))}, nil
 }
 
-// Publish accepts a copy of data, to be published after the events before it.
-func (b *Batcher) Publish(ctx context.Context, data []byte) error {
+// Publish accepts a copy of an event, to be published after those before it.
+func (b *Batcher) Publish(ctx context.Context, event *Outgoing) error {
+	size := min(len(event.Data), messages.MaxPayload) + messageBytes // admit refuses a larger one
+	for name, value := range event.Headers {
+		size += min(len(name)+len(value), messages.MaxAttributesBytes/len(event.Headers))
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	size := min(len(data), messages.MaxPayload) + messageBytes // admit refuses a larger one
 	if err := b.makeRoom(ctx, size); err != nil {
 		return err
 	}
+	if event.Dedupe == "" {
+		event.Dedupe = retry.Nth(b.target.options.Dedupe, b.accepted+1)
+	}
+	m, claim, invalid := b.target.message(event)
 	if b.open() {
-		b.refused = b.admit(data)
+		b.refused = invalid
+	}
+	if b.open() {
+		b.refused = b.admit(&m)
 	}
 	if !b.open() {
 		if b.next != nil && len(b.next.msgs) == 0 {
@@ -80,8 +94,12 @@ func (b *Batcher) Publish(ctx context.Context, data []byte) error {
 	}
 	next := b.next
 	start := len(next.payloads)
-	next.payloads, next.size = append(next.payloads, data...), next.size+size
-	next.msgs = append(next.msgs, b.target.message(next.payloads[start:]))
+	next.payloads, next.size = append(next.payloads, m.Body...), next.size+size
+	m.Body = next.payloads[start:]
+	if event.Dedupe != "" || next.claims != nil {
+		next.claims = append(append(next.claims, make([]retry.Claim, len(next.msgs)-len(next.claims))...), claim)
+	}
+	next.msgs = append(next.msgs, m)
 	b.accepted++
 	return nil
 }
@@ -141,11 +159,10 @@ func (batch *pending) discard() {
 	spareBatches.Put(batch)
 }
 
-// admit says why data cannot be accepted, and otherwise sees that it will be sent.
-func (b *Batcher) admit(data []byte) error {
+// admit says why a message cannot be accepted, and otherwise sees that it will be sent.
+func (b *Batcher) admit(m *messages.EngineMessage) error {
 	s := b.target.service
-	if len(data) > messages.MaxPayload {
-		m := b.target.message(data)
+	if len(m.Body) > messages.MaxPayload {
 		if err := m.Check(); err != nil {
 			return err
 		}
@@ -171,15 +188,14 @@ func (b *Batcher) send() {
 	for b.next != nil && b.failure == nil {
 		b.gather()
 		batch := b.takeNext()
-		b.signal()
+		b.progress.Send()
 		b.mu.Unlock()
 		ctx := context.Background()
-		receipt := b.target.onceGranted(ctx, func() engine.Receipt { return b.target.send(ctx, batch.msgs, func() {}) })
+		answer := b.target.onceGranted(ctx, func() outcome { return b.target.sendNew(ctx, batch.msgs, batch.claims, func() {}) })
 		b.mu.Lock()
-		if receipt.Err != nil {
-			b.failure = b.newFailure(b.published, uint64(signed(receipt)), receipt.Err)
-		} else {
-			b.published += uint64(len(batch.msgs))
+		b.published, b.duplicates = b.published+uint64(answer.published), b.duplicates+uint64(answer.duplicates)
+		if answer.Err != nil {
+			b.failure = b.newFailure(b.published, uint64(answer.inDoubt), answer.Err)
 		}
 		batch.discard()
 	}
@@ -187,7 +203,7 @@ func (b *Batcher) send() {
 		b.takeNext().discard()
 	}
 	b.sending = false
-	b.signal()
+	b.progress.Send()
 }
 
 // spacer is a PubSub engine that knows how many runs the readers can take. One of the user's own may not.
@@ -245,12 +261,16 @@ func (b *Batcher) Published() uint64 {
 	return b.published
 }
 
+// Duplicates returns how many of those had been published before, under their dedupe IDs.
+func (b *Batcher) Duplicates() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.duplicates
+}
+
 // wait lets go of b.mu until a batch is taken or answered.
 func (b *Batcher) wait(ctx context.Context) error {
-	if b.progress == nil {
-		b.progress = make(chan struct{})
-	}
-	progress := b.progress
+	progress := b.progress.Next()
 	b.mu.Unlock()
 	defer b.mu.Lock()
 	select {
@@ -258,12 +278,5 @@ func (b *Batcher) wait(ctx context.Context) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-func (b *Batcher) signal() {
-	if b.progress != nil {
-		close(b.progress)
-		b.progress = nil
 	}
 }

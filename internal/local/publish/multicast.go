@@ -11,6 +11,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/topicname"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
@@ -35,6 +36,9 @@ func (s *Service) Check(from identity.Engine, batch engine.Batch) error {
 		if err := m.Check(); err != nil {
 			return err
 		}
+		if err := checkAttributes(m, first); err != nil {
+			return err
+		}
 		if m.Protocol.Name == messages.SealedProtocol && m.Dst.Kind() == messages.DestinationTopic {
 			return fmt.Errorf("%w: the protocol name %s is reserved for private topics; choose another", messages.ErrMalformed, m.Protocol.Name)
 		}
@@ -52,9 +56,18 @@ func (s *Service) Check(from identity.Engine, batch engine.Batch) error {
 	return nil
 }
 
+// checkAttributes spares a message whose attributes are those of its batch's first. Of a sealed reply it can check only the size.
+func checkAttributes(m, first *messages.EngineMessage) error {
+	const nonceAndTag = 40
+	if m != first && m.Attributes == first.Attributes || m.Protocol.Name == messages.SealedProtocol && len(m.Attributes) <= messages.MaxAttributesBytes+nonceAndTag {
+		return nil
+	}
+	return m.Attributes.Check()
+}
+
 // Multicast hands a checked batch to PubSub, from whose log the local
 // subscribers read it too. Unless it fails, the mail will be answered.
-func (s *Service) Multicast(ctx context.Context, mail engine.Mail, id identity.Topic, batch engine.Batch) error {
+func (s *Service) Multicast(ctx context.Context, mail engine.Mail, id identity.Topic, batch retry.Batch) error {
 	if s.env.Ctx.Err() != nil {
 		return shared.ErrClosed
 	}
@@ -84,11 +97,18 @@ func (s *Service) Multicast(ctx context.Context, mail engine.Mail, id identity.T
 		mail.Reply(engine.Receipt{})
 		return nil
 	}
+	if err := s.completePuts(ctx, id, batch.Messages); err != nil {
+		return err
+	}
 	if batch.Messages, err = s.encrypt(t, batch.Messages); err != nil {
 		return err
 	}
+	var body any = batch.Batch
+	if batch.Claims != nil {
+		body = batch
+	}
 	// PubSub takes this mail in package runner, at mailbox.handle.
-	err = s.env.PubSub.Engine().Post(ctx, engine.Mail{From: s.env.Self.ID(), Body: batch, OnReply: func(answer any) {
+	err = s.env.PubSub.Engine().Post(ctx, engine.Mail{From: s.env.Self.ID(), Body: body, OnReply: func(answer any) {
 		if receipt, ok := answer.(engine.Receipt); ok {
 			published := t.Published.Add(uint64(signed(receipt)))
 			if published == 0 && errors.Is(receipt.Err, messages.ErrLimit) {

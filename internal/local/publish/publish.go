@@ -8,12 +8,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/internal/local/requests"
 	"github.com/hearsay/hearsay/internal/local/shared"
@@ -32,6 +34,9 @@ type Options struct {
 	Tags     []string
 	Replicas int
 	Timeout  time.Duration
+	Key      string
+	Headers  map[string]string
+	Dedupe   string
 }
 
 // Receipt is a router.Receipt.
@@ -42,6 +47,7 @@ type Receipt struct {
 	Seq               uint64
 	ID                messages.ID
 	Accepted, Dropped []string
+	Duplicate         bool
 }
 
 // Service publishes for one Router. Its methods are safe for concurrent use.
@@ -50,6 +56,7 @@ type Service struct {
 	topics   *topics.Table
 	readers  *delivery.Registry
 	requests *requests.Table
+	held     heldIDs
 
 	starting sync.Mutex     // so that Close either waits for a Batcher's goroutine or has refused it
 	flushing sync.WaitGroup // Batchers with events on their way
@@ -57,7 +64,7 @@ type Service struct {
 
 // New returns a Service.
 func New(env *shared.Env, table *topics.Table, readers *delivery.Registry, waiting *requests.Table) *Service {
-	return &Service{env: env, topics: table, readers: readers, requests: waiting}
+	return &Service{env: env, topics: table, readers: readers, requests: waiting, held: heldIDs{released: map[retry.Hash]chan struct{}{}}}
 }
 
 // Close marks the Router as closing, and waits for what Batchers have accepted.
@@ -69,16 +76,20 @@ func (s *Service) Close() {
 }
 
 // Publish publishes one event, and returns when it is durable.
-func (s *Service) Publish(ctx context.Context, topic string, data []byte, options Options) (Receipt, error) {
+func (s *Service) Publish(ctx context.Context, topic string, event Outgoing, options Options) (Receipt, error) {
 	t, err := s.prepare(ctx, topic, options)
 	if err != nil {
 		return Receipt{}, err
 	}
-	return t.publish(ctx, data, 0)
+	event.Dedupe = options.Dedupe
+	return t.publish(ctx, &event, 0)
 }
 
 // Request publishes one event, and returns the first reply. In between it calls published, and from then on it does not hold data.
 func (s *Service) Request(ctx context.Context, topic string, data []byte, options Options, published func()) (requests.Reply, error) {
+	if options.Dedupe != "" {
+		return requests.Reply{}, fmt.Errorf("%w: a repeated request would get no reply, so a request takes no dedupe ID; send the ID as a header", messages.ErrMalformed)
+	}
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, shared.DefaultTimeout)
@@ -90,7 +101,7 @@ func (s *Service) Request(ctx context.Context, topic string, data []byte, option
 	}
 	return s.requests.Await(ctx, t.topic, func(id uint64) error {
 		defer published()
-		_, err := t.publish(ctx, data, id)
+		_, err := t.publish(ctx, &Outgoing{Data: data}, id)
 		return err
 	})
 }
@@ -100,6 +111,8 @@ type target struct {
 	service *Service
 	topic   *topics.Topic
 	options Options
+	// attributes are the options' key and headers.
+	attributes messages.Attributes
 }
 
 func (s *Service) prepare(ctx context.Context, topic string, options Options) (t target, err error) {
@@ -109,7 +122,12 @@ func (s *Service) prepare(ctx context.Context, topic string, options Options) (t
 	if s.env.Closing.Load() {
 		return t, shared.ErrClosed
 	}
+	options.Headers = maps.Clone(options.Headers) // a Batcher keeps them
 	t = target{service: s, options: options}
+	t.attributes, err = messages.NewAttributes(options.Key, options.Headers)
+	if err != nil {
+		return t, err
+	}
 	if t.topic, err = s.topics.Resolve(topic); err != nil {
 		return t, err
 	}
@@ -122,66 +140,72 @@ func (s *Service) prepare(ctx context.Context, topic string, options Options) (t
 	return t, err
 }
 
-func (t target) message(data []byte) messages.EngineMessage {
-	m := messages.EngineMessage{Dst: messages.ToTopic(t.topic.ID), Protocol: t.options.Protocol, Body: data}
-	if t.options.Local {
-		m.RPrefs.Scope = messages.ScopeLocal
-	}
-	return m
-}
-
-// publish publishes one message. The id is its message ID, which a request sets to match the reply; with 0 the Router chooses one.
-func (t target) publish(ctx context.Context, data []byte, id uint64) (Receipt, error) {
+// publish publishes one event. The id is its message ID, which a request sets to match the reply; with 0 the Router chooses one.
+func (t target) publish(ctx context.Context, event *Outgoing, id uint64) (Receipt, error) {
 	s := t.service
-	msgs := []messages.EngineMessage{t.message(data)}
-	if err := msgs[0].Check(); err != nil {
+	m, claim, err := t.message(event)
+	if err := cmp.Or(err, m.Check()); err != nil {
 		return Receipt{}, err
 	}
-	msgs[0].ID = id
+	m.ID = id
+	msgs := []messages.EngineMessage{m}
+	var claims []retry.Claim
+	if event.Dedupe != "" {
+		claims = append(claims, claim)
+	}
 	readers := s.readers.Of(t.topic.ID)
-	answer := t.onceGranted(ctx, func() engine.Receipt {
+	answer := t.onceGranted(ctx, func() outcome {
 		// A message of Local scope waits for nothing. One that waits for replicas would keep others waiting for as long, and past their timeouts.
 		room := room{target: &t}
 		if !t.options.Local && t.options.Replicas == 0 {
-			if err := room.grow(ctx, len(data)+messageBytes); err != nil {
-				return engine.Receipt{Err: err}
+			if err := room.grow(ctx, len(m.Body)+len(m.Attributes)+messageBytes); err != nil {
+				return outcome{Receipt: engine.Receipt{Err: err}}
 			}
 		}
-		msgs[0].Body = bytes.Clone(data) // if ctx ends first, the caller may reuse data while it is still queued
-		return t.send(ctx, msgs, room.free)
+		msgs[0].Body = bytes.Clone(event.Data) // if ctx ends first, the caller may reuse it while it is still queued
+		return t.sendNew(ctx, msgs, claims, room.free)
 	})
-	if answer.Err != nil && len(answer.Events) == 0 {
+	receipt := Receipt{Topic: t.topic.Label(), TopicID: t.topic.ID, Publisher: s.env.Publisher}
+	switch first := answer.first; {
+	case first.Seq > 0:
+		receipt.Publisher, receipt.Seq, receipt.ID, receipt.Duplicate = first.Publisher, first.Seq, first.ID, true
+		receipt.Accepted, receipt.Dropped = []string{}, []string{}
+	case len(answer.Events) > 0:
+		events := answer.Events[0]
+		receipt.Seq, receipt.ID = events.Run.First()+uint64(events.From), events.Run.ID(events.From)
+		receipt.Accepted, receipt.Dropped = readers.Outcome(false, receipt.Seq, m.Attributes)
+	case answer.Err == nil: // a Local message has no seq, so its message ID stands in
+		receipt.Accepted, receipt.Dropped = readers.Outcome(t.options.Local, msgs[0].ID, m.Attributes)
+	default:
 		return Receipt{}, answer.Err
 	}
-	receipt := Receipt{Topic: t.topic.Label(), TopicID: t.topic.ID, Publisher: s.env.Publisher}
-	number := msgs[0].ID // a Local message has no seq, so its message ID stands in
-	if len(answer.Events) > 0 {
-		event := answer.Events[0]
-		receipt.Seq, receipt.ID = event.Run.First()+uint64(event.From), event.Run.ID(event.From)
-		number = receipt.Seq
-	}
-	receipt.Accepted, receipt.Dropped = readers.Outcome(t.options.Local, number)
 	return receipt, answer.Err
 }
 
 // onceGranted calls send. On an owned topic it does so again once a grant that it lacked has come.
-func (t target) onceGranted(ctx context.Context, send func() engine.Receipt) engine.Receipt {
-	receipt := send()
-	if !errors.Is(receipt.Err, messages.ErrNotGranted) || !t.topic.ID.Owned {
-		return receipt
+func (t target) onceGranted(ctx context.Context, send func() outcome) outcome {
+	answer := send()
+	if !errors.Is(answer.Err, messages.ErrNotGranted) || !t.topic.ID.Owned {
+		return answer
 	}
 	if err := t.service.awaitGrant(ctx, t.topic.ID); err != nil {
-		receipt.Err = err
-		return receipt
+		answer.Err = err
+		return answer
 	}
 	return send()
 }
 
+// deadline returns when a wait for replicas that starts now ends.
+func (t target) deadline() time.Time {
+	return time.Now().Add(cmp.Or(t.options.Timeout, shared.DefaultTimeout))
+}
+
 // send publishes messages and waits for their receipt. It calls done once the node no longer holds them, which is later if ctx ends first.
-func (t target) send(ctx context.Context, msgs []messages.EngineMessage, done func()) engine.Receipt {
+func (t target) send(ctx context.Context, msgs []messages.EngineMessage, claims []retry.Claim, done func()) engine.Receipt {
 	s, batch := t.service, engine.Batch{Messages: msgs, Advert: t.topic.Own.Load(), Replicas: t.options.Replicas}
+	err := s.awaitValues(ctx, t.topic.ID, msgs)
 	if batch.Replicas > 0 {
-		batch.Deadline = time.Now().Add(cmp.Or(t.options.Timeout, shared.DefaultTimeout))
+		batch.Deadline = t.deadline()
 	}
 	if t.options.TTL != 0 {
 		expiry := time.Now().Add(t.options.TTL)
@@ -194,9 +218,11 @@ func (t target) send(ctx context.Context, msgs []messages.EngineMessage, done fu
 		done()
 		answers <- answer
 	}}
-	err := s.Check(mail.From, batch)
 	if err == nil {
-		err = s.Multicast(ctx, mail, t.topic.ID, batch)
+		err = s.Check(mail.From, batch)
+	}
+	if err == nil {
+		err = s.Multicast(ctx, mail, t.topic.ID, retry.Batch{Batch: batch, Claims: claims})
 	}
 	if err != nil {
 		done()

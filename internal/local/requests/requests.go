@@ -2,6 +2,7 @@
 package requests
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,8 +29,9 @@ const routeWait = 5 * time.Second
 
 // Reply is a router.Reply.
 type Reply struct {
-	Data []byte
-	From identity.Node
+	Data    []byte
+	From    identity.Node
+	Headers map[string]string
 }
 
 // request waits for its reply.
@@ -104,7 +106,7 @@ func (r *Table) TakeReplies(from identity.Node, msgs []messages.EngineMessage) (
 			r.env.Refusals.Invalid.Add(1)
 		default:
 			delete(r.waiting, m.ReplyTo)
-			waiting.replies <- Reply{m.Body, from}
+			waiting.replies <- Reply{m.Body, from, m.Attributes.Headers()}
 		}
 		r.mu.Unlock()
 	}
@@ -122,9 +124,10 @@ func (r *Table) openReply(from identity.Node, m *messages.EngineMessage) (topic 
 }
 
 // SendReply answers a message, sealed with secret unless that is nil.
-func SendReply(ctx context.Context, env *shared.Env, request messages.EngineMessage, data []byte, secret *private.Invitation) error {
-	m := messages.EngineMessage{Dst: messages.ToEngine(request.Src), ReplyTo: request.ID, RPrefs: request.RPrefs, Body: data}
-	if err := m.Check(); err != nil {
+func SendReply(ctx context.Context, env *shared.Env, request messages.EngineMessage, data []byte, headers map[string]string, secret *private.Invitation) error {
+	attributes, err := messages.NewAttributes("", headers)
+	m := messages.EngineMessage{Dst: messages.ToEngine(request.Src), ReplyTo: request.ID, RPrefs: request.RPrefs, Body: data, Attributes: attributes}
+	if err := cmp.Or(err, m.Check()); err != nil {
 		return err
 	}
 	if secret != nil {

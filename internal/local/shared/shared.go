@@ -15,6 +15,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/messages"
@@ -50,6 +51,18 @@ func (e *Env) Node() identity.Node { return e.Self.Key().Node() }
 func (e *Env) NoteWaitingPublishes() {
 	e.Limits.Note(limits.Memory, "publishes are waiting for memory, since earlier ones have yet to be stored or to reach a peer; check the disk and the links, or raise the memory budget")
 }
+
+// Ability returns the PubSub engine as a T, which is something that it may not be if it is the user's own. What names that.
+func Ability[T any](e *Env, what string) (T, error) {
+	able, ok := e.PubSub.(T)
+	if !ok {
+		return able, fmt.Errorf("%w: this PubSub engine keeps no %s; open the node with hearsay.Open", errors.ErrUnsupported, what)
+	}
+	return able, nil
+}
+
+// Tables returns the PubSub engine's values.
+func (e *Env) Tables() (value.Tables, error) { return Ability[value.Tables](e, "values") }
 
 // Ask sends PubSub a request about a topic, and waits for the answer.
 func (e *Env) Ask(request any) error {

@@ -1,13 +1,13 @@
 package topics
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
@@ -72,28 +72,14 @@ func (tb *Table) Adverts() []*messages.TopicAdvert {
 func (tb *Table) NextAdvert() <-chan struct{} {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
-	if tb.nextAdvert == nil {
-		tb.nextAdvert = make(chan struct{})
-	}
-	return tb.nextAdvert
+	return tb.nextAdvert.Next()
 }
 
 // AdvertArrived wakes those who wait on NextAdvert.
 func (tb *Table) AdvertArrived() {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
-	if tb.nextAdvert != nil {
-		close(tb.nextAdvert)
-		tb.nextAdvert = nil
-	}
-}
-
-// ErrNoInvitation means that a topic is private and this node has no invitation to it.
-var ErrNoInvitation = errors.New("the topic is private")
-
-// NoInvitation wraps ErrNoInvitation with the remedy.
-func NoInvitation(id identity.Topic) error {
-	return fmt.Errorf("%w and this node lacks its secret; get the invitation to %s from a member, and give it to `hearsay topic join` or Node.JoinTopic", ErrNoInvitation, id)
+	tb.nextAdvert.Send()
 }
 
 // Secret returns the invitation to a topic, or nil.
@@ -139,7 +125,7 @@ func (tb *Table) Privacy(t *Topic) (*private.Invitation, error) {
 		if advert.State == messages.AdvertDeleted {
 			return nil, fmt.Errorf("%w: %s; create a new one", engine.ErrTopicDeleted, t.ID)
 		} else if advert.Private {
-			err = NoInvitation(t.ID)
+			err = remedy.NoInvitation(t.ID)
 		}
 	}
 	t.public.Store(err == nil)

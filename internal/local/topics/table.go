@@ -13,6 +13,7 @@ import (
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/memory"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -33,9 +34,10 @@ type Topic struct {
 	Own, Known atomic.Pointer[messages.TopicAdvert]
 	Signing    sync.Mutex // held while Own is replaced
 
-	Published atomic.Uint64
-	Counters  Counters
-	MissedBy  MissedBy
+	// Deduplicated counts the publishes that made no event, since their dedupe ID had one.
+	Published, Deduplicated atomic.Uint64
+	Counters                Counters
+	MissedBy                MissedBy
 
 	name   atomic.Pointer[string]
 	public atomic.Bool // it is owned, and its adverts have shown that it is not private
@@ -73,7 +75,7 @@ type Table struct {
 	byID       map[identity.Topic]*Topic
 	byName     map[string]*Topic
 	secrets    map[identity.Topic]*private.Invitation
-	nextAdvert chan struct{}
+	nextAdvert task.Broadcast
 }
 
 // NewTable returns an empty table.
@@ -204,6 +206,6 @@ func (tb *Table) Active() []*Topic {
 	tb.mu.Lock()
 	defer tb.mu.Unlock()
 	return slices.DeleteFunc(slices.Collect(maps.Values(tb.byID)), func(t *Topic) bool {
-		return t.idle() && t.Published.Load() == 0 && t.Counters.Load(0) == Counts{}
+		return t.idle() && t.Published.Load()+t.Deduplicated.Load() == 0 && t.Counters.Load(0) == Counts{}
 	})
 }

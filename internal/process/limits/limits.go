@@ -25,7 +25,10 @@ type Name string
 // The limits. docs/guarantees.md has their sizes.
 const (
 	Adverts          Name = "adverts"
+	Conflicts        Name = "conflicts"
 	Connections      Name = "connections"
+	DedupeIDs        Name = "dedupe_ids"
+	Deletions        Name = "deletions"
 	DurableReaders   Name = "durable_readers"
 	Engines          Name = "engines"
 	Fills            Name = "fills"
@@ -42,13 +45,14 @@ const (
 	Subscriptions    Name = "subscriptions"
 	Topics           Name = "topics"
 	UnsentFrames     Name = "unsent_frames"
+	Values           Name = "values"
 	WaitingPublishes Name = "waiting_publishes"
 )
 
 // Names lists them all.
 var Names = []Name{
-	Adverts, Connections, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Memory, Neighbours,
-	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Topics, UnsentFrames, WaitingPublishes,
+	Adverts, Conflicts, Connections, DedupeIDs, Deletions, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Memory, Neighbours,
+	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Topics, UnsentFrames, Values, WaitingPublishes,
 }
 
 // Tally is the limits that one part of a node has reached. It is safe for concurrent use.

@@ -21,6 +21,15 @@ func (b Budget) Bytes() int64 { return int64(cmp.Or(b, Default)) }
 // Logs is for the logs of a node with no store.
 func (b Budget) Logs() int64 { return b.Bytes() / 8 * 3 }
 
+// Values is for the values of a node with no store.
+func (b Budget) Values() int64 { return b.Bytes() / 8 }
+
+// DedupeIDs is how many a node with no store remembers.
+func (b Budget) DedupeIDs() uint64 { return uint64(b.Bytes() >> 20 * 200_000 / int64(Default>>20)) }
+
+// Changes is for the changes to values that readers have yet to get.
+func (b Budget) Changes() int64 { return b.Bytes() / 16 }
+
 // Memtable is for each of the store's write buffers, of which it has two or three.
 func (b Budget) Memtable() int64 { return min(b.Bytes()/24, 16<<20) }
 

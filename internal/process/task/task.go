@@ -74,3 +74,22 @@ func (s Signal) Wait(ctx context.Context, limit time.Duration) {
 	case <-ctx.Done():
 	}
 }
+
+// Broadcast wakes all who wait for it. The zero value is ready to use, under its owner's lock.
+type Broadcast struct{ next chan struct{} }
+
+// Next returns a channel that the next Send closes.
+func (b *Broadcast) Next() <-chan struct{} {
+	if b.next == nil {
+		b.next = make(chan struct{})
+	}
+	return b.next
+}
+
+// Send wakes those who have called Next since the last Send.
+func (b *Broadcast) Send() {
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}

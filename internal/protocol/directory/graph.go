@@ -147,3 +147,24 @@ func (g *Graph) Carriers(key wire.TopicKey) (nodes []identity.Node) {
 	}
 	return nodes
 }
+
+// HasCarrier reports whether Carriers has any.
+func (g *Graph) HasCarrier(key wire.TopicKey) bool {
+	return slices.ContainsFunc(g.nodes[1:], func(a *wire.NodeAdvert) bool { return Carries(a, key) })
+}
+
+// HasValues reports whether a node has values of a topic.
+func HasValues(a *wire.NodeAdvert, key wire.TopicKey) bool {
+	_, found := slices.BinarySearch(a.Values, key)
+	return found
+}
+
+// HaveValues returns the other nodes that have values of a topic, nearest first.
+func (g *Graph) HaveValues(key wire.TopicKey) (nodes []identity.Node) {
+	for _, a := range g.nodes[1:] {
+		if HasValues(a, key) {
+			nodes = append(nodes, a.Node)
+		}
+	}
+	return nodes
+}

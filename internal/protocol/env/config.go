@@ -38,6 +38,8 @@ type Config struct {
 	GapAfter time.Duration
 	// NewKey says that Key has signed no event that Store lacks, and AwaitPeers that a peer to ask is on its way.
 	NewKey, AwaitPeers bool
+	// HasPeers says that the node dials some, whether or not it has a key to ask them about.
+	HasPeers bool
 	// Seed is the source of all the node's randomness.
 	Seed [32]byte
 	Log  *slog.Logger
@@ -56,13 +58,14 @@ type Config struct {
 
 // SetDefaults fills in the zero fields.
 func (c *Config) SetDefaults() {
-	perTopic, total := int64(256<<20), int64(1<<30)
+	perTopic, total, values, ids := int64(256<<20), int64(1<<30), int64(256<<20), c.Memory.DedupeIDs()
 	if c.Store != nil {
-		perTopic, total = 1<<30, 8<<30
+		perTopic, total, values, ids = 1<<30, 8<<30, 4<<30, 10_000_000
 	} else if c.Memory != 0 {
-		perTopic, total = c.Memory.Logs(), c.Memory.Logs()
+		perTopic, total, values = c.Memory.Logs(), c.Memory.Logs(), c.Memory.Values()
 	}
 	r := &c.Retention
+	r.ValueBytes, r.DedupeIDs, r.DedupeWindow = min(cmp.Or(r.ValueBytes, values), Forever), cmp.Or(r.DedupeIDs, ids), min(cmp.Or(r.DedupeWindow, 24*time.Hour), Forever)
 	r.TotalBytes = cmp.Or(r.TotalBytes, max(total, r.Bytes))
 	r.Bytes = min(cmp.Or(r.Bytes, perTopic), r.TotalBytes)
 	r.RelayBytes = min(cmp.Or(r.RelayBytes, 64<<20), r.Bytes)

@@ -67,6 +67,8 @@ type Output struct {
 	Jobs []*job.Job
 	// NodesChanged says that the list of known nodes may have news.
 	NodesChanged bool
+	// ValuesChanged says that a table of values may have become ready to read.
+	ValuesChanged bool
 	// Commit says that Storage.TakeCommit has something.
 	Commit bool
 	// Wake is the latest time for the next step.

@@ -12,6 +12,7 @@ import (
 type Disk struct {
 	// Bytes is what all the logs retain.
 	Bytes int64
+	Rows  Rows
 
 	store  engine.Store // only read; nil keeps everything in memory
 	loaded cache
@@ -39,6 +40,7 @@ type Commit struct {
 
 	bytes int64
 	ends  []logEnd
+	rows  []*row
 }
 
 type logEnd struct {
@@ -48,7 +50,9 @@ type logEnd struct {
 
 // NewDisk returns the disk for store, which may be nil. It keeps cacheBytes of the latest stored entries in memory.
 func NewDisk(store engine.Store, budget memory.Budget, cacheBytes int64) *Disk {
-	return &Disk{store: store, loaded: cache{limit: budget.Cache()}, chargesMemory: store == nil && budget != 0, cacheBytes: cacheBytes}
+	d := &Disk{store: store, loaded: cache{limit: budget.Cache()}, chargesMemory: store == nil && budget != 0, cacheBytes: cacheBytes}
+	d.Rows = newRows(d)
+	return d
 }
 
 // Charge returns what retention counts for a run of so many bytes and events.
@@ -116,10 +120,12 @@ func (d *Disk) ScanByTopic(kind byte, visit func(topic identity.Topic, subject, 
 }
 
 // Backlog returns the bytes that wait for the next commit.
-func (d *Disk) Backlog() int64 { return d.next.bytes }
+func (d *Disk) Backlog() int64 { return d.next.bytes + d.Rows.changedBytes }
 
 // Dirty reports whether there is anything to commit.
-func (d *Disk) Dirty() bool { return len(d.dirty) > 0 || len(d.next.Writes) > 0 }
+func (d *Disk) Dirty() bool {
+	return len(d.dirty) > 0 || len(d.next.Writes) > 0 || d.Rows.changedBytes >= lazyBytes
+}
 
 // Take returns all changes since the last Take. Commits must be stored, and passed to Done, in order.
 func (d *Disk) Take() *Commit {
@@ -127,6 +133,7 @@ func (d *Disk) Take() *Commit {
 		d.save(l)
 		d.next.ends = append(d.next.ends, logEnd{l, l.End})
 	}
+	d.next.rows = d.Rows.take()
 	commit := d.next
 	clear(d.dirty)
 	d.next, d.dirty = Commit{}, d.dirty[:0]
@@ -145,6 +152,7 @@ func (d *Disk) Done(commit *Commit, synced func(*Log)) {
 		d.recentBytes -= oldest.size
 		d.recent[0], d.recent = recentEntry{}, d.recent[1:]
 	}
+	d.Rows.evict(commit.rows)
 	for _, e := range commit.ends {
 		if !e.log.dropped {
 			e.log.syncTo(e.end)

@@ -51,6 +51,7 @@ func (l *Log) Skip(mark wire.Mark, born int64) *Chain {
 	c := l.Track(mark.Head.Publisher, mark.Advert)
 	mark.Advert = nil
 	c.skipTo(mark.Seq)
+	l.Skips++
 	c.Floor, c.Top, c.Synced, c.Moved = mark, mark, mark, l.Synced
 	c.Born = max(c.Born, born)
 	c.FloorBorn, l.FloorBorn = c.Born, max(l.FloorBorn, c.Born)

@@ -18,6 +18,13 @@
 //	p topic node        StoredHolder
 //	k node              StoredKnownNode
 //	n                   StoredNode
+//	t log               StoredTable, of the values
+//	o log publisher     StoredCoverage
+//	v log key           StoredValue
+//	x log time key      nothing: a value of that key expires then
+//	y log change key    nothing: that change left the key with no value
+//	u                   StoredDedupe
+//	z generation id     StoredDedupeID
 package journal
 
 import (
@@ -47,12 +54,23 @@ const (
 	KeyKnown    = 'k'
 	KeyNode     = 'n'
 	KeyPatterns = 'w'
+
+	KeyTable    = 't'
+	KeyCoverage = 'o'
+	KeyValue    = 'v'
+	KeyExpiry   = 'x'
+	KeyDeletion = 'y'
+	KeyDedupe   = 'u'
+	KeyDedupeID = 'z'
 )
 
 // TopicKey returns the key of a record about a topic, or about one of its publishers, holders or readers.
 func TopicKey(kind byte, topic identity.Topic, subject []byte) []byte {
 	return slices.Concat([]byte{kind}, topic.Bytes(), subject)
 }
+
+// NumberedKey returns the start of the keys of one kind about a log or a generation.
+func NumberedKey(kind byte, number uint64) []byte { return slices.Clip(keys(number).prefix(kind)) }
 
 // keys makes the keys of the log with that ID.
 type keys uint64

@@ -42,6 +42,8 @@ type Log struct {
 	Chains []*Chain
 	// Idle is the number of chains that are Empty.
 	Idle int
+	// Skips counts the times since the node's start that a floor rose over events that never came.
+	Skips uint64
 
 	disk        *Disk
 	byPublisher map[identity.Engine]*Chain

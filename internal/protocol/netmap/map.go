@@ -32,8 +32,8 @@ const (
 // Topics is what the map needs of the node's topics.
 type Topics interface {
 	Len() int
-	// Advertise returns the topics for the node's next advert.
-	Advertise() (follows, holds []wire.TopicKey)
+	// Advertise lists the topics in the node's next advert.
+	Advertise(*wire.NodeAdvert)
 	// IsOwn reports whether the node reads or publishes on a topic.
 	IsOwn(identity.Topic) bool
 	// Heed takes an advert that is news.
@@ -56,8 +56,8 @@ type Map struct {
 	// Graph was drawn at DrawnAt, and may lag behind the adverts for a moment.
 	Graph   *directory.Graph
 	DrawnAt int64
-	// Restarted says that the store is from an earlier start.
-	Restarted bool
+	// Restarted says that the store is from an earlier start, and Upgraded that it had an earlier format.
+	Restarted, Upgraded bool
 
 	env    *env.Env
 	topics Topics

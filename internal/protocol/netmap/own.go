@@ -50,12 +50,13 @@ func (o *OwnAdvert) renew() *job.Job {
 			a.Links = append(a.Links, l.Peer)
 		}
 	}
-	a.Follows, a.Holds = o.m.topics.Advertise()
+	o.m.topics.Advertise(a)
+	slices.Sort(a.Values)
 	slices.Sort(a.Follows)
 	slices.Sort(a.Holds)
 	e.AdvertStale = false
 	if old := o.Latest; old != nil && old.Version == o.version && old.Busy == a.Busy && slices.Equal(old.Addresses, a.Addresses) &&
-		slices.Equal(old.Links, a.Links) && slices.Equal(old.Follows, a.Follows) && slices.Equal(old.Holds, a.Holds) {
+		slices.Equal(old.Links, a.Links) && slices.Equal(old.Follows, a.Follows) && slices.Equal(old.Holds, a.Holds) && slices.Equal(old.Values, a.Values) {
 		return nil
 	}
 	o.version, o.renewedAt, o.signing = max(o.version+1, uint64(e.Now)), e.Now, true

@@ -58,6 +58,7 @@ func (m *Map) loadNode() error {
 		return nil
 	})
 	if p.Format < journal.Format { // the first commit says so, and is the first that could hold anything new
+		m.Upgraded = true
 		m.saveNode(p.Neighbours)
 	}
 	return err

@@ -191,9 +191,9 @@ func (r *Rig) Pass(d time.Duration) {
 // topics is a netmap.Topics that advertises nothing.
 type topics struct{ env *env.Env }
 
-func (topics) Len() int                                    { return 0 }
-func (topics) Advertise() (follows, holds []wire.TopicKey) { return nil, nil }
-func (topics) IsOwn(identity.Topic) bool                   { return false }
-func (topics) Heed(*messages.TopicAdvert)                  {}
-func (topics) ForgetNode(identity.Node, identity.Engine)   {}
-func (t topics) MapChanged()                               { t.env.Agenda.ReplanAll() }
+func (topics) Len() int                                  { return 0 }
+func (topics) Advertise(*wire.NodeAdvert)                {}
+func (topics) IsOwn(identity.Topic) bool                 { return false }
+func (topics) Heed(*messages.TopicAdvert)                {}
+func (topics) ForgetNode(identity.Node, identity.Engine) {}
+func (t topics) MapChanged()                             { t.env.Agenda.ReplanAll() }

@@ -5,6 +5,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/retry"
+	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/messages"
@@ -21,6 +23,9 @@ const (
 // Batch is one publish on its way.
 type Batch struct {
 	engine.Batch
+	// Claims, unless nil, has one for each message. Release gives back the room that was reserved for them.
+	Claims  []retry.Claim
+	Release func()
 	// Done is called once, through the output's Calls.
 	Done func(engine.Receipt)
 
@@ -29,21 +34,22 @@ type Batch struct {
 	// signed counts its messages that are in runs, and end is the log's End after the last of those.
 	signed int
 	end    uint64
-	// durableAt is set if it waits for replicas.
+	// These are set if it waits for replicas.
 	durableAt int64
+	events    seqs.Range
 }
 
 // Check returns the topic of a batch that has messages, or why it is malformed.
 func (b *Batch) Check() (identity.Topic, error) {
 	dst := b.Messages[0].Dst
 	id, ok := dst.Topic()
-	b.weight = 0
+	b.weight, ok = 0, ok && (b.Claims == nil || len(b.Claims) == len(b.Messages))
 	for i := range b.Messages {
 		m := &b.Messages[i]
 		if !ok || m.Dst != dst || m.ID == 0 || m.RPrefs.Scope == messages.ScopeLocal {
 			return id, fmt.Errorf("%w: a batch's messages must have IDs, one topic, and a scope beyond the node", messages.ErrMalformed)
 		}
-		b.weight += len(m.Body) + queuedOverhead
+		b.weight += len(m.Body) + len(m.Attributes) + queuedOverhead
 	}
 	return id, nil
 }

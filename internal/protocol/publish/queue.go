@@ -10,7 +10,9 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/access/remedy"
+	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/dedupe"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
@@ -35,6 +37,7 @@ type Queue struct {
 	Topic     *topiclog.Topic
 	Retention *retention.Retention
 	Replicas  *Replicas
+	Dedupe    *dedupe.Record
 	// Unseen returns events that the node has heard of and lacks, which the next run lists in its Seen.
 	Unseen func() []messages.Ref
 	// OnDurable follows each batch that becomes durable.
@@ -157,7 +160,7 @@ func (q *Queue) gather() (msgs []messages.EngineMessage, size int, full bool) {
 	for _, b := range q.unsigned {
 		rest, count := b.Messages[b.signed:], 0
 		for ; count < len(rest) && len(msgs)+count < maxEvents; count++ {
-			weight := len(rest[count].Body) + len(rest[count].Sig) + messageOverhead
+			weight := len(rest[count].Body) + len(rest[count].Attributes) + len(rest[count].Sig) + messageOverhead
 			if size > 0 && size+weight > maxBytes {
 				break
 			}
@@ -187,7 +190,11 @@ func (q *Queue) append(run *messages.Run) {
 	for from := 0; from < run.Len(); {
 		b := q.unsigned[0]
 		to := min(from+len(b.Messages)-b.signed, run.Len())
-		b.receipt.Events = append(b.receipt.Events, engine.Slice{Run: run, From: from, To: to})
+		events := engine.Slice{Run: run, From: from, To: to}
+		b.receipt.Events = append(b.receipt.Events, events)
+		if b.Claims != nil {
+			q.Dedupe.Add(b.Claims[b.signed:][:events.Len()], events)
+		}
 		b.signed, b.end, from = b.signed+to-from, t.Log.End, to
 		if b.signed == len(b.Messages) {
 			q.uncharge(b)
@@ -200,6 +207,9 @@ func (q *Queue) uncharge(b *Batch) {
 	q.unsignedBytes -= b.weight
 	q.Topic.Env.UnsignedBytes -= b.weight
 	b.weight = 0
+	if b.Release != nil {
+		b.Release()
+	}
 }
 
 // confirm answers the batches that have become durable, or has them wait for replicas.
@@ -209,7 +219,8 @@ func (q *Queue) confirm() {
 		q.unsynced[0], q.unsynced = nil, q.unsynced[1:]
 		q.OnDurable()
 		if b.Replicas > 0 {
-			q.Replicas.await(b)
+			head, tail := b.receipt.Events[0], b.receipt.Events[len(b.receipt.Events)-1]
+			q.Replicas.Await(b, seqs.Range{First: head.Run.First() + uint64(head.From), Last: tail.Run.Prev.Seq + uint64(tail.To)})
 		} else {
 			b.Answer(q.Topic.Env, nil)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/link"
@@ -46,7 +47,10 @@ func (r *Replicas) OnKept(l *link.Link, kept *wire.Kept) {
 // ForgetLink stops counting on a neighbour.
 func (r *Replicas) ForgetLink(l *link.Link) { delete(r.holders, l) }
 
-func (r *Replicas) await(b *Batch) { b.durableAt, r.batches = r.Topic.Env.Now, append(r.batches, b) }
+// Await answers a batch once enough neighbours hold those events.
+func (r *Replicas) Await(b *Batch, events seqs.Range) {
+	b.durableAt, b.events, r.batches = r.Topic.Env.Now, events, append(r.batches, b)
+}
 
 func (r *Replicas) update() {
 	t, asks := r.Topic, 0
@@ -74,10 +78,8 @@ func (r *Replicas) update() {
 }
 
 func (r *Replicas) count(b *Batch) (held int) {
-	head, tail := b.receipt.Events[0], b.receipt.Events[len(b.receipt.Events)-1]
-	first, last := head.Run.First()+uint64(head.From), tail.Run.Prev.Seq+uint64(tail.To)
 	for _, h := range r.holders {
-		if h.first <= first && last <= h.last {
+		if h.first <= b.events.First && b.events.Last <= h.last {
 			held++
 		}
 	}

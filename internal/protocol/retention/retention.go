@@ -43,6 +43,8 @@ type Retention struct {
 	Total *Total
 	// OnTrimOwn is told which of this node's events are about to go.
 	OnTrimOwn func(seqs.Range)
+	// Spared, unless nil, reports whether the main log's oldest entry must stay for now.
+	Spared func(*journal.Entry) bool
 
 	atFloor, quickest standstill
 	// ageAt is when the oldest entry is next looked at for its age, which was then to be at most age.

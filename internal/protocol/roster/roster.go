@@ -80,6 +80,16 @@ func (r *Roster) ByPublisher(publisher identity.Engine) *Node { return r.byPubli
 // All returns the known nodes, by key.
 func (r *Roster) All() []*Node { return slices.SortedFunc(maps.Values(r.nodes), byKey) }
 
+// AnyOffline reports whether a known node is.
+func (r *Roster) AnyOffline() bool {
+	for _, n := range r.nodes {
+		if !n.Online {
+			return true
+		}
+	}
+	return false
+}
+
 func byKey(a, b *Node) int { return bytes.Compare(a.ID[:], b.ID[:]) }
 
 // Update takes a new map. It returns the nodes that it forgot: temporary ones that have gone, and others in order to keep within MaxNodes.

@@ -3,7 +3,9 @@
 package topiclog
 
 import (
+	"encoding/binary"
 	"errors"
+	"maps"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -27,6 +29,11 @@ const (
 	Shallow
 	// Published says that the node has published on the topic, perhaps under a key that it no longer has.
 	Published
+	// MayHavePuts says that the log may have had a put while the topic had no table of values.
+	MayHavePuts
+	// WantsValues says that the node follows the topic for its values, and HasValues that its table has rows.
+	WantsValues
+	HasValues
 )
 
 // Listing is how a topic stands in the node's advert.
@@ -70,8 +77,12 @@ type Topic struct {
 	// Spacing is the time between runs that readers have asked for.
 	Spacing spacing.Asked
 
-	// revoked has the last valid seq of each revoked publisher.
-	revoked map[identity.Engine]uint64
+	// Revocations has that of each revoked publisher. It is replaced and never changed, so jobs may read it. RevocationsSum differs for each.
+	Revocations    map[identity.Engine]*messages.TopicAdvert
+	RevocationsSum uint64
+	// OnPut, unless nil, is called before a run that may have a put enters the main log.
+	OnPut func()
+
 	// followUntil, unless 0, is when Followed lapses: it is from before a restart, and no subscriber has returned.
 	followUntil int64
 }
@@ -123,7 +134,7 @@ func (t *Topic) CheckFollow() {
 }
 
 // HasReaders reports whether the node wants the topic's events for its own readers.
-func (t *Topic) HasReaders() bool { return t.Has(Followed) || t.Durables > 0 }
+func (t *Topic) HasReaders() bool { return t.Has(Followed|WantsValues) || t.Durables > 0 }
 
 // Listing returns what the node's advert should say.
 func (t *Topic) Listing() Listing {
@@ -131,7 +142,7 @@ func (t *Topic) Listing() Listing {
 	case t.HasReaders():
 		return ListedFollows
 	// A publisher always counts, since it alone may be able to say what retention took.
-	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered|Published) || t.Log.Top(t.Env.Publisher) > 0:
+	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered|Published|HasValues) || t.Log.Top(t.Env.Publisher) > 0:
 		return ListedHolds
 	}
 	return Unlisted
@@ -147,6 +158,9 @@ func (t *Topic) Size() (events uint64, bytes int64) {
 
 // AppendRun adds a run's new events, up to last, to the log or to that of a fill.
 func (t *Topic) AppendRun(log *journal.Log, c *journal.Chain, run *messages.Run, last uint64, born int64) *journal.Entry {
+	if log == t.Log && t.OnPut != nil && wire.MayPut(run) {
+		t.OnPut()
+	}
 	e := log.AppendRun(c, run, last, born, t.Env.Now)
 	for _, dep := range run.Deps {
 		if head, ok := t.Frontier[dep.Publisher]; ok && head.Seq <= dep.Seq {
@@ -208,22 +222,23 @@ func (t *Topic) Heed(a *messages.TopicAdvert) {
 		t.Deleted = true
 		return
 	}
-	if t.revoked == nil {
-		t.revoked = map[identity.Engine]uint64{}
+	if old := t.Revocations[a.Publisher]; old == nil || old.Sig != a.Sig {
+		all := map[identity.Engine]*messages.TopicAdvert{}
+		maps.Copy(all, t.Revocations)
+		if old != nil {
+			t.RevocationsSum ^= binary.BigEndian.Uint64(old.Sig[:])
+		}
+		all[a.Publisher], t.Revocations, t.RevocationsSum = a, all, t.RevocationsSum^binary.BigEndian.Uint64(a.Sig[:])
 	}
-	t.revoked[a.Publisher] = a.LastSeq
 }
 
 // Revoked reports whether a publisher has been revoked.
-func (t *Topic) Revoked(publisher identity.Engine) bool {
-	_, revoked := t.revoked[publisher]
-	return revoked
-}
+func (t *Topic) Revoked(publisher identity.Engine) bool { return t.Revocations[publisher] != nil }
 
 // LastValid returns the last of publisher's events, up to seq, that no revocation takes away.
 func (t *Topic) LastValid(publisher identity.Engine, seq uint64) uint64 {
-	if last, revoked := t.revoked[publisher]; revoked {
-		return min(seq, last)
+	if revocation := t.Revocations[publisher]; revocation != nil {
+		return min(seq, revocation.LastSeq)
 	}
 	return seq
 }

@@ -13,12 +13,19 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/format/topicname"
+	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// Export writes what a topic's log holds now.
-func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer) (Summary, error) {
-	id, _, err := private.ParseTopic(topic)
+// Source is a PubSub engine that keeps values.
+type Source interface {
+	engine.PubSub
+	value.Tables
+}
+
+// Export writes what a topic's log and table hold now.
+func Export(ctx context.Context, pubsub Source, topic string, w io.Writer) (Summary, error) {
+	id, name, err := private.ParseTopic(topic)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -32,21 +39,34 @@ func Export(ctx context.Context, pubsub engine.PubSub, topic string, w io.Writer
 		defer logs[i].cursor.Close()
 	}
 	adverts := pubsub.TopicAdverts(id)
-	if len(adverts) == 0 {
+	table, err := openTable(ctx, pubsub, id)
+	if err != nil {
+		return Summary{}, err
+	}
+	if len(adverts) > 0 {
+		name = adverts[0].Name
+	} else if table == nil {
 		return Summary{}, fmt.Errorf("%w: this node knows of no publisher on %.80q; check the name, and subscribe from the start to fetch its events", messages.ErrUnknownTopic, topic)
 	}
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	e := &exporter{out: json.NewEncoder(buffered), lookahead: logs[1], reached: map[identity.Engine]uint64{}, publishers: map[identity.Engine]bool{}, hasAdvert: map[identity.Engine]bool{}}
-	e.TopicID, e.Name = id, adverts[0].Name
-	e.write(line{Type: "header", Format: formatName, Version: formatVersion, Topic: id})
+	e.TopicID, e.Name = id, name
+	header := line{Type: "header", Format: formatName, Version: plainVersion, Topic: id}
+	if table != nil {
+		header.Version = valuesVersion
+	}
+	e.write(header)
 	for _, advert := range adverts {
 		e.advert(advert)
 	}
 	if err := logs[0].each(ctx, func(item engine.Item) error { return e.item(ctx, item) }); err != nil {
 		return e.Summary, err
 	}
+	if err := e.values(ctx, table); err != nil {
+		return e.Summary, err
+	}
 	e.Publishers = len(e.publishers)
-	e.write(line{Type: "end", Runs: e.Runs, Events: e.Events})
+	e.write(line{Type: "end", Runs: e.Runs, Events: e.Events, Values: e.Values})
 	if e.err != nil {
 		return e.Summary, e.err
 	}

@@ -7,7 +7,9 @@
 //	advert  a signed advert, before the runs that it vouches for
 //	run     a signed run, in causal order
 //	gap     events that the exporting node did not have, before any run that needs them
-//	end     last: how many runs and events came before
+//	value   a put or deletion of the topic's table, with its proof
+//	covered after the values: events of one publisher that the table has taken account of
+//	end     last: how many runs, events and values came before
 //
 // Runs and adverts are the bytes that were signed, in base64. The readable fields
 // beside them must agree. The header, gaps and end are not signed: they expose a
@@ -23,9 +25,10 @@ import (
 )
 
 const (
-	formatName    = "hearsay-history"
-	formatVersion = 1
-	maxLineBytes  = messages.MaxRunBytes/3*4 + 4<<10
+	formatName = "hearsay-history"
+	// Only a file with values has the later version, so the first release reads all others.
+	plainVersion, valuesVersion = 1, 2
+	maxLineBytes                = messages.MaxRunBytes/3*4 + 8<<10
 )
 
 // ErrInvalid is wrapped by every error about a file's content.
@@ -41,6 +44,7 @@ type Summary struct {
 	Events     uint64
 	// Missing is how many events the file states that it lacks, in gaps.
 	Missing uint64
+	Values  uint64
 	// Added is how many events an import found to be new.
 	Added uint64
 }
@@ -57,9 +61,12 @@ type line struct {
 	// Head proves to an importing node that a gap's publisher got that far.
 	Head *head  `json:"head,omitempty"`
 	Data []byte `json:"data,omitempty"`
+	// Grant is the advert of a value on an owned topic.
+	Grant []byte `json:"grant,omitempty"`
 
 	Runs   uint64 `json:"runs,omitempty"`
 	Events uint64 `json:"events,omitempty"`
+	Values uint64 `json:"values,omitempty"`
 }
 
 type head struct {

@@ -8,6 +8,8 @@ import (
 	"io"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/pb"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -20,6 +22,7 @@ type Sink interface {
 	Import(ctx context.Context, advert *messages.TopicAdvert, run *messages.Run) (added int, err error)
 	ImportGap(ctx context.Context, topic identity.Topic, advert *messages.TopicAdvert, head messages.Head, upTo uint64) error
 	ImportAdvert(ctx context.Context, advert *messages.TopicAdvert) error
+	ImportValues(ctx context.Context, topic identity.Topic, versions []*pb.Versions_Version, covered []wire.Covered) error
 }
 
 // Import checks a history as Verify does, and gives each run to sink as it passes.
@@ -35,11 +38,12 @@ func Import(ctx context.Context, sink Sink, r io.Reader) (Summary, error) {
 // importer lets many runs share a sync. It stays one line behind the checker, so
 // that there is always a last call to wait with.
 type importer struct {
-	sink       Sink
-	next, held func(context.Context) error
-	heldLine   int
-	unsynced   int
-	added      uint64
+	sink                 Sink
+	next, held           func(context.Context) error
+	nextWaits, heldWaits bool
+	heldLine             int
+	unsynced             int
+	added                uint64
 }
 
 func (im *importer) run(advert *messages.TopicAdvert, run *messages.Run) {
@@ -59,15 +63,22 @@ func (im *importer) revocation(advert *messages.TopicAdvert) {
 	im.next = func(ctx context.Context) error { return im.sink.ImportAdvert(ctx, advert) }
 }
 
+// values always waits, since the table may refuse them, and merges only one lot at a time.
+func (im *importer) values(topic identity.Topic, versions []*pb.Versions_Version, covered []wire.Covered) {
+	im.next = func(ctx context.Context) error { return im.sink.ImportValues(ctx, topic, versions, covered) }
+	im.nextWaits = true
+}
+
 // advance follows each line that has passed.
 func (im *importer) advance(ctx context.Context, line, size int) error {
 	if im.next == nil {
 		return nil
 	}
-	if err := im.store(ctx, im.unsynced >= unsyncedBytes); err != nil {
+	if err := im.store(ctx, im.heldWaits || im.unsynced >= unsyncedBytes); err != nil {
 		return err
 	}
 	im.held, im.next, im.heldLine, im.unsynced = im.next, nil, line, im.unsynced+size
+	im.heldWaits, im.nextWaits = im.nextWaits, false
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -25,6 +26,7 @@ func Verify(ctx context.Context, r io.Reader) (Summary, error) { return check(ct
 // check gives what has passed to sink, unless that is nil.
 func check(ctx context.Context, sink *importer, r io.Reader) (Summary, error) {
 	c := &checker{sink: sink, chains: map[identity.Engine]*chain{}}
+	c.values = valueChecker{grants: map[string]*messages.TopicAdvert{}, covered: map[identity.Engine]seqs.Set{}}
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLineBytes)
 	number := 0
@@ -67,6 +69,7 @@ type checker struct {
 	Summary
 	sink   *importer
 	chains map[identity.Engine]*chain
+	values valueChecker
 	ended  bool
 }
 
@@ -99,12 +102,19 @@ func (c *checker) line(text []byte) error {
 		return c.run(l)
 	case l.Type == "gap":
 		return c.gap(l)
+	case l.Type == "value":
+		return c.value(l)
+	case l.Type == "covered":
+		return c.cover(l)
 	case l.Type != "end":
 		return invalid("a line of type %.40q does not belong here", l.Type)
 	case l.Runs != c.Runs || l.Events != c.Events:
 		return invalid("the file should hold %d events in %d runs and holds %d in %d; lines are lost, so copy or export it again", l.Events, l.Runs, c.Events, c.Runs)
+	case l.Values != c.Values:
+		return invalid("the file should hold %d values and holds %d; lines are lost, so copy or export it again", l.Values, c.Values)
 	}
 	c.ended = true
+	c.endValues()
 	return nil
 }
 
@@ -112,8 +122,8 @@ func (c *checker) header(l line) error {
 	switch {
 	case l.Type != "header" || l.Format != formatName:
 		return invalid("the file does not start with the header that `hearsay export` writes")
-	case l.Version != formatVersion:
-		return invalid("the file has format version %d and this Hearsay reads %d; use a newer one", l.Version, formatVersion)
+	case l.Version != plainVersion && l.Version != valuesVersion:
+		return invalid("the file has format version %d and this Hearsay reads up to %d; use a newer one", l.Version, valuesVersion)
 	case l.Topic.IsZero():
 		return invalid("the header names no topic")
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -56,7 +57,7 @@ func TestAPublishByIdentityEndsWhateverVersionAnAdvertHas(t *testing.T) {
 			if calls > 2 {
 				t.Fatal("the publish asks for one signature after another")
 			}
-			return b.core.Publish(batch, func(r engine.Receipt) { must(t, r.Err) })
+			return b.core.Publish(retry.Batch{Batch: batch}, func(r engine.Receipt) { must(t, r.Err) })
 		}))
 	})
 	in.expect("1", "2")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/protocol/job"
@@ -294,7 +295,15 @@ func (t topic) advert(n *node, state messages.AdvertState, lastSeq uint64) *mess
 }
 
 func (n *node) send(t topic, replicas int, payloads []string, done func(engine.Receipt)) {
-	batch := engine.Batch{Replicas: replicas}
+	msgs := make([]messages.EngineMessage, len(payloads))
+	for i, payload := range payloads {
+		msgs[i].Body = []byte(payload)
+	}
+	n.sendMessages(t, replicas, msgs, done)
+}
+
+func (n *node) sendMessages(t topic, replicas int, msgs []messages.EngineMessage, done func(engine.Receipt)) {
+	batch := engine.Batch{Replicas: replicas, Messages: msgs}
 	if !t.id.Owned {
 		batch.Advert = n.adverts[t.id]
 		if batch.Advert == nil {
@@ -302,11 +311,11 @@ func (n *node) send(t topic, replicas int, payloads []string, done func(engine.R
 			n.adverts[t.id] = batch.Advert
 		}
 	}
-	for _, payload := range payloads {
+	for i := range msgs {
 		n.messageID++
-		batch.Messages = append(batch.Messages, messages.EngineMessage{Dst: messages.ToTopic(t.id), ID: n.messageID, Body: []byte(payload)})
+		msgs[i].Dst, msgs[i].ID = messages.ToTopic(t.id), n.messageID
 	}
-	n.do(func() { must(n.w.t, n.try(func() error { return n.core.Publish(batch, done) })) })
+	n.do(func() { must(n.w.t, n.try(func() error { return n.core.Publish(retry.Batch{Batch: batch}, done) })) })
 }
 
 // follow opens a cursor and hands take each item, after pause.

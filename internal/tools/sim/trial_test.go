@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -26,6 +27,8 @@ type trial struct {
 	faulty   bool
 	// notice is how long the network may take to find that a holder is back.
 	notice time.Duration
+	// values is nil in a trial that has none.
+	values *valueModel
 	workload
 }
 
@@ -59,6 +62,9 @@ func newTrial(t *testing.T, seed uint64, size int) *trial {
 	}
 	if size == 0 && seed%10 == 1 {
 		tr.planFlood()
+	}
+	if size == 0 && seed%5 == 0 {
+		tr.planValues()
 	}
 	return tr
 }
@@ -117,7 +123,7 @@ func (tr *trial) play() error {
 	if totals := tr.history.Totals(); totals.Acknowledged+totals.Delivered == 0 || tr.lossless && totals.Gapped > 0 {
 		return fmt.Errorf("nothing was trimmed or given up on, and the totals are %+v", totals)
 	}
-	return tr.settled()
+	return cmp.Or(tr.valuesAgree(), tr.settled())
 }
 
 func (tr *trial) safe() bool { return tr.history.Totals().Violations == 0 }
@@ -142,10 +148,9 @@ func (tr *trial) endFaults() {
 	tr.recordReach()
 }
 
-// complete waits for every reader to have all that is due to it. The limit lets all that was
-// published cross each cable in turn, many times over, and a few nodes wait out a default GapAfter.
-// A fetch through relays needs its whole path up, so a cable that is still reset need only pass a little each time.
-func (tr *trial) complete() error {
+// timeToComplete lets all that was published cross each cable in turn, many times over, and a few nodes wait out a default
+// GapAfter. A fetch through relays needs its whole path up, so a cable that is still reset need only pass a little each time.
+func (tr *trial) timeToComplete() time.Duration {
 	limit := 5*time.Minute + tr.notice
 	for _, c := range tr.cables {
 		limit += 8 * c.timeFor(tr.published)
@@ -153,6 +158,12 @@ func (tr *trial) complete() error {
 			limit += c.resetEvery * time.Duration(tr.published/(2<<10))
 		}
 	}
+	return limit
+}
+
+// complete waits for every reader to have all that is due to it.
+func (tr *trial) complete() error {
+	limit := tr.timeToComplete()
 	start := tr.now
 	for tr.safe() && tr.history.Complete() != nil {
 		waited := time.Duration(tr.now - start)

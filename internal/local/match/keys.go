@@ -1,0 +1,66 @@
+package match
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hearsay/hearsay/messages"
+)
+
+// maxKeyPatterns is the most keys and patterns that a subscription can name.
+const maxKeyPatterns = 256
+
+// Keys are the keys and patterns that a reader asked for, in order. An empty list allows every event, and any other only events with a key.
+type Keys []string
+
+// NewKeys cleans, sorts and checks a list.
+func NewKeys(texts []string) (keys Keys, err error) {
+	if len(texts) > maxKeyPatterns {
+		return nil, fmt.Errorf("%w: a subscription names at most %d keys, and this one %d; use a pattern", messages.ErrMalformed, maxKeyPatterns, len(texts))
+	}
+	for _, text := range texts {
+		pattern, err := cleanPattern(text)
+		if err != nil {
+			return nil, fmt.Errorf("a key is written as a topic is: %w", err)
+		}
+		keys = append(keys, pattern)
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys), nil
+}
+
+// Allows reports whether an event with that key, or with none, was asked for.
+func (k Keys) Allows(key string) bool {
+	return len(k) == 0 || slices.ContainsFunc(k, func(pattern string) bool { return covers(pattern, key) })
+}
+
+// covers reports whether a clean pattern matches a dotted name. None matches the empty name.
+func covers(pattern, name string) bool {
+	more := name != ""
+	for want := range strings.SplitSeq(pattern, ".") {
+		if !more || want == ">" {
+			return more
+		}
+		var segment string
+		segment, name, more = strings.Cut(name, ".")
+		if want != "*" && want != segment {
+			return false
+		}
+	}
+	return !more
+}
+
+// Prefix returns what all the keys that are allowed start with. For one key that is no pattern, it is that key.
+func (k Keys) Prefix() (prefix string) {
+	for i, pattern := range k {
+		literal := pattern[:strings.IndexAny(pattern+"*", "*>")]
+		if i == 0 {
+			prefix = literal
+		}
+		for !strings.HasPrefix(literal, prefix) {
+			prefix = prefix[:len(prefix)-1]
+		}
+	}
+	return prefix
+}
