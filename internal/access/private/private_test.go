@@ -58,15 +58,17 @@ func TestSealedEventOpensOnlyForItsTopicAndPublisher(t *testing.T) {
 	altered := bytes.Clone(body)
 	altered[100]++
 	for name, opens := range map[string]bool{
-		"another publisher":             v.open(&got, body, hidden, v.eventContext(identity.NewKey().Engine())),
-		"another topic":                 v.open(&got, body, hidden, elsewhere.eventContext(publisher)),
-		"altered":                       v.open(&got, altered, hidden, v.eventContext(publisher)),
-		"short":                         v.open(&got, body[:10], hidden, v.eventContext(publisher)),
-		"with the key of another event": v.open(&got, body, sealed[1].Attributes, v.eventContext(publisher)),
+		"another publisher": v.open(&got, body, hidden, v.eventContext(identity.NewKey().Engine())),
+		"another topic":     v.open(&got, body, hidden, elsewhere.eventContext(publisher)),
+		"altered":           v.open(&got, altered, hidden, v.eventContext(publisher)),
+		"short":             v.open(&got, body[:10], hidden, v.eventContext(publisher)),
 	} {
 		if opens {
 			t.Errorf("%s: it opens", name)
 		}
+	}
+	if !v.open(&got, body, sealed[1].Attributes, v.eventContext(publisher)) || got.Attributes != "" {
+		t.Errorf("with the key and headers of another event, it has %q", got.Attributes)
 	}
 }
 

@@ -402,11 +402,11 @@ type NodeAdvert struct {
 	Epoch     uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
 	Protocol  uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
 	// The rest are of version 2.
-	Name          []byte   `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`              // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
-	Publisher     []byte   `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`    // its PubSub engine, to be believed if that engine's advert agrees
-	Temporary     bool     `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"`   // its key ends with it, so it will not return
-	Stores        bool     `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`         // it keeps the topics that it follows on disk, and gives receipts
-	Values        []uint64 `protobuf:"fixed64,15,rep,packed,name=values,proto3" json:"values,omitempty"` // short keys of the topics of which it has values, ascending
+	Name          []byte `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
+	Publisher     []byte `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`  // its PubSub engine, to be believed if that engine's advert agrees
+	Temporary     bool   `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
+	Stores        bool   `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
+	Values        []byte `protobuf:"bytes,15,opt,name=values,proto3" json:"values,omitempty"`        // short keys of the topics of which it has values: 8 bytes each, big-endian, ascending
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,7 +539,7 @@ func (x *NodeAdvert) GetStores() bool {
 	return false
 }
 
-func (x *NodeAdvert) GetValues() []uint64 {
+func (x *NodeAdvert) GetValues() []byte {
 	if x != nil {
 		return x.Values
 	}
@@ -1929,7 +1929,7 @@ const file_records_proto_rawDesc = "" +
 	"\tpublisher\x18\f \x01(\fR\tpublisher\x12\x1c\n" +
 	"\ttemporary\x18\r \x01(\bR\ttemporary\x12\x16\n" +
 	"\x06stores\x18\x0e \x01(\bR\x06stores\x12\x16\n" +
-	"\x06values\x18\x0f \x03(\x06R\x06values\"0\n" +
+	"\x06values\x18\x0f \x01(\fR\x06values\"0\n" +
 	"\x04Seqs\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\"\xc9\x01\n" +

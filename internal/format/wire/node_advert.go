@@ -79,7 +79,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convertSlice[uint64](a.Follows), Holds: convertSlice[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
-		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Values: convertSlice[uint64](a.Values),
+		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Values: joinKeys(a.Values),
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -113,8 +113,8 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	if len(body.Publisher) == len(a.Publisher) {
 		a.Publisher = identity.Engine(body.Publisher)
 	}
-	if len(body.Values) <= MaxValueTopics && slices.IsSorted(body.Values) {
-		a.Values = convertSlice[TopicKey](body.Values)
+	if keys := splitKeys(body.Values); len(keys) <= MaxValueTopics && slices.IsSorted(keys) {
+		a.Values = keys
 	}
 	for _, link := range body.Links {
 		a.Links = append(a.Links, d.Key(link))
@@ -155,4 +155,19 @@ func convertSlice[To, From ~uint64](from []From) []To {
 		to[i] = To(v)
 	}
 	return to
+}
+
+func joinKeys(keys []TopicKey) (joined []byte) {
+	for _, key := range keys {
+		joined = binary.BigEndian.AppendUint64(joined, uint64(key))
+	}
+	return joined
+}
+
+// splitKeys undoes joinKeys. It returns none if bytes are left over.
+func splitKeys(joined []byte) (keys []TopicKey) {
+	for ; len(joined) > 0 && len(joined)%8 == 0; joined = joined[8:] {
+		keys = append(keys, TopicKey(binary.BigEndian.Uint64(joined)))
+	}
+	return keys
 }

@@ -60,9 +60,8 @@ func (f *fetcher) update() {
 	if !topic.Due(f.roundAt) {
 		return
 	}
-	t.full = t.full && t.headroom() < topic.Env.Retention.ValueBytes/16
 	i := slices.IndexFunc(f.holders, func(node identity.Node) bool { return !f.asked[node] })
-	if i < 0 || f.inRound == maxAsked || t.full || t.locked() || topic.Env.Storage.Health() != nil {
+	if i < 0 || f.inRound == maxAsked || t.full() || t.locked() || topic.Env.Storage.Health() != nil {
 		f.endRound(i < 0)
 		return
 	}
@@ -146,7 +145,7 @@ func (f *fetcher) advance() {
 			t.fetched = true
 			t.coverage.lacksForgotten = t.coverage.lacksForgotten && !(p.whole && p.holes == t.coverage.holes)
 		}
-		f.answered, t.unsaved = true, true
+		f.answered, t.unsaved, t.refused = true, true, false
 		if t.fetched && !t.coverage.incomplete() {
 			f.settled, f.inRound = true, 0
 		}

@@ -203,7 +203,7 @@ func (k *Keeper) doubt() string {
 	switch incomplete := k.table.coverage.incomplete(); {
 	case k.table.locked():
 		return "the topic is private, and this node has not joined it"
-	case incomplete && k.table.full:
+	case incomplete && k.table.full():
 		return "the table is incomplete, since this node has no room for more values; delete some, or raise its limit"
 	case k.fetcher.pass != nil && (incomplete || !k.table.fetched):
 		return "the table is still being fetched"

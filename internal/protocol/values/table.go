@@ -34,8 +34,11 @@ type table struct {
 	revocations uint64
 	// fetched says that it has had all the values of a holder that was current, and has followed the topic since.
 	fetched bool
-	// full says that it refused another node's version, and private that an advert has said so.
-	full, private bool
+	// refused says that it had no room for another node's version, with so much headroom left.
+	refused      bool
+	headroomThen int64
+	// private says that an advert has said so.
+	private bool
 
 	editing, unsaved bool
 	// awaited says that a caller waits for Keeper.View.
@@ -85,6 +88,9 @@ func (t *table) locked() bool {
 
 // headroom returns for how many more bytes of other nodes' values there is room.
 func (t *table) headroom() int64 { return t.topic.Env.Retention.ValueBytes/2*3 - t.shared.usage.bytes }
+
+// full reports whether it has refused a version, and no room has been made since.
+func (t *table) full() bool { return t.refused && t.headroom() <= t.headroomThen }
 
 func (t *table) view() *view {
 	e := t.topic.Env
@@ -155,7 +161,7 @@ func (t *table) take(e *edit, writes []engine.Write) {
 		t.topic.Map.Adverts.Learn(node.Self, grant) // it may be a revocation
 	}
 	if e.refused {
-		t.full = true
+		t.refused, t.headroomThen = true, t.headroom()
 		node.OverLimit(limits.Values, "a table of values is incomplete, since this node has no room for more from others; delete some, or raise the limit (--retain-values)")
 	}
 	if e.leftOut {
