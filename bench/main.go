@@ -9,6 +9,7 @@
 //
 // With -links it measures real node processes over slow, long and flapping links
 // instead, once each and many at a time, and writes that page's other tables.
+// With -values it measures the table of latest values, and writes the tables for that.
 package main
 
 import (
@@ -60,27 +61,49 @@ func (r results) median(measurement, figure string) float64 {
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
 
+// suite is the measurements that fill one block of performance.md, each in a process of its own.
+type suite struct {
+	measurements []measurement
+	// flags make a child process choose the same suite.
+	flags   []string
+	targets func(results) []target
+	// write is nil if the figures are not those that the page describes.
+	write func(docs string, all results, rounds int) error
+}
+
 func main() {
 	rounds := flag.Int("rounds", 3, "how often to run each measurement")
 	only := flag.String("only", "", "run the measurements that match this `regexp`, and write nothing")
 	docs := flag.String("docs", "../docs", "the `directory` of performance.md")
 	child := flag.String("child", "", "run this one `measurement` here, and print its figures")
 	links := flag.Bool("links", false, "measure nodes over shaped links instead")
+	values := flag.Bool("values", false, "measure the table of latest values instead")
+	keys := flag.Int("keys", usualKeys, "with -values, measure this `many` keys; any but the default writes nothing")
 	binary := flag.String("binary", "", "measure the hearsay program at this `path` instead of building it, and write nothing")
 	profile := flag.String("cpuprofile", "", "with -child, write a CPU profile of this process to this `file`")
 	flag.Parse()
 	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
+	chosen := suite{measurements: measurements, targets: targets, write: writeReport}
+	if *values {
+		chosen = valueSuite(*keys)
+	}
 	switch {
+	case *values && (*links || *binary != ""):
+		err = errors.New("-values measures this tree's library; leave out -links and -binary")
+	case *keys != usualKeys && !*values:
+		err = errors.New("-keys does nothing without -values")
+	case *keys < leastKeys || *keys > mostKeys:
+		err = fmt.Errorf("-keys is %d; give from %d to %d", *keys, leastKeys, mostKeys)
 	case *child != "":
-		err = measureHere(ctx, *child, *binary, *profile)
+		err = chosen.measureHere(ctx, *child, *binary, *profile)
 	case *profile != "":
 		err = errors.New("-cpuprofile does nothing without -child")
 	case *links:
 		err = measureLinks(ctx, *binary, *only, *docs)
 	default:
-		err = measureAll(ctx, max(*rounds, 1), *binary, *only, *docs)
+		err = chosen.measureAll(ctx, max(*rounds, 1), *binary, *only, *docs)
 	}
 	stop()
 	if err != nil {
@@ -88,7 +111,7 @@ func main() {
 	}
 }
 
-func measureAll(ctx context.Context, rounds int, binary, only, docs string) error {
+func (s suite) measureAll(ctx context.Context, rounds int, binary, only, docs string) error {
 	chosen, err := regexp.Compile(only)
 	if err != nil {
 		return err
@@ -97,11 +120,11 @@ func measureAll(ctx context.Context, rounds int, binary, only, docs string) erro
 	if err != nil {
 		return err
 	}
-	todo := slices.DeleteFunc(slices.Clone(measurements), func(m measurement) bool { return !chosen.MatchString(m.name) })
+	todo := slices.DeleteFunc(slices.Clone(s.measurements), func(m measurement) bool { return !chosen.MatchString(m.name) })
 	if len(todo) == 0 {
-		return fmt.Errorf("-only %q matches none of these:%s", only, measurementNames())
+		return fmt.Errorf("-only %q matches none of these:%s", only, s.names())
 	}
-	write := only == "" && binary == ""
+	write := only == "" && binary == "" && s.write != nil
 	if slices.ContainsFunc(todo, func(m measurement) bool { return m.runProgram != nil }) {
 		var remove func()
 		binary, remove, err = program(ctx, binary)
@@ -117,7 +140,7 @@ func measureAll(ctx context.Context, rounds int, binary, only, docs string) erro
 				continue
 			}
 			start := time.Now()
-			cmd := exec.CommandContext(ctx, self, "-child", m.name, "-binary", binary)
+			cmd := exec.CommandContext(ctx, self, append([]string{"-child", m.name, "-binary", binary}, s.flags...)...)
 			cmd.Stderr = os.Stderr
 			cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it removes its files
 			out, err := cmd.Output()
@@ -133,26 +156,26 @@ func measureAll(ctx context.Context, rounds int, binary, only, docs string) erro
 			syscall.Sync() // or one measurement's dirty pages are the next one's work
 		}
 	}
-	defer fmt.Print(judge(targets(all)))
+	defer fmt.Print(judge(s.targets(all)))
 	if !write {
 		return nil
 	}
-	return writeReport(docs, all, rounds)
+	return s.write(docs, all, rounds)
 }
 
-func measurementNames() (lines string) {
-	for _, m := range measurements {
+func (s suite) names() (lines string) {
+	for _, m := range s.measurements {
 		lines += "\n  " + m.name
 	}
 	return lines
 }
 
-func measureHere(ctx context.Context, name, binary, profile string) (err error) {
-	i := slices.IndexFunc(measurements, func(m measurement) bool { return m.name == name })
+func (s suite) measureHere(ctx context.Context, name, binary, profile string) (err error) {
+	i := slices.IndexFunc(s.measurements, func(m measurement) bool { return m.name == name })
 	if i < 0 {
-		return fmt.Errorf("there is no measurement %q among these:%s", name, measurementNames())
+		return fmt.Errorf("there is no measurement %q among these:%s", name, s.names())
 	}
-	m := measurements[i]
+	m := s.measurements[i]
 	if m.runProgram != nil {
 		path, remove, err := program(ctx, binary)
 		if err != nil {
