@@ -110,9 +110,9 @@ export class Harness {
     const { origin, host } = new URL(node.link);
     const token = (await readFile(join(home, "http-token"), "utf8")).trim();
     const headers = { Authorization: `Bearer ${token}` };
-    const api = async (path, query, body) => {
+    const api = async (path, query, body, method = body === undefined ? "GET" : "POST") => {
       const url = `${origin}/v1/${path}?${new URLSearchParams(query)}`;
-      const response = await fetch(url, { method: body === undefined ? "GET" : "POST", headers, body });
+      const response = await fetch(url, { method, headers, body });
       const answer = await response.json();
       assert.ok(response.ok, answer.error?.message);
       return answer;

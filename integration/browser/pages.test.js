@@ -7,6 +7,7 @@ import { Harness } from "./harness.js";
 import { networkTests } from "./network.js";
 import { playgroundTests } from "./playground.js";
 import { tailTests } from "./tail.js";
+import { valuesTests } from "./values.js";
 
 describe("pages", () => {
   const harness = new Harness();
@@ -16,5 +17,6 @@ describe("pages", () => {
   attentionTests(harness);
   networkTests(harness);
   tailTests(harness);
+  valuesTests(harness);
   playgroundTests(harness);
 });

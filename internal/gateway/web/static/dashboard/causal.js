@@ -52,7 +52,7 @@ export function causalGraph(all, width, describe) {
     svg(
       "g",
       { class: `event ${describe(event.publisher).colour}` },
-      svg("title", {}, `#${count(event.seq)} ${event.text}`),
+      svg("title", {}, `#${count(event.seq)} ${event.content.text}`),
       svg("circle", { cx: x, cy: y, r: event.seq < 100 ? 10 : event.seq < 1000 ? 13 : 6 }),
       event.seq < 1000 && svg("text", { x, y }, event.seq),
     ),

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { count, duration, moment, plural, sum, visible } from "../format.js";
 import { code } from "../widgets.js";
 import { eventGraceMs, olderThan, receiptGraceMs } from "./delays.js";
-import { nodeLink, topicLink } from "./links.js";
+import { nodeLink, topicLink, valuesLink } from "./links.js";
 import { labelOf, topicName } from "./names.js";
 
 /** @import { Child } from "../dom.js" */
@@ -120,6 +120,33 @@ function offline({ nodes, now }) {
     cases: gone.map((node) => ({
       subject: () => nodeLink(node.id, node.name),
       text: [since(node.since, now), node.reason && `: ${visible(node.reason)}`],
+    })),
+  };
+}
+
+/** @type {Check} */
+function incomplete({ status }) {
+  const topics = status.topics.filter((t) => t.values?.incomplete);
+  return {
+    title: `${counted(topics.length, "topic", "has", "have")} an incomplete table of values`,
+    remedy: "A key may have an old value here, or none.",
+    cases: topics.map((t) => ({
+      subject: () => valuesLink(labelOf(t), false),
+      text: visible(t.values?.doubt ?? ""),
+    })),
+  };
+}
+
+/** @type {Check} */
+function conflicts({ status }) {
+  const keys = (/** @type {TopicStatus} */ topic) => topic.values?.conflicts ?? 0;
+  const topics = status.topics.filter(keys).sort((a, b) => keys(b) - keys(a));
+  return {
+    title: `${counted(sum(topics, keys), "key", "has", "have")} conflicting values`,
+    remedy: "Nodes wrote without seeing each other's writes. Put the right value to settle a key.",
+    cases: topics.map((t) => ({
+      subject: () => valuesLink(labelOf(t), true),
+      text: `${count(keys(t))} of ${plural(t.values?.keys ?? 0, "key")}`,
     })),
   };
 }
@@ -274,7 +301,7 @@ const exposed = ({ status }) => ({
 /** The most serious first: what is lost or broken, and then what is only late. */
 const checks = /** @type {const} */ ([
   ["bad", { store, forks, lost, trimmed, gaps, offline }],
-  ["warn", { unconfirmed, refused, limits, spaced, lag, awaited, behind, away, peers, exposed }],
+  ["warn", { incomplete, conflicts, unconfirmed, refused, limits, spaced, lag, awaited, behind, away, peers, exposed }],
 ]);
 
 /** @type {(snapshot: Snapshot) => Concern[]} */

@@ -11,6 +11,14 @@ export const nodeLink = (id, name, chosen = false) =>
     h("bdi", {}, name),
   );
 
+/** @type {(label: string, onlyConflicts: boolean) => HTMLElement} */
+export const valuesLink = (label, onlyConflicts) =>
+  h(
+    "button",
+    { class: "link", "data-action": "showValues", "data-topic": label, "data-conflicts": onlyConflicts },
+    h("bdi", {}, topicName(label)),
+  );
+
 /** @type {(label: string, chosen?: boolean) => HTMLElement} */
 export const topicLink = (label, chosen = false) =>
   h(

@@ -1,18 +1,18 @@
-// What the tail shows of a payload, which can be anything and up to 1 MiB.
+// What the page shows of a payload, which can be anything and up to 1 MiB.
 
 import { size, visible } from "../format.js";
 
 /** @import { Line } from "./schema.js" */
 
-const maxCharacters = 300;
 const maxBytes = 16;
 
 /**
  * Returns the start of a payload and, unless that is the whole of it as text, its size.
  * @param {Line} event
+ * @param {number} maxCharacters
  * @returns {{text: string, size?: string}}
  */
-export function preview({ data, data_base64: encoded = "" }) {
+export function preview({ data, data_base64: encoded = "" }, maxCharacters = 300) {
   if (data === undefined) {
     const bytes = Math.floor((encoded.replace(/=+$/, "").length * 3) / 4);
     return binary(

@@ -19,6 +19,10 @@ export function drawReaders({ status }) {
 /** @type {(topics: string[], tags: string[]) => string} */
 const reads = (topics, tags) => visible([...topics.map(topicName), ...tags.map((t) => `tagged ${t}`)].join(", "), 120);
 
+/** @param {string[]} [keys] */
+const onlyKeys = (keys = []) =>
+  keys.length > 0 && h("div", { class: "note" }, "keys ", code(visible(keys.join(", "), 120)));
+
 /**
  * When not all fit, those in trouble are the ones to show.
  * @type {<Row>(rows: Row[], compare: (a: Row, b: Row) => number) => Row[]}
@@ -56,7 +60,7 @@ function subscriptions(all) {
   return [
     table(rows, (s) => s.key, [
       { title: "Name", cell: (s) => [visible(s.name), s.observer && h("span", { class: "tag note" }, "only looks")] },
-      { title: "Topics", cell: (s) => code(reads(s.topics, s.tags)) },
+      { title: "Topics", cell: (s) => [code(reads(s.topics, s.tags)), onlyKeys(s.keys)] },
       { title: "Policy", cell: (s) => s.overflow?.replace("-", " ") ?? "lossless" },
       { title: "Queued", numeric: true, cell: (s) => (s.observer ? count(s.queued) : queue(s.queued, s.max_events)) },
       { title: "Read", numeric: true, cell: (s) => count(s.read) },

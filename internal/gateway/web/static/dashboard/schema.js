@@ -67,6 +67,7 @@
  * @property {Ref[]} heads
  * @property {Ref[]} [forks]
  * @property {Awaited[]} [awaited]
+ * @property {{keys: number, conflicts: number, bytes: number, incomplete: boolean, doubt?: string}} [values]
  * @property {number} events
  * @property {number} bytes
  * @property {number} lag
@@ -104,6 +105,7 @@
  * @property {string} name
  * @property {string[]} topics
  * @property {string[]} tags
+ * @property {string[]} [keys]
  * @property {string} [overflow]
  * @property {number} [max_events]
  * @property {boolean} [observer]
@@ -116,16 +118,23 @@
 /** @typedef {{topic_id: string, name?: string, private?: boolean, tags: string[], publishers: string[]}} Advertised */
 
 /**
- * A line of a subscription: an event, or one notice.
+ * A line of a subscription or of a list of values: an event, or one notice.
  * @typedef {object} Line
  * @property {string} publisher
  * @property {number} seq
  * @property {Ref[]} deps
  * @property {string} time
  * @property {number} [delivery]
+ * @property {string} [key]
+ * @property {Record<string, string>} [headers]
+ * @property {boolean} [put]
+ * @property {boolean} [deleted]
+ * @property {string} [reason] why it is a deletion
+ * @property {Line[]} [conflicts] the versions that were concurrent with a value, and lost
  * @property {string} [data]
  * @property {string} [data_base64]
  * @property {{id: string}} [subscribed]
+ * @property {{doubt?: string}} [caught_up]
  * @property {Gap} [gap]
  * @property {Ref} [fork]
  * @property {{code: string, message: string}} [topic_ended]

@@ -5,11 +5,12 @@
 // is shown is never stale. From the start, nothing is skipped: the tail stops when it is full.
 
 import { post, Refusal, request } from "../session.js";
-import { preview } from "./payload.js";
+import { contentOf } from "./content.js";
 import { hasTurn } from "./turns.js";
 
+/** @import { Content } from "./content.js" */
 /** @import { Gap, Line, Ref } from "./schema.js" */
-/** @typedef {{kind: "event", key: number, text: string, size?: string, time: string, deps: Ref[]} & Ref} TailEvent */
+/** @typedef {{kind: "event", key: number, content: Content, time: string, deps: Ref[]} & Ref} TailEvent */
 /** @typedef {TailEvent | ({kind: "gap", key: number} & Gap) | ({kind: "fork", key: number} & Ref)} Row */
 
 const maxEvents = 100;
@@ -45,10 +46,12 @@ export class Tail {
   /**
    * @param {string} topic
    * @param {string} from
+   * @param {string} keys a key or a pattern, or nothing for every event
    * @param {() => void} changed
    */
-  constructor(topic, from, changed) {
+  constructor(topic, from, keys, changed) {
     this.topic = topic;
+    this.keys = keys;
     this.fromStart = from === "start";
     this.#from = from;
     this.#changed = changed;
@@ -117,6 +120,7 @@ export class Tail {
       observer: "true",
       format: "sse",
       from: this.#from,
+      ...(this.keys && { key: this.keys }),
       ...amount,
     };
     const response = await request("subscribe", query, { signal, headers: { "Last-Event-ID": this.#lastId } });
@@ -154,7 +158,7 @@ export class Tail {
       this.rows.push({ kind: "fork", key, publisher: line.fork.publisher, seq: line.fork.seq });
     } else if ("data" in line || "data_base64" in line) {
       const { publisher, seq, deps, time, delivery = 0 } = line;
-      this.rows.push({ kind: "event", key, publisher, seq, deps, time, ...preview(line) });
+      this.rows.push({ kind: "event", key, publisher, seq, deps, time, content: contentOf(line) });
       this.#unacknowledged = delivery;
       if (this.fromStart) this.#room--;
       if (this.#room === 0) this.state = "full";

@@ -1,7 +1,7 @@
 // The list of topics, and its filter.
 
 import { field, h, part, render } from "../dom.js";
-import { count, rate, visible } from "../format.js";
+import { count, plural, rate, visible } from "../format.js";
 import { alarm, code, empty, table } from "../widgets.js";
 import { topicLink } from "./links.js";
 import { Pager } from "./pager.js";
@@ -30,6 +30,7 @@ export function drawTopicList(snapshot, open) {
       { class: "note" },
       t.status?.role ?? "heard of",
       t.private && ", private",
+      !!t.status?.values?.keys && `, ${plural(t.status.values.keys, "value")}`,
       t.tags.slice(0, maxTags).map((tag) => h("span", { class: "tag" }, visible(tag))),
     ),
   ];

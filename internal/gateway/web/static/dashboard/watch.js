@@ -1,4 +1,4 @@
-// The open topic: its facts, its causal graph, its tail, and the form that publishes.
+// The open topic: its facts, its causal graph, its tail, its values, and the form that publishes.
 
 import { onActions, onSubmit } from "../actions.js";
 import { field, h, part, render } from "../dom.js";
@@ -6,9 +6,12 @@ import { count, plural, size, time, visible } from "../format.js";
 import { post, Refusal } from "../session.js";
 import { andMore, badge, empty, fact } from "../widgets.js";
 import { causalGraph } from "./causal.js";
+import { drawChange, drawHeaders, drawPayload } from "./content.js";
+import { onKeyFilter } from "./key-filter.js";
 import { topicName } from "./names.js";
 import { Tail } from "./tail.js";
 import { drawTopicList } from "./topic-list.js";
+import { drawValues, revealValues } from "./values.js";
 
 /** @import { Child } from "../dom.js" */
 /** @import { Snapshot } from "./snapshot.js" */
@@ -41,7 +44,9 @@ export function drawWatch(latest) {
 /** @param {string} topic or nothing, to close the one that is open */
 function open(topic) {
   tail?.close();
-  tail = topic ? new Tail(topic.normalize(), field("from").value, drawSoon) : undefined;
+  if (topic.normalize() !== tail?.topic) field("tail-keys").value = "";
+  const keys = field("tail-keys").value.trim();
+  tail = topic ? new Tail(topic.normalize(), field("from").value, keys, drawSoon) : undefined;
   colourOf.clear();
   history.replaceState(null, "", topic ? `?${new URLSearchParams({ topic })}` : location.pathname);
   if (topic && [suggested, topic, ""].includes(field("publish-topic").value)) {
@@ -80,8 +85,10 @@ function draw() {
   for (const id of ["watch", "watch-tools", "tail-state"]) part(id).hidden = !tail;
   part("watch-hint").hidden = !!tail;
   render(part("watch-title"), tail ? topicName(tail.topic) : "Live tail");
+  const known = snapshot.topics.find((t) => t.label === tail?.topic);
+  drawValues(known, publisherName, snapshot.now);
   if (!tail) return;
-  const { topic, rows, state, paused, problem, fromStart } = tail;
+  const { keys, rows, state, paused, problem, fromStart } = tail;
   const lights = {
     live: badge("good", "Following"),
     connecting: badge("quiet", "Connecting"),
@@ -91,7 +98,7 @@ function draw() {
   render(part("tail-state"), paused ? badge("quiet", "Paused") : lights[state]);
   render(part("tail-problem"), problem && `Cannot follow this topic: ${problem}.`);
   render(part("pause"), paused ? "Resume" : "Pause");
-  render(part("facts"), facts(snapshot.topics.find((t) => t.label === topic)));
+  render(part("facts"), facts(known));
   part("tail").ariaLabel = fromStart ? "Events, oldest first" : "Events, newest first";
   part("tail-pager").hidden = !fromStart;
   part("read-on").ariaDisabled = String(state !== "full");
@@ -103,7 +110,9 @@ function draw() {
   render(graph, ordered.length > 0 && causalGraph(ordered, graph.clientWidth, describe));
   part("graph-section").classList.toggle("idle", !ordered.length);
   const lines = (fromStart ? rows : rows.toReversed()).map(drawRow);
-  const nothing = empty("No events yet", "Publish one below, or look further back with the menu above.");
+  const nothing = keys
+    ? empty("No event has such a key", "Clear the filter, or look further back with the menu above.")
+    : empty("No events yet", "Publish one below, or look further back with the menu above.");
   render(part("tail"), lines.length ? h("ol", {}, lines) : !problem && nothing);
 }
 
@@ -133,14 +142,16 @@ function facts(topic) {
 /** @param {Row} row */
 function drawRow(row) {
   if (row.kind === "event") {
+    const { content } = row;
+    const key = content.key && h("bdi", { class: "key" }, content.key);
     return h(
       "li",
       { "data-key": row.key },
       h("time", { datetime: row.time }, time(row.time)),
       publisherName(row.publisher),
       h("span", { class: "seq" }, row.seq ? `#${row.seq}` : "local"),
-      h("bdi", { class: row.text ? "payload" : "payload quiet" }, row.text || "(empty)"),
-      row.size && h("span", { class: "size" }, row.size),
+      h("div", { class: "content" }, drawChange(content), key, drawPayload(content), drawHeaders(content)),
+      content.size && h("span", { class: "size" }, content.size),
     );
   }
   /** @type {(tone: string, text: string) => HTMLElement} */
@@ -175,6 +186,10 @@ onActions({
     open(topic);
     part("watch-card").scrollIntoView({ block: "nearest" });
   },
+  showValues({ topic = "", conflicts }) {
+    open(topic);
+    revealValues(conflicts !== undefined);
+  },
   close() {
     open("");
     field("filter").focus();
@@ -193,4 +208,5 @@ field("filter").addEventListener("keydown", ({ key }) => {
   if (key === "Enter" && typed) open(typed);
 });
 field("from").addEventListener("change", () => open(tail?.topic ?? ""));
+onKeyFilter("tail-keys", () => open(tail?.topic ?? ""));
 addEventListener("resize", drawSoon);
