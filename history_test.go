@@ -104,7 +104,7 @@ func TestVerifyNamesTheLineAtFault(t *testing.T) {
 	}{
 		"empty":           {nil, []string{"empty"}},
 		"no header":       {lines[1:], []string{"line 1:", "header"}},
-		"newer":           {edit(0, `"version":1`, `"version":2`), []string{"line 1:", "newer"}},
+		"newer":           {edit(0, `"version":1`, `"version":3`), []string{"line 1:", "newer"}},
 		"no adverts":      {pick(0, 3), []string{"line 2:", "not granted"}},
 		"altered payload": {edit(4, encode(answer.Data), encode([]byte(strings.Replace(string(answer.Data), "answer", "insult", 1)))), []string{"line 5:", "bad signature"}},
 		"altered label":   {edit(4, `"first":1`, `"first":9`), []string{"line 5:", "not what the file says"}},

@@ -121,7 +121,7 @@ func TestANewcomerGetsValuesThatRetentionTookFromAReaderOfThem(t *testing.T) {
 			writer.put(topic, "item.00007", "new")
 			eventually(t, "the reader has them", func() bool {
 				status := reader.topic(topic)
-				return status.Values != nil && status.Values.Keys == 300 && status.Values.Doubt == "" && status.Heads[0].Seq == 301
+				return status.Values != nil && status.Values.Keys == 300 && status.Values.Doubt == "" && len(status.Heads) == 1 && status.Heads[0].Seq == 301
 			})
 			check(t, errors.Join(writer.Close(), reader.Close()))
 
@@ -248,6 +248,7 @@ func TestAFullTableRefusesPutsUntilRoomIsMade(t *testing.T) {
 	data := make([]byte, 3000)
 	n.put("t", "a", string(data))
 	n.put("t", "b", string(data))
+	n.get("t", "b") // a put counts against other topics once its table has it
 	_, err := n.Put(within(t), "other", "c", data)
 	refused(t, err, hearsay.ErrLimit, "delete some")
 	n.put("t", "b", string(data))

@@ -2,6 +2,7 @@ package docs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"sync"
@@ -43,6 +44,39 @@ func Example_subscribing() {
 		handle(event)
 	}
 	// Output: logs.error #1: disk full
+}
+
+func Example_values() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	node := must(hearsay.Open(ctx, hearsay.NoListen()))
+	defer node.Close()
+	ready := func(prices map[string]string) {
+		fmt.Println(prices)
+		stop()
+	}
+
+	must(node.Put(ctx, "prices", "fruit.apple", []byte("0.40")))
+	price := must(node.Get(ctx, "prices", "fruit.apple")) // or ErrNoValue
+	fmt.Printf("%s, with %d conflicts\n", price.Data, len(price.Conflicts()))
+
+	prices := map[string]string{}
+	sub := must(node.Subscribe(ctx, "prices", hearsay.FromLatest()))
+	defer sub.Close()
+	for event, err := range sub.Events(ctx) {
+		if _, ok := errors.AsType[*hearsay.CaughtUp](err); ok {
+			ready(prices) // changes follow
+		} else if err != nil {
+			log.Print(err)
+		} else if event.IsPut() {
+			prices[event.Key()] = string(event.Data)
+		} else {
+			delete(prices, event.Key())
+		}
+	}
+	// Output:
+	// 0.40, with 0 conflicts
+	// map[fruit.apple:0.40]
 }
 
 func Example_pingAndPong() {

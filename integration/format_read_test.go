@@ -37,6 +37,8 @@ type formatContents struct {
 	// Durables has each durable reader's topic, and Positions a saved position for some topics.
 	Durables, Positions map[string]string
 	Exports             []string
+	// Tables are the topics with values. Each has had the put "first" of the key "retried", under that dedupe ID.
+	Tables []string `json:",omitempty"`
 	// Read is what each way of reading gives, a line for each thing.
 	Read map[string][]string
 }
@@ -106,6 +108,16 @@ func formatRead(t *testing.T, fixture string, contents formatContents) map[strin
 	}
 	for _, durable := range node.Durables() {
 		note("durable readers", "%s of %q lags by %d", durable.Name, durable.Patterns, durable.Lag)
+	}
+	for _, topic := range contents.Tables {
+		again := must(node.Put(ctx, topic, "retried", []byte("first"), hearsay.Dedupe("retried")))
+		note("retries", "seq %d, duplicate %t", again.Seq, again.Duplicate)
+		for value, err := range node.Values(ctx, topic, ">") {
+			noError(t, err)
+			note("values of "+topic, "%s is %q with %v, from %s, with %d conflicts", value.Key(), value.Data, value.Headers(), value.Publisher, len(value.Conflicts()))
+		}
+		_, err := node.Get(ctx, topic, "gone")
+		note("deletions", "remembered: %t", errors.Is(err, hearsay.ErrNoValue) && strings.Contains(err.Error(), "deleted"))
 	}
 	for _, topic := range contents.Topics {
 		must(node.Publish(ctx, topic, []byte(formatNext)))

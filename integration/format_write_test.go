@@ -59,7 +59,8 @@ func TestWriteFormat(t *testing.T) {
 	w.gapAndFork()
 	w.filledGap()
 	owned := w.ownedTopics()
-	for name, topic := range map[string]string{"chat.jsonl": "chat", "owned.jsonl": owned, "trimmed.jsonl": "trimmed"} {
+	w.tables()
+	for name, topic := range map[string]string{"chat.jsonl": "chat", "owned.jsonl": owned, "trimmed.jsonl": "trimmed", "prices.jsonl": "prices"} {
 		noError(t, os.WriteFile(filepath.Join(fixture, name), w.export(w.node, topic).Bytes(), 0o644))
 		w.Exports = append(w.Exports, name)
 	}
@@ -94,11 +95,11 @@ func formatNewDir(t *testing.T) string {
 
 func formatRequireEveryKind(t *testing.T, fixture string) {
 	for pattern, texts := range map[string][]string{
-		"contents.json":   {formatUnflushed, "(retention)", "(expired)", `"fork"`, ", after ", ", protocol ", "secret of the neighbour", "lags by"},
+		"contents.json":   {formatUnflushed, "(retention)", "(expired)", `"fork"`, ", after ", ", protocol ", "secret of the neighbour", "lags by", "with 1 conflicts", "duplicate true", "remembered: true"},
 		"data/log/*.log":  {formatUnflushed},
 		"data/log/*.blob": {"hello"},
 		"data/log/*.sst":  {"worker"},
-		"data/*.json":     {"/ip4/127.0.0.1/tcp/", "logs.*"},
+		"data/*.json":     {"/ip4/127.0.0.1/tcp/"},
 	} {
 		var all []byte
 		for _, path := range must(filepath.Glob(filepath.Join(fixture, pattern))) {
@@ -271,6 +272,20 @@ func (w *formatWriter) ownedTopics() string {
 	noError(w.t, w.node.DeleteTopic(w.ctx, w.Deleted))
 	w.Topics = append(w.Topics, owned, private, joined)
 	return owned
+}
+
+// tables has values whose events retention has taken, a deletion and a dedupe ID, in plain and in private, and a conflict.
+func (w *formatWriter) tables() {
+	w.Tables = []string{"prices", must(w.node.CreateTopic(w.ctx, hearsay.Private())).String()}
+	for _, topic := range w.Tables {
+		must(w.node.Put(w.ctx, topic, "retried", []byte("first"), hearsay.Dedupe("retried")))
+		must(w.node.Put(w.ctx, topic, "fruit.apple", []byte("0.40"), hearsay.Header("currency", "EUR")))
+		must(w.node.Delete(w.ctx, topic, "gone"))
+		w.burst(w.node, topic, formatRetained)
+	}
+	away := formatOpen(w.t, hearsay.NoListen(), hearsay.Keys(identity.Key{}, formatKey(9)))
+	must(away.Put(w.ctx, "prices", "fruit.apple", []byte("0.45")))
+	must(w.node.Import(w.ctx, w.export(away, "prices")))
 }
 
 func (w *formatWriter) grant(owner, guest *hearsay.Node, topic string) {

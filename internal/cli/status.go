@@ -95,7 +95,11 @@ func (t *table) status(s *hearsay.Status) {
 		t.row()
 		t.row("SUBSCRIPTION", "TOPICS", "READERS", "DELIVERED", "READ", "QUEUED", "DROPPED", "EXPIRED", "MISSED", "UNACKED")
 		for _, sub := range s.Subscriptions {
-			t.row(sub.Name, selection(sub.Topics, sub.Tags), sub.Readers, sub.Delivered, sub.Read, sub.Queued, sub.Dropped, sub.Expired, sub.Missed, sub.Unacked)
+			reads := selection(sub.Topics, sub.Tags)
+			if len(sub.Keys) > 0 {
+				reads += " with key " + joined(sub.Keys)
+			}
+			t.row(sub.Name, reads, sub.Readers, sub.Delivered, sub.Read, sub.Queued, sub.Dropped, sub.Expired, sub.Missed, sub.Unacked)
 		}
 	}
 	if len(s.Durables) > 0 {

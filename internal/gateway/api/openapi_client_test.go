@@ -35,7 +35,7 @@ func TestTheOpenAPIDefaultsAreAccepted(t *testing.T) {
 	publishes := []string{"topic=a", "topic=a&local=true", "topic=a&replicas=0&local=false"}
 	tries := map[string][]string{
 		"POST /v1/publish": publishes, "POST /v1/batch": publishes, "POST /v1/request": {"topic=ask"},
-		"PUT /v1/value": {"topic=v&key=k"}, "DELETE /v1/value": {"topic=v&key=k"}, "GET /v1/values": {"topic=v"},
+		"PUT /v1/value": {"topic=v&key=k"}, "DELETE /v1/value": {"topic=v&key=other"}, "GET /v1/values": {"topic=v"},
 		"GET /v1/subscribe": {"topic=a", "tag=x", "topic=a&after=" + position, "topic=a&group=g", "topic=a&replies=true", "topic=a&durable=d"},
 	}
 	for _, r := range routes {

@@ -113,9 +113,9 @@ func (p *Parts) loadKeys(c *Config) (err error) {
 		return err
 	}
 	// A directory with a key and no log has also lost the record of who used to dial it.
-	lostLog := p.Dir != nil && c.PubSub.Key.IsZero() && c.PubSub.Store == nil && !p.Dir.HasLog()
+	lostLog := p.Dir != nil && c.PubSub.Key.IsZero() && c.PubSub.Store == nil && !store.Exists(p.Dir.LogPath(), c.Store)
 	c.PubSub.Key, c.PubSub.NewKey, err = p.key("publisher", c.PubSub.Key)
-	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, lostLog || c.Transport.HasPeers()
+	c.PubSub.NodeKey, c.PubSub.AwaitPeers = c.Transport.Key, lostLog && !c.PubSub.NewKey || c.Transport.HasPeers()
 	return err
 }
 

@@ -24,8 +24,8 @@ const (
 // while the table is incomplete. It never stops on a topic with a revoked publisher, since no log passes on that one's last puts.
 type fetcher struct {
 	table *table
-	// settled says that the first round has ended, and answered that a holder has given all that it has.
-	settled, answered bool
+	// answered says that a holder has given all that it has.
+	answered bool
 	// pass is under way. Broken is the last that was not finished, which goes on if its holder is asked next.
 	pass, broken *pass
 
@@ -43,8 +43,8 @@ type fetcher struct {
 func (f *fetcher) update() {
 	t, topic := f.table, f.table.topic
 	if !topic.HasReaders() {
-		t.unsaved = t.unsaved || t.fetched
-		t.fetched, *f = false, fetcher{table: t}
+		t.unsaved = t.unsaved || t.fetched || t.settled
+		t.fetched, t.settled, *f = false, false, fetcher{table: t}
 		return
 	}
 	if f.pass != nil {
@@ -53,7 +53,7 @@ func (f *fetcher) update() {
 	if f.pass != nil || t.fetched && len(topic.Revocations) == 0 && !t.coverage.incomplete() {
 		return
 	}
-	if !f.settled && f.awaitsMap() {
+	if !t.settled && f.awaitsMap() {
 		return
 	}
 	f.noteNews()
@@ -92,10 +92,11 @@ func (f *fetcher) noteNews() {
 	for _, node := range f.holders {
 		before[node] = true
 	}
-	// Those with values come first. The others can still say that events are no puts.
+	// Those with values come first. The others can still say that events are no puts, and a publisher's advert may be late.
 	f.holders = f.graph.HaveValues(key)
 	for _, advert := range f.graph.Nodes()[1:] {
-		if advert.Protocol >= 2 && directory.Carries(advert, key) && !directory.HasValues(advert, key) {
+		mayHold := directory.Carries(advert, key) || topic.Map.Directory.Grant(topic.ID, advert.Publisher) != nil
+		if advert.Protocol >= 2 && mayHold && !directory.HasValues(advert, key) {
 			f.holders = append(f.holders, advert.Node)
 		}
 	}
@@ -113,7 +114,8 @@ func (f *fetcher) endRound(askedAll bool) {
 		f.asked = nil
 	}
 	f.pause = min(max(2*f.pause, firstPause), longestPause)
-	f.settled, f.inRound, f.roundAt = true, 0, t.Env.Now+f.pause
+	f.table.unsaved = f.table.unsaved || !f.table.settled
+	f.table.settled, f.inRound, f.roundAt = true, 0, t.Env.Now+f.pause
 	t.Due(f.roundAt)
 }
 
@@ -147,7 +149,7 @@ func (f *fetcher) advance() {
 		}
 		f.answered, t.unsaved, t.refused = true, true, false
 		if t.fetched && !t.coverage.incomplete() {
-			f.settled, f.inRound = true, 0
+			t.settled, f.inRound = true, 0
 		}
 	}
 	f.pass = nil

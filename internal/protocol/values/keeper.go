@@ -176,7 +176,7 @@ func (k *Keeper) View(end uint64, fetched bool) (value.View, error) {
 		return nil, remedy.NoInvitation(k.Topic.ID)
 	case t.next < end && t.obstacle() != nil:
 		return nil, t.obstacle()
-	case t.next < end || fetched && !k.fetcher.settled:
+	case t.next < end || fetched && !t.settled:
 		t.awaited = true
 		return nil, nil
 	}

@@ -81,7 +81,7 @@ func (s *server) update(k *Keeper) {
 func (k *Keeper) isCurrent() bool {
 	t := k.Topic
 	if k.parts != nil {
-		return t.HasReaders() && k.fetcher.settled && !k.table.coverage.incomplete()
+		return t.HasReaders() && k.table.settled && !k.table.coverage.incomplete()
 	}
 	lacks := func(c *journal.Chain) bool { return c.Stored().Len() < c.Synced.Seq }
 	return t.HasReaders() && !t.Has(topiclog.MayHavePuts) && t.Log.Forgotten == 0 && len(t.Log.Chains) > 0 && !slices.ContainsFunc(t.Log.Chains, lacks)

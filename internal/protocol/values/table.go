@@ -34,6 +34,8 @@ type table struct {
 	revocations uint64
 	// fetched says that it has had all the values of a holder that was current, and has followed the topic since.
 	fetched bool
+	// settled says that the first round of asking for them has ended, so that nobody waits for it any more.
+	settled bool
 	// refused says that it had no room for another node's version, with so much headroom left.
 	refused      bool
 	headroomThen int64

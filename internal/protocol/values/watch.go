@@ -118,7 +118,7 @@ func (w *Watch) takePage() []value.Row {
 
 func (w *Watch) prompt() {
 	t := &w.keeper.table
-	if w.waiting && (w.err != nil || w.begun && w.at < t.changes || !w.begun && (t.locked() || t.next >= w.end && w.keeper.fetcher.settled)) {
+	if w.waiting && (w.err != nil || w.begun && w.at < t.changes || !w.begun && (t.locked() || t.next >= w.end && t.settled)) {
 		w.waiting = false
 		t.topic.Env.Call(w.wake)
 	}

@@ -114,12 +114,6 @@ func (d *Dir) Path() string { return d.path }
 // LogPath returns the directory for the store.
 func (d *Dir) LogPath() string { return filepath.Join(d.path, logName) }
 
-// HasLog reports whether a store has left anything in LogPath.
-func (d *Dir) HasLog() bool {
-	entries, _ := os.ReadDir(d.LogPath()) // opening the store reports the error
-	return len(entries) > 0
-}
-
 // Close closes the control socket and lets another node have the directory.
 // Close the store first. Closing again does nothing.
 func (d *Dir) Close() error {

@@ -180,3 +180,9 @@ func (s *Store) release() (err error) {
 	}
 	return err
 }
+
+// Exists reports whether a store has left anything in dir.
+func Exists(dir string, options Options) bool {
+	names, _ := cmp.Or(options.FS, vfs.Default).List(dir) // Open reports the error
+	return len(names) > 0
+}
