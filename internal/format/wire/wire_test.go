@@ -52,6 +52,11 @@ var (
 		&wire.Spacing{Topic: chat, Interval: 3000},
 		&wire.Routed{Path: direct, Body: &wire.ReceiptRequest{Publisher: sender.Engine(), Topics: []identity.Topic{chat}}},
 		&wire.Routed{Path: direct, Body: receipt(sender, stored)},
+		&wire.Routed{Path: direct, Body: &wire.ValuesRequest{Topic: chat}},
+		&wire.Routed{Path: direct, Body: valuesRequest},
+		&wire.Routed{Path: direct, Body: &wire.ValuesPage{Topic: chat}},
+		&wire.Routed{Path: direct, Body: valuesPage},
+		&wire.Entry{Run: keyedRun()},
 	}
 	stored = wire.TopicReceipt{Topic: chat, Top: 9, Stored: seqs.Set{{First: 1, Last: 3}, {First: 6, Last: 9}}}
 )
@@ -114,6 +119,7 @@ func TestABreachIsTheSendersFault(t *testing.T) {
 		"a loop further on":   encode(&wire.Routed{Path: []identity.Node{far, sender.Node(), self, far}, Body: &wire.Fetch{Topic: chat}}),
 		"another's receipt":   encode(&wire.Routed{Path: direct, Body: receipt(identity.KeyFromSeed([32]byte{3}), stored)}),
 		"too many ahead":      encode(&wire.Heads{Topic: chat, Ahead: slices.Repeat([]messages.Ref{mark.Ref()}, messages.MaxPublishers+1)}),
+		"data past its size":  encode(&wire.Routed{Path: direct, Body: &wire.ValuesPage{Topic: chat, Data: []byte("four"), Size: 3}}),
 		"a bad page":          encode(&wire.Routed{Path: direct, Body: wire.InTransit{Page: true, Bytes: []byte{0xff}}}),
 	} {
 		if _, err := reader(t, raw).Read(); !errors.Is(err, engine.ErrMisbehaved) {
