@@ -9,6 +9,7 @@ import * as rules from "./rules.js";
 import { Ceiling, check, checkKnown, MaxPublishers, MaxSmall, Refusal } from "./rules.js";
 import { checkHead, checkRef, readFork, readRun } from "./runs.js";
 import { checkSignature } from "./signatures.js";
+import { checkValuesPage, checkValuesRequest } from "./values.js";
 
 /** @import { Fields } from "./encoding.js" */
 /** @typedef {Fields & { kind: string }} Frame the name of its field in Frame, and what that holds, verified */
@@ -177,12 +178,16 @@ function checkList(list, itemSize) {
 /** @param {Fields} part */
 const readPart = ({ key, length, sum }) => ({ key: optional16(key), length, sum: optional16(sum) });
 
-/** Returns only `request` for one that asks for a receipt. @param {Buffer} bytes @returns {Fields} */
+/**
+ * Returns only `request` for one that asks for a receipt, and only `values` for one that asks for those.
+ * @param {Buffer} bytes @returns {Fields}
+ */
 export function readFetch(bytes) {
   const fetch = decode("Fetch", bytes);
   if (fetch.receipt_request) return { request: checkReceiptRequest(fetch.receipt_request) };
-  const { topic, ranges } = fetch;
+  const { topic, id, max_bytes, ranges } = fetch;
   checkTopic(topic);
+  if (fetch.values) return { values: { topic, id, max_bytes, ...checkValuesRequest(fetch.values) } };
   check("fetch.ranges", ranges.length <= MaxPublishers);
   for (const { publisher } of ranges) {
     check("fetch.ranges", publisher.length > 0);
@@ -197,7 +202,7 @@ export function readFetch(bytes) {
 }
 
 /**
- * Adds `next`, the offset of the page that follows. Returns only `receipt` for a page that has one.
+ * Adds `next`, the offset of the page that follows. Returns only `receipt` or `values` for a page that has one.
  * @param {Buffer} bytes @param {Buffer} from the first node of its path @returns {Fields}
  */
 export function readPage(bytes, from) {
@@ -207,8 +212,9 @@ export function readPage(bytes, from) {
     check("routed.ends", receipt.node.equals(from));
     return { receipt };
   }
-  const { topic, entries, cut } = page;
+  const { topic, id, entries, cut } = page;
   checkTopic(topic);
+  if (page.values) return { values: { topic, id, ...checkValuesPage(page.values) } };
   check("page.content", entries.length <= rules.MaxPageEntries);
   for (const entry of entries) check("page.content", checkEntry(entry).topic.equals(topic));
   check("page.content", !cut || checkCut(cut).topic.equals(topic));

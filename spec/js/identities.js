@@ -40,12 +40,17 @@ export function fromText(kind, given) {
 const NOT_IN_NAMES =
   /[*>\p{Cc} \u00a0\u061c\u1680\u2000-\u200a\u200e\u200f\u2028-\u202f\u205f\u2066-\u2069\u3000\ufeff]/u;
 
-/** Derives a topic from a name as it stands. One that a person typed must be put in NFC first. @param {string} name */
-export function namedTopic(name) {
+/** @param {string} name a topic's, or a message's key */
+export function checkName(name) {
   check("name.length", name !== "" && Buffer.byteLength(name) <= MaxName && !/\p{Surrogate}/u.test(name));
   check("name.characters", !NOT_IN_NAMES.test(name));
   check("name.segments", !name.split(".").includes(""));
   check("name.prefix", !/^topic:/i.test(name));
+}
+
+/** Derives a topic from a name as it stands. One that a person typed must be put in NFC first. @param {string} name */
+export function namedTopic(name) {
+  checkName(name);
   const seed = H("hearsay/1/topic-name", 0, name);
   return { name, seed, topic: concat(0, keyPair(seed).key) };
 }

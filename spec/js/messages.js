@@ -21,7 +21,8 @@ export function checkMessage(message) {
   check("message.transport", message.transport <= 3);
   check("message.protocol", isText(protocol.name, MaxProtocol));
   if (sig.length) {
-    const signed = { ...message, sig: ABSENT, domain, protocol: protocol.name || protocol.version ? protocol : null };
+    const stated = protocol.name || protocol.version ? protocol : null;
+    const signed = { ...message, sig: ABSENT, attributes: ABSENT, domain, protocol: stated };
     checkSignature("engine-message", src, encode("EngineMessage", signed), sig);
   }
   return { ...message, protocol };

@@ -2,7 +2,7 @@
 
 import { xchacha20poly1305 } from "@noble/ciphers/chacha";
 import { base32 } from "multiformats/bases/base32";
-import { be64, concat } from "./encoding.js";
+import { ABSENT, be64, concat } from "./encoding.js";
 import { checkMessage, SEALED } from "./messages.js";
 import { check, MaxPayload, under } from "./rules.js";
 import { checkSignature } from "./signatures.js";
@@ -39,18 +39,37 @@ export function openReply({ key, secret }, { src, message }) {
   return opened;
 }
 
-/** @param {Buffer} secret @param {Fields} message @param {Buffer} box nonce ‖ ciphertext @param {Buffer} associated */
+/**
+ * @param {Buffer} secret @param {Fields} message @param {Buffer} box nonce ‖ ciphertext @param {Buffer} associated
+ * @returns {Fields}
+ */
 function open(secret, message, box, associated) {
   check("sealed.protocol", message.protocol.name === SEALED && message.protocol.version === 1);
-  const plain = under("sealed.tag", () =>
-    concat(xchacha20poly1305(secret, box.subarray(0, 24), associated).decrypt(box.subarray(24))),
-  );
+  const plain = under("sealed.tag", () => decrypt(secret, box, associated));
   const sigAt = 6 + plain[0];
   const bodyAt = sigAt + plain[1];
   check("sealed.content", plain.length >= bodyAt && plain.length - bodyAt <= MaxPayload);
   return under("sealed.content", () => {
     const name = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(plain.subarray(6, sigAt));
     const protocol = { name, version: plain.readUInt32BE(2) };
-    return checkMessage({ ...message, protocol, sig: plain.subarray(sigAt, bodyAt), body: plain.subarray(bodyAt) });
+    const opened = { ...message, protocol, sig: plain.subarray(sigAt, bodyAt), body: plain.subarray(bodyAt) };
+    const context = concat("hearsay/1/private-attributes", 0, box.subarray(0, 24), associated);
+    return {
+      ...checkMessage(opened),
+      attributes: ABSENT,
+      sealedAttributes: { secret, box: message.attributes, context },
+    };
   });
 }
+
+/**
+ * Throws for attributes that count as absent. The message stands either way, so they are opened apart.
+ * @param {Fields} message from openEvent or openReply
+ */
+export function openAttributes({ sealedAttributes: { secret, box, context } }) {
+  return box.length === 0 ? ABSENT : under("sealed.attributes", () => decrypt(secret, box, context));
+}
+
+/** @param {Buffer} secret @param {Buffer} box nonce ‖ ciphertext @param {Buffer} associated */
+const decrypt = (secret, box, associated) =>
+  concat(xchacha20poly1305(secret, box.subarray(0, 24), associated).decrypt(box.subarray(24)));

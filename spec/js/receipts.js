@@ -32,9 +32,14 @@ export function readReceipt(bytes) {
 function checkTopicReceipt({ topic, top, stored }) {
   checkTopic(topic);
   check("receipt.counts", stored.length <= MaxReceiptRanges);
-  for (const [i, { first, last }] of stored.entries()) {
-    check("receipt.ranges", 1n <= first && first <= last && last < 1n << 63n);
-    check("receipt.ranges", i === 0 || first - stored[i - 1].last >= 2n);
-    check("receipt.top", last <= top);
+  checkRanges("receipt.ranges", stored);
+  for (const { last } of stored) check("receipt.top", last <= top);
+}
+
+/** @param {string} rule @param {{ first: bigint, last: bigint }[]} ranges */
+export function checkRanges(rule, ranges) {
+  for (const [i, { first, last }] of ranges.entries()) {
+    check(rule, 1n <= first && first <= last && last < 1n << 63n);
+    check(rule, i === 0 || first - ranges[i - 1].last >= 2n);
   }
 }

@@ -4,17 +4,19 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { readAdvert } from "./adverts.js";
+import { readAttributes } from "./attributes.js";
 import { ABSENT, concat, decode, hex } from "./encoding.js";
 import { checkCut, checkHeads, readFetch, readPage, readSubscribe } from "./frames.js";
 import { readHistory } from "./history.js";
 import { fromText, namedTopic, toText } from "./identities.js";
 import { readP2P } from "./messages.js";
-import { openEvent, openReply, readInvitation } from "./private.js";
+import { openAttributes, openEvent, openReply, readInvitation } from "./private.js";
 import { digest, live, shortKey, tree } from "./routing.js";
 import { Refusal } from "./rules.js";
 import { checkHead, readFork, readLoneEvent, readRun } from "./runs.js";
 import { checkEd25519, H } from "./signatures.js";
 import { StreamReader } from "./stream.js";
+import { nextPut, readPut, Table } from "./values.js";
 
 /** @import { Fields } from "./encoding.js" */
 
@@ -38,6 +40,24 @@ const messageOut = (message) => ({
 
 /** @param {import("./runs.js").Event} event */
 const eventOut = (event) => ({ ...event, message: messageOut(event.message) });
+
+/** Returns the message of a vector's event or reply, opened if it has an invitation. @param {Fields} input @returns {Fields} */
+function messageIn(input) {
+  const invitation = input.invitation && readInvitation(input.invitation);
+  if (input.kind === "reply") {
+    const p2p = readP2P(bytes(input.bytes));
+    return invitation ? openReply(invitation, p2p) : p2p.message;
+  }
+  const { head, events } = readRun(bytes(input.bytes));
+  return invitation ? openEvent(invitation, head.publisher, events[0].message) : events[0].message;
+}
+
+/**
+ * Returns a map's entries by the bytes of their keys.
+ * @template T
+ * @param {Map<string, T>} map
+ */
+const inOrder = (map) => [...map].sort(([a], [b]) => concat(a).compare(concat(b)));
 
 /** @type {Record<string, string>} */
 const advertMembers = {
@@ -118,14 +138,42 @@ const readers = {
     return { topic: concat(1, key), text };
   },
   "sealed.json": (input) => {
-    const invitation = readInvitation(input.invitation);
-    const run = input.kind === "event" && readRun(bytes(input.bytes));
-    const { protocol, sig, body } = run
-      ? openEvent(invitation, run.head.publisher, run.events[0].message)
-      : openReply(invitation, readP2P(bytes(input.bytes)));
+    const { protocol, sig, body } = messageIn(input);
     return { protocol: protocol.name, version: protocol.version, sig, body };
   },
-  "histories.json": ({ text }) => readHistory(text),
+  "attributes.json": (input) => {
+    const message = messageIn(input);
+    const raw = input.invitation ? openAttributes(message) : message.attributes;
+    const { key, headers } = readAttributes(raw);
+    const put = judge(() => readPut(raw)).verdict === "valid";
+    return { key, headers: inOrder(headers).map(([name, value]) => ({ name, value })), put };
+  },
+  "rows.json": (input) => {
+    const invitation = input.invitation ? readInvitation(input.invitation) : undefined;
+    const table = new Table(
+      bytes(input.topic),
+      BigInt(input.now),
+      input.revocations.map(bytes).map(readAdvert),
+      invitation,
+    );
+    table.merge(bytes(input.bytes));
+    const rows = inOrder(table.rows).map(([key, row]) => ({
+      key,
+      versions: row.map((version) => pick(version, "publisher seq id state")),
+      next: nextPut(row, bytes(input.writer)),
+    }));
+    return { rows };
+  },
+  "values.json": (input) => {
+    const raw = bytes(input.bytes);
+    if (input.kind !== "advert") return (input.kind === "fetch" ? readFetch(raw) : readPage(raw, ABSENT)).values;
+    const { values } = readAdvert(raw);
+    return { count: values.length, values: values.slice(0, 3) };
+  },
+  "histories.json": ({ text }) => {
+    const { values, ...history } = readHistory(text);
+    return values > 0n ? { ...history, values } : history;
+  },
 };
 
 /** Writes bytes and numbers as the vectors do. @param {any} value @returns {unknown} */

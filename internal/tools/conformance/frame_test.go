@@ -83,6 +83,10 @@ func frameVectors() []vector {
 		valid("a forged receipt passing through", routed(pageKind, forgedReceipt, nodeA, nodeB, nodeC)),
 		valid("a forged receipt from beyond the neighbour", routed(pageKind, forgedReceipt, nodeC, nodeA, nodeB)),
 		valid("the neighbour's receipt on a path from beyond it", routed(pageKind, receiptPage(signedReceipt(nodeA, receiptBody())), nodeC, nodeA, nodeB)),
+		valid("a request for values", routed(fetchKind, valuesFetch(&pb.ValuesRequest{Whole: true}), nodeA, nodeB)),
+		valid("a page of values", routed(pageKind, valuesPage(&pb.ValuesPage{Current: true}), nodeC, nodeA, nodeB)),
+		valid("a bad page of values passing through", routed(pageKind, valuesPage(&pb.ValuesPage{Offset: 1}), nodeA, nodeB, nodeC)),
+		valid("a bad page of values from beyond the neighbour", routed(pageKind, valuesPage(&pb.ValuesPage{Offset: 1}), nodeC, nodeA, nodeB)),
 
 		later("an entry with a later run", "run.required", one("entry", &pb.Entry{Run: newRun(alice, blanks(1), func(h *pb.RunHeader) { h.Required = 1 }).bytes()})),
 		later("a Subscribe of a later mode", "subscribe.mode", one("subscribe", subscribe(func(s *pb.Subscribe) { s.Mode = 3 }))),

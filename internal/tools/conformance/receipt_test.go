@@ -117,8 +117,9 @@ func judgeReceipt(in object) (object, error) {
 	}, nil
 }
 
+func rangeOut(r seqs.Range) object { return object{"first": decimal(r.First), "last": decimal(r.Last)} }
+
 func topicReceiptOut(t wire.TopicReceipt) object {
-	rangeOut := func(r seqs.Range) object { return object{"first": decimal(r.First), "last": decimal(r.Last)} }
 	return object{"topic": topicOut(t.Topic), "top": decimal(t.Top), "stored": each(t.Stored, rangeOut)}
 }
 

@@ -111,6 +111,8 @@ func runVectors() []vector {
 		valid("a protocol in two parts, which merge", of(join(field(8, field(1, []byte("json"))), field(8, varintField(2, 2))))),
 		valid("a message signed by its src", message(&pb.EngineMessage{Body: []byte("hello"), Sig: messageSig(chat, "hello")})),
 		valid("a signed message with an unknown field", of(join(field(9, []byte("hello")), field(10, messageSig(chat, "hello")), unknownField))),
+		valid("a signed message with attributes", message(&pb.EngineMessage{Body: []byte("hello"), Sig: messageSig(chat, "hello"), Attributes: keyField("k")})),
+		valid("attributes that break their rules", of(join(field(9, nil), field(12, filler(5000))), field(12, []byte{0xff}), varintField(12, 1))),
 		valid("an unknown field in the header", header(func(h *pb.RunHeader) { h.ProtoReflect().SetUnknown(unknownField) })),
 		valid("the largest payload", of(field(9, filler(mib)))),
 		valid("the largest sealed payload", message(&pb.EngineMessage{Protocol: sealed, Body: filler(mib + 256)})),
@@ -120,6 +122,9 @@ func runVectors() []vector {
 		invalid("a changed payload", "signature", "bad signature", layout(head, sig, field(3, payloads("jello")[0]))),
 		invalid("signed by another publisher", "signature", "bad signature", header(func(h *pb.RunHeader) { h.Publisher = bob.public })),
 		invalid("a message's sig over another body", "signature", "engine-message", message(&pb.EngineMessage{Body: []byte("jello"), Sig: messageSig(chat, "hello")})),
+		invalid("a message's sig that covers its attributes", "signature", "engine-message", message(&pb.EngineMessage{
+			Body: []byte("hello"), Attributes: keyField("k"), Sig: messageSig(chat, "hello", func(m *pb.EngineMessage) { m.Attributes = keyField("k") }),
+		})),
 		invalid("no src", "encoding.sizes", "src", header(func(h *pb.RunHeader) { h.Src = nil })),
 		invalid("an event that does not parse", "encoding.protobuf", "engine-message", of([]byte{0x4a, 5, 'x'})),
 		invalid("three of the largest payloads", "run.size", "a run of", of(slices.Repeat([][]byte{field(9, filler(mib))}, 3)...)),

@@ -46,6 +46,9 @@ var suites = map[string]struct {
 	"trees":       {treeVectors, judgeTree},
 	"invitations": {invitationVectors, judgeInvitation},
 	"sealed":      {sealedVectors, judgeSealed},
+	"attributes":  {attributeVectors, judgeAttributes},
+	"rows":        {rowVectors, judgeRows},
+	"values":      {valuesVectors, judgeValues},
 	"histories":   {historyVectors, judgeHistory},
 }
 
