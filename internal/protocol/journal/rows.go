@@ -93,6 +93,11 @@ type Snapshot struct {
 	recent *btreemap.BTreeMap[string, *row]
 }
 
+// keyReader is a store that finds one key faster than a Scan does. One of the user's own may not be.
+type keyReader interface {
+	ReadKey(key []byte, use func(value []byte)) error
+}
+
 // Get calls use with a row's value, which it must not keep, if there is such a row.
 func (s Snapshot) Get(key []byte, use func(value []byte)) error {
 	if _, recent, ok := s.recent.Get(string(key)); ok || s.store == nil {
@@ -100,6 +105,9 @@ func (s Snapshot) Get(key []byte, use func(value []byte)) error {
 			use(recent.value)
 		}
 		return nil
+	}
+	if store, ok := s.store.(keyReader); ok {
+		return store.ReadKey(key, use)
 	}
 	return s.store.Scan(key, append(key[:len(key):len(key)], 0), func(_, value []byte) bool {
 		use(value)

@@ -90,3 +90,32 @@ func BenchmarkMemory(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkReadKey finds one of 400,000 rows that were written in a scattered order, or finds that there is none.
+func BenchmarkReadKey(b *testing.B) {
+	const rows, perCommit = 400_000, 1000
+	s, err := Open(b.TempDir(), Options{Memory: 128 << 20})
+	must(b, err)
+	defer func() { must(b, s.Close()) }()
+	scattered := func(i int) int { return int(int64(i)*7919%rows) * 2 }
+	for i, value := 0, make([]byte, 700); i < rows; {
+		var writes []engine.Write
+		for ; len(writes) < perCommit; i++ {
+			writes = append(writes, engine.Write{Key: key('v', 0, scattered(i)), Value: value})
+		}
+		must(b, s.Commit(writes))
+	}
+	for offset, name := range []string{"present", "absent"} {
+		b.Run(name+"/ReadKey", func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				must(b, s.ReadKey(key('v', 0, scattered(i*31)+offset), func([]byte) {}))
+			}
+		})
+		b.Run(name+"/Scan", func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				row := key('v', 0, scattered(i*31)+offset)
+				must(b, s.Scan(row, append(row, 0), func(_, _ []byte) bool { return false }))
+			}
+		})
+	}
+}

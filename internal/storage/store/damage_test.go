@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"strings"
@@ -50,6 +51,13 @@ func TestDamageIsReported(t *testing.T) {
 			var wrong error
 			s, err := Open("log", Options{FS: disk})
 			if err == nil {
+				for i := range runs {
+					var run []byte
+					err := s.ReadKey(key('r', 0, i), func(value []byte) { run = bytes.Clone(value) })
+					if !errors.Is(err, engine.ErrDamaged) && !bytes.Equal(run, runBytes(i, size)) {
+						t.Errorf("%s, %s at %d: ReadKey gave %d bytes of run %d (error: %v)", name, what, at, len(run), i, err)
+					}
+				}
 				got, wrong, err = readLog(s, size)
 				_ = s.Close()
 			}

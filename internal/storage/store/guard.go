@@ -101,6 +101,10 @@ func (g *guard) create(name string, open func() (vfs.File, error)) (vfs.File, er
 		return err
 	})
 	if f.File != nil {
+		if slotOf(base) == logSlot {
+			info, _ := f.Stat() // a failure is the store's fault
+			f.zeroer = &zeroer{length: info.Size()}
+		}
 		return f, nil
 	}
 	if f.table && !g.opening.Load() {
@@ -152,6 +156,8 @@ type guardedFile struct {
 	guard *guard
 	table bool
 	mark  mark // what has been written, if the witness follows this file
+	// zeroer is nil unless it is a write-ahead log.
+	zeroer *zeroer
 }
 
 func (f *guardedFile) change(op func() error) {
@@ -181,6 +187,11 @@ func (f *guardedFile) SyncData() error { return f.sync(f.File.SyncData) }
 
 func (f *guardedFile) sync(op func() error) error {
 	f.change(func() error {
+		if f.zeroer != nil {
+			if err := f.zeroer.beforeSync(f.File, f.mark.size); err != nil {
+				return err
+			}
+		}
 		if err := op(); err != nil {
 			return err
 		}
@@ -194,7 +205,7 @@ func (f *guardedFile) SyncTo(length int64) (full bool, _ error) {
 	return full, nil
 }
 
-// Preallocate does nothing. Logs are reused, so it would save little, and an idle
+// Preallocate does nothing. A zeroer saves more, and an idle
 // store would take megabytes that DiskUsage does not see.
 func (f *guardedFile) Preallocate(_, _ int64) error { return nil }
 

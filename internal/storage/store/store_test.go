@@ -58,6 +58,11 @@ func TestAgreesWithAMap(t *testing.T) {
 			must(t, s.compact(t.Context()))
 		}
 		start, end := someKey(), append(someKey(), 'a')
+		read := map[string]string{}
+		must(t, s.ReadKey(end, func(v []byte) { read[string(end)] = string(v) }))
+		if want, ok := model[string(end)]; ok != (len(read) == 1) || read[string(end)] != want {
+			t.Fatalf("step %d: %q has %.5q, want %.5q", step, end, read, want)
+		}
 		var got, want []string
 		for _, k := range slices.Sorted(maps.Keys(model)) {
 			if k >= string(start) && k < string(end) && len(want) < 5 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 
 	"github.com/hearsay/hearsay/internal/process/openfiles"
 )
@@ -19,6 +20,8 @@ const (
 	maxRangeDeletes = 256
 	// minBlobBytes puts even the smallest run in a blob file, and leaves records in tables.
 	minBlobBytes = 256
+	// filterBitsPerKey lets about one search in a hundred read a table in vain.
+	filterBitsPerKey = 10
 )
 
 func (s *Store) pebbleOptions() *pebble.Options {
@@ -45,6 +48,8 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	// Compressing would cost every node CPU time for every event, and many payloads do not shrink.
 	opts.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	opts.Experimental.EnableColumnarBlocks = func() bool { return true }
+	// Each put looks for its key, which most tables lack. The other levels inherit this, and a table with no filter is still read.
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(filterBitsPerKey)
 	// Pebble's default is this scheduler, polled ten times a second in case more compactions
 	// may run at once. Ours run one at a time, so the polls would only wake an idle node.
 	s.scheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
