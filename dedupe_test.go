@@ -1,11 +1,16 @@
 package hearsay_test
 
 import (
+	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/storage/store"
 )
 
 func TestARetryReturnsTheFirstReceiptAndMakesNoEvent(t *testing.T) {
@@ -42,6 +47,41 @@ func TestRetriesAtOnceMakeOneEvent(t *testing.T) {
 	}
 	retries.Wait()
 	equal(t, "the events", n.topic("sales").Events, 40)
+}
+
+// heldStore makes no commit while hold is locked.
+type heldStore struct {
+	engine.Store
+	hold    sync.Mutex
+	waiting atomic.Bool
+}
+
+func (s *heldStore) Commit(writes []engine.Write) error {
+	s.waiting.Store(true)
+	s.hold.Lock()
+	s.waiting.Store(false)
+	defer s.hold.Unlock()
+	return s.Store.Commit(writes)
+}
+
+func TestARetryIsAnsweredOnlyOnceTheStoreHasCaughtUp(t *testing.T) {
+	inner, err := store.Open(t.TempDir(), store.Options{})
+	check(t, err)
+	t.Cleanup(func() { check(t, inner.Close()) })
+	held := &heldStore{Store: inner}
+	n := open(t, hearsay.Store(held), hearsay.Keys(identity.NewKey(), identity.NewKey()))
+	n.publish("sales", "4.20", hearsay.Dedupe("sale-1"))
+
+	var other sync.WaitGroup
+	defer other.Wait()
+	held.hold.Lock()
+	defer held.hold.Unlock()
+	other.Go(func() { _, _ = n.Publish(within(t), "other", nil) })
+	eventually(t, "a commit is under way", func() bool { return held.waiting.Load() })
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err = n.Publish(ctx, "sales", []byte("4.20"), hearsay.Dedupe("sale-1"))
+	refused(t, err, context.DeadlineExceeded)
 }
 
 func TestAPublisherSkipsWhatItHasPublishedAndStopsAtOtherContent(t *testing.T) {

@@ -19,7 +19,7 @@ type History struct {
 	// Runs is the number of signatures over the Events.
 	Runs   uint64 `json:"runs"`
 	Events uint64 `json:"events"`
-	// Missing is how many earlier events the file states that it lacks.
+	// Missing is how many events the file states that it lacks, as after retention or a revocation.
 	Missing uint64 `json:"missing"`
 	// Values is how many puts and deletions it has of the topic's table.
 	Values uint64 `json:"values,omitempty"`

@@ -20,8 +20,8 @@ type CaughtUp = router.CaughtUp
 // Put publishes data with a [Key], and also makes it that key's value, which outlives retention. It replaces the versions
 // that this node has, and needs no peer. Puts that did not know of each other are a conflict, which every node decides alike.
 //
-// Put, [Node.Delete], [Node.Get] and [Node.Values] make the node follow the topic, until [Node.ForgetTopic]. If it has
-// not been following, it first fetches the values from the nodes within reach; Put waits for that for up to 10 seconds.
+// Put, [Node.Delete], [Node.Get] and [Node.Values] make the node follow the topic, until [Node.ForgetTopic]. If it has just started,
+// begun to follow or been cut off, it first catches up with the nodes within reach; Put waits for that for up to 10 seconds.
 func (n *Node) Put(ctx context.Context, topic, key string, data []byte, options ...PublishOption) (Receipt, error) {
 	return n.Router().Put(ctx, topic, key, data, option.Apply(options))
 }
@@ -42,7 +42,7 @@ func (n *Node) Get(ctx context.Context, topic, key string) (value Value, err err
 	return value, err
 }
 
-// Values yields the values whose keys a pattern matches, in order of key: ">" is all of them.
+// Values yields the values whose keys a pattern matches, in order of key unless the topic is private: ">" is all of them.
 // If there is none, or reading fails, the last thing yielded is an error, such as [ErrNoValue].
 func (n *Node) Values(ctx context.Context, topic, pattern string) iter.Seq2[Value, error] {
 	return n.Router().Values(ctx, topic, pattern, router.ValuesOptions{})

@@ -301,9 +301,11 @@ func TestValuesAreExportedVerifiedAndImported(t *testing.T) {
 			lines := strings.SplitAfter(file.String(), "\n")
 			_, err = hearsay.Verify(within(t), strings.NewReader(strings.Join(slices.Delete(lines, 10, 11), "")))
 			refused(t, err, hearsay.ErrInvalidHistory, "1200 values")
+			_, err = hearsay.Verify(within(t), strings.NewReader(strings.Replace(file.String(), `"version":2`, `"version":1`, 1)))
+			refused(t, err, hearsay.ErrInvalidHistory, "format version 1")
 			if kind == "private" {
 				_, err = to.Import(within(t), bytes.NewReader(file.Bytes()))
-				refused(t, err, hearsay.ErrNoInvitation)
+				refused(t, err, hearsay.ErrNoInvitation, "the events were imported", "import the file again")
 				to.join(invitation)
 			}
 			_, err = to.Import(within(t), &file)

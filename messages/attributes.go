@@ -120,10 +120,14 @@ func cutAttribute(raw string) (field protowire.Number, text, rest string) {
 }
 
 func checkKey(key string) error {
-	if err := topicname.Check(key); err != nil {
-		return record.Malformed("the key %.80q must be written as a topic's name is: %v", key, err)
+	switch err := topicname.Check(key); {
+	case err == nil:
+		return nil
+	case strings.ContainsAny(key, "*>"):
+		return record.Malformed(`the key %.80q is a pattern, and an event has one key; leave out "*" and ">"`, key)
+	default:
+		return record.Malformed("the key %.80q: %v", key, err)
 	}
-	return nil
 }
 
 func checkHeader(name, value string, hasValue bool) error {

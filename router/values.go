@@ -26,9 +26,9 @@ type ValuesOptions struct {
 	Observer bool
 }
 
-// Values yields the values whose keys match a key or a pattern, in order of key. If there is none, or
+// Values yields the values whose keys match a key or a pattern, in order of key unless the topic is private. If there is none, or
 // reading fails, the last thing yielded is an error. The node follows the topic from then on. If it
-// has not been following, it first fetches the values from the nodes that are within reach.
+// has just started, begun to follow or been cut off, it first catches up with the nodes that are within reach.
 func (r *Router) Values(ctx context.Context, topic, pattern string, options ValuesOptions) iter.Seq2[Value, error] {
 	return func(yield func(Value, error) bool) {
 		doubt, err := r.body().Readers().Values(ctx, topic, pattern, options.Observer, func(ref delivery.Event, doubt string) bool {
@@ -43,7 +43,7 @@ func (r *Router) Values(ctx context.Context, topic, pattern string, options Valu
 }
 
 // Put is Publish for an event that also becomes the value of its key, in place of the versions that this node has.
-// The node follows the topic from then on. If it has not been following, it first fetches the values, for up to 10 seconds.
+// The node follows the topic from then on. It first waits to catch up as Values does, for up to 10 seconds.
 func (r *Router) Put(ctx context.Context, topic, key string, data []byte, options PublishOptions) (Receipt, error) {
 	return r.publish(ctx, topic, Outgoing{Key: key, Data: data, Put: true}, options)
 }

@@ -18,7 +18,7 @@ func (f *attributeFlags) registerHeader(cmd *cobra.Command) {
 }
 
 func (f *attributeFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.key, "key", "", "say what the event is about with this dotted `key`, by which readers can select it")
+	cmd.Flags().Var(singleFlag(&f.key), "key", "say what the event is about with this dotted `key`, by which readers can select it")
 	f.registerHeader(cmd)
 }
 

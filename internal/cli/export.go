@@ -37,6 +37,9 @@ object a line, for import and verify to read.`,
 					return err
 				}
 				e.sayf("exported %s", describeHistory(history))
+				if why := whyTableLacksValues(cmd.Context(), client, history.TopicID); why != "" {
+					e.warnf("warning: the file may lack some values: %s", why)
+				}
 				if mayLackEvents(cmd.Context(), client, history.TopicID) {
 					e.warnf("warning: this node does not follow the topic, so its other publishers may have more of it; subscribe to it with `--from start` to fetch that")
 				}
@@ -65,7 +68,7 @@ func describeHistory(h hearsay.History) string {
 		text += ", and " + units.Count(h.Values, "value")
 	}
 	if h.Missing > 0 {
-		text += fmt.Sprintf(" (the history lacks %s before those)", units.Count(h.Missing, "event"))
+		text += fmt.Sprintf(" (the history lacks %s)", units.Count(h.Missing, "other event"))
 	}
 	return text
 }

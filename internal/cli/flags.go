@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -59,6 +60,26 @@ func countFlag[T int | int64 | uint64](value *T) positive[T] {
 	}
 	return positive[T]{value, "N", parse, func(n T) string { return strconv.FormatInt(int64(n), 10) }}
 }
+
+// single is a flag of text that is refused a second time, where a user may expect both to count.
+type single struct {
+	value *string
+	given bool
+}
+
+func singleFlag(value *string) *single { return &single{value: value} }
+
+func (s *single) Set(text string) error {
+	if s.given {
+		return fmt.Errorf("it is already given as %.80q; give it once", *s.value)
+	}
+	*s.value, s.given = text, true
+	return nil
+}
+
+func (s *single) String() string { return *s.value }
+
+func (s *single) Type() string { return "string" }
 
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }
 

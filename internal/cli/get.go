@@ -124,11 +124,8 @@ func (g *get) warnOfValues(conflicts int, last *api.Notice) {
 
 func fetchProgress(ctx context.Context, client *api.Client, topic string) string {
 	id, _, _ := private.ParseTopic(topic) // it has been checked
-	status, _ := client.Status(ctx)       // the request reports a node that has gone
-	for _, t := range status.Topics {
-		if t.TopicID == id && t.Values != nil {
-			return "fetching: " + units.Count(t.Values.Keys, "value") + " so far"
-		}
+	if table := tableStatus(ctx, client, id); table != nil {
+		return "fetching: " + units.Count(table.Keys, "value") + " so far"
 	}
 	return ""
 }

@@ -53,7 +53,7 @@ what was published is not published twice.`,
 	flags.SortFlags = false
 	flags.StringVar(&p.file, "file", "", "publish this `file` as one event; - is standard input")
 	p.attributes.register(cmd)
-	flags.StringVar(&p.options.Dedupe, "dedupe", "", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
+	flags.Var(singleFlag(&p.options.Dedupe), "dedupe", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
 	flags.BoolVar(&p.receipts, "json", false, "print each event's receipt, which makes each wait for the one before")
 	flags.Var(countFlag(&p.options.Replicas), "replicas", "also wait until N peers hold the events")
 	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas or --peer")

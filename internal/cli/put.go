@@ -28,7 +28,8 @@ func putCommand(e *env) *cobra.Command {
 		Long: `Publish VALUE, a file, or else all of standard input as an event with that key,
 and make it the key's value. It replaces the versions that this node has, and
 works with no peer. Puts that did not know of each other are a conflict, which
-every node decides alike and get reports.
+every node decides alike and get reports. It warns if the node's table is
+incomplete or still being fetched.
 
 Exit status 0 means that it is durable. With --peer it means that the peer has
 stored it.`,
@@ -63,7 +64,8 @@ func delCommand(e *env) *cobra.Command {
 		SuggestFor: []string{"delete", "rm"},
 		Short:      "Leave a key with no value",
 		Long: `Publish a deletion of the key's value. It replaces the versions that this node has.
-A put that it did not know of wins over it.`,
+A put that it did not know of wins over it, so it warns if the node's table is
+incomplete or still being fetched.`,
 		Example: `  hearsay del prices fruit.apple`,
 		Args:    arguments("TOPIC", "KEY"),
 	}
@@ -84,7 +86,7 @@ func (p *put) registerOn(cmd *cobra.Command) {
 	flags.SortFlags = false
 	p.options.Timeout = defaultTimeout
 	p.attributes.registerHeader(cmd)
-	flags.StringVar(&p.options.Dedupe, "dedupe", "", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
+	flags.Var(singleFlag(&p.options.Dedupe), "dedupe", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
 	flags.BoolVar(&p.asJSON, "json", false, "print the receipt")
 	flags.Var(countFlag(&p.options.Replicas), "replicas", "also wait until N peers hold the event")
 	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas or --peer")
@@ -110,6 +112,11 @@ func (p *put) publish(cmd *cobra.Command, send func(*api.Client) (hearsay.Receip
 			return fmt.Errorf("%w; nothing was published", err)
 		}
 		receipt, err := send(client)
+		if err == nil {
+			if why := whyTableLacksValues(cmd.Context(), client, receipt.TopicID); why != "" {
+				p.warnf("warning: other nodes may have a value of %s that this did not replace: %s", p.options.Key, why)
+			}
+		}
 		return p.reportReceipt(receipt, err, p.asJSON)
 	})
 }

@@ -32,8 +32,8 @@ publish on a named topic and use any tag; --publisher reads only those you name.
 It says "subscribed" on standard error once it is in place, and misses nothing
 published after that. Events that it has to wait for, and events that can no longer
 be had, are reported there too.
-With --from latest it prints each of the topic's values, says "caught up", and
-prints each change. Add --json for their keys, deletions and conflicts.
+With --from latest it prints each key, a tab and its value, says "caught up", and
+prints each change. A key with no tab has lost its value. --json has conflicts too.
 
 It ends after --count events or after --timeout, with exit status 1 if the count
 was not reached.`,

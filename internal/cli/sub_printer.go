@@ -31,7 +31,7 @@ type printer struct {
 	count   uint64
 	acks    bool
 	durable bool
-	// fromJSON says that events come as JSON, of which only the payload is printed.
+	// fromJSON says that events come as JSON, of which only the key and payload are printed.
 	fromJSON bool
 
 	buffer  []byte
@@ -78,15 +78,21 @@ func (p *printer) print(ctx context.Context) error {
 	return p.flush(ctx)
 }
 
-// printValue prints a value, and says on standard error what its payload cannot.
+// printValue prints a key, a tab and its value, or for a deletion the key alone. It says the rest on standard error.
 func (p *printer) printValue(ctx context.Context, line []byte) error {
 	var value api.Event
 	if err := json.Unmarshal(line, &value); err != nil {
 		return err
 	}
 	if value.Deleted {
+		if !p.style.raw {
+			p.buffer = append(p.buffer, value.Key+"\n"...)
+		}
 		defer p.sayf("%s in %s has no value: %s", value.Key, value.Topic, value.Reason)
 		return p.flush(ctx)
+	}
+	if !p.style.raw {
+		p.buffer = append(p.buffer, value.Key+"\t"...) // a key is printable
 	}
 	p.buffer = p.style.append(p.buffer, value.Data())
 	if len(value.Conflicts) > 0 {

@@ -158,7 +158,7 @@ func (n *Node) onRouted(routed *wire.Routed) error {
 		}
 		n.fetches.Answer(log, body, back)
 	case *wire.Page:
-		if t := n.topics.byID[body.Topic]; t != nil {
+		if t := n.topics.byID[body.Topic]; t != nil && !t.values.OnProbeAnswer(routed.Path[0], body) {
 			return t.recovery.OnPage(back, body)
 		}
 	}

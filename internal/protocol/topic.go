@@ -50,7 +50,7 @@ func newTopic(n *Node, log *journal.Log) *topic {
 	t.replicas = publish.Replicas{Topic: t.Topic, IsChild: t.tree.Children.Includes}
 	t.queue = publish.Queue{Topic: t.Topic, Retention: &t.retention, Replicas: &t.replicas, Unseen: t.tree.Repairs.Unseen, OnDurable: n.receipts.AskSoon, Dedupe: n.Dedupe}
 	t.copies = receipts.Copies{Topic: t.Topic}
-	t.values = values.Keeper{Topic: t.Topic, Shared: &n.Values.shared, Lags: t.heard.Lags}
+	t.values = values.Keeper{Topic: t.Topic, Shared: &n.Values.shared, Heard: &t.heard}
 	t.OnPut = t.values.NotePut
 	return t
 }

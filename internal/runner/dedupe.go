@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/hearsay/hearsay/engine"
@@ -14,12 +15,12 @@ import (
 type Dedupe struct{ m *machine }
 
 // Recall reads the store on the caller's goroutine.
-func (d Dedupe) Recall(claims []retry.Claim) ([]retry.First, error) {
+func (d Dedupe) Recall(ctx context.Context, claims []retry.Claim) ([]retry.First, error) {
 	var recall func([]retry.Claim) ([]retry.First, error)
 	var err error
+	var unstored bool
 	d.m.doForCaller(func() {
-		// After a failed commit, the record may name events that are not durable.
-		recall, err = d.m.node.Dedupe.Recaller(), d.m.node.Storage.CommitErr()
+		recall, unstored, err = d.m.node.Dedupe.Recaller(), d.m.node.Storage.HasCommit(), d.m.node.Storage.CommitErr()
 		if d.m.closing {
 			err = engine.ErrClosed
 		}
@@ -27,7 +28,15 @@ func (d Dedupe) Recall(claims []retry.Claim) ([]retry.First, error) {
 	if err != nil {
 		return nil, err
 	}
-	return recall(claims)
+	firsts, err := recall(claims)
+	// A batch that fails leaves its signed events in the log and on record, perhaps before they are durable.
+	if err == nil && unstored && slices.ContainsFunc(firsts, func(first retry.First) bool { return first.Seq > 0 }) {
+		err = d.m.await(ctx, func(done func(error)) error {
+			d.m.node.Storage.WhenDurable(done)
+			return nil
+		})
+	}
+	return firsts, err
 }
 
 // AwaitReplicas waits until so many neighbours hold some events of this node.

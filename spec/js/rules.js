@@ -40,6 +40,7 @@ export const MaxPath = 1024;
 export const MaxPageEntries = 1024;
 export const MaxCoveredRanges = 32;
 export const MaxPosition = 512;
+export const MaxProof = MaxPayload + (240 << 10);
 export const MaxVersionsBytes = 40 << 20;
 export const MaxFields = 262144;
 

@@ -6,7 +6,16 @@ import { checkSizes, decode, optional16 } from "./encoding.js";
 import { isOwned } from "./identities.js";
 import { openAttributes, openEvent } from "./private.js";
 import { checkRanges } from "./receipts.js";
-import { check, MaxCoveredRanges, MaxPosition, MaxPublishers, MaxVersions, MaxVersionsBytes, under } from "./rules.js";
+import {
+  check,
+  MaxCoveredRanges,
+  MaxPosition,
+  MaxProof,
+  MaxPublishers,
+  MaxVersions,
+  MaxVersionsBytes,
+  under,
+} from "./rules.js";
 import { readLoneEvent } from "./runs.js";
 
 /** @import { Advert } from "./adverts.js" */
@@ -73,6 +82,7 @@ export class Table {
   /** @param {Fields} fields @returns {Version} */
   #read(fields) {
     const { message: sent, ...ref } = checkProof(this.topic, fields);
+    check("version.put", fields.event.length <= MaxProof);
     const { invitation } = this;
     const message = invitation ? under("version.put", () => openEvent(invitation, ref.publisher, sent)) : sent;
     const put = readPut(invitation ? under("version.put", () => openAttributes(message)) : message.attributes);
@@ -102,7 +112,9 @@ function replaces(a, b) {
   if (a.publisher.equals(b.publisher)) return a.seq > b.seq && a.generation >= b.generation;
   if (a.revocation && b.time > a.revocation.created) return false;
   if (a.generation < b.generation) return false;
-  if (a.generation === b.generation) return named(a, b) === b.seq && named(b, a) !== a.seq;
+  if (a.generation === b.generation) {
+    return named(b, a) < a.seq ? named(a, b) >= b.seq : named(a, b) === b.seq && named(b, a) > a.seq;
+  }
   if (named(a, b) >= b.seq) return true;
   return a.replaces.length === MaxVersions && b.generation <= a.replaces[MaxVersions - 1].generation && b.time < a.time;
 }
@@ -120,7 +132,11 @@ const newestFirst = (a, b) => higherFirst(a.generation, b.generation) || higherF
 /** Returns the Put with which a writer replaces a row. @param {Version[]} row @param {Buffer} writer @returns {Put} */
 export function nextPut(row, writer) {
   const candidates = [
-    ...row.map(({ publisher, seq, generation }) => ({ publisher: short(publisher), seq, generation })),
+    ...row.map(({ publisher }) => {
+      const own = row.filter((version) => short(version.publisher) === short(publisher));
+      const seq = highest(own.map((version) => version.seq));
+      return { publisher: short(publisher), seq, generation: highest(own.map((version) => version.generation)) };
+    }),
     ...row.flatMap((version) => version.replaces).sort(newestFirst),
   ].filter(({ publisher }) => publisher !== short(writer));
   const firsts = candidates.filter((c) => c === candidates.find(({ publisher }) => publisher === c.publisher));

@@ -9,6 +9,7 @@ package private
 import (
 	"crypto/cipher"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
 	"log/slog"
@@ -44,6 +45,8 @@ type Invitation struct {
 	// the part of a mistaken argument that an error quotes.
 	raw  *[rawBytes]byte
 	aead cipher.AEAD
+	// hashKey is derived from the secret, for HashKey.
+	hashKey *[sha256.Size]byte
 }
 
 // New returns an invitation, with a new secret, to the topic that topicKey owns.
@@ -62,7 +65,7 @@ func statement(raw *[rawBytes]byte) []byte {
 
 func fromRaw(raw *[rawBytes]byte) *Invitation {
 	aead, _ := chacha20poly1305.NewX(raw[secretOffset:]) // it fails only for a key of another size
-	return &Invitation{identity.Topic{Key: identity.PublicKey(raw[:keyBytes]), Owned: true}, raw, aead}
+	return &Invitation{identity.Topic{Key: identity.PublicKey(raw[:keyBytes]), Owned: true}, raw, aead, deriveHashKey(raw[secretOffset:])}
 }
 
 // Resembles reports whether text is meant as an invitation.

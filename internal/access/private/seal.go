@@ -29,7 +29,6 @@ const (
 	eventPrefix      = "hearsay/1/private-event\x00"
 	replyPrefix      = "hearsay/1/private-reply\x00"
 	attributesPrefix = "hearsay/1/private-attributes\x00"
-	keyPrefix        = "hearsay/1/private-key\x00"
 )
 
 func sealedProtocol() messages.Protocol {
@@ -148,12 +147,6 @@ func attributesContext(sealedBody, bound []byte) []byte {
 func (v *Invitation) sealAttributes(plain messages.Attributes, sealedBody, bound []byte) messages.Attributes {
 	return messages.Attributes(v.sealText(string(plain), attributesContext(sealedBody, bound)))
 }
-
-// SealKey hides a key from the relays of a page of values.
-func (v *Invitation) SealKey(key string) []byte { return v.sealText(key, []byte(keyPrefix)) }
-
-// OpenKey undoes SealKey. It returns "" if it cannot.
-func (v *Invitation) OpenKey(sealed []byte) string { return v.openText(sealed, []byte(keyPrefix)) }
 
 // sealText returns a nonce and the encryption of text, or nothing for no text.
 func (v *Invitation) sealText(text string, bound []byte) []byte {

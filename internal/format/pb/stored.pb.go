@@ -779,12 +779,11 @@ type StoredTable struct {
 	Bytes          int64                  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	DeletionBytes  int64                  `protobuf:"varint,7,opt,name=deletion_bytes,json=deletionBytes,proto3" json:"deletion_bytes,omitempty"`
 	Revoked        uint64                 `protobuf:"fixed64,8,opt,name=revoked,proto3" json:"revoked,omitempty"`
-	Revocations    uint64                 `protobuf:"fixed64,9,opt,name=revocations,proto3" json:"revocations,omitempty"` // the sum of those that all keys have been checked against
+	Revocations    uint64                 `protobuf:"fixed64,9,opt,name=revocations,proto3" json:"revocations,omitempty"` // the fingerprint of those that all keys have been checked against
 	Expiry         int64                  `protobuf:"fixed64,10,opt,name=expiry,proto3" json:"expiry,omitempty"`          // no value expires before this
 	Forgotten      uint64                 `protobuf:"varint,11,opt,name=forgotten,proto3" json:"forgotten,omitempty"`     // the log's, when it was last looked at
 	LacksForgotten bool                   `protobuf:"varint,12,opt,name=lacks_forgotten,json=lacksForgotten,proto3" json:"lacks_forgotten,omitempty"`
 	Fetched        bool                   `protobuf:"varint,13,opt,name=fetched,proto3" json:"fetched,omitempty"`
-	Settled        bool                   `protobuf:"varint,14,opt,name=settled,proto3" json:"settled,omitempty"` // the first round of asking has ended, with or without an answer
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -906,13 +905,6 @@ func (x *StoredTable) GetLacksForgotten() bool {
 func (x *StoredTable) GetFetched() bool {
 	if x != nil {
 		return x.Fetched
-	}
-	return false
-}
-
-func (x *StoredTable) GetSettled() bool {
-	if x != nil {
-		return x.Settled
 	}
 	return false
 }
@@ -1502,7 +1494,7 @@ const file_stored_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\v2\x0f.hearsay.v1.RefR\x04head\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x10R\x02at\x12\x12\n" +
 	"\x04from\x18\x03 \x01(\fR\x04from\x12\x18\n" +
-	"\arelayed\x18\x04 \x01(\bR\arelayed\"\x97\x03\n" +
+	"\arelayed\x18\x04 \x01(\bR\arelayed\"\xfd\x02\n" +
 	"\vStoredTable\x12\x12\n" +
 	"\x04next\x18\x01 \x01(\x04R\x04next\x12\x18\n" +
 	"\achanges\x18\x02 \x01(\x04R\achanges\x12\x12\n" +
@@ -1517,8 +1509,7 @@ const file_stored_proto_rawDesc = "" +
 	" \x01(\x10R\x06expiry\x12\x1c\n" +
 	"\tforgotten\x18\v \x01(\x04R\tforgotten\x12'\n" +
 	"\x0flacks_forgotten\x18\f \x01(\bR\x0elacksForgotten\x12\x18\n" +
-	"\afetched\x18\r \x01(\bR\afetched\x12\x18\n" +
-	"\asettled\x18\x0e \x01(\bR\asettled\"V\n" +
+	"\afetched\x18\r \x01(\bR\afetched\"V\n" +
 	"\x0eStoredCoverage\x12*\n" +
 	"\acovered\x18\x01 \x03(\v2\x10.hearsay.v1.SeqsR\acovered\x12\x18\n" +
 	"\areached\x18\x02 \x01(\x04R\areached\"\xbd\x01\n" +

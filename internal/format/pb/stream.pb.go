@@ -1699,7 +1699,7 @@ type ValuesRequest struct {
 	After         []byte                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`       // the last of the page before; empty at the start
 	Offset        uint32                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`    // how much the asker has of data that came in pieces
 	Whole         bool                   `protobuf:"varint,4,opt,name=whole,proto3" json:"whole,omitempty"`      // look through the table even if have includes all that it covers
-	Revoked       uint64                 `protobuf:"fixed64,5,opt,name=revoked,proto3" json:"revoked,omitempty"` // the asker's sum of the keys with a revoked version
+	Revoked       uint64                 `protobuf:"fixed64,5,opt,name=revoked,proto3" json:"revoked,omitempty"` // the asker's fingerprint of the keys with a revoked version
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1829,7 +1829,7 @@ type ValuesPage struct {
 	Offset uint32                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"` // where the piece starts
 	Size   uint32                 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`     // of the whole Versions
 	Sum    []byte                 `protobuf:"bytes,4,opt,name=sum,proto3" json:"sum,omitempty"`        // for a piece: the first 16 bytes of the SHA-256 of the whole
-	Last   []byte                 `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`      // where the table goes on, as only its holder need understand; empty at its end
+	Last   []byte                 `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`      // where the table goes on, which sorts above the request's after; empty at its end
 	// Only the answer to a request with no after has the rest.
 	Covered       []*Covered `protobuf:"bytes,6,rep,name=covered,proto3" json:"covered,omitempty"`
 	Current       bool       `protobuf:"varint,7,opt,name=current,proto3" json:"current,omitempty"` // the holder follows the topic, and knows of no event that its table lacks

@@ -35,8 +35,8 @@ type Batch struct {
 
 // Record is a PubSub engine that takes a Batch. One of the user's own may not be.
 type Record interface {
-	// Recall returns the first event of each claim. No batch with one of their IDs may be under way.
-	Recall([]Claim) ([]First, error)
+	// Recall returns the first event of each claim, once those are durable. No batch with one of their IDs may be under way.
+	Recall(context.Context, []Claim) ([]First, error)
 	// AwaitReplicas waits as an engine.Batch does, for events that this node has published before.
 	AwaitReplicas(ctx context.Context, topic identity.Topic, events seqs.Range, replicas int, deadline time.Time) error
 }

@@ -71,7 +71,12 @@ func (r Row) NextPut(self identity.Engine) *pb.Put {
 	var all []*pb.Put_Replaced
 	for _, v := range r.Versions {
 		put.Generation = max(put.Generation, v.put.Generation, v.put.Generation+1) // the sum is 0 after the highest
-		all = append(all, &pb.Put_Replaced{Publisher: shortKey(v.Publisher), Seq: v.Seq, Generation: v.put.Generation})
+		// A publisher that had lost its table can have several here, and its winner need not be its last.
+		if i := indexOf(all, shortKey(v.Publisher)); i >= 0 {
+			all[i].Seq, all[i].Generation = max(all[i].Seq, v.Seq), max(all[i].Generation, v.put.Generation)
+		} else {
+			all = append(all, &pb.Put_Replaced{Publisher: shortKey(v.Publisher), Seq: v.Seq, Generation: v.put.Generation})
+		}
 	}
 	// What the versions say of others comes second, so that a false word cannot crowd out the versions themselves.
 	direct := len(all)
@@ -80,12 +85,16 @@ func (r Row) NextPut(self identity.Engine) *pb.Put {
 	}
 	slices.SortStableFunc(all[direct:], newestFirst)
 	for _, next := range all {
-		if next.Publisher != shortKey(self) && len(put.Replaces) < MaxVersions && !slices.ContainsFunc(put.Replaces, func(r *pb.Put_Replaced) bool { return r.Publisher == next.Publisher }) {
+		if next.Publisher != shortKey(self) && len(put.Replaces) < MaxVersions && indexOf(put.Replaces, next.Publisher) < 0 {
 			put.Replaces = append(put.Replaces, next)
 		}
 	}
 	slices.SortStableFunc(put.Replaces, newestFirst)
 	return put
+}
+
+func indexOf(list []*pb.Put_Replaced, publisher uint64) int {
+	return slices.IndexFunc(list, func(r *pb.Put_Replaced) bool { return r.Publisher == publisher })
 }
 
 func newestFirst(a, b *pb.Put_Replaced) int {
@@ -102,16 +111,16 @@ func (r Row) Marshal() []byte {
 }
 
 // Unmarshal undoes Marshal. It does not keep raw.
-func Unmarshal(key string, raw []byte, secret *private.Invitation) (Row, error) {
+func Unmarshal(raw []byte, secret *private.Invitation) (Row, error) {
 	var p pb.StoredValue
 	d := wire.Decoder{Err: proto.Unmarshal(raw, &p)}
-	row := Row{Key: key, Change: p.Change}
+	row := Row{Change: p.Change}
 	for _, stored := range p.Versions {
 		v, err := Load(stored.Event, d.Key(stored.Id), stored.Grant, secret)
 		if err != nil {
 			return row, err
 		}
-		v.Gone, row.Versions = Gone(stored.Gone), append(row.Versions, v)
+		v.Gone, row.Key, row.Versions = Gone(stored.Gone), v.Key, append(row.Versions, v)
 	}
 	return row, d.Err
 }

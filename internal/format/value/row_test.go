@@ -9,6 +9,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -120,6 +121,43 @@ func TestNobodyCanLockAKey(t *testing.T) {
 	honest.row = rowOf(lock)
 	if next := honest.next(t, 1); !rowOf(next, lock).Same(rowOf(next)) {
 		t.Fatal("the next put does not replace it")
+	}
+}
+
+func TestAPutReplacesEveryVersionOfAPublisherThatHadLostItsTable(t *testing.T) {
+	writers := newWriters(2)
+	forgetful, other := writers[0], writers[1]
+	other.row = rowOf(forgetful.put(t, 1, &pb.Put{Generation: 3}), forgetful.put(t, 2, &pb.Put{Generation: 1}))
+	if next := other.next(t, 3); !other.row.Same(rowOf(next)) {
+		t.Fatalf("%d versions are left", len(other.row.Versions))
+	}
+}
+
+func TestTheHighestGenerationDoesNotDependOnTheOrder(t *testing.T) {
+	writers := newWriters(2)
+	x1, x2 := writers[0].put(t, 1, &pb.Put{Generation: math.MaxUint64}), writers[0].next(t, 2)
+	writers[1].row = rowOf(x2)
+	if y := writers[1].next(t, 3); !rowOf(y, x2, x1).Same(rowOf(y)) || !rowOf(x1, x2, y).Same(rowOf(y)) {
+		t.Fatal("an earlier version is left")
+	}
+}
+
+func TestALaterRevocationCanLetAVersionStand(t *testing.T) {
+	w := newWriters(1)[0]
+	w.next(t, 1)
+	for lastSeq, want := range []Gone{Revoked, ""} {
+		revocation := &messages.TopicAdvert{State: messages.AdvertRevoked, LastSeq: uint64(lastSeq)}
+		w.row, _ = w.row.With(Rules{Revoked: map[identity.Engine]*messages.TopicAdvert{w.key.Engine(): revocation}})
+		if got := w.row.Versions[0].Gone; got != want {
+			t.Fatalf("after a revocation at seq %d it is %q", lastSeq, got)
+		}
+	}
+}
+
+func TestTheLargestRowFitsAPage(t *testing.T) {
+	const grantBytes = 4 << 10 // more than any
+	if MaxVersions*(MaxProofBytes+grantBytes) > wire.MaxVersionsBytes {
+		t.Fatal("a holder could be disconnected for serving it")
 	}
 }
 

@@ -14,11 +14,11 @@ type Tables interface {
 	// SetSecret gives it the secret of a private topic, without which it cannot read the keys. Nil takes that back.
 	SetSecret(identity.Topic, *private.Invitation)
 	// ViewValues has the node follow a topic, and returns its table with all that is durable in its log by now.
-	// A node that has not been following first fetches the table from others, for as long as patience allows.
+	// A node that has just started, begun to follow or been cut off first catches up with others, for as long as patience allows.
 	ViewValues(ctx context.Context, topic identity.Topic, patience time.Duration) (View, error)
 	// HeldValues returns the table as it is, and the events that it covers, and follows nothing. The view is nil if there is none that the node can read.
 	HeldValues(ctx context.Context, topic identity.Topic) (View, []wire.Covered, error)
-	// WatchValues is like ViewValues, and waits for nothing. It may leave out the keys that lack the prefix.
+	// WatchValues is like ViewValues, and waits for nothing. It may leave out the keys that lack the prefix, which is as in View.Rows.
 	// Wake is as in engine.CursorOptions.
 	WatchValues(topic identity.Topic, prefix string, wake func()) (Watch, error)
 }
@@ -27,7 +27,8 @@ type Tables interface {
 type View interface {
 	// Row returns one key's.
 	Row(key string) (Row, error)
-	// Rows returns about maxBytes of those whose keys have the prefix and come after that key, in order of key. There are none at the end.
+	// Rows returns about maxBytes of those whose keys have the prefix and come after that key. There are none at the end.
+	// The prefix is of whole segments. The order is that of the keys, except on a private topic, where it means nothing.
 	Rows(prefix, after string, maxBytes int) ([]Row, error)
 	// Doubt says why other nodes may have values that the table lacks, or is empty.
 	Doubt() string

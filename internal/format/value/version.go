@@ -45,11 +45,17 @@ type Version struct {
 	revokedAt time.Time
 }
 
+// MaxProofBytes is the longest Proof, so that MaxVersions of them and their grants fit in wire.MaxVersionsBytes.
+const MaxProofBytes = messages.MaxPayload + 240<<10
+
 // ErrNoPut is for an event that is not a put or a deletion, or cannot be decrypted.
 var ErrNoPut = errors.New("the event is no put")
 
 // Load decodes an event with that ID that has been verified. The secret is nil unless the topic is private.
 func Load(proof []byte, id messages.ID, grant []byte, secret *private.Invitation) (*Version, error) {
+	if len(proof) > MaxProofBytes {
+		return nil, ErrNoPut
+	}
 	e, err := wire.LoadEvent(proof, id)
 	if err != nil {
 		return nil, err
@@ -61,10 +67,16 @@ func Load(proof []byte, id messages.ID, grant []byte, secret *private.Invitation
 	if v.Key == "" || v.put == nil {
 		return nil, ErrNoPut
 	}
-	if e.Body.Protocol.Name == messages.DeletionProtocol {
-		v.Gone = Deleted
-	}
+	v.Gone = v.asPublished()
 	return v, nil
+}
+
+// asPublished returns the version's state before any rule applies.
+func (v *Version) asPublished() Gone {
+	if v.Body.Protocol.Name == messages.DeletionProtocol {
+		return Deleted
+	}
+	return ""
 }
 
 // Verify is Load for a version from elsewhere. It checks that the version is of topic, and that its publisher signed it and was granted.
@@ -149,7 +161,9 @@ func (v *Version) Replaces(other *Version) bool {
 	case v.Publisher == other.Publisher:
 		return v.Seq > other.Seq && own >= others
 	case own == others: // so that a key is not stuck at the highest generation, which anybody may sign
-		return v.named(other) == other.Seq && other.named(v) != v.Seq
+		// If each names the other, one of them has named a seq that it cannot have seen. Only an exact one counts then.
+		named, back := v.named(other), other.named(v)
+		return named >= other.Seq && back < v.Seq || named == other.Seq && back > v.Seq
 	case own < others:
 		return false
 	case len(list) == MaxVersions && others <= list[MaxVersions-1].Generation && other.Time.Before(v.Time): // it had no room to name them all
@@ -170,7 +184,7 @@ type Rules struct {
 	Revoked map[identity.Engine]*messages.TopicAdvert
 }
 
-// judged returns v, or a copy of it if rules take it away. An expiry is final, whatever the clock does afterwards.
+// judged returns v, or a copy of it if rules change its state. An expiry is final, whatever the clock does afterwards.
 func (v *Version) judged(rules Rules) *Version {
 	revocation := rules.Revoked[v.Publisher]
 	switch {
@@ -178,6 +192,10 @@ func (v *Version) judged(rules Rules) *Version {
 		gone := *v
 		gone.Gone, gone.revokedAt = Revoked, revocation.Created
 		return &gone
+	case revocation != nil && v.Gone == Revoked: // a later revocation lets more stand
+		restored := *v
+		restored.Gone = v.asPublished()
+		return restored.judged(rules)
 	case v.Gone == "" && v.Body.Expired(rules.Now):
 		gone := *v
 		gone.Gone = Expired

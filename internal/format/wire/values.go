@@ -12,7 +12,7 @@ const (
 	MaxCoveredRanges = 32
 	// MaxVersionsBytes is the most that the pieces of a ValuesPage add up to. It fits all the versions of one key.
 	MaxVersionsBytes = 40 << 20
-	// maxLastBytes is the longest Last, which fits an encrypted key.
+	// maxLastBytes is the longest Last, which fits a hashed key.
 	maxLastBytes = 512
 )
 
@@ -34,7 +34,7 @@ type ValuesRequest struct {
 	Offset int
 	// Whole asks the holder to look through its table even if Have includes all that it covers.
 	Whole bool
-	// Revoked is the asker's sum of the keys that have a revoked version. A holder whose own differs sends all the versions of those.
+	// Revoked is the asker's fingerprint of the keys that have a revoked version. A holder whose own differs sends all the versions of those.
 	Revoked uint64
 }
 
@@ -46,7 +46,7 @@ type ValuesPage struct {
 	Data         []byte
 	Offset, Size int
 	Sum          PartKey
-	// Last says where the table goes on, and is empty at its end.
+	// Last says where the table goes on, and sorts above the request's After. It is empty at the end.
 	Last []byte
 	// Covered is what the table covered at its first page. Current says that the holder then followed the topic, and knew of nothing more.
 	Covered []Covered

@@ -69,8 +69,8 @@ func ParseHeaders(pairs []string) (headers map[string]string, err error) {
 		name, value, ok := strings.Cut(pair, "=")
 		if _, twice := headers[name]; twice {
 			return nil, invalid("the header %.80q is given twice; give it once", name)
-		} else if !ok {
-			return nil, invalid("the header %.80q has no value; write it as NAME=VALUE", pair)
+		} else if !ok || strings.Contains(name, ": ") { // as in HTTP, with "=" in the value
+			return nil, invalid(`the header %.80q has no "=" after its name; write it as NAME=VALUE`, pair)
 		}
 		if headers == nil {
 			headers = map[string]string{}

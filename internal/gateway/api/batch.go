@@ -2,15 +2,11 @@ package api
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"net/http"
-	"unicode/utf8"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/format/retry"
@@ -46,7 +42,8 @@ func handleBatch(c *call) (any, error) {
 	defer release()
 	accepted := uint64(0)
 	metered := &unsizedPayloads{in: in, room: &c.room, free: streamBuffer}
-	for next := events(metered, format); err == nil; metered.next() {
+	next, lineOf := events(metered, format, publisher)
+	for ; err == nil; metered.next() {
 		var event hearsay.Outgoing
 		event, err = next()
 		if err == nil {
@@ -71,19 +68,28 @@ func handleBatch(c *call) (any, error) {
 	}
 	refusal := describe(failure.Err)
 	refusal.Published, refusal.InDoubt = failure.Published, failure.InDoubt
+	if ok && lineOf != nil && isFaultOfEvent(failure.Err) {
+		refusal.Message = fmt.Sprintf("line %d: %s", lineOf(failure.Published+failure.InDoubt+1), refusal.Message)
+	}
 	return nil, refusal
 }
 
-// events returns a function that reads a batch's next event, or io.EOF.
-func events(in io.Reader, format string) func() (hearsay.Outgoing, error) {
+// isFaultOfEvent reports whether a Publisher failed for what is in one event, and not for the state of the node.
+func isFaultOfEvent(err error) bool {
+	return errors.Is(err, hearsay.ErrInvalid) || errors.Is(err, hearsay.ErrTooLarge) || errors.Is(err, hearsay.ErrDedupeMismatch)
+}
+
+// events returns a function that reads a batch's next event, or io.EOF. Unless the format is NDJSON, lineOf is nil.
+func events(in io.Reader, format string, to *hearsay.Publisher) (next func() (hearsay.Outgoing, error), lineOf func(event uint64) uint64) {
 	if format == "ndjson" {
-		return (&objectReader{in: lines.NewReader(in, maxJSONLine)}).next
+		objects := &objectReader{in: lines.NewReader(in, maxJSONLine), published: to.Published}
+		return objects.next, objects.lineOf
 	}
-	next := payloads(in, format)
+	nextPayload := payloads(in, format)
 	return func() (hearsay.Outgoing, error) {
-		data, err := next()
+		data, err := nextPayload()
 		return hearsay.Outgoing{Data: data}, err
-	}
+	}, nil
 }
 
 // payloads is events for the formats that have nothing but payloads.
@@ -101,58 +107,4 @@ func payloads(in io.Reader, format string) func() ([]byte, error) {
 	default:
 		return lines.NewReader(in, hearsay.MaxPayload).Next
 	}
-}
-
-// objectReader reads events from a JSON object a line, such as a subscription gives.
-type objectReader struct {
-	in   *lines.Reader
-	line int
-}
-
-func (o *objectReader) next() (event hearsay.Outgoing, err error) {
-	for {
-		o.line++
-		text, err := o.in.Next()
-		if errors.Is(err, hearsay.ErrTooLarge) {
-			return event, refuse(http.StatusRequestEntityTooLarge, "too_large", "line %d is too long for an event, which holds at most 1 MiB; split it", o.line)
-		} else if err != nil {
-			return event, err
-		}
-		text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-		if len(text) == 0 {
-			continue
-		}
-		event, err = parseEvent(text)
-		if err != nil {
-			return event, invalid(`line %d: %v; each line is an object with either "data" or "data_base64", and perhaps "key", "headers", "dedupe", "put" or "deleted"`, o.line, err)
-		}
-		return event, nil
-	}
-}
-
-func parseEvent(text []byte) (event hearsay.Outgoing, err error) {
-	var object struct {
-		Data    *string           `json:"data"`
-		Base64  *[]byte           `json:"data_base64"`
-		Key     string            `json:"key"`
-		Headers map[string]string `json:"headers"`
-		Dedupe  string            `json:"dedupe"`
-		Put     bool              `json:"put"`
-		Deleted bool              `json:"deleted"`
-	}
-	switch err := json.Unmarshal(text, &object); {
-	case !utf8.Valid(text): // the decoder would replace the bytes
-		return event, errors.New("it is not UTF-8")
-	case err != nil:
-		return event, fmt.Errorf("it cannot be read (%w)", err)
-	case object.Deleted && object.Data == nil && object.Base64 == nil:
-	case (object.Data == nil) == (object.Base64 == nil):
-		return event, errors.New("it has no payload, or two")
-	case object.Data != nil:
-		event.Data = []byte(*object.Data)
-	default:
-		event.Data = *object.Base64
-	}
-	event.Key, event.Headers, event.Dedupe, event.Put, event.Delete = object.Key, object.Headers, object.Dedupe, object.Put, object.Deleted
-	return event, nil
 }

@@ -55,6 +55,9 @@ func (j *eventJSON) begin(to []byte, e *hearsay.Event, delivery uint64) []byte {
 	to = appendHeaders(to, e.Headers())
 	if e.IsPut() {
 		to = append(to, `,"put":true`...)
+		if expiry := e.Message().Expiry; !expiry.IsZero() {
+			to = append(expiry.UTC().AppendFormat(append(to, `,"expires":"`...), time.RFC3339Nano), '"')
+		}
 	} else if reason := e.Deleted(); reason != "" {
 		to = append(to, `,"deleted":true,"reason":"`+reason+`"`...)
 	}

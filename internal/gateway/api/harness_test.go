@@ -32,6 +32,7 @@ type testEvent struct {
 	Key         string            `json:"key"`
 	Headers     map[string]string `json:"headers"`
 	Put         bool              `json:"put"`
+	Expires     string            `json:"expires"`
 	Deleted     bool              `json:"deleted"`
 	Reason      string            `json:"reason"`
 	Conflicts   []map[string]any  `json:"conflicts"`

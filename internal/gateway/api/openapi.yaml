@@ -106,7 +106,9 @@ paths:
           application/x-ndjson:
             schema:
               type: object
-              description: An object a line, with `data` or `data_base64`. Its key replaces that of the query, and its headers add to those. Other fields and blank lines are ignored.
+              description: >-
+                An object a line, with `data` or `data_base64`. Its key replaces that of the query, and its headers add to those. Other fields and blank lines are ignored,
+                except that `header`, `delete`, `del`, `dedup` and `ttl` are refused beside `key`, `headers`, `dedupe`, `put` or `deleted`.
               properties:
                 data: { type: string }
                 data_base64: { type: string, contentEncoding: base64 }
@@ -271,6 +273,7 @@ paths:
     put:
       operationId: put
       summary: Publish an event that also becomes its key's value
+      description: It cannot be conditional, so `If-Match`, `If-None-Match` and `If-Unmodified-Since` are refused. The same goes for a deletion.
       parameters:
         - $ref: "#/components/parameters/topic"
         - $ref: "#/components/parameters/valueKey"
@@ -651,6 +654,7 @@ components:
         key: { type: string }
         headers: { type: object, additionalProperties: { type: string } }
         put: { type: boolean, description: It gives its key a value. }
+        expires: { type: string, format: date-time, description: "When that value expires, if the put had a `ttl`." }
         deleted: { type: boolean, description: It leaves its key with no value. }
         reason: { type: string, x-extensible-enum: [deleted, expired, revoked], description: Why it does. }
         conflicts: { type: array, items: { type: object }, description: "Only for a value: the events, written like this one, that were concurrent with it and lost." }

@@ -14,8 +14,18 @@ import (
 // The headers of a response that is one value: how many conflicts it has, and why it may not be current.
 const conflictsHeader, doubtHeader = "Hearsay-Conflicts", "Hearsay-Doubt"
 
+// refuseConditions keeps a client from believing that a write was conditional.
+func (c *call) refuseConditions() {
+	for _, name := range []string{"If-Match", "If-None-Match", "If-Unmodified-Since"} {
+		if c.r.Header.Values(name) != nil {
+			c.fail("a put or deletion cannot be conditional, since other nodes write without asking; leave out %s", name)
+		}
+	}
+}
+
 func handlePut(c *call) (any, error) {
 	key := c.required("key")
+	c.refuseConditions()
 	return c.publishOne(func(ctx context.Context, topic string, data []byte, options []hearsay.PublishOption) (hearsay.Receipt, error) {
 		return c.node.Put(ctx, topic, key, data, options...)
 	})
@@ -23,6 +33,7 @@ func handlePut(c *call) (any, error) {
 
 func handleDelete(c *call) (any, error) {
 	key := c.required("key")
+	c.refuseConditions()
 	return c.publishOne(func(ctx context.Context, topic string, _ []byte, options []hearsay.PublishOption) (hearsay.Receipt, error) {
 		return c.node.Delete(ctx, topic, key, options...)
 	})

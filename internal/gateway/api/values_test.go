@@ -90,3 +90,41 @@ func TestValuesOverHTTP(t *testing.T) {
 	}
 	f.expectAnswer("GET /v1/subscribe?topic=t&from=latest&format=frames", "", "use the format ndjson")
 }
+
+func TestABatchNamesTheLineOfAnEventAtFault(t *testing.T) {
+	f := start(t, Options{})
+	const batch, good = "POST /v1/batch?topic=t&format=ndjson", `{"data":"a"}` + "\n"
+	f.expectAnswer("POST /v1/publish?topic=t&dedupe=taken", "first", `"seq":1`)
+	for bad, want := range map[string]string{
+		`{"data":"x","key":"a.*"}`:                     `invalid: the key \"a.*\" is a pattern`,
+		`{"data":"x","put":true}`:                      "",
+		`{"data":"x","dedupe":"taken"}`:                "",
+		`{"data":"x","key":"a","header":{"b":"c"}}`:    `there is no field \"header\"`,
+		`{"key":"a","delete":true}`:                    `there is no field \"delete\"`,
+		`{"data":"x","key":"a","put":true,"ttl":"1s"}`: `a line has no \"ttl\"`,
+	} {
+		got, _ := f.answer(batch, "\n"+good+"\n\n"+good+bad+"\n\n"+good+"\n"+good)
+		if !strings.Contains(got, `"line 6: `+want) || !strings.Contains(got, `"published":2`) {
+			t.Errorf("%s: got %s", bad, got)
+		}
+	}
+	f.expectAnswer(batch, `{"data":"x","ttl":5,"header":1,"delete":null}`, `{"published":1}`)
+}
+
+func TestAValueShowsItsExpiryAndCanBePipedBack(t *testing.T) {
+	f := start(t, Options{})
+	f.expectAnswer("PUT /v1/value?topic=t&key=a&ttl=1h", "1", `"seq":1`)
+	f.expectAnswer("GET /v1/values?topic=t", "", `"put":true,"expires":"2`)
+	listing, _ := f.answer("GET /v1/values?topic=t", "")
+	line, _, _ := strings.Cut(listing, "\n")
+	f.expectAnswer("POST /v1/batch?topic=copy&format=ndjson", line, `{"published":1}`)
+}
+
+func TestAConditionalWriteIsRefused(t *testing.T) {
+	f := start(t, Options{})
+	for _, header := range []string{"If-Match", "If-None-Match", "If-Unmodified-Since"} {
+		f.expectAnswer("PUT /v1/value?topic=t&key=a", "1", "leave out "+header, header, "*")
+		f.expectAnswer("DELETE /v1/value?topic=t&key=a", "", "leave out "+header, header, "*")
+	}
+	f.expectAnswer("PUT /v1/value?topic=t&key=a", "1", `"seq":1`)
+}

@@ -54,7 +54,7 @@ func (src *source) readValues(round []span, watch value.Watch, maxBytes int) (_ 
 	return round, size
 }
 
-// Values calls visit with each value whose key a pattern matches, in order of key, until it returns false. Doubt is as in a
+// Values calls visit with each value whose key a pattern matches, until it returns false. The order and doubt are as in a
 // value.View. If there is none, the error is ErrNoValue. An observer reads what the node has, and makes it follow nothing.
 func (r *Registry) Values(ctx context.Context, topic, pattern string, observer bool, visit func(event Event, doubt string) bool) (doubt string, err error) {
 	keys, err := match.NewKeys([]string{pattern})

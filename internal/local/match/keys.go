@@ -20,9 +20,9 @@ func NewKeys(texts []string) (keys Keys, err error) {
 		return nil, fmt.Errorf("%w: a subscription names at most %d keys, and this one %d; use a pattern", messages.ErrMalformed, maxKeyPatterns, len(texts))
 	}
 	for _, text := range texts {
-		pattern, err := cleanPattern(text)
+		pattern, err := cleanPattern("key", text)
 		if err != nil {
-			return nil, fmt.Errorf("a key is written as a topic is: %w", err)
+			return nil, err
 		}
 		keys = append(keys, pattern)
 	}
@@ -51,7 +51,7 @@ func covers(pattern, name string) bool {
 	return !more
 }
 
-// Prefix returns what all the keys that are allowed start with. For one key that is no pattern, it is that key.
+// Prefix returns the whole segments that all the keys that are allowed start with. For one key that is no pattern, it is that key.
 func (k Keys) Prefix() (prefix string) {
 	for i, pattern := range k {
 		literal := pattern[:strings.IndexAny(pattern+"*", "*>")]
@@ -61,6 +61,9 @@ func (k Keys) Prefix() (prefix string) {
 		for !strings.HasPrefix(literal, prefix) {
 			prefix = prefix[:len(prefix)-1]
 		}
+	}
+	if len(k) > 1 {
+		return prefix[:strings.LastIndexByte(prefix, '.')+1]
 	}
 	return prefix
 }

@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/format/topicname"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -31,24 +34,28 @@ func Parse(text string, tags []string, by Publishers) (Selector, error) {
 		id, name, err := private.ParseTopic(text)
 		return Selector{Text: cmp.Or(name, id.String()), Topic: id, Name: name, Tags: tags, Publishers: by}, err
 	}
-	pattern, err := cleanPattern(text)
+	pattern, err := cleanPattern("pattern", text)
 	return Selector{Text: pattern, isPattern: true, Tags: tags, Publishers: by}, err
 }
 
 // cleanPattern returns the usual form of a pattern, which obeys the rules for names once its wildcards are stood in for.
-func cleanPattern(text string) (string, error) {
+// An error calls it by the noun.
+func cleanPattern(noun, text string) (string, error) {
+	if text == "" {
+		return "", fmt.Errorf("%w %s: it is empty; give one, or > for all", identity.ErrBadName, noun)
+	}
 	segments := strings.Split(text, ".")
 	plain := slices.Clone(segments)
 	for i, segment := range segments {
 		if segment == "*" || segment == ">" && i == len(segments)-1 {
 			plain[i] = "_"
 		} else if strings.ContainsAny(segment, "*>") {
-			return "", fmt.Errorf(`%w pattern %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, text)
+			return "", fmt.Errorf(`%w %s %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, noun, text)
 		}
 	}
-	clean, err := identity.CleanName(strings.Join(plain, "."))
-	if err != nil {
-		return "", fmt.Errorf("in the pattern %.80q, with _ for each wildcard: %w", text, err)
+	clean := norm.NFC.String(strings.Join(plain, "."))
+	if err := topicname.Check(clean); err != nil {
+		return "", fmt.Errorf("%w %s %.80q: %w", identity.ErrBadName, noun, text, err)
 	}
 	for i, segment := range strings.Split(clean, ".") {
 		if segments[i] != "*" && segments[i] != ">" {

@@ -22,8 +22,12 @@ var ErrDedupeMismatch = errors.New("the dedupe ID is taken")
 type outcome struct {
 	// Receipt has the new events.
 	engine.Receipt
-	// The first so many of its messages are published, and inDoubt after them may be. Duplicates of the former had been before.
-	published, inDoubt, duplicates int
+	// published counts its messages, from the first, that are published.
+	published int
+	// inDoubt counts the messages after those that may have been.
+	inDoubt int
+	// duplicates counts the published ones that an earlier batch had published.
+	duplicates int
 	// first is the event that its first message had been published as, if any.
 	first messages.Ref
 }
@@ -92,7 +96,7 @@ func (t target) sendNew(ctx context.Context, msgs []messages.EngineMessage, clai
 		done()
 		return outcome{Receipt: engine.Receipt{Err: err}}
 	}
-	firsts, err := record.Recall(claims)
+	firsts, err := record.Recall(ctx, claims)
 	b := sortOut(claims[:len(firsts)], firsts)
 	if err != nil || len(b.fresh) == 0 {
 		release()
@@ -125,8 +129,9 @@ func (t target) sendNew(ctx context.Context, msgs []messages.EngineMessage, clai
 type sorted struct {
 	count    int
 	mismatch error
-	// fresh are the indexes of the new ones, and earlier spans the events of the others.
-	fresh   []int
+	// fresh are the indexes of the new messages.
+	fresh []int
+	// earlier spans the events that the others were published as.
 	earlier seqs.Range
 }
 

@@ -20,8 +20,12 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// longestStep is the most that the clock takes from one jump of the node's, which ticks every second.
-const longestStep = 5 * env.Second
+const (
+	// longestStep is the most that the clock takes from one jump of the node's, which ticks every second.
+	longestStep = 5 * env.Second
+	// saveEvery is the most that a crash sets the clock back, which only makes the window longer.
+	saveEvery = 60 * env.Second
+)
 
 // Record is a node's dedupe IDs.
 type Record struct {
@@ -29,6 +33,8 @@ type Record struct {
 	// state has the generations, the oldest first. Its clock was last moved at tickedAt.
 	state    pb.StoredDedupe
 	tickedAt int64
+	// savedClock is the clock as the store has it.
+	savedClock int64
 	// count is the IDs on record, and reserved those of batches that are under way.
 	count, reserved uint64
 }
@@ -42,6 +48,7 @@ func Load(e *env.Env) (*Record, error) {
 		}
 		return nil
 	})
+	r.savedClock = r.state.Clock
 	for _, g := range r.state.Generations {
 		r.count += g.Count
 	}
@@ -57,7 +64,7 @@ func (r *Record) advance() {
 	r.state.Clock, r.tickedAt = r.state.Clock+min(r.env.Now-r.tickedAt, longestStep), r.env.Now
 }
 
-// Tick forgets the oldest generation once all of it is past the window.
+// Tick forgets the oldest generation once all of it is past the window, and stores the clock now and then.
 func (r *Record) Tick() {
 	r.advance()
 	if list := r.state.Generations; len(list) > 0 && r.state.Clock-list[0].LastAt > r.window() {
@@ -66,18 +73,26 @@ func (r *Record) Tick() {
 		r.state.Generations = slices.Delete(list, 0, 1)
 		r.save()
 	}
+	if r.state.Clock-r.savedClock >= saveEvery {
+		r.storeClock()
+	}
 }
 
-// Stop stores the clock. A crash sets it back, which only makes the window longer.
+// Stop stores the clock.
 func (r *Record) Stop() {
+	r.advance()
+	r.storeClock()
+}
+
+func (r *Record) storeClock() {
 	if r.count > 0 {
-		r.advance()
 		r.save()
 		r.env.Disk.Rows.CommitSoon()
 	}
 }
 
 func (r *Record) save() {
+	r.savedClock = r.state.Clock
 	r.env.Disk.Rows.Put([]byte{journal.KeyDedupe}, append([]byte{}, pb.Marshal(&r.state)...))
 }
 

@@ -91,11 +91,7 @@ func (v *Survey) ask(urgent bool) (asked bool) {
 		to, v.nextAt = holders[v.turn%len(holders)], e.Now+fetchTimeout/2
 		v.turn++
 	}
-	fetch := &wire.Fetch{Topic: t.ID, ID: v.id, Probe: true, Open: true, Horizon: t.Log.Horizon, Forgotten: t.Log.Forgotten}
-	for _, c := range t.Log.Chains {
-		fetch.Ranges = append(fetch.Ranges, wire.Range{Publisher: c.Publisher, After: c.Top.Seq, Until: env.Never, Time: c.Top.Time})
-	}
-	t.Map.Ask(to, fetch, !urgent)
+	t.Map.Ask(to, t.Probe(v.id), !urgent)
 	return true
 }
 

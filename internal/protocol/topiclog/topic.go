@@ -77,14 +77,16 @@ type Topic struct {
 	// Spacing is the time between runs that readers have asked for.
 	Spacing spacing.Asked
 
-	// Revocations has that of each revoked publisher. It is replaced and never changed, so jobs may read it. RevocationsSum differs for each.
-	Revocations    map[identity.Engine]*messages.TopicAdvert
-	RevocationsSum uint64
+	// Revocations has that of each revoked publisher. RevocationsFingerprint changes with them.
+	Revocations            map[identity.Engine]*messages.TopicAdvert
+	RevocationsFingerprint uint64
 	// OnPut, unless nil, is called before a run that may have a put enters the main log.
 	OnPut func()
 
 	// followUntil, unless 0, is when Followed lapses: it is from before a restart, and no subscriber has returned.
 	followUntil int64
+	// revocationsLent says that a job may be reading Revocations, which must then be copied before a change.
+	revocationsLent bool
 }
 
 // New returns the topic of a new or a stored log. Update is called whenever its schedule says.
@@ -223,13 +225,22 @@ func (t *Topic) Heed(a *messages.TopicAdvert) {
 		return
 	}
 	if old := t.Revocations[a.Publisher]; old == nil || old.Sig != a.Sig {
-		all := map[identity.Engine]*messages.TopicAdvert{}
-		maps.Copy(all, t.Revocations)
-		if old != nil {
-			t.RevocationsSum ^= binary.BigEndian.Uint64(old.Sig[:])
+		if t.Revocations == nil || t.revocationsLent {
+			own := map[identity.Engine]*messages.TopicAdvert{}
+			maps.Copy(own, t.Revocations)
+			t.Revocations, t.revocationsLent = own, false
 		}
-		all[a.Publisher], t.Revocations, t.RevocationsSum = a, all, t.RevocationsSum^binary.BigEndian.Uint64(a.Sig[:])
+		if old != nil {
+			t.RevocationsFingerprint ^= binary.BigEndian.Uint64(old.Sig[:])
+		}
+		t.Revocations[a.Publisher], t.RevocationsFingerprint = a, t.RevocationsFingerprint^binary.BigEndian.Uint64(a.Sig[:])
 	}
+}
+
+// LendRevocations returns Revocations as they are, for any goroutine to read.
+func (t *Topic) LendRevocations() map[identity.Engine]*messages.TopicAdvert {
+	t.revocationsLent = true
+	return t.Revocations
 }
 
 // Revoked reports whether a publisher has been revoked.
@@ -268,6 +279,15 @@ func (t *Topic) Lacking(log *journal.Log, g *Goal) (marks []wire.Mark) {
 		}
 	}
 	return marks
+}
+
+// Probe returns the Fetch that asks another node how far its log goes beyond this one.
+func (t *Topic) Probe(id uint64) *wire.Fetch {
+	fetch := &wire.Fetch{Topic: t.ID, ID: id, Probe: true, Open: true, Horizon: t.Log.Horizon, Forgotten: t.Log.Forgotten}
+	for _, c := range t.Log.Chains {
+		fetch.Ranges = append(fetch.Ranges, wire.Range{Publisher: c.Publisher, After: c.Top.Seq, Until: env.Never, Time: c.Top.Time})
+	}
+	return fetch
 }
 
 // Carriers returns the other nodes on the map that follow or hold the topic, nearest first.

@@ -30,10 +30,13 @@ type applier struct {
 type stretch struct {
 	publisher identity.Engine
 	seqs      seqs.Range
-	// missed says that the log lacks them. Otherwise run is nil unless they may have a put.
-	missed bool
-	run    *messages.Run
-	grant  []byte
+	// pos is that of their entry, whose last event of the publisher is entryEnd.
+	pos, entryEnd uint64
+	// missed says that the log lacks them, and refused that the table had no room for one of their puts.
+	missed, refused bool
+	// run is nil unless they may have a put.
+	run   *messages.Run
+	grant []byte
 }
 
 func (a *applier) update() {
@@ -52,9 +55,12 @@ func (a *applier) update() {
 		t.next, a.nextSeq, t.unsaved = next, nextSeq, true
 		for _, s := range stretches {
 			t.coverage.reach(s.publisher, s.seqs.Last)
-			if s.missed {
+			switch {
+			case s.missed:
 				t.coverage.stale = true
-			} else {
+			case s.refused:
+				t.coverage.noteRefused(s.publisher, s.seqs)
+			default:
 				t.coverage.add(s.publisher, s.seqs)
 			}
 		}
@@ -66,7 +72,22 @@ func (a *applier) update() {
 		}
 		return
 	}
-	t.edit(func(e *edit) error { return e.apply(stretches) }, func(*edit) { applied() })
+	var done int
+	var stoppedAt uint64
+	t.edit(func(e *edit) (err error) {
+		done, stoppedAt, err = e.apply(stretches)
+		return err
+	}, func(*edit) {
+		if done < len(stretches) {
+			s := &stretches[done]
+			next, nextSeq, s.seqs.Last = s.pos, stoppedAt+1, stoppedAt
+			if stoppedAt == s.entryEnd {
+				next, nextSeq = s.pos+1, 0
+			}
+			stretches = stretches[:done+1]
+		}
+		applied()
+	})
 }
 
 // gather returns what to apply next, and where that ends. It stops early where it must read the store.
@@ -84,12 +105,12 @@ func (a *applier) gather() (stretches []stretch, next, nextSeq uint64) {
 		} else if err != nil && !t.ReadFailed(err) {
 			t.Due(t.Env.Now + retryAfter)
 			break
-		} else if e == nil { // it is damaged, and shows as a hole before its publisher's next event
+		} else if e == nil { // it is damaged, and shows as a miss before its publisher's next event
 			continue
 		}
 		for i := range e.Spans {
 			span := &e.Spans[i]
-			stretches = append(stretches, stretch{publisher: span.Publisher(), seqs: seqs.Range{First: max(span.From, nextSeq), Last: span.To.Seq}, missed: body.Run == nil})
+			stretches = append(stretches, stretch{publisher: span.Publisher(), pos: next, entryEnd: span.To.Seq, seqs: seqs.Range{First: max(span.From, nextSeq), Last: span.To.Seq}, missed: body.Run == nil})
 		}
 		if body.Run == nil || !wire.MayPut(body.Run) {
 			continue
@@ -111,21 +132,19 @@ func (a *applier) gather() (stretches []stretch, next, nextSeq uint64) {
 	return stretches, next, nextSeq
 }
 
-// apply merges the puts in some stretches. It marks one as missed if there was no room for all of its own.
-func (e *edit) apply(stretches []stretch) error {
-	refused := false
+// apply merges the puts in some stretches. If the edit is spent first, it returns how many are done, and the last seq that it applied of the next.
+func (e *edit) apply(stretches []stretch) (done int, stoppedAt uint64, err error) {
 	for i := range stretches {
-		s := &stretches[i]
-		e.refused = false
+		s, refusals := &stretches[i], e.refusals
 		for seq := s.seqs.First; s.run != nil && seq <= s.seqs.Last; seq++ {
-			if err := e.applyEvent(s, int(seq-s.run.First())); err != nil {
-				return err
+			err := e.applyEvent(s, int(seq-s.run.First()))
+			s.refused = e.refusals > refusals
+			if err != nil || e.spent() {
+				return i, seq, err
 			}
 		}
-		s.missed, refused = s.missed || e.refused, refused || e.refused
 	}
-	e.refused = refused
-	return nil
+	return len(stretches), 0, nil
 }
 
 func (e *edit) applyEvent(s *stretch, i int) error {
@@ -139,5 +158,5 @@ func (e *edit) applyEvent(s *stretch, i int) error {
 	if err != nil {
 		return nil //nolint:nilerr // a put that breaks a rule is an ordinary event
 	}
-	return e.merge(v.Key, v)
+	return e.merge(v)
 }

@@ -17,8 +17,12 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// claimsLast is how long a holder's word on events beyond this node's log is kept. It is not signed, so it must not hide later holes for good.
-const claimsLast = 600 * env.Second
+const (
+	// vouchedFor is how long a holder's word on events beyond this node's log is kept. It is not signed, so it must not hide later misses for good.
+	vouchedFor = 600 * env.Second
+	// maxRanges is the most in a list of all publishers, which keeps its frame within the limit on fields.
+	maxRanges = 1 << 16
+)
 
 // coverage is the events that a table has taken account of: it has merged them, or a holder that had.
 type coverage struct {
@@ -26,9 +30,9 @@ type coverage struct {
 	of    map[identity.Engine]*covered
 	// changed have yet to be saved.
 	changed []identity.Engine
-	// claimed is what holders covered, until claimedUntil. It counts once the log has got that far.
-	claimed      map[identity.Engine]seqs.Set
-	claimedUntil int64
+	// vouched is what holders covered, until vouchedUntil. It counts once the log has got that far.
+	vouched      map[identity.Engine]seqs.Set
+	vouchedUntil int64
 
 	// forgotten and skips are the log's, as they were last looked at.
 	forgotten, skips uint64
@@ -37,8 +41,8 @@ type coverage struct {
 	// lacking counts the other events that the log has got past and the table lacks, unless it is stale.
 	lacking uint64
 	stale   bool
-	// holes rises whenever more is lacking than before.
-	holes uint64
+	// misses counts the times that the log has missed events, so that their values must be fetched.
+	misses uint64
 }
 
 type covered struct {
@@ -74,15 +78,41 @@ func (c *coverage) reach(publisher identity.Engine, seq uint64) {
 	x.reached = max(x.reached, seq)
 }
 
-// claim takes a holder's word on what it covered, once all of its versions have been merged.
-func (c *coverage) claim(list []wire.Covered) {
-	if c.claimed == nil || len(c.claimed) > messages.MaxPublishers {
-		c.claimed = map[identity.Engine]seqs.Set{}
+// vouch takes a holder's word on what it covered, once all of its versions have been merged.
+func (c *coverage) vouch(list []wire.Covered) {
+	if c.vouched == nil || len(c.vouched) > messages.MaxPublishers {
+		c.vouched = map[identity.Engine]seqs.Set{}
 	}
 	for _, x := range list {
-		c.claimed[x.Publisher] = c.claimed[x.Publisher].With(x.Seqs...).Latest(wire.MaxCoveredRanges)
+		c.vouched[x.Publisher] = c.vouched[x.Publisher].With(x.Seqs...).Latest(wire.MaxCoveredRanges)
 	}
-	c.claimedUntil, c.stale = c.topic.Env.Now+claimsLast, true
+	c.vouchedUntil, c.stale = c.topic.Env.Now+vouchedFor, true
+}
+
+func (c *coverage) noteMiss() {
+	c.misses++
+	c.topic.Touch()
+}
+
+// noteRefused says that the table had no room for the puts among some events. That is no miss, since fetching them would not help.
+func (c *coverage) noteRefused(publisher identity.Engine, events seqs.Range) {
+	c.lacking, c.stale = c.lacking+events.Len()-c.touch(publisher).seqs.Within(events).Len(), true
+}
+
+// ahead counts a publisher's events up to last that the applier has yet to come to, and that no holder has covered.
+func (c *coverage) ahead(publisher identity.Engine, last uint64) uint64 {
+	var has covered
+	if x := c.of[publisher]; x != nil {
+		has = *x
+	}
+	if chain := c.topic.Log.Chain(publisher); chain != nil {
+		has.reached = max(has.reached, chain.Floor.Seq)
+	}
+	events := seqs.Range{First: has.reached + 1, Last: c.topic.LastValid(publisher, last)}
+	if events.Len() == 0 {
+		return 0
+	}
+	return events.Len() - has.seqs.With(c.vouched[publisher]...).Within(events).Len()
 }
 
 func (c *coverage) incomplete() bool {
@@ -92,8 +122,8 @@ func (c *coverage) incomplete() bool {
 
 func (c *coverage) update() {
 	t, log := c.topic, c.topic.Log
-	if c.claimed != nil && t.Due(c.claimedUntil) {
-		c.claimed = nil
+	if c.vouched != nil && t.Due(c.vouchedUntil) {
+		c.vouched = nil
 	}
 	if c.forgotten != log.Forgotten {
 		c.forget()
@@ -108,7 +138,7 @@ func (c *coverage) update() {
 		if x := c.of[chain.Publisher]; x != nil {
 			has = *x
 		}
-		if news := c.claimed[chain.Publisher].Within(seqs.Range{First: 1, Last: chain.Top.Seq}).Without(has.seqs); len(news) > 0 {
+		if news := c.vouched[chain.Publisher].Within(seqs.Range{First: 1, Last: chain.Top.Seq}).Without(has.seqs); len(news) > 0 {
 			c.add(chain.Publisher, news...)
 			has.seqs = c.of[chain.Publisher].seqs
 		}
@@ -117,8 +147,7 @@ func (c *coverage) update() {
 	}
 	c.stale = false
 	if c.lacking > before {
-		c.holes++
-		t.Touch()
+		c.noteMiss()
 	}
 }
 
@@ -132,8 +161,8 @@ func (c *coverage) forget() {
 		}
 	}
 	if accounted < log.Forgotten {
-		c.lacksForgotten, c.holes = true, c.holes+1
-		c.topic.Touch()
+		c.lacksForgotten = true
+		c.noteMiss()
 	}
 	c.forgotten, c.stale = log.Forgotten, true
 }
@@ -144,19 +173,27 @@ func sortedKeys[V any](m map[identity.Engine]V) []identity.Engine {
 	return slices.SortedFunc(maps.Keys(m), func(a, b identity.Engine) int { return bytes.Compare(a[:], b[:]) })
 }
 
-// list returns what is covered, with or without what is only claimed.
-func (c *coverage) list(withClaims bool) (list []wire.Covered) {
+// list returns what is covered, with or without what is only vouched for.
+func (c *coverage) list(withVouched bool) (list []wire.Covered) {
 	all := map[identity.Engine]seqs.Set{}
-	if withClaims {
-		maps.Copy(all, c.claimed)
+	if withVouched {
+		maps.Copy(all, c.vouched)
 	}
 	for publisher, x := range c.of {
-		all[publisher] = x.seqs.With(all[publisher]...).Latest(wire.MaxCoveredRanges)
+		all[publisher] = x.seqs.With(all[publisher]...)
 	}
 	for _, publisher := range sortedKeys(all) {
 		if len(all[publisher]) > 0 && len(list) < messages.MaxPublishers {
 			list = append(list, wire.Covered{Publisher: publisher, Seqs: all[publisher]})
 		}
+	}
+	return capped(list)
+}
+
+// capped leaves out the earliest ranges of publishers that have too many for a frame.
+func capped(list []wire.Covered) []wire.Covered {
+	for i := range list {
+		list[i].Seqs = list[i].Seqs.Latest(min(wire.MaxCoveredRanges, maxRanges/len(list)))
 	}
 	return list
 }

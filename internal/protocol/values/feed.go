@@ -8,12 +8,15 @@ type feed struct {
 	watches []*Watch
 	// recent are the last changes, up to the table's latest.
 	recent []value.Row
+	// lastEdit is how many of them the latest edit with changes made.
+	lastEdit int
 }
 
 func (f *feed) add(changed []value.Row) {
-	if len(f.watches) == 0 {
+	if len(f.watches) == 0 || len(changed) == 0 {
 		return
 	}
+	f.lastEdit = len(changed)
 	for _, row := range changed {
 		f.recent, f.table.shared.changesBytes = append(f.recent, row), f.table.shared.changesBytes+memoryOf(row)
 	}
@@ -39,8 +42,8 @@ func (f *feed) update() {
 			slowest = min(slowest, w.at)
 		}
 	}
-	// One edit's changes stay whatever their size, or no reader could keep up.
-	for len(f.recent) > 0 && (f.recent[0].Change <= slowest || len(f.recent) > maxApplied && t.shared.changesBytes > t.topic.Env.Memory.Changes()) {
+	// The last edit's changes stay whatever their size, or no reader could keep up.
+	for len(f.recent) > 0 && (f.recent[0].Change <= slowest || len(f.recent) > f.lastEdit && t.shared.changesBytes > t.topic.Env.Memory.Changes()) {
 		t.shared.changesBytes -= memoryOf(f.recent[0])
 		f.recent[0], f.recent = value.Row{}, f.recent[1:]
 	}

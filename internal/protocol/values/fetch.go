@@ -1,13 +1,13 @@
 package values
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
-	"github.com/hearsay/hearsay/internal/protocol/link"
 )
 
 const (
@@ -15,74 +15,96 @@ const (
 	maxAsked     = 8
 	firstPause   = env.Second
 	longestPause = 600 * env.Second
-	// peerGrace is how long after its start a node waits for a peer, and slowPeerGrace for the map of one that is there.
-	peerGrace     = 3 * env.Second
-	slowPeerGrace = 15 * env.Second
+	// maxInterrupted is the most passes that are kept to go on with. Each may hold the pieces of a row.
+	maxInterrupted = 4
 )
 
 // fetcher decides when to ask other nodes for their values, and whom. It does so when the node begins to follow, and
 // while the table is incomplete. It never stops on a topic with a revoked publisher, since no log passes on that one's last puts.
 type fetcher struct {
-	table *table
+	table   *table
+	catchUp *catchUp
 	// answered says that a holder has given all that it has.
 	answered bool
-	// pass is under way. Broken is the last that was not finished, which goes on if its holder is asked next.
-	pass, broken *pass
+	// pass is under way.
+	pass *pass
+	// interrupted passes go on at their holder's next turn.
+	interrupted map[identity.Node]*pass
+	// searched is the coverage's misses before the last pass that reached the end of a current holder's table.
+	searched uint64
 
 	// asked are the holders that have had their turn, of which so many in this round.
 	asked          map[identity.Node]bool
 	inRound        int
 	roundAt, pause int64
+	// roundEnded says that one has since the last news.
+	roundEnded bool
 	// holders are those on graph, in the order of asking.
 	holders []identity.Node
 	graph   *directory.Graph
-	// These are the table's and the topic's, as they were last looked at.
-	holes, revocations uint64
+	// These are the table's and the topic's, as they were last acted on.
+	misses, refusals, revocations uint64
 }
 
 func (f *fetcher) update() {
 	t, topic := f.table, f.table.topic
+	mapped := f.catchUp.begin()
 	if !topic.HasReaders() {
-		t.unsaved = t.unsaved || t.fetched || t.settled
-		t.fetched, t.settled, *f = false, false, fetcher{table: t}
+		t.unsaved = t.unsaved || t.fetched
+		t.fetched, *f = false, fetcher{table: t, catchUp: f.catchUp}
 		return
 	}
 	if f.pass != nil {
 		f.advance()
 	}
-	if f.pass != nil || t.fetched && len(topic.Revocations) == 0 && !t.coverage.incomplete() {
+	if f.pass != nil || !mapped {
 		return
 	}
-	if !t.settled && f.awaitsMap() {
+	if f.satisfied() && len(topic.Revocations) == 0 {
+		f.interrupted = nil
 		return
 	}
 	f.noteNews()
+	if t.full() {
+		topic.Due(topic.Env.Now + firstPause) // nothing tells a topic that another has made room
+	}
 	if !topic.Due(f.roundAt) {
 		return
 	}
 	i := slices.IndexFunc(f.holders, func(node identity.Node) bool { return !f.asked[node] })
-	if i < 0 || f.inRound == maxAsked || t.full() || t.locked() || topic.Env.Storage.Health() != nil {
+	if i < 0 || f.inRound == maxAsked || t.full() && !f.mayFindRoom() || topic.Env.Storage.Health() != nil {
 		f.endRound(i < 0)
 		return
 	}
 	f.begin(f.holders[i])
 }
 
-func (f *fetcher) awaitsMap() bool {
-	t, links := f.table.topic, f.table.topic.Map.Links.All
-	sendsMap := slices.ContainsFunc(links, func(l *link.Link) bool { return !l.Stalled && (!l.Adverts.Synced || !t.Map.Graph.Reaches(l.Peer)) })
-	if sendsMap && !t.Due(t.Env.StartedAt+slowPeerGrace) || t.Env.MapStale && len(f.asked) == 0 && !t.Due(t.Map.DrawnAt+peerGrace) {
-		t.Due(t.Env.Now + 10*env.Millisecond) // nothing tells a topic that a link has sent its map
-		return true
-	}
-	return len(links) == 0 && t.Env.HasPeers && !t.Due(t.Env.StartedAt+peerGrace)
+// satisfied reports whether the table lacks nothing that the node knows of.
+func (f *fetcher) satisfied() bool {
+	return !f.table.coverage.incomplete() && f.table.fetched && !f.catchUp.needsFetch()
 }
 
-// noteNews starts a round at once for a new hole, revocation or holder.
+// hadRound reports whether holders have been asked for all that the table lacks.
+func (f *fetcher) hadRound() bool {
+	return f.satisfied() || f.roundEnded && f.misses == f.table.coverage.misses
+}
+
+// mayFindRoom reports whether the log has missed events, and so perhaps deletions, that no pass has looked for.
+func (f *fetcher) mayFindRoom() bool { return f.searched != f.table.coverage.misses }
+
+// startRound ends the pause, and gives every holder another turn.
+func (f *fetcher) startRound() { f.asked, f.roundAt, f.pause, f.roundEnded = nil, 0, 0, false }
+
+// noteNews starts a round at once for a new miss, revocation or holder, or for room that has been made.
 func (f *fetcher) noteNews() {
 	t, topic := f.table, f.table.topic
-	if f.holes != t.coverage.holes || f.revocations != topic.RevocationsSum {
-		f.holes, f.revocations, f.asked, f.roundAt, f.pause = t.coverage.holes, topic.RevocationsSum, nil, 0, 0
+	if f.misses != t.coverage.misses || f.revocations != topic.RevocationsFingerprint {
+		f.misses, f.revocations = t.coverage.misses, topic.RevocationsFingerprint
+		f.startRound()
+	}
+	if f.refusals != t.refusals && !t.full() {
+		f.refusals = t.refusals
+		f.startRound()
 	}
 	if f.graph == topic.Map.Graph {
 		return
@@ -103,7 +125,7 @@ func (f *fetcher) noteNews() {
 	for _, node := range f.holders {
 		if !before[node] {
 			delete(f.asked, node)
-			f.roundAt, f.pause = 0, 0
+			f.roundAt, f.pause, f.roundEnded = 0, 0, false
 		}
 	}
 }
@@ -114,8 +136,7 @@ func (f *fetcher) endRound(askedAll bool) {
 		f.asked = nil
 	}
 	f.pause = min(max(2*f.pause, firstPause), longestPause)
-	f.table.unsaved = f.table.unsaved || !f.table.settled
-	f.table.settled, f.inRound, f.roundAt = true, 0, t.Env.Now+f.pause
+	f.roundEnded, f.inRound, f.roundAt = true, 0, t.Env.Now+f.pause
 	t.Due(f.roundAt)
 }
 
@@ -124,35 +145,60 @@ func (f *fetcher) begin(holder identity.Node) {
 	if f.asked == nil {
 		f.asked = map[identity.Node]bool{}
 	}
-	f.asked[holder], f.inRound = true, f.inRound+1
-	f.pass, f.broken = f.broken, nil
-	if f.pass == nil || f.pass.holder != holder {
-		f.pass = &pass{table: t, holder: holder, pageBytes: firstPageBytes, whole: !t.fetched || t.coverage.lacksForgotten, holes: t.coverage.holes}
+	f.asked[holder], f.inRound, f.pass = true, f.inRound+1, f.interrupted[holder]
+	delete(f.interrupted, holder)
+	if f.pass == nil {
+		f.pass = &pass{
+			table: t, holder: holder, pageBytes: firstPageBytes,
+			whole: !t.fetched || t.coverage.lacksForgotten, misses: t.coverage.misses, seeksRoom: f.mayFindRoom(),
+		}
 	}
-	f.pass.state = asking
-	f.pass.askNext()
+	f.pass.takeTurn()
 }
 
 func (f *fetcher) advance() {
-	t, p := f.table, f.pass
+	p := f.pass
 	p.update()
 	switch p.state {
 	case asking:
 		return
 	case interrupted:
-		f.broken = p
+		f.keep(p)
 	case finished:
-		t.coverage.claim(p.covered)
-		if p.current {
-			t.fetched = true
-			t.coverage.lacksForgotten = t.coverage.lacksForgotten && !(p.whole && p.holes == t.coverage.holes)
-		}
-		f.answered, t.unsaved, t.refused = true, true, false
-		if t.fetched && !t.coverage.incomplete() {
-			t.settled, f.inRound = true, 0
-		}
+		f.finish(p)
 	}
 	f.pass = nil
+}
+
+func (f *fetcher) keep(p *pass) {
+	if f.interrupted == nil {
+		f.interrupted = map[identity.Node]*pass{}
+	}
+	if len(f.interrupted) == maxInterrupted {
+		maps.DeleteFunc(f.interrupted, func(holder identity.Node, _ *pass) bool { return !f.table.topic.Map.Graph.Reaches(holder) })
+	}
+	if len(f.interrupted) < maxInterrupted {
+		f.interrupted[p.holder] = p
+	}
+}
+
+func (f *fetcher) finish(p *pass) {
+	t := f.table
+	if p.current {
+		f.searched = p.misses
+	}
+	if p.partial {
+		return
+	}
+	t.coverage.vouch(p.covered)
+	if p.current {
+		t.fetched = true
+		t.coverage.lacksForgotten = t.coverage.lacksForgotten && !(p.whole && p.misses == t.coverage.misses)
+	}
+	f.answered, t.unsaved = true, true
+	if f.satisfied() {
+		f.inRound, t.roomNeeded = 0, 0
+	}
 }
 
 func (f *fetcher) onPage(from identity.Node, page *wire.ValuesPage) {

@@ -43,22 +43,27 @@ func (im *imports) update() {
 
 func (im *imports) merge(next imported) {
 	t, node := im.table, im.table.topic.Env
+	var rest []*pb.Versions_Version
 	var invalid error
 	t.edit(func(e *edit) (err error) {
-		invalid, err = e.mergeUnverified(next.versions)
+		rest, invalid, err = e.mergeUnverified(next.versions)
 		return err
 	}, func(e *edit) {
 		if len(im.waiting) == 0 { // the node has closed
+			return
+		}
+		if len(rest) > 0 && e.refusals == 0 {
+			im.waiting[0].versions = rest
 			return
 		}
 		im.waiting = slices.Delete(im.waiting, 0, 1)
 		switch {
 		case invalid != nil && t.locked():
 			invalid = remedy.NoInvitation(t.topic.ID)
-		case invalid == nil && e.refused:
+		case invalid == nil && e.refusals > 0:
 			invalid = fmt.Errorf("%w: this node has no room for more values; raise the limit (--retain-values), and import again", messages.ErrLimit)
 		case invalid == nil:
-			t.coverage.claim(next.covered)
+			t.coverage.vouch(next.covered)
 		}
 		node.Storage.WhenDurable(func(err error) { next.done(cmp.Or(invalid, err)) })
 	})

@@ -2,12 +2,15 @@
 //
 // Puts reach a table in two ways: from the log, once they are durable, and from the table of another node, for
 // the events that the log missed. Rows do not depend on order, so neither way waits for the other. The table's
-// coverage says which events it has taken account of, and so what it must still fetch.
+// coverage says which events it has taken account of, and so what it must still fetch. Readers and writers wait
+// until the table has caught up with other nodes, and where that falls short they are given a doubt.
 //
 // A table is written lazily. Whatever a crash loses of it is applied again, since retention spares an entry until then.
 package values
 
 import (
+	"slices"
+
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
@@ -17,6 +20,7 @@ import (
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/heard"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/internal/text/units"
@@ -45,8 +49,7 @@ type Shared struct {
 type Keeper struct {
 	Topic  *topiclog.Topic
 	Shared *Shared
-	// Lags returns how many of each publisher's events the node has heard of and lacks.
-	Lags func() map[identity.Engine]uint64
+	Heard  *heard.Heads
 
 	*parts
 	server server
@@ -62,6 +65,7 @@ type parts struct {
 	applier applier
 	sweeper sweeper
 	fetcher fetcher
+	catchUp catchUp
 	imports imports
 }
 
@@ -69,6 +73,7 @@ func (k *Keeper) makeParts() {
 	k.parts = &parts{table: table{topic: k.Topic, shared: k.Shared, expiry: env.Never, coverage: newCoverage(k.Topic)}}
 	t := &k.table
 	k.applier.table, k.sweeper.table, k.fetcher.table, k.imports.table, t.feed.table = t, t, t, t, t
+	k.catchUp.table, k.catchUp.fetcher, k.fetcher.catchUp = t, &k.fetcher, &k.catchUp
 	k.Shared.tables++
 }
 
@@ -79,7 +84,7 @@ func (k *Keeper) open() {
 	}
 	k.makeParts()
 	t, log := &k.table, k.Topic.Log
-	t.next, t.revocations = log.Synced, k.Topic.RevocationsSum
+	t.next, t.revocations = log.Synced, k.Topic.RevocationsFingerprint
 	if k.Topic.Has(topiclog.MayHavePuts) {
 		t.next = log.First
 	}
@@ -137,6 +142,7 @@ func (k *Keeper) Update() {
 		k.imports.update()
 		k.sweeper.update()
 		k.applier.update()
+		k.catchUp.update()
 		k.table.update()
 		if t.Has(topiclog.WantsValues) && !t.Has(topiclog.HasValues) && !k.InUse() && t.Due(max(k.askedAt, t.Env.StartedAt)+lapseAfter) {
 			t.SetFlag(topiclog.WantsValues, false)
@@ -162,9 +168,9 @@ func (k *Keeper) Spares(e *journal.Entry) bool {
 	return e.Spans[0].Publisher() == t.Env.Publisher || t.Log.Offset-e.Offset < sparedBytes
 }
 
-// View returns the table once it has applied the log up to position end and, if fetched is set, is not on its first fetch.
+// View returns the table once it has applied the log up to position end and, if caughtUp is set, has caught up with other nodes.
 // Until then it returns nil, and Output.ValuesChanged says when to call again. A topic with no table has an empty one.
-func (k *Keeper) View(end uint64, fetched bool) (value.View, error) {
+func (k *Keeper) View(end uint64, caughtUp bool) (value.View, error) {
 	if k.parts == nil {
 		return &view{}, nil
 	}
@@ -176,7 +182,7 @@ func (k *Keeper) View(end uint64, fetched bool) (value.View, error) {
 		return nil, remedy.NoInvitation(k.Topic.ID)
 	case t.next < end && t.obstacle() != nil:
 		return nil, t.obstacle()
-	case t.next < end || fetched && !t.settled:
+	case t.next < end || caughtUp && !k.catchUp.ended:
 		t.awaited = true
 		return nil, nil
 	}
@@ -188,7 +194,7 @@ func (k *Keeper) View(end uint64, fetched bool) (value.View, error) {
 // Covered returns the events that the table has taken account of.
 func (k *Keeper) Covered() []wire.Covered {
 	if k.parts == nil {
-		return coveredWithoutTable(k.Topic)
+		return capped(coveredWithoutTable(k.Topic))
 	}
 	return k.table.coverage.list(false)
 }
@@ -197,8 +203,8 @@ func (k *Keeper) Covered() []wire.Covered {
 func (k *Keeper) doubt() string {
 	t, m := k.Topic, k.Topic.Map
 	var lag uint64
-	for _, events := range k.Lags() {
-		lag += events
+	for publisher, events := range k.Heard.Lags() {
+		lag += min(events, k.table.coverage.ahead(publisher, t.Log.Top(publisher)+events))
 	}
 	switch incomplete := k.table.coverage.incomplete(); {
 	case k.table.locked():
@@ -207,6 +213,8 @@ func (k *Keeper) doubt() string {
 		return "the table is incomplete, since this node has no room for more values; delete some, or raise its limit"
 	case k.fetcher.pass != nil && (incomplete || !k.table.fetched):
 		return "the table is still being fetched"
+	case t.HasReaders() && !k.catchUp.ended:
+		return "this node is still catching up with the others"
 	case incomplete:
 		return "the table is incomplete: this node missed some events, and no node within reach has their values"
 	case !t.HasReaders():
@@ -214,7 +222,7 @@ func (k *Keeper) doubt() string {
 	case lag > 0:
 		return "this node has yet to get " + units.Count(lag, "event") + " that it has heard of"
 	case m.Graph.HasCarrier(wire.KeyOf(t.ID)):
-		if !k.table.fetched && !k.fetcher.answered {
+		if k.catchUp.unanswered() || !k.table.fetched && !k.fetcher.answered {
 			return "no other node that holds the topic has said which values it has"
 		}
 	case len(t.Log.Chains) != 1 || t.Log.Chain(t.Env.Publisher) == nil || len(m.Links.All) == 0 && t.Env.HasPeers || m.Roster.AnyOffline():
@@ -240,6 +248,19 @@ func (k *Keeper) OnPage(from identity.Node, page *wire.ValuesPage) {
 	if k.parts != nil {
 		k.fetcher.onPage(from, page)
 	}
+}
+
+// OnProbeAnswer takes a page that says how far another node's log goes. It reports false if the table did not ask for it.
+func (k *Keeper) OnProbeAnswer(from identity.Node, page *wire.Page) bool {
+	if k.parts == nil || page.ID != k.catchUp.probeID || !slices.Contains(k.catchUp.silent, from) {
+		return false
+	}
+	var beyond *topiclog.Goal
+	if page.Cut != nil {
+		beyond = k.Heard.NoteCut(page.Cut)
+	}
+	k.catchUp.onAnswer(from, beyond)
+	return true
 }
 
 // Import merges versions from a file, whose table covered those events, and calls done once they are stored.

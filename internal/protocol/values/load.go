@@ -21,7 +21,7 @@ func Load(disk *journal.Disk, ofLog func(id uint64) *Keeper) error {
 		t := &k.table
 		t.next, t.changes, t.revocations, t.expiry, t.fetched = p.Next, p.Changes, p.Revocations, p.Expiry, p.Fetched
 		t.usage = usage{p.Keys, p.Deletions, p.Conflicts, p.Bytes, p.DeletionBytes, p.Revoked}
-		t.coverage.forgotten, t.coverage.lacksForgotten, t.settled = p.Forgotten, p.LacksForgotten, p.Settled
+		t.coverage.forgotten, t.coverage.lacksForgotten = p.Forgotten, p.LacksForgotten
 		k.Shared.usage.add(t.usage, 1)
 		return disk.Scan(journal.NumberedKey(journal.KeyCoverage, k.Topic.Log.ID), t.coverage.load)
 	})
@@ -33,7 +33,7 @@ func (t *table) save() {
 	c.save()
 	t.unsaved = false
 	t.topic.Env.Disk.Rows.Put(journal.NumberedKey(journal.KeyTable, t.topic.Log.ID), pb.Marshal(&pb.StoredTable{
-		Next: t.next, Changes: t.changes, Revocations: t.revocations, Expiry: t.expiry, Fetched: t.fetched, Settled: t.settled, Forgotten: c.forgotten, LacksForgotten: c.lacksForgotten,
+		Next: t.next, Changes: t.changes, Revocations: t.revocations, Expiry: t.expiry, Fetched: t.fetched, Forgotten: c.forgotten, LacksForgotten: c.lacksForgotten,
 		Keys: u.keys, Deletions: u.deletions, Conflicts: u.conflicts, Bytes: u.bytes, DeletionBytes: u.deletionBytes, Revoked: u.revoked,
 	}))
 }

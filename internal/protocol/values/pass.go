@@ -1,9 +1,10 @@
 package values
 
 import (
+	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
@@ -21,13 +22,20 @@ const (
 	// A request is repeated after at least leastPatience, and twice as long each time, up to maxTries in all.
 	leastPatience = 2 * env.Second
 	maxTries      = 5
+	// A holder's turn ends once it has changed no row for fruitlessTurn, and at longestTurn.
+	fruitlessTurn = 60 * env.Second
+	longestTurn   = 600 * env.Second
+	// maxRestarts is how often the pieces of a key may start again before the pass goes on without it.
+	maxRestarts = 3
 )
+
+var errNoProgress = errors.New("it goes no further than the one before")
 
 type passState uint8
 
 const (
 	asking passState = iota
-	// interrupted says that the holder has gone or is silent, and failed that the pass cannot go on.
+	// interrupted says that the holder has gone, is silent or has had its turn, and failed that the pass cannot go on.
 	interrupted
 	failed
 	finished
@@ -38,9 +46,15 @@ type pass struct {
 	table  *table
 	holder identity.Node
 	state  passState
-	// whole is as in a request, and holes what the table's coverage had at the start.
-	whole bool
-	holes uint64
+	// whole is as in a request, and misses what the table's coverage had at the start.
+	whole  bool
+	misses uint64
+	// seeksRoom has it go on after a version that there is no room for, since deletions may follow.
+	seeksRoom bool
+	// partial says that it has gone on without some version, so that the table does not cover what the holder does.
+	partial bool
+	// The holder's turn began at turnAt, and last changed a row at changedAt.
+	turnAt, changedAt int64
 	// covered and current are what the holder said on the first page.
 	covered []wire.Covered
 	current bool
@@ -49,9 +63,13 @@ type pass struct {
 	after []byte
 	data  []byte
 	sum   wire.PartKey
+	// restarts counts the times that data has been dropped.
+	restarts int
 	// complete is a page whose data is all there, and waits to be merged.
 	complete *wire.ValuesPage
 	merging  bool
+	// unmerged is what one edit has left of it.
+	unmerged []*pb.Versions_Version
 
 	id                       uint64
 	pageBytes, tries         int
@@ -59,8 +77,19 @@ type pass struct {
 	lastTook, quickestAnswer int64
 }
 
+func (p *pass) takeTurn() {
+	now := p.table.topic.Env.Now
+	p.state, p.turnAt, p.changedAt = asking, now, now
+	p.askNext()
+}
+
 func (p *pass) askNext() {
-	p.id, p.tries, p.askedAt = p.table.topic.Env.Random.Uint64(), 0, p.table.topic.Env.Now
+	e := p.table.topic.Env
+	if e.Now-p.changedAt > fruitlessTurn || e.Now-p.turnAt > longestTurn {
+		p.state = interrupted
+		return
+	}
+	p.id, p.tries, p.askedAt = e.Random.Uint64(), 0, e.Now
 	p.ask()
 }
 
@@ -106,20 +135,36 @@ func (p *pass) onPage(page *wire.ValuesPage) {
 		p.covered, p.current = page.Covered, page.Current
 	}
 	switch {
-	case page.Offset == 0:
-		p.data, p.sum = slices.Clip(page.Data), page.Sum
-	case page.Offset == len(p.data) && page.Sum == p.sum:
-		p.data = append(p.data, page.Data...)
-	default: // the key has changed since the last piece
-		p.data = nil
+	case len(page.Last) > 0 && bytes.Compare(page.Last, p.after) <= 0, len(page.Data) == 0 && page.Offset < page.Size:
+		p.fail(errNoProgress)
+	case page.Offset == len(p.data) && (page.Offset == 0 || page.Sum == p.sum):
+		p.data, p.sum = append(p.data, page.Data...), page.Sum
+		if len(p.data) < page.Size {
+			p.askNext()
+		} else {
+			p.complete = page
+		}
+	case p.restarts < maxRestarts: // the key has changed since the last piece
+		p.data, p.restarts = nil, p.restarts+1
 		p.askNext()
-		return
+	default: // the log is bringing its rewrites, and a later pass leaves those out
+		p.partial = true
+		p.goOnFrom(page.Last)
 	}
-	if len(p.data) < page.Size {
+}
+
+func (p *pass) fail(why error) {
+	p.state = failed
+	p.table.topic.Env.Invalid(p.holder, fmt.Errorf("in a page of values: %w", why))
+}
+
+func (p *pass) goOnFrom(last []byte) {
+	p.complete, p.data, p.restarts, p.after = nil, nil, 0, last
+	if len(last) == 0 {
+		p.state = finished
+	} else {
 		p.askNext()
-		return
 	}
-	p.complete = page
 }
 
 func (p *pass) resize(page *wire.ValuesPage) {
@@ -134,28 +179,30 @@ func (p *pass) resize(page *wire.ValuesPage) {
 }
 
 func (p *pass) merge() {
-	data := p.data
+	data, versions := p.data, p.unmerged
 	var invalid error
 	p.table.edit(func(e *edit) (err error) {
-		var page pb.Versions
-		invalid = pb.Unmarshal(data, &page)
+		if len(versions) == 0 {
+			var page pb.Versions
+			invalid = pb.Unmarshal(data, &page)
+			versions = page.Versions
+		}
 		if invalid == nil {
-			invalid, err = e.mergeUnverified(page.Versions)
+			versions, invalid, err = e.mergeUnverified(versions)
 		}
 		return err
 	}, func(e *edit) {
-		last := p.complete.Last
-		p.complete, p.merging, p.data, p.after = nil, false, nil, last
+		p.merging, p.unmerged, p.partial = false, versions, p.partial || e.refusals > 0
+		if len(e.changed) > 0 {
+			p.changedAt = p.table.topic.Env.Now
+		}
 		switch {
 		case invalid != nil && !p.table.locked():
-			p.table.topic.Env.Invalid(p.holder, fmt.Errorf("in a page of values: %w", invalid))
-			fallthrough
-		case invalid != nil || e.refused:
+			p.fail(invalid)
+		case invalid != nil || e.refusals > 0 && !p.seeksRoom:
 			p.state = failed
-		case len(last) == 0:
-			p.state = finished
-		default:
-			p.askNext()
+		case len(versions) == 0:
+			p.goOnFrom(p.complete.Last)
 		}
 	})
 }

@@ -18,8 +18,9 @@ import (
 const (
 	// maxRequests is the most that wait for an answer, over all topics. One that finds no room is asked again.
 	maxRequests = 1024
-	// maxScanned is the most keys that one page looks through.
-	maxScanned = 4096
+	// One page looks through at most maxScanned keys, and about maxScannedBytes.
+	maxScanned      = 4096
+	maxScannedBytes = 8 << 20
 )
 
 // server answers other nodes' requests for one topic's values, one at a time.
@@ -81,7 +82,7 @@ func (s *server) update(k *Keeper) {
 func (k *Keeper) isCurrent() bool {
 	t := k.Topic
 	if k.parts != nil {
-		return t.HasReaders() && k.table.settled && !k.table.coverage.incomplete()
+		return k.catchUp.endedOnce && !k.table.coverage.incomplete()
 	}
 	lacks := func(c *journal.Chain) bool { return c.Stored().Len() < c.Synced.Seq }
 	return t.HasReaders() && !t.Has(topiclog.MayHavePuts) && t.Log.Forgotten == 0 && len(t.Log.Chains) > 0 && !slices.ContainsFunc(t.Log.Chains, lacks)
@@ -113,12 +114,9 @@ func (s *server) read(t *table, r request, have map[identity.Engine]seqs.Set, pa
 // fill gives a page the wanted versions of the next keys, or a piece of them if the first key's alone are too large.
 func (v *view) fill(page *wire.ValuesPage, r *wire.ValuesRequest, wanted func(value.Row, *value.Version) bool) error {
 	last, maxBytes := string(r.After), min(max(r.MaxBytes, leastPageBytes), mostPageBytes)
-	if v.secret != nil {
-		last = v.secret.OpenKey(r.After)
-	}
 	var data []byte
-	scanned, more := 0, false
-	err := v.scanStored("", last, func(row value.Row) bool {
+	scanned, scannedBytes, more := 0, 0, false
+	err := v.scanStored("", last, func(position string, row value.Row) bool {
 		var next pb.Versions
 		for _, version := range row.Versions {
 			if wanted(row, version) {
@@ -126,15 +124,14 @@ func (v *view) fill(page *wire.ValuesPage, r *wire.ValuesRequest, wanted func(va
 			}
 		}
 		raw := pb.Marshal(&next)
-		more = scanned == maxScanned || len(data) > 0 && (len(data)+len(raw) > maxBytes || r.Offset > 0)
+		more = scanned == maxScanned || scannedBytes >= maxScannedBytes || len(data) > 0 && (len(data)+len(raw) > maxBytes || r.Offset > 0)
 		if !more {
-			data, last, scanned = append(data, raw...), row.Key, scanned+1 // encodings add up to that of the joined list
+			data, last = append(data, raw...), position // encodings add up to that of the joined list
+			scanned, scannedBytes = scanned+1, scannedBytes+row.Bytes()
 		}
 		return !more
 	})
-	if more && v.secret != nil {
-		page.Last = v.secret.SealKey(last)
-	} else if more {
+	if more {
 		page.Last = []byte(last)
 	}
 	page.Data, page.Size = data, len(data)

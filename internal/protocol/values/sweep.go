@@ -1,26 +1,23 @@
 package values
 
 import (
-	"cmp"
-
 	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
-// One edit sweeps at most maxSwept keys, or about maxSweptBytes. Values that expire within expiryStep share one.
+// One edit sweeps at most maxSwept keys of an index. Values that expire within expiryStep share one.
 const (
-	maxSwept      = 256
-	maxSweptBytes = 512 << 10
-	expiryStep    = 100 * env.Millisecond
+	maxSwept   = 256
+	expiryStep = 100 * env.Millisecond
 )
 
 // sweeper writes down what expiries and revocations have done to rows, so that readers are told, and forgets the oldest deletions.
 // A view applies the rules as it reads, so nothing waits for it.
 type sweeper struct {
 	table *table
-	// The keys up to after have been checked against the revocations with that sum.
+	// The rows up to the position after have been checked against the revocations with that fingerprint.
 	after       string
 	revocations uint64
 	expireAt    int64
@@ -37,7 +34,7 @@ func (s *sweeper) update() {
 	all := t.shared.usage.deletionBytes
 	var sweep func()
 	switch {
-	case t.revocations != t.topic.RevocationsSum:
+	case t.revocations != t.topic.RevocationsFingerprint:
 		sweep = s.revoke
 	case t.expiry != env.Never && t.topic.Due(max(t.expiry, s.expireAt)):
 		sweep = s.expire
@@ -52,22 +49,16 @@ func (s *sweeper) update() {
 
 func (s *sweeper) revoke() {
 	t := s.table
-	if s.revocations != t.topic.RevocationsSum {
-		s.after, s.revocations = "", t.topic.RevocationsSum
+	if s.revocations != t.topic.RevocationsFingerprint {
+		s.after, s.revocations = "", t.topic.RevocationsFingerprint
 	}
 	after, more := s.after, false
 	t.edit(func(e *edit) error {
-		var keys []string
-		size := 0
-		err := e.scanStored("", after, func(row value.Row) bool {
-			if judged, _ := row.With(e.rules); !judged.Same(row) {
-				keys = append(keys, row.Key)
-			}
-			after, size = row.Key, size+row.Bytes()
-			more = size >= maxSweptBytes
+		return e.scanStored("", after, func(position string, row value.Row) bool {
+			e.judge(row)
+			after, more = position, e.spent()
 			return !more
 		})
-		return cmp.Or(err, eachKey(keys, func(key string) error { return e.merge(key) }))
 	}, func(*edit) {
 		s.after, t.coverage.stale = after, true
 		if !more {
@@ -80,16 +71,22 @@ func (s *sweeper) expire() {
 	t, next := s.table, int64(env.Never)
 	now := t.topic.Env.Now
 	t.edit(func(e *edit) error {
-		var keys []string
-		err := e.scanIndex(journal.KeyExpiry, func(at uint64, key string) bool {
-			if int64(at) > now || len(keys) == maxSwept {
-				next = int64(at)
-				return false
+		first, err := e.firstIndexed(journal.KeyExpiry, maxSwept+1)
+		if err != nil {
+			return err
+		}
+		for i, x := range first {
+			if int64(x.number) > now || i == maxSwept || e.spent() {
+				next = int64(x.number)
+				break
 			}
-			keys = append(keys, key)
-			return true
-		})
-		return cmp.Or(err, eachKey(keys, func(key string) error { return e.merge(key) }))
+			row, err := e.storedAt(x.position)
+			if err != nil {
+				return err
+			}
+			e.judge(row)
+		}
+		return nil
 	}, func(e *edit) {
 		t.expiry = min(next, e.expiry)
 		if next > now {
@@ -102,27 +99,14 @@ func (s *sweeper) forgetDeletions() {
 	t := s.table
 	excess := t.shared.usage.deletionBytes - t.topic.Env.Retention.ValueBytes/2
 	t.edit(func(e *edit) error {
-		var keys []string
-		err := e.scanIndex(journal.KeyDeletion, func(_ uint64, key string) bool {
-			keys = append(keys, key)
-			return len(keys) < maxSwept
-		})
-		return cmp.Or(err, eachKey(keys, func(key string) error {
-			if -e.usage.deletionBytes >= excess {
-				return nil
-			}
-			return e.forget(key)
-		}))
+		first, err := e.firstIndexed(journal.KeyDeletion, maxSwept)
+		for i := 0; err == nil && i < len(first) && -e.usage.deletionBytes < excess && !e.spent(); i++ {
+			var row value.Row
+			row, err = e.storedAt(first[i].position)
+			e.replace(row, value.Row{Key: row.Key})
+		}
+		return err
 	}, func(*edit) {
 		t.topic.Env.Limits.Note(limits.Deletions, "forgot the oldest deletions of values, so a node that missed them keeps those keys; raise the limit (--retain-values) if one has been away since")
 	})
-}
-
-func eachKey(keys []string, do func(string) error) error {
-	for _, key := range keys {
-		if err := do(key); err != nil {
-			return err
-		}
-	}
-	return nil
 }

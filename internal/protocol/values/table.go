@@ -29,16 +29,15 @@ type table struct {
 	next uint64
 	// changes counts those of all rows.
 	changes uint64
-	// No value expires before expiry. All rows have been checked against the revocations with that sum.
+	// No value expires before expiry. All rows have been checked against the revocations with that fingerprint.
 	expiry      int64
 	revocations uint64
 	// fetched says that it has had all the values of a holder that was current, and has followed the topic since.
 	fetched bool
-	// settled says that the first round of asking for them has ended, so that nobody waits for it any more.
-	settled bool
-	// refused says that it had no room for another node's version, with so much headroom left.
-	refused      bool
-	headroomThen int64
+	// roomNeeded, unless 0, is the least headroom that would do for one of the versions that it has refused.
+	roomNeeded int64
+	// refusals counts the edits that refused any.
+	refusals uint64
 	// private says that an advert has said so.
 	private bool
 
@@ -55,7 +54,7 @@ type usage struct {
 	// keys have a value, and deletions had one.
 	keys, deletions, conflicts int64
 	bytes, deletionBytes       int64
-	// revoked sums the versions of the keys that have a revoked one.
+	// revoked is the fingerprint of the versions of the keys that have a revoked one.
 	revoked uint64
 }
 
@@ -91,14 +90,14 @@ func (t *table) locked() bool {
 // headroom returns for how many more bytes of other nodes' values there is room.
 func (t *table) headroom() int64 { return t.topic.Env.Retention.ValueBytes/2*3 - t.shared.usage.bytes }
 
-// full reports whether it has refused a version, and no room has been made since.
-func (t *table) full() bool { return t.refused && t.headroom() <= t.headroomThen }
+// full reports whether it has refused a version, and still has no room for any of those.
+func (t *table) full() bool { return t.roomNeeded > 0 && t.headroom() < t.roomNeeded }
 
 func (t *table) view() *view {
 	e := t.topic.Env
 	return &view{
 		rows: e.Disk.Rows.Snapshot(), log: t.topic.Log.ID, secret: t.shared.Secrets[t.topic.ID], room: e.Retention.ValueBytes - t.shared.usage.bytes,
-		rules: value.Rules{Now: time.Unix(0, e.Now), Revoked: t.topic.Revocations},
+		rules: value.Rules{Now: time.Unix(0, e.Now), Revoked: t.topic.LendRevocations()},
 	}
 }
 
@@ -125,7 +124,8 @@ func (t *table) canEdit() bool {
 
 // edit has a job call change. Unless that fails, it then applies the result and calls done.
 func (t *table) edit(change func(*edit) error, done func(*edit)) {
-	e := &edit{view: t.view(), topic: t.topic.ID, self: t.topic.Env.Publisher, headroom: t.headroom(), changes: t.changes, expiry: env.Never}
+	e := &edit{view: t.view(), topic: t.topic.ID, self: t.topic.Env.Publisher, changes: t.changes, expiry: env.Never}
+	e.headroom, e.overdraft = t.headroom(), t.topic.Env.Retention.ValueBytes/8
 	t.editing = true
 	t.topic.Env.Start(&job.Job{Kind: job.Read, Do: func() func() {
 		err := change(e)
@@ -162,8 +162,11 @@ func (t *table) take(e *edit, writes []engine.Write) {
 	for _, grant := range e.grants() {
 		t.topic.Map.Adverts.Learn(node.Self, grant) // it may be a revocation
 	}
-	if e.refused {
-		t.refused, t.headroomThen = true, t.headroom()
+	if e.refusals > 0 {
+		if !t.full() || e.roomNeeded < t.roomNeeded {
+			t.roomNeeded = e.roomNeeded
+		}
+		t.refusals++
 		node.OverLimit(limits.Values, "a table of values is incomplete, since this node has no room for more from others; delete some, or raise the limit (--retain-values)")
 	}
 	if e.leftOut {

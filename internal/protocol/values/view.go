@@ -3,6 +3,7 @@ package values
 import (
 	"cmp"
 	"encoding/binary"
+	"strings"
 
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/format/value"
@@ -24,12 +25,22 @@ func (v *view) Doubt() string { return v.doubt }
 
 func (v *view) Room() int64 { return v.room }
 
-func (v *view) rowKey(key string) []byte {
-	return append(journal.NumberedKey(journal.KeyValue, v.log), key...)
+// positionOf returns what stands for a key in the store and in pages, and so orders the rows. On a private topic it hides the key.
+func positionOf(key string, secret *private.Invitation) string {
+	if secret != nil {
+		return secret.HashKey(key)
+	}
+	return key
 }
 
-func (v *view) decode(key string, raw []byte) (value.Row, error) {
-	row, err := value.Unmarshal(key, raw, v.secret)
+func (v *view) position(key string) string { return positionOf(key, v.secret) }
+
+func (v *view) rowKey(position string) []byte {
+	return append(journal.NumberedKey(journal.KeyValue, v.log), position...)
+}
+
+func (v *view) decode(raw []byte) (value.Row, error) {
+	row, err := value.Unmarshal(raw, v.secret)
 	if err != nil {
 		return row, journal.Damaged("a value")
 	}
@@ -37,25 +48,30 @@ func (v *view) decode(key string, raw []byte) (value.Row, error) {
 }
 
 // stored returns a row as it was written, which an expiry or a revocation may have overtaken.
-func (v *view) stored(key string) (row value.Row, err error) {
+func (v *view) stored(key string) (value.Row, error) {
+	row, err := v.storedAt(v.position(key))
 	row.Key = key
+	return row, err
+}
+
+func (v *view) storedAt(position string) (row value.Row, err error) {
 	if v.log == 0 {
 		return row, nil
 	}
-	readErr := v.rows.Get(v.rowKey(key), func(raw []byte) { row, err = v.decode(key, raw) })
+	readErr := v.rows.Get(v.rowKey(position), func(raw []byte) { row, err = v.decode(raw) })
 	return row, cmp.Or(readErr, err)
 }
 
-// scanStored visits the rows as they were written, until visit returns false.
-func (v *view) scanStored(prefix, after string, visit func(value.Row) bool) (err error) {
+// scanStored visits the rows as they were written, until visit returns false. The prefix and after are of positions.
+func (v *view) scanStored(prefix, after string, visit func(position string, row value.Row) bool) (err error) {
 	if v.log == 0 {
 		return nil
 	}
-	keyStart := len(v.rowKey(""))
+	start := len(v.rowKey(""))
 	readErr := v.rows.Scan(v.rowKey(prefix), append(v.rowKey(after), 0), func(key string, raw []byte) bool {
 		var row value.Row
-		row, err = v.decode(key[keyStart:], raw)
-		return err == nil && visit(row)
+		row, err = v.decode(raw)
+		return err == nil && visit(key[start:], row)
 	})
 	return cmp.Or(readErr, err)
 }
@@ -67,7 +83,14 @@ func (v *view) Row(key string) (value.Row, error) {
 }
 
 func (v *view) Rows(prefix, after string, maxBytes int) (rows []value.Row, err error) {
-	err = v.scanStored(prefix, after, func(row value.Row) bool {
+	storedPrefix := prefix
+	if v.secret != nil {
+		storedPrefix = v.secret.HashPrefix(prefix)
+	}
+	err = v.scanStored(storedPrefix, v.position(after), func(_ string, row value.Row) bool {
+		if !strings.HasPrefix(row.Key, prefix) {
+			return true
+		}
 		row, _ = row.With(v.rules)
 		rows, maxBytes = append(rows, row), maxBytes-row.Bytes()
 		return maxBytes > 0
@@ -75,12 +98,20 @@ func (v *view) Rows(prefix, after string, maxBytes int) (rows []value.Row, err e
 	return rows, err
 }
 
-// scanIndex visits the keys in an index, in the order of their numbers, until visit returns false.
-func (v *view) scanIndex(kind byte, visit func(number uint64, key string) bool) error {
+// indexed is a row's place in an index.
+type indexed struct {
+	number   uint64
+	position string
+}
+
+// firstIndexed returns the first so many in an index, in the order of their numbers.
+func (v *view) firstIndexed(kind byte, count int) (first []indexed, err error) {
 	prefix := journal.NumberedKey(kind, v.log)
-	return v.rows.Scan(prefix, nil, func(key string, _ []byte) bool {
-		return visit(binary.BigEndian.Uint64([]byte(key[len(prefix):][:8])), key[len(prefix)+8:])
+	err = v.rows.Scan(prefix, nil, func(key string, _ []byte) bool {
+		first = append(first, indexed{binary.BigEndian.Uint64([]byte(key[len(prefix):][:8])), key[len(prefix)+8:]})
+		return len(first) < count
 	})
+	return first, err
 }
 
 // indexKey returns that of a row's place among those that expire or are deleted, or nil.
@@ -92,7 +123,7 @@ func (v *view) indexKey(row value.Row) []byte {
 	if len(row.Versions) == 0 || number == env.Never {
 		return nil
 	}
-	return append(binary.BigEndian.AppendUint64(journal.NumberedKey(kind, v.log), number), row.Key...)
+	return append(binary.BigEndian.AppendUint64(journal.NumberedKey(kind, v.log), number), v.position(row.Key)...)
 }
 
 // expiryOf returns when the first of a row's values expires.

@@ -10,24 +10,28 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/job"
 )
 
-// Watch gives a table's values and then its changes, each once. It goes through the keys in order, and meanwhile gives
+// Watch gives a table's values and then its changes, each once. It goes through the keys in their stored order, and meanwhile gives
 // the changes to those that it has passed. So when it comes to the end, the reader has every value as it then is.
 type Watch struct {
 	keeper *Keeper
 	prefix string
-	// It begins once the table has been fetched, and has applied the log up to position end.
+	// It begins once the table has caught up, and has applied the log up to position end.
 	end   uint64
 	begun bool
 	// at is the last change that it has given, or passed over.
 	at uint64
 
-	// scanning says that the keys beyond after are yet to be looked at. It gives those that have changed since that change, and
-	// those with no value only after a gap. Page is the next of them as they were at change at, once read.
-	scanning, afterGap bool
-	after              string
-	since              uint64
-	page               *page
-	caughtUp           bool
+	// scanning says that the rows beyond the key after are yet to be looked at.
+	scanning bool
+	after    string
+	// since is a change that the reader has had all rows as of, so the scan leaves out those with none later.
+	since uint64
+	// afterGap says that the reader has missed changes, so the scan also gives the rows with no value.
+	afterGap bool
+	// page has the scan's next rows as they were at change at, once they are read.
+	page *page
+	// caughtUp says that the reader has been told of the scan's end.
+	caughtUp bool
 
 	wake    func()
 	waiting bool
@@ -72,7 +76,7 @@ func (w *Watch) Read(maxBytes int) (news value.News, next *job.Job, err error) {
 	}
 	for ; len(changed) > 0 && maxBytes > 0; changed = changed[1:] {
 		row := changed[0]
-		if strings.HasPrefix(row.Key, w.prefix) && (!w.scanning || row.Key <= w.after) {
+		if strings.HasPrefix(row.Key, w.prefix) && w.hasPassed(row.Key) {
 			news.Rows, maxBytes = append(news.Rows, row), maxBytes-row.Bytes()
 		}
 		w.at = row.Change
@@ -86,6 +90,14 @@ func (w *Watch) Read(maxBytes int) (news value.News, next *job.Job, err error) {
 	}
 	w.waiting = news.IsEmpty()
 	return news, nil, nil
+}
+
+func (w *Watch) hasPassed(key string) bool {
+	if !w.scanning {
+		return true
+	}
+	secret := w.keeper.Shared.Secrets[w.keeper.Topic.ID]
+	return positionOf(key, secret) <= positionOf(w.after, secret)
 }
 
 // restart goes through the keys again, for those whose changes have been let go.
@@ -118,7 +130,7 @@ func (w *Watch) takePage() []value.Row {
 
 func (w *Watch) prompt() {
 	t := &w.keeper.table
-	if w.waiting && (w.err != nil || w.begun && w.at < t.changes || !w.begun && (t.locked() || t.next >= w.end && t.settled)) {
+	if w.waiting && (w.err != nil || w.begun && w.at < t.changes || !w.begun && (t.locked() || t.next >= w.end && w.keeper.catchUp.ended)) {
 		w.waiting = false
 		t.topic.Env.Call(w.wake)
 	}

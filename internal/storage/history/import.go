@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
@@ -96,7 +97,10 @@ func (im *importer) store(ctx context.Context, wait bool) error {
 	} else {
 		cancel()
 	}
-	if err := held(ctx); err != nil && (wait || !errors.Is(err, ctx.Err())) {
+	switch err := held(ctx); {
+	case errors.Is(err, remedy.ErrNoInvitation): // only values need it, and they follow the events
+		return fmt.Errorf("the events were imported, but not the values: %w, and then import the file again", err)
+	case err != nil && (wait || !errors.Is(err, ctx.Err())):
 		return fmt.Errorf("line %d: %w", im.heldLine, err)
 	}
 	return nil

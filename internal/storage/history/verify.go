@@ -67,10 +67,11 @@ func invalid(format string, args ...any) error {
 
 type checker struct {
 	Summary
-	sink   *importer
-	chains map[identity.Engine]*chain
-	values valueChecker
-	ended  bool
+	sink    *importer
+	chains  map[identity.Engine]*chain
+	values  valueChecker
+	version int
+	ended   bool
 }
 
 // chain is how far one publisher has got.
@@ -102,6 +103,8 @@ func (c *checker) line(text []byte) error {
 		return c.run(l)
 	case l.Type == "gap":
 		return c.gap(l)
+	case (l.Type == "value" || l.Type == "covered") && c.version < valuesVersion:
+		return invalid("a line of type %q does not belong in a file of format version %d; export it again", l.Type, c.version)
 	case l.Type == "value":
 		return c.value(l)
 	case l.Type == "covered":
@@ -127,7 +130,7 @@ func (c *checker) header(l line) error {
 	case l.Topic.IsZero():
 		return invalid("the header names no topic")
 	}
-	c.TopicID = l.Topic
+	c.TopicID, c.version = l.Topic, l.Version
 	return nil
 }
 

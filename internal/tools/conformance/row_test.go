@@ -118,6 +118,7 @@ func rowVectors() []vector {
 		valid("a publisher's later put", of(a1, a5)),
 		valid("two puts of one run, with one generation", versions(chat, &pb.Versions_Version{Event: batch.event(0)}, &pb.Versions_Version{Event: batch.event(2)})),
 		valid("a publisher's later put, of a lower generation", of(a5, next(alice, 6, 6))),
+		valid("a next put that must name the later seq of a loser", of(b2, next(bob, 3, 6))),
 		valid("both sides of a fork", of(a1, put{by: alice, seq: 1, generation: 1, time: 1, body: "other"})),
 		valid("a put that names another", of(a1, b2)),
 		valid("a put from a clock that is behind", of(c1, next(bob, 1, -1000, c1))),
@@ -141,6 +142,10 @@ func rowVectors() []vector {
 		valid("one generation, and a later seq named", of(a1, put{by: bob, seq: 1, generation: 1, replaces: []put{a5}})),
 		valid("one generation, and each names the other", of(
 			put{by: alice, seq: 1, generation: 1, replaces: []put{b1}}, put{by: bob, seq: 1, generation: 1, time: 1, replaces: []put{a1}})),
+		valid("one generation, and only one names the other exactly", of(
+			put{by: alice, seq: 1, generation: 1, replaces: []put{b1}}, put{by: bob, seq: 1, generation: 1, time: 1, replaces: []put{a5}})),
+		valid("one generation, and each names a later seq of the other", of(
+			put{by: alice, seq: 1, generation: 1, replaces: []put{b2}}, put{by: bob, seq: 1, generation: 1, time: 1, replaces: []put{a5}})),
 		valid("33 concurrent puts", of(crowd...)),
 		valid("a full list, and puts that it leaves out", of(next(bob, 1, 50, crowd[1:]...), crowd[0], next(carol, 1, 50), a5)),
 		valid("a list one short of full", of(next(bob, 1, 50, crowd[2:]...), crowd[0])),
@@ -167,6 +172,7 @@ func rowVectors() []vector {
 		invalid("a put with a bad header", "version.put", "no put", changed(func(m *pb.EngineMessage) { m.Attributes = join(m.Attributes, headerFields("", "")) })),
 		invalid("a generation of 0", "version.put", "no put", of(put{by: alice, seq: 1})),
 		invalid("a put that names 33", "version.put", "no put", of(next(bob, 1, 50, crowd...))),
+		invalid("a put whose event is too long", "version.put", "no put", versions(chat, &pb.Versions_Version{Event: join(a1.version(chat).Event, field(99, filler(value.MaxProofBytes)))})),
 		invalid("a put in the clear on a private topic", "version.put", "no put", private(a1.version(owned))),
 	}
 }

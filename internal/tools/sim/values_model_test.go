@@ -37,11 +37,11 @@ type valueModel struct {
 }
 
 // view returns the node's table once it is ready, or nil. It makes the node follow the topic.
-func (n *node) view(t topic, fetched bool) (view value.View) {
+func (n *node) view(t topic, caughtUp bool) (view value.View) {
 	n.do(func() {
 		keeper, end, err := n.core.Values.Want(t.id)
 		must(n.w.t, err)
-		view, _ = keeper.View(end, fetched)
+		view, _ = keeper.View(end, caughtUp)
 	})
 	return view
 }
@@ -151,7 +151,7 @@ func (tr *trial) valuesDiffer() (err error) {
 	for i, n := range tr.nodes {
 		view := n.view(prices, true)
 		if view == nil {
-			err = errors.Join(err, fmt.Errorf("%s is still on its first fetch", n.name))
+			err = errors.Join(err, fmt.Errorf("%s is still catching up", n.name))
 			continue
 		}
 		rows := allRows(tr.t, view)

@@ -10,13 +10,17 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/access/private"
+	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/protocol/values"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// table waits for a node's first fetch.
+// values waits for a node to catch up.
 func (s *story) values(name string, t topic) (view value.View) {
 	s.t.Helper()
 	s.until(time.Hour, name+" has its values", func() bool {
@@ -221,14 +225,9 @@ func TestAForgedValueIsRefused(t *testing.T) {
 	for _, key := range []string{"apple", "pear", "plum"} {
 		s.put("a", prices, key, "cheap", 0)
 	}
-	s.links["a-b"].filter = func(_ *node, frame wire.Frame) wire.Frame {
-		if routed, ok := frame.(*wire.Routed); ok {
-			if page, ok := routed.Body.(*wire.ValuesPage); ok {
-				page.Data = bytes.ReplaceAll(page.Data, []byte("cheap"), []byte("steep"))
-			}
-		}
-		return frame
-	}
+	s.onPages("a-b", func(page *wire.ValuesPage) {
+		page.Data = bytes.ReplaceAll(page.Data, []byte("cheap"), []byte("steep"))
+	})
 	s.values("b", prices)
 	s.run(5 * second)
 	equal(t, "b's values, which are from the log", describeRows(allRows(t, s.values("b", prices))), "pear=cheap plum=cheap")
@@ -245,4 +244,257 @@ func TestAGetThatFindsNothingFollowsForAnHour(t *testing.T) {
 	equal(t, "the role", s.entry("a").Role, engine.RoleSubscriber)
 	s.run(61 * time.Minute)
 	equal(t, "topics after an hour", len(s.table("a").Topics), 0)
+}
+
+// expectFirst checks the first table that a node gives, and that it has no doubt of it.
+func (s *story) expectFirst(name string, t topic, want string) {
+	s.t.Helper()
+	var view value.View
+	for start := s.now; view == nil; s.run(ms) {
+		view = s.named[name].view(t, true)
+		if view == nil && s.named[name].entry(t.id).Values.Doubt == "" || s.now-start > int64(10*second) {
+			s.t.Fatalf("%s waits with no doubt, or for too long", name)
+		}
+	}
+	if got := describeRows(allRows(s.t, view)); got != want || view.Doubt() != "" {
+		s.t.Fatalf("%s has %q and the doubt %q, want %q", name, got, view.Doubt(), want)
+	}
+}
+
+// onPages lets a test change the pages of values that cross a link.
+func (s *story) onPages(link string, change func(*wire.ValuesPage)) {
+	s.links[link].filter = func(_ *node, frame wire.Frame) wire.Frame {
+		if routed, ok := frame.(*wire.Routed); ok {
+			if page, ok := routed.Body.(*wire.ValuesPage); ok {
+				change(page)
+			}
+		}
+		return frame
+	}
+}
+
+func padded(name string, size int) string { return name + strings.Repeat(" ", size) }
+
+func TestANewcomerWaitsForAPutThatOnlyADistantRelayHas(t *testing.T) {
+	s := tale(t, "a-relay b-relay relay-mid mid-late", nil)
+	s.values("b", prices)
+	s.put("a", prices, "apple", "v", 0)
+	s.expectValues("b", prices, "apple=v")
+	s.named["a"].crash()
+	s.named["b"].crash()
+	s.run(5 * second)
+	s.expectFirst("late", prices, "apple=v")
+}
+
+func TestANodeThatWasAwayCatchesUpBeforeItGivesValues(t *testing.T) {
+	for _, how := range []string{"stopped", "cut off"} {
+		t.Run(how, func(t *testing.T) {
+			s := tale(t, "a-relay relay-b", map[string]protocol.Config{"a": keepsLittle[""], "relay": keepsLittle[""], "b": {HasPeers: true}})
+			b, link := s.named["b"], s.links["relay-b"]
+			s.put("a", prices, "apple", "old", 0)
+			s.expectValues("b", prices, "apple=old")
+			s.run(5 * second)
+			if how == "stopped" {
+				b.crash()
+			} else {
+				link.sever()
+			}
+			for _, key := range []string{"apple", "pear", "pear", "pear"} {
+				s.put("a", prices, key, "new", 0)
+			}
+			s.run(time.Minute)
+			if how == "stopped" {
+				b.start()
+			} else {
+				equal(t, "it waits while it is offline", b.view(prices, true) == nil, false)
+				link.heal()
+				for len(b.core.Map.Links.All) == 0 {
+					s.run(ms)
+				}
+			}
+			s.expectFirst("b", prices, "apple=new pear=new")
+		})
+	}
+}
+
+func TestSteadyPutsMakeNobodyWait(t *testing.T) {
+	s := tale(t, "a-relay relay-b a-late", keepsLittle)
+	s.values("b", prices)
+	s.put("a", prices, "apple", "v", 0)
+	s.run(second)
+	for i := range 50 {
+		if i == 10 {
+			s.named["late"].view(prices, false)
+		}
+		s.put("a", prices, "apple", "v", 0)
+		for _, n := range []*node{s.named["a"], s.named["b"]} {
+			equal(t, n.name+" waits for others", n.view(prices, false) != nil && n.view(prices, true) == nil, false)
+		}
+	}
+}
+
+func TestAPrivateTableHidesItsKeysAndIsFetchedOnJoining(t *testing.T) {
+	s := tale(t, "a-b", keepsLittle)
+	a, b, key := s.named["a"], s.named["b"], identity.KeyFromSeed(s.seed())
+	secret, plans := private.New(key), topic{id: identity.OwnedTopic(key), key: key}
+	advert := &messages.TopicAdvert{Topic: plans.id, Publisher: a.cfg.Key.Engine(), Created: s.time(), Private: true}
+	must(t, advert.Sign(key))
+	a.do(func() {
+		a.core.Values.SetSecret(plans.id, secret)
+		must(t, a.core.StartAdvert(plans.id, advert, func(error) {}))
+	})
+	deep := "dawn" + strings.Repeat(".x", 40)
+	for _, key := range []string{"dawn", "dawn.north", "dawn.south", "dawning.east", deep + ".a", deep + ".b", "dusk"} {
+		attributes, _ := messages.NewAttributes(key, nil)
+		m := messages.EngineMessage{Body: make([]byte, 10_000), Attributes: record.WithPut(attributes, value.Row{}.NextPut(identity.Engine{})), Expiry: s.time().Add(time.Hour)}
+		a.sendMessages(plans, 0, secret.SealEvents(a.cfg.Key.Engine(), []messages.EngineMessage{m}), func(r engine.Receipt) { must(t, r.Err) })
+		s.run(100 * ms)
+	}
+	b.view(plans, false)
+	s.run(20 * second)
+	b.do(func() { b.core.Values.SetSecret(plans.id, secret) })
+	s.until(second, "b has caught up", func() bool { return b.view(plans, true) != nil })
+	view := s.values("b", plans)
+	for prefix, want := range map[string]int{"": 7, "dawn.": 4, "dusk": 1, deep + ".": 2, deep + ".a": 1} {
+		rows, err := view.Rows(prefix, "", 1<<20)
+		must(t, err)
+		equal(t, "the rows under "+prefix, len(rows), want)
+	}
+	must(t, a.store.Scan(nil, []byte{0xff}, func(key, value []byte) bool {
+		equal(t, "the store shows a key", bytes.Contains(key, []byte("dawn")) || bytes.Contains(value, []byte("dawn")), false)
+		return true
+	}))
+}
+
+func TestRewritesDoNotCreepPastTheHeadroom(t *testing.T) {
+	s := tale(t, "a-b", map[string]protocol.Config{"b": {Retention: engine.Retention{ValueBytes: 2000}}})
+	s.values("b", prices)
+	for i := range 12 {
+		s.put("a", prices, "apple", padded("v", 700*i), 0)
+	}
+	s.run(second)
+	if status := s.named["b"].entry(prices.id).Values; status.Bytes > 3000 || !strings.Contains(status.Doubt, "no room") {
+		t.Fatalf("b says %+v", status)
+	}
+	s.put("a", prices, "pear", padded("v", 5000), 0)
+	s.put("a", prices, "apple", padded("v", 2000), 0)
+	s.run(second)
+	if status := s.named["b"].entry(prices.id).Values; !strings.Contains(status.Doubt, "no room") {
+		t.Fatalf("once a rewrite has freed too little, b says %+v", status)
+	}
+	s.run(time.Minute)
+	b := s.named["b"]
+	b.do(func() { b.core.Reconfigure(engine.Retention{}, 0) })
+	s.until(second, "b has them all", func() bool { return !b.entry(prices.id).Values.Incomplete })
+}
+
+func TestAFullTableFetchesTheDeletionsThatFreeIt(t *testing.T) {
+	s := tale(t, "a-b", map[string]protocol.Config{"a": keepsLittle[""], "b": {Retention: engine.Retention{ValueBytes: 30_000}}})
+	s.values("b", prices)
+	for _, key := range []string{"x", "y", "z"} {
+		s.put("a", prices, key, padded("v", 20_000), 0)
+	}
+	s.expectValues("b", prices, "x=v y=v")
+	s.run(second)
+	s.links["a-b"].sever()
+	for _, key := range []string{"x", "y", "z"} {
+		s.put("a", prices, key, "", 0)
+	}
+	for _, key := range []string{"a", "b"} {
+		s.put("a", prices, key, padded("v", 20_000), 0)
+	}
+	s.links["a-b"].heal()
+	s.until(10*second, "b has them all", func() bool { return s.named["b"].entry(prices.id).Values.Deletions == 3 })
+	s.expectValues("b", prices, "a=v b=v x=:deleted y=:deleted z=:deleted")
+}
+
+func TestAHolderThatNeverEndsLosesItsTurn(t *testing.T) {
+	for name, change := range map[string]func(page *wire.ValuesPage, count int){
+		"the same last": func(page *wire.ValuesPage, _ int) { page.Last = []byte("a") },
+		"empty pieces":  func(page *wire.ValuesPage, _ int) { page.Size = 1 },
+		"empty pages":   func(page *wire.ValuesPage, count int) { page.Last = fmt.Appendf(nil, "%09d", count) },
+		"a key that keeps changing": func(page *wire.ValuesPage, count int) {
+			page.Data, page.Offset, page.Size, page.Sum = []byte{0}, 1-count%2, 3, wire.PartKey{byte(count)}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := tale(t, "a-near near-b a-relay relay-b", keepsLittle)
+			s.values("near", prices)
+			for _, key := range []string{"apple", "pear", "pear", "pear"} {
+				s.put("a", prices, key, "v", 0)
+			}
+			s.expectValues("near", prices, "apple=v pear=v")
+			s.links["a-near"].sever()
+			s.links["near-b"].delay = 200 * ms
+			s.run(5 * second)
+			count := 0
+			s.onPages("near-b", func(page *wire.ValuesPage) {
+				count++
+				*page = wire.ValuesPage{Topic: page.Topic, ID: page.ID}
+				change(page, count)
+			})
+			s.until(2*time.Minute, "b has caught up", func() bool { return s.named["b"].view(prices, true) != nil })
+			equal(t, "b's values", describeRows(allRows(t, s.values("b", prices))), "apple=v pear=v")
+			equal(t, "it asked the nearest", count > 0, true)
+		})
+	}
+}
+
+func TestLargeRowsAreEditedAFewAtATime(t *testing.T) {
+	s := tale(t, "a-b", keepsLittle)
+	a, keys := s.named["a"], numbered(1, 8)
+	for _, key := range keys {
+		s.put("a", prices, key, padded("v", 600_000), 0)
+	}
+	s.values("b", prices)
+	s.links["a-b"].sever()
+	var deletions []messages.EngineMessage
+	for _, key := range append(keys, "x", "y") {
+		attributes, _ := messages.NewAttributes(key, nil)
+		deletions = append(deletions, messages.EngineMessage{Protocol: messages.Protocol{Name: messages.DeletionProtocol}, Attributes: record.WithPut(attributes, value.Row{}.NextPut(identity.Engine{}))})
+	}
+	a.do(func() { a.core.Reconfigure(engine.Retention{Events: 16}, 0) }) // so that a run has 8
+	a.sendMessages(prices, 0, deletions, func(engine.Receipt) {})
+	s.run(second)
+	a.do(func() { a.core.Reconfigure(engine.Retention{Events: 1}, 0) })
+	s.links["a-b"].heal()
+	for _, n := range s.named {
+		s.until(time.Minute, n.name+" has every deletion", func() bool {
+			status := n.entry(prices.id).Values
+			return status.Deletions == 10 && !status.Incomplete
+		})
+	}
+}
+
+func TestAWatchThatIsNotReadKeepsFewLargeChanges(t *testing.T) {
+	s := tale(t, "a", map[string]protocol.Config{"a": {Memory: 32 << 20}})
+	a := s.named["a"]
+	s.values("a", prices)
+	var watch *values.Watch
+	a.do(func() {
+		keeper, _ := a.core.Values.Held(prices.id)
+		watch = keeper.Watch("", func() {})
+		_, _, _ = watch.Read(1)
+	})
+	for range 6 {
+		s.put("a", prices, "map", padded("v", 500_000), 0)
+	}
+	s.run(second)
+	news, _, err := watch.Read(1)
+	must(t, err)
+	equal(t, "the changes that it missed", news.Missed, 6)
+}
+
+func TestDedupeIDsPassTheirWindowOnANodeThatKeepsLosingPower(t *testing.T) {
+	s := tale(t, "a", map[string]protocol.Config{"a": {Retention: engine.Retention{DedupeWindow: 5 * time.Minute}}})
+	a := s.named["a"]
+	m := messages.EngineMessage{Dst: messages.ToTopic(chat.id), ID: 1}
+	batch := retry.Batch{Batch: engine.Batch{Messages: []messages.EngineMessage{m}, Advert: chat.advert(a, messages.AdvertActive, 0)}, Claims: []retry.Claim{retry.ClaimOf("once", &m)}}
+	a.do(func() { must(t, a.try(func() error { return a.core.Publish(batch, func(engine.Receipt) {}) })) })
+	for _, want := range []uint64{1, 1, 0} {
+		s.run(130 * second)
+		equal(t, "the IDs on record", a.core.Dedupe.Len(), want)
+		a.crash()
+		a.start()
+	}
 }
