@@ -59,6 +59,12 @@ func Replicas(n int, timeout time.Duration) PublishOption {
 	return publishOption(func(o *router.PublishOptions) { o.Replicas, o.Timeout = n, timeout })
 }
 
+// Copies also waits until n other nodes, at any distance, have signed that they store the event. Only one that
+// follows the topic on disk does, such as an [Archive]. It fails as [Replicas] does, and with both the timeout given last applies.
+func Copies(n int, timeout time.Duration) PublishOption {
+	return publishOption(func(o *router.PublishOptions) { o.Copies, o.Timeout = n, timeout })
+}
+
 // Key says what the event is about, such as till.2.sale, so that readers can select it with [Keyed]. It is
 // written as a topic's name is. It is signed, and on a private topic encrypted.
 func Key(key string) PublishOption {

@@ -7,6 +7,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/node/option"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 )
 
 // Topic is what the adverts say of a topic. Its lists are sorted, and never nil.
@@ -22,13 +23,18 @@ type Topic struct {
 	Tags       []string          `json:"tags"`
 	Publishers []identity.Engine `json:"publishers"`
 	Revoked    []identity.Engine `json:"revoked"`
+	// Rule is the one that applies on this node, or nil.
+	Rule *Rule `json:"rule,omitempty"`
 }
 
 // Topics lists the topics that the node has heard of: the named by name, then the owned.
 func (n *Node) Topics() []Topic {
-	topics := []Topic{}
+	topics, set := []Topic{}, n.parts().PubSub.Rules()
 	for _, t := range n.parts().Owner.List() {
-		topics = append(topics, Topic(t))
+		topics = append(topics, Topic{
+			ID: t.ID, Name: t.Name, Mine: t.Mine, Private: t.Private, Joined: t.Joined, Tags: t.Tags, Publishers: t.Publishers, Revoked: t.Revoked,
+			Rule: rules.Shown(set.For(t.ID, t.Name)),
+		})
 	}
 	return topics
 }
@@ -98,7 +104,8 @@ type Forgotten struct {
 // ForgetTopic drops this node's log and values of a named topic, which frees its place and its disk. Other nodes
 // keep theirs, and if this one publishes on it again it goes on from its last seq.
 // It fails with [ErrInUse] while the topic is being read, or a durable reader has yet to acknowledge
-// any of it. Other durable readers lose their place on that topic alone.
+// any of it. Other durable readers lose their place on that topic alone. It also fails while a [Rule] archives
+// the topic, or asks for copies that some of this node's events lack.
 func (n *Node) ForgetTopic(ctx context.Context, topic string) (dropped Forgotten, err error) {
 	id, _, err := private.ParseTopic(topic)
 	if err != nil {

@@ -21,6 +21,8 @@ type Batch struct {
 	// Replicas is how many neighbours must hold the events before the answer,
 	// which says ErrNotReplicated if they do not by Deadline.
 	Replicas int
+	// Copies is the same for nodes, at any distance, that follow the topic on disk and sign a receipt.
+	Copies   int
 	Deadline time.Time
 }
 

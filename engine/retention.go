@@ -15,6 +15,7 @@ type Retention struct {
 	Age time.Duration
 	// TotalBytes is the most that all topics keep, and the largest gives way
 	// first: by default 8 GiB in a store and 1 GiB in memory, or Bytes if that is more.
+	// A topic whose [Rule] sets a limit never gives way. The others share what it leaves, or else a quarter.
 	TotalBytes int64
 	// RelayBytes replaces Bytes, if less, on a topic that the node has only
 	// ever relayed: by default 64 MiB. A small relay causes no gap, because its

@@ -64,6 +64,8 @@ type RoutingEntry struct {
 	// Events and Bytes are what the log retains.
 	Events uint64 `json:"events"`
 	Bytes  int64  `json:"bytes"`
+	// Rule is nil if none applies.
+	Rule *Rule `json:"rule,omitempty"`
 	// Values is nil for a topic that has none.
 	Values *Values `json:"values,omitempty"`
 	// Publishers says how far each is known to have got, and how far this node has.
@@ -71,8 +73,8 @@ type RoutingEntry struct {
 	// Lag is the number of events that this node has heard of and lacks, whether or
 	// not their source is still there. It is 0 on a topic that the node does not want.
 	Lag uint64 `json:"lag"`
-	// Unconfirmed is how many of this node's own retained events no other node is
-	// known to have on disk, and UnconfirmedSince is when the oldest was published.
+	// Unconfirmed is how many of this node's own retained events no other node is known to have on
+	// disk, or fewer than the rule's Copies. UnconfirmedSince is when the oldest was published.
 	Unconfirmed      uint64    `json:"unconfirmed"`
 	UnconfirmedSince time.Time `json:"unconfirmed_since,omitzero"`
 	// Spacing is the seconds that publishers are asked to leave between runs, because a reader

@@ -30,6 +30,8 @@ type Config struct {
 	// that holds them can be reached, before it reports a gap and goes on. The largest
 	// Duration is for ever. Zero is a minute, which runs only while later events wait.
 	GapAfter time.Duration
+	// Rules replace Retention and GapAfter for the topics that they match, and may archive them.
+	Rules []engine.Rule
 	// NewKey says that Key has never signed an event. Otherwise the first publish on
 	// each topic asks the topic's holders for events of this key that Store lacks, as
 	// an old backup would.

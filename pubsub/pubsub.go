@@ -14,6 +14,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/runner"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -28,9 +29,13 @@ var _ engine.PubSub = (*PubSub)(nil)
 
 // New returns an engine with the state that cfg.Store holds. It does nothing until a Router attaches it.
 func New(cfg Config) (*PubSub, error) {
+	var set rules.Set
+	if err := set.Add(cfg.Rules...); err != nil {
+		return nil, err
+	}
 	body, err := runner.New(runner.Config{Network: cfg.Network, Config: protocol.Config{
 		Key: cfg.Key, NodeKey: cfg.NodeKey, Name: cfg.Name, Temporary: cfg.Temporary, Store: cfg.Store, Retention: cfg.Retention,
-		GapAfter: cfg.GapAfter, NewKey: cfg.NewKey, AwaitPeers: cfg.AwaitPeers, Log: cfg.Log,
+		GapAfter: cfg.GapAfter, Rules: set, NewKey: cfg.NewKey, AwaitPeers: cfg.AwaitPeers, Log: cfg.Log,
 	}})
 	if err != nil {
 		return nil, err

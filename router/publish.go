@@ -34,7 +34,9 @@ type PublishOptions struct {
 	// Replicas is how many neighbours must hold the event within Timeout, by
 	// default 10 seconds. Otherwise the error is engine.ErrNotReplicated.
 	Replicas int
-	Timeout  time.Duration
+	// Copies is the same for nodes, at any distance, that follow the topic on disk and sign a receipt.
+	Copies  int
+	Timeout time.Duration
 	// Key, unless empty, says what the event is about, and readers can select by it. It is written as a topic's name is.
 	Key string
 	// Headers go beside the payload. With the key they may take up to messages.MaxAttributesBytes.
@@ -146,7 +148,7 @@ type PublishError struct {
 	// Published is how many events, counted from the Publisher's first, were published.
 	Published uint64
 	// InDoubt is how many after those were signed and may yet be delivered, as when
-	// they are stored here but not on enough replicas. No later one will be.
+	// they are stored here but not on enough other nodes. No later one will be.
 	InDoubt uint64
 	Err     error
 }

@@ -23,6 +23,8 @@ type nodeFlags struct {
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
+	archive                           bool
+	rules                             []hearsay.Rule
 	memory                            int64
 	gapAfter                          time.Duration
 	name, config, http, metrics       string
@@ -32,7 +34,7 @@ type nodeFlags struct {
 func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.config, "config", "", "take the flags that are left out from this TOML `file`")
+	flags.StringVar(&f.config, "config", "", "take the flags that are left out from this TOML `file`, and rules from its [[topics]] tables")
 	flags.StringVar(&f.name, "name", "", "what people see of this node, here and on others (default the host's name)")
 	flags.StringArrayVar(&f.listen, "listen", nil, "listen on this `multiaddr` (repeatable; default TCP and QUIC on loopback)")
 	f.networkFlags.register(cmd, "stay connected to the node at this `multiaddr` (repeatable)")
@@ -47,6 +49,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.relayService, "circuit-service", false, "carry connections for nodes that name this one as --circuit-relay")
 	flags.StringArrayVar(&f.bridges, "bridge", nil, "carry payloads both ways between this `topic` and the plain GossipSub one of its name (repeatable)")
 	flags.Var(sizeFlag(&f.memory), "memory", "size the caches, queues and buffers to fit in this much memory (default 256MiB)")
+	flags.BoolVar(&f.archive, "archive", false, "follow and keep every topic, owned and private ones too, with no reader")
 	flags.Var(sizeFlag(&f.retention.Bytes), "retain-bytes", "keep at most this much of each topic (default 1GiB)")
 	flags.Var(countFlag(&f.retention.Events), "retain-events", "keep at most N events of each topic")
 	flags.Var(waitFlag(&f.retention.Age), "retain-age", "keep an event for this long, or forever (default 7d)")
@@ -114,12 +117,12 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 	for _, choice := range []struct {
 		on     bool
 		option hearsay.Option
-	}{{f.discover, hearsay.Discover()}, {f.mdns, hearsay.MDNS()}, {f.dht, hearsay.DHT()}, {f.relayService, hearsay.CircuitService()}} {
+	}{{f.discover, hearsay.Discover()}, {f.mdns, hearsay.MDNS()}, {f.dht, hearsay.DHT()}, {f.relayService, hearsay.CircuitService()}, {f.archive, hearsay.Archive()}} {
 		if choice.on {
 			options = append(options, choice.option)
 		}
 	}
-	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention), hearsay.GapAfter(f.gapAfter)), nil
+	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention), hearsay.GapAfter(f.gapAfter), hearsay.Rules(f.rules...)), nil
 }
 
 func (f *nodeFlags) checkHTTP(cmd *cobra.Command) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hearsay/hearsay/internal/cli/settings"
 	"github.com/hearsay/hearsay/internal/node/wiring"
 )
 
@@ -33,7 +34,7 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 	all := []reloadable{
 		{names: []string{"log-level"}, apply: (*nodeSettings).setLogLevel},
 		{names: []string{"peer"}, apply: r.setPeers},
-		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "retain-values", "dedupe-window", "dedupe-ids", "gap-after"}, apply: r.reconfigurePubSub},
+		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "retain-values", "dedupe-window", "dedupe-ids", "gap-after", "archive", settings.TablesKey}, apply: r.reconfigurePubSub},
 	}
 	// Otherwise listen has changed too, and the certificate goes with it.
 	if certificate.certFile != "" && next.flags.certificate.certFile != "" {
@@ -54,7 +55,7 @@ func (r *reloader) setPeers(next *nodeSettings) error {
 }
 
 func (r *reloader) reconfigurePubSub(next *nodeSettings) error {
-	r.parts.PubSub.Reconfigure(next.config.PubSub.Retention, next.config.PubSub.GapAfter)
+	r.parts.PubSub.Reconfigure(next.config.PubSub.Retention, next.config.PubSub.GapAfter, next.config.PubSub.Rules)
 	return nil
 }
 

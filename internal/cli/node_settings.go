@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"slices"
 
@@ -30,8 +31,12 @@ func readSettings(e *env, cmd *cobra.Command, f *nodeFlags) (s *nodeSettings, un
 	flags := cmd.Flags()
 	// Every command takes an empty HEARSAY_DIR as unset.
 	unknown, err = settings.FromEnvironment(flags, slices.DeleteFunc(os.Environ(), func(entry string) bool { return entry == dirVariable+"=" }))
+	var tables []settings.Table
 	if err == nil && flags.Changed("config") {
-		err = settings.FromFile(flags, f.config, "dir", "secret-file", "tls-cert", "tls-key")
+		tables, err = settings.FromFile(flags, f.config, "dir", "secret-file", "tls-cert", "tls-key")
+	}
+	if err == nil {
+		f.rules, err = readRules(f.config, tables)
 	}
 	if level := flags.Lookup("log-level"); err == nil && level.Changed {
 		_, err = logging.ParseLevel(level.Value.String())
@@ -41,6 +46,7 @@ func readSettings(e *env, cmd *cobra.Command, f *nodeFlags) (s *nodeSettings, un
 	}
 	s = &nodeSettings{flags: f, values: map[string]string{}}
 	flags.VisitAll(func(flag *pflag.Flag) { s.values[flag.Name] = flag.Value.String() })
+	s.values[settings.TablesKey] = fmt.Sprintf("%#v", f.rules) // String rounds sizes
 	s.options, err = f.options(e, cmd)
 	if err != nil {
 		return nil, unknown, err

@@ -56,7 +56,8 @@ what was published is not published twice.`,
 	flags.Var(singleFlag(&p.options.Dedupe), "dedupe", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
 	flags.BoolVar(&p.receipts, "json", false, "print each event's receipt, which makes each wait for the one before")
 	flags.Var(countFlag(&p.options.Replicas), "replicas", "also wait until N peers hold the events")
-	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas or --peer")
+	flags.Var(countFlag(&p.options.Copies), "copies", "also wait until N other nodes that follow the topic on disk, at any distance, have stored the events")
+	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas, --copies or --peer")
 	flags.Var(durationFlag(&p.options.TTL), "ttl", "let the events expire after this long")
 	flags.StringArrayVar(&p.options.Tags, "tag", nil, "advertise the topic with this `tag` (repeatable)")
 	flags.BoolVar(&p.options.Local, "local", false, "reach only this node's present subscribers, and store nothing")
@@ -67,7 +68,8 @@ what was published is not published twice.`,
 
 func (p *pub) run(cmd *cobra.Command, args []string) (err error) {
 	p.topic = args[0]
-	if err := cmp.Or(checkTopic(p.topic), exclusive(cmd, "local", "peer"), exclusive(cmd, "local", "replicas"), exclusive(cmd, "local", "dedupe"), checkDedupe(cmd, p.options.Dedupe)); err != nil {
+	if err := cmp.Or(checkTopic(p.topic), exclusive(cmd, "local", "peer"), exclusive(cmd, "local", "replicas"), exclusive(cmd, "local", "copies"),
+		exclusive(cmd, "local", "dedupe"), checkDedupe(cmd, p.options.Dedupe)); err != nil {
 		return err
 	}
 	p.options.Key, p.options.Headers, err = p.attributes.parse(cmd)

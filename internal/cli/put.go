@@ -89,7 +89,8 @@ func (p *put) registerOn(cmd *cobra.Command) {
 	flags.Var(singleFlag(&p.options.Dedupe), "dedupe", "make it safe to run this again: publish nothing that the node has had under this `ID` within a day")
 	flags.BoolVar(&p.asJSON, "json", false, "print the receipt")
 	flags.Var(countFlag(&p.options.Replicas), "replicas", "also wait until N peers hold the event")
-	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas or --peer")
+	flags.Var(countFlag(&p.options.Copies), "copies", "also wait until N other nodes that follow the topic on disk, at any distance, have stored the event")
+	flags.Var(durationFlag(&p.options.Timeout), "timeout", "fail after waiting this long for --replicas, --copies or --peer")
 	p.register(cmd)
 	cmd.ValidArgsFunction = p.completeFirst(topicNames)
 }

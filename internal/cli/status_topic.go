@@ -24,6 +24,9 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 	if s.Refused != "" {
 		t.row("  refused", s.Refused)
 	}
+	if s.Rule != nil {
+		t.row("  rule", s.Rule.String())
+	}
 	t.row("  retains", fmt.Sprintf("%s in %s", units.Count(s.Events, "event"), units.Size(s.Bytes)))
 	if v := s.Values; v != nil {
 		t.row("  values", fmt.Sprintf("%s in %s, %d with conflicts, and %s", units.Count(v.Keys, "key"), units.Size(v.Bytes), v.Conflicts, units.Count(v.Deletions, "deletion")))
@@ -35,7 +38,11 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 		t.row("  retries", units.Count(s.Deduplicated, "event")+" had been published before, under a dedupe ID")
 	}
 	if s.Unconfirmed > 0 {
-		t.row("  unconfirmed", fmt.Sprintf("%s that no other node is known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), timeAndAge(s.UnconfirmedSince)))
+		holders := "no other node is"
+		if s.Rule != nil && s.Rule.Copies > 1 {
+			holders = fmt.Sprintf("fewer than %d other nodes are", s.Rule.Copies)
+		}
+		t.row("  unconfirmed", fmt.Sprintf("%s that %s known to hold, the oldest from %s", units.Count(s.Unconfirmed, "event"), holders, timeAndAge(s.UnconfirmedSince)))
 	}
 	if lost := s.Counters.TrimmedUnconfirmed; lost > 0 {
 		t.row("  lost", "retention took "+units.Count(lost, "event")+" that no other node was known to hold")

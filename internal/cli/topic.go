@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -105,7 +106,12 @@ func topicListCommand(e *env) *cobra.Command {
 }
 
 func (t *table) topics(topics []hearsay.Topic) {
-	t.row("TOPIC", "KIND", "PUBLISHERS", "TAGS")
+	columns := 4
+	if slices.ContainsFunc(topics, func(topic hearsay.Topic) bool { return topic.Rule != nil }) {
+		columns++
+	}
+	row := func(cells ...any) { t.row(cells[:columns]...) }
+	row("TOPIC", "KIND", "PUBLISHERS", "TAGS", "RULE")
 	for _, topic := range topics {
 		kind := "named"
 		if topic.Mine {
@@ -118,7 +124,11 @@ func (t *table) topics(topics []hearsay.Topic) {
 		} else if topic.Private {
 			kind = "private, " + kind
 		}
-		t.row(cmp.Or(topic.Name, topic.ID.String()), kind, len(topic.Publishers), joined(topic.Tags))
+		var rule []string
+		if topic.Rule != nil {
+			rule = append(rule, topic.Rule.String())
+		}
+		row(cmp.Or(topic.Name, topic.ID.String()), kind, len(topic.Publishers), joined(topic.Tags), joined(rule))
 	}
 }
 
@@ -128,7 +138,8 @@ func topicForgetCommand(e *env) *cobra.Command {
 		Short: "Drop this node's log of a named topic",
 		Long: `Drop this node's log of a named topic that has no readers, which frees its place and its
 disk. Other nodes keep theirs, and if this one publishes on it again it goes on from its
-last seq. What status shows as unconfirmed may be held nowhere else, and is dropped too.`,
+last seq. What status shows as unconfirmed may be held nowhere else, and is dropped too.
+It is refused while a rule archives the topic, or asks for copies that some events lack.`,
 		Example:           "  hearsay topic forget dev.42.temp",
 		Args:              arguments("NAME"),
 		ValidArgsFunction: e.completeFirst(topicNames),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/causal"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -70,5 +71,8 @@ func (im *Imports) topicOf(id identity.Topic, advert *messages.TopicAdvert, publ
 		return nil, fmt.Errorf("%w: no advert of %s names %s", messages.ErrNotGranted, id, publisher)
 	}
 	t, err := im.topics.forOwnUse(id, toRead)
+	if err == nil && t.Full {
+		err = im.env.Limits.Refuse(limits.Copies, "%s is full of events that wait for copies; connect a node that archives it, or raise retain-bytes in its rule", t.Label())
+	}
 	return t, cmp.Or(err, im.env.Storage.Health())
 }

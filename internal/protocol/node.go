@@ -27,6 +27,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/receipts"
 	"github.com/hearsay/hearsay/internal/protocol/recovery"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/protocol/serve"
 	"github.com/hearsay/hearsay/internal/protocol/values"
 )
@@ -54,6 +55,7 @@ type Node struct {
 	surveyor recovery.Surveyor
 	receipts receipts.Exchange
 	total    retention.Total
+	archive  archive
 }
 
 // New returns a node with the state that cfg.Store holds, at time now. It reads no events.
@@ -61,6 +63,7 @@ func New(cfg Config, now int64) (*Node, error) {
 	e := env.New(cfg, now)
 	n := &Node{env: e, Storage: &e.Storage, surveyor: recovery.Surveyor{Env: e}}
 	n.topics = topics{node: n, byID: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{}}
+	n.archive.topics = &n.topics
 	m, err := netmap.New(e, &n.topics)
 	if err != nil {
 		return nil, err
@@ -93,7 +96,8 @@ func (n *Node) Flush() env.Output {
 	if e.Now >= e.Wake {
 		n.tick()
 	}
-	for more := true; more; more = e.Agenda.Pending() {
+	for more := true; more; more = e.Agenda.Pending() || len(n.archive.heard) > 0 {
+		n.archive.update()
 		e.Agenda.Run()
 		n.total.Enforce()
 		n.Map.Refresh()
@@ -124,13 +128,19 @@ func (n *Node) tick() {
 	n.Map.Adverts.Tick()
 }
 
-// Reconfigure replaces two fields of Config, whose zero values go back to the defaults.
+// Reconfigure replaces three fields of Config, whose zero values go back to the defaults.
 // The next Flush trims each log to the new limits, and a wait under way keeps its start.
-func (n *Node) Reconfigure(retention engine.Retention, gapAfter time.Duration) {
-	n.env.Retention, n.env.GapAfter = retention, gapAfter
+func (n *Node) Reconfigure(retention engine.Retention, gapAfter time.Duration, set rules.Set) {
+	n.env.Retention, n.env.GapAfter, n.env.Rules = retention, gapAfter, set
 	n.env.SetDefaults()
-	n.env.Agenda.ReplanAll()
+	for _, t := range n.topics.all {
+		t.ApplyRules()
+	}
+	n.archive.review()
 }
+
+// Rules returns those in force.
+func (n *Node) Rules() rules.Set { return n.env.Rules }
 
 // Stop refuses further publishes, and those that would have to wait. The caller then finishes
 // the jobs until Signing is false, stores what is left to commit, and calls Close.

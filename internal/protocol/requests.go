@@ -71,13 +71,13 @@ func (n *Node) enqueue(b *publish.Batch) error {
 	return nil
 }
 
-// AwaitReplicas calls done once enough neighbours hold some durable events of this node, or the batch's deadline has come. It has no messages.
-func (n *Node) AwaitReplicas(id identity.Topic, events seqs.Range, batch engine.Batch, done func(error)) error {
+// AwaitHolders calls done once some durable events of this node have a batch's replicas and copies, or its deadline has come. It has no messages.
+func (n *Node) AwaitHolders(id identity.Topic, events seqs.Range, batch engine.Batch, done func(error)) error {
 	t := n.topics.byID[id]
 	if t == nil || n.env.Stopped {
 		return fmt.Errorf("%w: the events were published before, and this node can no longer send them", engine.ErrNotReplicated)
 	}
-	t.replicas.Await(&publish.Batch{Batch: batch, Done: func(r engine.Receipt) { done(r.Err) }}, events)
+	t.queue.Await(&publish.Batch{Batch: batch, Done: func(r engine.Receipt) { done(r.Err) }}, events)
 	t.Touch()
 	return nil
 }
@@ -169,6 +169,10 @@ func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfi
 		err = fmt.Errorf("%w: only a named topic can be forgotten; the owner of this one can delete it", messages.ErrMalformed)
 	case t == nil:
 		err = fmt.Errorf("%w: this node has no log of it; `hearsay status` lists those that it has", messages.ErrUnknownTopic)
+	case t.Archived():
+		err = fmt.Errorf("the topic is %w: it is archived, so the node would fetch it again; first take it out of the rule for %q, or turn off --archive", engine.ErrInUse, t.Rule.Match)
+	case t.Rule.Copies > 0 && t.copies.FirstShort() != 0:
+		err = fmt.Errorf("the topic is %w: some of this node's events are short of their copies; connect a node that archives it, or take copies out of the rule for %q", engine.ErrInUse, t.Rule.Match)
 	case slices.ContainsFunc(t.readers.Durables(), func(d engine.DurableInfo) bool { return d.Lag > 0 }):
 		err = fmt.Errorf("the topic is %w: a durable reader has yet to acknowledge some of it; let it read on, or remove it; `hearsay durable --json` shows which", engine.ErrInUse)
 	case t.inUse():

@@ -40,6 +40,12 @@ func (ts *topics) forOwnUse(id identity.Topic, u use) (*topic, error) {
 	if err := ts.makeRoomFor(t, u); err != nil {
 		return nil, err
 	}
+	return ts.makeOwn(id), nil
+}
+
+// makeOwn is forOwnUse once there is room.
+func (ts *topics) makeOwn(id identity.Topic) *topic {
+	t := ts.byID[id]
 	if t == nil {
 		t = ts.create(id)
 	}
@@ -48,7 +54,7 @@ func (ts *topics) forOwnUse(id identity.Topic, u use) (*topic, error) {
 		t.SetFlag(topiclog.Own, true)
 		t.HeedAll() // there is now more room to keep them
 	}
-	return t, nil
+	return t
 }
 
 // forNeighbour returns a topic that a neighbour asks for.
@@ -73,23 +79,28 @@ func (ts *topics) forNeighbour(l *link.Link, id identity.Topic) (*topic, error) 
 	return ts.create(id), nil
 }
 
-// makeRoomFor sees that there is room for t, which is nil for a new topic.
-func (ts *topics) makeRoomFor(t *topic, u use) error {
+// findRoomFor reports whether there is room for t, which is nil for a new topic. It may give up an idle one.
+func (ts *topics) findRoomFor(t *topic, u use) bool {
 	own := t != nil && t.Has(topiclog.Own)
 	if ts.own < MaxOwnTopics || own && (u == toRead || t.publishes()) {
-		return nil
+		return true
 	}
 	alike := 0
 	var idle []*topic
 	for _, other := range ts.all {
 		if other.Has(topiclog.Own) && use(other.publishes()) == u {
 			alike++
-			if !other.inUse() && other.Durables == 0 && !other.Has(topiclog.Offered|topiclog.HasValues) {
+			if !other.inUse() && other.Durables == 0 && !other.Archived() && !other.Has(topiclog.Offered|topiclog.HasValues) {
 				idle = append(idle, other)
 			}
 		}
 	}
-	if alike < MaxOwnTopics && (own || ts.own < 2*MaxOwnTopics) || ts.dropEmpty(idle) || u == toRead && ts.demoteToRelayed(idle) {
+	return alike < MaxOwnTopics && (own || ts.own < 2*MaxOwnTopics) || ts.dropEmpty(idle) || u == toRead && ts.demoteToRelayed(idle)
+}
+
+// makeRoomFor is findRoomFor for a caller that is refused if there is none.
+func (ts *topics) makeRoomFor(t *topic, u use) error {
+	if ts.findRoomFor(t, u) {
 		return nil
 	}
 	if u == toRead {
@@ -113,7 +124,7 @@ func (ts *topics) dropEmpty(idle []*topic) bool {
 func (ts *topics) demoteToRelayed(idle []*topic) bool {
 	t := quietest(idle, func(t *topic) bool {
 		_, bytes := t.Size()
-		return bytes <= t.Env.Retention.RelayBytes
+		return bytes <= t.Retention.RelayBytes && !t.HasOwnLimit()
 	})
 	if t == nil || !ts.makeRoomToRelay() {
 		return false

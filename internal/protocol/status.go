@@ -9,6 +9,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -58,9 +59,7 @@ func (t *topic) report() engine.RoutingEntry {
 	r.Values = t.values.Status()
 	r.Spacing = time.Duration(t.Spacing.Now(t.Env.Now)).Truncate(time.Millisecond).Seconds()
 	r.UnconfirmedSince, _ = t.copies.UnconfirmedSince()
-	if len(r.Adverts) > 0 {
-		r.Name = r.Adverts[0].Name
-	}
+	r.Name, r.Rule = t.Name, rules.Shown(t.Rule)
 	for _, l := range t.Map.Links.All {
 		from, to := t.tree.Flows(l)
 		if from {

@@ -44,11 +44,11 @@ func newTopic(n *Node, log *journal.Log) *topic {
 	t.recovery = recovery.New(&t.gate, &t.heard, &t.readers, &t.tree.Parents)
 	t.recovery.Survey.Surveyor = &n.surveyor
 	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery}
-	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim, Spared: t.values.Spares}
+	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim, Spared: t.values.Spares, FirstShort: t.copies.FirstShort}
 	t.forks = causal.Forks{Topic: t.Topic, OnFork: t.tree.Parents.SendFork}
 	t.heard = heard.Heads{Topic: t.Topic, Tree: t.tree}
 	t.replicas = publish.Replicas{Topic: t.Topic, IsChild: t.tree.Children.Includes}
-	t.queue = publish.Queue{Topic: t.Topic, Retention: &t.retention, Replicas: &t.replicas, Unseen: t.tree.Repairs.Unseen, OnDurable: n.receipts.AskSoon, Dedupe: n.Dedupe}
+	t.queue = publish.Queue{Topic: t.Topic, Retention: &t.retention, Replicas: &t.replicas, Copies: &t.copies, Unseen: t.tree.Repairs.Unseen, OnDurable: n.receipts.AskSoon, Dedupe: n.Dedupe}
 	t.copies = receipts.Copies{Topic: t.Topic}
 	t.values = values.Keeper{Topic: t.Topic, Shared: &n.Values.shared, Heard: &t.heard}
 	t.OnPut = t.values.NotePut
@@ -122,4 +122,5 @@ func (t *topic) close(why error) {
 	t.Log.Drop()
 	t.Env.Agenda.Remove(t.ID)
 	t.Removed, t.Env.AdvertStale = true, true
+	t.retention.Recount()
 }

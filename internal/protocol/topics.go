@@ -164,6 +164,7 @@ func (ts *topics) Heed(a *messages.TopicAdvert) {
 	if t := ts.byID[a.Topic]; t != nil {
 		t.Heed(a)
 	}
+	ts.node.archive.note(a)
 }
 
 func (ts *topics) ForgetNode(id identity.Node, publisher identity.Engine) {

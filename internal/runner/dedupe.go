@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -39,9 +38,9 @@ func (d Dedupe) Recall(ctx context.Context, claims []retry.Claim) ([]retry.First
 	return firsts, err
 }
 
-// AwaitReplicas waits until so many neighbours hold some events of this node.
-func (d Dedupe) AwaitReplicas(ctx context.Context, topic identity.Topic, events seqs.Range, replicas int, deadline time.Time) error {
+// AwaitHolders waits until some events of this node have a batch's replicas and copies.
+func (d Dedupe) AwaitHolders(ctx context.Context, topic identity.Topic, events seqs.Range, batch engine.Batch) error {
 	return d.m.await(ctx, func(done func(error)) error {
-		return d.m.node.AwaitReplicas(topic, events, engine.Batch{Replicas: replicas, Deadline: deadline}, done)
+		return d.m.node.AwaitHolders(topic, events, batch, done)
 	})
 }

@@ -62,7 +62,7 @@ func New(cfg Config) (_ *PubSub, err error) {
 	if r := cfg.Retention; r.Bytes < 0 || r.TotalBytes < 0 || r.RelayBytes < 0 || r.Age < 0 || r.ValueBytes < 0 || r.DedupeWindow < 0 || cfg.GapAfter < 0 {
 		return nil, errors.New("pubsub: retention and GapAfter cannot be negative; leave them zero for the defaults")
 	}
-	if kept := max(cfg.Retention.Bytes, cfg.Retention.TotalBytes); cfg.Store == nil && cfg.Memory != 0 && kept > cfg.Memory.Logs() {
+	if kept := max(cfg.Retention.Bytes, cfg.Retention.TotalBytes, cfg.Rules.MostBytes()); cfg.Store == nil && cfg.Memory != 0 && kept > cfg.Memory.Logs() {
 		return nil, fmt.Errorf("%w: a memory budget of %s leaves %s for the logs, and they are to retain %s; retain less, raise the budget, or keep them on disk",
 			messages.ErrMalformed, units.Size(cfg.Memory.Bytes()), units.Size(cfg.Memory.Logs()), units.Size(kept))
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -105,13 +106,19 @@ func (p *PubSub) ImportAdvert(ctx context.Context, advert *messages.TopicAdvert)
 	return p.m.await(ctx, func(done func(error)) error { return p.m.node.Imports.Advert(advert, done) })
 }
 
-// Reconfigure replaces two fields of the engine's Config. Neither may be negative.
-func (p *PubSub) Reconfigure(retention engine.Retention, gapAfter time.Duration) {
+// Reconfigure replaces three fields of the engine's Config. Nothing may be negative.
+func (p *PubSub) Reconfigure(retention engine.Retention, gapAfter time.Duration, set rules.Set) {
 	p.m.doForCaller(func() {
 		if !p.m.closing {
-			p.m.node.Reconfigure(retention, gapAfter)
+			p.m.node.Reconfigure(retention, gapAfter, set)
 		}
 	})
+}
+
+// Rules returns the rules for topics that are in force.
+func (p *PubSub) Rules() (set rules.Set) {
+	p.m.look(func() { set = p.m.node.Rules() })
+	return set
 }
 
 // Patterns returns what SavePatterns has stored, by the name of the durable reader.

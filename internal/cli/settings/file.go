@@ -16,43 +16,61 @@ import (
 	"github.com/hearsay/hearsay/internal/text/textfile"
 )
 
-const maxFileBytes = 1 << 20
+const (
+	maxFileBytes = 1 << 20
+	// TablesKey is the one key of a file that is no flag. It names a list of tables.
+	TablesKey = "topics"
+)
 
 // FromFile sets flags from a TOML file whose keys are their names. The values of
-// the flags named in paths are relative to the file's directory.
-func FromFile(flags *pflag.FlagSet, path string, paths ...string) error {
+// the flags named in paths are relative to the file's directory. It returns the tables under TablesKey.
+func FromFile(flags *pflag.FlagSet, path string, paths ...string) (tables []Table, err error) {
 	text, err := read(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var values map[string]any
 	meta, err := toml.Decode(text, &values)
 	if bad, ok := errors.AsType[toml.ParseError](err); ok {
-		return fmt.Errorf(`%s, line %d: %s; the file is TOML, with lines such as retain-age = "30d"`, path, bad.Position.Line, bad.Message)
+		return nil, fmt.Errorf(`%s, line %d: %s; the file is TOML, with lines such as retain-age = "30d"`, path, bad.Position.Line, bad.Message)
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	spelt := map[*pflag.Flag]string{}
+	tablesKey := ""
 	for _, parts := range meta.Keys() {
 		key := parts[0]
+		list, listed := tablesOf(values[key])
+		switch {
+		case key == tablesKey && key != "":
+			continue
+		case flagName(key) != TablesKey:
+		case !listed:
+			return nil, fmt.Errorf("%s: %.80q is a list of tables; start each with a line [[%s]]", path, key, TablesKey)
+		case tablesKey != "": // their order would be lost
+			return nil, fmt.Errorf("%s: %.80q and %.80q are the same key; spell them alike", path, tablesKey, key)
+		default:
+			tables, tablesKey = list, key
+			continue
+		}
 		flag := settable(flags, key)
 		_, table := values[key].(map[string]any)
 		switch {
-		case table:
-			return fmt.Errorf("%s: %.80q starts a table, and the file has none; put each key at the top, named as its flag is", path, key)
+		case table || len(list) > 0:
+			return nil, fmt.Errorf("%s: %.80q starts a table, and the file has only [[%s]]; put each key at the top, named as its flag is", path, key, TablesKey)
 		case flag == nil && Nearest(flags, key) != "":
-			return fmt.Errorf("%s: there is no key %.80q; did you mean %s?", path, key, Nearest(flags, key))
+			return nil, fmt.Errorf("%s: there is no key %.80q; did you mean %s?", path, key, Nearest(flags, key))
 		case flag == nil || flag.Name == "config":
-			return fmt.Errorf("%s: there is no key %.80q; the keys are the flags of `hearsay node --help`, apart from config", path, key)
+			return nil, fmt.Errorf("%s: there is no key %.80q; the keys are the flags of `hearsay node --help`, apart from config", path, key)
 		case spelt[flag] != "":
-			return fmt.Errorf("%s: %.80q and %.80q are the same key; keep one", path, spelt[flag], key)
+			return nil, fmt.Errorf("%s: %.80q and %.80q are the same key; keep one", path, spelt[flag], key)
 		}
 		spelt[flag] = key
 		texts, err := textsOf(flag, values[key])
 		for i, text := range texts {
 			if slices.Contains(paths, flag.Name) && !filepath.IsAbs(text) {
 				if strings.HasPrefix(text, "~") {
-					return fmt.Errorf("%s: %s is %.80q, and only a shell expands ~; write the path in full", path, key, text)
+					return nil, fmt.Errorf("%s: %s is %.80q, and only a shell expands ~; write the path in full", path, key, text)
 				}
 				texts[i] = filepath.Join(filepath.Dir(path), text)
 			}
@@ -61,10 +79,10 @@ func FromFile(flags *pflag.FlagSet, path string, paths ...string) error {
 			err = set(flag, texts)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %s: %w", path, key, err)
+			return nil, fmt.Errorf("%s: %s: %w", path, key, err)
 		}
 	}
-	return nil
+	return tables, nil
 }
 
 func read(path string) (string, error) {

@@ -26,7 +26,7 @@ func load(t *testing.T, file string, environment []string, args ...string) strin
 	}
 	words, err := FromEnvironment(flags, environment)
 	if err == nil {
-		err = FromFile(flags, path, "secret-file")
+		_, err = FromFile(flags, path, "secret-file")
 	}
 	if err != nil {
 		return err.Error()

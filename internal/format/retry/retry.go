@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"strconv"
-	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -37,8 +36,8 @@ type Batch struct {
 type Record interface {
 	// Recall returns the first event of each claim, once those are durable. No batch with one of their IDs may be under way.
 	Recall(context.Context, []Claim) ([]First, error)
-	// AwaitReplicas waits as an engine.Batch does, for events that this node has published before.
-	AwaitReplicas(ctx context.Context, topic identity.Topic, events seqs.Range, replicas int, deadline time.Time) error
+	// AwaitHolders waits for the replicas and copies of a batch with no messages, for events that this node has published before.
+	AwaitHolders(ctx context.Context, topic identity.Topic, events seqs.Range, batch engine.Batch) error
 }
 
 // MaxIDBytes is the longest dedupe ID.

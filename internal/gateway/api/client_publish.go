@@ -12,12 +12,13 @@ import (
 	"github.com/hearsay/hearsay"
 )
 
-// PublishOptions are those of package hearsay. Timeout bounds the wait for Replicas.
+// PublishOptions are those of package hearsay. Timeout bounds the wait for Replicas and Copies.
 type PublishOptions struct {
 	Tags     []string
 	TTL      time.Duration
 	Local    bool
 	Replicas int
+	Copies   int
 	Timeout  time.Duration
 	Key      string
 	Headers  map[string]string
@@ -34,6 +35,7 @@ func (o PublishOptions) query(topic string) url.Values {
 	set(query, "ttl", o.TTL)
 	set(query, "local", o.Local)
 	set(query, "replicas", o.Replicas)
+	set(query, "copies", o.Copies)
 	set(query, "timeout", o.Timeout)
 	return query
 }

@@ -66,6 +66,7 @@ paths:
         - $ref: "#/components/parameters/ttl"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/copies"
         - $ref: "#/components/parameters/replicaTimeout"
       requestBody: { $ref: "#/components/requestBodies/Payload" }
       responses:
@@ -90,6 +91,7 @@ paths:
         - $ref: "#/components/parameters/ttl"
         - $ref: "#/components/parameters/local"
         - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/copies"
         - $ref: "#/components/parameters/replicaTimeout"
         - name: first
           in: query
@@ -283,6 +285,7 @@ paths:
         - $ref: "#/components/parameters/advertTag"
         - $ref: "#/components/parameters/ttl"
         - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/copies"
         - $ref: "#/components/parameters/replicaTimeout"
       requestBody: { $ref: "#/components/requestBodies/Payload" }
       responses:
@@ -300,6 +303,7 @@ paths:
         - $ref: "#/components/parameters/dedupe"
         - $ref: "#/components/parameters/idempotencyKey"
         - $ref: "#/components/parameters/replicas"
+        - $ref: "#/components/parameters/copies"
         - $ref: "#/components/parameters/replicaTimeout"
       responses:
         "200":
@@ -580,7 +584,8 @@ components:
     ttl: { name: ttl, in: query, description: Expire after this duration. A reader that comes later gets a gap., schema: { type: string } }
     local: { name: local, in: query, description: "Reach only this node's present subscriptions, and store nothing.", schema: { type: boolean } }
     replicas: { name: replicas, in: query, description: Also wait until this many peers hold the events., schema: { type: integer, minimum: 0, maximum: 256 } }
-    replicaTimeout: { name: timeout, in: query, description: How long to wait for replicas., schema: { type: string, default: 10s } }
+    copies: { name: copies, in: query, description: "Also wait until this many other nodes, at any distance, that follow the topic on disk have stored the events.", schema: { type: integer, minimum: 0, maximum: 256 } }
+    replicaTimeout: { name: timeout, in: query, description: How long to wait for replicas and copies., schema: { type: string, default: 10s } }
     publisher: { name: publisher, in: query, required: true, description: "The `publisher` in its node's status.", schema: { type: string } }
     subscription: { name: subscription, in: query, required: true, description: "The `id` in the stream's `subscribed` notice.", schema: { type: string } }
   requestBodies:
@@ -725,6 +730,18 @@ components:
         tags: { type: array, items: { type: string } }
         publishers: { type: array, items: { type: string } }
         revoked: { type: array, items: { type: string } }
+        rule: { $ref: "#/components/schemas/Rule" }
+    Rule:
+      type: object
+      description: The rule that applies to a topic on this node. What it leaves out is as for the node.
+      properties:
+        match: { type: string }
+        archive: { type: boolean, description: The node follows and keeps the topic with no reader. }
+        retain_age: { type: string, description: "A duration, or forever." }
+        retain_bytes: { type: integer }
+        retain_events: { type: integer }
+        gap_after: { type: string, description: "A duration, or forever." }
+        copies: { type: integer, description: The node keeps its own events until this many others have stored them. }
     PeerList:
       type: object
       properties:
@@ -898,7 +915,8 @@ components:
               heard: { type: integer, description: The last that it has heard of. }
               heard_at: { type: string, format: date-time }
         lag: { type: integer, description: "Events that this node has heard of and lacks, whether or not their source is still there." }
-        unconfirmed: { type: integer, description: This node's own retained events that no other node is known to have on disk. }
+        rule: { $ref: "#/components/schemas/Rule" }
+        unconfirmed: { type: integer, description: "This node's own retained events that no other node is known to have on disk, or fewer than the rule's copies." }
         spacing_seconds: { type: number, description: "The time that publishers are asked to leave between runs, because a reader could not take them as they came." }
         unconfirmed_since: { type: string, format: date-time, description: When the oldest of them was published. }
         refused: { type: string, description: "Which node has no room to relay the topic to this one, while that lasts." }

@@ -5,19 +5,20 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 )
 
 func (c *call) publishOptions() []hearsay.PublishOption {
-	replicas := int(c.number("replicas", 0, wire.MaxLinks))
+	replicas, copies, timeout := int(c.number("replicas", 0, wire.MaxLinks)), int(c.number("copies", 0, rules.MaxCopies)), c.duration("timeout")
 	options := []hearsay.PublishOption{
-		hearsay.Tags(c.query["tag"]...), hearsay.TTL(c.duration("ttl")), hearsay.Replicas(replicas, c.duration("timeout")), hearsay.Key(c.key()),
+		hearsay.Tags(c.query["tag"]...), hearsay.TTL(c.duration("ttl")), hearsay.Replicas(replicas, timeout), hearsay.Copies(copies, timeout), hearsay.Key(c.key()),
 	}
 	for name, value := range c.headers() {
 		options = append(options, hearsay.Header(name, value))
 	}
 	if c.flag("local") {
-		if replicas > 0 {
-			c.fail("a local message never leaves the node, so it has no replicas; leave out one or the other")
+		if replicas+copies > 0 {
+			c.fail("a local message never leaves the node, so it has no replicas or copies; leave out one or the other")
 		}
 		options = append(options, hearsay.Local())
 	}

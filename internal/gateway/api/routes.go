@@ -34,7 +34,7 @@ func routeWithParam(method, path, param string, handler func(*call, string) (any
 	}}
 }
 
-const publishParams = "topic key header dedupe tag ttl local replicas timeout"
+const publishParams = "topic key header dedupe tag ttl local replicas copies timeout"
 
 var routes = []route{
 	{"GET", "/v1/status", "", handleStatus},
@@ -46,8 +46,8 @@ var routes = []route{
 	{"GET", "/v1/subscribe", "topic tag publisher key from after count format name skip_own max_events max_bytes overflow durable wait group replies max_unacked observer", handleSubscribe},
 	{"GET", "/v1/subscription", "subscription", handleSubscriptionStats},
 	{"POST", "/v1/ack", "subscription delivery through flush", handleAck},
-	{"PUT", "/v1/value", "topic key header dedupe tag ttl replicas timeout", handlePut},
-	{"DELETE", "/v1/value", "topic key header dedupe replicas timeout", handleDelete},
+	{"PUT", "/v1/value", "topic key header dedupe tag ttl replicas copies timeout", handlePut},
+	{"DELETE", "/v1/value", "topic key header dedupe replicas copies timeout", handleDelete},
 	{"GET", "/v1/value", "topic key", handleGet},
 	{"GET", "/v1/values", "topic key count conflicts observer", handleValues},
 	{"POST", "/v1/request", "topic key header timeout", handleRequest},

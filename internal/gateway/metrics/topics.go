@@ -53,7 +53,7 @@ func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric
 		{"dropped_events_total", "Events that fell to an overflow policy, or were unread when their subscription closed.", counter, t.Dropped},
 		{"expired_events_total", "Events that expired before a subscription read them.", counter, t.Expired},
 		{"lag_events", "Events that this node has heard of and lacks.", gauge, t.Lag},
-		{"unconfirmed_events", "This node's own events that no other node is known to have on disk.", gauge, t.Unconfirmed},
+		{"unconfirmed_events", "This node's own events that no other node is known to have on disk, or fewer than its rule's copies.", gauge, t.Unconfirmed},
 		{"unconfirmed_age_seconds", "The age of the oldest unconfirmed event.", age, secondsSince(t.UnconfirmedSince)},
 		{"refused", "1 while a node on the way has no room to relay the topic.", gauge, one(t.Refused != "")},
 		{"awaited_events", "Events that the node's parents no longer have, and that it is fetching or waiting for.", gauge, awaited},

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hearsay/hearsay/internal/format/pattern"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -20,11 +21,11 @@ func NewKeys(texts []string) (keys Keys, err error) {
 		return nil, fmt.Errorf("%w: a subscription names at most %d keys, and this one %d; use a pattern", messages.ErrMalformed, maxKeyPatterns, len(texts))
 	}
 	for _, text := range texts {
-		pattern, err := cleanPattern("key", text)
+		clean, err := pattern.Clean("key", text)
 		if err != nil {
 			return nil, err
 		}
-		keys = append(keys, pattern)
+		keys = append(keys, clean)
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys), nil
@@ -32,23 +33,7 @@ func NewKeys(texts []string) (keys Keys, err error) {
 
 // Allows reports whether an event with that key, or with none, was asked for.
 func (k Keys) Allows(key string) bool {
-	return len(k) == 0 || slices.ContainsFunc(k, func(pattern string) bool { return covers(pattern, key) })
-}
-
-// covers reports whether a clean pattern matches a dotted name. None matches the empty name.
-func covers(pattern, name string) bool {
-	more := name != ""
-	for want := range strings.SplitSeq(pattern, ".") {
-		if !more || want == ">" {
-			return more
-		}
-		var segment string
-		segment, name, more = strings.Cut(name, ".")
-		if want != "*" && want != segment {
-			return false
-		}
-	}
-	return !more
+	return len(k) == 0 || slices.ContainsFunc(k, func(want string) bool { return pattern.Covers(want, key) })
 }
 
 // Prefix returns the whole segments that all the keys that are allowed start with. For one key that is no pattern, it is that key.

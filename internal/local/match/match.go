@@ -8,11 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
-	"github.com/hearsay/hearsay/internal/format/topicname"
+	"github.com/hearsay/hearsay/internal/format/pattern"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -34,35 +32,8 @@ func Parse(text string, tags []string, by Publishers) (Selector, error) {
 		id, name, err := private.ParseTopic(text)
 		return Selector{Text: cmp.Or(name, id.String()), Topic: id, Name: name, Tags: tags, Publishers: by}, err
 	}
-	pattern, err := cleanPattern("pattern", text)
-	return Selector{Text: pattern, isPattern: true, Tags: tags, Publishers: by}, err
-}
-
-// cleanPattern returns the usual form of a pattern, which obeys the rules for names once its wildcards are stood in for.
-// An error calls it by the noun.
-func cleanPattern(noun, text string) (string, error) {
-	if text == "" {
-		return "", fmt.Errorf("%w %s: it is empty; give one, or > for all", identity.ErrBadName, noun)
-	}
-	segments := strings.Split(text, ".")
-	plain := slices.Clone(segments)
-	for i, segment := range segments {
-		if segment == "*" || segment == ">" && i == len(segments)-1 {
-			plain[i] = "_"
-		} else if strings.ContainsAny(segment, "*>") {
-			return "", fmt.Errorf(`%w %s %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, noun, text)
-		}
-	}
-	clean := norm.NFC.String(strings.Join(plain, "."))
-	if err := topicname.Check(clean); err != nil {
-		return "", fmt.Errorf("%w %s %.80q: %w", identity.ErrBadName, noun, text, err)
-	}
-	for i, segment := range strings.Split(clean, ".") {
-		if segments[i] != "*" && segments[i] != ">" {
-			segments[i] = segment
-		}
-	}
-	return strings.Join(segments, "."), nil
+	clean, err := pattern.Clean("pattern", text)
+	return Selector{Text: clean, isPattern: true, Tags: tags, Publishers: by}, err
 }
 
 // Watches reports whether the selector's topics are found through adverts.
@@ -81,7 +52,7 @@ func (s Selector) Covers(id identity.Topic, name string) bool {
 	case id.Owned:
 		return s.Text == ">" && len(s.Tags)+len(s.Publishers) > 0
 	}
-	return covers(s.Text, name)
+	return pattern.Covers(s.Text, name)
 }
 
 // Matches reports whether an advert shows its topic to be selected.

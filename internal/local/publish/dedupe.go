@@ -114,9 +114,9 @@ func (t target) sendNew(ctx context.Context, msgs []messages.EngineMessage, clai
 	if b.count > 0 {
 		o.first = firsts[0].Ref
 	}
-	// The try that published them may have failed for want of replicas.
-	if t.options.Replicas > 0 && b.earlier.Last > 0 {
-		o.Err, o.inDoubt = record.AwaitReplicas(ctx, t.topic.ID, b.earlier, t.options.Replicas, t.deadline()), b.count
+	// The try that published them may have failed for want of replicas or copies.
+	if t.awaitsHolders() && b.earlier.Last > 0 {
+		o.Err, o.inDoubt = record.AwaitHolders(ctx, t.topic.ID, b.earlier, t.newBatch()), b.count
 	}
 	if o.Err == nil {
 		o.published, o.inDoubt, o.duplicates, o.Err = b.count, 0, b.count-len(b.fresh), b.mismatch

@@ -50,8 +50,8 @@ func (s *Service) Check(from identity.Engine, batch engine.Batch) error {
 			return fmt.Errorf("%w %s before it was sent; give it longer", messages.ErrExpired, now.Sub(m.Expiry).Round(time.Microsecond))
 		}
 	}
-	if batch.Replicas < 0 || batch.Replicas > 0 && (local || first.Dst.Kind() != messages.DestinationTopic) {
-		return fmt.Errorf("%w: replicas are a positive number, and only for a topic's messages that may leave the node", messages.ErrMalformed)
+	if min(batch.Replicas, batch.Copies) < 0 || max(batch.Replicas, batch.Copies) > 0 && (local || first.Dst.Kind() != messages.DestinationTopic) {
+		return fmt.Errorf("%w: replicas and copies are positive numbers, and only for a topic's messages that may leave the node", messages.ErrMalformed)
 	}
 	return nil
 }

@@ -33,6 +33,7 @@ type Options struct {
 	Protocol messages.Protocol
 	Tags     []string
 	Replicas int
+	Copies   int
 	Timeout  time.Duration
 	Key      string
 	Headers  map[string]string
@@ -122,6 +123,11 @@ func (s *Service) prepare(ctx context.Context, topic string, options Options) (t
 	if s.env.Closing.Load() {
 		return t, shared.ErrClosed
 	}
+	if options.Copies > 0 { // an engine that knows nothing of them would answer without waiting
+		if _, err := shared.Ability[retry.Record](s.env, "count of copies"); err != nil {
+			return t, err
+		}
+	}
 	options.Headers = maps.Clone(options.Headers) // a Batcher keeps them
 	t = target{service: s, options: options}
 	t.attributes, err = messages.NewAttributes(options.Key, options.Headers)
@@ -155,9 +161,9 @@ func (t target) publish(ctx context.Context, event *Outgoing, id uint64) (Receip
 	}
 	readers := s.readers.Of(t.topic.ID)
 	answer := t.onceGranted(ctx, func() outcome {
-		// A message of Local scope waits for nothing. One that waits for replicas would keep others waiting for as long, and past their timeouts.
+		// A message of Local scope waits for nothing. One that waits for other nodes would keep others waiting for as long, and past their timeouts.
 		room := room{target: &t}
-		if !t.options.Local && t.options.Replicas == 0 {
+		if !t.options.Local && !t.awaitsHolders() {
 			if err := room.grow(ctx, len(m.Body)+len(m.Attributes)+messageBytes); err != nil {
 				return outcome{Receipt: engine.Receipt{Err: err}}
 			}
@@ -195,18 +201,24 @@ func (t target) onceGranted(ctx context.Context, send func() outcome) outcome {
 	return send()
 }
 
-// deadline returns when a wait for replicas that starts now ends.
-func (t target) deadline() time.Time {
-	return time.Now().Add(cmp.Or(t.options.Timeout, shared.DefaultTimeout))
+// awaitsHolders reports whether a publish waits for other nodes.
+func (t target) awaitsHolders() bool { return t.options.Replicas != 0 || t.options.Copies != 0 }
+
+// newBatch returns a batch with no messages, whose wait for other nodes starts now.
+func (t target) newBatch() engine.Batch {
+	batch := engine.Batch{Replicas: t.options.Replicas, Copies: t.options.Copies}
+	if t.awaitsHolders() {
+		batch.Deadline = time.Now().Add(cmp.Or(t.options.Timeout, shared.DefaultTimeout))
+	}
+	return batch
 }
 
 // send publishes messages and waits for their receipt. It calls done once the node no longer holds them, which is later if ctx ends first.
 func (t target) send(ctx context.Context, msgs []messages.EngineMessage, claims []retry.Claim, done func()) engine.Receipt {
-	s, batch := t.service, engine.Batch{Messages: msgs, Advert: t.topic.Own.Load(), Replicas: t.options.Replicas}
+	s := t.service
 	err := s.awaitValues(ctx, t.topic.ID, msgs)
-	if batch.Replicas > 0 {
-		batch.Deadline = t.deadline()
-	}
+	batch := t.newBatch()
+	batch.Messages, batch.Advert = msgs, t.topic.Own.Load()
 	if t.options.TTL != 0 {
 		expiry := time.Now().Add(t.options.TTL)
 		for i := range msgs {

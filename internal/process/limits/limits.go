@@ -27,6 +27,7 @@ const (
 	Adverts          Name = "adverts"
 	Conflicts        Name = "conflicts"
 	Connections      Name = "connections"
+	Copies           Name = "copies"
 	DedupeIDs        Name = "dedupe_ids"
 	Deletions        Name = "deletions"
 	DurableReaders   Name = "durable_readers"
@@ -51,7 +52,7 @@ const (
 
 // Names lists them all.
 var Names = []Name{
-	Adverts, Conflicts, Connections, DedupeIDs, Deletions, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Memory, Neighbours,
+	Adverts, Conflicts, Connections, Copies, DedupeIDs, Deletions, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Memory, Neighbours,
 	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Topics, UnsentFrames, Values, WaitingPublishes,
 }
 

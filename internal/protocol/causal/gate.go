@@ -66,7 +66,7 @@ func (g *Gate) Accept(log *journal.Log, entry *wire.Entry, from identity.Node) V
 		e.Refusals.Replayed++
 		t.Counters.Duplicates += uint64(run.Len())
 		return Discarded
-	case e.Storage.Health() != nil:
+	case e.Storage.Health() != nil || t.Full:
 		e.Refusals.OverLimit++
 		return Blocked
 	case !g.Covers(log, run.Prev) || slices.ContainsFunc(run.Deps, func(dep messages.Ref) bool { return !g.Covers(log, dep) }):

@@ -9,6 +9,7 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/process/memory"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 )
 
 // Times are nanoseconds since 1970, and durations nanoseconds.
@@ -36,6 +37,8 @@ type Config struct {
 	Memory memory.Budget
 	// GapAfter is as in pubsub.Config.
 	GapAfter time.Duration
+	// Rules replace Retention and GapAfter for some topics, so a topic goes by its own copy of those.
+	Rules rules.Set
 	// NewKey says that Key has signed no event that Store lacks, and AwaitPeers that a peer to ask is on its way.
 	NewKey, AwaitPeers bool
 	// HasPeers says that the node dials some, whether or not it has a key to ask them about.

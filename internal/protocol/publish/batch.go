@@ -18,6 +18,8 @@ const (
 	maxUnsigned         = 512 << 20
 	// queuedOverhead is what a waiting message is charged beside its body.
 	queuedOverhead = 256
+	// defaultWait is how long a batch with no deadline waits for replicas and copies.
+	defaultWait = 30 * env.Second
 )
 
 // Batch is one publish on its way.
@@ -34,7 +36,7 @@ type Batch struct {
 	// signed counts its messages that are in runs, and end is the log's End after the last of those.
 	signed int
 	end    uint64
-	// These are set if it waits for replicas.
+	// These are set if it waits for replicas or copies.
 	durableAt int64
 	events    seqs.Range
 }
@@ -52,6 +54,17 @@ func (b *Batch) Check() (identity.Topic, error) {
 		b.weight += len(m.Body) + len(m.Attributes) + queuedOverhead
 	}
 	return id, nil
+}
+
+// size returns about what the messages of a checked batch take in runs.
+func (b *Batch) size() int { return b.weight - len(b.Messages)*(queuedOverhead-messageOverhead) }
+
+// deadline returns when the wait for replicas and copies ends.
+func (b *Batch) deadline() int64 {
+	if b.Deadline.IsZero() {
+		return b.durableAt + defaultWait
+	}
+	return env.Nanos(b.Deadline)
 }
 
 // CheckRoom says why a checked batch cannot join q, which is nil for a new topic. The error may be a job.

@@ -1,5 +1,5 @@
 // Package publish takes this node's own events from a batch of messages to their receipt. A batch waits to be signed
-// into runs, then to be durable, then perhaps for replicas. A run is durable before it is sent, so a crash never reuses a seq.
+// into runs, then to be durable, then perhaps for replicas and copies. A run is durable before it is sent, so a crash never reuses a seq.
 package publish
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/dedupe"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/receipts"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
@@ -37,6 +38,7 @@ type Queue struct {
 	Topic     *topiclog.Topic
 	Retention *retention.Retention
 	Replicas  *Replicas
+	Copies    *receipts.Copies
 	Dedupe    *dedupe.Record
 	// Unseen returns events that the node has heard of and lacks, which the next run lists in its Seen.
 	Unseen func() []messages.Ref
@@ -55,13 +57,18 @@ type Queue struct {
 	signedAt int64
 	// failure ends the unsigned batches as soon as no job reads them.
 	failure error
+	// awaited is what the first unsigned batch needs a receipt for, to have room.
+	awaited   receiptWait
+	copyWaits copyWaits
 }
 
 // Publishing reports whether a batch waits to be signed.
 func (q *Queue) Publishing() bool { return len(q.unsigned) > 0 }
 
 // Busy reports whether any batch has yet to be answered.
-func (q *Queue) Busy() bool { return len(q.unsigned)+len(q.unsynced)+len(q.Replicas.batches) > 0 }
+func (q *Queue) Busy() bool {
+	return len(q.unsigned)+len(q.unsynced)+len(q.Replicas.batches)+len(q.copyWaits.batches) > 0
+}
 
 // NextRunAt returns the time until which a caller that can gather messages should do so.
 func (q *Queue) NextRunAt() int64 {
@@ -103,13 +110,14 @@ func (q *Queue) Update(cleared bool) {
 		q.failUnsigned(engine.ErrClosed)
 	}
 	q.confirm()
-	q.Replicas.update()
+	q.Replicas.update(q.awaitCopies)
+	q.copyWaits.update(q.Copies)
 }
 
 // signNext asks for the next run to be signed. Runs grow only while the signer, the store, the children or the readers are busy.
 func (q *Queue) signNext(storeBusy bool) {
 	t, e := q.Topic, q.Topic.Env
-	msgs, size, full := q.gather()
+	msgs, size, full := q.gather(q.admit())
 	switch {
 	case len(msgs) == 0:
 		return
@@ -152,12 +160,12 @@ func (q *Queue) mustHold() bool {
 }
 
 // gather returns the messages for the next run, and whether more are waiting than fit.
-func (q *Queue) gather() (msgs []messages.EngineMessage, size int, full bool) {
+func (q *Queue) gather(batches []*Batch) (msgs []messages.EngineMessage, size int, full bool) {
 	// A run is a fraction of what retention keeps, so that the floor can move in steps.
-	limit := &q.Topic.Env.Retention
+	limit := &q.Topic.Retention
 	maxEvents := int(min(messages.MaxRunEvents, max(limit.Events/2, 1)))
 	maxBytes := int(min(runBytes, limit.Bytes/4))
-	for _, b := range q.unsigned {
+	for _, b := range batches {
 		rest, count := b.Messages[b.signed:], 0
 		for ; count < len(rest) && len(msgs)+count < maxEvents; count++ {
 			weight := len(rest[count].Body) + len(rest[count].Attributes) + len(rest[count].Sig) + messageOverhead
@@ -212,25 +220,42 @@ func (q *Queue) uncharge(b *Batch) {
 	}
 }
 
-// confirm answers the batches that have become durable, or has them wait for replicas.
+// confirm answers the batches that have become durable, or has them wait for other nodes.
 func (q *Queue) confirm() {
 	for len(q.unsynced) > 0 && q.unsynced[0].end <= q.Topic.Log.Synced {
 		b := q.unsynced[0]
 		q.unsynced[0], q.unsynced = nil, q.unsynced[1:]
 		q.OnDurable()
-		if b.Replicas > 0 {
-			head, tail := b.receipt.Events[0], b.receipt.Events[len(b.receipt.Events)-1]
-			q.Replicas.Await(b, seqs.Range{First: head.Run.First() + uint64(head.From), Last: tail.Run.Prev.Seq + uint64(tail.To)})
-		} else {
-			b.Answer(q.Topic.Env, nil)
-		}
+		head, tail := b.receipt.Events[0], b.receipt.Events[len(b.receipt.Events)-1]
+		q.Await(b, seqs.Range{First: head.Run.First() + uint64(head.From), Last: tail.Run.Prev.Seq + uint64(tail.To)})
+	}
+}
+
+// Await answers a batch once some durable events have its replicas, and then its copies.
+func (q *Queue) Await(b *Batch, events seqs.Range) {
+	b.durableAt, b.events = q.Topic.Env.Now, events
+	if b.Replicas > 0 {
+		q.Replicas.batches = append(q.Replicas.batches, b)
+	} else {
+		q.awaitCopies(b)
+	}
+}
+
+func (q *Queue) awaitCopies(b *Batch) {
+	if b.Copies > 0 {
+		q.copyWaits.add(b)
+	} else {
+		b.Answer(q.Topic.Env, nil)
 	}
 }
 
 // Close answers every batch, with err unless it is done.
 func (q *Queue) Close(err error) {
 	q.confirm()
-	q.Replicas.fail(err)
+	for _, b := range slices.Concat(q.Replicas.batches, q.copyWaits.batches) {
+		b.Answer(q.Topic.Env, fmt.Errorf("%w: the events are published, but the wait for other nodes ended: %w", engine.ErrNotReplicated, err))
+	}
+	q.Replicas.batches, q.copyWaits.batches = nil, nil
 	q.unsynced = q.fail(q.unsynced, err)
 	q.failUnsigned(err)
 }

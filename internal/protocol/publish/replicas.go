@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/link"
@@ -13,14 +12,10 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/tree"
 )
 
-const (
-	// widenEvery is how often a publish that still lacks replicas asks one more neighbour.
-	widenEvery = env.Second / 2
-	// defaultReplicaWait applies to a batch with no deadline.
-	defaultReplicaWait = 30 * env.Second
-)
+// widenEvery is how often a publish that still lacks replicas asks one more neighbour.
+const widenEvery = env.Second / 2
 
-// Replicas asks neighbours to hold one topic's durable batches, and answers each batch when enough do.
+// Replicas asks neighbours to hold one topic's durable batches, and passes each batch on when enough do.
 type Replicas struct {
 	Topic *topiclog.Topic
 	// IsChild reports whether a neighbour gets the topic's events anyway.
@@ -47,22 +42,14 @@ func (r *Replicas) OnKept(l *link.Link, kept *wire.Kept) {
 // ForgetLink stops counting on a neighbour.
 func (r *Replicas) ForgetLink(l *link.Link) { delete(r.holders, l) }
 
-// Await answers a batch once enough neighbours hold those events.
-func (r *Replicas) Await(b *Batch, events seqs.Range) {
-	b.durableAt, b.events, r.batches = r.Topic.Env.Now, events, append(r.batches, b)
-}
-
-func (r *Replicas) update() {
+// update gives onHeld each batch that has its replicas.
+func (r *Replicas) update(onHeld func(*Batch)) {
 	t, asks := r.Topic, 0
 	r.batches = slices.DeleteFunc(r.batches, func(b *Batch) bool {
-		held, deadline := r.count(b), b.durableAt+defaultReplicaWait
-		if !b.Deadline.IsZero() {
-			deadline = env.Nanos(b.Deadline)
-		}
-		switch {
+		switch held := r.count(b); {
 		case held >= b.Replicas:
-			b.Answer(t.Env, nil)
-		case t.Due(deadline):
+			onHeld(b)
+		case t.Due(b.deadline()):
 			b.Answer(t.Env, fmt.Errorf("%w: %d of %d peers held the events in time (%d are connected); they are published and stay in this node's log, so do not publish them again",
 				engine.ErrNotReplicated, held, b.Replicas, len(t.Map.Links.All)))
 		default:
@@ -104,11 +91,4 @@ func (r *Replicas) ask(count int) {
 			}
 		}
 	}
-}
-
-func (r *Replicas) fail(err error) {
-	for _, b := range r.batches {
-		b.Answer(r.Topic.Env, fmt.Errorf("%w: the events are published, but the wait for replicas ended: %w", engine.ErrNotReplicated, err))
-	}
-	r.batches = nil
 }

@@ -2,6 +2,7 @@ package receipts
 
 import (
 	"fmt"
+	"sort"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
@@ -25,6 +27,7 @@ type Copies struct {
 	Topic *topiclog.Topic
 
 	ledger Ledger
+	hurry  hurry
 	// Followers were last looked at on graph, when the node's own events reached top. None is worth asking before askAt.
 	graph *directory.Graph
 	top   uint64
@@ -47,7 +50,7 @@ func (c *Copies) ownTop() uint64 {
 	return 0
 }
 
-// Unconfirmed returns the node's own retained events that no receipt covers.
+// Unconfirmed returns the node's own retained events that no receipt covers, or fewer than the rule's copies.
 func (c *Copies) Unconfirmed() seqs.Set {
 	own := c.ownChain()
 	if own == nil {
@@ -56,11 +59,40 @@ func (c *Copies) Unconfirmed() seqs.Set {
 	return c.unconfirmedIn(seqs.Range{First: own.Floor.Seq + 1, Last: own.Synced.Seq})
 }
 
-// unconfirmedIn trusts no receipt up to a fork, since its holder may have the other side's events.
 func (c *Copies) unconfirmedIn(span seqs.Range) seqs.Set {
+	return c.short(c.ownChain().Stored().Within(span), c.Topic.Rule.Copies)
+}
+
+// short trusts no receipt up to a fork, since its holder may have the other side's events.
+func (c *Copies) short(events seqs.Set, copies int) seqs.Set {
+	return c.ledger.Short(events, copies).With(events.Within(seqs.Range{First: 1, Last: c.ownChain().Fork.Seq})...)
+}
+
+// FirstShort returns the seq of the first of Unconfirmed or else of the events that are
+// not yet durable, or 0. It leaves out those that a revocation has taken away, which nobody will store.
+func (c *Copies) FirstShort() uint64 {
 	own := c.ownChain()
-	events := own.Stored().Within(span)
-	return c.ledger.Unconfirmed(events).With(events.Within(seqs.Range{First: 1, Last: own.Fork.Seq})...)
+	if own == nil {
+		return 0
+	}
+	first := own.Synced.Seq + 1
+	if events := c.Unconfirmed(); len(events) > 0 {
+		first = events[0].First
+	}
+	if first > c.Topic.LastValid(own.Publisher, own.Top.Seq) {
+		return 0
+	}
+	return first
+}
+
+// Has reports whether each of some events of this node has so many copies.
+func (c *Copies) Has(events seqs.Range, copies int) bool {
+	return c.ownChain() != nil && len(c.short(seqs.Set{events}, copies)) == 0
+}
+
+// Count returns how many copies each of some events of this node has at least.
+func (c *Copies) Count(events seqs.Range) int {
+	return sort.Search(min(len(c.ledger.Holders()), rules.MaxCopies), func(copies int) bool { return !c.Has(events, copies+1) })
 }
 
 // UnconfirmedSince returns when the oldest of Unconfirmed was published, or zero if there is none.
@@ -152,7 +184,8 @@ func (c *Copies) take(node identity.Node, receipt wire.TopicReceipt) {
 	if top := c.ownTop(); top > 0 {
 		if h := c.holder(node); h != nil {
 			c.ledger.Take(h, receipt, top)
-			c.graph = nil // news makes it worth asking sooner
+			c.graph = nil   // news makes it worth asking sooner
+			c.Topic.Touch() // a publish or retention may wait for it
 			c.save(h)
 		}
 	}

@@ -23,6 +23,8 @@ const (
 	pastWait   = int64(10 * time.Minute)
 	// maxRanges is how many are remembered for a holder. Forgetting one only makes its events unconfirmed again.
 	maxRanges = 4 * wire.MaxReceiptRanges
+	// maxConfirmed is the same for all of a topic's holders together.
+	maxConfirmed = 8 * maxRanges
 )
 
 // Holder is a node that follows the topic on disk, or did. Only the ledger changes it.
@@ -49,6 +51,8 @@ type Ledger struct {
 	byNode  map[identity.Node]*Holder
 	// confirmed is what any of them has stored.
 	confirmed seqs.Set
+	// byCount[i] is what more than i of them have stored. It is worked out when it is needed, and dropped at each change.
+	byCount []seqs.Set
 }
 
 // Holders returns them all. The caller must not change the list.
@@ -75,18 +79,40 @@ func (l *Ledger) Remove(h *Holder) {
 }
 
 func (l *Ledger) recount() {
-	l.confirmed = nil
+	l.confirmed, l.byCount = nil, nil
 	for _, h := range l.holders {
 		l.confirm(h.Stored)
 	}
 }
 
 func (l *Ledger) confirm(stored seqs.Set) {
-	l.confirmed = l.confirmed.With(stored...).Latest(8 * maxRanges)
+	l.confirmed, l.byCount = l.confirmed.With(stored...).Latest(maxConfirmed), nil
 }
 
-// Unconfirmed returns those of events that no holder has stored.
-func (l *Ledger) Unconfirmed(events seqs.Set) seqs.Set { return events.Without(l.confirmed) }
+// Short returns those of events that fewer than copies holders have stored, which is at least one.
+func (l *Ledger) Short(events seqs.Set, copies int) seqs.Set {
+	switch {
+	case copies <= 1:
+		return events.Without(l.confirmed)
+	case copies > len(l.holders):
+		return events
+	case copies > len(l.byCount):
+		l.countUpTo(copies)
+	}
+	return events.Without(l.byCount[copies-1])
+}
+
+func (l *Ledger) countUpTo(copies int) {
+	l.byCount = make([]seqs.Set, copies)
+	for _, h := range l.holders {
+		rising := h.Stored // the events that this holder takes to the next count
+		for i := 0; i < copies && len(rising) > 0; i++ {
+			had := l.byCount[i]
+			l.byCount[i] = had.With(rising...).Latest(maxConfirmed)
+			rising = rising.Without(rising.Without(had))
+		}
+	}
+}
 
 // Take adds a receipt to a holder's account. The publisher has reached top, so a receipt for more is for other events.
 func (l *Ledger) Take(h *Holder, receipt wire.TopicReceipt, top uint64) {

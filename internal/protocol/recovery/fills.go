@@ -67,6 +67,9 @@ func (fs *fillSearches) updateOne(f *topiclog.Fill) bool {
 	}
 	f.Reconsider()
 	ahead, awaited := fs.recovery.readers.Demand(f)
+	if fs.recovery.topic.Archived() { // it is a reader that never gets past, and so asks each holder that returns
+		ahead, awaited = true, awaited || f.GaveUpAt == 0
+	}
 	if awaited {
 		fs.search(f)
 	} else {

@@ -44,7 +44,7 @@ type loss struct {
 
 // giveUpAt returns when the wait ends if no holder comes within reach, which may be never.
 func (s *search) giveUpAt() int64 {
-	switch set := int64(s.topic.Env.GapAfter); {
+	switch set := int64(s.topic.GapAfter); {
 	case set >= env.Forever:
 		return env.Never
 	case set > 0:
@@ -146,5 +146,5 @@ func (s *search) trimmedEverywhere(l *loss) bool {
 func mayReturn(t *topiclog.Topic, publisher identity.Engine, saidOffline bool) bool {
 	home := t.Map.OfflineHome(publisher)
 	justWent := t.Map.Directory.Node(t.Map.NodeOf(publisher)) != nil || home != nil && t.Env.Now-home.Since < justLeft
-	return justWent || t.Env.GapAfter > 0 && (home != nil || saidOffline)
+	return justWent || t.GapAfter > 0 && (home != nil || saidOffline)
 }

@@ -49,6 +49,7 @@ type Recovery struct {
 	search   *search
 	wantedAt int64
 	fills    fillSearches
+	backfill backfill
 	// suppliedAt is when any of the topic's searches last got wanted bytes.
 	suppliedAt int64
 }
@@ -56,7 +57,7 @@ type Recovery struct {
 // New returns the recovery of gate's topic, to which it gives the runs that it finds.
 func New(gate *causal.Gate, heads *heard.Heads, set *readers.Set, parents Parents) *Recovery {
 	t := gate.Topic
-	r := &Recovery{topic: t, gate: gate, heard: heads, readers: set, parents: parents}
+	r := &Recovery{topic: t, gate: gate, heard: heads, readers: set, parents: parents, backfill: backfill{topic: t}}
 	r.Restore = Restore{topic: t, heard: heads, cleared: t.Env.NewKey && !t.Map.Restarted}
 	if !r.Restore.cleared {
 		r.Restore.repeatsLeft = firstProbeRepeats
@@ -69,7 +70,7 @@ func New(gate *causal.Gate, heads *heard.Heads, set *readers.Set, parents Parent
 func (r *Recovery) Update(publishing bool) {
 	t := r.topic
 	r.Restore.update(publishing)
-	if t.Env.Storage.Health() != nil { // no wait may run while nothing can be stored
+	if t.Env.Storage.Health() != nil || t.Full { // no wait may run while nothing can be stored
 		r.search, r.Survey.search = nil, nil
 		r.fills.stop()
 		return
@@ -88,6 +89,7 @@ func (r *Recovery) Update(publishing bool) {
 			r.search = nil
 		}
 	}
+	r.backfill.update()
 	r.fills.update()
 }
 

@@ -165,7 +165,7 @@ func (v *Survey) NoteRun(run *messages.Run) {
 // relayed forgets publishers whose events others still hold, and only a survey can name those.
 func (v *Survey) goesBefore(cut *topiclog.Goal) bool {
 	t := v.recovery.topic
-	patience := min(cmp.Or(int64(t.Env.GapAfter), defaultGapAfter), defaultGapAfter)
+	patience := min(cmp.Or(int64(t.GapAfter), defaultGapAfter), defaultGapAfter)
 	if cut.Horizon <= t.Log.Horizon || cut.Cause != wire.Skipped || v.found == nil && t.Due(cut.MadeAt+patience) {
 		return false
 	}

@@ -45,8 +45,14 @@ type Retention struct {
 	OnTrimOwn func(seqs.Range)
 	// Spared, unless nil, reports whether the main log's oldest entry must stay for now.
 	Spared func(*journal.Entry) bool
+	// FirstShort returns the seq of this node's first event that is short of the rule's copies, or 0.
+	FirstShort func() uint64
 
 	atFloor, quickest standstill
+	// ownOldest is the latest of this node's entries that has been seen at the floor.
+	ownOldest ownEntry
+	// reserved is the topic's part of Total's.
+	reserved int64
 	// ageAt is when the oldest entry is next looked at for its age, which was then to be at most age.
 	ageAt int64
 	age   time.Duration
@@ -74,9 +80,18 @@ func (s *standstill) wait(t *topiclog.Topic, pos uint64, patience int64) bool {
 
 // Limits returns those that apply to the topic.
 func (r *Retention) Limits() engine.Retention {
-	limit := r.Topic.Env.Retention
+	limit := r.Topic.Retention
 	if !r.Topic.Has(topiclog.Own) {
 		limit.Bytes = limit.RelayBytes
+	}
+	return limit
+}
+
+// limitsWith returns the limits that the node's own log has once so many bytes are added, which the total may lower.
+func (r *Retention) limitsWith(charge int64) engine.Retention {
+	limit := r.Topic.Retention
+	if r.Total != nil && r.Total.wouldTrim(r, charge) {
+		limit.Bytes = min(limit.Bytes, r.Topic.Log.Bytes-r.Total.excess())
 	}
 	return limit
 }
@@ -85,10 +100,8 @@ func (r *Retention) Limits() engine.Retention {
 // must wait, because retention would then remove events that no child has been sent.
 func (r *Retention) MustWaitForChild(events, size int) bool {
 	t := r.Topic
-	log, limit, charge := t.Log, t.Env.Retention, t.Env.Disk.Charge(size, events)
-	if r.Total != nil && r.Total.wouldTrim(r, charge) {
-		limit.Bytes = min(limit.Bytes, log.Bytes+limit.TotalBytes-t.Env.Disk.Bytes)
-	}
+	charge := t.Env.Disk.Charge(size, events)
+	log, limit := t.Log, r.limitsWith(charge)
 	if log.Events+uint64(events) <= limit.Events && log.Bytes+charge <= limit.Bytes {
 		return false
 	}
@@ -108,6 +121,8 @@ func (r *Retention) MustWaitForChild(events, size int) bool {
 func (r *Retention) Update(fetching bool) {
 	t := r.Topic
 	t.StartRead(r.Enforce(true))
+	r.checkFull()
+	r.Recount()
 	if keep := t.Env.IdlePublishers; t.Log.Idle > keep+keep/4 && t.Fills.Past == nil && !fetching && t.Due(r.forgetAt) {
 		r.forgetAt = t.Env.Now + int64(t.Env.ForgetAfter)/64
 		r.forget(keep, nil, false)
@@ -145,7 +160,7 @@ func (r *Retention) Enforce(grace bool) error {
 			if grace && bytes <= limit.Bytes+graceBytes && r.Children.AtFloor() && r.atFloor.wait(t, log.First, feedGrace) {
 				return nil
 			}
-			t.SetFlag(topiclog.Shallow, tooBig && bytes <= t.Env.Retention.Bytes)
+			t.SetFlag(topiclog.Shallow, tooBig && bytes <= t.Retention.Bytes)
 		}
 		r.ageAt = 0
 		if err := r.trimOldest(log, e, count); err != nil {

@@ -8,14 +8,17 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
-// oldest returns log's first entry if that is durable, can be read and is not spared. The error is a job.
+// oldest returns log's first entry if that is durable, can be read and is neither spared nor held. The error is a job.
 func (r *Retention) oldest(log *journal.Log) (*journal.Entry, error) {
 	if log.First >= log.Synced {
 		return nil, nil
 	}
 	e, err := log.Entry(log.First)
-	if err == nil && log == r.Topic.Log && r.Spared != nil && r.Spared(e) {
-		return nil, nil
+	if err == nil && log == r.Topic.Log {
+		r.noteOldest(e)
+		if r.Spared != nil && r.Spared(e) || r.isHeld() {
+			return nil, nil
+		}
 	}
 	if err == nil || job.Of(err) != nil {
 		return e, err

@@ -196,15 +196,20 @@ func (fs *Fills) GapsTogether(log *journal.Log, pos uint64) (gaps []*journal.Ent
 	return gaps, nil
 }
 
-// MakeRoom reports whether there can be another fill, for which it may drop one that holds nothing and has no reader.
-func (fs *Fills) MakeRoom() bool {
+// HasRoom reports whether there can be another fill.
+func (fs *Fills) HasRoom() bool {
 	open := 0
 	for _, f := range fs.All {
 		if !f.Complete {
 			open++
 		}
 	}
-	if len(fs.All) < maxFills && open < maxOpenFills {
+	return len(fs.All) < maxFills && open < maxOpenFills
+}
+
+// MakeRoom is HasRoom, for which it may drop a fill that holds nothing and has no reader.
+func (fs *Fills) MakeRoom() bool {
+	if fs.HasRoom() {
 		return true
 	}
 	idle := fs.find(func(f *Fill) bool { return f != fs.Past && f.IsEmpty() && !f.Searching })
@@ -252,6 +257,7 @@ func (fs *Fills) Load(logs []*journal.Log) error {
 			gaps = append(gaps, gap)
 		}
 		fs.add(log, parent, gaps)
+		fs.topic.learnNameFrom(log)
 	}
 	return nil
 }

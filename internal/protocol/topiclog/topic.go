@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -57,6 +58,15 @@ type Topic struct {
 	Log   *journal.Log
 	Fills Fills
 
+	// Name is empty for an owned topic, and until an advert brings it.
+	Name string
+	// Rule has no Match if none applies. Retention and GapAfter are the node's, as the rule changes them.
+	Rule      engine.Rule
+	Retention engine.Retention
+	GapAfter  time.Duration
+	// Full says that the logs take nothing from peers until retention may go on.
+	Full bool
+
 	Counters engine.Counters
 	// Listed is what the node's advert says.
 	Listed Listing
@@ -96,6 +106,8 @@ func New(e *env.Env, m *netmap.Map, log *journal.Log, update func()) *Topic {
 	if t.Has(Followed) {
 		t.followUntil = e.Now + subscriberGrace
 	}
+	t.ApplyRules()
+	t.learnNameFrom(log)
 	t.HeedAll()
 	for _, c := range log.Chains {
 		if c.Advert != nil {
@@ -135,8 +147,10 @@ func (t *Topic) CheckFollow() {
 	}
 }
 
-// HasReaders reports whether the node wants the topic's events for its own readers.
-func (t *Topic) HasReaders() bool { return t.Has(Followed|WantsValues) || t.Durables > 0 }
+// HasReaders reports whether the node wants the topic's events for its own readers, or to archive them.
+func (t *Topic) HasReaders() bool {
+	return t.Has(Followed|WantsValues) || t.Durables > 0 || t.Archived()
+}
 
 // Listing returns what the node's advert should say.
 func (t *Topic) Listing() Listing {
@@ -160,6 +174,7 @@ func (t *Topic) Size() (events uint64, bytes int64) {
 
 // AppendRun adds a run's new events, up to last, to the log or to that of a fill.
 func (t *Topic) AppendRun(log *journal.Log, c *journal.Chain, run *messages.Run, last uint64, born int64) *journal.Entry {
+	t.learnName(c.Advert)
 	if log == t.Log && t.OnPut != nil && wire.MayPut(run) {
 		t.OnPut()
 	}
@@ -204,17 +219,16 @@ func (t *Topic) ReadFailed(err error) (damaged bool) {
 	return errors.Is(err, engine.ErrDamaged)
 }
 
-// HeedAll calls Heed for each advert that the node has of an owned topic.
+// HeedAll calls Heed for each advert that the node has of the topic.
 func (t *Topic) HeedAll() {
-	if t.ID.Owned {
-		for _, a := range t.Map.Directory.Topic(t.ID) {
-			t.Heed(a)
-		}
+	for _, a := range t.Map.Directory.Topic(t.ID) {
+		t.Heed(a)
 	}
 }
 
-// Heed applies a revocation or deletion, and makes sure that a restart does not lose it.
+// Heed learns the name. It applies a revocation or deletion, and makes sure that a restart does not lose it.
 func (t *Topic) Heed(a *messages.TopicAdvert) {
+	t.learnName(a)
 	if a.State < messages.AdvertRevoked {
 		return
 	}

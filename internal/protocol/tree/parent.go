@@ -31,7 +31,7 @@ type Parent struct {
 	ranAt int64
 	// stuck says that the log could not take its last run, and wantsPast that an Optional cut was declined.
 	stuck, wantsPast bool
-	// paused says that it only sends heads, until this node's children have caught up.
+	// paused says that it only sends heads, until this node's children have caught up or its log has room.
 	paused bool
 	// newCut has yet to be answered. After that, cut is what the parent waits for this node to get past.
 	newCut, cut *topiclog.Goal

@@ -10,14 +10,14 @@ import (
 // and no faster than the child does. The backlog then crosses each link once.
 
 // paceRelay pauses each parent whose runs would push out of the log what no child has been
-// sent. That starts at half of what the log keeps, and ends at a quarter.
+// sent. That starts at half of what the log keeps, and ends at a quarter. A full topic pauses them all.
 func (t *Tree) paceRelay() {
 	topic := t.topic
 	limit := max(t.retention.Limits().Bytes/2, topic.Env.SkipBytes)
 	mayPause := topic.Log.Bytes > limit/2 && !topic.HasReaders()
 	for _, p := range t.Parents.all {
-		pause := false
-		if mayPause {
+		pause := topic.Full
+		if mayPause && !pause {
 			lead, err := t.leadOverChildren(p.Link)
 			pause = lead > limit || p.paused && (lead > limit/2 || job.Of(err) != nil)
 			topic.StartRead(err)

@@ -72,7 +72,7 @@ func (s *skips) offer(f *feed) *wire.Cut {
 // events, or 0 if all are needed. Readers that have gone count too: they may resume.
 func (s *skips) neededHere() int64 {
 	t := s.tree.topic
-	if t.Fills.Past != nil || len(s.tree.Keepers.all) > 0 || t.HasReaders() && t.Log.Needed == env.Never {
+	if t.Fills.Past != nil || t.Archived() || len(s.tree.Keepers.all) > 0 || t.HasReaders() && t.Log.Needed == env.Never {
 		return 0
 	}
 	return min(t.Env.Now, t.Log.Needed)

@@ -303,7 +303,11 @@ func (n *node) send(t topic, replicas int, payloads []string, done func(engine.R
 }
 
 func (n *node) sendMessages(t topic, replicas int, msgs []messages.EngineMessage, done func(engine.Receipt)) {
-	batch := engine.Batch{Replicas: replicas, Messages: msgs}
+	n.sendBatch(t, engine.Batch{Replicas: replicas, Messages: msgs}, done)
+}
+
+func (n *node) sendBatch(t topic, batch engine.Batch, done func(engine.Receipt)) {
+	msgs := batch.Messages
 	if !t.id.Owned {
 		batch.Advert = n.adverts[t.id]
 		if batch.Advert == nil {

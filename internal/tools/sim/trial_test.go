@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/testnet/check"
 )
@@ -66,7 +67,18 @@ func newTrial(t *testing.T, seed uint64, size int) *trial {
 	if size == 0 && seed%5 == 0 {
 		tr.planValues()
 	}
+	if size == 0 && seed%10 == 3 {
+		tr.planRules()
+	}
 	return tr
+}
+
+// planRules makes one node an archive, and has each of the others keep its events until they have a copy.
+func (tr *trial) planRules() {
+	archive := pick(tr.world, tr.nodes)
+	for _, n := range tr.nodes {
+		n.setRules(engine.Rule{Match: ">", Archive: n == archive, Copies: 1})
+	}
 }
 
 func (tr *trial) addNode(cfg protocol.Config) *node {

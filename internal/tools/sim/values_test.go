@@ -148,7 +148,7 @@ func TestATablePastItsHeadroomSaysThatItIsIncomplete(t *testing.T) {
 		t.Fatalf("b says %+v", status)
 	}
 	b := s.named["b"]
-	b.do(func() { b.core.Reconfigure(engine.Retention{}, 0) })
+	b.do(func() { b.core.Reconfigure(engine.Retention{}, 0, b.cfg.Rules) })
 	s.until(11*time.Minute, "b has them all", func() bool { return !b.entry(prices.id).Values.Incomplete })
 	equal(t, "b's keys", b.entry(prices.id).Values.Keys, 20)
 }

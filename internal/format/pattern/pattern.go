@@ -1,0 +1,56 @@
+// Package pattern reads and matches patterns of dotted names, in which "*" is one segment and a final ">" one or more.
+package pattern
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/topicname"
+)
+
+// Clean returns the usual form of a pattern, which obeys the rules for names once its wildcards are stood in for.
+// An error calls it by the noun.
+func Clean(noun, text string) (string, error) {
+	if text == "" {
+		return "", fmt.Errorf("%w %s: it is empty; give one, or > for all", identity.ErrBadName, noun)
+	}
+	segments := strings.Split(text, ".")
+	plain := slices.Clone(segments)
+	for i, segment := range segments {
+		if segment == "*" || segment == ">" && i == len(segments)-1 {
+			plain[i] = "_"
+		} else if strings.ContainsAny(segment, "*>") {
+			return "", fmt.Errorf(`%w %s %.80q: "*" must be a whole segment and ">" the whole last one, as in logs.*.disk or logs.>`, identity.ErrBadName, noun, text)
+		}
+	}
+	clean := norm.NFC.String(strings.Join(plain, "."))
+	if err := topicname.Check(clean); err != nil {
+		return "", fmt.Errorf("%w %s %.80q: %w", identity.ErrBadName, noun, text, err)
+	}
+	for i, segment := range strings.Split(clean, ".") {
+		if segments[i] != "*" && segments[i] != ">" {
+			segments[i] = segment
+		}
+	}
+	return strings.Join(segments, "."), nil
+}
+
+// Covers reports whether a clean pattern matches a dotted name. None matches the empty name.
+func Covers(pattern, name string) bool {
+	more := name != ""
+	for want := range strings.SplitSeq(pattern, ".") {
+		if !more || want == ">" {
+			return more
+		}
+		var segment string
+		segment, name, more = strings.Cut(name, ".")
+		if want != "*" && want != segment {
+			return false
+		}
+	}
+	return !more
+}
