@@ -15,30 +15,29 @@ type Rule struct {
 	_ [0]func() // forbids ==, so that any kind of field can be added
 
 	// Match is a topic's name or identity, or a pattern. The pattern ">" also matches owned topics.
-	Match string
+	Match string `json:"match"`
 	// Archive has the node follow each such topic from its start and keep it, with no reader.
-	Archive bool
+	Archive bool `json:"archive,omitempty"`
 	// RetainAge, RetainBytes and RetainEvents replace the Age, Bytes and Events of
 	// [Retention]. With any of them, TotalBytes takes nothing from the topic.
-	RetainAge    time.Duration
-	RetainBytes  int64
-	RetainEvents uint64
+	RetainAge    time.Duration `json:"retain_age,omitempty"`
+	RetainBytes  int64         `json:"retain_bytes,omitempty"`
+	RetainEvents uint64        `json:"retain_events,omitempty"`
 	// GapAfter replaces the node's wait for events that no node within reach holds.
-	GapAfter time.Duration
+	GapAfter time.Duration `json:"gap_after,omitempty"`
 	// Copies is how many other nodes must have stored an event of this node before retention
 	// may take it. When such events fill the topic, publishes fail with messages.ErrLimit.
-	Copies int
+	Copies int `json:"copies,omitempty"`
 }
 
-// ruleJSON writes durations as the config file does, since one may be "forever".
+// ruleFields is a Rule without its methods.
+type ruleFields Rule
+
+// ruleJSON has the durations as the config file does, since one may be "forever".
 type ruleJSON struct {
-	Match        string `json:"match"`
-	Archive      bool   `json:"archive,omitempty"`
-	RetainAge    string `json:"retain_age,omitempty"`
-	RetainBytes  int64  `json:"retain_bytes,omitempty"`
-	RetainEvents uint64 `json:"retain_events,omitempty"`
-	GapAfter     string `json:"gap_after,omitempty"`
-	Copies       int    `json:"copies,omitempty"`
+	ruleFields
+	RetainAge string `json:"retain_age,omitempty"`
+	GapAfter  string `json:"gap_after,omitempty"`
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -49,14 +48,14 @@ func (r Rule) MarshalJSON() ([]byte, error) {
 		}
 		return units.Wait(d)
 	}
-	return json.Marshal(ruleJSON{r.Match, r.Archive, text(r.RetainAge), r.RetainBytes, r.RetainEvents, text(r.GapAfter), r.Copies})
+	return json.Marshal(ruleJSON{ruleFields(r), text(r.RetainAge), text(r.GapAfter)})
 }
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (r *Rule) UnmarshalJSON(data []byte) error {
 	j := ruleJSON{RetainAge: "0", GapAfter: "0"}
 	err := json.Unmarshal(data, &j)
-	*r = Rule{Match: j.Match, Archive: j.Archive, RetainBytes: j.RetainBytes, RetainEvents: j.RetainEvents, Copies: j.Copies}
+	*r = Rule(j.ruleFields)
 	if err == nil {
 		r.RetainAge, err = units.ParseWait(j.RetainAge)
 	}

@@ -159,7 +159,9 @@ function unconfirmed(snapshot) {
   const events = sum(topics, (t) => t.unconfirmed ?? 0);
   return {
     title: `${counted(events, "event", "is", "are")} unconfirmed`,
-    remedy: "No other node is known to have them on disk. One that follows the topic must come online.",
+    remedy: topics.some((t) => (t.rule?.copies ?? 0) > 1)
+      ? "Too few other nodes are known to have them on disk. More that follow the topic must come online."
+      : "No other node is known to have them on disk. One that follows the topic must come online.",
     cases: topics.map((t) => ({
       subject: onTopic(t),
       text: `${plural(t.unconfirmed ?? 0, "event")} of this node, waiting ${since(t.unconfirmed_since, now)}`,

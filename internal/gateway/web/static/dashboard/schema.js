@@ -57,6 +57,7 @@
  * @property {string} topic_id
  * @property {string} [name]
  * @property {string} role
+ * @property {Rule} [rule]
  * @property {Publisher[]} [publishers]
  * @property {number} [unconfirmed]
  * @property {string} [unconfirmed_since]
@@ -115,7 +116,18 @@
  * @property {number} missed
  */
 
-/** @typedef {{topic_id: string, name?: string, private?: boolean, tags: string[], publishers: string[]}} Advertised */
+/** @typedef {{topic_id: string, name?: string, private?: boolean, tags: string[], publishers: string[], rule?: Rule}} Advertised */
+
+/**
+ * @typedef {object} Rule
+ * @property {string} match
+ * @property {boolean} [archive]
+ * @property {string} [retain_age]
+ * @property {number} [retain_bytes]
+ * @property {number} [retain_events]
+ * @property {string} [gap_after]
+ * @property {number} [copies]
+ */
 
 /**
  * A line of a subscription or of a list of values: an event, or one notice.

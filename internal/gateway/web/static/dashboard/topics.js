@@ -1,6 +1,6 @@
 // Joins what a node says of its topics, and turns counters into rates.
 
-/** @import { Advertised, Status, TopicStatus } from "./schema.js" */
+/** @import { Advertised, Rule, Status, TopicStatus } from "./schema.js" */
 
 /**
  * @typedef {object} Topic
@@ -8,6 +8,7 @@
  * @property {string[]} tags
  * @property {string[]} publishers
  * @property {boolean} private
+ * @property {Rule} [rule] the one that applies on this node
  * @property {TopicStatus} [status] if the node has a part in it
  * @property {number} rate events a second that enter the node's log
  */
@@ -53,6 +54,7 @@ export function joinTopics(status, advertised, rates) {
       tags: advert?.tags ?? [],
       publishers: [...new Set([...heard, ...(advert?.publishers ?? [])])],
       private: advert?.private ?? false,
+      rule: carried?.rule ?? advert?.rule,
       status: carried,
       rate: rates.of(identity),
     };

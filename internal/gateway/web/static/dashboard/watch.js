@@ -116,6 +116,19 @@ function draw() {
   render(part("tail"), lines.length ? h("ol", {}, lines) : !problem && nothing);
 }
 
+/** @param {import("./schema.js").Rule} rule */
+function describeRule(rule) {
+  const sets = [
+    rule.archive && "archive",
+    rule.retain_age && `retain-age ${rule.retain_age}`,
+    rule.retain_bytes && `retain-bytes ${size(rule.retain_bytes)}`,
+    rule.retain_events && `retain-events ${count(rule.retain_events)}`,
+    rule.gap_after && `gap-after ${rule.gap_after}`,
+    rule.copies && `copies ${rule.copies}`,
+  ].filter(Boolean);
+  return visible(rule.match) + (sets.length ? ` (${sets.join(", ")})` : "");
+}
+
 /** @param {Topic | undefined} topic */
 function facts(topic) {
   /** @type {<T>(title: string, items: T[], show: (item: T) => Child) => HTMLElement} */
@@ -134,6 +147,7 @@ function facts(topic) {
     list("Parents", byName(status?.parents), node),
     list("Children", byName(status?.children), node),
     list("Retained", [`${plural(status?.events ?? 0, "event")}, ${size(status?.bytes ?? 0)}`], (text) => text),
+    topic?.rule !== undefined && list("Rule", [describeRule(topic.rule)], (text) => h("bdi", {}, text)),
     missedBy.length > 0 &&
       list("Missed by", missedBy, (gap) => h("bdi", {}, `${visible(gap.reader)} (${count(gap.missed)})`)),
   ];
