@@ -36,9 +36,9 @@ func TestDurableReaderResumesAtTheFirstUnacknowledged(t *testing.T) {
 
 	n = open(t, dir)
 	listed := n.Durables()[0]
-	equal(t, "the reader", []any{listed.Name, listed.Topics[0].Topic, listed.Lag, listed.Active}, []any{"worker", "jobs", uint64(4), false})
+	equal(t, "the reader", []any{listed.Name, listed.Topics[0].Topic, listed.Lag, listed.Active}, []any{"worker", "jobs", uint64(2), false})
 	sub = n.subscribe("jobs", hearsay.Durable("worker"), hearsay.FromStart())
-	events = sub.expect(numbers(2, 6)...)
+	events = sub.expect("2", "5")
 	slices.Reverse(events)
 	ack(t, events...)
 	eventually(t, "the lag is 0", func() bool { return n.Durables()[0].Lag == 0 })

@@ -80,6 +80,8 @@ var (
 
 	// ErrSlowReader ends a subscription that passed its bound under the Disconnect policy.
 	ErrSlowReader = router.ErrSlowReader
+	// ErrTakenBack means that a reader no longer holds an event, since it was silent for its [AckWait].
+	ErrTakenBack = router.ErrTakenBack
 	// ErrNotSubscribed means that a subscription cannot leave a topic that it has not joined.
 	ErrNotSubscribed = messages.ErrNotSubscribed
 	// ErrForeignPosition means that a position belongs to another node or topic.

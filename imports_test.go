@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"messages"},
 	{"engine", "internal/access", "internal/text/lines"},
 	{"internal/format/wire", "internal/process/limits"},
-	{"internal/format/value", "internal/format/retry", "internal/format/pattern"},
+	{"internal/format/value", "internal/format/retry", "internal/format/pattern", "internal/format/work"},
 	{"internal/protocol", "internal/local", "internal/storage"},
 	{"internal/runner", "internal/transport", "router", "internal/protocol/parttest"},
 	{"pubsub", "internal/access/owner", "internal/gateway/bridge"},

@@ -66,6 +66,9 @@ type TopicStatus struct {
 	Published uint64 `json:"published"`
 	// Deduplicated publishes made no event, since their dedupe ID had one.
 	Deduplicated uint64 `json:"deduplicated"`
+	// Failed counts the deliveries that failed, and DeadLettered the events that then went to a dead-letter topic.
+	Failed       uint64 `json:"failed"`
+	DeadLettered uint64 `json:"dead_lettered"`
 	router.Counts
 	// MissedBy names the last 8 readers that were told of a gap, the latest first.
 	MissedBy []router.ReaderGaps `json:"missed_by,omitempty"`
@@ -109,7 +112,7 @@ func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []T
 	for _, s := range stats {
 		t := byID[s.TopicID]
 		t.TopicID, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
-		t.MissedBy, t.Deduplicated = s.MissedBy, s.Deduplicated
+		t.MissedBy, t.Deduplicated, t.Failed, t.DeadLettered = s.MissedBy, s.Deduplicated, s.Failed, s.DeadLettered
 		if !identity.IsTopicIdentity(s.Topic) {
 			t.Name = s.Topic
 		}

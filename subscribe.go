@@ -140,8 +140,8 @@ func Group(name string) SubscribeOption {
 	return subscribeOption(func(s *option.Subscription) { s.Group = name })
 }
 
-// MaxUnacked is how many events a [Durable] or [Group] reader may hold
-// unacknowledged before it has to wait. The default is 4,096.
+// MaxUnacked is how many events a [Durable], [Group] or [Queue] reader may hold
+// unacknowledged before it has to wait. The default is 4,096, or 32 in a queue.
 func MaxUnacked(n int) SubscribeOption {
 	return subscribeOption(func(s *option.Subscription) { s.MaxUnacked = bound(n) })
 }

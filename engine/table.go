@@ -153,6 +153,8 @@ type Counters struct {
 	Missed  uint64 `json:"missed"`
 	// TrimmedUnconfirmed of the trimmed were this node's own, and no other node was known to hold them.
 	TrimmedUnconfirmed uint64 `json:"trimmed_unconfirmed"`
+	// TrimmedUnacknowledged of the trimmed had yet to be acknowledged by a durable reader or a queue.
+	TrimmedUnacknowledged uint64 `json:"trimmed_unacknowledged"`
 	// Repairs is how often another neighbour took over from a parent that fell behind.
 	Repairs uint64 `json:"repairs"`
 }

@@ -24,7 +24,7 @@ type Event struct {
 	Seq uint64
 	// Time is when it was published, by the publisher's clock.
 	Time time.Time
-	// Redelivered says that another reader of the group had it and closed without acknowledging it.
+	// Redelivered says that a reader of the group or the queue had it before, and did not acknowledge it.
 	Redelivered bool
 
 	ref delivery.Event
@@ -116,12 +116,28 @@ func (e Event) Position() messages.Position { return e.ref.Position() }
 func (e Event) Message() messages.EngineMessage { return e.ref.Message() }
 
 // Ack tells a durable reader or a group that the event has been dealt with. Events
-// may be acknowledged in any order, and more than once; the stored position moves
-// up to the first that is not. Once the subscription has ended it fails, and the
+// may be acknowledged in any order, and more than once; each is stored
+// by itself. Once the subscription has ended it fails, and the
 // event will come again. For other subscriptions it does nothing.
 //
 // It does not wait for the disk: [Subscription.Flush] and Close do.
 func (e Event) Ack() error { return public(e.ref.Ack()) }
+
+// Refuse counts a failed attempt, and has the event delivered again after a delay of up to 30 days. The reason, of which 200 bytes
+// are kept, goes with it to a dead-letter topic. It does nothing to an event that has been acknowledged, refused or taken back.
+func (e Event) Refuse(delay time.Duration, reason string) error {
+	return public(e.ref.Refuse(delay, reason))
+}
+
+// Working says that the reader is still at work on the event, which starts its AckWait again. It fails with ErrTakenBack if it is too late.
+func (e Event) Working() error { return public(e.ref.Working()) }
+
+// ErrTakenBack means that a reader no longer holds an event, since it was silent for its AckWait.
+var ErrTakenBack = delivery.ErrTakenBack
+
+// Attempt is 1, and one more for each earlier delivery that failed: it was refused, or its reader fell silent or ended while at it.
+// An event that such a reader had only fetched keeps its attempt. Durable readers and queues keep the count across restarts.
+func (e Event) Attempt() int { return e.ref.Failed + 1 }
 
 // Reply answers the event's sender alone, with a message whose ReplyTo names it.
 // It returns once the reply is on its way, and waits a few seconds for a route if need be.

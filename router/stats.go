@@ -30,10 +30,12 @@ type Counts struct {
 type SubscriptionStats struct {
 	Name string `json:"name"`
 	// Topics are the topics and patterns subscribed to, in order.
-	Topics    []string `json:"topics"`
-	Tags      []string `json:"tags"`
-	Durable   string   `json:"durable,omitempty"`
-	Group     string   `json:"group,omitempty"`
+	Topics  []string `json:"topics"`
+	Tags    []string `json:"tags"`
+	Durable string   `json:"durable,omitempty"`
+	Group   string   `json:"group,omitempty"`
+	// Queue, if there is one, is also its Durable and its Group.
+	Queue     string   `json:"queue,omitempty"`
 	Overflow  Overflow `json:"overflow,omitempty"`
 	MaxEvents int      `json:"max_events,omitempty"`
 	MaxBytes  int      `json:"max_bytes,omitempty"`
@@ -46,9 +48,10 @@ type SubscriptionStats struct {
 	// Readers is the number of subscriptions in the group, or 1.
 	Readers int `json:"readers"`
 	Counts
-	// Unacked are read and not acknowledged. Redelivered were read again after a reader closed.
-	Unacked     uint64 `json:"unacked"`
-	Redelivered uint64 `json:"redelivered"`
+	// Unacked are read and not acknowledged. Redelivered were read again, and DeadLettered went to a dead-letter topic.
+	Unacked      uint64 `json:"unacked"`
+	Redelivered  uint64 `json:"redelivered"`
+	DeadLettered uint64 `json:"dead_lettered,omitempty"`
 	// Awaited are the events that it cannot go on without, and that the node has yet to get. It lists at most 256 ranges.
 	Awaited []engine.Awaited `json:"awaited,omitempty"`
 }
@@ -64,6 +67,9 @@ type TopicStats struct {
 	Published uint64 `json:"published"`
 	// Deduplicated publishes made no event, since their dedupe ID had one.
 	Deduplicated uint64 `json:"deduplicated"`
+	// Failed counts the deliveries that failed, and DeadLettered the events that then went to a dead-letter topic.
+	Failed       uint64 `json:"failed"`
+	DeadLettered uint64 `json:"dead_lettered"`
 	Counts
 	// MissedBy names the last 8 readers that were told of a gap, the latest first.
 	MissedBy []ReaderGaps `json:"missed_by,omitempty"`
@@ -121,6 +127,7 @@ func (r *Router) Stats() Stats {
 	}
 	for _, t := range r.body().Topics().Active() {
 		s := TopicStats{Topic: t.Label(), TopicID: t.ID, Subscriptions: readers.Of(t.ID).Names(), Published: t.Published.Load(), Deduplicated: t.Deduplicated.Load(), Counts: counts(t.Counters.Load(queued[t]))}
+		s.Failed, s.DeadLettered = t.Failed.Load(), t.DeadLettered.Load()
 		for _, g := range t.MissedBy.List() {
 			s.MissedBy = append(s.MissedBy, ReaderGaps{Reader: g.Reader, Missed: g.Missed, Last: g.Last})
 		}
@@ -133,9 +140,9 @@ func (r *Router) Stats() Stats {
 func subscriptionStats(s delivery.Stats) SubscriptionStats {
 	o := s.Options
 	return SubscriptionStats{
-		Name: o.Name, Topics: s.Topics, Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group,
+		Name: o.Name, Topics: s.Topics, Tags: append([]string{}, o.Tags...), Durable: o.Durable, Group: o.Group, Queue: o.Queue,
 		Overflow: Overflow(o.Overflow), MaxEvents: o.MaxEvents, MaxBytes: o.MaxBytes, Publishers: slices.Clone(o.Publishers), Keys: slices.Clone(o.Keys), Observer: o.Observer,
-		Readers: s.Readers, Counts: counts(s.Counts), Unacked: s.Unacked, Redelivered: s.Redelivered, Awaited: s.Awaited,
+		Readers: s.Readers, Counts: counts(s.Counts), Unacked: s.Unacked, Redelivered: s.Redelivered, DeadLettered: s.DeadLettered, Awaited: s.Awaited,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/local/delivery"
@@ -58,8 +59,18 @@ type SubscribeOptions struct {
 	// Group names a set of subscriptions, alike in topics and options, of which
 	// only one gets each event. What one has not acknowledged when it closes goes to another.
 	Group string
-	// MaxUnacked is how many events a durable or group reader may hold
-	// unacknowledged before it gets no more: by default 4,096, and
+	// Queue names a durable queue that workers on any nodes share, in place of Durable and Group. It starts at the first event
+	// that is retained. While the nodes are connected each job goes to one worker, and jobs with the same key are done in order.
+	// In a partition a job may be done on both sides. Nodes share a queue if they give it the same Keys and Publishers.
+	Queue string
+	// AckWait, unless 0, takes an event back from a reader that has been silent on it for that long.
+	AckWait time.Duration
+	// MaxAttempts, unless 0, is how many deliveries of an event may fail before it is published on the topic DeadLetter, and
+	// counts as acknowledged. Give both or neither. A durable reader then stores each attempt before it hands the event over.
+	MaxAttempts int
+	DeadLetter  string
+	// MaxUnacked is how many events a durable, group or queue reader may hold
+	// unacknowledged before it gets no more: by default 4,096, or 32 in a queue, and
 	// no more bytes than a quarter of the node's memory budget.
 	MaxUnacked int
 	// Observer marks a reader that only looks, as the dashboard does. What it reads, drops and
@@ -79,6 +90,7 @@ func (r *Router) Subscribe(ctx context.Context, topics []string, options Subscri
 		Name: options.Name, Start: options.Start, Latest: options.Latest, Tags: options.Tags, Publishers: options.Publishers, Keys: options.Keys, SkipOwn: options.SkipOwn,
 		Overflow: string(options.Overflow), MaxEvents: options.MaxEvents, MaxBytes: options.MaxBytes,
 		Durable: options.Durable, Group: options.Group, MaxUnacked: options.MaxUnacked, Observer: options.Observer,
+		Queue: options.Queue, AckWait: options.AckWait, MaxAttempts: options.MaxAttempts, DeadLetter: options.DeadLetter,
 	})
 	return (*Subscription)(s), err
 }

@@ -14,6 +14,7 @@ func commands(e *env) []*cobra.Command {
 		delCommand(e),
 		requestCommand(e),
 		replyCommand(e),
+		workCommand(e),
 		topicCommand(e),
 		peersCommand(e),
 		nodesCommand(e),

@@ -69,6 +69,9 @@ func (t *table) durables(durables []hearsay.DurableReader) {
 		if d.Active {
 			state = "reading"
 		}
+		if d.Queue {
+			state += ", a queue of " + units.Count(max(d.Members, 1), "node")
+		}
 		t.row(d.Name, d.Lag, d.Lost, state, selection(topics, d.Tags))
 	}
 }

@@ -34,6 +34,12 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 			t.row("  doubt", v.Doubt)
 		}
 	}
+	if s.Failed+s.DeadLettered > 0 {
+		t.row("  attempts", fmt.Sprintf("%d failed, and %s went to a dead-letter topic", s.Failed, units.Count(s.DeadLettered, "event")))
+	}
+	if s.Counters.TrimmedUnacknowledged > 0 {
+		t.row("  lost", "retention took "+units.Count(s.Counters.TrimmedUnacknowledged, "event")+" before a durable reader or a queue had acknowledged them")
+	}
 	if s.Deduplicated > 0 {
 		t.row("  retries", units.Count(s.Deduplicated, "event")+" had been published before, under a dedupe ID")
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ was not reached.`,
   hearsay sub sensors --key '*.temp'
   hearsay sub --tag news --publisher engine:...
   hearsay sub orders --durable billing | ./bill
-  hearsay sub jobs --group workers --durable workers --count 1
+  hearsay sub jobs --queue workers --count 1
   hearsay sub metrics --max-events 100 --overflow drop-oldest
   hearsay sub chat --from start --peer /ip4/192.0.2.7/tcp/4001/p2p/12D3KooW...`,
 		ValidArgsFunction: e.completeFirst(topicNames),
@@ -62,7 +63,10 @@ was not reached.`,
 	flags.BoolVar(&o.SkipOwn, "skip-own", false, "leave out the events that this node published")
 	flags.StringVar(&o.Durable, "durable", "", "keep the position under this `name`, and go on from it next time")
 	flags.StringVar(&o.Group, "group", "", "share the events with this node's other readers of this `name`; add --durable to keep its place while it has none")
-	flags.Var(countFlag(&o.MaxUnacked), "max-unacked", "take at most N events ahead of those printed (default 4096, or 32 in a group)")
+	flags.StringVar(&o.Queue, "queue", "", "share the events, from the first, with the workers of this `name` on any nodes, and keep their place")
+	flags.Var(durationFlag(&o.AckWait), "ack-wait", "take an event back if it has not been printed after this long")
+	registerAttempts(cmd, o)
+	flags.Var(countFlag(&o.MaxUnacked), "max-unacked", "take at most N events ahead of those printed (default 4096, or 32 in a group or a queue)")
 	flags.Var(countFlag(&o.MaxEvents), "max-events", "let at most N events wait in the node; needs --overflow")
 	flags.Var(sizeFlag(&o.MaxBytes), "max-bytes", "let at most this much wait in the node; needs --overflow")
 	flags.StringVar(&o.Overflow, "overflow", "", "the `policy` past that bound: drop-oldest, reject-new or disconnect")
@@ -75,7 +79,7 @@ was not reached.`,
 
 func (s *sub) check(cmd *cobra.Command) error {
 	o := &s.options
-	for _, name := range []string{"from", "after", "durable", "group"} {
+	for _, name := range []string{"from", "after", "durable", "group", "queue"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return usagef("--%s is empty; give it a value, or leave it out", name)
 		}
@@ -93,8 +97,10 @@ func (s *sub) check(cmd *cobra.Command) error {
 		return usagef("TOPIC is missing")
 	case bounded != (o.Overflow != ""):
 		return usagef("a bound needs both --max-events or --max-bytes, and --overflow drop-oldest, reject-new or disconnect")
-	case s.temporary() && (o.Durable != "" || o.Group != "" || o.After != ""):
-		return usagef("--durable, --group and --after need a node that lasts; leave out --peer, and run `hearsay node`")
+	case s.temporary() && (o.Durable != "" || o.Group != "" || o.Queue != "" || o.After != ""):
+		return usagef("--queue, --durable, --group and --after need a node that lasts; leave out --peer, and run `hearsay node`")
+	case o.Queue != "" && o.From != "" && !strings.EqualFold(o.From, "start"):
+		return usagef("a queue starts at the first event that is retained, on every node; leave out --from")
 	}
 	if o.From != "" && !api.IsLatest(o.From) {
 		start, err := api.ParseFrom(o.From, time.Now())
@@ -104,7 +110,7 @@ func (s *sub) check(cmd *cobra.Command) error {
 			o.From = start.Time.Format(time.RFC3339Nano)
 		}
 	}
-	return cmp.Or(exclusive(cmd, "from", "after"), exclusive(cmd, "json", "raw"))
+	return cmp.Or(checkAttempts(o), exclusive(cmd, "from", "after"), exclusive(cmd, "json", "raw"))
 }
 
 func (s *sub) run(cmd *cobra.Command, args []string) error {
@@ -119,7 +125,7 @@ func (s *sub) run(cmd *cobra.Command, args []string) error {
 	defer cancel()
 	return s.with(s.env, cmd, func(client *api.Client) error {
 		p := &printer{
-			env: s.env, client: client, names: publisherNames{client: client}, count: s.options.Count, acks: s.options.Durable != "" || s.options.Group != "", durable: s.options.Durable != "",
+			env: s.env, client: client, names: publisherNames{client: client}, count: s.options.Count, acks: s.options.Durable+s.options.Group+s.options.Queue != "", durable: s.options.Durable+s.options.Queue != "",
 			style: payloadStyle{terminal: s.stdout.terminal, json: s.options.JSON, raw: s.raw},
 		}
 		// Only JSON tells a deletion from an empty value.

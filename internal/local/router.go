@@ -71,6 +71,7 @@ func New(config Config) (*Router, error) {
 	waiting := requests.NewTable(env, r.topics)
 	r.readers = delivery.NewRegistry(env, r.topics)
 	r.publishing = publish.New(env, r.topics, r.readers, waiting)
+	r.readers.PublishLetter = r.publishing.PublishLetter
 	r.engines = engines.NewRegistry(env, r.readers)
 	r.unicast = engines.NewUnicast(env, r.engines, waiting)
 	if config.Verified {

@@ -13,7 +13,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 )
 
-// Durables is the durable readers of all topics, and what each subscribes to.
+// Durables is the durable readers and work queues of all topics, and what each subscribes to.
 type Durables struct {
 	env      *env.Env
 	topics   *topics
@@ -23,7 +23,7 @@ type Durables struct {
 // List lists them, by name and then topic.
 func (d *Durables) List() (list []engine.DurableInfo) {
 	for _, t := range d.topics.all {
-		list = append(list, t.readers.Durables()...)
+		list = append(append(list, t.readers.Durables()...), t.queues.List()...)
 	}
 	slices.SortFunc(list, func(a, b engine.DurableInfo) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Topic.Bytes(), b.Topic.Bytes()))
@@ -37,6 +37,9 @@ func (d *Durables) Remove(name string, id identity.Topic, done func(error)) erro
 	var found []*topic
 	for _, t := range d.topics.all {
 		has, open := t.readers.HasDurable(name)
+		if !has {
+			has, open = t.queues.Has(name)
+		}
 		switch {
 		case !has || !id.IsZero() && id != t.ID:
 		case open:
@@ -52,6 +55,7 @@ func (d *Durables) Remove(name string, id identity.Topic, done func(error)) erro
 	}
 	for _, t := range found {
 		t.readers.RemoveDurables(name)
+		t.queues.Remove(name)
 	}
 	d.env.Storage.WhenDurable(done)
 	return nil

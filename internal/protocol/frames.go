@@ -151,6 +151,12 @@ func (n *Node) onRouted(routed *wire.Routed) error {
 		if t := n.topics.byID[body.Topic]; t != nil {
 			t.values.OnPage(routed.Path[0], body)
 		}
+	case *wire.QueueMail:
+		t := n.topics.byID[body.Topic]
+		isMember := t != nil && t.queues.OnMail(back, body)
+		if !isMember && len(body.Note) > 0 {
+			n.Map.Links.SendAlong(back, &wire.QueueMail{Topic: body.Topic, Queue: body.Queue})
+		}
 	case *wire.Fetch:
 		var log *topiclog.Topic
 		if t := n.topics.byID[body.Topic]; t != nil {

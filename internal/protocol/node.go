@@ -30,6 +30,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/protocol/serve"
 	"github.com/hearsay/hearsay/internal/protocol/values"
+	"github.com/hearsay/hearsay/internal/protocol/workqueue"
 )
 
 type (
@@ -56,6 +57,7 @@ type Node struct {
 	receipts receipts.Exchange
 	total    retention.Total
 	archive  archive
+	queues   workqueue.Shared
 }
 
 // New returns a node with the state that cfg.Store holds, at time now. It reads no events.
@@ -70,6 +72,7 @@ func New(cfg Config, now int64) (*Node, error) {
 	}
 	n.Map, n.Durables, n.Imports = m, Durables{env: e, topics: &n.topics, patterns: map[string][]byte{}}, Imports{e, &n.topics}
 	n.Values = Values{topics: &n.topics, shared: values.Shared{Secrets: map[identity.Topic]*private.Invitation{}}}
+	n.queues.Secrets = n.Values.shared.Secrets
 	n.Dedupe, err = dedupe.Load(e)
 	if err != nil {
 		return nil, err
@@ -161,6 +164,7 @@ func (n *Node) Signing() bool { return n.env.Running[job.Crypto] > 0 }
 func (n *Node) Close() {
 	for _, t := range n.topics.all {
 		t.queue.Close(engine.ErrClosed)
+		t.queues.Close(engine.ErrClosed)
 		t.readers.CloseCursors(engine.ErrClosed)
 		t.values.Close(engine.ErrClosed)
 	}

@@ -10,10 +10,12 @@ import (
 	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/publish"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/internal/protocol/workqueue"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -111,6 +113,9 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 	if err != nil {
 		return nil, err
 	}
+	if isQueue, _ := t.queues.Has(options.Durable); isQueue {
+		return nil, fmt.Errorf("%w: %q is a queue; read it as one, or choose another name", messages.ErrMalformed, options.Durable)
+	}
 	t.Replan()
 	if err := t.retention.Enforce(false); err != nil { // so that the reader starts at no event that is about to go
 		return nil, err
@@ -120,6 +125,18 @@ func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Curs
 		t.tree.TellRefusal()
 	}
 	return c, err
+}
+
+// OpenQueue opens a work queue for the node's workers. Only a new one has anything to store.
+func (n *Node) OpenQueue(options work.QueueOptions, done func(error)) (*workqueue.Workers, error) {
+	if n.env.Stopped {
+		return nil, engine.ErrClosed
+	}
+	t, err := n.topics.forOwnUse(options.Topic, toRead)
+	if err != nil {
+		return nil, err
+	}
+	return t.queues.Open(options, done)
 }
 
 // StartAdvert makes the node a carrier of a topic, and spreads a verified advert unless that is nil.
@@ -175,6 +192,8 @@ func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfi
 		err = fmt.Errorf("the topic is %w: some of this node's events are short of their copies; connect a node that archives it, or take copies out of the rule for %q", engine.ErrInUse, t.Rule.Match)
 	case slices.ContainsFunc(t.readers.Durables(), func(d engine.DurableInfo) bool { return d.Lag > 0 }):
 		err = fmt.Errorf("the topic is %w: a durable reader has yet to acknowledge some of it; let it read on, or remove it; `hearsay durable --json` shows which", engine.ErrInUse)
+	case t.Queues > 0:
+		err = fmt.Errorf("the topic is %w: it has a queue; remove that with `hearsay durable remove`", engine.ErrInUse)
 	case t.inUse():
 		err = fmt.Errorf("the topic is %w; close the subscriptions that `hearsay status` lists on it, and let publishes end", engine.ErrInUse)
 	case n.Storage.CommitErr() != nil:

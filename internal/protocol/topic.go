@@ -15,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/internal/protocol/tree"
 	"github.com/hearsay/hearsay/internal/protocol/values"
+	"github.com/hearsay/hearsay/internal/protocol/workqueue"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -34,6 +35,7 @@ type topic struct {
 	replicas  publish.Replicas
 	copies    receipts.Copies
 	values    values.Keeper
+	queues    workqueue.Set
 }
 
 func newTopic(n *Node, log *journal.Log) *topic {
@@ -43,7 +45,8 @@ func newTopic(n *Node, log *journal.Log) *topic {
 	t.tree = tree.New(&t.gate, &t.heard)
 	t.recovery = recovery.New(&t.gate, &t.heard, &t.readers, &t.tree.Parents)
 	t.recovery.Survey.Surveyor = &n.surveyor
-	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery}
+	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery, Unfinished: t.queues.Unfinished}
+	t.queues = workqueue.Set{Topic: t.Topic, Readers: &t.readers, Shared: &n.queues}
 	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim, Spared: t.values.Spares, FirstShort: t.copies.FirstShort}
 	t.forks = causal.Forks{Topic: t.Topic, OnFork: t.tree.Parents.SendFork}
 	t.heard = heard.Heads{Topic: t.Topic, Tree: t.tree}
@@ -83,6 +86,7 @@ func (t *topic) update() {
 	t.tree.UpdateChildren()
 	t.retention.Update(t.recovery.Fetching())
 	t.readers.Update()
+	t.queues.Update()
 
 	// What is left decides what the node says of the topic, and whether it keeps it.
 	listing := t.Listing()
@@ -100,13 +104,15 @@ func (t *topic) publishes() bool {
 
 // inUse reports whether a subscriber or a publish needs the topic just now.
 func (t *topic) inUse() bool {
-	return t.readers.Cursors() > 0 || t.queue.Busy() || t.Subscribed() || t.values.InUse()
+	return t.readers.Cursors() > 0 || t.queue.Busy() || t.Subscribed() || t.values.InUse() || t.Queues > 0
 }
 
 // close ends all that the topic does, and drops its logs. Whoever still uses it is told why.
 func (t *topic) close(why error) {
 	t.tree.Leave()
 	t.queue.Close(why)
+	t.queues.Close(cmp.Or(why, engine.ErrClosed))
+	t.queues.Remove("")
 	t.readers.CloseCursors(why)
 	t.readers.RemoveDurables("")
 	t.values.Close(cmp.Or(why, engine.ErrClosed))

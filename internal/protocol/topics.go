@@ -120,6 +120,7 @@ func (ts *topics) load() error {
 	return cmp.Or(
 		values.Load(disk, func(id uint64) *values.Keeper { return keepers[id] }),
 		scan(journal.KeyReader, func(t *topic, name, value []byte) bool { return t.readers.LoadDurable(name, value) }),
+		scan(journal.KeyQueue, func(t *topic, name, value []byte) bool { return t.queues.Load(name, value) }),
 		scan(journal.KeyHeard, func(t *topic, _, value []byte) bool { return t.heard.Load(value) }),
 		scan(journal.KeyHolder, func(t *topic, node, value []byte) bool { return t.copies.Load(node, value) }),
 		disk.ScanByTopic(journal.KeyHead, func(id identity.Topic, _, value []byte) bool {
@@ -152,6 +153,7 @@ func (ts *topics) Advertise(a *wire.NodeAdvert) {
 			a.Values = append(a.Values, key)
 		}
 	}
+	a.Queues = ts.node.queues.Keys()
 	// A relay's copies are the ones to leave out, since it passes events on without being listed.
 	a.Holds = append(a.Holds, relayed[:min(len(relayed), max(wire.MaxTopics-len(a.Holds), 0))]...)
 }

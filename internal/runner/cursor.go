@@ -6,6 +6,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/messages"
@@ -88,9 +90,26 @@ func (c *cursor) Stop()  { c.m.doForCaller(c.inner.Stop) }
 func (c *cursor) Close() { c.m.doForCaller(c.inner.Close) }
 
 // Flush waits until what has been acknowledged, on any cursor, is stored. It works after Close too.
-func (c *cursor) Flush(ctx context.Context) error {
-	return c.m.await(ctx, func(done func(error)) error {
-		c.m.node.Storage.WhenDurable(done)
-		return nil
-	})
+func (c *cursor) Flush(ctx context.Context) error { return c.m.awaitStore(ctx) }
+
+// The rest implement work.Ledger, for the cursor of a durable reader.
+
+func (c *cursor) Progress() (acked work.Set, tries map[work.Ref]work.Tries) {
+	c.m.look(func() { acked, tries = c.inner.Ledger().Progress() })
+	return acked, tries
+}
+
+func (c *cursor) AckAhead(publisher identity.Engine, events seqs.Range) {
+	c.m.look(func() { c.inner.Ledger().AckAhead(publisher, events) })
+	c.m.commit.Raise()
+}
+
+func (c *cursor) Passed(publisher identity.Engine, seq uint64) {
+	c.m.look(func() { c.inner.Ledger().Passed(publisher, seq) })
+	c.m.commit.Raise()
+}
+
+func (c *cursor) SetTries(job work.Ref, tries work.Tries) {
+	c.m.look(func() { c.inner.Ledger().SetTries(job, tries) })
+	c.m.commit.Raise()
 }

@@ -148,6 +148,8 @@ func workOf(frame wire.Frame) int {
 			return 2 + len(body.Topics)/16 // for the receipt that answers it
 		case *wire.ValuesRequest:
 			return 64 + len(body.Have)/16 // for the keys that are looked through
+		case *wire.QueueMail:
+			return 1 + len(body.Note)/bytesPerUnit
 		case *wire.Receipt:
 			return 1 + len(body.Topics)/16
 		case *wire.Page:

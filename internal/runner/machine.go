@@ -171,3 +171,11 @@ func (m *machine) await(ctx context.Context, start func(done func(error)) error)
 		return ctx.Err()
 	}
 }
+
+// awaitStore waits until all that has changed so far is stored.
+func (m *machine) awaitStore(ctx context.Context) error {
+	return m.await(ctx, func(done func(error)) error {
+		m.node.Storage.WhenDurable(done)
+		return nil
+	})
+}

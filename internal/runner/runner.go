@@ -16,6 +16,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/value"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/protocol"
@@ -51,6 +52,7 @@ type PubSub struct {
 var _ interface {
 	engine.PubSub
 	value.Tables
+	work.Queues
 	retry.Record
 } = (*PubSub)(nil)
 

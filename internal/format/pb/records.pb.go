@@ -407,6 +407,7 @@ type NodeAdvert struct {
 	Temporary     bool   `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
 	Stores        bool   `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
 	Values        []byte `protobuf:"bytes,15,opt,name=values,proto3" json:"values,omitempty"`        // short keys of the topics of which it has values: 8 bytes each, big-endian, ascending
+	Queues        []byte `protobuf:"bytes,16,opt,name=queues,proto3" json:"queues,omitempty"`        // the keys of its work queues, written in the same way
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -542,6 +543,13 @@ func (x *NodeAdvert) GetStores() bool {
 func (x *NodeAdvert) GetValues() []byte {
 	if x != nil {
 		return x.Values
+	}
+	return nil
+}
+
+func (x *NodeAdvert) GetQueues() []byte {
+	if x != nil {
+		return x.Queues
 	}
 	return nil
 }
@@ -1911,7 +1919,7 @@ const file_records_proto_rawDesc = "" +
 	"\x06ACTIVE\x10\x00\x12\r\n" +
 	"\tWITHDRAWN\x10\x01\x12\v\n" +
 	"\aREVOKED\x10\x02\x12\v\n" +
-	"\aDELETED\x10\x03\"\xfe\x02\n" +
+	"\aDELETED\x10\x03\"\x96\x03\n" +
 	"\n" +
 	"NodeAdvert\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
@@ -1929,7 +1937,8 @@ const file_records_proto_rawDesc = "" +
 	"\tpublisher\x18\f \x01(\fR\tpublisher\x12\x1c\n" +
 	"\ttemporary\x18\r \x01(\bR\ttemporary\x12\x16\n" +
 	"\x06stores\x18\x0e \x01(\bR\x06stores\x12\x16\n" +
-	"\x06values\x18\x0f \x01(\fR\x06values\"0\n" +
+	"\x06values\x18\x0f \x01(\fR\x06values\x12\x16\n" +
+	"\x06queues\x18\x10 \x01(\fR\x06queues\"0\n" +
 	"\x04Seqs\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\"\xc9\x01\n" +

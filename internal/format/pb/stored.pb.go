@@ -426,6 +426,8 @@ type StoredReader struct {
 	Selector      string                 `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
 	Position      string                 `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	Missed        []*StoredReader_Gap    `protobuf:"bytes,3,rep,name=missed,proto3" json:"missed,omitempty"`
+	Acked         []*Covered             `protobuf:"bytes,4,rep,name=acked,proto3" json:"acked,omitempty"` // beyond the position
+	Tries         []*Tries               `protobuf:"bytes,5,rep,name=tries,proto3" json:"tries,omitempty"` // each wait counts from 1970
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -481,6 +483,112 @@ func (x *StoredReader) GetMissed() []*StoredReader_Gap {
 	return nil
 }
 
+func (x *StoredReader) GetAcked() []*Covered {
+	if x != nil {
+		return x.Acked
+	}
+	return nil
+}
+
+func (x *StoredReader) GetTries() []*Tries {
+	if x != nil {
+		return x.Tries
+	}
+	return nil
+}
+
+type StoredQueue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Selector      string                 `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	Key           uint64                 `protobuf:"fixed64,2,opt,name=key,proto3" json:"key,omitempty"`
+	Position      string                 `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"` // all before it is done or told
+	Done          []*Covered             `protobuf:"bytes,4,rep,name=done,proto3" json:"done,omitempty"`
+	Told          []*Covered             `protobuf:"bytes,5,rep,name=told,proto3" json:"told,omitempty"`   // a worker of this node had a gap in their place
+	Tries         []*Tries               `protobuf:"bytes,6,rep,name=tries,proto3" json:"tries,omitempty"` // each wait counts from 1970
+	Begun         []*Tries               `protobuf:"bytes,7,rep,name=begun,proto3" json:"begun,omitempty"` // what tries become if the node stops without a word
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredQueue) Reset() {
+	*x = StoredQueue{}
+	mi := &file_stored_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredQueue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredQueue) ProtoMessage() {}
+
+func (x *StoredQueue) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredQueue.ProtoReflect.Descriptor instead.
+func (*StoredQueue) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *StoredQueue) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+func (x *StoredQueue) GetKey() uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return 0
+}
+
+func (x *StoredQueue) GetPosition() string {
+	if x != nil {
+		return x.Position
+	}
+	return ""
+}
+
+func (x *StoredQueue) GetDone() []*Covered {
+	if x != nil {
+		return x.Done
+	}
+	return nil
+}
+
+func (x *StoredQueue) GetTold() []*Covered {
+	if x != nil {
+		return x.Told
+	}
+	return nil
+}
+
+func (x *StoredQueue) GetTries() []*Tries {
+	if x != nil {
+		return x.Tries
+	}
+	return nil
+}
+
+func (x *StoredQueue) GetBegun() []*Tries {
+	if x != nil {
+		return x.Begun
+	}
+	return nil
+}
+
 type StoredNode struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
@@ -492,7 +600,7 @@ type StoredNode struct {
 
 func (x *StoredNode) Reset() {
 	*x = StoredNode{}
-	mi := &file_stored_proto_msgTypes[4]
+	mi := &file_stored_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +612,7 @@ func (x *StoredNode) String() string {
 func (*StoredNode) ProtoMessage() {}
 
 func (x *StoredNode) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[4]
+	mi := &file_stored_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +625,7 @@ func (x *StoredNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredNode.ProtoReflect.Descriptor instead.
 func (*StoredNode) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{4}
+	return file_stored_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoredNode) GetPublisher() []byte {
@@ -556,7 +664,7 @@ type StoredKnownNode struct {
 
 func (x *StoredKnownNode) Reset() {
 	*x = StoredKnownNode{}
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +676,7 @@ func (x *StoredKnownNode) String() string {
 func (*StoredKnownNode) ProtoMessage() {}
 
 func (x *StoredKnownNode) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +689,7 @@ func (x *StoredKnownNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredKnownNode.ProtoReflect.Descriptor instead.
 func (*StoredKnownNode) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{5}
+	return file_stored_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StoredKnownNode) GetName() string {
@@ -645,7 +753,7 @@ type StoredHolder struct {
 
 func (x *StoredHolder) Reset() {
 	*x = StoredHolder{}
-	mi := &file_stored_proto_msgTypes[6]
+	mi := &file_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +765,7 @@ func (x *StoredHolder) String() string {
 func (*StoredHolder) ProtoMessage() {}
 
 func (x *StoredHolder) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[6]
+	mi := &file_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +778,7 @@ func (x *StoredHolder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredHolder.ProtoReflect.Descriptor instead.
 func (*StoredHolder) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{6}
+	return file_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StoredHolder) GetTop() uint64 {
@@ -713,7 +821,7 @@ type StoredHeardHead struct {
 
 func (x *StoredHeardHead) Reset() {
 	*x = StoredHeardHead{}
-	mi := &file_stored_proto_msgTypes[7]
+	mi := &file_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +833,7 @@ func (x *StoredHeardHead) String() string {
 func (*StoredHeardHead) ProtoMessage() {}
 
 func (x *StoredHeardHead) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[7]
+	mi := &file_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +846,7 @@ func (x *StoredHeardHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredHeardHead.ProtoReflect.Descriptor instead.
 func (*StoredHeardHead) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{7}
+	return file_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StoredHeardHead) GetHead() *Ref {
@@ -790,7 +898,7 @@ type StoredTable struct {
 
 func (x *StoredTable) Reset() {
 	*x = StoredTable{}
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +910,7 @@ func (x *StoredTable) String() string {
 func (*StoredTable) ProtoMessage() {}
 
 func (x *StoredTable) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +923,7 @@ func (x *StoredTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTable.ProtoReflect.Descriptor instead.
 func (*StoredTable) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{8}
+	return file_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StoredTable) GetNext() uint64 {
@@ -919,7 +1027,7 @@ type StoredCoverage struct {
 
 func (x *StoredCoverage) Reset() {
 	*x = StoredCoverage{}
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1039,7 @@ func (x *StoredCoverage) String() string {
 func (*StoredCoverage) ProtoMessage() {}
 
 func (x *StoredCoverage) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1052,7 @@ func (x *StoredCoverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCoverage.ProtoReflect.Descriptor instead.
 func (*StoredCoverage) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{9}
+	return file_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StoredCoverage) GetCovered() []*Seqs {
@@ -971,7 +1079,7 @@ type StoredValue struct {
 
 func (x *StoredValue) Reset() {
 	*x = StoredValue{}
-	mi := &file_stored_proto_msgTypes[10]
+	mi := &file_stored_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1091,7 @@ func (x *StoredValue) String() string {
 func (*StoredValue) ProtoMessage() {}
 
 func (x *StoredValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[10]
+	mi := &file_stored_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1104,7 @@ func (x *StoredValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
 func (*StoredValue) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{10}
+	return file_stored_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoredValue) GetVersions() []*StoredValue_Version {
@@ -1023,7 +1131,7 @@ type StoredDedupe struct {
 
 func (x *StoredDedupe) Reset() {
 	*x = StoredDedupe{}
-	mi := &file_stored_proto_msgTypes[11]
+	mi := &file_stored_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1143,7 @@ func (x *StoredDedupe) String() string {
 func (*StoredDedupe) ProtoMessage() {}
 
 func (x *StoredDedupe) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[11]
+	mi := &file_stored_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1156,7 @@ func (x *StoredDedupe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDedupe.ProtoReflect.Descriptor instead.
 func (*StoredDedupe) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{11}
+	return file_stored_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StoredDedupe) GetClock() int64 {
@@ -1078,7 +1186,7 @@ type StoredDedupeID struct {
 
 func (x *StoredDedupeID) Reset() {
 	*x = StoredDedupeID{}
-	mi := &file_stored_proto_msgTypes[12]
+	mi := &file_stored_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1198,7 @@ func (x *StoredDedupeID) String() string {
 func (*StoredDedupeID) ProtoMessage() {}
 
 func (x *StoredDedupeID) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[12]
+	mi := &file_stored_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1211,7 @@ func (x *StoredDedupeID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDedupeID.ProtoReflect.Descriptor instead.
 func (*StoredDedupeID) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{12}
+	return file_stored_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredDedupeID) GetSeq() uint64 {
@@ -1152,7 +1260,7 @@ type StoredEntry_Span struct {
 
 func (x *StoredEntry_Span) Reset() {
 	*x = StoredEntry_Span{}
-	mi := &file_stored_proto_msgTypes[13]
+	mi := &file_stored_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1272,7 @@ func (x *StoredEntry_Span) String() string {
 func (*StoredEntry_Span) ProtoMessage() {}
 
 func (x *StoredEntry_Span) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[13]
+	mi := &file_stored_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1321,7 @@ type StoredReader_Gap struct {
 
 func (x *StoredReader_Gap) Reset() {
 	*x = StoredReader_Gap{}
-	mi := &file_stored_proto_msgTypes[14]
+	mi := &file_stored_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1225,7 +1333,7 @@ func (x *StoredReader_Gap) String() string {
 func (*StoredReader_Gap) ProtoMessage() {}
 
 func (x *StoredReader_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[14]
+	mi := &file_stored_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1389,7 @@ type StoredValue_Version struct {
 
 func (x *StoredValue_Version) Reset() {
 	*x = StoredValue_Version{}
-	mi := &file_stored_proto_msgTypes[15]
+	mi := &file_stored_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1401,7 @@ func (x *StoredValue_Version) String() string {
 func (*StoredValue_Version) ProtoMessage() {}
 
 func (x *StoredValue_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[15]
+	mi := &file_stored_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1414,7 @@ func (x *StoredValue_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue_Version.ProtoReflect.Descriptor instead.
 func (*StoredValue_Version) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{10, 0}
+	return file_stored_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *StoredValue_Version) GetEvent() []byte {
@@ -1349,7 +1457,7 @@ type StoredDedupe_Generation struct {
 
 func (x *StoredDedupe_Generation) Reset() {
 	*x = StoredDedupe_Generation{}
-	mi := &file_stored_proto_msgTypes[16]
+	mi := &file_stored_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1361,7 +1469,7 @@ func (x *StoredDedupe_Generation) String() string {
 func (*StoredDedupe_Generation) ProtoMessage() {}
 
 func (x *StoredDedupe_Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[16]
+	mi := &file_stored_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1374,7 +1482,7 @@ func (x *StoredDedupe_Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDedupe_Generation.ProtoReflect.Descriptor instead.
 func (*StoredDedupe_Generation) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{11, 0}
+	return file_stored_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *StoredDedupe_Generation) GetNumber() uint64 {
@@ -1460,16 +1568,26 @@ const file_stored_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\x04R\x04from\x12 \n" +
 	"\x02to\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x02to\x12\x1f\n" +
 	"\vborn_before\x18\x03 \x01(\x10R\n" +
-	"bornBefore\"\xe5\x01\n" +
+	"bornBefore\"\xb9\x02\n" +
 	"\fStoredReader\x12\x1a\n" +
 	"\bselector\x18\x01 \x01(\tR\bselector\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\tR\bposition\x124\n" +
-	"\x06missed\x18\x03 \x03(\v2\x1c.hearsay.v1.StoredReader.GapR\x06missed\x1ag\n" +
+	"\x06missed\x18\x03 \x03(\v2\x1c.hearsay.v1.StoredReader.GapR\x06missed\x12)\n" +
+	"\x05acked\x18\x04 \x03(\v2\x13.hearsay.v1.CoveredR\x05acked\x12'\n" +
+	"\x05tries\x18\x05 \x03(\v2\x11.hearsay.v1.TriesR\x05tries\x1ag\n" +
 	"\x03Gap\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"b\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xfb\x01\n" +
+	"\vStoredQueue\x12\x1a\n" +
+	"\bselector\x18\x01 \x01(\tR\bselector\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\x06R\x03key\x12\x1a\n" +
+	"\bposition\x18\x03 \x01(\tR\bposition\x12'\n" +
+	"\x04done\x18\x04 \x03(\v2\x13.hearsay.v1.CoveredR\x04done\x12'\n" +
+	"\x04told\x18\x05 \x03(\v2\x13.hearsay.v1.CoveredR\x04told\x12'\n" +
+	"\x05tries\x18\x06 \x03(\v2\x11.hearsay.v1.TriesR\x05tries\x12'\n" +
+	"\x05begun\x18\a \x03(\v2\x11.hearsay.v1.TriesR\x05begun\"b\n" +
 	"\n" +
 	"StoredNode\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x1e\n" +
@@ -1549,47 +1667,56 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_stored_proto_goTypes = []any{
 	(*StoredLog)(nil),               // 0: hearsay.v1.StoredLog
 	(*StoredChain)(nil),             // 1: hearsay.v1.StoredChain
 	(*StoredEntry)(nil),             // 2: hearsay.v1.StoredEntry
 	(*StoredReader)(nil),            // 3: hearsay.v1.StoredReader
-	(*StoredNode)(nil),              // 4: hearsay.v1.StoredNode
-	(*StoredKnownNode)(nil),         // 5: hearsay.v1.StoredKnownNode
-	(*StoredHolder)(nil),            // 6: hearsay.v1.StoredHolder
-	(*StoredHeardHead)(nil),         // 7: hearsay.v1.StoredHeardHead
-	(*StoredTable)(nil),             // 8: hearsay.v1.StoredTable
-	(*StoredCoverage)(nil),          // 9: hearsay.v1.StoredCoverage
-	(*StoredValue)(nil),             // 10: hearsay.v1.StoredValue
-	(*StoredDedupe)(nil),            // 11: hearsay.v1.StoredDedupe
-	(*StoredDedupeID)(nil),          // 12: hearsay.v1.StoredDedupeID
-	(*StoredEntry_Span)(nil),        // 13: hearsay.v1.StoredEntry.Span
-	(*StoredReader_Gap)(nil),        // 14: hearsay.v1.StoredReader.Gap
-	(*StoredValue_Version)(nil),     // 15: hearsay.v1.StoredValue.Version
-	(*StoredDedupe_Generation)(nil), // 16: hearsay.v1.StoredDedupe.Generation
-	(*Mark)(nil),                    // 17: hearsay.v1.Mark
-	(*Ref)(nil),                     // 18: hearsay.v1.Ref
-	(*Seqs)(nil),                    // 19: hearsay.v1.Seqs
+	(*StoredQueue)(nil),             // 4: hearsay.v1.StoredQueue
+	(*StoredNode)(nil),              // 5: hearsay.v1.StoredNode
+	(*StoredKnownNode)(nil),         // 6: hearsay.v1.StoredKnownNode
+	(*StoredHolder)(nil),            // 7: hearsay.v1.StoredHolder
+	(*StoredHeardHead)(nil),         // 8: hearsay.v1.StoredHeardHead
+	(*StoredTable)(nil),             // 9: hearsay.v1.StoredTable
+	(*StoredCoverage)(nil),          // 10: hearsay.v1.StoredCoverage
+	(*StoredValue)(nil),             // 11: hearsay.v1.StoredValue
+	(*StoredDedupe)(nil),            // 12: hearsay.v1.StoredDedupe
+	(*StoredDedupeID)(nil),          // 13: hearsay.v1.StoredDedupeID
+	(*StoredEntry_Span)(nil),        // 14: hearsay.v1.StoredEntry.Span
+	(*StoredReader_Gap)(nil),        // 15: hearsay.v1.StoredReader.Gap
+	(*StoredValue_Version)(nil),     // 16: hearsay.v1.StoredValue.Version
+	(*StoredDedupe_Generation)(nil), // 17: hearsay.v1.StoredDedupe.Generation
+	(*Mark)(nil),                    // 18: hearsay.v1.Mark
+	(*Ref)(nil),                     // 19: hearsay.v1.Ref
+	(*Seqs)(nil),                    // 20: hearsay.v1.Seqs
+	(*Covered)(nil),                 // 21: hearsay.v1.Covered
+	(*Tries)(nil),                   // 22: hearsay.v1.Tries
 }
 var file_stored_proto_depIdxs = []int32{
-	17, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
-	17, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
-	18, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
-	19, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
-	13, // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
-	14, // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
-	19, // 6: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
-	18, // 7: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
-	19, // 8: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
-	15, // 9: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
-	16, // 10: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
-	17, // 11: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	18, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
+	18, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
+	19, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
+	20, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
+	14, // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
+	15, // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
+	21, // 6: hearsay.v1.StoredReader.acked:type_name -> hearsay.v1.Covered
+	22, // 7: hearsay.v1.StoredReader.tries:type_name -> hearsay.v1.Tries
+	21, // 8: hearsay.v1.StoredQueue.done:type_name -> hearsay.v1.Covered
+	21, // 9: hearsay.v1.StoredQueue.told:type_name -> hearsay.v1.Covered
+	22, // 10: hearsay.v1.StoredQueue.tries:type_name -> hearsay.v1.Tries
+	22, // 11: hearsay.v1.StoredQueue.begun:type_name -> hearsay.v1.Tries
+	20, // 12: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
+	19, // 13: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
+	20, // 14: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
+	16, // 15: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
+	17, // 16: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
+	18, // 17: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -1605,7 +1732,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

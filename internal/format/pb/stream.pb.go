@@ -1567,6 +1567,7 @@ type Fetch struct {
 	Part           *Part           `protobuf:"bytes,11,opt,name=part,proto3" json:"part,omitempty"`                                           // the start of a run, from an earlier transfer; its key is the Fragment's
 	ReceiptRequest *ReceiptRequest `protobuf:"bytes,12,opt,name=receipt_request,json=receiptRequest,proto3" json:"receipt_request,omitempty"` // in place of all the other fields
 	Values         *ValuesRequest  `protobuf:"bytes,13,opt,name=values,proto3" json:"values,omitempty"`                                       // in place of all but topic, id and max_bytes
+	Queue          *QueueMail      `protobuf:"bytes,14,opt,name=queue,proto3" json:"queue,omitempty"`                                         // in place of all but topic and id, which is the queue's key
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -1692,6 +1693,499 @@ func (x *Fetch) GetValues() *ValuesRequest {
 	return nil
 }
 
+func (x *Fetch) GetQueue() *QueueMail {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+// QueueMail goes from one member of a work queue to another.
+type QueueMail struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Note          []byte                 `protobuf:"bytes,1,opt,name=note,proto3" json:"note,omitempty"` // a QueueNote, encrypted on a private topic; empty if the sender is no member
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueMail) Reset() {
+	*x = QueueMail{}
+	mi := &file_stream_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueMail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueMail) ProtoMessage() {}
+
+func (x *QueueMail) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueMail.ProtoReflect.Descriptor instead.
+func (*QueueMail) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *QueueMail) GetNote() []byte {
+	if x != nil {
+		return x.Note
+	}
+	return nil
+}
+
+// QueueNote is all that its sender has to say to its receiver. None depends on an earlier one having come.
+type QueueNote struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Session       uint64                 `protobuf:"fixed64,1,opt,name=session,proto3" json:"session,omitempty"`                            // the sender's, which is new each time that it starts
+	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`                               // rises within a session
+	YourSession   uint64                 `protobuf:"fixed64,3,opt,name=your_session,json=yourSession,proto3" json:"your_session,omitempty"` // with your_number, the last note that the sender has taken from the receiver
+	YourNumber    uint64                 `protobuf:"varint,4,opt,name=your_number,json=yourNumber,proto3" json:"your_number,omitempty"`
+	WantsAnswer   bool                   `protobuf:"varint,5,opt,name=wants_answer,json=wantsAnswer,proto3" json:"wants_answer,omitempty"`
+	Done          []*Covered             `protobuf:"bytes,6,rep,name=done,proto3" json:"done,omitempty"`
+	Tries         []*Tries               `protobuf:"bytes,7,rep,name=tries,proto3" json:"tries,omitempty"`
+	More          bool                   `protobuf:"varint,8,opt,name=more,proto3" json:"more,omitempty"`     // the sender has more of those two than fit
+	Report        *QueueReport           `protobuf:"bytes,9,opt,name=report,proto3" json:"report,omitempty"`  // to the arbiter
+	Ruling        *QueueRuling           `protobuf:"bytes,10,opt,name=ruling,proto3" json:"ruling,omitempty"` // from the arbiter
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueNote) Reset() {
+	*x = QueueNote{}
+	mi := &file_stream_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueNote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueNote) ProtoMessage() {}
+
+func (x *QueueNote) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueNote.ProtoReflect.Descriptor instead.
+func (*QueueNote) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *QueueNote) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
+}
+
+func (x *QueueNote) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *QueueNote) GetYourSession() uint64 {
+	if x != nil {
+		return x.YourSession
+	}
+	return 0
+}
+
+func (x *QueueNote) GetYourNumber() uint64 {
+	if x != nil {
+		return x.YourNumber
+	}
+	return 0
+}
+
+func (x *QueueNote) GetWantsAnswer() bool {
+	if x != nil {
+		return x.WantsAnswer
+	}
+	return false
+}
+
+func (x *QueueNote) GetDone() []*Covered {
+	if x != nil {
+		return x.Done
+	}
+	return nil
+}
+
+func (x *QueueNote) GetTries() []*Tries {
+	if x != nil {
+		return x.Tries
+	}
+	return nil
+}
+
+func (x *QueueNote) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *QueueNote) GetReport() *QueueReport {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *QueueNote) GetRuling() *QueueRuling {
+	if x != nil {
+		return x.Ruling
+	}
+	return nil
+}
+
+// Tries is how the deliveries of a job have gone.
+type Tries struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	Version       uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"` // rises with each change
+	Failed        uint32                 `protobuf:"varint,4,opt,name=failed,proto3" json:"failed,omitempty"`
+	Proven        bool                   `protobuf:"varint,5,opt,name=proven,proto3" json:"proven,omitempty"` // the last failure was certainly the job's own
+	Alone         uint32                 `protobuf:"varint,6,opt,name=alone,proto3" json:"alone,omitempty"`   // 1: it is to have a worker to itself; 2: and no other such job runs on that node
+	Reason        []byte                 `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Wait          int64                  `protobuf:"varint,8,opt,name=wait,proto3" json:"wait,omitempty"` // nanoseconds until it may be delivered again
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tries) Reset() {
+	*x = Tries{}
+	mi := &file_stream_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tries) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tries) ProtoMessage() {}
+
+func (x *Tries) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tries.ProtoReflect.Descriptor instead.
+func (*Tries) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Tries) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *Tries) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Tries) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Tries) GetFailed() uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *Tries) GetProven() bool {
+	if x != nil {
+		return x.Proven
+	}
+	return false
+}
+
+func (x *Tries) GetAlone() uint32 {
+	if x != nil {
+		return x.Alone
+	}
+	return 0
+}
+
+func (x *Tries) GetReason() []byte {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
+func (x *Tries) GetWait() int64 {
+	if x != nil {
+		return x.Wait
+	}
+	return 0
+}
+
+// QueueReport is what a member holds, and what it would take.
+type QueueReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Held          *Jobs                  `protobuf:"bytes,1,opt,name=held,proto3" json:"held,omitempty"`
+	Offer         *Jobs                  `protobuf:"bytes,2,opt,name=offer,proto3" json:"offer,omitempty"` // the most wanted first
+	Want          uint32                 `protobuf:"varint,3,opt,name=want,proto3" json:"want,omitempty"`
+	Working       bool                   `protobuf:"varint,4,opt,name=working,proto3" json:"working,omitempty"` // it has a worker that responds
+	Idle          bool                   `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`       // a worker is waiting for a job
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueReport) Reset() {
+	*x = QueueReport{}
+	mi := &file_stream_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueReport) ProtoMessage() {}
+
+func (x *QueueReport) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueReport.ProtoReflect.Descriptor instead.
+func (*QueueReport) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *QueueReport) GetHeld() *Jobs {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *QueueReport) GetOffer() *Jobs {
+	if x != nil {
+		return x.Offer
+	}
+	return nil
+}
+
+func (x *QueueReport) GetWant() uint32 {
+	if x != nil {
+		return x.Want
+	}
+	return 0
+}
+
+func (x *QueueReport) GetWorking() bool {
+	if x != nil {
+		return x.Working
+	}
+	return false
+}
+
+func (x *QueueReport) GetIdle() bool {
+	if x != nil {
+		return x.Idle
+	}
+	return false
+}
+
+// Jobs is a list, with an element of publisher, seq and key for each.
+type Jobs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Publishers    [][]byte               `protobuf:"bytes,1,rep,name=publishers,proto3" json:"publishers,omitempty"`
+	Publisher     []uint32               `protobuf:"varint,2,rep,packed,name=publisher,proto3" json:"publisher,omitempty"` // an index into publishers
+	Seq           []uint64               `protobuf:"varint,3,rep,packed,name=seq,proto3" json:"seq,omitempty"`
+	Key           []uint64               `protobuf:"fixed64,4,rep,packed,name=key,proto3" json:"key,omitempty"` // the hash of its key, or 0; left out if none has a key
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Jobs) Reset() {
+	*x = Jobs{}
+	mi := &file_stream_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Jobs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Jobs) ProtoMessage() {}
+
+func (x *Jobs) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Jobs.ProtoReflect.Descriptor instead.
+func (*Jobs) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Jobs) GetPublishers() [][]byte {
+	if x != nil {
+		return x.Publishers
+	}
+	return nil
+}
+
+func (x *Jobs) GetPublisher() []uint32 {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *Jobs) GetSeq() []uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return nil
+}
+
+func (x *Jobs) GetKey() []uint64 {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+// QueueRuling answers the offer in the note your_number.
+type QueueRuling struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Examined      uint32                 `protobuf:"varint,1,opt,name=examined,proto3" json:"examined,omitempty"`      // how many of the offer it looked at; 0 if it does not rule on it
+	Granted       []uint32               `protobuf:"varint,2,rep,packed,name=granted,proto3" json:"granted,omitempty"` // indexes into the offer, ascending; the rest of those examined are denied
+	Share         uint32                 `protobuf:"varint,3,opt,name=share,proto3" json:"share,omitempty"`            // the receiver's place among the members that are working
+	Shares        uint32                 `protobuf:"varint,4,opt,name=shares,proto3" json:"shares,omitempty"`          // how many those are
+	OthersWork    bool                   `protobuf:"varint,5,opt,name=others_work,json=othersWork,proto3" json:"others_work,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueRuling) Reset() {
+	*x = QueueRuling{}
+	mi := &file_stream_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueRuling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueRuling) ProtoMessage() {}
+
+func (x *QueueRuling) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueRuling.ProtoReflect.Descriptor instead.
+func (*QueueRuling) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *QueueRuling) GetExamined() uint32 {
+	if x != nil {
+		return x.Examined
+	}
+	return 0
+}
+
+func (x *QueueRuling) GetGranted() []uint32 {
+	if x != nil {
+		return x.Granted
+	}
+	return nil
+}
+
+func (x *QueueRuling) GetShare() uint32 {
+	if x != nil {
+		return x.Share
+	}
+	return 0
+}
+
+func (x *QueueRuling) GetShares() uint32 {
+	if x != nil {
+		return x.Shares
+	}
+	return 0
+}
+
+func (x *QueueRuling) GetOthersWork() bool {
+	if x != nil {
+		return x.OthersWork
+	}
+	return false
+}
+
 // ValuesRequest asks for the next part of a table of values.
 type ValuesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1706,7 +2200,7 @@ type ValuesRequest struct {
 
 func (x *ValuesRequest) Reset() {
 	*x = ValuesRequest{}
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +2212,7 @@ func (x *ValuesRequest) String() string {
 func (*ValuesRequest) ProtoMessage() {}
 
 func (x *ValuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +2225,7 @@ func (x *ValuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValuesRequest.ProtoReflect.Descriptor instead.
 func (*ValuesRequest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{19}
+	return file_stream_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ValuesRequest) GetHave() []*Covered {
@@ -1780,7 +2274,7 @@ type Covered struct {
 
 func (x *Covered) Reset() {
 	*x = Covered{}
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +2286,7 @@ func (x *Covered) String() string {
 func (*Covered) ProtoMessage() {}
 
 func (x *Covered) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +2299,7 @@ func (x *Covered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Covered.ProtoReflect.Descriptor instead.
 func (*Covered) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{20}
+	return file_stream_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Covered) GetPublisher() []byte {
@@ -1839,7 +2333,7 @@ type ValuesPage struct {
 
 func (x *ValuesPage) Reset() {
 	*x = ValuesPage{}
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +2345,7 @@ func (x *ValuesPage) String() string {
 func (*ValuesPage) ProtoMessage() {}
 
 func (x *ValuesPage) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +2358,7 @@ func (x *ValuesPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValuesPage.ProtoReflect.Descriptor instead.
 func (*ValuesPage) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{21}
+	return file_stream_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ValuesPage) GetData() []byte {
@@ -1926,7 +2420,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_stream_proto_msgTypes[22]
+	mi := &file_stream_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2432,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[22]
+	mi := &file_stream_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2445,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{22}
+	return file_stream_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Versions) GetVersions() []*Versions_Version {
@@ -1972,7 +2466,7 @@ type ReceiptRequest struct {
 
 func (x *ReceiptRequest) Reset() {
 	*x = ReceiptRequest{}
-	mi := &file_stream_proto_msgTypes[23]
+	mi := &file_stream_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1984,7 +2478,7 @@ func (x *ReceiptRequest) String() string {
 func (*ReceiptRequest) ProtoMessage() {}
 
 func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[23]
+	mi := &file_stream_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1997,7 +2491,7 @@ func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRequest.ProtoReflect.Descriptor instead.
 func (*ReceiptRequest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{23}
+	return file_stream_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ReceiptRequest) GetPublisher() []byte {
@@ -2033,7 +2527,7 @@ type Page struct {
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[24]
+	mi := &file_stream_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2045,7 +2539,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[24]
+	mi := &file_stream_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2058,7 +2552,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{24}
+	return file_stream_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -2140,7 +2634,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_stream_proto_msgTypes[25]
+	mi := &file_stream_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2646,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[25]
+	mi := &file_stream_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2165,7 +2659,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{25}
+	return file_stream_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Fragment) GetKey() []byte {
@@ -2222,7 +2716,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[26]
+	mi := &file_stream_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2728,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[26]
+	mi := &file_stream_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2288,7 +2782,7 @@ type Versions_Version struct {
 
 func (x *Versions_Version) Reset() {
 	*x = Versions_Version{}
-	mi := &file_stream_proto_msgTypes[27]
+	mi := &file_stream_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2300,7 +2794,7 @@ func (x *Versions_Version) String() string {
 func (*Versions_Version) ProtoMessage() {}
 
 func (x *Versions_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[27]
+	mi := &file_stream_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2313,7 +2807,7 @@ func (x *Versions_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions_Version.ProtoReflect.Descriptor instead.
 func (*Versions_Version) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{22, 0}
+	return file_stream_proto_rawDescGZIP(), []int{28, 0}
 }
 
 func (x *Versions_Version) GetEvent() []byte {
@@ -2435,7 +2929,7 @@ const file_stream_proto_rawDesc = "" +
 	"\x03p2p\x18\x02 \x01(\fH\x00R\x03p2p\x12\x16\n" +
 	"\x05fetch\x18\x03 \x01(\fH\x00R\x05fetch\x12\x14\n" +
 	"\x04page\x18\x04 \x01(\fH\x00R\x04pageB\x06\n" +
-	"\x04kind\"\xb0\x04\n" +
+	"\x04kind\"\xdd\x04\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12/\n" +
@@ -2450,12 +2944,57 @@ const file_stream_proto_rawDesc = "" +
 	" \x01(\v2\x14.hearsay.v1.ReceivedR\breceived\x12$\n" +
 	"\x04part\x18\v \x01(\v2\x10.hearsay.v1.PartR\x04part\x12C\n" +
 	"\x0freceipt_request\x18\f \x01(\v2\x1a.hearsay.v1.ReceiptRequestR\x0ereceiptRequest\x121\n" +
-	"\x06values\x18\r \x01(\v2\x19.hearsay.v1.ValuesRequestR\x06values\x1ae\n" +
+	"\x06values\x18\r \x01(\v2\x19.hearsay.v1.ValuesRequestR\x06values\x12+\n" +
+	"\x05queue\x18\x0e \x01(\v2\x15.hearsay.v1.QueueMailR\x05queue\x1ae\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x14\n" +
 	"\x05until\x18\x03 \x01(\x04R\x05until\x12\x12\n" +
-	"\x04time\x18\x04 \x01(\x10R\x04time\"\x96\x01\n" +
+	"\x04time\x18\x04 \x01(\x10R\x04time\"\x1f\n" +
+	"\tQueueMail\x12\x12\n" +
+	"\x04note\x18\x01 \x01(\fR\x04note\"\xec\x02\n" +
+	"\tQueueNote\x12\x18\n" +
+	"\asession\x18\x01 \x01(\x06R\asession\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12!\n" +
+	"\fyour_session\x18\x03 \x01(\x06R\vyourSession\x12\x1f\n" +
+	"\vyour_number\x18\x04 \x01(\x04R\n" +
+	"yourNumber\x12!\n" +
+	"\fwants_answer\x18\x05 \x01(\bR\vwantsAnswer\x12'\n" +
+	"\x04done\x18\x06 \x03(\v2\x13.hearsay.v1.CoveredR\x04done\x12'\n" +
+	"\x05tries\x18\a \x03(\v2\x11.hearsay.v1.TriesR\x05tries\x12\x12\n" +
+	"\x04more\x18\b \x01(\bR\x04more\x12/\n" +
+	"\x06report\x18\t \x01(\v2\x17.hearsay.v1.QueueReportR\x06report\x12/\n" +
+	"\x06ruling\x18\n" +
+	" \x01(\v2\x17.hearsay.v1.QueueRulingR\x06ruling\"\xc3\x01\n" +
+	"\x05Tries\x12\x1c\n" +
+	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x16\n" +
+	"\x06failed\x18\x04 \x01(\rR\x06failed\x12\x16\n" +
+	"\x06proven\x18\x05 \x01(\bR\x06proven\x12\x14\n" +
+	"\x05alone\x18\x06 \x01(\rR\x05alone\x12\x16\n" +
+	"\x06reason\x18\a \x01(\fR\x06reason\x12\x12\n" +
+	"\x04wait\x18\b \x01(\x03R\x04wait\"\x9d\x01\n" +
+	"\vQueueReport\x12$\n" +
+	"\x04held\x18\x01 \x01(\v2\x10.hearsay.v1.JobsR\x04held\x12&\n" +
+	"\x05offer\x18\x02 \x01(\v2\x10.hearsay.v1.JobsR\x05offer\x12\x12\n" +
+	"\x04want\x18\x03 \x01(\rR\x04want\x12\x18\n" +
+	"\aworking\x18\x04 \x01(\bR\aworking\x12\x12\n" +
+	"\x04idle\x18\x05 \x01(\bR\x04idle\"h\n" +
+	"\x04Jobs\x12\x1e\n" +
+	"\n" +
+	"publishers\x18\x01 \x03(\fR\n" +
+	"publishers\x12\x1c\n" +
+	"\tpublisher\x18\x02 \x03(\rR\tpublisher\x12\x10\n" +
+	"\x03seq\x18\x03 \x03(\x04R\x03seq\x12\x10\n" +
+	"\x03key\x18\x04 \x03(\x06R\x03key\"\x92\x01\n" +
+	"\vQueueRuling\x12\x1a\n" +
+	"\bexamined\x18\x01 \x01(\rR\bexamined\x12\x18\n" +
+	"\agranted\x18\x02 \x03(\rR\agranted\x12\x14\n" +
+	"\x05share\x18\x03 \x01(\rR\x05share\x12\x16\n" +
+	"\x06shares\x18\x04 \x01(\rR\x06shares\x12\x1f\n" +
+	"\vothers_work\x18\x05 \x01(\bR\n" +
+	"othersWork\"\x96\x01\n" +
 	"\rValuesRequest\x12'\n" +
 	"\x04have\x18\x01 \x03(\v2\x13.hearsay.v1.CoveredR\x04have\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x16\n" +
@@ -2513,7 +3052,7 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_stream_proto_goTypes = []any{
 	(Cut_Cause)(0),           // 0: hearsay.v1.Cut.Cause
 	(*Frame)(nil),            // 1: hearsay.v1.Frame
@@ -2535,18 +3074,24 @@ var file_stream_proto_goTypes = []any{
 	(*Digest)(nil),           // 17: hearsay.v1.Digest
 	(*Routed)(nil),           // 18: hearsay.v1.Routed
 	(*Fetch)(nil),            // 19: hearsay.v1.Fetch
-	(*ValuesRequest)(nil),    // 20: hearsay.v1.ValuesRequest
-	(*Covered)(nil),          // 21: hearsay.v1.Covered
-	(*ValuesPage)(nil),       // 22: hearsay.v1.ValuesPage
-	(*Versions)(nil),         // 23: hearsay.v1.Versions
-	(*ReceiptRequest)(nil),   // 24: hearsay.v1.ReceiptRequest
-	(*Page)(nil),             // 25: hearsay.v1.Page
-	(*Fragment)(nil),         // 26: hearsay.v1.Fragment
-	(*Fetch_Range)(nil),      // 27: hearsay.v1.Fetch.Range
-	(*Versions_Version)(nil), // 28: hearsay.v1.Versions.Version
-	(*Ref)(nil),              // 29: hearsay.v1.Ref
-	(*Head)(nil),             // 30: hearsay.v1.Head
-	(*Seqs)(nil),             // 31: hearsay.v1.Seqs
+	(*QueueMail)(nil),        // 20: hearsay.v1.QueueMail
+	(*QueueNote)(nil),        // 21: hearsay.v1.QueueNote
+	(*Tries)(nil),            // 22: hearsay.v1.Tries
+	(*QueueReport)(nil),      // 23: hearsay.v1.QueueReport
+	(*Jobs)(nil),             // 24: hearsay.v1.Jobs
+	(*QueueRuling)(nil),      // 25: hearsay.v1.QueueRuling
+	(*ValuesRequest)(nil),    // 26: hearsay.v1.ValuesRequest
+	(*Covered)(nil),          // 27: hearsay.v1.Covered
+	(*ValuesPage)(nil),       // 28: hearsay.v1.ValuesPage
+	(*Versions)(nil),         // 29: hearsay.v1.Versions
+	(*ReceiptRequest)(nil),   // 30: hearsay.v1.ReceiptRequest
+	(*Page)(nil),             // 31: hearsay.v1.Page
+	(*Fragment)(nil),         // 32: hearsay.v1.Fragment
+	(*Fetch_Range)(nil),      // 33: hearsay.v1.Fetch.Range
+	(*Versions_Version)(nil), // 34: hearsay.v1.Versions.Version
+	(*Ref)(nil),              // 35: hearsay.v1.Ref
+	(*Head)(nil),             // 36: hearsay.v1.Head
+	(*Seqs)(nil),             // 37: hearsay.v1.Seqs
 }
 var file_stream_proto_depIdxs = []int32{
 	8,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
@@ -2566,29 +3111,36 @@ var file_stream_proto_depIdxs = []int32{
 	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
 	6,  // 15: hearsay.v1.Frame.spacing:type_name -> hearsay.v1.Spacing
 	3,  // 16: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
-	29, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	29, // 18: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
-	30, // 19: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	35, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	35, // 18: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
+	36, // 19: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
 	0,  // 20: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
 	11, // 21: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	27, // 22: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	33, // 22: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
 	5,  // 23: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
 	3,  // 24: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
-	24, // 25: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
-	20, // 26: hearsay.v1.Fetch.values:type_name -> hearsay.v1.ValuesRequest
-	21, // 27: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
-	31, // 28: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
-	21, // 29: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
-	28, // 30: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
-	8,  // 31: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	12, // 32: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	26, // 33: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	22, // 34: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	30, // 25: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
+	26, // 26: hearsay.v1.Fetch.values:type_name -> hearsay.v1.ValuesRequest
+	20, // 27: hearsay.v1.Fetch.queue:type_name -> hearsay.v1.QueueMail
+	27, // 28: hearsay.v1.QueueNote.done:type_name -> hearsay.v1.Covered
+	22, // 29: hearsay.v1.QueueNote.tries:type_name -> hearsay.v1.Tries
+	23, // 30: hearsay.v1.QueueNote.report:type_name -> hearsay.v1.QueueReport
+	25, // 31: hearsay.v1.QueueNote.ruling:type_name -> hearsay.v1.QueueRuling
+	24, // 32: hearsay.v1.QueueReport.held:type_name -> hearsay.v1.Jobs
+	24, // 33: hearsay.v1.QueueReport.offer:type_name -> hearsay.v1.Jobs
+	27, // 34: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
+	37, // 35: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
+	27, // 36: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
+	34, // 37: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
+	8,  // 38: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	12, // 39: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	32, // 40: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	28, // 41: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -2630,7 +3182,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

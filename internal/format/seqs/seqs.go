@@ -29,6 +29,12 @@ func (s Set) Len() (count uint64) {
 	return count
 }
 
+// Has reports whether seq is in the set.
+func (s Set) Has(seq uint64) bool {
+	i := s.firstReaching(seq)
+	return i < len(s) && s[i].First <= seq
+}
+
 // With returns the union of the set and ranges.
 func (s Set) With(ranges ...Range) Set {
 	s = slices.Clone(s)

@@ -264,7 +264,7 @@ type Refused struct {
 	Bytes int
 }
 
-// fetch returns a *Fetch, or the *ReceiptRequest or *ValuesRequest that it carries.
+// fetch returns a *Fetch, or the *ReceiptRequest, *ValuesRequest or *QueueMail that it carries.
 func (d *Decoder) fetch(raw []byte) any {
 	var p pb.Fetch
 	d.unmarshal(raw, &p)
@@ -272,6 +272,8 @@ func (d *Decoder) fetch(raw []byte) any {
 		return d.receiptRequest(p.ReceiptRequest)
 	} else if p.Values != nil {
 		return d.valuesRequest(&p)
+	} else if p.Queue != nil {
+		return &QueueMail{d.Topic(p.Topic), QueueKey(p.Id), p.Queue.Note}
 	}
 	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
 	fetch := &Fetch{

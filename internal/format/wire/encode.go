@@ -189,6 +189,8 @@ func encodeRouted(routed *Routed) *pb.Routed {
 		p.Kind = &pb.Routed_Page{Page: pb.Marshal(&pb.Page{Receipt: body.Bytes()})}
 	case *ValuesRequest:
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(body.proto())}
+	case *QueueMail:
+		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(body.proto())}
 	case *ValuesPage:
 		p.Kind = &pb.Routed_Page{Page: pb.Marshal(body.proto())}
 	case InTransit:

@@ -224,7 +224,7 @@ type Digest struct{ Sum uint64 }
 // Routed travels from the first node of Path to the last.
 type Routed struct {
 	Path []identity.Node
-	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest, a *Receipt, a *ValuesRequest or a *ValuesPage.
+	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest, a *Receipt, a *ValuesRequest, a *ValuesPage or a *QueueMail.
 	// A node in the middle of the path sees all but the first as InTransit.
 	Body any
 }
@@ -330,6 +330,8 @@ func Weight(frame Frame) int {
 		return weight
 	case *ValuesRequest:
 		return base + perRef*len(f.Have)
+	case *QueueMail:
+		return base + len(f.Note)
 	case *ValuesPage:
 		return base + perRef*len(f.Covered) + len(f.Data)
 	case InTransit:

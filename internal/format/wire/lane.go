@@ -66,7 +66,7 @@ func (r *Routed) lane() Lane {
 	copy(lane.ends[:8], r.Path[0][:])
 	copy(lane.ends[8:], r.Path[len(r.Path)-1][:])
 	switch body := r.Body.(type) {
-	case *Fetch, *ReceiptRequest, *Receipt, *ValuesRequest: // these are small, and must not queue behind large pages
+	case *Fetch, *ReceiptRequest, *Receipt, *ValuesRequest, *QueueMail: // these are small, and must not queue behind large pages
 		lane.kind = fetchLane
 	case *Page, *ValuesPage:
 		lane.kind = pageLane

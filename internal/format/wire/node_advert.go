@@ -23,6 +23,8 @@ const (
 	MaxTopics = 8192
 	// MaxValueTopics is the most in its Values.
 	MaxValueTopics = 4096
+	// MaxQueues is the most in its Queues.
+	MaxQueues = 512
 	// MaxNameBytes is the longest name of a node.
 	MaxNameBytes = 64
 
@@ -50,6 +52,8 @@ type NodeAdvert struct {
 	Follows, Holds []TopicKey
 	// Values are those of either list of which it has values, in ascending order.
 	Values []TopicKey
+	// Queues are the keys of its work queues, in ascending order. It is a member of each on some of the topics that it follows.
+	Queues []QueueKey
 	// Busy says that the node cannot store events just now, so routes should avoid it.
 	Busy bool
 	// Epoch is random, and new each time the node starts. A P2PMessage names its
@@ -79,7 +83,7 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convertSlice[uint64](a.Follows), Holds: convertSlice[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
-		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Values: joinKeys(a.Values),
+		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Values: joinKeys(a.Values), Queues: joinKeys(a.Queues),
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -105,7 +109,7 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 		Temporary: body.Temporary, Stores: body.Stores,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
-	// A version 1 relay forwards these three fields unread. If a bad value made the advert
+	// A version 1 relay forwards these fields unread. If a bad value made the advert
 	// invalid, we would disconnect that relay for it, so a bad value counts as absent.
 	if name := string(body.Name); isNodeName(name) {
 		a.Name = name
@@ -113,9 +117,7 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	if len(body.Publisher) == len(a.Publisher) {
 		a.Publisher = identity.Engine(body.Publisher)
 	}
-	if keys := splitKeys(body.Values); len(keys) <= MaxValueTopics && slices.IsSorted(keys) {
-		a.Values = keys
-	}
+	a.Values, a.Queues = splitKeys[TopicKey](body.Values, MaxValueTopics), splitKeys[QueueKey](body.Queues, MaxQueues)
 	for _, link := range body.Links {
 		a.Links = append(a.Links, d.Key(link))
 	}
@@ -157,17 +159,20 @@ func convertSlice[To, From ~uint64](from []From) []To {
 	return to
 }
 
-func joinKeys(keys []TopicKey) (joined []byte) {
+func joinKeys[Key ~uint64](keys []Key) (joined []byte) {
 	for _, key := range keys {
 		joined = binary.BigEndian.AppendUint64(joined, uint64(key))
 	}
 	return joined
 }
 
-// splitKeys undoes joinKeys. It returns none if bytes are left over.
-func splitKeys(joined []byte) (keys []TopicKey) {
+// splitKeys undoes joinKeys. It returns none unless they are whole, in order, and at most so many.
+func splitKeys[Key ~uint64](joined []byte, most int) (keys []Key) {
 	for ; len(joined) > 0 && len(joined)%8 == 0; joined = joined[8:] {
-		keys = append(keys, TopicKey(binary.BigEndian.Uint64(joined)))
+		keys = append(keys, Key(binary.BigEndian.Uint64(joined)))
+	}
+	if len(keys) > most || !slices.IsSorted(keys) {
+		return nil
 	}
 	return keys
 }

@@ -1,120 +1,12 @@
 package api
 
 import (
+	"fmt"
 	"math"
-	"sync"
-	"time"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/internal/process/memory"
-	"github.com/hearsay/hearsay/internal/process/task"
+	"github.com/hearsay/hearsay/internal/text/units"
 )
-
-// heldEventBytes is what an unacknowledged event takes beside its payload.
-const heldEventBytes = 512
-
-// unacked holds the events that a stream has sent and its client has not
-// acknowledged. Deliveries number them from 1, in the order sent.
-type unacked struct {
-	window  int
-	pool    *memory.Pool
-	changed task.Signal
-
-	mu     sync.Mutex
-	events map[uint64]hearsay.Event
-	// bytes is what the events take, and taken the part of it that the pool had room for. So a stream can always hold one.
-	bytes, taken int
-	last         uint64
-	ackedThrough uint64 // every delivery up to it is acknowledged
-}
-
-func newUnacked(window int, pool *memory.Pool) *unacked {
-	return &unacked{window: window, pool: pool, changed: task.NewSignal(), events: map[uint64]hearsay.Event{}}
-}
-
-func (u *unacked) add(event hearsay.Event) (delivery uint64) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.last++
-	u.events[u.last], u.bytes = event, u.bytes+len(event.Data)+heldEventBytes
-	return u.last
-}
-
-// hasRoom reports whether another event may be sent, which takes the pool's room for those before it.
-func (u *unacked) hasRoom() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.bytes > u.taken && u.pool.TryTake(u.bytes-u.taken) {
-		u.taken = u.bytes
-	}
-	return len(u.events) < u.window && u.bytes <= u.taken
-}
-
-// retry says when to look again at a pool that was full, since other streams free it without a word. It is nil if the pool had room.
-func (u *unacked) retry() <-chan time.Time {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.bytes <= u.taken {
-		return nil
-	}
-	return time.After(time.Second)
-}
-
-func (u *unacked) returnExcess() {
-	if u.taken > u.bytes {
-		u.pool.Return(u.taken - u.bytes)
-		u.taken = u.bytes
-	}
-}
-
-func (u *unacked) close() {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	clear(u.events)
-	u.bytes = 0
-	u.returnExcess()
-}
-
-func (u *unacked) isEmpty() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return len(u.events) == 0
-}
-
-func (u *unacked) get(delivery uint64) (event hearsay.Event, err error) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	event, held := u.events[delivery]
-	if !held {
-		err = invalid("delivery %d was not sent, or has been acknowledged or answered already", delivery)
-	}
-	return event, err
-}
-
-// ack acknowledges a delivery and, with through, all before it. Doing so again is harmless.
-func (u *unacked) ack(delivery uint64, through bool) error {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if delivery > u.last {
-		return invalid("delivery %d was not sent; the last was %d", delivery, u.last)
-	}
-	first := delivery
-	if through {
-		first, u.ackedThrough = u.ackedThrough+1, max(u.ackedThrough, delivery)
-	}
-	for n := first; n <= delivery; n++ {
-		if event, held := u.events[n]; held {
-			if err := event.Ack(); err != nil {
-				return err
-			}
-			u.bytes -= len(event.Data) + heldEventBytes
-			delete(u.events, n)
-		}
-	}
-	u.returnExcess()
-	u.changed.Raise()
-	return nil
-}
 
 // ackingStream returns the stream that the call names, if it keeps events to acknowledge.
 func (c *call) ackingStream() (*stream, error) {
@@ -123,7 +15,7 @@ func (c *call) ackingStream() (*stream, error) {
 		return nil, err
 	}
 	if st.unacked == nil {
-		return nil, invalid("that subscription keeps no events to acknowledge or answer; open it with durable, group or replies")
+		return nil, invalid("that subscription keeps no events to acknowledge or answer; open it with durable, group, queue or replies")
 	}
 	return st, nil
 }
@@ -142,4 +34,44 @@ func handleAck(c *call) (any, error) {
 		return done{}, err
 	}
 	return done{}, st.sub.Flush(c.ctx())
+}
+
+// deliveryOf returns the stream and the delivery that the call names.
+func (c *call) deliveryOf() (*stream, uint64, error) {
+	c.required("delivery")
+	number := c.number("delivery", 1, math.MaxInt64)
+	st, err := c.ackingStream()
+	return st, number, err
+}
+
+func handleRefuse(c *call) (any, error) {
+	delay := parsed(c, "delay", units.ParseDuration)
+	st, number, err := c.deliveryOf()
+	if err != nil {
+		return nil, err
+	}
+	return done{}, st.unacked.refuse(number, delay, c.text("reason"))
+}
+
+func handleWorking(c *call) (any, error) {
+	st, number, err := c.deliveryOf()
+	if err != nil {
+		return nil, err
+	}
+	event, err := st.unacked.get(number)
+	if err != nil && st.unacked.lapses {
+		return nil, fmt.Errorf("delivery %d is not held: %w", number, hearsay.ErrTakenBack)
+	} else if err != nil {
+		return nil, err
+	}
+	return done{}, event.Working()
+}
+
+func handleDrain(c *call) (any, error) {
+	st, err := c.ackingStream()
+	if err != nil {
+		return nil, err
+	}
+	st.drain()
+	return done{}, nil
 }

@@ -30,6 +30,9 @@ type SubscribeOptions struct {
 	Overflow             string
 	MaxEvents, MaxBytes  int64
 	MaxUnacked           int
+	Queue, DeadLetter    string
+	MaxAttempts          int
+	AckWait              time.Duration
 	// Wait is how long the node waits for Durable to be free. Zero means HandoverWait.
 	Wait time.Duration
 	// JSON asks for each event as a JSON object, in place of its bare payload.
@@ -48,6 +51,10 @@ func (o SubscribeOptions) query() url.Values {
 	set(query, "durable", o.Durable)
 	set(query, "wait", o.Wait)
 	set(query, "group", o.Group)
+	set(query, "queue", o.Queue)
+	set(query, "ack_wait", o.AckWait)
+	set(query, "max_attempts", o.MaxAttempts)
+	set(query, "dead_letter", o.DeadLetter)
 	set(query, "skip_own", o.SkipOwn)
 	set(query, "replies", o.Replies)
 	set(query, "overflow", o.Overflow)
@@ -135,6 +142,35 @@ func (s *Subscription) AckThrough(ctx context.Context, n uint64) error {
 	query := url.Values{"subscription": {s.ID}}
 	set(query, "through", n)
 	return s.client.do(ctx, http.MethodPost, "ack", query)
+}
+
+// Ack acknowledges the nth event.
+func (s *Subscription) Ack(ctx context.Context, n uint64) error {
+	return s.client.do(ctx, http.MethodPost, "ack", s.deliveryQuery(n))
+}
+
+// Refuse has the nth event delivered again after a delay.
+func (s *Subscription) Refuse(ctx context.Context, n uint64, delay time.Duration, reason string) error {
+	query := s.deliveryQuery(n)
+	set(query, "delay", delay)
+	set(query, "reason", reason)
+	return s.client.do(ctx, http.MethodPost, "refuse", query)
+}
+
+// Working starts the wait for the nth event's acknowledgement again.
+func (s *Subscription) Working(ctx context.Context, n uint64) error {
+	return s.client.do(ctx, http.MethodPost, "working", s.deliveryQuery(n))
+}
+
+func (s *Subscription) deliveryQuery(n uint64) url.Values {
+	query := url.Values{"subscription": {s.ID}}
+	set(query, "delivery", n)
+	return query
+}
+
+// Drain asks for no more events. Next returns io.EOF once all that were sent have been acknowledged or refused, and that is stored.
+func (s *Subscription) Drain(ctx context.Context) error {
+	return s.client.do(ctx, http.MethodPost, "drain", url.Values{"subscription": {s.ID}})
 }
 
 // Flush waits until the acknowledgements of the first n events, which have been made, are on disk.

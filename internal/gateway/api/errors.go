@@ -66,6 +66,7 @@ var causes = []struct {
 	{hearsay.ErrTopicDeleted, "topic_deleted", http.StatusGone},
 	{hearsay.ErrDurableInUse, "durable_in_use", http.StatusConflict},
 	{hearsay.ErrForeignPosition, "foreign_position", http.StatusConflict},
+	{hearsay.ErrTakenBack, "taken_back", http.StatusConflict},
 	{hearsay.ErrSlowReader, "slow_reader", http.StatusConflict},
 	{hearsay.ErrLimit, "limit", http.StatusTooManyRequests},
 	{hearsay.ErrBusy, "busy", http.StatusServiceUnavailable},

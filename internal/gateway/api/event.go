@@ -45,6 +45,7 @@ func (j *eventJSON) begin(to []byte, e *hearsay.Event, delivery uint64) []byte {
 	}
 	if delivery > 0 {
 		to = strconv.AppendUint(append(to, `,"delivery":`...), delivery, 10)
+		to = strconv.AppendInt(append(to, `,"attempt":`...), int64(e.Attempt()), 10)
 	}
 	if e.Redelivered {
 		to = append(to, `,"redelivered":true`...)

@@ -202,6 +202,22 @@ paths:
           in: query
           description: Share the events among this node's subscriptions of this name. What one has not acknowledged when it closes goes to another.
           schema: { type: string }
+        - name: queue
+          in: query
+          description: Be a worker of this durable queue, which all the nodes that name it share. It starts at the first event that is retained, and takes the place of durable and group.
+          schema: { type: string, maxLength: 128 }
+        - name: ack_wait
+          in: query
+          description: Take an event back if it is neither acknowledged, refused nor said to be worked on for this long.
+          schema: { type: string }
+        - name: max_attempts
+          in: query
+          description: After this many failed deliveries, publish the event on `dead_letter`.
+          schema: { type: integer, minimum: 1 }
+        - name: dead_letter
+          in: query
+          description: The topic for events that have had their attempts.
+          schema: { type: string }
         - name: replies
           in: query
           description: Keep each event until it is answered or acknowledged.
@@ -212,7 +228,7 @@ paths:
           schema: { type: string, default: 1s }
         - name: max_unacked
           in: query
-          description: The most events sent and not acknowledged. By default 32 with group or replies, and otherwise 4096.
+          description: The most events sent and not acknowledged. By default 32 with group, queue or replies, and otherwise 4096.
           schema: { type: integer, minimum: 1, maximum: 65536 }
         - name: Last-Event-ID
           in: header
@@ -268,6 +284,40 @@ paths:
           in: query
           description: Respond only once a durable reader's position is on disk.
           schema: { type: boolean }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/refuse:
+    post:
+      operationId: refuse
+      summary: Count a failed attempt, and have the event delivered again
+      description: Refusing again is harmless.
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - { name: delivery, in: query, required: true, schema: { type: integer, minimum: 1 } }
+        - { name: delay, in: query, description: "How long it waits, up to 30d.", schema: { type: string } }
+        - { name: reason, in: query, description: The first 200 bytes go with it to a dead-letter topic., schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/working:
+    post:
+      operationId: working
+      summary: Say that an event is still being worked on
+      description: Its `ack_wait` starts again. If that has passed, the error is `taken_back`.
+      parameters:
+        - $ref: "#/components/parameters/subscription"
+        - { name: delivery, in: query, required: true, schema: { type: integer, minimum: 1 } }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
+  /v1/drain:
+    post:
+      operationId: drain
+      summary: Ask for no more events
+      description: The stream ends once those that it has sent are acknowledged or refused, and that is on disk.
+      parameters:
+        - $ref: "#/components/parameters/subscription"
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }
@@ -610,7 +660,7 @@ components:
           x-extensible-enum: [
             bad_address, bad_name, busy, cannot_resume, closed, cross_origin, dedupe_mismatch, disk_full, durable_in_use, expired,
             foreign_position, in_use, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, no_value, not_found, not_granted,
-            not_owner, not_replicated, slow_reader, store_failed, timeout, too_large, too_many_connections, topic_deleted,
+            not_owner, not_replicated, slow_reader, store_failed, taken_back, timeout, too_large, too_many_connections, topic_deleted,
             unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_node, unknown_peer, unknown_subscription,
             unknown_topic, wrong_method,
           ]
@@ -655,7 +705,8 @@ components:
         time: { type: string, format: date-time, description: By the publisher's clock. }
         position: { type: string, description: "For `after`." }
         delivery: { type: integer, description: "Counts this stream's events from 1, if they are to be acknowledged or answered." }
-        redelivered: { type: boolean, description: Another reader of the group closed without acknowledging it. }
+        redelivered: { type: boolean, description: A reader of the group or the queue had it before. }
+        attempt: { type: integer, description: "Beside `delivery`: 1, and one more for each earlier delivery that failed." }
         key: { type: string }
         headers: { type: object, additionalProperties: { type: string } }
         put: { type: boolean, description: It gives its key a value. }
@@ -810,6 +861,8 @@ components:
               lost: { type: integer }
         lag: { type: integer, description: Events not acknowledged. }
         lost: { type: integer, description: Those of them that retention took. }
+        queue: { type: boolean, description: It is a work queue. }
+        members: { type: integer, description: "The nodes within reach that share the queue, this one included." }
         active: { type: boolean }
     History:
       type: object
@@ -903,6 +956,8 @@ components:
             incomplete: { type: boolean, description: The node knows of events whose values it lacks. }
             doubt: { type: string, description: "Why it cannot know that the table is current, if there is a reason." }
         deduplicated: { type: integer, description: "Publishes that made no event, since their dedupe ID had one." }
+        failed: { type: integer, description: "Deliveries that were refused, taken back, or held by a reader that ended." }
+        dead_lettered: { type: integer, description: Events that then went to a dead-letter topic. }
         publishers:
           type: array
           items:
@@ -925,7 +980,7 @@ components:
         counters:
           type: object
           additionalProperties: { type: integer }
-          description: "published, received, duplicates, sent, trimmed, trimmed_unconfirmed, missed and repairs, since the node started."
+          description: "published, received, duplicates, sent, trimmed, trimmed_unconfirmed, trimmed_unacknowledged, missed and repairs, since the node started."
         subscriptions: { type: array, items: { type: string } }
         published: { type: integer, description: "This node's messages. Unlike `counters.published`, it includes local ones." }
         delivered: { type: integer, description: "read + dropped + expired + queued, over its subscriptions." }
@@ -966,6 +1021,8 @@ components:
         missed: { type: integer, description: Reported as gaps. }
         unacked: { type: integer }
         redelivered: { type: integer }
+        dead_lettered: { type: integer }
+        queue: { type: string, description: It is then also the durable name and the group. }
         awaited: { type: array, items: { $ref: "#/components/schemas/Awaited" } }
     Awaited:
       type: object

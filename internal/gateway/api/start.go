@@ -47,13 +47,13 @@ func startAt(at time.Time) messages.Start {
 
 // resumable reports whether one position says all there is to say about a subscription's progress.
 func resumable(topics []string, o *router.SubscribeOptions) bool {
-	return len(topics) == 1 && !strings.ContainsAny(topics[0], "*>") && len(o.Tags) == 0 && o.Group == "" && o.Durable == "" && !o.Latest
+	return len(topics) == 1 && !strings.ContainsAny(topics[0], "*>") && len(o.Tags) == 0 && o.Group == "" && o.Durable == "" && o.Queue == "" && !o.Latest
 }
 
 // firstID returns the SSE id that resumes a stream which broke before its first event.
 func firstID(topics []string, o *router.SubscribeOptions, now time.Time) string {
 	switch start := o.Start; {
-	case o.Durable != "" || o.Latest: // the second starts again with every value
+	case o.Durable != "" || o.Queue != "" || o.Latest: // the second starts again with every value
 		return ""
 	case !resumable(topics, o):
 		return noResume
@@ -74,7 +74,7 @@ func resume(id string, topics []string, o *router.SubscribeOptions) (err error) 
 	kind, number, _ := strings.Cut(id, ".")
 	nanos, numberErr := strconv.ParseInt(number, 10, 64)
 	switch {
-	case id == "" || o.Durable != "":
+	case id == "" || o.Durable != "" || o.Queue != "":
 	case id == noResume || !resumable(topics, o):
 		return refuse(http.StatusConflict, "cannot_resume", "one Last-Event-ID cannot resume a pattern, a tag, a group or several topics without loss; "+
 			"subscribe with durable=NAME, open a stream for each topic, or leave out the header to start afresh")

@@ -27,6 +27,9 @@ type stream struct {
 	shared bool
 	// unacked is nil unless the client acknowledges or replies.
 	unacked *unacked
+	// taking ends, through drain, when the client wants no more events.
+	taking context.Context
+	drain  context.CancelFunc
 
 	large *largeEvents
 
@@ -58,19 +61,31 @@ func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 	_ = s.flush() // there is nobody left to tell
 }
 
-func (s *stream) send(ctx context.Context) (err error) {
+func (s *stream) send(ctx context.Context) error {
+	err := s.sendEvents(ctx)
+	if drained := errors.Is(err, context.Canceled) && ctx.Err() == nil; err != nil && !drained || s.unacked == nil {
+		return err
+	}
+	// Closing now would hand the last events to the next reader.
+	if err := s.await(ctx, s.unacked.isEmpty); err != nil {
+		return err
+	}
+	return s.sub.Flush(ctx) // a clean end says that the position is stored
+}
+
+func (s *stream) sendEvents(ctx context.Context) (err error) {
 	var event hearsay.Event
 	for sent := uint64(0); s.count == 0 || sent < s.count; {
 		if s.unacked != nil {
-			if err := s.await(ctx, s.unacked.hasRoom); err != nil {
+			if err := s.await(s.taking, s.unacked.hasRoom); err != nil {
 				return err
 			}
 		}
 		// In a group, another reader may take what More saw, and leave this one waiting with events unsent.
 		if s.shared || s.full() || !s.sub.More() {
-			err = s.next(ctx, &event)
+			err = s.next(s.taking, &event)
 		} else {
-			event, err = s.sub.Next(ctx)
+			event, err = s.sub.Next(s.taking)
 		}
 		if err != nil {
 			// The end of a subscription's only topic is also its own, and would be returned for ever.
@@ -100,14 +115,7 @@ func (s *stream) send(ctx context.Context) (err error) {
 			}
 		}
 	}
-	if s.unacked == nil {
-		return nil
-	}
-	// Closing now would hand the last events to the next reader.
-	if err := s.await(ctx, s.unacked.isEmpty); err != nil {
-		return err
-	}
-	return s.sub.Flush(ctx) // a clean end says that the position is stored
+	return nil
 }
 
 // full reports whether the buffer should be written before another event is taken.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/text/units"
 	"github.com/hearsay/hearsay/messages"
@@ -33,6 +34,7 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 		MaxEvents: int(c.number("max_events", 1, math.MaxInt32)), MaxBytes: c.size("max_bytes"), Overflow: router.Overflow(c.text("overflow")),
 		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)), Observer: c.flag("observer"),
 		Latest: IsLatest(c.text("from")),
+		Queue:  c.text("queue"), AckWait: parsed(c, "ack_wait", units.ParseDuration), MaxAttempts: int(c.number("max_attempts", 1, math.MaxInt32)), DeadLetter: c.text("dead_letter"),
 	}
 	if !o.Latest {
 		o.Start = parsed(c, "from", func(text string) (messages.Start, error) { return ParseFrom(text, now) })
@@ -50,8 +52,8 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 	switch {
 	case fromElsewhere && c.query.Has("after"):
 		c.fail("from and after both say where to start; give one")
-	case c.query.Has("durable") && o.Durable == "", c.query.Has("group") && o.Group == "":
-		c.fail("the name of a durable reader or a group is empty; give one, or leave out the parameter")
+	case c.query.Has("durable") && o.Durable == "", c.query.Has("group") && o.Group == "", c.query.Has("queue") && o.Queue == "":
+		c.fail("the name of a durable reader, a group or a queue is empty; give one, or leave out the parameter")
 	}
 	return o
 }
@@ -70,13 +72,13 @@ func handleSubscribe(c *call) (any, error) {
 	if c.query.Has("wait") {
 		wait = parsed(c, "wait", units.ParseDuration)
 	}
-	st := &stream{w: c.w, large: c.large, count: c.number("count", 1, math.MaxInt64), shared: options.Group != ""}
+	st := &stream{w: c.w, large: c.large, count: c.number("count", 1, math.MaxInt64), shared: options.Group != "" || options.Queue != ""}
 	if c.flag("replies") || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
-		st.unacked = newUnacked(options.MaxUnacked, c.unacked)
+		st.unacked = newUnacked(&options, c.unacked)
 	} else if options.Durable != "" {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, durableWindow)
-		st.unacked = newUnacked(options.MaxUnacked, c.unacked)
+		st.unacked = newUnacked(&options, c.unacked)
 	}
 	if err := cmp.Or(c.err, resume(c.r.Header.Get("Last-Event-ID"), topics, &options)); err != nil {
 		return nil, err
@@ -97,6 +99,7 @@ func handleSubscribe(c *call) (any, error) {
 	}
 	defer sub.Close()
 	if st.unacked != nil {
+		st.unacked.sub = (*delivery.Subscription)(sub)
 		defer st.unacked.close()
 	}
 
@@ -113,6 +116,8 @@ func handleSubscribe(c *call) (any, error) {
 	}
 	c.w.Header().Set("Content-Type", mediaTypes[format])
 	c.w.Header().Set("X-Accel-Buffering", "no") // or a proxy holds events back
+	st.taking, st.drain = context.WithCancel(c.ctx())
+	defer st.drain()
 	c.streams.open(id, sub)
 	st.run(c.ctx(), &Subscribed{ID: id, Name: sub.Name()})
 	return nil, nil

@@ -14,6 +14,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
@@ -36,6 +38,8 @@ type savedPatterns struct {
 	Beginning  bool              `json:"beginning,omitempty"`
 	Time       time.Time         `json:"time,omitzero"`
 	Since      time.Time         `json:"since,omitzero"`
+	// Queue is 0 unless the reader is a work queue.
+	Queue wire.QueueKey `json:"queue,omitempty"`
 
 	selectors []match.Selector
 }
@@ -45,7 +49,7 @@ func (s savedPatterns) start() messages.Start {
 }
 
 func (s savedPatterns) same(other savedPatterns) bool {
-	return slices.Equal(s.Patterns, other.Patterns) && slices.Equal(s.Tags, other.Tags) && slices.Equal(s.Publishers, other.Publishers)
+	return slices.Equal(s.Patterns, other.Patterns) && slices.Equal(s.Tags, other.Tags) && slices.Equal(s.Publishers, other.Publishers) && s.Queue == other.Queue
 }
 
 // Durables keeps the patterns of durable readers, and gives them positions on new topics.
@@ -186,7 +190,7 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 		case start == messages.Start{}:
 			start.NowAsOf = time.Now()
 		}
-		next = savedPatterns{match.Texts(watching), options.Tags, options.Publishers, start.Beginning, start.Time, start.NowAsOf, watching}
+		next = savedPatterns{match.Texts(watching), options.Tags, options.Publishers, start.Beginning, start.Time, start.NowAsOf, options.queueKey(), watching}
 	}
 	had := d.topicsOf(name)
 	if !next.same(old) {
@@ -268,8 +272,13 @@ func (d *Durables) selectAny(adverts []*messages.TopicAdvert) bool {
 // storePositions gives the readers whose patterns match a position on the adverts'
 // topics, so that the node follows those for them. It needs changing.
 func (d *Durables) storePositions(adverts []*messages.TopicAdvert) {
-	_ = inSharedCommits(d.positionsFor(adverts), func(options engine.CursorOptions) error {
-		cursor, err := d.env.PubSub.OpenCursor(d.env.Ctx, options)
+	_ = inSharedCommits(d.positionsFor(adverts), func(options engine.CursorOptions) (err error) {
+		var cursor cursor
+		if key := d.patterns[options.Durable].Queue; key != 0 {
+			cursor, err = openQueue(d.env.Ctx, d.env, work.QueueOptions{Topic: options.Topic, Name: options.Durable, Selector: options.Selector, Key: key, Wake: options.Wake})
+		} else {
+			cursor, err = d.env.PubSub.OpenCursor(d.env.Ctx, options)
+		}
 		if err == nil {
 			cursor.Close()
 		} else if !errors.Is(err, engine.ErrTopicDeleted) && !d.env.Closing.Load() {
@@ -306,7 +315,7 @@ func (d *Durables) positionsFor(adverts []*messages.TopicAdvert) (cursors []engi
 type DurableReader struct {
 	Patterns, Tags []string
 	Publishers     []identity.Engine
-	Active         bool
+	Active, Queue  bool
 	Positions      map[string]engine.DurableInfo
 }
 
@@ -319,7 +328,7 @@ func (d *Durables) List() map[string]DurableReader {
 	add := func(name string) {
 		if _, listed := all[name]; !listed {
 			s := d.patterns[name]
-			all[name] = DurableReader{s.Patterns, s.Tags, s.Publishers, r.durable[name] != nil, map[string]engine.DurableInfo{}}
+			all[name] = DurableReader{s.Patterns, s.Tags, s.Publishers, r.durable[name] != nil, s.Queue != 0, map[string]engine.DurableInfo{}}
 		}
 	}
 	for name := range d.patterns {

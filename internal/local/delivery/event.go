@@ -3,10 +3,12 @@ package delivery
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/value"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/requests"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -15,9 +17,12 @@ import (
 type Event struct {
 	Index       int // in its run
 	Redelivered bool
-	chunk       *chunk
-	reader      *Subscription
-	handout     *handout
+	// Failed counts its earlier deliveries that failed.
+	Failed  int
+	chunk   *chunk
+	reader  *Subscription
+	handout *handout
+	turn    uint64
 }
 
 // Fields returns those of a router.Event, which e must refer to.
@@ -91,7 +96,39 @@ func (e *Event) Ack() error {
 	if e.handout == nil {
 		return nil
 	}
-	return e.reader.ack(e.handout)
+	return e.tell(func(w *worker) error {
+		w.ack(e.handout, e.turn)
+		return nil
+	})
+}
+
+// Refuse gives the event back, to come again after a delay.
+func (e *Event) Refuse(delay time.Duration, reason string) error {
+	if delay < 0 || delay > work.MaxDelay {
+		return fmt.Errorf("%w: the delay is %v; give one from 0 to 30 days", messages.ErrMalformed, delay)
+	}
+	return e.tell(func(w *worker) error {
+		w.refuse(e.handout, e.turn, delay, reason)
+		return nil
+	})
+}
+
+// Working starts the wait for the event's acknowledgement again.
+func (e *Event) Working() error {
+	return e.tell(func(w *worker) error { return w.working(e.handout, e.turn) })
+}
+
+func (e *Event) tell(word func(*worker) error) error {
+	if e.handout == nil {
+		return fmt.Errorf("%w: the event's reader does not acknowledge; make it durable, or one of a group or a queue", messages.ErrMalformed)
+	}
+	s := e.reader
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	if s.err != nil {
+		return s.err
+	}
+	return word(&s.worker)
 }
 
 // Reply answers the event's sender.

@@ -41,6 +41,8 @@ type inbox struct {
 	queue       queue
 	lastRound   int // the bytes that it is charged in Registry.readAhead
 	acks        acks
+	retries     retries
+	alarm       alarm
 	broken      []*source
 	err         error
 
@@ -69,6 +71,9 @@ func (in *inbox) add(all []opened) error {
 	for _, o := range all {
 		src := o.source
 		src.cursor = o.cursor
+		if ledger := src.ledger(); ledger != nil {
+			src.acked, src.tries = ledger.Progress()
+		}
 		last := in.sources[src.topic.ID]
 		if last == nil {
 			in.sources[src.topic.ID] = src
@@ -167,7 +172,7 @@ func (in *inbox) pull() bool {
 	readAhead := &in.registry.readAhead
 	var round []span
 	size, roundBytes := 0, readAhead.grant(&in.lastRound)
-	for i := 0; i < waiting && size < roundBytes; i++ {
+	for i := 0; i < waiting && size < roundBytes && (len(round) == 0 || in.options.Queue == ""); i++ {
 		in.wakeMu.Lock()
 		src := in.ready[0]
 		in.ready, src.woken = in.ready[1:], false
@@ -194,6 +199,12 @@ func (in *inbox) pull() bool {
 		}
 	}
 	return waiting > 0
+}
+
+func (in *inbox) allReaders() []*Subscription {
+	in.wakeMu.Lock()
+	defer in.wakeMu.Unlock()
+	return slices.Clone(in.readers)
 }
 
 func (in *inbox) wakeReaders() {
@@ -252,11 +263,10 @@ func (in *inbox) fail(cause error) {
 		return
 	}
 	in.err = cause
-	in.wakeMu.Lock()
-	readers := slices.Clone(in.readers)
-	in.wakeMu.Unlock()
-	for _, s := range readers {
-		s.settleNotice()
+	in.alarm.stop()
+	for _, s := range in.allReaders() {
+		s.worker.settleNotice()
+		s.worker.release()
 		s.end(cause)
 	}
 	if in.options.Durable == "" {
@@ -268,7 +278,7 @@ func (in *inbox) fail(cause error) {
 			src.cursor = nil
 		}
 	}
-	in.sources, in.queue, in.acks.returned = nil, queue{}, nil
+	in.sources, in.queue, in.retries.due, in.retries.suspects, in.retries.delayed = nil, queue{}, nil, nil, nil
 	in.registry.readAhead.charge(&in.lastRound, 0)
 	in.needsCleanup.Store(true)
 	shared.Wake(in.arrived)

@@ -2,9 +2,11 @@ package delivery
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/record"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -19,11 +21,16 @@ const (
 const (
 	maxNameBytes   = 128
 	defaultUnacked = 4096
+	queueUnacked   = 32
+	leastAckWait   = 10 * time.Millisecond
 )
 
 // Options are router.SubscribeOptions, which describes them, and Positions.
 type Options struct {
-	Name, Durable, Group            string
+	Name, Durable, Group, Queue     string
+	AckWait                         time.Duration
+	MaxAttempts                     int
+	DeadLetter                      string
 	Start                           messages.Start
 	Tags                            []string
 	Publishers                      match.Publishers
@@ -40,7 +47,7 @@ func (o *Options) check() error {
 	refuse := func(why string, args ...any) error {
 		return fmt.Errorf("%w: %s", messages.ErrMalformed, fmt.Sprintf(why, args...))
 	}
-	for _, name := range []string{o.Name, o.Durable, o.Group} {
+	for _, name := range []string{o.Name, o.Durable, o.Group, o.Queue} {
 		if len(name) > maxNameBytes || !record.IsText(name) {
 			return refuse("the name %.80q must be at most %d bytes of UTF-8 with no control characters", name, maxNameBytes)
 		}
@@ -52,6 +59,18 @@ func (o *Options) check() error {
 	}
 	bounded := o.Overflow != "" || o.MaxEvents != 0 || o.MaxBytes != 0
 	switch {
+	case o.Queue != "" && (o.Durable != "" || o.Group != ""):
+		return refuse("a queue is durable and shared by itself; leave out the durable name and the group")
+	case o.Queue != "" && (bounded || o.Latest || o.Observer || o.SkipOwn):
+		return refuse("a queue does every job, so it takes no bound, reads no values, and neither only looks nor skips this node's events")
+	case o.Queue != "" && o.Start != messages.Start{} && o.Start != messages.Start{Beginning: true}:
+		return refuse("a queue starts at the first event that is retained, on every node; leave out where to start")
+	case (o.AckWait != 0 || o.MaxAttempts != 0 || o.DeadLetter != "") && (o.Durable+o.Group+o.Queue == "" || o.Latest):
+		return refuse("a wait for acknowledgements, attempts and a dead-letter topic are for a queue, a durable reader or a group, of events; name one")
+	case o.AckWait != 0 && (o.AckWait < leastAckWait || o.AckWait > work.MaxDelay):
+		return refuse("the wait for an acknowledgement must be from %v to 30 days", leastAckWait)
+	case o.MaxAttempts < 0 || (o.MaxAttempts > 0) != (o.DeadLetter != ""):
+		return refuse("the most attempts, at least 1, and a dead-letter topic go together, so that no job is dropped; give both")
 	case bounded && o.Overflow != DropOldest && o.Overflow != RejectNew && o.Overflow != Disconnect:
 		return refuse("the overflow policy is %.40q; choose %s, %s or %s", o.Overflow, DropOldest, RejectNew, Disconnect)
 	case bounded && (min(o.MaxEvents, o.MaxBytes) < 0 || max(o.MaxEvents, o.MaxBytes) < 1):

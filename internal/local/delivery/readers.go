@@ -23,7 +23,7 @@ func (readers Readers) DeliverLocal(msgs []messages.EngineMessage) {
 	}
 	msgs, at := shared.Clone(msgs), time.Now().UnixNano()
 	for _, src := range readers {
-		if !src.inbox.options.Latest {
+		if o := &src.inbox.options; !o.Latest && o.Queue == "" {
 			src.deliverLocal(msgs, at)
 		}
 	}
@@ -35,6 +35,7 @@ func (readers Readers) Outcome(local bool, n uint64, attributes messages.Attribu
 	for _, src := range readers {
 		switch in := src.inbox; {
 		case !in.takesOwn() || len(in.options.Keys) > 0 && !in.options.Keys.Allows(attributes.Key()) || in.options.Latest && !record.IsPut(attributes):
+		case local && in.options.Queue != "":
 		case src.dropped(local, n):
 			dropped = append(dropped, in.options.Name)
 		default:

@@ -29,9 +29,11 @@ const maxSubscriptions = 16384
 type Registry struct {
 	Discovery *Discovery
 	Durables  *Durables
-	env       *shared.Env
-	topics    *topics.Table
-	readAhead readAhead
+	// PublishLetter is set before the first subscription.
+	PublishLetter func(context.Context, Letter) error
+	env           *shared.Env
+	topics        *topics.Table
+	readAhead     readAhead
 
 	// control orders changes to who follows what, and is held while PubSub
 	// answers them. It comes before an inbox's locks and before mu.
@@ -67,6 +69,10 @@ func (r *Registry) Subscribe(ctx context.Context, texts []string, options Option
 	if err := cmp.Or(ctx.Err(), options.check()); err != nil {
 		return nil, err
 	}
+	if options.Queue != "" { // on this node it is a durable group
+		options.Durable, options.Group, options.Start = options.Queue, options.Queue, messages.Start{Beginning: true}
+		options.MaxUnacked = cmp.Or(options.MaxUnacked, queueUnacked)
+	}
 	options.Tags = slices.Compact(slices.Sorted(slices.Values(options.Tags)))
 	by, err := match.NewPublishers(options.Publishers)
 	if err != nil {
@@ -94,6 +100,12 @@ func (r *Registry) Subscribe(ctx context.Context, texts []string, options Option
 		return nil, fmt.Errorf("%w: a position belongs to one topic; to resume several, a pattern or a tag, use a durable reader", messages.ErrMalformed)
 	}
 
+	if options.DeadLetter != "" {
+		if err := r.checkDeadLetter(options.DeadLetter, selectors); err != nil {
+			return nil, err
+		}
+	}
+
 	if options.Durable != "" {
 		r.Durables.changing.Lock()
 		defer r.Durables.changing.Unlock()
@@ -119,7 +131,7 @@ func (r *Registry) Subscribe(ctx context.Context, texts []string, options Option
 // openInbox returns the first reader of a new inbox, whose patterns and tags start at watchFrom.
 func (r *Registry) openInbox(ctx context.Context, selectors []match.Selector, options Options, watchFrom messages.Start) (*Subscription, error) {
 	in := r.newInbox(options)
-	reader := r.newReader(in)
+	reader := r.newReader(in, options)
 	for _, s := range selectors {
 		s.Start = options.Start
 		if s.Watches() {
@@ -139,13 +151,14 @@ func (r *Registry) OpenForEngine(id identity.Engine) *Subscription {
 	defer r.control.Unlock()
 	in := r.newInbox(Options{Name: id.String()})
 	in.ofEngine = true
-	return r.newReader(in)
+	return r.newReader(in, in.options)
 }
 
 func (r *Registry) newInbox(options Options) *inbox {
 	r.serial++
 	options.Name = cmp.Or(options.Name, options.Group, options.Durable, "sub-"+strconv.FormatUint(r.serial, 10))
 	in := &inbox{registry: r, env: r.env, serial: r.serial, options: options, sources: map[identity.Topic]*source{}}
+	in.alarm.inbox, in.retries.inbox, in.retries.deadLetters.inbox = in, in, in
 	in.selection = selection{inbox: in, registry: r, attached: map[identity.Topic]*source{}, ended: map[identity.Topic]bool{}}
 	if options.Group != "" {
 		r.groups[options.Group] = in
@@ -163,11 +176,9 @@ func (r *Registry) newInbox(options Options) *inbox {
 	return in
 }
 
-func (r *Registry) newReader(in *inbox) *Subscription {
-	s := &Subscription{
-		inbox: in, window: cmp.Or(in.options.MaxUnacked, defaultUnacked),
-		wake: make(chan struct{}, 1), done: make(chan struct{}), held: map[*handout]struct{}{},
-	}
+func (r *Registry) newReader(in *inbox, options Options) *Subscription {
+	s := &Subscription{inbox: in, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	s.worker = worker{inbox: in, wake: s.wake, window: cmp.Or(options.MaxUnacked, defaultUnacked), ackWait: options.AckWait}
 	r.readers++
 	in.counted++
 	in.mu.Lock()
@@ -176,8 +187,9 @@ func (r *Registry) newReader(in *inbox) *Subscription {
 		s.end(in.err)
 	}
 	in.wakeMu.Lock()
-	defer in.wakeMu.Unlock()
 	in.readers = append(in.readers, s)
+	in.wakeMu.Unlock()
+	in.noteWorkers()
 	return s
 }
 
@@ -187,12 +199,12 @@ func (r *Registry) closeReader(s *Subscription) {
 	in.mu.Lock()
 	open := s.err == nil
 	if open {
-		s.release()
+		s.worker.release()
 		s.end(ErrUnsubscribed)
 		in.wakeMu.Lock()
 		in.readers = slices.DeleteFunc(in.readers, func(other *Subscription) bool { return other == s })
 		in.wakeMu.Unlock()
-		in.wakeReaders()
+		in.noteWorkers()
 	}
 	failed := in.err != nil
 	in.mu.Unlock()

@@ -6,9 +6,11 @@ import (
 	"io"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/format/value"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
@@ -19,7 +21,7 @@ import (
 // Messages of Local scope are in no log, so they wait in memory: up to this many for each inbox.
 const maxLocalEvents = 64 << 10
 
-// cursor is an engine.Cursor or, for a reader of the latest values, a value.Watch.
+// cursor is an engine.Cursor, a work.Queue or, for a reader of the latest values, a value.Watch.
 type cursor interface {
 	Lag() uint64
 	Stop()
@@ -45,6 +47,9 @@ type source struct {
 	unnamed     bool
 	lastHandout *handout
 	secret      *private.Invitation
+	// acked and tries are what a durable reader had done beyond its position when it opened.
+	acked work.Set
+	tries map[work.Ref]work.Tries
 
 	// inbox.wakeMu guards these.
 	woken      bool
@@ -61,6 +66,12 @@ func (src *source) openCursor(ctx context.Context, s match.Selector) (cursor, er
 			return nil, err
 		}
 		return tables.WatchValues(id, o.Keys.Prefix(), src.wake)
+	}
+	if o.Queue != "" {
+		wants := func(publisher identity.Engine, key string) bool {
+			return o.Publishers.Allows(publisher) && o.Keys.Allows(key)
+		}
+		return openQueue(ctx, env, work.QueueOptions{Topic: id, Name: o.Queue, Selector: s.Text, Key: o.queueKey(), Wants: wants, Wake: src.wake})
 	}
 	if position, ok := o.Positions[id]; ok {
 		s.Start = messages.Start{After: position}
@@ -103,6 +114,8 @@ func (src *source) deliverLocal(msgs []messages.EngineMessage, at int64) {
 func (src *source) read(round []span, maxBytes int) ([]span, int) {
 	if watch, ok := src.cursor.(value.Watch); ok {
 		return src.readValues(round, watch, maxBytes)
+	} else if queue := src.queue(); queue != nil {
+		return src.readJob(round, queue)
 	}
 	in := src.inbox
 	// A Local message follows all that the log held before it, so count them first.
@@ -116,11 +129,14 @@ func (src *source) read(round []span, maxBytes int) ([]span, int) {
 	add := func(s span) {
 		order = max(order, s.at)
 		s.order, s.label = order, src.label
-		if len(in.options.Keys) == 0 || !s.isEvents() || s.skip {
+		acked := src.acked[s.ref().Publisher]
+		if len(in.options.Keys)+len(acked) == 0 || !s.isEvents() || s.skip {
 			round = append(round, s)
 			return
 		}
-		s.split(func(i int) bool { return in.options.Keys.Allows(s.attributes(i).Key()) }, func(part span, wanted bool) {
+		s.split(func(i int) bool {
+			return (acked == nil || !acked.Has(s.seq(i))) && in.options.Keys.Allows(s.attributes(i).Key())
+		}, func(part span, wanted bool) {
 			part.skip = !wanted
 			round = append(round, part)
 		})

@@ -7,6 +7,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/format/value"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -20,6 +21,8 @@ type chunk struct {
 	item   engine.Item
 	local  []messages.EngineMessage
 	rows   []value.Row
+	// job, unless nil, is the job of a work queue that item is, or stands in for.
+	job *work.Job
 	// caughtUp, unless nil, marks the end of the values, and is the doubt about them.
 	caughtUp *string
 	at       int64 // when it was published, in nanoseconds since 1970
@@ -132,7 +135,7 @@ func (s span) gap(reason messages.GapReason) span {
 	if run := s.item.Run; run != nil {
 		gap.Publisher, gap.First, gap.Last = run.Publisher(), s.seq(s.from), s.seq(s.to-1)
 	}
-	return span{chunk: &chunk{source: s.source, topic: s.topic, label: s.label, at: s.at, item: engine.Item{Gap: gap, At: s.logItem().At}}}
+	return span{chunk: &chunk{source: s.source, topic: s.topic, label: s.label, at: s.at, job: s.job, item: engine.Item{Gap: gap, At: s.logItem().At}}}
 }
 
 // discard counts the span's events as dropped.

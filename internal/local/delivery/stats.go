@@ -11,12 +11,12 @@ import (
 
 // Stats is what a router.SubscriptionStats is made from.
 type Stats struct {
-	Options              Options
-	Topics               []string
-	Readers              int
-	Counts               topics.Counts
-	Unacked, Redelivered uint64
-	Awaited              []engine.Awaited
+	Options                            Options
+	Topics                             []string
+	Readers                            int
+	Counts                             topics.Counts
+	Unacked, Redelivered, DeadLettered uint64
+	Awaited                            []engine.Awaited
 }
 
 // Stats describes the subscriptions, by name, and says how many events are queued on each topic.
@@ -92,13 +92,13 @@ func (in *inbox) stats(byTopic map[*topics.Topic]uint64) Stats {
 	})
 	stats := Stats{
 		Options: in.options, Topics: match.Texts(in.selection.selectors), Counts: in.counters.Load(queued),
-		Unacked: uint64(len(in.acks.returned)), Redelivered: in.acks.redelivered, Awaited: in.awaited(),
+		Unacked: uint64(in.retries.len()), Redelivered: in.retries.redelivered, DeadLettered: in.retries.deadLetters.sent, Awaited: in.awaited(),
 	}
 	in.wakeMu.Lock()
 	defer in.wakeMu.Unlock()
 	stats.Readers = len(in.readers)
 	for _, s := range in.readers {
-		stats.Unacked += uint64(len(s.held))
+		stats.Unacked += uint64(s.worker.held.Len())
 	}
 	return stats
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/messages"
@@ -18,18 +19,13 @@ var ErrUnsubscribed = fmt.Errorf("the subscription is %w", engine.ErrClosed)
 
 // Subscription is the body of a router.Subscription, which says what it promises.
 type Subscription struct {
-	inbox  *inbox
-	window int // the most events that it may hold unacknowledged
-	wake   chan struct{}
-	done   chan struct{}
+	inbox *inbox
+	wake  chan struct{}
+	done  chan struct{}
 
 	// inbox.mu guards the rest.
-	err         error
-	held        map[*handout]struct{} // events handed over and not yet acknowledged
-	heldBytes   int
-	turns       uint64
-	notice      *handout   // the last one handed over
-	unconfirmed []*handout // the notices before it that no later event's acknowledgement has confirmed
+	err    error
+	worker worker
 }
 
 // Next waits for one event, or for ctx or stop to end. An error may be a *Notice.
@@ -41,10 +37,14 @@ func (s *Subscription) Next(ctx context.Context, stop <-chan struct{}, event *Ev
 		}
 		in.mu.Lock()
 		ready := s.ready()
+		var begun cursor
 		if ready {
-			err = s.take(event)
+			begun, err = s.take(event)
 		}
 		in.mu.Unlock()
+		if begun != nil {
+			awaitStore(in.env.Ctx, begun)
+		}
 		if ready {
 			if waited {
 				shared.Wake(s.wake) // another goroutine may be waiting on this subscription
@@ -81,51 +81,83 @@ func (s *Subscription) Buffered() bool {
 // ready reports whether take has something to return. To find out it may read the cursors, through inbox.advance.
 func (s *Subscription) ready() bool {
 	in := s.inbox
-	if s.err != nil {
-		return true
+	if !in.acknowledges() {
+		return s.err != nil || in.advance() || s.err != nil
 	}
-	if s.mustAck() {
-		return false
+	for s.err == nil && s.worker.hasRoom() {
+		if list, wait := in.retries.listFor(&s.worker); list != nil {
+			return !wait
+		}
+		if in.retries.isFull() || !in.advance() {
+			break
+		}
+		diverted := in.retries.divert()
+		if !diverted {
+			return true
+		}
 	}
-	return len(in.acks.returned) > 0 || in.advance() || s.err != nil
+	return s.err != nil
 }
 
-// take hands over the next event or notice.
-func (s *Subscription) take(event *Event) error {
-	in := s.inbox
+// take hands over the next event or notice. Unless begun is nil, the caller must first wait for that cursor's store.
+func (s *Subscription) take(event *Event) (begun cursor, err error) {
+	in, w := s.inbox, &s.worker
 	if s.err != nil {
-		return s.err
+		return nil, s.err
 	}
-	s.settleNotice()
 	var next span
 	var h *handout
-	if len(in.acks.returned) > 0 {
-		h, in.acks.returned = in.acks.returned[0], in.acks.returned[1:]
-		next, event.Redelivered = h.span, true
-		if next.expired() {
-			next = next.gap(messages.GapExpired)
+	if in.acknowledges() {
+		w.settleNotice()
+		h = in.retries.next(w)
+		if h == nil {
+			h = in.acks.track(in.pop())
+		} else if h.isEvents() && h.expired() {
+			h.span = h.gap(messages.GapExpired)
+			in.retries.onDrop(h)
 		}
-		in.acks.redelivered++
+		w.take(h)
+		next = h.span
 	} else {
 		next = in.pop()
-		if in.acknowledges() {
-			h = in.acks.track(next)
-		}
-	}
-	if h != nil {
-		s.turns++
-		h.turn = s.turns
 	}
 	if !next.isEvents() {
-		s.notice, *event = h, Event{}
-		return next.notice()
+		w.notice, *event = h, Event{}
+		if next.job != nil { // or it would hold up its key
+			in.acks.settle(h)
+		}
+		return nil, next.notice()
 	}
-	event.chunk, event.Index, event.reader = next.chunk, next.from, s
-	if h != nil {
-		s.hold(h)
-		event.handout = h
+	*event = Event{chunk: next.chunk, Index: next.from, reader: s, handout: h}
+	if h == nil {
+		return nil, nil
 	}
-	return nil
+	event.turn, event.Redelivered, event.Failed = h.hold.turn, h.again, int(h.tries.Failed)
+	mustWait := in.retries.begin(h)
+	if mustWait {
+		return h.source.cursor, nil
+	}
+	return nil, nil
+}
+
+// awaitStore gives up without a word, since a job is better done with its attempt uncounted than not at all. The node reports its store.
+func awaitStore(ctx context.Context, c cursor) {
+	if queue, ok := c.(work.Queue); ok {
+		_ = queue.Sync(ctx)
+	} else if cursor, ok := c.(flusher); ok {
+		_ = cursor.Flush(ctx)
+	}
+}
+
+// Deliveries returns the numbers of the events that the reader holds, counting from 1 all that it has been handed.
+func (s *Subscription) Deliveries() map[uint64]bool {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	numbers := map[uint64]bool{}
+	for _, h := range s.worker.all() {
+		numbers[h.hold.delivery] = true
+	}
+	return numbers
 }
 
 // Join adds a topic or a pattern.

@@ -36,8 +36,10 @@ type Topic struct {
 
 	// Deduplicated counts the publishes that made no event, since their dedupe ID had one.
 	Published, Deduplicated atomic.Uint64
-	Counters                Counters
-	MissedBy                MissedBy
+	// Failed counts the deliveries that failed, and DeadLettered the jobs that went to a dead-letter topic.
+	Failed, DeadLettered atomic.Uint64
+	Counters             Counters
+	MissedBy             MissedBy
 
 	name   atomic.Pointer[string]
 	public atomic.Bool // it is owned, and its adverts have shown that it is not private

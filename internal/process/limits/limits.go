@@ -24,10 +24,12 @@ type Name string
 
 // The limits. docs/guarantees.md has their sizes.
 const (
+	Acks             Name = "acks"
 	Adverts          Name = "adverts"
 	Conflicts        Name = "conflicts"
 	Connections      Name = "connections"
 	Copies           Name = "copies"
+	DeadLetters      Name = "dead_letters"
 	DedupeIDs        Name = "dedupe_ids"
 	Deletions        Name = "deletions"
 	DurableReaders   Name = "durable_readers"
@@ -40,6 +42,7 @@ const (
 	Memory           Name = "memory"
 	Neighbours       Name = "neighbours"
 	Publishers       Name = "publishers"
+	Queues           Name = "queues"
 	RefusedTopics    Name = "refused_topics"
 	RelayedTopics    Name = "relayed_topics"
 	Requests         Name = "requests"

@@ -27,6 +27,9 @@ func (b Budget) Values() int64 { return b.Bytes() / 8 }
 // DedupeIDs is how many a node with no store remembers.
 func (b Budget) DedupeIDs() uint64 { return uint64(b.Bytes() >> 20 * 200_000 / int64(Default>>20)) }
 
+// Jobs is for what work queues know of the jobs that wait.
+func (b Budget) Jobs() int64 { return b.Bytes() / 16 }
+
 // Changes is for the changes to values that readers have yet to get.
 func (b Budget) Changes() int64 { return b.Bytes() / 16 }
 

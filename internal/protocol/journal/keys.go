@@ -13,6 +13,7 @@
 //	a topic publisher   an advert that must outlive a restart
 //	h topic             this node's last Mark on a topic that it no longer has a log of
 //	d topic name        StoredReader
+//	q topic name        StoredQueue
 //	w name              what a durable reader subscribes to, as the Router encodes it
 //	e topic publisher   StoredHeardHead
 //	p topic node        StoredHolder
@@ -48,6 +49,7 @@ const (
 
 	KeyAdvert   = 'a'
 	KeyReader   = 'd'
+	KeyQueue    = 'q'
 	KeyHead     = 'h'
 	KeyHeard    = 'e'
 	KeyHolder   = 'p'

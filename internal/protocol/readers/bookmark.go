@@ -5,6 +5,8 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -21,6 +23,8 @@ type bookmark struct {
 	// end, once the reader is stopped, is its end in the main log, and endCount the events before that.
 	end, endCount uint64
 	missed        missedList
+	// acked are events that the reader has dealt with already, so it does not miss them.
+	acked work.Set
 	// onMove, unless nil, follows each change that the reader did not make itself.
 	onMove func()
 }
@@ -40,8 +44,8 @@ func (b *bookmark) moved() {
 func (b *bookmark) enter(log *journal.Log) { b.moveTo(log, log.First, log.FloorCount) }
 
 func (b *bookmark) miss(publisher identity.Engine, first, last uint64, reason messages.GapReason) {
-	if first <= last {
-		b.missed.add(gapOf(publisher, first, last, reason))
+	for _, r := range b.acked.Missing(publisher, seqs.Range{First: first, Last: last}) {
+		b.missed.add(gapOf(publisher, r.First, r.Last, reason))
 	}
 }
 

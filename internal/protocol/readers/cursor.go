@@ -6,6 +6,8 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/format/place"
+	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
@@ -29,6 +31,8 @@ type Cursor struct {
 	begun, snapshot bool
 	wake            func()
 	waiting         bool
+	// passesAcked says that it does not read a run whose events are all among acked.
+	passesAcked bool
 	// begunRun is set during Resume.
 	begunRun *messages.Run
 }
@@ -133,7 +137,7 @@ func (c *Cursor) noteReadError(err error) (damaged bool) {
 func (c *Cursor) readEvents(items []engine.Item, e *journal.Entry, at place.Place, maxBytes int) (_ []engine.Item, size int64, err error) {
 	span := &e.Spans[0]
 	from, last := max(span.From, c.at.Seq+1), span.To.Seq
-	if c.skips(e.Born, span.To.Time) {
+	if c.skips(e.Born, span.To.Time) || c.passesAcked && len(c.acked.Missing(span.Publisher(), seqs.Range{First: from, Last: last})) == 0 {
 		from = last + 1
 	}
 	at.Seq, size = last, e.Size
@@ -278,6 +282,20 @@ func (c *Cursor) Ack(item engine.Item) {
 		c.durable.ack(item)
 	}
 }
+
+// Ledger returns the record of the cursor's durable reader, or nil.
+func (c *Cursor) Ledger() *Ledger {
+	if c.durable == nil {
+		return nil
+	}
+	return &c.durable.ledger
+}
+
+// PassOver has the cursor leave out whole runs of those events, which the caller may go on adding to.
+func (c *Cursor) PassOver(events work.Set) { c.acked, c.passesAcked = events, true }
+
+// HasMissed reports whether the next Read returns gaps that retention has left.
+func (c *Cursor) HasMissed() bool { return len(c.missed.gaps) > 0 }
 
 // Lag returns how many events are still to be read, or to be reported as missed.
 func (c *Cursor) Lag() uint64 {

@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/place"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
@@ -29,6 +30,7 @@ type durable struct {
 	bookmark
 	name, selector   string
 	cursor           *Cursor
+	ledger           Ledger
 	unsaved, removed bool
 }
 
@@ -40,7 +42,7 @@ func (s *Set) durable(name string) *durable {
 }
 
 func (s *Set) addDurable(d *durable) {
-	d.onMove = d.saveSoon
+	d.onMove, d.ledger.reader, d.ledger.ranges = d.saveSoon, d, d.acked.Ranges()
 	s.durables = append(s.durables, d)
 	s.Topic.Durables++
 }
@@ -61,6 +63,7 @@ func (s *Set) openDurable(options engine.CursorOptions, done func(error)) (*dura
 		return nil, e.Storage.Health()
 	}
 	d := &durable{bookmark: s.newBookmark(), name: name, selector: options.Selector}
+	d.acked, d.ledger.tries = work.Set{}, map[work.Ref]work.Tries{}
 	if err := d.start(options.Start); err != nil {
 		return nil, err
 	}
@@ -73,7 +76,8 @@ func (s *Set) openDurable(options engine.CursorOptions, done func(error)) (*dura
 // Durables lists the durable readers.
 func (s *Set) Durables() (list []engine.DurableInfo) {
 	for _, d := range s.durables {
-		list = append(list, engine.DurableInfo{Name: d.name, Selector: d.selector, Topic: s.Topic.ID, Lag: d.lag(), Lost: d.missed.count})
+		lag := d.lag()
+		list = append(list, engine.DurableInfo{Name: d.name, Selector: d.selector, Topic: s.Topic.ID, Lag: lag - min(d.acked.Len(), lag-d.missed.count), Lost: d.missed.count})
 	}
 	return list
 }
@@ -112,6 +116,8 @@ func (s *Set) LoadDurable(name, value []byte) bool {
 		}
 		d.missed.add(gap)
 	}
+	d.acked = work.DecodeSet(&decoder, p.Acked)
+	d.ledger.tries = work.DecodeTries(&decoder, p.Tries, 0, s.Topic.Env.Now+int64(work.MaxDelay))
 	s.addDurable(d)
 	return decoder.Err == nil && err == nil && d.log != nil && d.log.First <= d.at.Entry && d.at.Entry <= d.log.End
 }
@@ -136,6 +142,9 @@ func (d *durable) ack(item engine.Item) {
 	case item.Gap != nil:
 		d.missed.remove(*item.Gap)
 	}
+	if item.Run != nil {
+		d.ledger.Passed(item.Run.Publisher(), item.Run.Prev.Seq+uint64(item.To))
+	}
 	d.saveSoon()
 }
 
@@ -156,7 +165,7 @@ func (d *durable) save() {
 	if d.removed {
 		return
 	}
-	p := &pb.StoredReader{Selector: d.selector, Position: position(d.at).String()}
+	p := &pb.StoredReader{Selector: d.selector, Position: position(d.at).String(), Acked: d.acked.Proto(), Tries: work.TriesProto(d.ledger.tries, 0)}
 	for _, gap := range d.missed.gaps {
 		p.Missed = append(p.Missed, &pb.StoredReader_Gap{Publisher: gap.Publisher[:], First: gap.First, Count: gap.Count, Reason: string(gap.Reason)})
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -22,6 +24,8 @@ type Searches interface {
 type Set struct {
 	Topic    *topiclog.Topic
 	Searches Searches
+	// Unfinished, unless nil, counts those of some events that a work queue has yet to do.
+	Unfinished func(identity.Engine, seqs.Range) uint64
 
 	cursors  []*Cursor
 	durables []*durable
@@ -41,7 +45,7 @@ func (s *Set) Open(options engine.CursorOptions, done func(error)) (*Cursor, err
 			return nil, err
 		}
 		d.cursor, c.durable = c, d
-		c.log, c.at, c.missed = d.log, d.at, d.missed.clone()
+		c.log, c.at, c.missed, c.acked = d.log, d.at, d.missed.clone(), d.acked
 	}
 	s.Topic.Log.Need(c.at.Since)
 	s.cursors = append(s.cursors, c)
@@ -110,9 +114,30 @@ func (s *Set) AnySkips(born, published int64) bool {
 
 // Lose tells the readers that retention is taking the first count events of log's oldest entry, e.
 func (s *Set) Lose(log *journal.Log, e *journal.Entry, count uint64) {
-	for b := range s.bookmarks {
-		b.lose(log, e, count)
+	for _, c := range s.cursors {
+		c.lose(log, e, count)
 	}
+	var unacked uint64
+	for _, d := range s.durables {
+		before := d.missed.count
+		d.lose(log, e, count)
+		unacked = max(unacked, d.missed.count-before)
+	}
+	if e.Kind != journal.Events {
+		return
+	}
+	publisher, events := e.Spans[0].Publisher(), seqs.Range{First: e.Spans[0].From, Last: e.Spans[0].From + count - 1}
+	for _, d := range s.durables {
+		d.ledger.lose(publisher, events)
+	}
+	if s.Unfinished != nil {
+		unacked = max(unacked, s.Unfinished(publisher, events))
+	}
+	t := s.Topic
+	if unacked > 0 && t.Counters.TrimmedUnacknowledged == 0 {
+		t.Env.Log.Warn("retention is taking events that a durable reader or a queue has not acknowledged; retain more, or see which in `hearsay durable`", "topic", t.ID)
+	}
+	t.Counters.TrimmedUnacknowledged += unacked
 }
 
 // EnterFill moves the readers that stand at a fill into it, so that they are told what retention takes from it.

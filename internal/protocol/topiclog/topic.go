@@ -72,8 +72,8 @@ type Topic struct {
 	Listed Listing
 	// Deleted says that its owner has deleted it, and Removed that this node has dropped it.
 	Deleted, Removed bool
-	// Durables counts its durable readers.
-	Durables int
+	// Durables counts its durable readers, and Queues its work queues.
+	Durables, Queues int
 	// ActiveAt is when a run last entered a log, and ArrivingAt when a parent last said that one is on its way.
 	ActiveAt, ArrivingAt int64
 
@@ -149,7 +149,7 @@ func (t *Topic) CheckFollow() {
 
 // HasReaders reports whether the node wants the topic's events for its own readers, or to archive them.
 func (t *Topic) HasReaders() bool {
-	return t.Has(Followed|WantsValues) || t.Durables > 0 || t.Archived()
+	return t.Has(Followed|WantsValues) || t.Durables+t.Queues > 0 || t.Archived()
 }
 
 // Listing returns what the node's advert should say.

@@ -30,6 +30,8 @@ type trial struct {
 	notice time.Duration
 	// values is nil in a trial that has none.
 	values *valueModel
+	// shop is nil in a trial that has no queue.
+	shop *shop
 	workload
 }
 
@@ -69,6 +71,9 @@ func newTrial(t *testing.T, seed uint64, size int) *trial {
 	}
 	if size == 0 && seed%10 == 3 {
 		tr.planRules()
+	}
+	if size == 0 && seed%7 == 3 {
+		tr.planJobs()
 	}
 	return tr
 }
@@ -135,7 +140,7 @@ func (tr *trial) play() error {
 	if totals := tr.history.Totals(); totals.Acknowledged+totals.Delivered == 0 || tr.lossless && totals.Gapped > 0 {
 		return fmt.Errorf("nothing was trimmed or given up on, and the totals are %+v", totals)
 	}
-	return cmp.Or(tr.valuesAgree(), tr.settled())
+	return cmp.Or(tr.valuesAgree(), tr.jobsEnd(), tr.settled())
 }
 
 func (tr *trial) safe() bool { return tr.history.Totals().Violations == 0 }

@@ -1,0 +1,156 @@
+package api
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/local/delivery"
+	"github.com/hearsay/hearsay/internal/process/memory"
+	"github.com/hearsay/hearsay/internal/process/task"
+	"github.com/hearsay/hearsay/router"
+)
+
+// heldEventBytes is what an unacknowledged event takes beside its payload.
+const heldEventBytes = 512
+
+// unacked holds the events that a stream has sent and its client has not
+// acknowledged. Deliveries number them from 1, in the order sent.
+type unacked struct {
+	window int
+	// lapses says that sub takes events back. Those stay here for a while, since a late acknowledgement still counts.
+	lapses  bool
+	sub     *delivery.Subscription
+	pool    *memory.Pool
+	changed task.Signal
+
+	mu     sync.Mutex
+	events map[uint64]hearsay.Event
+	// bytes is what the events take, and taken the part of it that the pool had room for. So a stream can always hold one.
+	bytes, taken int
+	last         uint64
+	ackedThrough uint64 // every delivery up to it is acknowledged
+}
+
+func newUnacked(o *router.SubscribeOptions, pool *memory.Pool) *unacked {
+	u := &unacked{window: o.MaxUnacked, lapses: o.AckWait > 0, pool: pool, changed: task.NewSignal(), events: map[uint64]hearsay.Event{}}
+	if u.lapses { // the subscription keeps to the window, so half of these can go when there is no room
+		u.window = 2*u.window + 16
+	}
+	return u
+}
+
+func (u *unacked) add(event hearsay.Event) (number uint64) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.last++
+	u.events[u.last], u.bytes = event, u.bytes+len(event.Data)+heldEventBytes
+	return u.last
+}
+
+// hasRoom reports whether another event may be sent, which takes the pool's room for those before it.
+func (u *unacked) hasRoom() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.bytes > u.taken && u.pool.TryTake(u.bytes-u.taken) {
+		u.taken = u.bytes
+	}
+	if u.lapses && (len(u.events) >= u.window || u.bytes > u.taken) {
+		held := u.sub.Deliveries()
+		for n := range u.events {
+			if !held[n] {
+				u.forget(n)
+			}
+		}
+		u.returnExcess()
+	}
+	return len(u.events) < u.window && u.bytes <= u.taken
+}
+
+func (u *unacked) forget(number uint64) {
+	u.bytes -= len(u.events[number].Data) + heldEventBytes
+	delete(u.events, number)
+}
+
+// retry says when to look again at a pool that was full, since other streams free it without a word. It is nil if the pool had room.
+func (u *unacked) retry() <-chan time.Time {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.bytes <= u.taken {
+		return nil
+	}
+	return time.After(time.Second)
+}
+
+func (u *unacked) returnExcess() {
+	if u.taken > u.bytes {
+		u.pool.Return(u.taken - u.bytes)
+		u.taken = u.bytes
+	}
+}
+
+func (u *unacked) close() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	clear(u.events)
+	u.bytes = 0
+	u.returnExcess()
+}
+
+func (u *unacked) isEmpty() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return len(u.events) == 0
+}
+
+func (u *unacked) get(number uint64) (event hearsay.Event, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	event, held := u.events[number]
+	if !held {
+		err = invalid("delivery %d was not sent, or has been acknowledged or answered already", number)
+	}
+	return event, err
+}
+
+// ack acknowledges a delivery and, with through, all before it. Doing so again is harmless.
+func (u *unacked) ack(number uint64, through bool) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if number > u.last {
+		return invalid("delivery %d was not sent; the last was %d", number, u.last)
+	}
+	first := number
+	if through {
+		first, u.ackedThrough = u.ackedThrough+1, max(u.ackedThrough, number)
+	}
+	for n := first; n <= number; n++ {
+		if event, held := u.events[n]; held {
+			if err := event.Ack(); err != nil {
+				return err
+			}
+			u.forget(n)
+		}
+	}
+	u.returnExcess()
+	u.changed.Raise()
+	return nil
+}
+
+// refuse refuses a delivery. Doing so again is harmless.
+func (u *unacked) refuse(number uint64, delay time.Duration, reason string) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if number > u.last {
+		return invalid("delivery %d was not sent; the last was %d", number, u.last)
+	}
+	if event, held := u.events[number]; held {
+		if err := event.Refuse(delay, reason); err != nil {
+			return err
+		}
+		u.forget(number)
+	}
+	u.returnExcess()
+	u.changed.Raise()
+	return nil
+}
