@@ -37,6 +37,8 @@ type formatContents struct {
 	// Durables has each durable reader's topic, and Positions a saved position for some topics.
 	Durables, Positions map[string]string
 	Exports             []string
+	// Queues has each queue's topic.
+	Queues map[string]string `json:",omitempty"`
 	// Tables are the topics with values. Each has had the put "first" of the key "retried", under that dedupe ID.
 	Tables []string `json:",omitempty"`
 	// Read is what each way of reading gives, a line for each thing.
@@ -129,6 +131,9 @@ func formatRead(t *testing.T, fixture string, contents formatContents) map[strin
 	for name, topic := range contents.Durables {
 		read["durable reader "+name] = formatEvents(ctx, t, node, topic, hearsay.Durable(name))
 	}
+	for name, topic := range contents.Queues {
+		read["queue "+name] = formatEvents(ctx, t, node, topic, hearsay.Queue(name))
+	}
 	for topic, text := range contents.Positions {
 		var position hearsay.Position
 		noError(t, position.UnmarshalText([]byte(text)))
@@ -170,6 +175,9 @@ func formatEvents(ctx context.Context, t *testing.T, node *hearsay.Node, topic s
 		line += fmt.Sprintf(" at %d, id %s", event.Time.UnixNano(), event.ID())
 		if protocol := event.Message().Protocol; protocol.Name != "" {
 			line += fmt.Sprintf(", protocol %s %d", protocol.Name, protocol.Version)
+		}
+		if event.Attempt() > 1 {
+			line += fmt.Sprintf(", attempt %d", event.Attempt())
 		}
 		for _, dep := range event.Deps() {
 			line += fmt.Sprintf(", after %s #%d", dep.Publisher, dep.Seq)

@@ -60,6 +60,7 @@ func TestWriteFormat(t *testing.T) {
 	w.filledGap()
 	owned := w.ownedTopics()
 	w.tables()
+	w.jobs()
 	for name, topic := range map[string]string{"chat.jsonl": "chat", "owned.jsonl": owned, "trimmed.jsonl": "trimmed", "prices.jsonl": "prices"} {
 		noError(t, os.WriteFile(filepath.Join(fixture, name), w.export(w.node, topic).Bytes(), 0o644))
 		w.Exports = append(w.Exports, name)
@@ -95,7 +96,7 @@ func formatNewDir(t *testing.T) string {
 
 func formatRequireEveryKind(t *testing.T, fixture string) {
 	for pattern, texts := range map[string][]string{
-		"contents.json":   {formatUnflushed, "(retention)", "(expired)", `"fork"`, ", after ", ", protocol ", "secret of the neighbour", "lags by", "with 1 conflicts", "duplicate true", "remembered: true"},
+		"contents.json":   {formatUnflushed, "(retention)", "(expired)", `"fork"`, ", after ", ", protocol ", "secret of the neighbour", "lags by", "with 1 conflicts", "duplicate true", "remembered: true", ", attempt 2"},
 		"data/log/*.log":  {formatUnflushed},
 		"data/log/*.blob": {"hello"},
 		"data/log/*.sst":  {"worker"},
@@ -286,6 +287,19 @@ func (w *formatWriter) tables() {
 	away := formatOpen(w.t, hearsay.NoListen(), hearsay.Keys(identity.Key{}, formatKey(9)))
 	must(away.Put(w.ctx, "prices", "fruit.apple", []byte("0.45")))
 	must(w.node.Import(w.ctx, w.export(away, "prices")))
+}
+
+// jobs has a queue and a durable reader that have each refused the first of three events, and acknowledged the second.
+func (w *formatWriter) jobs() {
+	w.burst(w.node, "jobs", 3)
+	for _, reader := range []hearsay.SubscribeOption{hearsay.Queue("crew"), hearsay.Durable("picky")} {
+		sub := w.subscribe(w.node, "jobs", reader, hearsay.FromStart())
+		first := must(sub.Next(w.ctx))
+		w.until(sub, "number 2")
+		noError(w.t, first.Refuse(0, "not today"))
+		sub.Close()
+	}
+	w.Topics, w.Durables["picky"], w.Queues = append(w.Topics, "jobs"), "jobs", map[string]string{"crew": "jobs"}
 }
 
 func (w *formatWriter) grant(owner, guest *hearsay.Node, topic string) {

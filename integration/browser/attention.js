@@ -28,6 +28,17 @@ export function attentionTests(harness) {
     assert.deepEqual(await kinds(page), ["lost"]);
   });
 
+  test("a queue is listed, and its dead letters need attention", async (t) => {
+    const node = await harness.node(t);
+    await publishEach(node, "orders", 1);
+    const flags = ["--queue", "billing", "--max-attempts", "1", "--dead-letter", "failed", "--count", "1"];
+    await harness.command("--dir", node.dir, "work", "orders", ...flags, "--", "false");
+    const page = await harness.page(t, watching(node, "orders"));
+    await shows(page.locator("#durables"), /billing\s*queue on 1 node\s+orders\s+Away\s+0\s+0/);
+    await shows(concern(page, "deadLetters"), /1 job went to a dead-letter topic[\s\S]+orders 1 job failed every/);
+    await shows(page.locator("#facts"), /Attempts\s+1 failed, 1 dead letter/i);
+  });
+
   test("looking at a trimmed topic raises no alarm, and a real gap names its reader", async (t) => {
     const source = await harness.node(t, { name: "till", flags: ["--retain-events", "2"] });
     await publishEach(source, "short", 5);

@@ -278,6 +278,20 @@ function away({ status }) {
 }
 
 /** @type {Check} */
+function deadLetters({ status }) {
+  const topics = status.topics.filter((t) => t.dead_lettered).sort((a, b) => b.dead_lettered - a.dead_lettered);
+  const total = sum(topics, (t) => t.dead_lettered);
+  return {
+    title: `${plural(total, "job")} went to a dead-letter topic`,
+    remedy: ["Read it with ", code("hearsay sub TOPIC --from start --json"), ". The headers say why."],
+    cases: topics.map((t) => ({
+      subject: onTopic(t),
+      text: `${plural(t.dead_lettered, "job")} failed every attempt, since this node started`,
+    })),
+  };
+}
+
+/** @type {Check} */
 function peers({ status, nodes, names }) {
   const reported = new Set(nodes.filter((node) => !node.online).map((node) => node.id));
   const failing = status.peers.filter(
@@ -303,7 +317,8 @@ const exposed = ({ status }) => ({
 /** The most serious first: what is lost or broken, and then what is only late. */
 const checks = /** @type {const} */ ([
   ["bad", { store, forks, lost, trimmed, gaps, offline }],
-  ["warn", { incomplete, conflicts, unconfirmed, refused, limits, spaced, lag, awaited, behind, away, peers, exposed }],
+  ["warn", { deadLetters, incomplete, conflicts, unconfirmed, refused, limits }],
+  ["warn", { spaced, lag, awaited, behind, away, peers, exposed }],
 ]);
 
 /** @type {(snapshot: Snapshot) => Concern[]} */

@@ -1,7 +1,7 @@
 // The lists of durable readers and of open subscriptions.
 
 import { h, part, render } from "../dom.js";
-import { count, visible } from "../format.js";
+import { count, plural, visible } from "../format.js";
 import { alarm, badge, code, empty, queue, rest, table } from "../widgets.js";
 import { topicName } from "./names.js";
 
@@ -39,6 +39,7 @@ function durables(all) {
   /** @param {Durable} d */
   const name = (d) => [
     h("bdi", {}, visible(d.name)),
+    d.queue && h("span", { class: "tag note" }, `queue on ${plural(d.members ?? 1, "node")}`),
     h("div", { class: "note" }, reads(d.patterns.length ? d.patterns : d.topics.map((t) => t.topic), d.tags)),
   ];
   const rows = worst(all, (a, b) => (b.lost ?? 0) - (a.lost ?? 0) || b.lag - a.lag);

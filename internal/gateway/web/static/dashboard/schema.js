@@ -72,6 +72,8 @@
  * @property {number} events
  * @property {number} bytes
  * @property {number} lag
+ * @property {number} failed
+ * @property {number} dead_lettered
  * @property {number} missed
  * @property {{reader: string, missed: number, last: string}[]} [missed_by]
  * @property {{published: number, received: number, missed: number, trimmed_unconfirmed: number}} counters
@@ -88,6 +90,8 @@
  * @property {number} lag
  * @property {number} [lost]
  * @property {boolean} active
+ * @property {boolean} [queue]
+ * @property {number} [members]
  */
 
 /**

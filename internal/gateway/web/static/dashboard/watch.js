@@ -148,6 +148,8 @@ function facts(topic) {
     list("Children", byName(status?.children), node),
     list("Retained", [`${plural(status?.events ?? 0, "event")}, ${size(status?.bytes ?? 0)}`], (text) => text),
     topic?.rule !== undefined && list("Rule", [describeRule(topic.rule)], (text) => h("bdi", {}, text)),
+    !!status?.failed &&
+      list("Attempts", [`${count(status.failed)} failed, ${plural(status.dead_lettered, "dead letter")}`], (s) => s),
     missedBy.length > 0 &&
       list("Missed by", missedBy, (gap) => h("bdi", {}, `${visible(gap.reader)} (${count(gap.missed)})`)),
   ];
