@@ -25,6 +25,9 @@ func (n *Node) SetDisk(state Disk) error {
 	if n.disk == nil {
 		return fmt.Errorf("%s has no simulated disk; start the network without Dir or InMemory", n.name)
 	}
+	if state != Healthy {
+		n.net.works.disturb()
+	}
 	n.diskState = state
 	n.noteState()
 	n.disk.FailWrites(state == Failing)

@@ -28,6 +28,7 @@ type Network struct {
 	links   []*link
 	history check.History
 	reach   reach
+	works   works
 
 	mu            sync.Mutex
 	topics        map[identity.Topic]string // what the history calls each
@@ -36,7 +37,7 @@ type Network struct {
 
 // Open starts the nodes and waits until every link is connected. ctx bounds only this call.
 func Open(ctx context.Context, topology Topology, options ...Option) (*Network, error) {
-	n := &Network{topics: map[identity.Topic]string{}}
+	n := &Network{topics: map[identity.Topic]string{}, works: works{byID: map[workID]*work{}}}
 	n.config = config{byName: map[string][]hearsay.Option{}, timeout: time.Minute}
 	for _, option := range options {
 		option(&n.config)

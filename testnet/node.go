@@ -113,26 +113,29 @@ func (n *Node) Hearsay() *hearsay.Node {
 func (n *Node) Stop() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.stop()
+	return n.stop(false)
 }
 
 func (n *Node) retire() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.retired = true
-	return n.stop()
+	return n.stop(false)
 }
 
-func (n *Node) stop() error {
+func (n *Node) stop(crashed bool) error {
 	l := n.life.Load()
 	if l == nil || l.over.Load() {
 		return nil
 	}
+	n.net.works.disturb()
+	sound := !crashed && n.diskState == Healthy && !errors.Is(l.Health(), hearsay.ErrStoreFailed)
 	l.over.Store(true)
 	n.net.noteNode(n, nil)
 	err := l.Close()
 	n.setLinkEnds("")
 	n.net.endSubscriptions(l)
+	n.net.works.endWorkers(l, sound && err == nil)
 	if n.dir == "" {
 		l.record.Vanish()
 	}
@@ -154,6 +157,7 @@ func (n *Node) Crash() {
 }
 
 func (n *Node) crash() {
+	n.net.works.disturb()
 	n.net.noteNode(n, nil)
 	// Syncs end first, so that a node which sends or acknowledges too early gets the chance to.
 	if n.disk != nil {
@@ -163,7 +167,7 @@ func (n *Node) crash() {
 	if n.disk != nil {
 		n.disk.FailWrites(true)
 	}
-	_ = n.stop() // it complains of the disk
+	_ = n.stop(true) // it complains of the disk
 	if n.disk != nil {
 		n.disk, n.diskState = n.disk.PowerLoss(rand.Uint64(), 50*rand.N(3)), Healthy
 	}

@@ -34,6 +34,9 @@ func (n *Network) reshape(l *link, change func(*proxy.Shape)) {
 	defer n.reach.mu.Unlock()
 	shape := l.Shape()
 	change(&shape)
+	if !steady(shape) {
+		n.works.disturb()
+	}
 	n.reach.blocked[l] = !usable(shape)
 	n.recordReach()
 	l.Set(func(c *proxy.Conditions) { c.Shape = shape })
@@ -79,6 +82,11 @@ func usable(s proxy.Shape) bool {
 		needed += bits * time.Second / time.Duration(s.BitsPerSecond)
 	}
 	return s.ResetEvery == 0 || s.ResetEvery >= needed
+}
+
+// steady reports whether a queue's members are expected to stay in touch across a link of that shape.
+func steady(s proxy.Shape) bool {
+	return usable(s) && s.ResetEvery == 0 && s.Delay <= 100*time.Millisecond
 }
 
 // settings are what the checker needs to know of a node's options.

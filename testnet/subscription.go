@@ -42,13 +42,17 @@ type request struct {
 }
 
 // Subscribe is hearsay.Node.Subscribe, recorded. The checker must know what is due
-// to the reader, so After, FromTime, Durable, Group, SkipOwn, Tagged and PublishedBy are refused.
+// to the reader, so After, FromTime, SkipOwn, Tagged and PublishedBy are refused.
+// For Durable, Group and Queue there is [Node.Work].
 // It calls the reader what Named does, and otherwise gives it a number.
 func (n *Node) Subscribe(ctx context.Context, topic string, options ...hearsay.SubscribeOption) (*Subscription, error) {
 	o := option.Apply(options).Options
 	s := &Subscription{node: n, request: request{topic: topic, name: o.Name, options: options, since: time.Now()}}
-	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.Durable != "" || o.Group != "" || o.SkipOwn || len(o.Tags)+len(o.Publishers) > 0 {
-		return nil, errors.New("the checker cannot follow After, FromTime, Durable, Group, SkipOwn, Tagged or PublishedBy; use Resume, or subscribe through the node's Hearsay")
+	if o.Durable+o.Group+o.Queue != "" {
+		return nil, errors.New("the checker cannot follow Durable, Group or Queue in a Subscription; use Work")
+	}
+	if !o.Start.After.IsZero() || !o.Start.Time.IsZero() || o.SkipOwn || len(o.Tags)+len(o.Publishers) > 0 {
+		return nil, errors.New("the checker cannot follow After, FromTime, SkipOwn, Tagged or PublishedBy; use Resume, or subscribe through the node's Hearsay")
 	}
 	if o.Start.Beginning {
 		s.start = check.FromStart
@@ -123,6 +127,7 @@ func (s *Subscription) Next(ctx context.Context) (hearsay.Event, error) {
 	event, err := s.inner.Next(ctx)
 	if err == nil && event.Seq > 0 {
 		s.advance(event.TopicID, event.Topic, event.Position()).Deliver(event.Publisher, event.Seq, event.ID(), event.Data)
+		s.node.net.noteLetter(event)
 	} else if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
 		s.advance(gap.TopicID, gap.Topic, gap.Position).Told(gap.Gap)
 	} else if lost, ok := errors.AsType[*hearsay.TopicError](err); ok && lost.Topic != "" {

@@ -42,6 +42,25 @@ func (n TestNode) Subscribe(topic string, options ...hearsay.SubscribeOption) *T
 	return n.test.keep(n.Node.Subscribe(context.Background(), topic, options...))
 }
 
+// Work is [Node.Work], and reads the worker in the background until it ends. Handle gets each job in turn, and
+// must Ack it to finish it. The test waits for handle at its end, so one that hangs should do so on t.Context.
+func (n TestNode) Work(topic string, handle func(Job), options ...hearsay.SubscribeOption) *Worker {
+	n.test.t.Helper()
+	worker, err := n.Node.Work(context.Background(), topic, options...)
+	n.test.must(err)
+	n.test.followers.Go(func() {
+		for {
+			job, err := worker.Next(context.Background())
+			if err == nil {
+				handle(job)
+			} else if !isNotice(err) {
+				return
+			}
+		}
+	})
+	return worker
+}
+
 // Stop is [Node.Stop].
 func (n TestNode) Stop() { n.test.t.Helper(); n.test.must(n.Node.Stop()) }
 

@@ -12,7 +12,7 @@ type Verdict struct {
 	check.Totals
 	// Broken lists the first promises that were broken. It should always be empty.
 	Broken check.Violations `json:"broken"`
-	// Missing says what open subscriptions have yet to read. It should become empty once faults end.
+	// Missing says what open subscriptions have yet to read, and workers to finish. It should become empty once faults end.
 	Missing check.Violations `json:"missing"`
 }
 
@@ -25,8 +25,8 @@ func (n *Network) Verdict() Verdict {
 	return v
 }
 
-// Settle waits until every open subscription has read all that is due to it, so
-// something must be reading each. It heals nothing. The error wraps check.Violations:
+// Settle waits until every open subscription has read all that is due to it, and workers have finished
+// theirs, so something must be reading each. It heals nothing. The error wraps check.Violations:
 // the promises that were broken, or else what was missing when ctx ended.
 func (n *Network) Settle(ctx context.Context) error {
 	missing := poll(ctx, func() error {

@@ -10,6 +10,8 @@
 // the past of each of those. It runs through events that a reader gets only as a
 // gap, but being told of a gap adds nothing to a node's past.
 //
+// Durable readers, groups and queues may get an event again, so a [Work] has rules of its own.
+//
 // A truthful gap breaks no promise, unless [History.JudgeGaps] asks for a stricter verdict.
 //
 // All methods are safe for concurrent use, and the same calls in the same order

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ type History struct {
 	names      map[identity.Engine]string
 	vanished   map[identity.Engine]bool
 	readers    []*Reader // the open ones
+	works      []*Work   // those with an open worker
 	remembered []*Publish
 	unrecorded bool
 	clock      uint64 // orders publishes and subscriptions
@@ -66,13 +68,17 @@ func (h *History) Safe() error {
 }
 
 // Complete returns [Violations] that say what the open readers still lack, or nil
-// if each has every acknowledged event due to it, delivered or in a gap. It must
-// come to hold some time after the faults end.
+// if each has every acknowledged event due to it, delivered or in a gap, and each
+// [Work] has finished them. It must come to hold some time after the faults end.
 func (h *History) Complete() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var all Violations
-	for _, r := range h.readers {
+	readers := slices.Clone(h.readers)
+	for _, w := range h.works {
+		readers = append(readers, w.account)
+	}
+	for _, r := range readers {
 		all = append(all, r.incomplete()...)
 		if len(all) >= maxViolations {
 			break
@@ -100,12 +106,16 @@ type Node struct {
 func (h *History) Node(name string, publisher identity.Engine) *Node {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.topics == nil {
-		h.topics, h.names, h.vanished = map[string]*topic{}, map[identity.Engine]string{}, map[identity.Engine]bool{}
-	}
+	h.prepare()
 	h.names[publisher] = name
 	h.nodes++
 	return &Node{h: h, name: name, publisher: publisher, pasts: map[*topic]*past{}, index: h.nodes - 1, lifetime: period{h.now(), always}}
+}
+
+func (h *History) prepare() {
+	if h.topics == nil {
+		h.topics, h.names, h.vanished = map[string]*topic{}, map[identity.Engine]string{}, map[identity.Engine]bool{}
+	}
 }
 
 // Vanish says that the node is gone with its log, which may have held the only

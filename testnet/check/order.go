@@ -102,7 +102,7 @@ func (r *Reader) incomplete() Violations {
 		if t.due == 0 {
 			continue
 		}
-		for _, lacking := range t.had.lacks(span{t.due, c.acknowledged}) {
+		for _, lacking := range t.had.lacks(span{t.due, max(c.acknowledged, t.handedOut)}) {
 			count += lacking.len()
 			if len(labels) < most {
 				labels = append(labels, c.label(lacking.first, lacking.last))

@@ -52,6 +52,8 @@ type track struct {
 	due   uint64 // the first seq that is due, or 0 while none is known to be
 	by    ref    // the delivery that last raised Reader.passed
 	holes []hole
+	// handedOut is the highest seq that a Work has given to a worker, which is due even if its publish was not recorded.
+	handedOut uint64
 }
 
 // hole is a reported Hole, which becomes OutOfOrder if the event turns up after all.
@@ -232,13 +234,24 @@ func (r *Reader) Told(gap messages.Gap) {
 	r.checkSum()
 }
 
-func (r *Reader) namedGap(c *chain, gap span, count uint64) bool {
-	h, t, label := r.node.h, r.track(c), c.label(gap.first, gap.last)
+// possibleGap reports whether a gap names events that can have been published.
+func (r *Reader) possibleGap(c *chain, gap span, count uint64) bool {
+	h, label := r.node.h, c.label(gap.first, gap.last)
 	switch {
 	case gap.first == 0 || gap.first > gap.last || gap.len() != count:
 		h.violate(FalseGap, "%s got a gap of %s with a count of %d", r.name, label, count)
 	case gap.last > c.possible && !h.unrecorded:
 		h.violate(FalseGap, "%s got a gap of %s, but %s has published at most %d events", r.name, label, c.name, c.possible)
+	default:
+		return true
+	}
+	return false
+}
+
+func (r *Reader) namedGap(c *chain, gap span, count uint64) bool {
+	h, t, label := r.node.h, r.track(c), c.label(gap.first, gap.last)
+	switch {
+	case !r.possibleGap(c, gap, count):
 	case t.gaps.overlaps(gap):
 		h.violate(FalseGap, "%s got a gap of %s, which overlaps an earlier gap", r.name, label)
 	case t.had.overlaps(gap):

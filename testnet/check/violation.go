@@ -16,7 +16,7 @@ const (
 	Forged Kind = "forged"
 	// SeqReused is a seq that a publisher gave to two events.
 	SeqReused Kind = "seq reused"
-	// Duplicate is an event that one reader got twice.
+	// Duplicate is an event that one reader got twice, or that a [Work] repeated with no cause.
 	Duplicate Kind = "duplicate"
 	// OutOfOrder is an event, or its gap, that came after an event that followed it.
 	OutOfOrder Kind = "out of order"
@@ -26,7 +26,7 @@ const (
 	FalseGap Kind = "false gap"
 	// NeedlessGap is a gap for events that should have been fetched, or waited for. Only [History.JudgeGaps] looks for it.
 	NeedlessGap Kind = "needless gap"
-	// Missing is an acknowledged event that has not yet reached an open reader.
+	// Missing is an acknowledged event that has not yet reached an open reader, or that a [Work] has not finished.
 	Missing Kind = "missing"
 )
 
