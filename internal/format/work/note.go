@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// MaxHeld is the most jobs of one queue that a member holds, and MaxOffer the most that it offers to take.
-	MaxHeld  = 8192
+	// MaxHeld is the most jobs of one queue that a member holds.
+	MaxHeld = 8192
+	// MaxOffer is the most that it offers to take.
 	MaxOffer = 4096
 	// MaxNews is the most ranges of done jobs in a note, and the most tries.
 	MaxNews = 512
@@ -95,6 +96,9 @@ func ParseNote(raw []byte, now int64) (*Note, error) {
 		Done: DecodeSet(&d, p.Done), Tries: DecodeTries(&d, p.Tries, now, now+int64(MaxDelay)), More: p.More,
 	}
 	valid := n.Session != 0 && n.Number != 0 && n.Done.Ranges() <= MaxNews && len(p.Tries) <= MaxNews
+	for job := range n.Tries { // each goes into a Set to be passed on
+		valid = valid && job.Seq >= 1 && job.Seq < 1<<63
+	}
 	if r := p.Report; r != nil {
 		held, heldValid := decodeLocks(&d, r.Held, MaxHeld)
 		offer, offerValid := decodeLocks(&d, r.Offer, MaxOffer)
@@ -107,7 +111,7 @@ func ParseNote(raw []byte, now int64) (*Note, error) {
 		}
 	}
 	if d.Err == nil && !valid {
-		return nil, record.Malformed("a queue's note has no session or number, is past a limit, or has an index that is out of order or range")
+		return nil, record.Malformed("a queue's note has no session or number, is past a limit, or has an index or a seq that is out of order or range")
 	}
 	return n, d.Err
 }

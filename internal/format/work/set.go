@@ -3,6 +3,7 @@ package work
 import (
 	"bytes"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
@@ -49,10 +50,10 @@ func (s Set) Missing(publisher identity.Engine, events ...seqs.Range) seqs.Set {
 	return seqs.Set(events).Without(s[publisher])
 }
 
-// Len counts the events.
+// Len counts the events. It stops at the highest uint64, which another member's word can pass.
 func (s Set) Len() (count uint64) {
 	for _, events := range s {
-		count += events.Len()
+		count += min(events.Len(), math.MaxUint64-count)
 	}
 	return count
 }
