@@ -268,11 +268,12 @@ type Refused struct {
 func (d *Decoder) fetch(raw []byte) any {
 	var p pb.Fetch
 	d.unmarshal(raw, &p)
-	if p.ReceiptRequest != nil {
+	switch {
+	case p.ReceiptRequest != nil:
 		return d.receiptRequest(p.ReceiptRequest)
-	} else if p.Values != nil {
+	case p.Values != nil:
 		return d.valuesRequest(&p)
-	} else if p.Queue != nil {
+	case p.Queue != nil:
 		return &QueueMail{d.Topic(p.Topic), QueueKey(p.Id), p.Queue.Note}
 	}
 	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")

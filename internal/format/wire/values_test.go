@@ -40,7 +40,7 @@ func TestEveryFieldOfARequestForValuesAndOfItsPageSurvives(t *testing.T) {
 	}
 }
 
-func TestTheFullestAdvertKeepsItsValues(t *testing.T) {
+func TestTheFullestAdvertKeepsItsValuesAndQueues(t *testing.T) {
 	want := &wire.NodeAdvert{
 		Addresses: slices.Repeat([]string{string(slices.Repeat([]byte{'x'}, 512))}, 32), Links: make([]identity.Node, wire.MaxLinks),
 		Follows: make([]wire.TopicKey, wire.MaxTopics), Holds: make([]wire.TopicKey, wire.MaxTopics),
@@ -48,12 +48,15 @@ func TestTheFullestAdvertKeepsItsValues(t *testing.T) {
 	for i := range wire.TopicKey(wire.MaxValueTopics) {
 		want.Values = append(want.Values, i<<52|1)
 	}
+	for i := range wire.QueueKey(wire.MaxQueues) {
+		want.Queues = append(want.Queues, i<<55|2)
+	}
 	if err := want.Sign(sender); err != nil {
 		t.Fatal(err)
 	}
 	got, err := wire.ParseAdvert(want.Bytes(), nil)
-	if err != nil || !slices.Equal(got.(*wire.NodeAdvert).Values, want.Values) {
-		t.Fatalf("an advert of %d bytes lost its values: %v", len(want.Bytes()), err)
+	if err != nil || !slices.Equal(got.(*wire.NodeAdvert).Values, want.Values) || !slices.Equal(got.(*wire.NodeAdvert).Queues, want.Queues) {
+		t.Fatalf("an advert of %d bytes lost its values or its queues: %v", len(want.Bytes()), err)
 	}
 }
 

@@ -57,6 +57,7 @@ var (
 		&wire.Routed{Path: direct, Body: &wire.ValuesPage{Topic: chat}},
 		&wire.Routed{Path: direct, Body: valuesPage},
 		&wire.Entry{Run: keyedRun()},
+		&wire.Routed{Path: direct, Body: queueMail},
 	}
 	stored = wire.TopicReceipt{Topic: chat, Top: 9, Stored: seqs.Set{{First: 1, Last: 3}, {First: 6, Last: 9}}}
 )
