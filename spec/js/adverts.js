@@ -63,13 +63,14 @@ function nodeAdvert({ body, sig }) {
   const name = isUtf8(advert.name) && isText(advert.name.toString(), rules.MaxNodeName) ? advert.name.toString() : "";
   const publisher = advert.publisher.length === 32 ? optional32(advert.publisher) : ABSENT;
   const key = H("n", node).subarray(0, 16);
-  const values = valueTopics(advert.values);
-  return { ...advert, protocol, name, publisher, values, kind: "node", key, rank: advert.version };
+  const values = keysIn(advert.values, rules.MaxValueTopics);
+  const queues = keysIn(advert.queues, rules.MaxQueues);
+  return { ...advert, protocol, name, publisher, values, queues, kind: "node", key, rank: advert.version };
 }
 
-/** Returns the short keys in a NodeAdvert's `values`, or none if it counts as absent. @param {Buffer} bytes */
-function valueTopics(bytes) {
-  if (bytes.length % 8 !== 0 || bytes.length > 8 * rules.MaxValueTopics) return [];
+/** Returns the keys in a NodeAdvert's `values` or `queues`, or none if it counts as absent. @param {Buffer} bytes @param {number} most */
+function keysIn(bytes, most) {
+  if (bytes.length % 8 !== 0 || bytes.length > 8 * most) return [];
   const keys = Array.from({ length: bytes.length / 8 }, (_, i) => bytes.readBigUInt64BE(8 * i));
   return keys.every((key, i) => i === 0 || key >= keys[i - 1]) ? keys : [];
 }

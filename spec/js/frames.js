@@ -179,7 +179,7 @@ function checkList(list, itemSize) {
 const readPart = ({ key, length, sum }) => ({ key: optional16(key), length, sum: optional16(sum) });
 
 /**
- * Returns only `request` for one that asks for a receipt, and only `values` for one that asks for those.
+ * Returns only `request` for one that asks for a receipt, only `values` for one that asks for those, and only `mail` for a queue's.
  * @param {Buffer} bytes @returns {Fields}
  */
 export function readFetch(bytes) {
@@ -188,6 +188,7 @@ export function readFetch(bytes) {
   const { topic, id, max_bytes, ranges } = fetch;
   checkTopic(topic);
   if (fetch.values) return { values: { topic, id, max_bytes, ...checkValuesRequest(fetch.values) } };
+  if (fetch.queue) return { mail: { topic, queue: id, note: fetch.queue.note } };
   check("fetch.ranges", ranges.length <= MaxPublishers);
   for (const { publisher } of ranges) {
     check("fetch.ranges", publisher.length > 0);

@@ -70,6 +70,12 @@ export function openAttributes({ sealedAttributes: { secret, box, context } }) {
   return box.length === 0 ? ABSENT : under("sealed.attributes", () => decrypt(secret, box, context));
 }
 
+/** @param {Invitation} invitation @param {Buffer} from @param {Buffer} to @param {bigint} queue @param {Buffer} box */
+export function openNote({ key, secret }, from, to, queue, box) {
+  const associated = concat("hearsay/1/private-queue-note", 0, key, from, to, be64(queue));
+  return under("note.sealed", () => decrypt(secret, box, associated));
+}
+
 /** @param {Buffer} secret @param {Buffer} box nonce ‖ ciphertext @param {Buffer} associated */
 const decrypt = (secret, box, associated) =>
   concat(xchacha20poly1305(secret, box.subarray(0, 24), associated).decrypt(box.subarray(24)));

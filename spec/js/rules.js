@@ -26,6 +26,7 @@ export const MaxAddress = 512;
 export const MaxLinks = 256;
 export const MaxTopics = 8192;
 export const MaxValueTopics = 4096;
+export const MaxQueues = 512;
 export const MaxSubscribe = 2 << 20;
 export const MaxP2P = MaxPayload + (4 << 10);
 export const MaxReceipt = 256 << 10;
@@ -42,6 +43,11 @@ export const MaxCoveredRanges = 32;
 export const MaxPosition = 512;
 export const MaxProof = MaxPayload + (240 << 10);
 export const MaxVersionsBytes = 40 << 20;
+export const MaxHeld = 8192;
+export const MaxOffer = 4096;
+export const MaxNews = 512;
+export const MaxReason = 200;
+export const MaxDelay = 30n * 86_400n * 1_000_000_000n;
 export const MaxFields = 262144;
 
 /** Every seq and time is below this. */

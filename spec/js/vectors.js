@@ -10,7 +10,8 @@ import { checkCut, checkHeads, readFetch, readPage, readSubscribe } from "./fram
 import { readHistory } from "./history.js";
 import { fromText, namedTopic, toText } from "./identities.js";
 import { readP2P } from "./messages.js";
-import { openAttributes, openEvent, openReply, readInvitation } from "./private.js";
+import { openAttributes, openEvent, openNote, openReply, readInvitation } from "./private.js";
+import { byRank, keyHash, queueKey, readNote } from "./queues.js";
 import { digest, live, shortKey, tree } from "./routing.js";
 import { Refusal } from "./rules.js";
 import { checkHead, readFork, readLoneEvent, readRun } from "./runs.js";
@@ -58,6 +59,9 @@ function messageIn(input) {
  * @param {Map<string, T>} map
  */
 const inOrder = (map) => [...map].sort(([a], [b]) => concat(a).compare(concat(b)));
+
+/** @param {unknown[]} list */
+const abridged = (list) => ({ count: list.length, items: list.slice(0, 3) });
 
 /** @type {Record<string, string>} */
 const advertMembers = {
@@ -169,6 +173,26 @@ const readers = {
     if (input.kind !== "advert") return (input.kind === "fetch" ? readFetch(raw) : readPage(raw, ABSENT)).values;
     const { values } = readAdvert(raw);
     return { count: values.length, values: values.slice(0, 3) };
+  },
+  "queues.json": (input) => {
+    if (input.kind === "key") return { queue: queueKey(input.name, input.patterns, input.publishers.map(bytes)) };
+    if (input.kind === "hash") return { hash: keyHash(input.key) };
+    if (input.kind === "rank")
+      return { members: byRank(bytes(input.topic), BigInt(input.queue), input.nodes.map(bytes)) };
+    if (input.kind === "mail") return readFetch(bytes(input.bytes)).mail;
+    const { queues } = readAdvert(bytes(input.bytes));
+    return { count: queues.length, queues: queues.slice(0, 3) };
+  },
+  "notes.json": ({ invitation, from, to, queue, ...input }) => {
+    let raw = bytes(input.bytes);
+    if (invitation) raw = openNote(readInvitation(invitation), bytes(from), bytes(to), BigInt(queue), raw);
+    const { done, report, ruling, ...note } = readNote(raw);
+    return {
+      ...note,
+      done: done.map((/** @type {Fields} */ { publisher, seqs }) => ({ publisher, seqs: abridged(seqs) })),
+      report: report ? { ...report, held: abridged(report.held), offer: abridged(report.offer) } : "",
+      ruling: ruling ?? "",
+    };
   },
   "histories.json": ({ text }) => {
     const { values, ...history } = readHistory(text);

@@ -49,6 +49,8 @@ var suites = map[string]struct {
 	"attributes":  {attributeVectors, judgeAttributes},
 	"rows":        {rowVectors, judgeRows},
 	"values":      {valuesVectors, judgeValues},
+	"queues":      {queueVectors, judgeQueue},
+	"notes":       {noteVectors, judgeNote},
 	"histories":   {historyVectors, judgeHistory},
 }
 
