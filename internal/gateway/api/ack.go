@@ -1,10 +1,8 @@
 package api
 
 import (
-	"fmt"
 	"math"
 
-	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
@@ -58,13 +56,7 @@ func handleWorking(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	event, err := st.unacked.get(number)
-	if err != nil && st.unacked.lapses {
-		return nil, fmt.Errorf("delivery %d is not held: %w", number, hearsay.ErrTakenBack)
-	} else if err != nil {
-		return nil, err
-	}
-	return done{}, event.Working()
+	return done{}, st.unacked.working(number)
 }
 
 func handleDrain(c *call) (any, error) {

@@ -168,7 +168,7 @@ func (s *Subscription) deliveryQuery(n uint64) url.Values {
 	return query
 }
 
-// Drain asks for no more events. Next returns io.EOF once all that were sent have been acknowledged or refused, and that is stored.
+// Drain asks for no more events. Next returns io.EOF once all that were sent have been acknowledged, refused or taken back, and that is stored.
 func (s *Subscription) Drain(ctx context.Context) error {
 	return s.client.do(ctx, http.MethodPost, "drain", url.Values{"subscription": {s.ID}})
 }

@@ -28,6 +28,7 @@ type testEvent struct {
 	Time        time.Time         `json:"time"`
 	Position    string            `json:"position"`
 	Delivery    uint64            `json:"delivery"`
+	Attempt     int               `json:"attempt"`
 	Redelivered bool              `json:"redelivered"`
 	Key         string            `json:"key"`
 	Headers     map[string]string `json:"headers"`

@@ -315,7 +315,7 @@ paths:
     post:
       operationId: drain
       summary: Ask for no more events
-      description: The stream ends once those that it has sent are acknowledged or refused, and that is on disk.
+      description: The stream ends once those that it has sent are acknowledged, refused or taken back, and that is on disk.
       parameters:
         - $ref: "#/components/parameters/subscription"
       responses:

@@ -67,7 +67,7 @@ func (s *stream) send(ctx context.Context) error {
 		return err
 	}
 	// Closing now would hand the last events to the next reader.
-	if err := s.await(ctx, s.unacked.isEmpty); err != nil {
+	if err := s.await(ctx, s.unacked.isSettled); err != nil {
 		return err
 	}
 	return s.sub.Flush(ctx) // a clean end says that the position is stored

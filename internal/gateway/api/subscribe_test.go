@@ -120,8 +120,8 @@ func TestOnlyAcknowledgedEventsMoveADurableReader(t *testing.T) {
 	}
 	f.check(sub.Close())
 
-	sub = f.subscribe("topic=a&durable=d&count=3")
-	last := sub.expect("3", "4", "5")
+	sub = f.subscribe("topic=a&durable=d&count=2")
+	last := sub.expect("3", "5")
 	f.succeed(fmt.Sprintf("POST /v1/ack?through=%d&subscription=%s", last.Delivery, sub.ID), "")
 	sub.expectEnd()
 	if durables := f.node.Durables(); len(durables) != 1 || durables[0].Lag != 0 {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
@@ -11,8 +12,12 @@ import (
 	"github.com/hearsay/hearsay/router"
 )
 
-// heldEventBytes is what an unacknowledged event takes beside its payload.
-const heldEventBytes = 512
+const (
+	// heldEventBytes is what an unacknowledged event takes beside its payload.
+	heldEventBytes = 512
+	// lapseCheck is how often a stream that is ending looks whether its last events have been taken back.
+	lapseCheck = 100 * time.Millisecond
+)
 
 // unacked holds the events that a stream has sent and its client has not
 // acknowledged. Deliveries number them from 1, in the order sent.
@@ -30,6 +35,8 @@ type unacked struct {
 	bytes, taken int
 	last         uint64
 	ackedThrough uint64 // every delivery up to it is acknowledged
+	// checkAt, once the stream is ending, is when it next looks for events that were taken back.
+	checkAt time.Time
 }
 
 func newUnacked(o *router.SubscribeOptions, pool *memory.Pool) *unacked {
@@ -72,10 +79,13 @@ func (u *unacked) forget(number uint64) {
 	delete(u.events, number)
 }
 
-// retry says when to look again at a pool that was full, since other streams free it without a word. It is nil if the pool had room.
+// retry says when to look again for what comes without a word: room in a pool that was full, or the last events being taken back. It may be nil.
 func (u *unacked) retry() <-chan time.Time {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if !u.checkAt.IsZero() {
+		return time.After(time.Until(u.checkAt))
+	}
 	if u.bytes <= u.taken {
 		return nil
 	}
@@ -97,10 +107,33 @@ func (u *unacked) close() {
 	u.returnExcess()
 }
 
-func (u *unacked) isEmpty() bool {
+// isSettled reports whether the stream may end. An event that was taken back may never be acknowledged, so it is not waited for.
+func (u *unacked) isSettled() bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if now := time.Now(); u.lapses && !now.Before(u.checkAt) {
+		u.checkAt = now.Add(lapseCheck)
+		return len(u.sub.Deliveries()) == 0
+	}
 	return len(u.events) == 0
+}
+
+// working starts a delivery's wait again.
+func (u *unacked) working(number uint64) error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	event, held := u.events[number]
+	switch {
+	case held:
+		return event.Working()
+	case u.lapses && number <= u.last:
+		return fmt.Errorf("delivery %d is not held: %w", number, hearsay.ErrTakenBack)
+	}
+	return unknownDelivery(number)
+}
+
+func unknownDelivery(number uint64) error {
+	return invalid("delivery %d was not sent, or has been acknowledged or answered already", number)
 }
 
 func (u *unacked) get(number uint64) (event hearsay.Event, err error) {
@@ -108,7 +141,7 @@ func (u *unacked) get(number uint64) (event hearsay.Event, err error) {
 	defer u.mu.Unlock()
 	event, held := u.events[number]
 	if !held {
-		err = invalid("delivery %d was not sent, or has been acknowledged or answered already", number)
+		err = unknownDelivery(number)
 	}
 	return event, err
 }
