@@ -249,7 +249,7 @@ func (c *crew) hurried() bool { return len(c.flushes) > 0 || c.queue.topic.Env.S
 func (c *crew) tryFlush(f flush) bool {
 	t := c.queue.topic
 	waits := slices.ContainsFunc(c.peers, func(p *peer) bool {
-		return !p.outbox.isEmpty() && !(p.outbox.sent.isEmpty() && p.outbox.sentIn > f.after)
+		return !p.outbox.isEmpty() && (!p.outbox.sent.isEmpty() || p.outbox.sentIn <= f.after)
 	})
 	if waits && !t.Due(f.until) {
 		return false

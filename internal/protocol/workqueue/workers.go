@@ -91,11 +91,12 @@ func (w *Workers) load(ref work.Ref) (*work.Job, error) {
 		if err == nil {
 			body, err = j.origin.log.Body(e)
 		}
-		if err == nil {
+		switch {
+		case err == nil:
 			w.run, w.origin = body.Run, j.origin
-		} else if job.Of(err) != nil || !t.ReadFailed(err) {
+		case job.Of(err) != nil || !t.ReadFailed(err):
 			return nil, err
-		} else {
+		default:
 			lost = messages.GapDamaged
 		}
 	}
@@ -132,7 +133,10 @@ func (w *Workers) holds(ref work.Ref) bool {
 }
 
 // Done also counts for a job that has been returned.
-func (w *Workers) Done(ref work.Ref) { w.queue.progress.finish(ref, w.held[ref] != 0) }
+func (w *Workers) Done(ref work.Ref) {
+	// The next job of its key waits for this one, which is urgent only if the workers have no others to go on with.
+	w.queue.progress.finish(ref, w.held[ref] != 0 && len(w.stock) == 0)
+}
 
 // Return gives a job back.
 func (w *Workers) Return(ref work.Ref, tries work.Tries) {
