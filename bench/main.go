@@ -10,6 +10,7 @@
 // With -links it measures real node processes over slow, long and flapping links
 // instead, once each and many at a time, and writes that page's other tables.
 // With -values it measures the table of latest values, and writes the tables for that.
+// With -queues it does the same for work queues.
 package main
 
 import (
@@ -79,6 +80,8 @@ func main() {
 	links := flag.Bool("links", false, "measure nodes over shaped links instead")
 	values := flag.Bool("values", false, "measure the table of latest values instead")
 	keys := flag.Int("keys", usualKeys, "with -values, measure this `many` keys; any but the default writes nothing")
+	queues := flag.Bool("queues", false, "measure work queues instead")
+	jobs := flag.Int("jobs", usualJobs, "with -queues, measure this `many` jobs; any but the default writes nothing")
 	binary := flag.String("binary", "", "measure the hearsay program at this `path` instead of building it, and write nothing")
 	profile := flag.String("cpuprofile", "", "with -child, write a CPU profile of this process to this `file`")
 	flag.Parse()
@@ -88,8 +91,16 @@ func main() {
 	chosen := suite{measurements: measurements, targets: targets, write: writeReport}
 	if *values {
 		chosen = valueSuite(*keys)
+	} else if *queues {
+		chosen = queueSuite(*jobs)
 	}
 	switch {
+	case *queues && (*values || *links || *binary != ""):
+		err = errors.New("-queues measures this tree's library; leave out -values, -links and -binary")
+	case *jobs != usualJobs && !*queues:
+		err = errors.New("-jobs does nothing without -queues")
+	case *jobs < leastJobs || *jobs > mostJobs:
+		err = fmt.Errorf("-jobs is %d; give from %d to %d", *jobs, leastJobs, mostJobs)
 	case *values && (*links || *binary != ""):
 		err = errors.New("-values measures this tree's library; leave out -links and -binary")
 	case *keys != usualKeys && !*values:
