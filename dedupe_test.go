@@ -49,14 +49,14 @@ func TestRetriesAtOnceMakeOneEvent(t *testing.T) {
 	equal(t, "the events", n.topic("sales").Events, 40)
 }
 
-// heldStore makes no commit while hold is locked.
-type heldStore struct {
+// pausedStore makes no commit while hold is locked.
+type pausedStore struct {
 	engine.Store
 	hold    sync.Mutex
 	waiting atomic.Bool
 }
 
-func (s *heldStore) Commit(writes []engine.Write) error {
+func (s *pausedStore) Commit(writes []engine.Write) error {
 	s.waiting.Store(true)
 	s.hold.Lock()
 	s.waiting.Store(false)
@@ -68,7 +68,7 @@ func TestARetryIsAnsweredOnlyOnceTheStoreHasCaughtUp(t *testing.T) {
 	inner, err := store.Open(t.TempDir(), store.Options{})
 	check(t, err)
 	t.Cleanup(func() { check(t, inner.Close()) })
-	held := &heldStore{Store: inner}
+	held := &pausedStore{Store: inner}
 	n := open(t, hearsay.Store(held), hearsay.Keys(identity.NewKey(), identity.NewKey()))
 	n.publish("sales", "4.20", hearsay.Dedupe("sale-1"))
 

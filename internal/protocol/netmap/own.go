@@ -56,7 +56,7 @@ func (o *OwnAdvert) renew() *job.Job {
 	slices.Sort(a.Holds)
 	e.AdvertStale = false
 	if old := o.Latest; old != nil && old.Version == o.version && old.Busy == a.Busy && slices.Equal(old.Addresses, a.Addresses) &&
-		slices.Equal(old.Links, a.Links) && slices.Equal(old.Follows, a.Follows) && slices.Equal(old.Holds, a.Holds) && slices.Equal(old.Values, a.Values) {
+		slices.Equal(old.Links, a.Links) && slices.Equal(old.Follows, a.Follows) && slices.Equal(old.Holds, a.Holds) && slices.Equal(old.Values, a.Values) && slices.Equal(old.Queues, a.Queues) {
 		return nil
 	}
 	o.version, o.renewedAt, o.signing = max(o.version+1, uint64(e.Now)), e.Now, true

@@ -384,7 +384,7 @@ func TestRewritesDoNotCreepPastTheHeadroom(t *testing.T) {
 	}
 	s.run(time.Minute)
 	b := s.named["b"]
-	b.do(func() { b.core.Reconfigure(engine.Retention{}, 0) })
+	b.do(func() { b.core.Reconfigure(engine.Retention{}, 0, b.cfg.Rules) })
 	s.until(second, "b has them all", func() bool { return !b.entry(prices.id).Values.Incomplete })
 }
 
@@ -453,10 +453,10 @@ func TestLargeRowsAreEditedAFewAtATime(t *testing.T) {
 		attributes, _ := messages.NewAttributes(key, nil)
 		deletions = append(deletions, messages.EngineMessage{Protocol: messages.Protocol{Name: messages.DeletionProtocol}, Attributes: record.WithPut(attributes, value.Row{}.NextPut(identity.Engine{}))})
 	}
-	a.do(func() { a.core.Reconfigure(engine.Retention{Events: 16}, 0) }) // so that a run has 8
+	a.do(func() { a.core.Reconfigure(engine.Retention{Events: 16}, 0, a.cfg.Rules) }) // so that a run has 8
 	a.sendMessages(prices, 0, deletions, func(engine.Receipt) {})
 	s.run(second)
-	a.do(func() { a.core.Reconfigure(engine.Retention{Events: 1}, 0) })
+	a.do(func() { a.core.Reconfigure(engine.Retention{Events: 1}, 0, a.cfg.Rules) })
 	s.links["a-b"].heal()
 	for _, n := range s.named {
 		s.until(time.Minute, n.name+" has every deletion", func() bool {
