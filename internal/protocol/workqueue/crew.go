@@ -38,6 +38,8 @@ type crew struct {
 	// It takes no job before startAt.
 	startAt int64
 	started bool
+	// alone says that it started with no link, and so has yet to listen for other members.
+	alone   bool
 	flushes []flush
 }
 
@@ -115,6 +117,9 @@ func (c *crew) update() {
 
 func (c *crew) start() {
 	t := c.queue.topic
+	if c.alone && len(t.Map.Links.All) > 0 { // a new neighbour's jobs can come before the advert that shows it to be a member
+		c.alone, c.started, c.startAt = false, false, 0
+	}
 	if c.started {
 		return
 	}
@@ -123,7 +128,8 @@ func (c *crew) start() {
 		return
 	}
 	c.startAt = cmp.Or(c.startAt, t.Env.Now+joinGrace)
-	c.started = len(t.Map.Links.All) == 0 || t.Due(c.startAt)
+	c.alone = len(t.Map.Links.All) == 0
+	c.started = c.alone || t.Due(c.startAt)
 }
 
 // survey brings the peers into line with the map, and with their silence.
