@@ -3,6 +3,7 @@ package hearsay_test
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -72,7 +73,7 @@ func TestRetentionLosesOnlyWhatWasNotAcknowledged(t *testing.T) {
 
 func TestARefusedJobWaitsAndEndsInTheDeadLetterTopic(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind ...hearsay.SubscribeOption) {
-		dir, options := hearsay.Dir(t.TempDir()), append(kind, hearsay.DeadLetter("dead", 3))
+		dir, options := hearsay.Dir(t.TempDir()), append(slices.Clip(kind), hearsay.DeadLetter("dead", 3))
 		n := open(t, dir)
 		sub := n.subscribe("jobs", options...)
 		first := n.publish("jobs", "\x00bad", hearsay.Key("k"), hearsay.Header("trace", "1"), hearsay.Header("long", strings.Repeat("x", 2900)))
@@ -132,7 +133,7 @@ func TestAJobThatKillsItsWorkerTakesNoOtherWithIt(t *testing.T) {
 func TestAJobThatKillsItsNodeEndsInTheDeadLetterTopic(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind ...hearsay.SubscribeOption) {
 		disk := storetest.NewDisk()
-		dir, options := syncedDir(t, disk), append(kind, hearsay.DeadLetter("dead", 2))
+		dir, options := syncedDir(t, disk), append(slices.Clip(kind), hearsay.DeadLetter("dead", 2))
 		n := open(t, dir, onDisk(disk))
 		n.publish("jobs", "poison")
 		for attempt := 1; attempt <= 2; attempt++ {
@@ -165,6 +166,84 @@ func TestASilentWorkerLosesItsJobAndOneThatIsWorkingKeepsIt(t *testing.T) {
 		check(t, again.Refuse(0, ""))
 		eventually(t, "both are done", func() bool { return n.Durables()[0].Lag == 0 })
 	})
+}
+
+func TestASuspectDoesNotStallABusyWorker(t *testing.T) {
+	for _, attempts := range []int{1, 3} { // with one, the suspect needs an empty worker
+		eachKind(t, func(t *testing.T, kind ...hearsay.SubscribeOption) {
+			n := open(t)
+			kind = append(kind, hearsay.DeadLetter("dead", attempts))
+			busy, dying := n.subscribe("jobs", kind...), n.subscribe("jobs", kind...)
+			n.publish("jobs", "long")
+			long := busy.expect("long")[0]
+			n.publishRange("jobs", 0, 2)
+			dying.expect("0", "1")
+			dying.Close()
+			n.publish("jobs", "fresh")
+			left := 3
+			take := func() string {
+				event, err := busy.Next(within(t))
+				check(t, err)
+				ack(t, event)
+				left--
+				return string(event.Data)
+			}
+			for take() != "fresh" {
+				continue
+			}
+			ack(t, long)
+			for left > 0 {
+				take()
+			}
+			eventually(t, "all are done", func() bool { return n.Durables()[0].Lag == 0 })
+		})
+	}
+}
+
+func TestAHeartbeatShieldsNoOtherJobOfAWorkerThatRunsSeveral(t *testing.T) {
+	eachKind(t, func(t *testing.T, kind ...hearsay.SubscribeOption) {
+		n := open(t)
+		w, other := n.subscribe("jobs", append(kind, hearsay.AckWait(400*time.Millisecond))...), n.subscribe("jobs", kind...)
+		n.publishRange("jobs", 0, 4)
+		held := w.expect(numbers(0, 4)...)
+		ack(t, held[2])
+		for _, want := range []struct {
+			job     string
+			attempt int
+		}{{"1", 2}, {"3", 1}} {
+			eventually(t, "a job is taken back", func() bool {
+				check(t, held[0].Working())
+				return other.More()
+			})
+			ack(t, other.expectAttempt(want.job, want.attempt))
+		}
+	})
+}
+
+func TestAJobThatHangsEachWorkerEndsInTheDeadLetterTopic(t *testing.T) {
+	eachKind(t, func(t *testing.T, kind ...hearsay.SubscribeOption) {
+		n := open(t)
+		kind = append(kind, hearsay.AckWait(50*time.Millisecond), hearsay.DeadLetter("dead", 2))
+		n.publish("jobs", "hangs")
+		n.subscribe("jobs", kind...).expectAttempt("hangs", 1)
+		n.subscribe("jobs", kind...).expectAttempt("hangs", 2)
+		n.subscribe("dead", hearsay.FromStart()).expect("hangs")
+	})
+}
+
+func TestALateAcknowledgementCountsAndKeepsAKeyInOrder(t *testing.T) {
+	n := open(t)
+	options := []hearsay.SubscribeOption{hearsay.Queue("q"), hearsay.DeadLetter("dead", 2)}
+	slow, other := n.subscribe("jobs", append(options, hearsay.AckWait(50*time.Millisecond))...), n.subscribe("jobs", options...)
+	n.publish("jobs", "1", hearsay.Key("k"))
+	n.publish("jobs", "2", hearsay.Key("k"))
+	first, second := slow.expect("1")[0], other.expectAttempt("1", 2)
+	ack(t, first)
+	slow.expectNothing()
+	check(t, second.Refuse(0, "already applied"))
+	ack(t, other.expect("2")...)
+	eventually(t, "both are done", func() bool { return n.Durables()[0].Lag == 0 })
+	equal(t, "the dead letters", n.topic("jobs").DeadLettered, 0)
 }
 
 func TestOptionsForAttemptsAreChecked(t *testing.T) {

@@ -17,7 +17,8 @@ func Queue(name string) SubscribeOption {
 }
 
 // AckWait takes an event back from a [Queue], [Durable] or [Group] reader that has neither acknowledged nor
-// refused it, nor called its Working method, for that long. By default a reader keeps an event until it closes.
+// refused it, nor called its Working method, for that long. A late Ack still counts. Events that it has not
+// come to go only to another reader. By default a reader keeps an event until it closes.
 func AckWait(wait time.Duration) SubscribeOption {
 	return subscribeOption(func(s *option.Subscription) { s.AckWait = wait })
 }

@@ -44,11 +44,15 @@ func (c *call) deliveryOf() (*stream, uint64, error) {
 
 func handleRefuse(c *call) (any, error) {
 	delay := parsed(c, "delay", units.ParseDuration)
+	untried := c.flag("untried")
+	if untried && (delay != 0 || c.text("reason") != "") {
+		c.fail("an untried event has not failed, so it takes no delay or reason; leave out one or the other")
+	}
 	st, number, err := c.deliveryOf()
 	if err != nil {
 		return nil, err
 	}
-	return done{}, st.unacked.refuse(number, delay, c.text("reason"))
+	return done{}, st.unacked.refuse(number, delay, c.text("reason"), untried)
 }
 
 func handleWorking(c *call) (any, error) {

@@ -157,6 +157,13 @@ func (s *Subscription) Refuse(ctx context.Context, n uint64, delay time.Duration
 	return s.client.do(ctx, http.MethodPost, "refuse", query)
 }
 
+// GiveBack returns the nth event untried, which counts no attempt.
+func (s *Subscription) GiveBack(ctx context.Context, n uint64) error {
+	query := s.deliveryQuery(n)
+	set(query, "untried", true)
+	return s.client.do(ctx, http.MethodPost, "refuse", query)
+}
+
 // Working starts the wait for the nth event's acknowledgement again.
 func (s *Subscription) Working(ctx context.Context, n uint64) error {
 	return s.client.do(ctx, http.MethodPost, "working", s.deliveryQuery(n))

@@ -44,8 +44,8 @@ func (j *eventJSON) begin(to []byte, e *hearsay.Event, delivery uint64) []byte {
 		to = append(append(append(to, `,"position":"`...), position.String()...), '"')
 	}
 	if delivery > 0 {
-		to = strconv.AppendUint(append(to, `,"delivery":`...), delivery, 10)
 		to = strconv.AppendInt(append(to, `,"attempt":`...), int64(e.Attempt()), 10)
+		to = strconv.AppendUint(append(to, `,"delivery":`...), delivery, 10)
 	}
 	if e.Redelivered {
 		to = append(to, `,"redelivered":true`...)

@@ -208,7 +208,7 @@ paths:
           schema: { type: string, maxLength: 128 }
         - name: ack_wait
           in: query
-          description: Take an event back if it is neither acknowledged, refused nor said to be worked on for this long.
+          description: Take an event back if it is neither acknowledged, refused nor said to be worked on for this long. The stream then sends no more until the client does one of those, for any delivery.
           schema: { type: string }
         - name: max_attempts
           in: query
@@ -297,6 +297,7 @@ paths:
         - { name: delivery, in: query, required: true, schema: { type: integer, minimum: 1 } }
         - { name: delay, in: query, description: "How long it waits, up to 30d.", schema: { type: string } }
         - { name: reason, in: query, description: The first 200 bytes go with it to a dead-letter topic., schema: { type: string } }
+        - { name: untried, in: query, description: "The worker could not begin it, so no attempt is counted.", schema: { type: boolean } }
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }

@@ -1,12 +1,17 @@
 package api
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hearsay/hearsay"
 )
 
 // about returns a request about one of the stream's deliveries.
@@ -81,13 +86,56 @@ func TestARefusedEventWaitsAndEndsAsADeadLetter(t *testing.T) {
 	})
 }
 
+func (f *fixture) awaitFailures(count uint64) {
+	f.Helper()
+	f.eventually("an event is taken back", func() bool {
+		return slices.ContainsFunc(f.node.Status().Topics, func(topic hearsay.TopicStatus) bool { return topic.Failed >= count })
+	})
+}
+
+func TestASlowClientThatIsAloneGetsEachEventOnce(t *testing.T) {
+	eachKind(t, func(f *fixture, query string) {
+		sub := f.subscribe(query + "&ack_wait=300ms&max_attempts=1&dead_letter=dead")
+		f.publish("jobs", "slow", "2", "3")
+		sub.expect("slow", "2", "3")
+		f.awaitFailures(1)
+		f.publish("jobs", "next")
+		for delivery := range uint64(3) {
+			f.succeed(sub.about("ack", delivery+1), "")
+		}
+		sub.expectAttempt("next", 1)
+		if topics := f.node.Status().Topics; slices.ContainsFunc(topics, func(topic hearsay.TopicStatus) bool { return topic.Failed > 1 || topic.DeadLettered > 0 }) {
+			f.Errorf("the topics are %+v", topics)
+		}
+	})
+}
+
+func TestASilentClientLeavesItsEventsToTheNext(t *testing.T) {
+	f, query := start(t, Options{}), "topic=jobs&queue=q&max_attempts=1&dead_letter=dead"
+	f.publish("jobs", "1", "2", "3")
+	f.subscribe(query+"&ack_wait=200ms&max_unacked=2").expect("1", "2")
+	f.awaitFailures(1)
+	next, attempts := f.subscribe(query+"&max_unacked=1"), 0
+	for range 3 {
+		line := struct{ Attempt, Delivery int }{}
+		raw, err := next.in.ReadBytes('\n')
+		f.check(errors.Join(err, json.Unmarshal(raw, &line)))
+		attempts += line.Attempt
+		f.succeed(next.about("ack", uint64(line.Delivery)), "")
+	}
+	if attempts != 4 {
+		t.Errorf("three jobs took %d attempts, and only the first should have been charged", attempts)
+	}
+}
+
 func TestASilentClientIsToldThatItsEventWasTakenBack(t *testing.T) {
 	eachKind(t, func(f *fixture, query string) {
 		sub := f.subscribe(query + "&ack_wait=20ms&max_unacked=1")
 		f.publish("jobs", "1")
 		first := sub.expectAttempt("1", 1)
-		sub.expectAttempt("1", 2)
+		f.awaitFailures(1)
 		f.expectRefusal(sub.about("working", first), http.StatusConflict, "taken_back", "")
+		sub.expectAttempt("1", 2)
 		f.expectRefusal(sub.about("working", 1<<40), http.StatusBadRequest, "invalid", "was not sent")
 	})
 }
@@ -97,8 +145,11 @@ func TestEventsThatWereTakenBackDoNotFillTheWindow(t *testing.T) {
 	sub := f.subscribe("topic=jobs&queue=q&ack_wait=10ms&max_unacked=1")
 	f.publish("jobs", "1")
 	for attempt := range 25 {
-		sub.expectAttempt("1", attempt+1)
+		delivery := sub.expectAttempt("1", attempt+1)
+		f.awaitFailures(uint64(attempt + 1))
+		f.expectRefusal(sub.about("working", delivery), http.StatusConflict, "taken_back", "")
 	}
+	f.expectRefusal(sub.about("ack", 1), http.StatusConflict, "taken_back", "too long ago")
 	f.expectRefusal(sub.about("working", 1), http.StatusConflict, "taken_back", "is not held")
 }
 
@@ -180,6 +231,7 @@ func TestRequestsAboutAttemptsAreChecked(t *testing.T) {
 		"POST /v1/drain?subscription=" + plain.ID:              "keeps no events",
 		worker.about("refuse", 1) + "&delay=soon":              "delay",
 		worker.about("refuse", 1) + "&delay=31d":               "30 days",
+		worker.about("refuse", 1) + "&untried&delay=1s":        "has not failed",
 		worker.about("refuse", 2):                              "was not sent",
 		worker.about("working", 2):                             "was not sent",
 		plain.about("refuse", 1):                               "keeps no events",

@@ -46,7 +46,7 @@ var routes = []route{
 	{"GET", "/v1/subscribe", "topic tag publisher key from after count format name skip_own max_events max_bytes overflow durable wait group queue ack_wait max_attempts dead_letter replies max_unacked observer", handleSubscribe},
 	{"GET", "/v1/subscription", "subscription", handleSubscriptionStats},
 	{"POST", "/v1/ack", "subscription delivery through flush", handleAck},
-	{"POST", "/v1/refuse", "subscription delivery delay reason", handleRefuse},
+	{"POST", "/v1/refuse", "subscription delivery delay reason untried", handleRefuse},
 	{"POST", "/v1/working", "subscription delivery", handleWorking},
 	{"POST", "/v1/drain", "subscription", handleDrain},
 	{"PUT", "/v1/value", "topic key header dedupe tag ttl replicas copies timeout", handlePut},

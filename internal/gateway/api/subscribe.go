@@ -100,6 +100,7 @@ func handleSubscribe(c *call) (any, error) {
 	defer sub.Close()
 	if st.unacked != nil {
 		st.unacked.sub = (*delivery.Subscription)(sub)
+		st.unacked.sub.Relay()
 		defer st.unacked.close()
 	}
 

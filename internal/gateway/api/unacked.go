@@ -35,6 +35,8 @@ type unacked struct {
 	bytes, taken int
 	last         uint64
 	ackedThrough uint64 // every delivery up to it is acknowledged
+	// lastLapsed is the latest that was let go unanswered, for lack of room.
+	lastLapsed uint64
 	// checkAt, once the stream is ending, is when it next looks for events that were taken back.
 	checkAt time.Time
 }
@@ -62,11 +64,12 @@ func (u *unacked) hasRoom() bool {
 	if u.bytes > u.taken && u.pool.TryTake(u.bytes-u.taken) {
 		u.taken = u.bytes
 	}
-	if u.lapses && (len(u.events) >= u.window || u.bytes > u.taken) {
+	if u.lapses && (len(u.events) >= u.window || u.bytes > u.taken) && !u.sub.Silent() {
 		held := u.sub.Deliveries()
 		for n := range u.events {
 			if !held[n] {
 				u.forget(n)
+				u.lastLapsed = max(u.lastLapsed, n)
 			}
 		}
 		u.returnExcess()
@@ -122,6 +125,7 @@ func (u *unacked) isSettled() bool {
 func (u *unacked) working(number uint64) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	defer u.heard()
 	event, held := u.events[number]
 	switch {
 	case held:
@@ -130,6 +134,14 @@ func (u *unacked) working(number uint64) error {
 		return fmt.Errorf("delivery %d is not held: %w", number, hearsay.ErrTakenBack)
 	}
 	return unknownDelivery(number)
+}
+
+// heard follows each word of the client. Coming after, it lets a late acknowledgement count before the event can be sent again.
+func (u *unacked) heard() {
+	if u.lapses {
+		u.sub.Alive()
+	}
+	u.changed.Raise()
 }
 
 func unknownDelivery(number uint64) error {
@@ -153,6 +165,10 @@ func (u *unacked) ack(number uint64, through bool) error {
 	if number > u.last {
 		return invalid("delivery %d was not sent; the last was %d", number, u.last)
 	}
+	defer u.heard()
+	if _, held := u.events[number]; !held && !through && number <= u.lastLapsed {
+		return fmt.Errorf("delivery %d is too long ago for an acknowledgement to count: %w", number, hearsay.ErrTakenBack)
+	}
 	first := number
 	if through {
 		first, u.ackedThrough = u.ackedThrough+1, max(u.ackedThrough, number)
@@ -166,24 +182,25 @@ func (u *unacked) ack(number uint64, through bool) error {
 		}
 	}
 	u.returnExcess()
-	u.changed.Raise()
 	return nil
 }
 
-// refuse refuses a delivery. Doing so again is harmless.
-func (u *unacked) refuse(number uint64, delay time.Duration, reason string) error {
+// refuse refuses a delivery, which has failed unless it is untried. Doing so again is harmless.
+func (u *unacked) refuse(number uint64, delay time.Duration, reason string, untried bool) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if number > u.last {
 		return invalid("delivery %d was not sent; the last was %d", number, u.last)
 	}
 	if event, held := u.events[number]; held {
-		if err := event.Refuse(delay, reason); err != nil {
+		if untried {
+			u.sub.GiveBack(number)
+		} else if err := event.Refuse(delay, reason); err != nil {
 			return err
 		}
 		u.forget(number)
 	}
 	u.returnExcess()
-	u.changed.Raise()
+	u.heard()
 	return nil
 }

@@ -79,7 +79,8 @@ func handleValues(c *call) (any, error) {
 		} else if err != nil {
 			last = lastNotice(err)
 			break
-		} else if onlyConflicts && len(value.Conflicts()) == 0 {
+		}
+		if onlyConflicts && len(value.Conflicts()) == 0 {
 			continue
 		}
 		buffer = lines.endEvent(lines.appendData(lines.beginEvent(buffer[:0], &value.Event, 0), value.Data))

@@ -40,7 +40,9 @@ func (a *alarm) ring() {
 		if s.worker.ackWait > 0 {
 			s.worker.takeBack(now)
 		}
+		s.worker.reviewTrial(now)
 	}
+	in.retries.reviewSuspects(now)
 	in.retries.admitDue(now)
 	in.wakeReaders()
 }

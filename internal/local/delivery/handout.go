@@ -24,7 +24,9 @@ type handout struct {
 	tries work.Tries
 	// recorded says that the store has tries for it, and again that it has been handed over before.
 	recorded, again bool
-	hold            hold
+	// doneElsewhere says that an earlier delivery of a queue's job was acknowledged while a worker had this one.
+	doneElsewhere bool
+	hold          hold
 }
 
 // ref names the handout's first event. It is zero for one that is in no log.

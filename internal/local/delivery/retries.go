@@ -15,11 +15,13 @@ import (
 // retries is an inbox's handouts that no worker has: they wait for one, for their delay, or for the dead-letter topic. inbox.mu guards it.
 type retries struct {
 	inbox *inbox
-	// due and suspects are in the order of the log. Each suspect is to run alone. Delayed are in the order that they come due.
+	// due and suspects are in the order of the log. Delayed are in the order that they come due.
 	due, suspects, delayed []*handout
 	delayedBytes           int
 	// onNode is the suspect of the degree OnNode that a worker has.
-	onNode      *handout
+	onNode *handout
+	// shareAt is when the suspects of a queue next go back to all its nodes.
+	shareAt     time.Time
 	deadLetters deadLetters
 	redelivered uint64
 }
@@ -38,6 +40,10 @@ func (r *retries) fail(h *handout, failure work.Tries) {
 
 // giveBack takes a handout from its worker. A queue's job goes back to all the nodes, unless it has had its attempts.
 func (r *retries) giveBack(h *handout) {
+	if h.doneElsewhere {
+		r.inbox.acks.settle(h)
+		return
+	}
 	h.again = true
 	if h.isEvents() {
 		if queue := h.source.queue(); queue != nil && !r.exhausted(h) {
@@ -63,6 +69,10 @@ func (r *retries) add(h *handout) {
 		r.delayed, r.delayedBytes = insertInOrder(r.delayed, h, func(h *handout) int64 { return h.tries.NotBefore }), r.delayedBytes+h.bytes()
 		r.inbox.alarm.set(at)
 	case h.tries.Alone != work.WithOthers && r.inbox.options.MaxAttempts > 0:
+		if len(r.suspects) == 0 && h.job != nil {
+			r.shareAt = time.Now().Add(keepSuspects)
+			r.inbox.alarm.set(r.shareAt)
+		}
 		r.suspects = insertInOrder(r.suspects, h, serialOf)
 	default:
 		h.tries.Alone = work.WithOthers
@@ -91,14 +101,24 @@ func (r *retries) admitDue(now time.Time) {
 	}
 }
 
-// remove takes out a handout that has been acknowledged late.
-func (r *retries) remove(h *handout) {
-	is := func(other *handout) bool { return other == h }
-	if slices.Contains(r.delayed, h) {
+// remove takes out the handouts that have been acknowledged late, and returns them. The dead letters skip those that are settled.
+func (r *retries) remove(is func(*handout) bool) (found []*handout) {
+	note := func(h *handout) bool {
+		if is(h) {
+			found = append(found, h)
+		}
+		return is(h)
+	}
+	r.delayed = slices.DeleteFunc(r.delayed, note)
+	for _, h := range found {
 		r.delayedBytes -= h.bytes()
 	}
-	r.due, r.suspects, r.delayed = slices.DeleteFunc(r.due, is), slices.DeleteFunc(r.suspects, is), slices.DeleteFunc(r.delayed, is)
+	r.due, r.suspects = slices.DeleteFunc(r.due, note), slices.DeleteFunc(r.suspects, note)
+	for _, h := range r.deadLetters.waiting {
+		note(h)
+	}
 	r.inbox.wakeReaders()
+	return found
 }
 
 // onDrop is for when a worker no longer has a handout.
@@ -109,30 +129,26 @@ func (r *retries) onDrop(h *handout) {
 	}
 }
 
-// listFor returns the list that a worker is next served from, or nil. With wait, it must first finish what it has, to make way for a suspect.
-func (r *retries) listFor(w *worker) (list *[]*handout, wait bool) {
-	if len(r.suspects) > 0 && (r.suspects[0].tries.Alone != work.OnNode || r.onNode == nil) {
-		return &r.suspects, w.held.Len() > 0
-	}
-	if len(r.due) > 0 {
-		return &r.due, false
-	}
-	return nil, false
-}
-
 // next takes out a worker's next handout, if it has one here.
-func (r *retries) next(w *worker) *handout {
-	list, _ := r.listFor(w)
-	if list == nil {
+func (r *retries) next(w *worker) (h *handout) {
+	switch i := r.suspectFor(w); {
+	case i >= 0:
+		h = r.suspects[i]
+		r.suspects = slices.Delete(r.suspects, i, i+1)
+		if h.tries.Alone == work.OnNode {
+			r.onNode = h
+		}
+		if r.attemptsLeft(h) <= 0 {
+			for _, s := range r.inbox.allReaders() {
+				s.worker.trial.paused = false
+			}
+			r.inbox.wakeReaders()
+		}
+	case len(r.due) > 0:
+		h = r.due[0]
+		r.due[0], r.due = nil, r.due[1:]
+	default:
 		return nil
-	}
-	h := (*list)[0]
-	(*list)[0], *list = nil, (*list)[1:]
-	if h.tries.Alone == work.OnNode {
-		r.onNode = h
-	}
-	if h.tries.Alone != work.WithOthers {
-		r.inbox.wakeReaders() // those that made way for it
 	}
 	if h.again {
 		r.redelivered++
@@ -176,6 +192,6 @@ func (r *retries) begin(h *handout) bool {
 	if o := &r.inbox.options; o.MaxAttempts == 0 || o.Durable == "" || h.item.Run == nil {
 		return false
 	}
-	r.inbox.acks.record(h, work.Tries{Failed: h.tries.Failed + 1, Proven: h.tries.Alone == work.OnNode, Reason: "its node stopped", Alone: work.OnNode})
+	r.inbox.acks.record(h, work.Tries{Failed: h.tries.Failed + 1, Proven: h.tries.Alone == work.OnNode && h.hold.worker.trial.alone, Reason: "its node stopped", Alone: work.OnNode})
 	return true
 }

@@ -49,22 +49,24 @@ func (c *chunk) seq(i int) uint64 { return c.item.Run.First() + uint64(i) }
 func (c *chunk) content(i int) *private.Content { return c.opened[i-c.item.From] }
 
 func (c *chunk) payload(i int) []byte {
-	if c.local != nil {
+	switch {
+	case c.local != nil:
 		return c.local[i].Body
-	} else if c.rows != nil {
+	case c.rows != nil:
 		return c.message(i).Body
-	} else if c.opened != nil {
+	case c.opened != nil:
 		return c.content(i).Body
 	}
 	return c.item.Run.Payload(i)
 }
 
 func (c *chunk) attributes(i int) messages.Attributes {
-	if c.local != nil {
+	switch {
+	case c.local != nil:
 		return c.local[i].Attributes
-	} else if c.rows != nil {
+	case c.rows != nil:
 		return c.message(i).Attributes
-	} else if c.opened != nil {
+	case c.opened != nil:
 		return c.content(i).Attributes
 	}
 	return c.item.Run.Attributes(i)

@@ -31,11 +31,23 @@ type Subscription struct {
 // Next waits for one event, or for ctx or stop to end. An error may be a *Notice.
 func (s *Subscription) Next(ctx context.Context, stop <-chan struct{}, event *Event) (err error) {
 	in := s.inbox
+	asking := false
+	defer func() {
+		if asking {
+			in.mu.Lock()
+			s.worker.life.asking--
+			in.mu.Unlock()
+		}
+	}()
 	for waited := false; ; waited = true {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		in.mu.Lock()
+		if s.noteAsking() && !asking {
+			asking = true
+			s.worker.life.asking++
+		}
 		ready := s.ready()
 		var begun cursor
 		if ready {
@@ -68,7 +80,52 @@ func (s *Subscription) Next(ctx context.Context, stop <-chan struct{}, event *Ev
 func (s *Subscription) More() bool {
 	s.inbox.mu.Lock()
 	defer s.inbox.mu.Unlock()
+	s.noteAsking()
 	return s.ready()
+}
+
+// noteAsking takes a request for an event as a sign of life, and reports whether it is one that matters.
+func (s *Subscription) noteAsking() bool {
+	w := &s.worker
+	if w.ackWait == 0 || w.life.relayed {
+		return false
+	}
+	w.setSilent(false)
+	return true
+}
+
+// Relay says that the caller of Next only passes events on, so that its calls do not show that the worker lives.
+func (s *Subscription) Relay() {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	s.worker.life.relayed = true
+}
+
+// Alive says that the worker has spoken, perhaps of an event that is long gone.
+func (s *Subscription) Alive() {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	s.worker.setSilent(false)
+}
+
+// Silent reports whether the worker is handed nothing until it speaks.
+func (s *Subscription) Silent() bool {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	return s.worker.life.silent
+}
+
+// GiveBack returns an event that the worker has not tried, by its number among the Deliveries, and counts no failure.
+func (s *Subscription) GiveBack(delivery uint64) {
+	s.inbox.mu.Lock()
+	defer s.inbox.mu.Unlock()
+	for _, h := range s.worker.all() {
+		if h.hold.delivery == delivery {
+			s.worker.heard(h, h.hold.turn, true)
+			s.worker.drop(h)
+			s.inbox.retries.giveBack(h)
+		}
+	}
 }
 
 // Buffered reports whether it has taken events from the logs that it has yet to hand over. They keep their runs in memory.
@@ -84,9 +141,9 @@ func (s *Subscription) ready() bool {
 	if !in.acknowledges() {
 		return s.err != nil || in.advance() || s.err != nil
 	}
-	for s.err == nil && s.worker.hasRoom() {
-		if list, wait := in.retries.listFor(&s.worker); list != nil {
-			return !wait
+	for s.err == nil && s.worker.hasRoom() && !in.retries.makesWay(&s.worker) {
+		if len(in.retries.due) > 0 || in.retries.suspectFor(&s.worker) >= 0 {
+			return true
 		}
 		if in.retries.isFull() || !in.advance() {
 			break

@@ -14,12 +14,8 @@ import (
 // ErrTakenBack means that a worker was silent for too long, and no longer has the job.
 var ErrTakenBack = errors.New("the job was taken back, since its worker was silent for too long; say more often that it is still working, or allow a longer wait")
 
-const (
-	// maxUnconfirmed is how many notices a reader can give back to its group.
-	maxUnconfirmed = 1024
-	// longestRest is how many of its waits a worker that stays silent goes without a job, while others work.
-	longestRest = 64
-)
+// maxUnconfirmed is how many notices a reader can give back to its group.
+const maxUnconfirmed = 1024
 
 // hold is a worker's possession of a handout.
 type hold struct {
@@ -27,9 +23,10 @@ type hold struct {
 	place  *list.Element
 	// turn counts all that the worker has been handed, and delivery its events.
 	turn, delivery uint64
-	// heardAt is when it was handed over or, if touched, when the worker last said that it is working on it.
-	heardAt time.Time
-	touched bool
+	// begun says that the worker is taken to be at it, and touched that it has said so. Others may only be waiting their turn.
+	begun, touched bool
+	// since is when it was handed over, begun or last touched.
+	since time.Time
 }
 
 // worker is what one reader of a group, a queue or a durable position has yet to acknowledge. inbox.mu guards it.
@@ -44,11 +41,8 @@ type worker struct {
 	turns, deliveries uint64
 	notice            *handout   // the last one handed over
 	unconfirmed       []*handout // the notices before it that no later event's acknowledgement has confirmed
-	// progressAt is when it last dealt with its oldest job. Those behind that one may only be waiting their turn.
-	progressAt time.Time
-	// rest, unless 0, says that it has been silent since a job was taken back. It is tried again at restUntil.
-	rest      time.Duration
-	restUntil time.Time
+	life              life
+	trial             trial
 }
 
 func (w *worker) oldest() *handout {
@@ -67,13 +61,10 @@ func (w *worker) all() (held []*handout) {
 
 // isFull reports whether it holds all that it may, which in bytes is its share and one event more.
 func (w *worker) isFull() bool {
-	return w.held.Len() >= w.window || int64(w.heldBytes) >= w.inbox.env.Memory.Stalled() || w.held.Len() == 1 && w.oldest().tries.Alone != work.WithOthers
+	return w.held.Len() >= w.window || int64(w.heldBytes) >= w.inbox.env.Memory.Stalled() || w.trial.alone
 }
 
-// hasRoom reports whether it may be handed more. A silent one gets a job now and then, unless there is nobody else.
-func (w *worker) hasRoom() bool {
-	return !w.isFull() && (w.rest == 0 || w.held.Len() == 0 && !time.Now().Before(w.restUntil) || !w.inbox.othersWork(w))
-}
+func (w *worker) hasRoom() bool { return !w.isFull() && !w.life.silent }
 
 func (w *worker) take(h *handout) {
 	w.turns++
@@ -82,11 +73,12 @@ func (w *worker) take(h *handout) {
 		return
 	}
 	w.deliveries++
+	w.beginTrial(h)
 	h.hold.worker, h.hold.place, h.hold.delivery = w, w.held.PushBack(h), w.deliveries
 	w.heldBytes += h.bytes()
 	if w.ackWait > 0 {
-		h.hold.heardAt = time.Now()
-		w.inbox.alarm.set(h.hold.heardAt.Add(w.ackWait))
+		h.hold.since, h.hold.begun = time.Now(), w.held.Len() == 1
+		w.inbox.alarm.set(h.hold.since.Add(w.ackWait))
 	}
 }
 
@@ -97,84 +89,71 @@ func (w *worker) drop(h *handout) {
 	w.held.Remove(h.hold.place)
 	w.heldBytes -= h.bytes()
 	h.hold.worker, h.hold.place = nil, nil
+	if w.trial.suspect == h {
+		w.endTrial()
+	}
 	w.inbox.retries.onDrop(h)
 }
 
-// heard takes a word from the worker about a job that it was given in that turn, and reports whether it still has it.
-func (w *worker) heard(h *handout, turn uint64) bool {
-	if w.rest != 0 {
-		w.rest = 0
-		w.inbox.noteWorkers()
-	}
-	if w.ackWait > 0 && h == w.oldest() {
-		w.progressAt = time.Now()
-	}
+// holds reports whether it still has a job that it was given in that turn.
+func (w *worker) holds(h *handout, turn uint64) bool {
 	return h.hold.worker == w && h.hold.turn == turn
 }
 
 // ack also counts for a job that has been taken back.
 func (w *worker) ack(h *handout, turn uint64) {
 	in := w.inbox
-	w.heard(h, turn)
+	w.heard(h, turn, true)
 	if h.settled {
 		return
 	}
 	if h.hold.worker != nil {
 		h.hold.worker.drop(h)
+		in.acks.settle(h)
 	} else {
-		in.retries.remove(h)
+		in.ackLate(h)
 	}
-	in.acks.settle(h)
 	w.unconfirmed = slices.DeleteFunc(w.unconfirmed, func(notice *handout) bool { return notice.hold.turn < turn })
 }
 
+// ackLate settles a handout that no worker has. A queue's job may have come back since, as another handout.
+func (in *inbox) ackLate(h *handout) {
+	same := func(s span) bool {
+		return h.job != nil && s.job != nil && s.topic == h.topic && s.job.Ref == h.job.Ref
+	}
+	if h.job != nil {
+		for _, s := range in.allReaders() {
+			for _, other := range s.worker.all() {
+				if same(other.span) { // the next job of its key must wait for this worker too
+					other.doneElsewhere = true
+					return
+				}
+			}
+		}
+		for i, s := range in.queue.spans {
+			in.queue.spans[i].skip = s.skip || same(s)
+		}
+	}
+	for _, waiting := range in.retries.remove(func(other *handout) bool { return other == h || same(other.span) }) {
+		in.acks.settle(waiting)
+	}
+	in.acks.settle(h)
+}
+
 func (w *worker) refuse(h *handout, turn uint64, delay time.Duration, reason string) {
-	held := w.heard(h, turn)
-	if held {
+	w.heard(h, turn, true)
+	if w.holds(h, turn) {
 		w.drop(h)
 		w.inbox.retries.fail(h, work.Tries{Proven: true, Reason: cmp.Or(work.CleanReason(reason), "refused"), NotBefore: time.Now().Add(delay).UnixNano()})
 	}
 }
 
 func (w *worker) working(h *handout, turn uint64) error {
-	held := w.heard(h, turn)
-	if !held {
+	w.heard(h, turn, false)
+	if !w.holds(h, turn) {
 		return ErrTakenBack
 	}
-	h.hold.heardAt, h.hold.touched = time.Now(), true
 	return nil
-}
-
-// takeBack takes the jobs on which the worker has been silent for its wait. Only the oldest and those
-// that it said it was working on have failed; the others may never have been begun.
-func (w *worker) takeBack(now time.Time) {
-	in, oldest, wasSilent := w.inbox, w.oldest(), w.rest != 0
-	took := false
-	for _, h := range w.all() {
-		due := h.hold.heardAt.Add(w.ackWait)
-		if !h.hold.touched && w.progressAt.After(h.hold.heardAt) {
-			due = w.progressAt.Add(w.ackWait)
-		}
-		if now.Before(due) {
-			in.alarm.set(due)
-			continue
-		}
-		w.drop(h)
-		took = true
-		if h == oldest || h.hold.touched {
-			in.retries.fail(h, work.Tries{Proven: !wasSilent || !in.othersWork(w), Reason: "its worker was silent for " + w.ackWait.String()})
-		} else {
-			in.retries.giveBack(h)
-		}
-	}
-	if took {
-		w.rest = min(max(2*w.rest, w.ackWait), longestRest*w.ackWait)
-		w.restUntil = now.Add(w.rest)
-		in.noteWorkers()
-	}
-	if w.rest != 0 && now.Before(w.restUntil) {
-		in.alarm.set(w.restUntil)
-	}
 }
 
 // settleNotice stops the last notice from holding back the stored position. The
@@ -188,8 +167,9 @@ func (w *worker) settleNotice() {
 	w.unconfirmed, w.notice = append(w.unconfirmed[max(len(w.unconfirmed)+1-maxUnconfirmed, 0):], w.notice), nil
 }
 
-// release gives back what a closing reader has not acknowledged. Any of its jobs may have killed it, and the oldest most likely
-// did. So that one has failed, but is proven to have only if it was the only one. Where attempts are limited, each next runs alone.
+// release gives back what a closing reader has not acknowledged. Any of its jobs may have killed it, most likely a suspect or else
+// the oldest. So that one has failed, but is proven to have only if it was the only one. Where attempts are limited, each becomes a suspect.
+// A silent worker has been charged already, and has begun none of those that it still holds.
 func (w *worker) release() {
 	in, held := w.inbox, w.all()
 	if w.notice != nil {
@@ -203,9 +183,10 @@ func (w *worker) release() {
 	if in.options.MaxAttempts > 0 {
 		alone = work.OnWorker
 	}
-	for i, h := range held {
+	likeliest := cmp.Or(w.trial.suspect, w.oldest())
+	for _, h := range held {
 		w.drop(h)
-		if i == 0 {
+		if h == likeliest && !w.life.silent {
 			in.retries.fail(h, work.Tries{Proven: len(held) == 1 && !in.env.Closing.Load(), Reason: "its worker ended", Alone: alone})
 		} else {
 			h.tries.Alone = max(h.tries.Alone, alone)
@@ -216,9 +197,13 @@ func (w *worker) release() {
 
 // othersWork reports whether a worker other than w responds, on this node or, in a queue, on any.
 func (in *inbox) othersWork(w *worker) bool {
-	if slices.ContainsFunc(in.allReaders(), func(s *Subscription) bool { return &s.worker != w && s.worker.rest == 0 }) {
+	if slices.ContainsFunc(in.allReaders(), func(s *Subscription) bool { return &s.worker != w && !s.worker.life.silent }) {
 		return true
 	}
+	return in.otherNodesWork()
+}
+
+func (in *inbox) otherNodesWork() bool {
 	for _, src := range in.sources {
 		if queue := src.queue(); queue != nil && queue.OthersWork() {
 			return true
@@ -230,7 +215,7 @@ func (in *inbox) othersWork(w *worker) bool {
 // noteWorkers is for when one has gone silent, come back, joined or left.
 func (in *inbox) noteWorkers() {
 	if in.options.Queue != "" {
-		working := slices.ContainsFunc(in.allReaders(), func(s *Subscription) bool { return s.worker.rest == 0 })
+		working := slices.ContainsFunc(in.allReaders(), func(s *Subscription) bool { return !s.worker.life.silent })
 		for _, src := range in.sources {
 			if queue := src.queue(); queue != nil {
 				queue.SetWorking(working)
