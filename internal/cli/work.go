@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"sync"
 	"time"
 
@@ -44,7 +43,8 @@ HEARSAY_KEY, HEARSAY_ATTEMPT, HEARSAY_TOPIC, HEARSAY_PUBLISHER, HEARSAY_SEQ,
 HEARSAY_EVENT_ID and, as JSON, HEARSAY_HEADERS. Exit status 0 acknowledges the
 job. After any other it is tried again, in 1 s, 2 s, 4 s and so on up to 5 minutes.
 
-On SIGINT or SIGTERM it takes no more jobs, and gives those under way 10 s.`,
+On SIGINT or SIGTERM it takes no more jobs, and gives those under way 10 s.
+It exits with 1 if its node stops, or if COMMAND cannot be started.`,
 		Example: `  hearsay work images --queue thumbnails --concurrency 4 -- ./resize
   hearsay work orders --queue billing --ack-wait 1m --max-attempts 5 --dead-letter failed.orders -- ./bill`,
 		ValidArgsFunction: e.completeFirst(topicNames),
@@ -76,10 +76,7 @@ func (w *worker) check(args []string, dash int) error {
 	if err := checkAttempts(&w.options); err != nil {
 		return err
 	}
-	if _, err := exec.LookPath(args[dash]); err != nil {
-		return fmt.Errorf("cannot run the command: %w", err)
-	}
-	return nil
+	return checkCommand(args[dash])
 }
 
 func (w *worker) run(cmd *cobra.Command, args []string) error {
@@ -105,6 +102,7 @@ func (w *worker) run(cmd *cobra.Command, args []string) error {
 		w.sayf("subscribed")
 		defer context.AfterFunc(cmd.Context(), func() { _ = jobs.Drain(ctx) })() // the stream reports a node that has gone
 		runner := &jobRunner{env: w.env, jobs: jobs, command: args[dash:], silence: w.silence, heartbeat: o.AckWait / 6}
+		defer watchReader(w.stdout.file, func() { runner.stop(ctx, workerFault{errReaderGone}) })()
 		var running sync.WaitGroup
 		err = w.dispatch(ctx, client, runner, &running)
 		if ctx.Err() != nil {
@@ -112,6 +110,9 @@ func (w *worker) run(cmd *cobra.Command, args []string) error {
 		}
 		cancel(nil)
 		running.Wait()
+		if fault := runner.fault.Load(); fault != nil && err == nil {
+			return fault.error
+		}
 		return err
 	})
 }
@@ -122,11 +123,12 @@ func (w *worker) dispatch(ctx context.Context, client *api.Client, runner *jobRu
 	names, places := publisherNames{client: client}, make(chan struct{}, w.concurrency)
 	for {
 		line, notice, err := runner.jobs.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if notice != nil {
+		case notice != nil:
 			w.warnOf(notice, &names)
 			continue
 		}

@@ -11,8 +11,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"runtime"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hearsay/hearsay"
@@ -38,15 +41,26 @@ type jobRunner struct {
 	jobs               *api.Subscription
 	command            []string
 	silence, heartbeat time.Duration
+	// fault is why it has stopped taking jobs, or nil.
+	fault atomic.Pointer[workerFault]
+}
+
+// stop takes no more jobs. The stream then ends once those under way have.
+func (r *jobRunner) stop(ctx context.Context, fault workerFault) {
+	r.fault.CompareAndSwap(nil, &fault)
+	_ = r.jobs.Drain(ctx) // the stream reports a node that has gone
 }
 
 func (r *jobRunner) do(ctx context.Context, j *job) {
 	failure := r.execute(ctx, j)
 	var err error
-	switch {
+	switch fault, notTheJobs := errors.AsType[workerFault](failure); {
 	case ctx.Err() != nil:
 	case failure == nil:
 		err = r.jobs.Ack(ctx, j.Delivery)
+	case notTheJobs:
+		r.stop(ctx, fault)
+		err = r.jobs.GiveBack(ctx, j.Delivery)
 	default:
 		r.warnf("attempt %d at seq %d of %s failed: %v", j.Attempt, j.Seq, j.Topic, failure)
 		delay := min(firstRetry<<min(j.Attempt-1, 16), longestRetry)
@@ -58,6 +72,11 @@ func (r *jobRunner) do(ctx context.Context, j *job) {
 }
 
 func (r *jobRunner) execute(ctx context.Context, j *job) error {
+	if fault := r.fault.Load(); fault != nil {
+		return *fault
+	} else if strings.ContainsRune(j.Key, 0) {
+		return errors.New("its key has a NUL, which cannot be put in the environment")
+	}
 	ctx, kill := context.WithCancelCause(ctx)
 	defer kill(nil)
 	program := exec.CommandContext(ctx, r.command[0], r.command[1:]...) //nolint:gosec // the user named it, and a job is only its input
@@ -68,7 +87,7 @@ func (r *jobRunner) execute(ctx context.Context, j *job) error {
 	if r.silence > 0 {
 		timer := time.AfterFunc(r.silence, func() { kill(fmt.Errorf("it was silent for %v", r.silence)) })
 		defer timer.Stop()
-		program.Stdout, program.Stderr = watched{r.stdout.file, timer, r.silence}, watched{r.stderr.file, timer, r.silence}
+		program.Stdout, program.Stderr = watched{r.stdout, timer, r.silence}, watched{r.stderr, timer, r.silence}
 	}
 	var beating sync.WaitGroup
 	beating.Go(func() {
@@ -78,12 +97,19 @@ func (r *jobRunner) execute(ctx context.Context, j *job) error {
 			}
 		}
 	})
+	runtime.LockOSThread() // or another goroutine could end this thread, and the command with it
 	err := program.Run()
+	runtime.UnlockOSThread()
 	cause := context.Cause(ctx)
 	kill(nil)
 	beating.Wait()
-	if program.ProcessState != nil && program.ProcessState.Success() { // also if it left something running that holds its output
+	switch {
+	case program.ProcessState != nil && program.ProcessState.Success(): // also if it left something running that holds its output
 		return nil
+	case program.Process == nil && cause == nil:
+		return cannotStart(program.Path, err)
+	case errors.Is(err, errReaderGone) || lostReader(r.stdout.file) || lostReader(r.stderr.file):
+		return workerFault{errReaderGone}
 	}
 	return cmp.Or(cause, err)
 }
