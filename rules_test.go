@@ -2,7 +2,9 @@ package hearsay_test
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/hearsay/hearsay"
 )
@@ -29,6 +31,22 @@ func TestAnArchiveKeepsAPrivateTopicThatItCannotRead(t *testing.T) {
 	_, err = reader.JoinTopic(invitation)
 	check(t, err)
 	reader.subscribe(topic, hearsay.FromStart()).expect("secret")
+}
+
+func TestAnArchiveCountsAgeFromArrival(t *testing.T) {
+	t.Parallel()
+	const age = time.Second
+	retain := hearsay.Retain(hearsay.Retention{Age: age})
+	shop := open(t, retain, hearsay.Rules(hearsay.Rule{Match: "sales", Copies: 1}))
+	shop.publish("sales", "late")
+	shop.publish("clock", "")
+	eventually(t, "the sale is past its age", func() bool { return shop.topic("clock").Counters.Trimmed == 1 })
+	joined := time.Now()
+	office := shop.peer(retain, hearsay.Dir(t.TempDir()), hearsay.Archive())
+	eventually(t, "the archive trims it", func() bool {
+		return slices.ContainsFunc(office.Status().Topics, func(topic hearsay.TopicStatus) bool { return topic.Counters.Trimmed == 1 })
+	})
+	equal(t, "it was kept for its age", time.Since(joined) >= age, true)
 }
 
 func TestTheFirstRuleThatMatchesApplies(t *testing.T) {
@@ -58,8 +76,15 @@ func TestWrongRulesAreRefused(t *testing.T) {
 		"topic identity":                     {{Match: "topic:o"}},
 		"negative":                           {{Match: "a", RetainAge: -1}},
 		"1 to 256":                           {{Match: "a", Copies: 257}},
-		"at most 1024":                       make([]hearsay.Rule, 1025),
-		"memory budget":                      {{Match: "a", RetainBytes: 1 << 30}},
+		"no wildcards here":                  {{Match: "sales.#"}},
+		"no list":                            {{Match: "sales.a,sales.b"}},
+		"with a blank":                       {{Match: "sales.> "}},
+		`("a"): it would never apply, since rule 1`: {{Match: "a"}, {Match: "a", Copies: 1}},
+		`since rule 2 for topics ("a.>")`:           {{Match: "a.*"}, {Match: "a.>"}, {Match: "a.*.c"}},
+		`since rule 2 for topics ("*.b")`:           {{Match: "a.a"}, {Match: "*.b"}, {Match: "a.b"}},
+		`since rule 2 for topics (">")`:             {{Match: "*"}, {Match: ">"}, {Match: "a.>"}},
+		"at most 1024":                              make([]hearsay.Rule, 1025),
+		"memory budget":                             {{Match: "a", RetainBytes: 1 << 30}},
 	} {
 		_, err := hearsay.Open(within(t), hearsay.Memory(32<<20), hearsay.Rules(rules...))
 		refused(t, err, hearsay.ErrInvalid, phrase)

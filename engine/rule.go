@@ -20,6 +20,7 @@ type Rule struct {
 	Archive bool `json:"archive,omitempty"`
 	// RetainAge, RetainBytes and RetainEvents replace the Age, Bytes and Events of
 	// [Retention]. With any of them, TotalBytes takes nothing from the topic.
+	// An archive counts an event's age from its arrival.
 	RetainAge    time.Duration `json:"retain_age,omitempty"`
 	RetainBytes  int64         `json:"retain_bytes,omitempty"`
 	RetainEvents uint64        `json:"retain_events,omitempty"`

@@ -87,6 +87,9 @@ func (r *reloader) reload() {
 			changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(group.names, name) })
 		}
 	}
+	if i := slices.Index(changed, settings.TablesKey); i >= 0 {
+		changed[i] += " (" + rulesChange(r.latest.flags.rules, next.flags.rules) + ")"
+	}
 	r.latest = next
 	if len(changed) > 0 {
 		r.sayf("reloaded the settings, and applied the change of %s", strings.Join(changed, ", "))

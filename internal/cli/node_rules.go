@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -30,4 +32,17 @@ func readRules(path string, tables []settings.Table) ([]engine.Rule, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return list, nil
+}
+
+// rulesChange says how two lists of rules differ. A rule is known by its match.
+func rulesChange(before, after []engine.Rule) string {
+	added, changed := 0, 0
+	for _, r := range after {
+		if i := slices.IndexFunc(before, func(old engine.Rule) bool { return old.Match == r.Match }); i < 0 {
+			added++
+		} else if !reflect.DeepEqual(before[i], r) {
+			changed++
+		}
+	}
+	return fmt.Sprintf("rules: %d now; %d added, %d changed, %d removed", len(after), added, changed, len(before)+added-len(after))
 }

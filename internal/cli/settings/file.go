@@ -22,6 +22,9 @@ const (
 	TablesKey = "topics"
 )
 
+// tableOnlyKeys are the keys of a table that the top of a file does not have.
+var tableOnlyKeys = []string{"match", "copies"}
+
 // FromFile sets flags from a TOML file whose keys are their names. The values of
 // the flags named in paths are relative to the file's directory. It returns the tables under TablesKey.
 func FromFile(flags *pflag.FlagSet, path string, paths ...string) (tables []Table, err error) {
@@ -58,6 +61,8 @@ func FromFile(flags *pflag.FlagSet, path string, paths ...string) (tables []Tabl
 		switch {
 		case table || len(list) > 0:
 			return nil, fmt.Errorf("%s: %.80q starts a table, and the file has only [[%s]]; put each key at the top, named as its flag is", path, key, TablesKey)
+		case flag == nil && slices.Contains(tableOnlyKeys, flagName(key)):
+			return nil, fmt.Errorf(`%s: %.80q belongs in a rule for topics; put it at the end of the file, under a line [[%s]] with a match such as ">"`, path, key, TablesKey)
 		case flag == nil && Nearest(flags, key) != "":
 			return nil, fmt.Errorf("%s: there is no key %.80q; did you mean %s?", path, key, Nearest(flags, key))
 		case flag == nil || flag.Name == "config":

@@ -317,6 +317,7 @@ type StoredEntry struct {
 	Reason        string                 `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	Horizon       int64                  `protobuf:"fixed64,9,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	Forgotten     uint64                 `protobuf:"varint,10,opt,name=forgotten,proto3" json:"forgotten,omitempty"`
+	Arrived       int64                  `protobuf:"fixed64,11,opt,name=arrived,proto3" json:"arrived,omitempty"` // when an archive took the entry; absent on other nodes
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -417,6 +418,13 @@ func (x *StoredEntry) GetHorizon() int64 {
 func (x *StoredEntry) GetForgotten() uint64 {
 	if x != nil {
 		return x.Forgotten
+	}
+	return 0
+}
+
+func (x *StoredEntry) GetArrived() int64 {
+	if x != nil {
+		return x.Arrived
 	}
 	return 0
 }
@@ -1551,7 +1559,7 @@ const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"floor_born\x18\a \x01(\x10R\tfloorBorn\x123\n" +
 	"\fheld_earlier\x18\b \x03(\v2\x10.hearsay.v1.SeqsR\vheldEarlier\x12\x15\n" +
-	"\x06top_at\x18\t \x01(\x10R\x05topAt\"\xf6\x02\n" +
+	"\x06top_at\x18\t \x01(\x10R\x05topAt\"\x90\x03\n" +
 	"\vStoredEntry\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x122\n" +
 	"\x05spans\x18\x02 \x03(\v2\x1c.hearsay.v1.StoredEntry.SpanR\x05spans\x12\x12\n" +
@@ -1563,7 +1571,8 @@ const file_stored_proto_rawDesc = "" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12\x18\n" +
 	"\ahorizon\x18\t \x01(\x10R\ahorizon\x12\x1c\n" +
 	"\tforgotten\x18\n" +
-	" \x01(\x04R\tforgotten\x1a]\n" +
+	" \x01(\x04R\tforgotten\x12\x18\n" +
+	"\aarrived\x18\v \x01(\x10R\aarrived\x1a]\n" +
 	"\x04Span\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x04R\x04from\x12 \n" +
 	"\x02to\x18\x02 \x01(\v2\x10.hearsay.v1.MarkR\x02to\x12\x1f\n" +

@@ -65,7 +65,9 @@ type Entry struct {
 	Spans []Span
 	// Born is the latest that the events can have been published, by this node's clock.
 	Born int64
-	Size int64
+	// Arrived is when an archive took the entry, and otherwise 0.
+	Arrived int64
+	Size    int64
 	// Offset and Count are the log's totals of bytes and events up to and including this entry.
 	Offset int64
 	Count  uint64
@@ -98,7 +100,7 @@ func checksum(body []byte) uint32 { return crc32.Checksum(body, crc32.MakeTable(
 
 func (e *Entry) marshal() []byte {
 	p := &pb.StoredEntry{
-		Kind: uint32(e.Kind), Born: e.Born, Size: e.Size, Offset: e.Offset, Count: e.Count, Checksum: e.checksum,
+		Kind: uint32(e.Kind), Born: e.Born, Arrived: e.Arrived, Size: e.Size, Offset: e.Offset, Count: e.Count, Checksum: e.checksum,
 		Reason: string(e.Reason), Horizon: e.Horizon, Forgotten: e.Forgotten,
 	}
 	for _, span := range e.Spans {
@@ -111,7 +113,7 @@ func unmarshalEntry(pos uint64, raw []byte) (*Entry, error) {
 	var p pb.StoredEntry
 	d := wire.Decoder{Err: proto.Unmarshal(raw, &p)}
 	e := &Entry{
-		Pos: pos, Kind: Kind(p.Kind), Born: p.Born, Size: p.Size, Offset: p.Offset, Count: p.Count, checksum: p.Checksum,
+		Pos: pos, Kind: Kind(p.Kind), Born: p.Born, Arrived: p.Arrived, Size: p.Size, Offset: p.Offset, Count: p.Count, checksum: p.Checksum,
 		Reason: messages.GapReason(p.Reason), Horizon: p.Horizon, Forgotten: p.Forgotten,
 	}
 	for _, span := range p.Spans {

@@ -20,6 +20,8 @@ type Log struct {
 	Parent, ParentFirst, ParentEnd uint64
 	// Needed is the earliest time from which a reader has ever started, or math.MaxInt64.
 	Needed int64
+	// NotesArrival has the runs that are appended record their Arrived. It is not stored.
+	NotesArrival bool
 
 	// Entries stand at the positions from First up to but excluding End. Those before Synced are durable.
 	First, Synced, End uint64
@@ -122,6 +124,9 @@ func (l *Log) AppendRun(c *Chain, run *messages.Run, last uint64, born, now int6
 	span := Span{From: c.Top.Seq + 1, To: wire.Mark{Seq: last, Time: run.Time, Head: run.Head()}}
 	// Born never falls along a chain, so a reader that starts within it misses nothing after.
 	e := &Entry{Kind: Events, Spans: []Span{span}, Born: max(born, c.Born), body: Body{Run: run}}
+	if l.NotesArrival {
+		e.Arrived = now
+	}
 	l.Events += span.Len()
 	l.append(e, run.Bytes())
 	return e

@@ -135,7 +135,7 @@ func (s *Set) Lose(log *journal.Log, e *journal.Entry, count uint64) {
 	}
 	t := s.Topic
 	if unacked > 0 && t.Counters.TrimmedUnacknowledged == 0 {
-		t.Env.Log.Warn("retention is taking events that a durable reader or a queue has not acknowledged; retain more, or see which in `hearsay durable`", "topic", t.ID)
+		t.Env.Log.Warn("retention is taking events that a durable reader or a queue has not acknowledged; retain more, or see which in `hearsay durable`", "topic", t.Label())
 	}
 	t.Counters.TrimmedUnacknowledged += unacked
 }

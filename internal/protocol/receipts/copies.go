@@ -116,7 +116,7 @@ func (c *Copies) UnconfirmedSince() (time.Time, error) {
 func (c *Copies) NoteTrim(span seqs.Range) {
 	t, lost := c.Topic, c.unconfirmedIn(span).Len()
 	if lost > 0 && t.Counters.TrimmedUnconfirmed == 0 {
-		t.Env.Log.Warn("retention is taking events that no other node is known to hold; retain more, or have another node follow the topic", "topic", t.ID)
+		t.Env.Log.Warn("retention is taking events that no other node is known to hold; retain more, or have another node follow the topic", "topic", t.Label())
 	}
 	t.Counters.TrimmedUnconfirmed += lost
 }

@@ -148,7 +148,7 @@ func (r *Retention) Enforce(grace bool) error {
 			return err
 		}
 		count := uint64(env.Never)
-		if expiry := e.Born + int64(limit.Age); !tooBig && expiry > t.Env.Now {
+		if expiry := max(e.Born, e.Arrived) + int64(limit.Age); !tooBig && expiry > t.Env.Now {
 			if events <= limit.Events {
 				r.ageAt = max(expiry, t.Env.Now+ageStep)
 				t.Due(r.ageAt)

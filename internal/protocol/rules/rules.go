@@ -34,8 +34,9 @@ type Set struct {
 
 type rule struct {
 	engine.Rule
-	// topic is zero if Match is a pattern.
+	// topic is zero if Match is a pattern, and name is empty unless it is a name.
 	topic identity.Topic
+	name  string
 }
 
 // Add checks some rules, and puts them after the others. The error names the first that is wrong.
@@ -46,6 +47,9 @@ func (s *Set) Add(rules ...engine.Rule) error {
 	all := slices.Clone(s.rules)
 	for _, given := range rules {
 		r, err := check(given)
+		if i := slices.IndexFunc(all, func(earlier rule) bool { return err == nil && earlier.covers(&r) }); i >= 0 {
+			err = fmt.Errorf("it would never apply, since %s matches all that it does and only the first match counts; put it before that one, or join the two", Label(i, all[i].Match))
+		}
 		if err != nil {
 			return fmt.Errorf("%w: %s: %w", messages.ErrMalformed, Label(len(all), given.Match), err)
 		}
@@ -72,12 +76,17 @@ func check(given engine.Rule) (r rule, err error) {
 		err = errors.New("a limit or wait cannot be negative; leave it out for the node's own")
 	case r.Copies < 0 || r.Copies > MaxCopies:
 		err = fmt.Errorf("it asks for %d copies; ask for 1 to %d, or leave that out", r.Copies, MaxCopies)
+	case strings.TrimSpace(r.Match) != r.Match:
+		err = errors.New("its match starts or ends with a blank; remove that")
+	case strings.Contains(r.Match, ","):
+		err = errors.New("a match is no list; write a rule for each, or match a name that has a comma by the topic's identity")
+	case slices.ContainsFunc(strings.Split(r.Match, "."), func(segment string) bool { return segment == "#" || segment == "+" }):
+		err = errors.New(`"#" and "+" are no wildcards here; write "*" for one segment and ">" for the rest, or match such a name by the topic's identity`)
 	case strings.ContainsAny(r.Match, "*>"):
 		r.Match, err = pattern.Clean("pattern", r.Match)
 	default:
-		var name string
-		r.topic, name, err = private.ParseTopic(r.Match)
-		r.Match = cmp.Or(name, r.topic.String())
+		r.topic, r.name, err = private.ParseTopic(r.Match)
+		r.Match = cmp.Or(r.name, r.topic.String())
 	}
 	return r, err
 }
@@ -87,6 +96,15 @@ func (r *rule) matches(id identity.Topic, name string) bool {
 		return r.topic == id
 	}
 	return r.Match == everything || pattern.Covers(r.Match, name)
+}
+
+// covers reports whether r matches every topic that other does.
+func (r *rule) covers(other *rule) bool {
+	if !other.topic.IsZero() {
+		return r.matches(other.topic, other.name)
+	}
+	// Read as a name, the other's "*" is matched only by a wildcard, as it should be. Its ">" must meet another.
+	return r.topic.IsZero() && pattern.Covers(r.Match, other.Match) && (strings.HasSuffix(r.Match, ">") || !strings.HasSuffix(other.Match, ">"))
 }
 
 // For returns the rule that applies to a topic, whose Match is empty if none does. The name is empty for an owned topic.

@@ -178,6 +178,7 @@ func (t *Topic) AppendRun(log *journal.Log, c *journal.Chain, run *messages.Run,
 	if log == t.Log && t.OnPut != nil && wire.MayPut(run) {
 		t.OnPut()
 	}
+	log.NotesArrival = t.Rule.Archive // or an archive would give a receipt for a late event, and trim it for its age
 	e := log.AppendRun(c, run, last, born, t.Env.Now)
 	for _, dep := range run.Deps {
 		if head, ok := t.Frontier[dep.Publisher]; ok && head.Seq <= dep.Seq {
@@ -207,7 +208,7 @@ func (t *Topic) AppendGap(log *journal.Log, g *Goal, reason messages.GapReason) 
 
 // CountMissed counts and logs events that are given up.
 func (t *Topic) CountMissed(events uint64, reason messages.GapReason) {
-	t.Env.Log.Warn("giving up events", "topic", t.ID, "events", events, "reason", reason)
+	t.Env.Log.Warn("giving up events", "topic", t.Label(), "events", events, "reason", reason)
 	t.Counters.Missed += events
 }
 
