@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/hearsay/hearsay"
 )
@@ -85,6 +86,33 @@ func ExampleMaxEvents() {
 	// Output:
 	// missed 2
 	// now 12
+}
+
+func ExampleQueue() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	node := must(hearsay.Open(ctx))
+	defer node.Close()
+	must(node.Publish(ctx, "orders", []byte("12 euros")))
+	bill := func(order []byte) error {
+		fmt.Printf("billed %s\n", order)
+		stop() // one is enough for an example
+		return nil
+	}
+
+	jobs := must(node.Subscribe(ctx, "orders", hearsay.Queue("billing"),
+		hearsay.AckWait(time.Minute), hearsay.DeadLetter("failed.orders", 5)))
+	defer jobs.Close()
+	for job, err := range jobs.Events(ctx) {
+		if err != nil {
+			log.Print(err)
+		} else if err := bill(job.Data); err != nil {
+			_ = job.Refuse(time.Duration(job.Attempt())*time.Second, err.Error())
+		} else {
+			_ = job.Ack() // if this fails, the job comes again
+		}
+	}
+	// Output: billed 12 euros
 }
 
 func ExampleDurable() {

@@ -98,7 +98,7 @@ func TestKeysAndHeadersPastTheirLimitsAreRefused(t *testing.T) {
 		refused(t, err, bad.want, bad.says)
 	}
 	_, err := n.Subscribe(within(t), "t", hearsay.Keyed())
-	refused(t, err, hearsay.ErrBadName, "a key is written")
+	refused(t, err, hearsay.ErrBadName, "key: it is empty")
 
 	// The largest of everything fits in one put.
 	topic, _ := n.createPrivate()

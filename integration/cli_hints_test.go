@@ -14,7 +14,7 @@ func TestCLISaysWhatWasMeant(t *testing.T) {
 	}
 	says(2, "did you mean pub?", "publish", "chat", "hello")
 	says(2, "did you mean --peer?", "pub", "chat", "hello", "--peers", "x")
-	says(2, "did you mean --group?", "sub", "chat", "--queue", "x")
+	says(2, "did you mean --group?", "reply", "chat", "--queue", "x")
 	says(2, "did you mean --json?", "status", "-json")
 
 	node.pub("1\n2\n", "jobs")
