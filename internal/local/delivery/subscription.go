@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/shared"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -306,9 +308,23 @@ type flusher interface {
 	Flush(ctx context.Context) error
 }
 
+// awaitDeadLetters gives those under way a moment, or a reader that refuses its last job and ends would leave that for the next one.
+func (in *inbox) awaitDeadLetters(ctx context.Context) {
+	const patience, step = time.Second, 2 * time.Millisecond
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		in.mu.Lock()
+		underWay := in.err == nil && len(in.retries.deadLetters.waiting) > 0
+		in.mu.Unlock()
+		if !underWay || !task.Sleep(ctx, step) {
+			return
+		}
+	}
+}
+
 // Flush waits until a durable reader's position is stored.
 func (s *Subscription) Flush(ctx context.Context) error {
 	in := s.inbox
+	in.awaitDeadLetters(ctx)
 	in.mu.Lock()
 	last := in.acks.lastCursor
 	in.mu.Unlock()
