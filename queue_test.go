@@ -150,3 +150,21 @@ func TestAClosingWorkerTellsTheOtherMembersWhatItDid(t *testing.T) {
 		staying.subscribe("jobs", hearsay.Queue("q")).expect("3")
 	}
 }
+
+func TestAQueuesGapComesAgainUnlessALaterJobWasAcknowledged(t *testing.T) {
+	n := open(t, hearsay.Retain(hearsay.Retention{Events: 2}))
+	n.subscribe("jobs", hearsay.Queue("q")).Close()
+	for _, data := range numbers(0, 5) {
+		n.publish("jobs", data)
+	}
+	eventually(t, "three are lost", func() bool { return n.Durables()[0].Lost == 3 })
+	for _, acknowledges := range []bool{false, true} {
+		sub := n.subscribe("jobs", hearsay.Queue("q"))
+		sub.expectGap(messages.GapRetention, 3)
+		if acknowledges {
+			ack(t, sub.expect("3")[0])
+		}
+		sub.Close()
+	}
+	n.subscribe("jobs", hearsay.Queue("q")).expect("4")
+}

@@ -121,6 +121,7 @@ func (ts *topics) load() error {
 		values.Load(disk, func(id uint64) *values.Keeper { return keepers[id] }),
 		scan(journal.KeyReader, func(t *topic, name, value []byte) bool { return t.readers.LoadDurable(name, value) }),
 		scan(journal.KeyQueue, func(t *topic, name, value []byte) bool { return t.queues.Load(name, value) }),
+		scan(journal.KeyQueueAddition, func(t *topic, subject, value []byte) bool { return t.queues.LoadAddition(subject, value) }),
 		scan(journal.KeyHeard, func(t *topic, _, value []byte) bool { return t.heard.Load(value) }),
 		scan(journal.KeyHolder, func(t *topic, node, value []byte) bool { return t.copies.Load(node, value) }),
 		disk.ScanByTopic(journal.KeyHead, func(id identity.Topic, _, value []byte) bool {

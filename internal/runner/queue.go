@@ -41,7 +41,12 @@ func (q *workQueue) Begin(job work.Ref, tries work.Tries) {
 	q.m.doForCaller(func() { q.inner.Begin(job, tries) })
 }
 
-func (q *workQueue) Done(job work.Ref) { q.m.look(func() { q.inner.Done(job) }) }
+func (q *workQueue) Done(job *work.Job) { q.m.look(func() { q.inner.Done(job) }) }
+
+func (q *workQueue) IsDone(job work.Ref) (done bool) {
+	q.m.look(func() { done = q.inner.IsDone(job) })
+	return done
+}
 
 func (q *workQueue) Return(job work.Ref, tries work.Tries) {
 	q.m.doForCaller(func() { q.inner.Return(job, tries) })

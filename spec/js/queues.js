@@ -37,15 +37,22 @@ export const byRank = (topic, queue, nodes) =>
 export function readNote(bytes) {
   const note = decode("QueueNote", bytes);
   check("note.number", note.session !== 0n && note.number !== 0n);
-  for (const { publisher, seqs } of note.done) {
-    checkSizes(32, publisher);
-    checkRanges("covered.ranges", seqs);
-  }
-  const done = standing(note.done, ({ publisher }) => publisher).filter(({ seqs }) => seqs.length > 0);
-  check("note.news", done.flatMap(({ seqs }) => seqs).length <= MaxNews && note.tries.length <= MaxNews);
+  const done = readSet(note.done);
+  check("note.news", note.tries.length <= MaxNews);
   const tries = standing(note.tries.map(readTries), ({ publisher, seq }) => concat(publisher, be64(seq)));
   const [report, ruling] = [note.report && readReport(note.report), note.ruling && readRuling(note.ruling)];
   return { ...note, done, tries, report, ruling };
+}
+
+/** @param {Fields[]} items */
+function readSet(items) {
+  for (const { publisher, seqs } of items) {
+    checkSizes(32, publisher);
+    checkRanges("covered.ranges", seqs);
+  }
+  const set = standing(items, ({ publisher }) => publisher).filter(({ seqs }) => seqs.length > 0);
+  check("note.news", set.flatMap(({ seqs }) => seqs).length <= MaxNews);
+  return set;
 }
 
 /** Returns the last item of each name, in order of name. @param {Fields[]} items @param {(item: Fields) => Buffer} name */
@@ -86,6 +93,8 @@ const readReport = (report) => ({
   held: readJobs(report.held, MaxHeld),
   offer: readJobs(report.offer, MaxOffer),
   want: Math.min(report.want, MaxOffer),
+  seeks: readSet(report.seeks),
+  lacks: readSet(report.lacks),
 });
 
 /** @param {Fields | null} jobs @param {number} most @returns {Fields[]} */
@@ -107,5 +116,5 @@ function readRuling(ruling) {
   for (const [i, index] of ruling.granted.entries()) {
     check("note.granted", index < examined && (i === 0 || index > ruling.granted[i - 1]));
   }
-  return { ...ruling, examined };
+  return { ...ruling, examined, sought: readSet(ruling.sought), lost: readSet(ruling.lost) };
 }

@@ -187,11 +187,14 @@ const readers = {
     let raw = bytes(input.bytes);
     if (invitation) raw = openNote(readInvitation(invitation), bytes(from), bytes(to), BigInt(queue), raw);
     const { done, report, ruling, ...note } = readNote(raw);
+    /** @param {Fields[]} items */
+    const set = (items) => items.map(({ publisher, seqs }) => ({ publisher, seqs: abridged(seqs) }));
+    const missing = report && { seeks: set(report.seeks), lacks: set(report.lacks) };
     return {
       ...note,
-      done: done.map((/** @type {Fields} */ { publisher, seqs }) => ({ publisher, seqs: abridged(seqs) })),
-      report: report ? { ...report, held: abridged(report.held), offer: abridged(report.offer) } : "",
-      ruling: ruling ?? "",
+      done: set(done),
+      report: report ? { ...report, ...missing, held: abridged(report.held), offer: abridged(report.offer) } : "",
+      ruling: ruling ? { ...ruling, sought: set(ruling.sought), lost: set(ruling.lost) } : "",
     };
   },
   "histories.json": ({ text }) => {

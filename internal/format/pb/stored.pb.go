@@ -505,15 +505,15 @@ func (x *StoredReader) GetTries() []*Tries {
 	return nil
 }
 
+// StoredQueue is a queue or, without the first two fields, what one commit added to it.
 type StoredQueue struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Selector      string                 `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
 	Key           uint64                 `protobuf:"fixed64,2,opt,name=key,proto3" json:"key,omitempty"`
-	Position      string                 `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"` // all before it is done or told
+	Position      string                 `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"` // all before it is done, or in a gap that was acknowledged
 	Done          []*Covered             `protobuf:"bytes,4,rep,name=done,proto3" json:"done,omitempty"`
-	Told          []*Covered             `protobuf:"bytes,5,rep,name=told,proto3" json:"told,omitempty"`   // a worker of this node had a gap in their place
+	Told          []*Covered             `protobuf:"bytes,5,rep,name=told,proto3" json:"told,omitempty"`   // a worker of this node had a gap in their place, and acknowledged a later job
 	Tries         []*Tries               `protobuf:"bytes,6,rep,name=tries,proto3" json:"tries,omitempty"` // each wait counts from 1970
-	Begun         []*Tries               `protobuf:"bytes,7,rep,name=begun,proto3" json:"begun,omitempty"` // what tries become if the node stops without a word
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -586,13 +586,6 @@ func (x *StoredQueue) GetTold() []*Covered {
 func (x *StoredQueue) GetTries() []*Tries {
 	if x != nil {
 		return x.Tries
-	}
-	return nil
-}
-
-func (x *StoredQueue) GetBegun() []*Tries {
-	if x != nil {
-		return x.Begun
 	}
 	return nil
 }
@@ -1588,15 +1581,14 @@ const file_stored_proto_rawDesc = "" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xfb\x01\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\"\xd2\x01\n" +
 	"\vStoredQueue\x12\x1a\n" +
 	"\bselector\x18\x01 \x01(\tR\bselector\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\x06R\x03key\x12\x1a\n" +
 	"\bposition\x18\x03 \x01(\tR\bposition\x12'\n" +
 	"\x04done\x18\x04 \x03(\v2\x13.hearsay.v1.CoveredR\x04done\x12'\n" +
 	"\x04told\x18\x05 \x03(\v2\x13.hearsay.v1.CoveredR\x04told\x12'\n" +
-	"\x05tries\x18\x06 \x03(\v2\x11.hearsay.v1.TriesR\x05tries\x12'\n" +
-	"\x05begun\x18\a \x03(\v2\x11.hearsay.v1.TriesR\x05begun\"b\n" +
+	"\x05tries\x18\x06 \x03(\v2\x11.hearsay.v1.TriesR\x05tries\"b\n" +
 	"\n" +
 	"StoredNode\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x1e\n" +
@@ -1714,18 +1706,17 @@ var file_stored_proto_depIdxs = []int32{
 	21, // 8: hearsay.v1.StoredQueue.done:type_name -> hearsay.v1.Covered
 	21, // 9: hearsay.v1.StoredQueue.told:type_name -> hearsay.v1.Covered
 	22, // 10: hearsay.v1.StoredQueue.tries:type_name -> hearsay.v1.Tries
-	22, // 11: hearsay.v1.StoredQueue.begun:type_name -> hearsay.v1.Tries
-	20, // 12: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
-	19, // 13: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
-	20, // 14: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
-	16, // 15: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
-	17, // 16: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
-	18, // 17: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	20, // 11: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
+	19, // 12: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
+	20, // 13: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
+	16, // 14: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
+	17, // 15: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
+	18, // 16: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }

@@ -1971,6 +1971,8 @@ type QueueReport struct {
 	Want          uint32                 `protobuf:"varint,3,opt,name=want,proto3" json:"want,omitempty"`
 	Working       bool                   `protobuf:"varint,4,opt,name=working,proto3" json:"working,omitempty"` // it has a worker that responds
 	Idle          bool                   `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`       // a worker is waiting for a job
+	Seeks         []*Covered             `protobuf:"bytes,6,rep,name=seeks,proto3" json:"seeks,omitempty"`      // jobs that are not done, and that its log has gone past
+	Lacks         []*Covered             `protobuf:"bytes,7,rep,name=lacks,proto3" json:"lacks,omitempty"`      // those of the last ruling's sought that it cannot do
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2038,6 +2040,20 @@ func (x *QueueReport) GetIdle() bool {
 		return x.Idle
 	}
 	return false
+}
+
+func (x *QueueReport) GetSeeks() []*Covered {
+	if x != nil {
+		return x.Seeks
+	}
+	return nil
+}
+
+func (x *QueueReport) GetLacks() []*Covered {
+	if x != nil {
+		return x.Lacks
+	}
+	return nil
 }
 
 // Jobs is a list, with an element of publisher, seq and key for each.
@@ -2117,6 +2133,8 @@ type QueueRuling struct {
 	Share         uint32                 `protobuf:"varint,3,opt,name=share,proto3" json:"share,omitempty"`            // the receiver's place among the members that are working
 	Shares        uint32                 `protobuf:"varint,4,opt,name=shares,proto3" json:"shares,omitempty"`          // how many those are
 	OthersWork    bool                   `protobuf:"varint,5,opt,name=others_work,json=othersWork,proto3" json:"others_work,omitempty"`
+	Sought        []*Covered             `protobuf:"bytes,6,rep,name=sought,proto3" json:"sought,omitempty"` // what the other members seek
+	Lost          []*Covered             `protobuf:"bytes,7,rep,name=lost,proto3" json:"lost,omitempty"`     // those that the receiver seeks, and that every other member that is working lacks
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2184,6 +2202,20 @@ func (x *QueueRuling) GetOthersWork() bool {
 		return x.OthersWork
 	}
 	return false
+}
+
+func (x *QueueRuling) GetSought() []*Covered {
+	if x != nil {
+		return x.Sought
+	}
+	return nil
+}
+
+func (x *QueueRuling) GetLost() []*Covered {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
 }
 
 // ValuesRequest asks for the next part of a table of values.
@@ -2974,27 +3006,31 @@ const file_stream_proto_rawDesc = "" +
 	"\x06proven\x18\x05 \x01(\bR\x06proven\x12\x14\n" +
 	"\x05alone\x18\x06 \x01(\rR\x05alone\x12\x16\n" +
 	"\x06reason\x18\a \x01(\fR\x06reason\x12\x12\n" +
-	"\x04wait\x18\b \x01(\x03R\x04wait\"\x9d\x01\n" +
+	"\x04wait\x18\b \x01(\x03R\x04wait\"\xf3\x01\n" +
 	"\vQueueReport\x12$\n" +
 	"\x04held\x18\x01 \x01(\v2\x10.hearsay.v1.JobsR\x04held\x12&\n" +
 	"\x05offer\x18\x02 \x01(\v2\x10.hearsay.v1.JobsR\x05offer\x12\x12\n" +
 	"\x04want\x18\x03 \x01(\rR\x04want\x12\x18\n" +
 	"\aworking\x18\x04 \x01(\bR\aworking\x12\x12\n" +
-	"\x04idle\x18\x05 \x01(\bR\x04idle\"h\n" +
+	"\x04idle\x18\x05 \x01(\bR\x04idle\x12)\n" +
+	"\x05seeks\x18\x06 \x03(\v2\x13.hearsay.v1.CoveredR\x05seeks\x12)\n" +
+	"\x05lacks\x18\a \x03(\v2\x13.hearsay.v1.CoveredR\x05lacks\"h\n" +
 	"\x04Jobs\x12\x1e\n" +
 	"\n" +
 	"publishers\x18\x01 \x03(\fR\n" +
 	"publishers\x12\x1c\n" +
 	"\tpublisher\x18\x02 \x03(\rR\tpublisher\x12\x10\n" +
 	"\x03seq\x18\x03 \x03(\x04R\x03seq\x12\x10\n" +
-	"\x03key\x18\x04 \x03(\x06R\x03key\"\x92\x01\n" +
+	"\x03key\x18\x04 \x03(\x06R\x03key\"\xe8\x01\n" +
 	"\vQueueRuling\x12\x1a\n" +
 	"\bexamined\x18\x01 \x01(\rR\bexamined\x12\x18\n" +
 	"\agranted\x18\x02 \x03(\rR\agranted\x12\x14\n" +
 	"\x05share\x18\x03 \x01(\rR\x05share\x12\x16\n" +
 	"\x06shares\x18\x04 \x01(\rR\x06shares\x12\x1f\n" +
 	"\vothers_work\x18\x05 \x01(\bR\n" +
-	"othersWork\"\x96\x01\n" +
+	"othersWork\x12+\n" +
+	"\x06sought\x18\x06 \x03(\v2\x13.hearsay.v1.CoveredR\x06sought\x12'\n" +
+	"\x04lost\x18\a \x03(\v2\x13.hearsay.v1.CoveredR\x04lost\"\x96\x01\n" +
 	"\rValuesRequest\x12'\n" +
 	"\x04have\x18\x01 \x03(\v2\x13.hearsay.v1.CoveredR\x04have\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x16\n" +
@@ -3128,19 +3164,23 @@ var file_stream_proto_depIdxs = []int32{
 	25, // 31: hearsay.v1.QueueNote.ruling:type_name -> hearsay.v1.QueueRuling
 	24, // 32: hearsay.v1.QueueReport.held:type_name -> hearsay.v1.Jobs
 	24, // 33: hearsay.v1.QueueReport.offer:type_name -> hearsay.v1.Jobs
-	27, // 34: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
-	37, // 35: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
-	27, // 36: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
-	34, // 37: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
-	8,  // 38: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	12, // 39: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	32, // 40: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	28, // 41: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	27, // 34: hearsay.v1.QueueReport.seeks:type_name -> hearsay.v1.Covered
+	27, // 35: hearsay.v1.QueueReport.lacks:type_name -> hearsay.v1.Covered
+	27, // 36: hearsay.v1.QueueRuling.sought:type_name -> hearsay.v1.Covered
+	27, // 37: hearsay.v1.QueueRuling.lost:type_name -> hearsay.v1.Covered
+	27, // 38: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
+	37, // 39: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
+	27, // 40: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
+	34, // 41: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
+	8,  // 42: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	12, // 43: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	32, // 44: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	28, // 45: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }

@@ -15,7 +15,7 @@ const (
 	MaxHeld = 8192
 	// MaxOffer is the most that it offers to take.
 	MaxOffer = 4096
-	// MaxNews is the most ranges of done jobs in a note, and the most tries.
+	// MaxNews is the most ranges in each set of jobs in a note, and the most tries.
 	MaxNews = 512
 )
 
@@ -57,6 +57,13 @@ type Report struct {
 	Want        int
 	// Working says that it has a worker that responds, and Idle that one is waiting for a job.
 	Working, Idle bool
+	// Seeks are jobs that are not done, and that its log has gone past. Lacks are those of Ruling.Sought that it cannot do.
+	Seeks, Lacks Set
+}
+
+// Standing returns the part that holds until the next report.
+func (r *Report) Standing() Report {
+	return Report{Working: r.Working, Idle: r.Idle, Seeks: r.Seeks, Lacks: r.Lacks}
 }
 
 // Ruling is the arbiter's answer to the offer in the note YourNumber.
@@ -67,6 +74,13 @@ type Ruling struct {
 	// Share is the receiver's place among the members that are working, of which there are Shares.
 	Share, Shares uint32
 	OthersWork    bool
+	// Sought is what the other members seek. Lost is what the receiver seeks, and every other member that is working lacks.
+	Sought, Lost Set
+}
+
+// StandsAs reports whether two rulings say the same, apart from their answers to an offer.
+func (r *Ruling) StandsAs(other *Ruling) bool {
+	return r.Share == other.Share && r.Shares == other.Shares && r.OthersWork == other.OthersWork && r.Sought.Equal(other.Sought) && r.Lost.Equal(other.Lost)
 }
 
 // Marshal encodes the note at a time.
@@ -77,9 +91,11 @@ func (n *Note) Marshal(now int64) []byte {
 	}
 	if r := n.Report; r != nil {
 		p.Report = &pb.QueueReport{Held: encodeLocks(r.Held), Offer: encodeLocks(r.Offer), Want: uint32(r.Want), Working: r.Working, Idle: r.Idle}
+		p.Report.Seeks, p.Report.Lacks = r.Seeks.Proto(), r.Lacks.Proto()
 	}
 	if r := n.Ruling; r != nil {
 		p.Ruling = &pb.QueueRuling{Examined: uint32(r.Examined), Granted: r.Granted, Share: r.Share, Shares: r.Shares, OthersWork: r.OthersWork}
+		p.Ruling.Sought, p.Ruling.Lost = r.Sought.Proto(), r.Lost.Proto()
 	}
 	return pb.Marshal(p)
 }
@@ -99,13 +115,22 @@ func ParseNote(raw []byte, now int64) (*Note, error) {
 	for job := range n.Tries { // each goes into a Set to be passed on
 		valid = valid && job.Seq >= 1 && job.Seq < 1<<63
 	}
+	jobs := func(list []*pb.Covered) Set {
+		if len(list) == 0 {
+			return nil
+		}
+		set := DecodeSet(&d, list)
+		valid = valid && set.Ranges() <= MaxNews
+		return set
+	}
 	if r := p.Report; r != nil {
 		held, heldValid := decodeLocks(&d, r.Held, MaxHeld)
 		offer, offerValid := decodeLocks(&d, r.Offer, MaxOffer)
-		n.Report, valid = &Report{held, offer, int(min(r.Want, MaxOffer)), r.Working, r.Idle}, valid && heldValid && offerValid
+		n.Report = &Report{held, offer, int(min(r.Want, MaxOffer)), r.Working, r.Idle, jobs(r.Seeks), jobs(r.Lacks)}
+		valid = valid && heldValid && offerValid
 	}
 	if r := p.Ruling; r != nil {
-		n.Ruling = &Ruling{int(min(r.Examined, MaxOffer)), r.Granted, r.Share, r.Shares, r.OthersWork}
+		n.Ruling = &Ruling{int(min(r.Examined, MaxOffer)), r.Granted, r.Share, r.Shares, r.OthersWork, jobs(r.Sought), jobs(r.Lost)}
 		for i, index := range r.Granted {
 			valid = valid && int64(index) < int64(n.Ruling.Examined) && (i == 0 || index > r.Granted[i-1])
 		}

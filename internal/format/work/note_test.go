@@ -28,8 +28,9 @@ func fullNote() *work.Note {
 			Held:  []work.Lock{{Ref: work.Ref{Publisher: ben, Seq: 1}}},
 			Offer: []work.Lock{{Ref: work.Ref{Publisher: cat, Seq: 8}}, {Ref: job, Key: 9}, {Ref: work.Ref{Publisher: cat, Seq: 2}}},
 			Want:  2, Working: true, Idle: true,
+			Seeks: work.Set{ann: {{First: 4, Last: 5}}}, Lacks: work.Set{ben: {{First: 3, Last: 3}}},
 		},
-		Ruling: &work.Ruling{Examined: 3, Granted: []uint32{0, 2}, Share: 1, Shares: 4, OthersWork: true},
+		Ruling: &work.Ruling{Examined: 3, Granted: []uint32{0, 2}, Share: 1, Shares: 4, OthersWork: true, Sought: work.Set{cat: {{First: 1, Last: 1}}}, Lost: work.Set{ann: {{First: 4, Last: 4}}}},
 	}
 }
 

@@ -84,6 +84,39 @@ func (s Set) Cut(ranges int) Set {
 	return first
 }
 
+// First returns the first ranges, up to so many. That may be the set itself.
+func (s Set) First(ranges int) Set {
+	if s.Ranges() <= ranges {
+		return s
+	}
+	return maps.Clone(s).Cut(ranges)
+}
+
+// Equal reports whether two sets have the same events.
+func (s Set) Equal(other Set) bool { return maps.EqualFunc(s, other, slices.Equal) }
+
+// Union changes neither set, and may return one of them.
+func (s Set) Union(other Set) Set {
+	if len(other) == 0 {
+		return s
+	}
+	both := maps.Clone(other)
+	both.AddAll(s)
+	return both
+}
+
+// Intersection changes neither set. It returns nil for none.
+func (s Set) Intersection(other Set) Set {
+	if len(s) == 0 || len(other) == 0 {
+		return nil
+	}
+	common := Set{}
+	for publisher, events := range s {
+		common.put(publisher, events.Without(events.Without(other[publisher])))
+	}
+	return common
+}
+
 // Proto encodes the set.
 func (s Set) Proto() (list []*pb.Covered) {
 	for _, publisher := range s.Publishers() {

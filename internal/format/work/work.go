@@ -71,11 +71,13 @@ func KeyOf(name string, keys []string, publishers []identity.Engine) wire.QueueK
 	return wire.QueueKey(binary.BigEndian.Uint64(sum[:]))
 }
 
-// Job is what a queue gives a worker: one event, with its tries so far, or a gap.
+// Job is what a queue gives a worker: one event, with its tries so far, or a gap or a fork.
 type Job struct {
 	engine.Item
 	Ref   Ref
 	Tries Tries
+	// Turn tells apart the times that one node's workers have taken the same job.
+	Turn uint64
 }
 
 // Queue is one topic's queue, as the workers of one node have it.
@@ -85,8 +87,11 @@ type Queue interface {
 	// Begin stores what a job's tries are to be if the node stops before Done or Return.
 	Begin(Ref, Tries)
 	// Done and Return end a job that was taken. One that is returned goes to any node's worker.
-	Done(Ref)
+	// Done also shows that the gaps and forks before it were seen. Until then they come again when the queue is next opened.
+	Done(*Job)
 	Return(Ref, Tries)
+	// IsDone reports whether a job is known to have been done by a worker that no longer has it, or on another node.
+	IsDone(Ref) bool
 	// SetWorking says whether any worker of this node responds, and OthersWork reports that of other nodes.
 	SetWorking(bool)
 	OthersWork() bool
@@ -96,7 +101,7 @@ type Queue interface {
 	Sync(context.Context) error
 	// Flush waits until what is done is stored and, for a second or so, until other members know.
 	Flush(context.Context) error
-	// Stop makes Take return io.EOF. Close also returns the jobs that were taken, as they were.
+	// Stop makes Take return io.EOF. Close also gives back the jobs that the node holds: each with its tries from Begin if it had that, and otherwise unchanged.
 	Stop()
 	Close()
 }

@@ -76,7 +76,9 @@ func (d *deadLetters) send() {
 	for in.err == nil && in.env.Ctx.Err() == nil && len(d.waiting) > 0 {
 		h := d.waiting[0]
 		var err error
-		if !h.settled {
+		queue := h.source.queue()
+		done := h.settled || queue != nil && queue.IsDone(h.ref())
+		if !done {
 			s, tries := h.span, h.tries
 			in.mu.Unlock()
 			err = d.publish(s, tries)
@@ -87,9 +89,12 @@ func (d *deadLetters) send() {
 			d.waiting = append(d.waiting, h)
 			continue
 		}
-		if !h.settled {
+		if !done {
 			d.sent++
 			h.source.topic.DeadLettered.Add(1)
+		}
+		if queue != nil && h.source.queue() == nil { // its last worker left while the letter was being published
+			queue.Done(h.job)
 		}
 		d.bytes -= h.bytes()
 		in.acks.settle(h)

@@ -69,7 +69,7 @@ func (a *acks) settle(h *handout) {
 	h.settled = true
 	if src.inbox.options.Queue != "" {
 		if queue := src.queue(); queue != nil && h.job != nil {
-			queue.Done(h.job.Ref)
+			queue.Done(h.job)
 			a.lastCursor = queue
 		}
 		return

@@ -1,12 +1,14 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/local/topics"
+	"github.com/hearsay/hearsay/messages"
 )
 
 // queue returns the source's work queue, or nil if it has another kind of cursor or has ended.
@@ -63,9 +65,10 @@ func (src *source) readJob(round []span, queue work.Queue) (_ []span, size int) 
 	src.markReady()
 	s := span{chunk: &chunk{source: src, topic: src.topic.ID, item: job.Item}, from: job.From, to: job.To}
 	if job.Run == nil {
-		src.taken += job.Gap.Count
+		missed := cmp.Or(job.Gap, &messages.Gap{}).Count // a fork has none
+		src.taken += missed
 		if !src.inbox.ignores(job.Item) {
-			src.count(topics.Missed, int(job.Gap.Count))
+			src.count(topics.Missed, int(missed))
 			add(s)
 		}
 		return round, 0

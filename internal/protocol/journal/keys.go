@@ -14,6 +14,7 @@
 //	h topic             this node's last Mark on a topic that it no longer has a log of
 //	d topic name        StoredReader
 //	q topic name        StoredQueue
+//	j topic number name StoredQueue, of what one commit added
 //	w name              what a durable reader subscribes to, as the Router encodes it
 //	e topic publisher   StoredHeardHead
 //	p topic node        StoredHolder
@@ -56,6 +57,8 @@ const (
 	KeyKnown    = 'k'
 	KeyNode     = 'n'
 	KeyPatterns = 'w'
+
+	KeyQueueAddition = 'j'
 
 	KeyTable    = 't'
 	KeyCoverage = 'o'

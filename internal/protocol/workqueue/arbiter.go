@@ -53,7 +53,7 @@ func (a *arbiter) rule(member identity.Node, r *work.Report, now int64) (examine
 		if len(granted) == r.Want || len(a.byMember[member]) >= work.MaxHeld {
 			break
 		}
-		if a.jobs[lock.Ref] == 0 && a.keys[lock.Key] == 0 && !a.progress.done.Has(lock.Ref) && a.progress.tries[lock.Ref].NotBefore <= now {
+		if a.jobs[lock.Ref] == 0 && a.keys[lock.Key] == 0 && !a.progress.seemsDone(lock.Ref) && a.progress.tries[lock.Ref].NotBefore <= now {
 			a.count(lock, 1)
 			a.byMember[member], granted = append(a.byMember[member], lock), append(granted, uint32(examined))
 		}

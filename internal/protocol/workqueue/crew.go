@@ -90,9 +90,9 @@ func (c *crew) roundTrip() int64 {
 	return c.following.arbiter.roundTrip
 }
 
-// informed reports whether the node has heard what the others within reach have done.
-func (c *crew) informed() bool {
-	return c.started && (c.leading != nil && c.leading.open || c.following != nil && c.following.open)
+// inSync reports whether the node has heard what the others within reach have done.
+func (c *crew) inSync() bool {
+	return c.started && (c.leading != nil && c.leading.inSync || c.following != nil && c.following.inSync)
 }
 
 func (c *crew) update() {
@@ -158,10 +158,26 @@ func (c *crew) survey() {
 }
 
 func (c *crew) unlink(p *peer) {
-	p.link(false, c.queue.progress)
+	p.unlink()
 	if c.leading != nil {
 		c.leading.arbiter.setHeld(p.node, nil)
 	}
+}
+
+// newSession has the other members start the exchange of news afresh. No job is granted until they have.
+func (c *crew) newSession() {
+	c.session = c.queue.topic.Env.Random.Uint64() | 1
+	for _, p := range c.peers {
+		c.unlink(p)
+	}
+	c.leading, c.following = nil, nil
+	c.elect()
+	c.queue.topic.Touch()
+}
+
+// isCurrent reports whether a note was written in knowledge of this node's session. Any other may leave out news that only an earlier session had.
+func (c *crew) isCurrent(note *work.Note) bool {
+	return note.YourSession == c.session || note.YourSession == 0
 }
 
 func (c *crew) elect() {
@@ -182,7 +198,7 @@ func (c *crew) elect() {
 	}
 	for _, p := range c.peers {
 		if !p.linked && !p.silent && (arbiter == nil || p == arbiter) {
-			p.link(true, c.queue.progress)
+			p.link(newOutbox(c.queue.progress, arbiter == nil), c.queue.topic.Env.Now)
 		}
 	}
 }
@@ -225,8 +241,11 @@ func (c *crew) onNote(from identity.Node, note *work.Note) {
 		c.unlink(p)
 	}
 	p.session, p.taken, p.heardAt, p.silent, p.owes = note.Session, note.Number, t.Env.Now, false, p.owes || note.WantsAnswer
-	answers := note.YourSession == c.session && p.noteAck(note.YourNumber, t.Env.Now)
-	progress.addDone(note.Done, p)
+	answers := false
+	if note.YourSession == c.session {
+		answers = p.noteAck(note.YourNumber, t.Env.Now)
+	}
+	progress.hearDone(note.Done, p)
 	for _, job := range slices.SortedFunc(maps.Keys(note.Tries), work.Compare) {
 		progress.setTries(job, note.Tries[job], p)
 	}

@@ -33,6 +33,8 @@ type demand struct {
 	spare int
 	// Members that each prefer their own share seldom ask for the same job.
 	share, shares uint32
+	// memberLeftAt is when a member last stopped working. The jobs that were denied before then may be free.
+	memberLeftAt int64
 }
 
 func newDemand(t *topiclog.Topic) demand { return demand{topic: t, batch: 1, spare: leastSpare} }
@@ -54,21 +56,28 @@ func (d *demand) overstocked(roundTrip int64) bool {
 	return true
 }
 
-// offer lists ready jobs, the oldest first. Short says that they are fewer than it wants.
-func (d *demand) offer(b *backlog, want int, roundTrip int64) (offer []work.Lock, short bool) {
+// offer lists ready jobs, the oldest first, apart from those that mustWait. Short says that they are fewer than it wants.
+func (d *demand) offer(b *backlog, mustWait func(*pending) bool, want int, roundTrip int64) (offer []work.Lock, short bool) {
 	if want <= 0 {
 		return nil, false
 	}
-	now, size, next := d.topic.Env.Now, min(want+d.spare, work.MaxOffer), int64(env.Never)
+	now, size := d.topic.Env.Now, min(want+d.spare, work.MaxOffer)
+	next := b.endDelays(now)
 	for j := b.ready.first; j != nil && len(offer) < size; j = j.inReady.next {
-		at := j.offerAt
-		if !j.held && at <= now && !d.inShare(j.Lock) {
+		if j.held || mustWait(j) {
+			continue
+		}
+		var at int64
+		if j.deniedAt >= d.memberLeftAt {
+			at = j.deniedAt + deniedFor
+		}
+		if at <= now && !d.inShare(j.Lock) {
 			j.leftAt = cmp.Or(j.leftAt, now)
 			at = j.leftAt + leaveFor + 2*roundTrip
 		}
 		if at > now {
 			next = min(next, at)
-		} else if !j.held {
+		} else {
 			offer = append(offer, j.Lock)
 		}
 	}
@@ -86,6 +95,10 @@ func (d *demand) inShare(job work.Lock) bool {
 func mix(n uint64) uint64 { return n * 0x9e3779b97f4a7c15 }
 
 func (d *demand) onRuling(offered int, r *work.Ruling, roundTrip int64) {
+	if r.Shares < d.shares {
+		d.memberLeftAt = d.topic.Env.Now
+		d.topic.Touch()
+	}
 	d.share, d.shares = r.Share, r.Shares
 	switch denied := r.Examined - len(r.Granted); {
 	case r.Examined == 0:

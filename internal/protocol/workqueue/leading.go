@@ -21,15 +21,15 @@ const (
 type leading struct {
 	crew    *crew
 	arbiter *arbiter
-	// open says that every member has said what it holds and has done, or has had the time to. Nothing is granted until then.
-	open bool
+	// inSync says that every member has said what it holds and has done, or has had the time to. Nothing is granted until then.
+	inSync bool
 }
 
 func (l *leading) update() {
 	c, q, t := l.crew, l.crew.queue, l.crew.queue.topic
-	l.checkOpen()
-	own := q.report(l.open)
-	ruling := l.rulingFor(nil, own.Working)
+	l.checkSync()
+	own := q.report(l.inSync)
+	ruling := l.rulingFor(nil, own)
 	if len(own.Offer) > 0 {
 		l.arbiter.setHeld(t.Env.Self, q.locks())
 		ruling.Examined, ruling.Granted = l.arbiter.rule(t.Env.Self, own, t.Env.Now)
@@ -39,29 +39,29 @@ func (l *leading) update() {
 		t.Touch() // to offer the next ones
 	}
 	for _, p := range c.peers {
-		if p.linked && (p.owes || l.hasWordFor(p, own.Working)) {
-			l.send(p, nil, own.Working)
+		if p.linked && (p.owes || l.hasWordFor(p, own)) {
+			l.send(p, nil, own)
 		}
 	}
 }
 
-func (l *leading) checkOpen() {
+func (l *leading) checkSync() {
 	c := l.crew
-	l.open = c.started && !slices.ContainsFunc(c.peers, func(p *peer) bool {
-		return p.linked && !p.informed && !c.queue.topic.Due(p.linkedAt+2*p.patience())
+	l.inSync = c.started && !slices.ContainsFunc(c.peers, func(p *peer) bool {
+		return p.linked && !p.reported && !c.queue.topic.Due(p.linkedAt+2*p.patience())
 	})
 }
 
 // hasWordFor reports whether a note is due that the member has not asked for.
-func (l *leading) hasWordFor(p *peer, working bool) bool {
+func (l *leading) hasWordFor(p *peer, own *work.Report) bool {
 	c, t := l.crew, l.crew.queue.topic
 	if p.awaited != 0 && !t.Env.Stopped {
 		return t.Due(p.repeatAt())
 	}
-	switch ruling := l.rulingFor(p, working); {
-	case !p.informed:
+	switch ruling := l.rulingFor(p, own); {
+	case !p.reported:
 		return t.Due(p.sentAt + max(askAgain, (t.Env.Now-p.linkedAt)/4))
-	case ruling.Share != p.ruling.Share || ruling.Shares != p.ruling.Shares || ruling.OthersWork != p.ruling.OthersWork:
+	case !ruling.StandsAs(&p.ruling):
 		return true
 	case p.outbox.isEmpty():
 	case t.Env.Stopped:
@@ -72,35 +72,51 @@ func (l *leading) hasWordFor(p *peer, working bool) bool {
 	return len(l.arbiter.byMember[p.node]) > 0 && t.Due(p.heardAt+checkEvery)
 }
 
-// rulingFor returns a member's share or, given nil, that of this node, of which working says whether it has one.
-func (l *leading) rulingFor(member *peer, working bool) *work.Ruling {
-	r := &work.Ruling{OthersWork: working && member != nil}
-	if working {
-		r.Shares = 1
+// rulingFor returns the part of a ruling that answers no offer. It is for a member or, given nil, for this node, whose report is own.
+func (l *leading) rulingFor(member *peer, own *work.Report) *work.Ruling {
+	r, receiver := &work.Ruling{}, own
+	if member != nil {
+		receiver = &member.report
 	}
-	for _, p := range l.crew.peers {
-		if p == member {
+	if l.inSync {
+		r.Lost = receiver.Seeks
+	}
+	count := func(report *work.Report) {
+		if report == receiver {
 			r.Share = r.Shares
+		} else {
+			r.Sought = r.Sought.Union(report.Seeks)
 		}
-		if p.report.Working {
-			r.Shares, r.OthersWork = r.Shares+1, r.OthersWork || p != member
+		if report.Working {
+			r.Shares++
+		}
+		if report.Working && report != receiver {
+			r.OthersWork, r.Lost = true, r.Lost.Intersection(report.Lacks)
 		}
 	}
+	count(own)
+	for _, p := range l.crew.peers {
+		count(&p.report)
+	}
+	if !receiver.Working {
+		r.Sought = nil
+	}
+	r.Sought, r.Lost = r.Sought.First(work.MaxNews), r.Lost.First(work.MaxNews)
 	return r
 }
 
 // send sends a member its news and, given its report, a ruling on that.
-func (l *leading) send(p *peer, report *work.Report, working bool) {
+func (l *leading) send(p *peer, report *work.Report, own *work.Report) {
 	c, t := l.crew, l.crew.queue.topic
 	note := c.begin(p)
-	note.Ruling = l.rulingFor(p, working)
-	if report != nil && len(report.Offer) > 0 && l.open && !note.More {
+	note.Ruling = l.rulingFor(p, own)
+	if report != nil && len(report.Offer) > 0 && l.inSync && !note.More {
 		l.arbiter.setHeld(t.Env.Self, c.queue.locks())
 		note.Ruling.Examined, note.Ruling.Granted = l.arbiter.rule(p.node, report, t.Env.Now)
 	}
-	note.More = note.More || !l.open
+	note.More = note.More || !l.inSync
 	note.WantsAnswer = !p.owes || !p.outbox.isEmpty()
-	p.ruling = work.Ruling{Share: note.Ruling.Share, Shares: note.Ruling.Shares, OthersWork: note.Ruling.OthersWork}
+	p.ruling = *note.Ruling
 	c.send(p, note)
 }
 
@@ -109,11 +125,11 @@ func (l *leading) onNote(p *peer, note *work.Note) {
 		p.linkedAt = l.crew.queue.topic.Env.Now
 	}
 	if r := note.Report; r != nil {
-		p.informed, p.report = true, work.Report{Working: r.Working, Idle: r.Idle}
+		p.reported, p.report = p.reported || l.crew.isCurrent(note), r.Standing()
 		l.arbiter.setHeld(p.node, r.Held)
 	}
 	if p.owes {
-		l.checkOpen()
-		l.send(p, note.Report, l.crew.queue.report(false).Working)
+		l.checkSync()
+		l.send(p, note.Report, l.crew.queue.report(false))
 	}
 }

@@ -20,10 +20,15 @@ type news struct{ done, tried work.Set }
 func (n news) isEmpty() bool { return len(n.done)+len(n.tried) == 0 }
 
 // newOutbox starts with all that there is to know.
-func newOutbox(p *progress) outbox {
-	o := outbox{newer: news{maps.Clone(p.done), work.Set{}}}
+func newOutbox(p *progress, withClaims bool) outbox {
+	o := outbox{newer: news{maps.Clone(p.done.Set), work.Set{}}}
+	if withClaims {
+		o.newer.done.AddAll(p.claims.done.Set)
+	}
 	for _, job := range slices.SortedFunc(maps.Keys(p.tries), work.Compare) {
-		o.newer.tried[job.Publisher] = extend(o.newer.tried[job.Publisher], job.Seq)
+		if withClaims || !p.claims.tried.Has(job) {
+			o.newer.tried[job.Publisher] = extend(o.newer.tried[job.Publisher], job.Seq)
+		}
 	}
 	return o
 }

@@ -37,9 +37,9 @@ type peer struct {
 	linked   bool
 	linkedAt int64
 	outbox   outbox
-	// informed says that it has given all its news since, as its last note shows.
-	informed bool
-	// report is the last one between the two, less its lists, and ruling the last from this node. Offer waits for a ruling.
+	// reported says that it has sent a report since, and so all its news.
+	reported bool
+	// report is the standing part of the last one between the two, and ruling that of the last from this node. Offer waits for a ruling.
 	report work.Report
 	ruling work.Ruling
 	offer  []work.Lock
@@ -51,13 +51,15 @@ func (p *peer) repeatAt() int64 {
 	return p.sentAt + min(max(firstRepeat, 4*p.roundTrip)<<min(p.repeats, 12), lastRepeat)
 }
 
-// link starts the exchange of news afresh, or ends it.
-func (p *peer) link(linked bool, progress *progress) {
-	p.linked, p.linkedAt, p.informed, p.outbox = linked, progress.topic.Env.Now, false, outbox{}
+// link starts the exchange of news.
+func (p *peer) link(o outbox, now int64) {
+	p.unlink()
+	p.linked, p.linkedAt, p.outbox, p.awaited, p.repeats = true, now, o, 0, 0
+}
+
+func (p *peer) unlink() {
+	p.linked, p.reported, p.outbox = false, false, outbox{}
 	p.report, p.ruling, p.offer = work.Report{}, work.Ruling{}, nil
-	if linked {
-		p.outbox, p.awaited, p.repeats = newOutbox(progress), 0, 0
-	}
 }
 
 // noteSent records a note.

@@ -6,16 +6,12 @@ import (
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/env"
-	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -23,63 +19,71 @@ import (
 const (
 	// mergeEvery is how long a finished job may wait to count as done, so that many share the cost.
 	mergeEvery = env.Millisecond
-	// Other members' word is taken only while the done jobs make up so many ranges, of so many publishers.
-	maxDoneRanges     = 2 * maxBacklog
-	maxDonePublishers = 2 * messages.MaxPublishers
+	// maxOwnRanges leaves room for this node's own jobs when other members' word has filled the set of those done.
+	maxOwnRanges = maxRanges + 2*maxBacklog
+	// compactEvery is the least time between two attempts to make room in a full set.
+	compactEvery = env.Second
 )
 
-// progress is what a member stores of a queue.
+// progress is what a member knows of a queue's jobs.
 type progress struct {
 	topic          *topiclog.Topic
 	name, selector string
 	key            wire.QueueKey
-	// All before position is among done, which members share, or told: the gaps that this node's workers have had.
-	position   messages.Position
-	done, told work.Set
-	doneRanges int
-	// begun is what tries become if the node stops without a word.
-	tries, begun map[work.Ref]work.Tries
+	// All before position is among done, which members share, or ackedGaps, which this node's workers are known to have seen.
+	position        messages.Position
+	done, ackedGaps boundedSet
+	// ifStopped is what the tries of running jobs become if the node stops without a word.
+	tries, ifStopped map[work.Ref]work.Tries
+	claims           claims
+	record           record
 	// These follow each change. From is the member whose word it was, or nil.
-	onDone  func(news work.Set, from *peer)
-	onTries func(job work.Ref, from *peer)
+	onDone, onClaim func(news work.Set, from *peer)
+	onTries         func(job work.Ref, from *peer)
+	onClaimDropped  func(identity.Engine)
+	// onMissedNews has the other members tell all that they know again. MissedNews says that this is due once there is room.
+	onMissedNews func()
+	missedNews   bool
 
 	// finished have yet to be merged into done, which was last done at mergedAt.
-	finished         []work.Ref
-	mergedAt         int64
-	unsaved, removed bool
+	finished            []work.Ref
+	mergedAt, compactAt int64
+	removed             bool
 }
 
 func newProgress(t *topiclog.Topic, o work.QueueOptions) *progress {
-	return &progress{
+	p := &progress{
 		topic: t, name: o.Name, selector: o.Selector, key: o.Key,
-		done: work.Set{}, told: work.Set{}, tries: map[work.Ref]work.Tries{}, begun: map[work.Ref]work.Tries{},
+		done: newBoundedSet(work.Set{}), ackedGaps: newBoundedSet(work.Set{}), tries: map[work.Ref]work.Tries{}, ifStopped: map[work.Ref]work.Tries{},
 	}
+	p.claims, p.record = newClaims(p), newRecord(p)
+	return p
 }
 
-func loadProgress(t *topiclog.Topic, name string, raw []byte) (_ *progress, intact bool) {
-	var stored pb.StoredQueue
-	d, latest := wire.Decoder{Err: proto.Unmarshal(raw, &stored)}, t.Env.Now+int64(work.MaxDelay)
-	p := newProgress(t, work.QueueOptions{Name: name, Selector: stored.Selector, Key: wire.QueueKey(stored.Key)})
-	p.done, p.told, p.tries = work.DecodeSet(&d, stored.Done), work.DecodeSet(&d, stored.Told), work.DecodeTries(&d, stored.Tries, 0, latest)
-	maps.Copy(p.tries, work.DecodeTries(&d, stored.Begun, 0, latest))
-	p.doneRanges = p.done.Ranges()
-	p.position, _ = messages.ParsePosition(stored.Position) // with none, it reads from the start
-	return p, d.Err == nil
+// unfinished returns those of some events that are neither done nor in an acknowledged gap.
+func (p *progress) unfinished(publisher identity.Engine, events seqs.Range) seqs.Set {
+	return p.done.Missing(publisher, events).Without(p.ackedGaps.Set[publisher])
 }
 
-// open returns those of some events that are neither done nor told.
-func (p *progress) open(publisher identity.Engine, events seqs.Range) seqs.Set {
-	return p.done.Missing(publisher, events).Without(p.told[publisher])
+// seemsDone reports whether a job is done, or claimed to be.
+func (p *progress) seemsDone(job work.Ref) bool { return p.done.Has(job) || p.claims.done.Has(job) }
+
+// top returns the last seq of a publisher that the log shows to exist.
+func (p *progress) top(publisher identity.Engine) uint64 {
+	if chain := p.topic.Log.Chain(publisher); chain != nil {
+		return chain.Top.Seq
+	}
+	return 0
 }
 
-// lag counts the events that are open, and those of them that retention has taken.
+// lag counts the events that are unfinished, and those of them that retention has taken.
 func (p *progress) lag() (lag, lost uint64) {
 	p.merge()
 	t := p.topic
 	for _, c := range t.Log.Chains {
-		lag += p.open(c.Publisher, seqs.Range{First: 1, Last: t.LastValid(c.Publisher, c.Synced.Seq)}).Len()
+		lag += p.unfinished(c.Publisher, seqs.Range{First: 1, Last: t.LastValid(c.Publisher, c.Synced.Seq)}).Len()
 		if t.Fills.Past == nil && !t.Has(topiclog.Shallow) {
-			lost += p.open(c.Publisher, seqs.Range{First: 1, Last: t.LastValid(c.Publisher, c.Floor.Seq)}).Len()
+			lost += p.unfinished(c.Publisher, seqs.Range{First: 1, Last: t.LastValid(c.Publisher, c.Floor.Seq)}).Len()
 		}
 	}
 	return lag, lost
@@ -99,6 +103,11 @@ func (p *progress) finish(job work.Ref, urgent bool) {
 func (p *progress) update() {
 	if len(p.finished) > 0 && (p.topic.Env.Stopped || p.topic.Due(p.mergedAt+mergeEvery)) {
 		p.merge()
+	}
+	p.claims.update()
+	if p.missedNews && p.done.ranges+p.claims.done.ranges < maxRanges/2 && len(p.done.Set)+len(p.claims.byPublisher) < maxPublishers*3/4 {
+		p.missedNews = false
+		p.onMissedNews()
 	}
 }
 
@@ -121,40 +130,95 @@ func (p *progress) merge() {
 	p.topic.Touch()
 }
 
-// addDone takes word that jobs are done. It may change jobs.
-func (p *progress) addDone(jobs work.Set, from *peer) {
-	if len(jobs) == 0 || from != nil && !p.makeRoom() {
+// hearDone takes another member's word that jobs are done.
+func (p *progress) hearDone(jobs work.Set, from *peer) {
+	if len(jobs) == 0 {
 		return
 	}
-	changed := false
-	for publisher, events := range jobs {
-		before := p.done[publisher]
-		changed = changed || len(events.Without(before)) > 0
-		p.done.Add(publisher, events...)
-		p.doneRanges += len(p.done[publisher]) - len(before)
+	known, claimed := work.Set{}, work.Set{}
+	for _, publisher := range jobs.Publishers() {
+		inLog := jobs[publisher].Within(seqs.Range{First: 1, Last: p.top(publisher)})
+		known.Add(publisher, inLog...)
+		claimed.Add(publisher, jobs[publisher].Without(inLog).Without(p.claims.done.Set[publisher])...)
+		p.claims.addDone(publisher, claimed[publisher], from)
+	}
+	p.addDone(known, from)
+	p.onClaim(claimed, from)
+}
+
+// addDone counts jobs as done that are known to exist.
+func (p *progress) addDone(jobs work.Set, from *peer) {
+	if len(jobs) == 0 {
+		return
+	}
+	most, changed := maxRanges, false
+	if from == nil {
+		most = maxOwnRanges
+	}
+	p.compact()
+	for _, publisher := range jobs.Publishers() {
+		changed = changed || len(p.done.Missing(publisher, jobs[publisher]...)) > 0
+		if fits := p.done.add(publisher, jobs[publisher], most); !fits {
+			p.missedNews = true
+			p.noteFull()
+		}
 	}
 	forEachOf(jobs, p.tries, func(job work.Ref) { delete(p.tries, job) })
-	forEachOf(jobs, p.begun, func(job work.Ref) { delete(p.begun, job) })
+	forEachOf(jobs, p.ifStopped, func(job work.Ref) { delete(p.ifStopped, job) })
 	if changed || from == nil {
 		p.onDone(jobs, from)
-		p.saveSoon()
+		p.record.noteDone(jobs)
 	}
 }
 
-// makeRoom reports whether there is room for other members' word. It may forget publishers that the log has.
-func (p *progress) makeRoom() bool {
-	fits := func() bool { return p.doneRanges < maxDoneRanges && len(p.done) < maxDonePublishers }
-	if fits() {
-		return true
+// ackGap reports whether there was room to record it.
+func (p *progress) ackGap(publisher identity.Engine, jobs seqs.Set) bool {
+	p.compact()
+	fits := p.ackedGaps.add(publisher, jobs, maxRanges)
+	if fits {
+		p.record.noteAckedGaps(work.Set{publisher: jobs})
+	} else {
+		p.noteFull()
 	}
-	forgotten := func(publisher identity.Engine, _ seqs.Set) bool { return p.topic.Log.Chain(publisher) == nil }
-	maps.DeleteFunc(p.done, forgotten)
-	maps.DeleteFunc(p.told, forgotten)
-	p.doneRanges = p.done.Ranges()
-	if !fits() {
-		p.topic.Env.Limits.Note(limits.Acks, fmt.Sprintf("the queue %q has over %d unfinished stretches among its done jobs, so this node may do again what others have; finish the oldest jobs", p.name, maxDoneRanges))
+	return fits
+}
+
+func (p *progress) noteFull() {
+	p.topic.Env.Limits.Note(limits.Acks, fmt.Sprintf("the queue %q has over %d unfinished stretches among its done jobs, so this node may repeat jobs or gaps; finish the oldest jobs", p.name, maxRanges))
+}
+
+// compact makes room if either set is full. It drops the publishers that the log has forgotten. Of the others, it keeps one
+// range for all up to the first unfinished job, and forgets which jobs are done between that and the floor: the node cannot
+// do those again, and at worst reports a gap that is too wide.
+func (p *progress) compact() {
+	now := p.topic.Env.Now
+	if !p.done.isFull() && !p.ackedGaps.isFull() || now < p.compactAt {
+		return
 	}
-	return fits()
+	p.compactAt = now + compactEvery
+	all := maps.Clone(p.done.Set)
+	all.AddAll(p.ackedGaps.Set)
+	before := p.done.ranges + p.ackedGaps.ranges
+	for publisher, settled := range all {
+		chain := p.topic.Log.Chain(publisher)
+		if chain == nil {
+			p.done.remove(publisher, settled)
+			p.ackedGaps.remove(publisher, settled)
+			continue
+		}
+		passed := chain.Floor.Seq
+		if first := settled[0]; first.First == 1 && p.ackedGaps.Set[publisher] != nil {
+			passed = max(passed, first.Last)
+			p.ackedGaps.add(publisher, seqs.Set{first}, maxRanges)
+		}
+		if done := p.done.Set[publisher].Within(seqs.Range{First: 1, Last: passed}); len(done) > 2 {
+			p.done.remove(publisher, done[1:len(done)-1])
+		}
+	}
+	if p.done.ranges+p.ackedGaps.ranges < before {
+		p.noteFull()
+		p.record.rewriteSoon()
+	}
 }
 
 // forEachOf visits the keys of a map that are among jobs, by whichever way is shorter. Visit may delete its own.
@@ -187,40 +251,28 @@ func (p *progress) setTries(job work.Ref, tries work.Tries, from *peer) {
 	if !known && len(p.tries) >= work.MaxTries {
 		maps.DeleteFunc(p.tries, func(job work.Ref, _ work.Tries) bool {
 			chain := p.topic.Log.Chain(job.Publisher)
-			return chain == nil || job.Seq <= chain.Floor.Seq
+			return (chain == nil || job.Seq <= chain.Floor.Seq) && !p.claims.tried.Has(job)
 		})
+		if len(p.tries) < work.MaxTries {
+			p.record.rewriteSoon()
+		}
 		if from != nil && len(p.tries) >= work.MaxTries { // this node's own are within its backlog
 			p.topic.Env.Limits.Note(limits.Acks, fmt.Sprintf("the queue %q has over %d failed jobs, so this node does not know the attempts of some; give it a dead-letter topic", p.name, work.MaxTries))
 			return
 		}
 	}
+	claimed := from != nil && job.Seq > p.top(job.Publisher)
+	if claimed && !p.claims.addTried(job, from) {
+		return
+	}
 	p.tries[job] = tries
 	p.onTries(job, from)
-	p.saveSoon()
-}
-
-func (p *progress) storeKey() []byte {
-	return journal.TopicKey(journal.KeyQueue, p.topic.ID, []byte(p.name))
-}
-
-func (p *progress) saveSoon() {
-	if e := p.topic.Env; !p.unsaved && e.Disk.Durable() {
-		p.unsaved = true
-		e.Storage.BeforeCommit(p.save)
-	}
-}
-
-func (p *progress) save() {
-	p.unsaved = false
-	if !p.removed {
-		p.topic.Env.Disk.Put(p.storeKey(), pb.Marshal(&pb.StoredQueue{
-			Selector: p.selector, Key: uint64(p.key), Position: p.position.String(),
-			Done: p.done.Proto(), Told: p.told.Proto(), Tries: work.TriesProto(p.tries, 0), Begun: work.TriesProto(p.begun, 0),
-		}))
+	if !claimed {
+		p.record.noteTries(job)
 	}
 }
 
 func (p *progress) remove() {
 	p.removed = true
-	p.topic.Env.Disk.Delete(p.storeKey())
+	p.record.delete()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/readers"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -29,7 +30,7 @@ const (
 	rereadEvery = 5 * env.Second
 )
 
-// scanner reads the log into a backlog, and gathers the gaps that workers must be told of.
+// scanner reads the log into a backlog, and gathers the notices that workers must be told of.
 type scanner struct {
 	queue   *queue
 	wants   func(publisher identity.Engine, key string) bool
@@ -40,13 +41,11 @@ type scanner struct {
 	at      messages.Position
 	sorting bool
 	// short says that the backlog had too few jobs to offer.
-	short bool
-	// gaps have yet to be told.
-	gaps []messages.Gap
+	short   bool
+	notices notices
 	// fillable says that there is a gap that a holder may yet fill. The position stays before it, and reading starts
-	// there again when one of carriers is new. Those among toldFillable are not told again.
+	// there again when one of carriers is new.
 	fillable, newCarrier bool
-	toldFillable         work.Set
 	carriers             []identity.Node
 	graph                *directory.Graph
 	openedAt             int64
@@ -55,8 +54,8 @@ type scanner struct {
 // sorted is an item of the log, with its events sorted into jobs and the rest.
 type sorted struct {
 	engine.Item
-	open, unwanted, unreadable seqs.Set
-	jobs                       []work.Lock
+	unfinished, unwanted, unreadable seqs.Set
+	jobs                             []work.Lock
 }
 
 func (s *scanner) update() error {
@@ -67,7 +66,8 @@ func (s *scanner) update() error {
 		}
 	}
 	s.dropTrimmed()
-	if p := s.queue.progress; len(s.gaps) == 0 && !s.fillable {
+	s.notices.refresh()
+	if p := s.queue.progress; s.notices.isEmpty() && !s.fillable {
 		p.position = s.at
 		if first := s.backlog.all.first; first != nil {
 			p.position = first.origin.before
@@ -102,7 +102,7 @@ func (s *scanner) open() error {
 		return s.open()
 	}
 	if err == nil {
-		cursor.PassOver(p.done)
+		cursor.PassOver(p.done.Set)
 		s.cursor, s.at, s.openedAt = cursor, p.position, s.queue.topic.Env.Now
 	}
 	return err
@@ -113,7 +113,8 @@ func (s *scanner) close() {
 		s.cursor.Close()
 	}
 	s.queue.set.Shared.pending -= len(s.backlog.byRef)
-	s.backlog, s.cursor, s.sorting, s.gaps, s.fillable, s.newCarrier = newBacklog(), nil, false, nil, false, false
+	s.backlog, s.cursor, s.sorting, s.fillable, s.newCarrier = newBacklog(), nil, false, false, false
+	s.notices.waiting, s.notices.stale = nil, true
 }
 
 func (s *scanner) watchCarriers() {
@@ -123,14 +124,14 @@ func (s *scanner) watchCarriers() {
 		s.newCarrier = s.newCarrier || s.cursor != nil && slices.ContainsFunc(carriers, func(node identity.Node) bool { return !slices.Contains(s.carriers, node) })
 		s.graph, s.carriers = t.Map.Graph, carriers
 	}
-	if s.fillable && s.newCarrier && len(s.gaps) == 0 && t.Due(s.openedAt+rereadEvery) {
+	if s.fillable && s.newCarrier && len(s.notices.waiting) == 0 && t.Due(s.openedAt+rereadEvery) {
 		s.close()
 	}
 }
 
 func (s *scanner) needsMore() bool {
 	e, count := s.queue.topic.Env, len(s.backlog.byRef)
-	if len(s.gaps) >= lookahead || s.backlog.readyCount >= lookahead && !s.short {
+	if len(s.notices.waiting) >= lookahead || s.backlog.readyCount >= lookahead && !s.short {
 		return false
 	}
 	// Each queue can have a few, whatever the others take.
@@ -143,14 +144,14 @@ func (s *scanner) needsMore() bool {
 	return false
 }
 
-// sort has a job find the keys of the open events among items, which may mean decrypting them.
+// sort has a job find the keys of the unfinished events among items, which may mean decrypting them.
 func (s *scanner) sort(items []engine.Item) {
 	t, cursor, secret, wants := s.queue.topic, s.cursor, s.queue.set.secret(), s.wants
 	list := make([]sorted, len(items))
 	for i, item := range items {
 		list[i].Item = item
 		if run := item.Run; run != nil {
-			list[i].open = s.queue.progress.open(run.Publisher(), seqs.Range{First: run.First() + uint64(item.From), Last: run.Prev.Seq + uint64(item.To)})
+			list[i].unfinished = s.queue.progress.unfinished(run.Publisher(), seqs.Range{First: run.First() + uint64(item.From), Last: run.Prev.Seq + uint64(item.To)})
 		}
 	}
 	s.sorting, s.short = true, false
@@ -172,7 +173,7 @@ func (s *scanner) sort(items []engine.Item) {
 }
 
 func (s *sorted) sortEvents(secret *private.Invitation, wants func(identity.Engine, string) bool) {
-	for _, r := range s.open {
+	for _, r := range s.unfinished {
 		for ref := (work.Ref{Publisher: s.Run.Publisher(), Seq: r.First}); ref.Seq <= r.Last; ref.Seq++ {
 			i := int(ref.Seq - s.Run.First())
 			attributes := s.Run.Attributes(i)
@@ -210,15 +211,18 @@ func (s *scanner) add(item *sorted) {
 	if item.Gap != nil {
 		s.addGap(*item.Gap)
 	}
+	if item.Fork != nil {
+		s.notices.add(engine.Item{Fork: item.Fork})
+	}
 	if item.Run == nil {
 		return
 	}
 	publisher, at := item.Run.Publisher(), place.Of(item.At)
-	from, jobs := &origin{log: q.topic.Fills.LogByID(at.Log), entry: at.Entry, before: before}, make([]pending, len(item.jobs))
+	from, jobs := &origin{log: q.topic.Fills.LogByID(at.Log), entry: at.Entry, before: before, time: item.Run.Time}, make([]pending, len(item.jobs))
 	for i, lock := range item.jobs {
 		if !q.progress.done.Has(lock.Ref) && s.backlog.byRef[lock.Ref] == nil {
 			_, held := q.workers.held[lock.Ref]
-			jobs[i] = pending{Lock: lock, origin: from, held: held, offerAt: q.progress.tries[lock.Ref].NotBefore}
+			jobs[i] = pending{Lock: lock, origin: from, held: held, notBefore: q.progress.tries[lock.Ref].NotBefore}
 			s.backlog.add(&jobs[i])
 			q.set.Shared.pending++
 		}
@@ -236,48 +240,17 @@ func gapOf(publisher identity.Engine, r seqs.Range, reason messages.GapReason) m
 }
 
 func (s *scanner) addGap(gap messages.Gap) {
-	if gap.First > 0 && len(s.queue.progress.open(gap.Publisher, seqs.Range{First: gap.First, Last: gap.Last})) == 0 {
+	if gap.First > 0 && len(s.queue.progress.unfinished(gap.Publisher, seqs.Range{First: gap.First, Last: gap.Last})) == 0 {
 		return
 	}
-	s.fillable = s.fillable || s.mayBeFilled(gap)
-	if n := len(s.gaps); n > 0 && gap.First > 0 && s.gaps[n-1].Publisher == gap.Publisher && s.gaps[n-1].Reason == gap.Reason && s.gaps[n-1].Last+1 == gap.First {
-		s.gaps[n-1].Last, s.gaps[n-1].Count = gap.Last, s.gaps[n-1].Count+gap.Count
-		return
-	}
-	s.gaps = append(s.gaps, gap)
+	s.fillable = s.fillable || mayBeFilled(s.queue.topic, gap)
+	s.notices.add(engine.Item{Gap: &gap})
 }
 
 // mayBeFilled reports whether a gap is of events that were given up, and that this node's own retention has not passed.
-func (s *scanner) mayBeFilled(gap messages.Gap) bool {
-	t := s.queue.topic
+func mayBeFilled(t *topiclog.Topic, gap messages.Gap) bool {
 	chain := t.Log.Chain(gap.Publisher)
 	return (gap.Reason == messages.GapUnavailable || gap.Reason == messages.GapRetention) && chain != nil && (gap.Last > chain.Floor.Seq || t.Fills.Past != nil)
-}
-
-// nextGap returns the next that is still open, and counts it as told.
-func (s *scanner) nextGap() *messages.Gap {
-	p := s.queue.progress
-	for len(s.gaps) > 0 {
-		gap := s.gaps[0]
-		if gap.First == 0 {
-			s.gaps = s.gaps[1:]
-			return &gap
-		}
-		told := p.told
-		if s.mayBeFilled(gap) {
-			told = s.toldFillable
-		}
-		open := p.open(gap.Publisher, seqs.Range{First: gap.First, Last: gap.Last}).Without(told[gap.Publisher])
-		if len(open) <= 1 {
-			s.gaps = s.gaps[1:]
-		}
-		if len(open) > 0 {
-			told.Add(gap.Publisher, open[0])
-			p.saveSoon()
-			return new(gapOf(gap.Publisher, open[0], gap.Reason))
-		}
-	}
-	return nil
 }
 
 func (s *scanner) remove(j *pending) {

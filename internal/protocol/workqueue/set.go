@@ -1,8 +1,20 @@
 // Package workqueue shares a topic's events, as jobs, among the workers of all the nodes that have a queue: its members.
 //
 // Each member reads its own log, and offers to take the jobs that it does not know to be done. One member, the arbiter,
-// grants each job and each key to one member at a time, and passes on what is done. It needs no log, and stores nothing
+// grants each job and each key to one member at a time, and passes on what is done. It stores nothing
 // that the others do not. So when it goes, or the network splits, each side picks another from what its members hold.
+//
+// Its words:
+//
+//	job        an event of the topic; a job.Job, which is work for the runner, is always written with its package
+//	crew       the members, as one of them sees them; it is leading if it is the arbiter, and otherwise following
+//	backlog    the jobs that this node has read and does not know to be done
+//	held       granted to a member, which so has the lock on its key; nothing to do with what retention holds
+//	stock      the held jobs that no worker has taken yet
+//	tries      all that is kept of a job's deliveries; a worker's attempt is tries.Failed + 1
+//	claim      word of jobs beyond the end of this node's log
+//	notice     a gap or a fork, as a worker gets it
+//	open       of a queue, that this node has workers for it
 package workqueue
 
 import (
@@ -94,7 +106,7 @@ func (s *Set) Open(options work.QueueOptions, done func(error)) (*Workers, error
 		return nil, e.Storage.Health()
 	default:
 		q = s.add(newProgress(s.Topic, options))
-		q.progress.saveSoon()
+		q.progress.record.rewriteSoon()
 		e.Storage.WhenDurable(done)
 		s.Topic.Log.Need(0)
 	}
@@ -105,9 +117,17 @@ func (s *Set) Open(options work.QueueOptions, done func(error)) (*Workers, error
 
 // Load takes a queue from the store, and reports whether it is intact.
 func (s *Set) Load(name, value []byte) bool {
-	p, intact := loadProgress(s.Topic, string(name), value)
+	p := newProgress(s.Topic, work.QueueOptions{Name: string(name)})
+	intact := p.record.load(value, true)
 	s.add(p)
 	return intact
+}
+
+// LoadAddition is Load for each of the records that follow a queue's, in the order of their keys.
+func (s *Set) LoadAddition(subject, value []byte) bool {
+	const numberBytes = 8
+	q := s.find(string(subject[min(numberBytes, len(subject)):]))
+	return q != nil && q.progress.record.load(value, false)
 }
 
 // Has reports whether there is a queue of that name, and whether it is open.
@@ -155,7 +175,7 @@ func (s *Set) List() (list []engine.DurableInfo) {
 func (s *Set) Unfinished(publisher identity.Engine, events seqs.Range) (most uint64) {
 	for _, q := range s.all {
 		q.progress.merge()
-		most = max(most, q.progress.open(publisher, events).Len())
+		most = max(most, q.progress.unfinished(publisher, events).Len())
 	}
 	return most
 }

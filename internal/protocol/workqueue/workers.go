@@ -5,12 +5,12 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
-	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -19,8 +19,10 @@ type Workers struct {
 	queue   *queue
 	scanner scanner
 	demand  demand
-	// held has the key of each job that this node has been granted, until it is done or given back.
-	held map[work.Ref]uint64
+	// held has each job that this node has been granted, until its worker is done with it or it is given back.
+	held map[work.Ref]hold
+	// turns counts the jobs and notices that workers have taken.
+	turns uint64
 	// released says that one was given back since the last report.
 	released bool
 	// stock are those of them that no worker has taken yet.
@@ -36,9 +38,20 @@ type Workers struct {
 	err  error
 }
 
+// hold is this node's lock on a job and its key.
+type hold struct {
+	key uint64
+	// turn is that in which a worker took it, or 0. Finished says that this worker has done it.
+	turn     uint64
+	finished bool
+}
+
 func newWorkers(q *queue, options work.QueueOptions) *Workers {
-	w := &Workers{queue: q, held: map[work.Ref]uint64{}, wake: options.Wake, working: true, demand: newDemand(q.topic)}
-	w.scanner = scanner{queue: q, wants: options.Wants, backlog: newBacklog(), toldFillable: work.Set{}}
+	w := &Workers{queue: q, held: map[work.Ref]hold{}, wake: options.Wake, working: true, demand: newDemand(q.topic)}
+	w.scanner = scanner{queue: q, wants: options.Wants, backlog: newBacklog(), notices: notices{queue: q, given: newBoundedSet(work.Set{})}}
+	if q.ruling != nil {
+		w.scanner.notices.onRuling(q.ruling)
+	}
 	return w
 }
 
@@ -46,11 +59,10 @@ func newWorkers(q *queue, options work.QueueOptions) *Workers {
 func (w *Workers) Take() (*work.Job, error) {
 	t := w.queue.topic
 	for w.err == nil {
-		if len(w.scanner.gaps) > 0 && w.queue.crew.informed() {
+		w.turns++
+		if notice := w.scanner.notices.give(w.turns); notice != nil {
 			t.Touch()
-			if gap := w.scanner.nextGap(); gap != nil {
-				return &work.Job{Item: engine.Item{Gap: gap}}, nil
-			}
+			return notice, nil
 		}
 		if len(w.stock) == 0 {
 			w.idle, w.run, w.origin = true, nil, nil
@@ -66,6 +78,7 @@ func (w *Workers) Take() (*work.Job, error) {
 			t.Touch()
 		}
 		if taken != nil {
+			taken.Turn, w.held[taken.Ref] = w.turns, hold{key: w.held[taken.Ref].key, turn: w.turns}
 			return taken, nil
 		}
 	}
@@ -86,19 +99,19 @@ func (w *Workers) load(ref work.Ref) (*work.Job, error) {
 	case t.LastValid(ref.Publisher, ref.Seq) < ref.Seq:
 		lost = messages.GapRevoked
 	case w.origin != j.origin:
-		var body journal.Body
-		e, err := j.origin.log.Entry(j.origin.entry)
-		if err == nil {
-			body, err = j.origin.log.Body(e)
-		}
-		switch {
-		case err == nil:
-			w.run, w.origin = body.Run, j.origin
-		case job.Of(err) != nil || !t.ReadFailed(err):
+		run, err := j.origin.read()
+		if job.Of(err) != nil {
 			return nil, err
-		default:
-			lost = messages.GapDamaged
 		}
+		if err == nil {
+			w.run, w.origin = run, j.origin
+			break
+		}
+		damaged := t.ReadFailed(err)
+		if !damaged {
+			return nil, err
+		}
+		lost = messages.GapDamaged
 	}
 	if lost != "" {
 		w.release(ref)
@@ -120,10 +133,10 @@ func (w *Workers) release(ref work.Ref) {
 
 // Begin stores the tries with the next commit.
 func (w *Workers) Begin(ref work.Ref, tries work.Tries) {
-	if p := w.queue.progress; w.holds(ref) {
+	if p := w.queue.progress; w.holds(ref) && !p.done.Has(ref) {
 		tries.Version = p.tries[ref].Version + 1
-		p.begun[ref] = tries
-		p.saveSoon()
+		p.ifStopped[ref] = tries
+		p.record.noteTries(ref)
 	}
 }
 
@@ -132,17 +145,31 @@ func (w *Workers) holds(ref work.Ref) bool {
 	return held
 }
 
-// Done also counts for a job that has been returned.
-func (w *Workers) Done(ref work.Ref) {
+// Done also counts for a job that has been returned, or after Close. If another worker has the job by then, its key stays locked until that one ends.
+func (w *Workers) Done(taken *work.Job) {
+	p, h := w.queue.progress, w.held[taken.Ref]
+	if w.queue.workers == w {
+		w.scanner.notices.ack(taken.Turn)
+	}
+	if h.turn != taken.Turn {
+		p.finish(taken.Ref, true)
+		p.merge()
+		return
+	}
+	h.finished = true
+	w.held[taken.Ref] = h
 	// The next job of its key waits for this one, which is urgent only if the workers have no others to go on with.
-	w.queue.progress.finish(ref, w.held[ref] != 0 && len(w.stock) == 0)
+	p.finish(taken.Ref, h.key != 0 && len(w.stock) == 0)
 }
+
+// IsDone goes by this node's workers and by other members' word.
+func (w *Workers) IsDone(ref work.Ref) bool { return w.queue.progress.done.Has(ref) }
 
 // Return gives a job back.
 func (w *Workers) Return(ref work.Ref, tries work.Tries) {
 	if p := w.queue.progress; w.holds(ref) {
 		tries.Version = p.tries[ref].Version + 1
-		delete(p.begun, ref)
+		delete(p.ifStopped, ref)
 		w.release(ref)
 		p.setTries(ref, tries, nil)
 	}
@@ -184,8 +211,8 @@ func (w *Workers) fail(err error) {
 		return
 	}
 	q.progress.merge()
-	for _, ref := range slices.SortedFunc(maps.Keys(q.progress.begun), work.Compare) {
-		w.Return(ref, q.progress.begun[ref])
+	for _, ref := range slices.SortedFunc(maps.Keys(q.progress.ifStopped), work.Compare) {
+		w.Return(ref, q.progress.ifStopped[ref])
 	}
 	w.scanner.close()
 	w.err, w.held, w.stock, q.workers = err, nil, nil, nil
@@ -193,25 +220,34 @@ func (w *Workers) fail(err error) {
 	q.topic.Touch()
 }
 
-// onDone keeps holding a job that another member has done too, while a worker here may be at it.
-func (w *Workers) onDone(jobs work.Set, own bool) {
+// onDone keeps holding a job that was done elsewhere, while a worker here may be at it.
+func (w *Workers) onDone(jobs work.Set) {
 	forEachOf(jobs, w.scanner.backlog.byRef, func(ref work.Ref) { w.scanner.remove(w.scanner.backlog.byRef[ref]) })
-	if own {
-		forEachOf(jobs, w.held, func(ref work.Ref) { delete(w.held, ref) })
+	forEachOf(jobs, w.held, func(ref work.Ref) {
+		if w.held[ref].finished {
+			delete(w.held, ref)
+		}
+	})
+	if n := &w.scanner.notices; len(n.waiting) > 0 {
+		n.stale = true
 	}
 }
 
 func (w *Workers) onTries(ref work.Ref) {
 	if j := w.scanner.backlog.byRef[ref]; j != nil {
-		j.offerAt = w.queue.progress.tries[ref].NotBefore
+		j.deniedAt = 0
+		w.scanner.backlog.delay(j, w.queue.progress.tries[ref].NotBefore)
 	}
 }
 
 // prepare reads on, and gives back a stock that the workers are slow to take.
 func (w *Workers) prepare() {
 	t := w.queue.topic
-	if err := w.scanner.update(); err != nil && !t.StartRead(err) {
-		t.Due(t.Env.Now + env.Second) // it has been counted, and the store may yet answer
+	if err := w.scanner.update(); err != nil {
+		started := t.StartRead(err)
+		if !started {
+			t.Due(t.Env.Now + env.Second) // it has been counted, and the store may yet answer
+		}
 	}
 	if len(w.stock) > 0 && w.demand.overstocked(w.queue.crew.roundTrip()) {
 		for _, ref := range w.stock {
@@ -222,10 +258,10 @@ func (w *Workers) prepare() {
 }
 
 func (w *Workers) report(mayOffer bool) *work.Report {
-	r := &work.Report{Working: w.working, Idle: w.idle}
+	r := &work.Report{Working: w.working, Idle: w.idle, Seeks: w.scanner.notices.seeking(), Lacks: w.scanner.notices.lacks(w.held)}
 	if mayOffer && w.err == nil {
 		r.Want = min(w.demand.want(len(w.stock), w.idle), work.MaxHeld-len(w.held))
-		r.Offer, w.scanner.short = w.demand.offer(&w.scanner.backlog, r.Want, w.queue.crew.roundTrip())
+		r.Offer, w.scanner.short = w.demand.offer(&w.scanner.backlog, w.mustWait, r.Want, w.queue.crew.roundTrip())
 		if w.scanner.short && !w.scanner.sorting && w.scanner.cursor != nil && w.scanner.cursor.Lag() > 0 {
 			w.queue.topic.Due(w.queue.topic.Env.Now + env.Millisecond)
 		}
@@ -233,11 +269,15 @@ func (w *Workers) report(mayOffer bool) *work.Report {
 	return r
 }
 
+func (w *Workers) mustWait(j *pending) bool {
+	return w.queue.progress.claims.done.Has(j.Ref) || w.scanner.notices.holdsUp(j)
+}
+
 // locks completes a report that is going to be made.
 func (w *Workers) locks() []work.Lock {
 	locks := make([]work.Lock, 0, len(w.held))
-	for ref, key := range w.held {
-		locks = append(locks, work.Lock{Ref: ref, Key: key})
+	for ref, h := range w.held {
+		locks = append(locks, work.Lock{Ref: ref, Key: h.key})
 	}
 	slices.SortFunc(locks, func(a, b work.Lock) int { return work.Compare(a.Ref, b.Ref) })
 	w.released = false
@@ -251,6 +291,7 @@ func (w *Workers) onRuling(offer []work.Lock, r *work.Ruling) {
 		w.queue.topic.Env.Call(w.wake)
 	}
 	w.demand.onRuling(len(offer), r, w.queue.crew.roundTrip())
+	w.scanner.notices.onRuling(r)
 	granted := r.Granted
 	for i, lock := range offer[:min(r.Examined, len(offer))] {
 		j, isGranted := w.scanner.backlog.byRef[lock.Ref], len(granted) > 0 && int(granted[0]) == i
@@ -261,16 +302,29 @@ func (w *Workers) onRuling(offer []work.Lock, r *work.Ruling) {
 		case j == nil || j.held:
 			w.released = w.released || isGranted
 		case isGranted:
-			j.held, w.held[lock.Ref], w.stock = true, lock.Key, append(w.stock, lock.Ref)
+			j.held, w.held[lock.Ref] = true, hold{key: lock.Key}
+			w.addToStock(j)
 		default:
-			j.offerAt = max(j.offerAt, w.queue.topic.Env.Now+deniedFor)
+			j.deniedAt = w.queue.topic.Env.Now
 		}
 	}
 }
 
+// addToStock puts a job before later ones, so that one that another node has given up does not wait behind them.
+func (w *Workers) addToStock(j *pending) {
+	at := sort.Search(len(w.stock), func(i int) bool {
+		other := w.scanner.backlog.byRef[w.stock[i]]
+		return other != nil && other.order > j.order
+	})
+	w.stock = slices.Insert(w.stock, at, j.Ref)
+}
+
 // prompt wakes an idle worker if Take has something for it.
 func (w *Workers) prompt() {
-	if w.idle && (w.err != nil || len(w.stock) > 0 || len(w.scanner.gaps) > 0 && w.queue.crew.informed()) {
+	if !w.idle {
+		return
+	}
+	if notice, _ := w.scanner.notices.due(); w.err != nil || len(w.stock) > 0 || notice >= 0 {
 		w.idle = false
 		w.queue.topic.Env.Call(w.wake)
 	}

@@ -192,6 +192,11 @@ func noteVectors() []vector {
 		invalid("an index beyond the publishers", "note.jobs", "index", offer(func(j *pb.Jobs) { j.Publisher[1] = 1 })),
 		invalid("a job with a short publisher", "encoding.sizes", "key", offer(func(j *pb.Jobs) { j.Publishers[0] = filler(31) })),
 
+		valid("a report that seeks and lacks", report(&pb.QueueReport{Seeks: []*pb.Covered{singles(alice, 512)}, Lacks: []*pb.Covered{singles(bob, 2)}})),
+		invalid("too many ranges that it seeks", "note.news", "past a limit", report(&pb.QueueReport{Seeks: []*pb.Covered{singles(alice, 513)}})),
+		valid("a ruling on missing jobs", note(&pb.QueueNote{Ruling: &pb.QueueRuling{Sought: []*pb.Covered{singles(alice, 2)}, Lost: []*pb.Covered{singles(bob, 1)}}})),
+		invalid("lost ranges that touch", "covered.ranges", "ranges of seq", note(&pb.QueueNote{Ruling: &pb.QueueRuling{Lost: []*pb.Covered{coveredOf(alice.public, 1, 3, 4, 9)}}})),
+
 		valid("an empty ruling", ruling(0)),
 		valid("a ruling", note(&pb.QueueNote{Ruling: &pb.QueueRuling{Examined: 3, Granted: []uint32{0, 2}, Share: 1, Shares: 4, OthersWork: true}})),
 		valid("the highest examined, and the last index", ruling(math.MaxUint32, 4095)),
@@ -224,9 +229,7 @@ func judgeNote(in object) (object, error) {
 	out := object{
 		"session": decimal(n.Session), "number": decimal(n.Number), "your_session": decimal(n.YourSession), "your_number": decimal(n.YourNumber),
 		"wants_answer": n.WantsAnswer, "more": n.More, "report": "", "ruling": "",
-		"done": each(n.Done.Publishers(), func(publisher identity.Engine) object {
-			return object{"publisher": hex32(publisher), "seqs": abridged(n.Done[publisher], rangeOut)}
-		}),
+		"done": jobsOut(n.Done),
 		"tries": each(slices.SortedFunc(maps.Keys(n.Tries), work.Compare), func(job work.Ref) object {
 			t := n.Tries[job]
 			return object{
@@ -236,15 +239,24 @@ func judgeNote(in object) (object, error) {
 		}),
 	}
 	if r := n.Report; r != nil {
-		out["report"] = object{"held": abridged(r.Held, lockOut), "offer": abridged(r.Offer, lockOut), "want": decimal(r.Want), "working": r.Working, "idle": r.Idle}
+		out["report"] = object{
+			"held": abridged(r.Held, lockOut), "offer": abridged(r.Offer, lockOut), "want": decimal(r.Want), "working": r.Working, "idle": r.Idle,
+			"seeks": jobsOut(r.Seeks), "lacks": jobsOut(r.Lacks),
+		}
 	}
 	if r := n.Ruling; r != nil {
 		out["ruling"] = object{
 			"examined": decimal(r.Examined), "granted": each(r.Granted, func(index uint32) string { return decimal(index) }),
-			"share": decimal(r.Share), "shares": decimal(r.Shares), "others_work": r.OthersWork,
+			"share": decimal(r.Share), "shares": decimal(r.Shares), "others_work": r.OthersWork, "sought": jobsOut(r.Sought), "lost": jobsOut(r.Lost),
 		}
 	}
 	return out, nil
+}
+
+func jobsOut(jobs work.Set) []object {
+	return each(jobs.Publishers(), func(publisher identity.Engine) object {
+		return object{"publisher": hex32(publisher), "seqs": abridged(jobs[publisher], rangeOut)}
+	})
 }
 
 func abridged[T any](list []T, convert func(T) object) object {

@@ -30,6 +30,8 @@ type shop struct {
 	last map[string]uint64
 	// disorder is the first time that a key's jobs overlapped or ended out of order.
 	disorder error
+	// retryAfter is the least that a job waits after it has failed.
+	retryAfter time.Duration
 }
 
 // bench is the workers of one node.
@@ -37,10 +39,10 @@ type bench struct {
 	*node
 	shop *shop
 	// It has so many workers, each of which takes up to pace over a job.
-	size, idle int
-	pace       time.Duration
-	workers    *workqueue.Workers
-	done       int
+	size, idle  int
+	pace        time.Duration
+	workers     *workqueue.Workers
+	done, forks int
 }
 
 func newShop(w *world, t topic) *shop {
@@ -91,6 +93,8 @@ func (b *bench) take() {
 		} else if gap := taken.Gap; gap != nil {
 			b.w.tell("%s is told of %v", b.name, gap)
 			b.shop.told.Add(gap.Publisher, seqs.Range{First: max(gap.First, 1), Last: gap.Last})
+		} else if taken.Fork != nil {
+			b.forks++
 		} else {
 			b.begin(taken)
 		}
@@ -110,12 +114,12 @@ func (b *bench) begin(taken *work.Job) {
 		fails := string(m.Body) == "poison" || string(m.Body) == "flaky" && s.chance(0.5)
 		if fails && tries.Failed+1 < maxAttempts {
 			b.do(func() {
-				b.workers.Return(taken.Ref, work.Tries{Failed: tries.Failed + 1, NotBefore: b.now() + int64(s.between(0, 2*second))})
+				b.workers.Return(taken.Ref, work.Tries{Failed: tries.Failed + 1, NotBefore: b.now() + int64(s.retryAfter+s.between(0, 2*second))})
 			})
 		} else { // it is done, or goes to the dead-letter topic
 			s.end(taken.Ref, key)
 			b.done++
-			b.do(func() { b.workers.Done(taken.Ref) })
+			b.do(func() { b.workers.Done(taken) })
 		}
 		b.take()
 	})
