@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/format/value", "internal/format/retry", "internal/format/pattern", "internal/format/work"},
 	{"internal/protocol", "internal/local", "internal/storage"},
 	{"internal/runner", "internal/transport", "router", "internal/protocol/parttest"},
-	{"pubsub", "internal/access/owner", "internal/gateway/bridge"},
+	{"pubsub", "internal/access/owner", "internal/access/token", "internal/gateway/bridge"},
 	{"internal/node"},
 	{"."},
 	{"testnet", "internal/gateway", "internal/tools/bench"},

@@ -54,3 +54,19 @@ func Covers(pattern, name string) bool {
 	}
 	return !more
 }
+
+// Contains reports whether a clean pattern matches every name that another does. Either may be a name.
+func Contains(outer, inner string) bool {
+	more := inner != ""
+	for want := range strings.SplitSeq(outer, ".") {
+		if !more || want == ">" {
+			return more
+		}
+		var segment string
+		segment, inner, more = strings.Cut(inner, ".")
+		if segment == ">" || want != "*" && want != segment {
+			return false
+		}
+	}
+	return !more
+}

@@ -47,6 +47,7 @@ const (
 	RelayedTopics    Name = "relayed_topics"
 	Requests         Name = "requests"
 	Subscriptions    Name = "subscriptions"
+	Tokens           Name = "tokens"
 	Topics           Name = "topics"
 	UnsentFrames     Name = "unsent_frames"
 	Values           Name = "values"
@@ -56,7 +57,7 @@ const (
 // Names lists them all.
 var Names = []Name{
 	Adverts, Conflicts, Connections, Copies, DedupeIDs, Deletions, DurableReaders, Engines, Fills, Heads, Holders, Invitations, KnownNodes, Memory, Neighbours,
-	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Topics, UnsentFrames, Values, WaitingPublishes,
+	Publishers, RefusedTopics, RelayedTopics, Requests, Subscriptions, Tokens, Topics, UnsentFrames, Values, WaitingPublishes,
 }
 
 // Tally is the limits that one part of a node has reached. It is safe for concurrent use.
