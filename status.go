@@ -34,7 +34,8 @@ type Status struct {
 	Traffic     Traffic         `json:"traffic"`
 	Memory      MemoryUse       `json:"memory"`
 	// DedupeIDs is how many the node remembers.
-	DedupeIDs uint64 `json:"dedupe_ids"`
+	DedupeIDs uint64   `json:"dedupe_ids"`
+	Tokens    TokenUse `json:"tokens"`
 	// Bridges is nil for a node that has none.
 	Bridges []BridgeStatus `json:"bridges,omitempty"`
 	// Limits are those that have been reached since the node started, by name.
@@ -52,6 +53,17 @@ type MemoryUse struct {
 	Publishes int64 `json:"publishes"`
 	// ReadAhead is what subscriptions have taken from the logs, and their readers have yet to get through.
 	ReadAhead int64 `json:"read_ahead"`
+}
+
+// TokenUse counts the scoped tokens of a node's clients, and the refusals since it started.
+type TokenUse struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	Valid   int `json:"valid"`
+	Expired int `json:"expired"`
+	// Unauthorized counts the times that a client had no valid token, and OutOfScope those that its token did not allow what it asked.
+	Unauthorized uint64 `json:"unauthorized"`
+	OutOfScope   uint64 `json:"out_of_scope"`
 }
 
 // TopicStatus is a topic's parents, children, heads and counters, and what
@@ -93,8 +105,13 @@ func (n *Node) Status() Status {
 		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), Memory: n.memoryUse(), StoreError: table.StoreError,
-		DedupeIDs: table.DedupeIDs, Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
+		DedupeIDs: table.DedupeIDs, Tokens: n.tokenUse(), Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
 	}
+}
+
+func (n *Node) tokenUse() TokenUse {
+	c := n.parts().Tokens.Counts()
+	return TokenUse{Valid: c.Valid, Expired: c.Expired, Unauthorized: c.Unauthorized, OutOfScope: c.OutOfScope}
 }
 
 func (n *Node) memoryUse() MemoryUse {

@@ -61,7 +61,8 @@ func (s *Subscription) Resume(ctx context.Context) (*Subscription, error) {
 
 	options := slices.Clone(s.options)
 	if s.id.IsZero() {
-		options = append(options, option.Make[hearsay.SubscribeOption](func(o *option.Subscription) { o.Positions = positions }))
+		positionOf := func(id identity.Topic) messages.Position { return positions[id] }
+		options = append(options, option.Make[hearsay.SubscribeOption](func(o *option.Subscription) { o.PositionOf = positionOf }))
 	}
 	if position, ok := positions[s.id]; ok {
 		options = append(options, hearsay.After(position))

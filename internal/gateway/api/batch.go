@@ -26,7 +26,7 @@ type batchResult struct {
 // handleBatch publishes events up to the first that it cannot, and says how many that was.
 func handleBatch(c *call) (any, error) {
 	topic, options, format := c.required("topic"), c.publishOptions(), c.choice("format", "lines", "ndjson", "frames")
-	series, first := c.dedupeID(), max(c.number("first", 1, math.MaxInt64), 1)
+	key, series, first := c.key(), c.dedupeID(), max(c.number("first", 1, math.MaxInt64), 1)
 	if format == "" {
 		format = formatOf(c.r.Header.Get("Content-Type"), "ndjson", "frames")
 	}
@@ -48,6 +48,12 @@ func handleBatch(c *call) (any, error) {
 		event, err = next()
 		if err == nil {
 			event.Dedupe = cmp.Or(event.Dedupe, retry.Nth(series, first+accepted))
+			err = c.confineEvent(&event, key)
+			if err != nil && lineOf != nil {
+				err = fmt.Errorf("line %d: %w", lineOf(accepted+1), err)
+			}
+		}
+		if err == nil {
 			err = publisher.Send(ctx, event)
 		}
 		if err == nil {
@@ -66,7 +72,7 @@ func handleBatch(c *call) (any, error) {
 		published := publisher.Published()
 		failure = &hearsay.PublishError{Err: err, Published: published, InDoubt: accepted - published}
 	}
-	refusal := describe(failure.Err)
+	refusal := describe(c.explain(failure.Err))
 	refusal.Published, refusal.InDoubt = failure.Published, failure.InDoubt
 	if ok && lineOf != nil && isFaultOfEvent(failure.Err) {
 		refusal.Message = fmt.Sprintf("line %d: %s", lineOf(failure.Published+failure.InDoubt+1), refusal.Message)

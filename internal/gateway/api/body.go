@@ -23,6 +23,7 @@ type body struct {
 	in       io.Reader
 	control  *http.ResponseController
 	tooLarge *Error
+	bearer   bearer
 }
 
 // body refuses a declared length over the limit before anything is read.
@@ -38,12 +39,18 @@ func (c *call) body(limit int64, holder string) (io.Reader, error) {
 	case encoding != "" && encoding != "identity":
 		return nil, invalid("the body has the Content-Encoding %.40q, which the node does not undo; send it plain", encoding)
 	}
-	return &body{http.MaxBytesReader(c.w, c.r.Body, limit), http.NewResponseController(c.w), tooLarge("too long")}, nil
+	return &body{http.MaxBytesReader(c.w, c.r.Body, limit), http.NewResponseController(c.w), tooLarge("too long"), c.bearer}, nil
 }
 
 func (b *body) Read(p []byte) (int, error) {
 	_ = b.control.SetReadDeadline(time.Now().Add(bodyIdleTimeout))
+	if err := b.bearer.tokenErr(); err != nil { // its end had set a deadline, which is now replaced
+		return 0, err
+	}
 	n, err := b.in.Read(p)
+	if ended := b.bearer.tokenErr(); ended != nil {
+		return 0, ended
+	}
 	if err == nil || errors.Is(err, io.EOF) {
 		_ = b.control.SetReadDeadline(time.Time{})
 		return n, err

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/access/token"
 	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
@@ -27,16 +29,23 @@ type backend struct {
 	unacked *memory.Pool
 	metrics http.Handler
 	log     *slog.Logger
+	tokens  *token.Store
+	// tickets is nil until there is a guarded listener.
+	tickets atomic.Pointer[token.Tickets]
 }
 
 // call is one request being served. Its readers of parameters keep their first error in err.
 type call struct {
 	*backend
-	w     http.ResponseWriter
-	r     *http.Request
-	query url.Values
-	room  bodyRoom
-	err   error
+	bearer
+	// right is what the check of a token's scope found it to have on the call's topic.
+	right   token.Right
+	context context.Context
+	w       http.ResponseWriter
+	r       *http.Request
+	query   url.Values
+	room    bodyRoom
+	err     error
 }
 
 func newCall(b *backend, w http.ResponseWriter, r *http.Request, params []string) (*call, error) {
@@ -51,15 +60,24 @@ func newCall(b *backend, w http.ResponseWriter, r *http.Request, params []string
 			return nil, invalid("there is no parameter %.40q; %s takes %s", name, r.URL.Path, strings.Join(params, ", "))
 		}
 	}
-	return &call{backend: b, w: w, r: r, query: query, room: bodyRoom{ctx: r.Context(), pools: b.bodies, patience: bodyPatience}}, nil
+	return &call{backend: b, bearer: bearerOf(r), context: r.Context(), w: w, r: r, query: query, room: bodyRoom{ctx: r.Context(), pools: b.bodies, patience: bodyPatience}}, nil
 }
 
-func (c *call) handle(handler func(*call) (any, error)) (any, error) {
+func (c *call) handle(r route) (any, error) {
 	defer c.room.free()
-	return handler(c)
+	if c.token == nil {
+		return r.handler(c)
+	}
+	if err := c.checkScope(r); err != nil {
+		return nil, err
+	}
+	release := c.endWithToken()
+	defer release()
+	result, err := r.handler(c)
+	return result, c.explain(err)
 }
 
-func (c *call) ctx() context.Context { return c.r.Context() }
+func (c *call) ctx() context.Context { return c.context }
 
 // publishGrace is how long a publish goes on after its client has stopped sending.
 const publishGrace = 5 * time.Second

@@ -7,5 +7,6 @@
 // own bytes. Every error is JSON with a stable code.
 //
 // The control socket is trusted, since only the data directory's owner can open
-// it. Any other listener is served behind a [Guard].
+// it. Any other listener is served behind a [Guard], and there a scoped token
+// gets only the routes in scopeChecks.
 package api

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/access/token"
 )
 
 // How much of a refused body is read, and for how long.
@@ -48,6 +49,12 @@ var causes = []struct {
 	code   string
 	status int
 }{
+	{token.ErrOutOfScope, "out_of_scope", http.StatusForbidden},
+	{token.ErrRevoked, "token_revoked", http.StatusUnauthorized},
+	{token.ErrExpired, "token_expired", http.StatusUnauthorized},
+	{token.ErrBadTicket, "unauthorized", http.StatusUnauthorized},
+	{token.ErrUnknown, "unknown_token", http.StatusNotFound},
+	{token.ErrExists, "token_exists", http.StatusConflict},
 	{hearsay.ErrInvalidHistory, "invalid_history", http.StatusUnprocessableEntity},
 	{hearsay.ErrTooLarge, "too_large", http.StatusRequestEntityTooLarge},
 	{hearsay.ErrBadAddress, "bad_address", http.StatusBadRequest},

@@ -68,35 +68,6 @@ func (frameEncoder) notice(to []byte, notice *Notice) []byte {
 	return appendFrame(to, frameNotice, notice.json())
 }
 
-// sseEncoder gives events no type, so that they reach an EventSource's onmessage.
-type sseEncoder struct {
-	eventJSON
-	// firstID stands for where the stream started. Positions follow it if the stream is resumable.
-	firstID   string
-	resumable bool
-}
-
-func (e *sseEncoder) beginEvent(to []byte, event *hearsay.Event, delivery uint64) []byte {
-	return e.begin(append(e.id(to, event.Position()), "data: "...), event, delivery)
-}
-
-func (*sseEncoder) endEvent(to []byte) []byte { return append(to, eventEnd+"\n\n"...) }
-
-func (e *sseEncoder) notice(to []byte, notice *Notice) []byte {
-	if notice.Subscribed != nil && e.firstID != "" {
-		to = append(to, "id: "+e.firstID+"\n"...)
-	}
-	to = append(e.id(to, notice.Position), "event: "+notice.kind()+"\ndata: "...)
-	return append(append(to, notice.json()...), "\n\n"...)
-}
-
-func (e *sseEncoder) id(to []byte, position hearsay.Position) []byte {
-	if !e.resumable || position.IsZero() {
-		return to
-	}
-	return append(to, "id: "+position.String()+"\n"...)
-}
-
 func (n *Notice) json() []byte {
 	text, _ := json.Marshal(n) // it holds nothing that can fail
 	return text

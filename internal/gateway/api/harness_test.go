@@ -15,7 +15,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-const testToken = "a-token-for-the-tests"
+const testToken, testOrigin = "a-token-for-the-tests", "https://shop.example"
 
 // testEvent is an event's JSON.
 type testEvent struct {
@@ -49,6 +49,8 @@ type fixture struct {
 	server *Server
 	addr   string
 	http   *http.Client
+	// secret is what its requests bear.
+	secret string
 }
 
 func start(t *testing.T, options Options, nodeOptions ...hearsay.Option) *fixture {
@@ -62,8 +64,8 @@ func start(t *testing.T, options Options, nodeOptions ...hearsay.Option) *fixtur
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{t, ctx, node, NewServer(node, options), listener.Addr().String(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}
-	f.server.ServeGuarded(listener, Guard{Token: testToken, Hosts: []string{"hearsay.example"}})
+	f := &fixture{t, ctx, node, NewServer(node, options), listener.Addr().String(), &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}, testToken}
+	f.server.ServeGuarded(listener, Guard{Token: testToken, Hosts: []string{"hearsay.example"}, Origins: []string{testOrigin}})
 	t.Cleanup(func() {
 		f.check(node.Close())
 		f.server.Close()
@@ -84,7 +86,7 @@ func (f *fixture) send(line string, body io.Reader, headers ...string) *http.Res
 	method, path, _ := strings.Cut(line, " ")
 	request, err := http.NewRequestWithContext(f.ctx, method, "http://"+f.addr+path, body)
 	f.check(err)
-	request.Header.Set("Authorization", "Bearer "+testToken)
+	request.Header.Set("Authorization", "Bearer "+f.secret)
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 		if headers[i] == "Host" {

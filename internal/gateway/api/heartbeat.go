@@ -21,8 +21,6 @@ func wantsHeartbeat(r *http.Request, format string) bool {
 	return overTCP || format == "sse"
 }
 
-func (*sseEncoder) heartbeat(to []byte) []byte { return append(to, ":\n\n"...) }
-
 func (frameEncoder) heartbeat(to []byte) []byte {
 	return appendFrame(to, frameNotice, []byte(heartbeatNotice))
 }

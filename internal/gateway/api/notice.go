@@ -24,6 +24,7 @@ type Notice struct {
 
 	Topic    string           `json:"topic,omitempty"`
 	Position hearsay.Position `json:"position,omitzero"`
+	topicID  identity.Topic   // of Position
 }
 
 // Subscribed says that a subscription is in place.
@@ -44,19 +45,19 @@ type Fork struct {
 	Seq       uint64          `json:"seq"`
 	IDs       [2]messages.ID  `json:"ids"`
 	Message   string          `json:"message"`
-	// Proof is what messages.ParseFork verifies.
+	// Proof is what messages.ParseFork verifies. It holds an event, so it is empty for a token's stream of some keys.
 	Proof []byte `json:"proof"`
 }
 
 // noticeOf returns the notice for an error that a subscription outlives, or else nil.
 func noticeOf(err error) *Notice {
 	if gap, ok := errors.AsType[*hearsay.GapError](err); ok {
-		return &Notice{Gap: &gap.Gap, Topic: gap.Topic, Position: gap.Position}
+		return &Notice{Gap: &gap.Gap, Topic: gap.Topic, Position: gap.Position, topicID: gap.TopicID}
 	}
 	if forked, ok := errors.AsType[*hearsay.ForkError](err); ok {
 		f := forked.Fork
 		fork := &Fork{f.Head.Publisher, f.Head.Seq, [2]messages.ID{f.Head.ID, f.Other()}, f.String(), f.Bytes()}
-		return &Notice{Fork: fork, Topic: forked.Topic, Position: forked.Position}
+		return &Notice{Fork: fork, Topic: forked.Topic, Position: forked.Position, topicID: forked.TopicID}
 	}
 	if mark, ok := errors.AsType[*hearsay.CaughtUp](err); ok {
 		return &Notice{CaughtUp: &CaughtUp{mark.Doubt}, Topic: mark.Topic}

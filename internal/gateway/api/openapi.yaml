@@ -5,7 +5,9 @@ info:
   description: |
     One node's HTTP API. It is always on the control socket, run/control.sock in
     the data directory, where it needs no token. `hearsay node --http ADDR` also
-    serves it over TCP, where it needs the token in the data directory's http-token.
+    serves it over TCP, where it needs the token in the data directory's http-token,
+    or a scoped one from /v1/tokens. A scoped token may publish, read, and work with its
+    own streams and durable readers. Anything else gets `out_of_scope`.
 
     Every parameter is in the query, and an unknown one is refused. Success is
     always status 200. In a response, `topic_id` is a topic's identity, and `topic` is
@@ -234,8 +236,12 @@ paths:
           in: header
           description: |
             Resume right after this SSE id, in place of `from` and `after`. A durable
-            reader ignores it. With a pattern, a tag, a group or several topics it
-            cannot be exact, and is refused with `cannot_resume`.
+            reader ignores it. With a group, or once more than 64 topics have delivered,
+            it cannot be exact, and is refused with `cannot_resume`.
+          schema: { type: string }
+        - name: ticket
+          in: query
+          description: Stands in for a token, in the URL that /v1/tickets returned. The stream is then SSE, and each of its ids is a ticket to resume from there for 24 hours.
           schema: { type: string }
       responses:
         "200":
@@ -253,6 +259,29 @@ paths:
             application/vnd.hearsay.frames:
               schema:
                 description: "A letter, a big-endian length in 4 bytes, and that many bytes: d for an event's payload, n for a notice's JSON."
+        default: { $ref: "#/components/responses/Error" }
+  /v1/tickets:
+    post:
+      operationId: createTicket
+      summary: A URL with which an EventSource can subscribe
+      description: The parameters mean what they do for /v1/subscribe. The URL opens that stream and no other, within a minute, and the stream ends with the caller's token.
+      parameters:
+        - { name: topic, in: query, schema: { type: array, items: { type: string } } }
+        - { name: tag, in: query, schema: { type: array, items: { type: string } } }
+        - { name: publisher, in: query, schema: { type: array, items: { type: string } } }
+        - { name: key, in: query, schema: { type: array, items: { type: string } } }
+        - { name: from, in: query, schema: { type: string } }
+        - { name: after, in: query, schema: { type: string } }
+        - { name: name, in: query, schema: { type: string } }
+        - { name: max_bytes, in: query, schema: { type: string } }
+        - { name: skip_own, in: query, schema: { type: boolean } }
+        - { name: observer, in: query, schema: { type: boolean } }
+        - { name: max_events, in: query, schema: { type: integer, minimum: 1 } }
+        - { name: overflow, in: query, schema: { enum: [drop-oldest, reject-new, disconnect] } }
+      responses:
+        "200":
+          description: The ticket.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Ticket" } } }
         default: { $ref: "#/components/responses/Error" }
   /v1/subscription:
     get:
@@ -597,6 +626,40 @@ paths:
       responses:
         "200": { $ref: "#/components/responses/Done" }
         default: { $ref: "#/components/responses/Error" }
+  /v1/tokens:
+    get:
+      operationId: listTokens
+      summary: The scoped tokens, without their secrets
+      responses:
+        "200":
+          description: The tokens, by name.
+          content: { application/json: { schema: { $ref: "#/components/schemas/TokenList" } } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      operationId: createToken
+      summary: Make a scoped token
+      parameters:
+        - { name: name, in: query, required: true, schema: { type: string, maxLength: 48 } }
+        - name: publish
+          in: query
+          description: Where it may publish, put, request and reply. Each is a name, a pattern or an identity, and then perhaps a space and a key or a pattern of keys.
+          schema: { type: array, maxItems: 64, items: { type: string } }
+        - { name: subscribe, in: query, description: "What it may read, written likewise.", schema: { type: array, maxItems: 64, items: { type: string } } }
+        - { name: queue, in: query, description: The queues that it may work on., schema: { type: array, maxItems: 64, items: { type: string } } }
+        - { name: expires, in: query, description: "How long it lasts, such as `30d`. By default until it is revoked.", schema: { type: string } }
+      responses:
+        "200":
+          description: The token, which is on disk.
+          content: { application/json: { schema: { $ref: "#/components/schemas/NewToken" } } }
+        default: { $ref: "#/components/responses/Error" }
+    delete:
+      operationId: revokeToken
+      summary: End a token, with its streams and tickets
+      parameters:
+        - { name: name, in: query, required: true, schema: { type: string } }
+      responses:
+        "200": { $ref: "#/components/responses/Done" }
+        default: { $ref: "#/components/responses/Error" }
   /v1/export:
     get:
       operationId: export
@@ -663,7 +726,7 @@ components:
             foreign_position, in_use, internal, invalid, invalid_history, limit, no_reply, no_route, no_invitation, no_value, not_found, not_granted,
             not_owner, not_replicated, slow_reader, store_failed, taken_back, timeout, too_large, too_many_connections, topic_deleted,
             unauthorized, unknown_durable, unknown_host, unknown_last_seq, unknown_node, unknown_peer, unknown_subscription,
-            unknown_topic, wrong_method,
+            unknown_topic, wrong_method, out_of_scope, token_exists, token_expired, token_revoked, unknown_token,
           ]
         message: { type: string, description: "The cause and the remedy, for people." }
         published: { type: integer, description: "How many events of a batch are durable, if any." }
@@ -865,6 +928,32 @@ components:
         queue: { type: boolean, description: It is a work queue. }
         members: { type: integer, description: "The nodes within reach that share the queue, this one included." }
         active: { type: boolean }
+    TokenList:
+      type: object
+      properties:
+        tokens: { type: array, items: { $ref: "#/components/schemas/Token" } }
+    Token:
+      type: object
+      properties:
+        name: { type: string }
+        publish: { type: array, items: { type: string } }
+        subscribe: { type: array, items: { type: string } }
+        queues: { type: array, items: { type: string } }
+        created: { type: string, format: date-time }
+        expires: { type: string, format: date-time }
+        expired: { type: boolean }
+        last_used: { type: string, format: date-time, description: Absent if it has not been used since the node started. }
+        refused: { type: integer, description: The times since then that it asked for something out of scope. }
+    NewToken:
+      type: object
+      properties:
+        token: { $ref: "#/components/schemas/Token" }
+        secret: { type: string, description: What its client bears. It cannot be had again. }
+    Ticket:
+      type: object
+      properties:
+        url: { type: string, description: A path and a query on the TCP listener. }
+        expires: { type: string, format: date-time }
     History:
       type: object
       properties:
@@ -919,6 +1008,14 @@ components:
             publishes: { type: integer, description: Payloads that wait for their receipt. }
             read_ahead: { type: integer, description: What subscriptions have taken from the logs and their readers have yet to get through. }
         dedupe_ids: { type: integer, description: How many the node remembers. }
+        tokens:
+          type: object
+          description: The scoped tokens, and the refusals since the node started.
+          properties:
+            valid: { type: integer }
+            expired: { type: integer }
+            unauthorized: { type: integer, description: Times that a client had no valid token. }
+            out_of_scope: { type: integer, description: Times that its token did not allow what it asked. }
         bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
         store_error: { type: string }
     BridgeStatus:

@@ -94,6 +94,7 @@ func TestOpenAPIHasEveryField(t *testing.T) {
 		"Status": hearsay.Status{}, "TopicList": TopicList{}, "PeerList": PeerList{}, "NodeList": NodeList{}, "Forgotten": hearsay.Forgotten{}, "DurableList": DurableList{},
 		"Receipt": hearsay.Receipt{}, "History": hearsay.History{},
 		"Notice": Notice{}, "BatchResult": batchResult{}, "Created": created{}, "Revoked": revoked{}, "Event": testEvent{},
+		"TokenList": TokenList{}, "NewToken": NewToken{}, "Ticket": issuedTicket{},
 	} {
 		s.compare(name, s.at(s.root, "components", "schemas", name), reflect.TypeOf(value))
 	}

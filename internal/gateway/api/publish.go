@@ -33,7 +33,7 @@ func handlePublish(c *call) (any, error) {
 
 // publishOne gives publish the call's topic, body and options.
 func (c *call) publishOne(publish func(context.Context, string, []byte, []hearsay.PublishOption) (hearsay.Receipt, error)) (any, error) {
-	topic, options := c.required("topic"), append(c.publishOptions(), hearsay.Dedupe(c.dedupeID()))
+	topic, options := c.required("topic"), append(c.publishOptions(), hearsay.Dedupe(c.ownDedupeID()))
 	data, err := c.payload()
 	if err != nil {
 		return nil, err
@@ -42,9 +42,10 @@ func (c *call) publishOne(publish func(context.Context, string, []byte, []hearsa
 	defer release()
 	receipt, err := publish(ctx, topic, data, options)
 	if err != nil && (receipt.Seq > 0 || ctx.Err() != nil) {
-		refusal := describe(err)
+		refusal := describe(c.explain(err))
 		refusal.InDoubt = 1
 		return nil, refusal
 	}
+	receipt.Accepted, receipt.Dropped = c.ownReaders(receipt.Accepted), c.ownReaders(receipt.Dropped)
 	return receipt, err
 }

@@ -36,6 +36,7 @@ func routeWithParam(method, path, param string, handler func(*call, string) (any
 
 const publishParams = "topic key header dedupe tag ttl local replicas copies timeout"
 
+// routes are for the node's owner alone, unless they are in scopeChecks.
 var routes = []route{
 	{"GET", "/v1/status", "", handleStatus},
 	{"GET", "/v1/health", "", handleHealth},
@@ -43,7 +44,8 @@ var routes = []route{
 	{"GET", "/v1/openapi.yaml", "", handleSpecification},
 	{"POST", "/v1/publish", publishParams, handlePublish},
 	{"POST", "/v1/batch", publishParams + " first format", handleBatch},
-	{"GET", "/v1/subscribe", "topic tag publisher key from after count format name skip_own max_events max_bytes overflow durable wait group queue ack_wait max_attempts dead_letter replies max_unacked observer", handleSubscribe},
+	{"GET", "/v1/subscribe", "topic tag publisher key from after count format name skip_own max_events max_bytes overflow durable wait group queue ack_wait max_attempts dead_letter replies max_unacked observer ticket", handleSubscribe},
+	{"POST", "/v1/tickets", ticketParams, handleTicket},
 	{"GET", "/v1/subscription", "subscription", handleSubscriptionStats},
 	{"POST", "/v1/ack", "subscription delivery through flush", handleAck},
 	{"POST", "/v1/refuse", "subscription delivery delay reason untried", handleRefuse},
@@ -73,6 +75,9 @@ var routes = []route{
 	routeWithParam("DELETE", "/v1/durables", "name", handleRemoveDurable),
 	routeWithParam("GET", "/v1/export", "topic", handleExport),
 	{"POST", "/v1/import", "", handleImport},
+	{"GET", "/v1/tokens", "", handleTokens},
+	{"POST", "/v1/tokens", "name publish subscribe queue expires", handleCreateToken},
+	routeWithParam("DELETE", "/v1/tokens", "name", handleRevokeToken),
 }
 
 // done is the result of an operation that has nothing to say.
@@ -111,9 +116,9 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, choices []rout
 		return
 	}
 	var result any
-	c, err := newCall(&s.backend, w, r, strings.Fields(choices[i].params))
+	c, err := newCall(s.backend, w, r, strings.Fields(choices[i].params))
 	if err == nil {
-		result, err = c.handle(choices[i].handler)
+		result, err = c.handle(choices[i])
 	}
 	switch {
 	case err != nil:

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/internal/gateway/metrics"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/process/logging"
 	"github.com/hearsay/hearsay/internal/process/memory"
@@ -40,7 +43,7 @@ type Options struct {
 
 // Server serves one node's API on any number of listeners.
 type Server struct {
-	backend     backend
+	backend     *backend
 	options     Options
 	mux         *http.ServeMux
 	connections *connectionPool
@@ -54,16 +57,16 @@ type Server struct {
 // NewServer returns a server for node, which it does not close.
 func NewServer(node *hearsay.Node, options Options) *Server {
 	options.MaxConnections = cmp.Or(options.MaxConnections, defaultConnections)
-	log, connections := logging.Logger("api"), newConnectionPool(openfiles.Current().API)
+	logger, connections := logging.Logger("api"), newConnectionPool(openfiles.Current().API)
 	options.MaxSubscriptions = min(cmp.Or(options.MaxSubscriptions, defaultSubscriptions), connections.mostSubscriptions())
-	options.Limits = cmp.Or(options.Limits, limits.New(log, time.Now))
+	options.Limits = cmp.Or(options.Limits, limits.New(logger, time.Now))
 	streams := &streamTable{
 		most: options.MaxSubscriptions, shortOfFiles: options.MaxSubscriptions == connections.mostSubscriptions(),
 		limits: options.Limits, byID: map[string]*stream{},
 	}
 	budget := memory.Budget(node.Status().Memory.Budget)
-	b := backend{
-		node: node, streams: streams, metrics: metrics.Handler(node), log: log, bodies: newBodyPools(budget, options.Limits),
+	b := &backend{
+		node: node, streams: streams, metrics: metrics.Handler(node), log: logger, tokens: (*wiring.Node)(node).Parts().Tokens, bodies: newBodyPools(budget, options.Limits),
 		large: &largeEvents{limit: budget.LargeEvents(), patience: stallPatience, limits: options.Limits, byKey: map[largeKey]*largeEvent{}}, unacked: memory.NewPool(budget.Stalled(), nil),
 	}
 	s := &Server{backend: b, options: options, mux: http.NewServeMux(), connections: connections}
@@ -72,8 +75,10 @@ func NewServer(node *hearsay.Node, options Options) *Server {
 }
 
 // Handle adds a route that is no part of the public API. Behind a Guard it needs
-// the token if its path starts with /v1/.
-func (s *Server) Handle(pattern string, handler http.Handler) { s.mux.Handle(pattern, handler) }
+// the owner's token if its path starts with /v1/.
+func (s *Server) Handle(pattern string, handler http.Handler) {
+	s.mux.Handle(pattern, ownerOnly(pattern, handler))
+}
 
 // ServeHTTP serves the API with no Guard and no limit on connections.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -84,8 +89,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // ServeTrusted starts serving whoever can connect to l, until Close.
 func (s *Server) ServeTrusted(l net.Listener) { s.serve(l, s, s.connections.most) }
 
-// ServeGuarded starts serving on l the requests that guard lets through, until Close.
+// ServeGuarded starts serving on l the requests that guard lets through, until Close. It also takes the node's scoped tokens, and tickets.
 func (s *Server) ServeGuarded(l net.Listener, guard Guard) {
+	guard.tokens, guard.tickets = s.backend.tokens, s.backend.tokens.Tickets(guard.Token)
+	s.backend.tickets.Store(guard.tickets)
 	s.serve(l, guard.Wrap(s), s.connections.mostGuarded())
 }
 
@@ -100,7 +107,7 @@ func (s *Server) serve(l net.Listener, handler http.Handler, mostInPool int64) {
 	server := &http.Server{
 		Handler: limit.wrap(handler), ConnContext: limit.admit, ConnState: limit.track,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(s.backend.log.Handler(), slog.LevelWarn),
+		ErrorLog: log.New(serverLog{s.backend.log}, "", 0),
 	}
 	s.servers = append(s.servers, server)
 	s.children.Go(func() {
@@ -128,4 +135,16 @@ func (s *Server) Close() {
 		}
 	}
 	s.children.Wait()
+}
+
+// serverLog takes net/http's complaints. Any stranger can fail a handshake, so that is no warning.
+type serverLog struct{ *slog.Logger }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	level, text := slog.LevelWarn, strings.TrimSpace(string(line))
+	if strings.HasPrefix(text, "http: TLS handshake error") {
+		level = slog.LevelDebug
+	}
+	l.Log(context.Background(), level, text)
+	return len(line), nil
 }

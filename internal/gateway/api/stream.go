@@ -19,6 +19,9 @@ type stream struct {
 	w       http.ResponseWriter
 	sub     *hearsay.Subscription
 	encoder encoder
+	bearer  bearer
+	// someKeys says that its bearer may be limited to the keys that it reads.
+	someKeys bool
 	// heartbeatEvery, unless 0, is the longest that it stays silent.
 	heartbeatEvery time.Duration
 	// count, unless 0, is how many events to send.
@@ -52,7 +55,9 @@ func (s *stream) run(ctx context.Context, subscribed *Subscribed) {
 	if err == nil {
 		err = s.send(ctx)
 	}
-	if err != nil && ctx.Err() == nil {
+	if ended := s.bearer.tokenErr(); err != nil && ended != nil {
+		s.buffer = s.encoder.notice(s.buffer, lastNotice(ended))
+	} else if err != nil && ctx.Err() == nil {
 		s.buffer = s.encoder.notice(s.buffer, lastNotice(err))
 	}
 	if lines, ok := s.encoder.(*ndjsonEncoder); ok {
@@ -92,6 +97,9 @@ func (s *stream) sendEvents(ctx context.Context) (err error) {
 			notice := noticeOf(err)
 			if notice == nil || notice.TopicEnded != nil && s.sub.Err() != nil {
 				return err
+			}
+			if notice.Fork != nil && s.someKeys {
+				notice.Fork.Proof = []byte{}
 			}
 			s.buffer = s.encoder.notice(s.buffer, notice)
 			continue

@@ -42,10 +42,11 @@ func (t *streamTable) open(id string, sub *hearsay.Subscription) {
 	t.byID[id].sub = sub
 }
 
-func (t *streamTable) find(id string) (*stream, error) {
+// find does not show a token that another's stream exists.
+func (t *streamTable) find(id string, asker bearer) (*stream, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if st := t.byID[id]; st != nil && st.sub != nil {
+	if st := t.byID[id]; st != nil && st.sub != nil && (asker.token == nil || asker.token == st.bearer.token) {
 		return st, nil
 	}
 	return nil, refuse(http.StatusNotFound, "unknown_subscription", "the subscription %.40q is not open; keep its stream open while you use it", id)

@@ -11,10 +11,10 @@ import (
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/local/delivery"
+	"github.com/hearsay/hearsay/internal/node/wiring"
 	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/text/units"
 	"github.com/hearsay/hearsay/messages"
-	"github.com/hearsay/hearsay/router"
 )
 
 const (
@@ -28,10 +28,10 @@ const (
 // HandoverWait is how long a durable reader may take to notice that its client has gone.
 const HandoverWait = time.Second
 
-func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
-	o := router.SubscribeOptions{
+func (c *call) subscribeOptions(now time.Time) delivery.Options {
+	o := delivery.Options{
 		Name: c.text("name"), Tags: c.query["tag"], Keys: c.query["key"], SkipOwn: c.flag("skip_own"), Durable: c.text("durable"), Group: c.text("group"),
-		MaxEvents: int(c.number("max_events", 1, math.MaxInt32)), MaxBytes: c.size("max_bytes"), Overflow: router.Overflow(c.text("overflow")),
+		MaxEvents: int(c.number("max_events", 1, math.MaxInt32)), MaxBytes: c.size("max_bytes"), Overflow: c.text("overflow"),
 		MaxUnacked: int(c.number("max_unacked", 1, maxUnacked)), Observer: c.flag("observer"),
 		Latest: IsLatest(c.text("from")),
 		Queue:  c.text("queue"), AckWait: parsed(c, "ack_wait", units.ParseDuration), MaxAttempts: int(c.number("max_attempts", 1, math.MaxInt32)), DeadLetter: c.text("dead_letter"),
@@ -58,13 +58,30 @@ func (c *call) subscribeOptions(now time.Time) router.SubscribeOptions {
 	return o
 }
 
-func handleSubscribe(c *call) (any, error) {
-	now := time.Now()
-	topics, options := c.query["topic"], c.subscribeOptions(now)
+// subscription returns what the call asks to read, confined to its token's scope.
+func (c *call) subscription(now time.Time) (topics []string, options delivery.Options, err error) {
+	topics, options = c.query["topic"], c.subscribeOptions(now)
 	if len(topics) == 0 && len(options.Tags)+len(options.Publishers) > 0 {
 		topics = []string{">"}
 	}
+	if c.err != nil || c.token == nil {
+		return topics, options, c.err
+	}
+	topics, err = c.token.Confine(topics, &options)
+	return topics, options, err
+}
+
+func handleSubscribe(c *call) (any, error) {
+	now := time.Now()
+	topics, options, err := c.subscription(now)
+	if err != nil {
+		return nil, err
+	}
 	format := cmp.Or(c.choice("format", "ndjson", "sse", "frames"), formatOf(c.r.Header.Get("Accept"), "sse", "frames"), "ndjson")
+	lastID := c.r.Header.Get("Last-Event-ID")
+	if c.ticket != nil {
+		format, lastID = "sse", c.ticket.lastID
+	}
 	if options.Latest && format == "frames" {
 		c.fail("frames have no keys, so they cannot carry values; use the format ndjson or sse")
 	}
@@ -73,6 +90,7 @@ func handleSubscribe(c *call) (any, error) {
 		wait = parsed(c, "wait", units.ParseDuration)
 	}
 	st := &stream{w: c.w, large: c.large, count: c.number("count", 1, math.MaxInt64), shared: options.Group != "" || options.Queue != ""}
+	st.bearer, st.someKeys = c.bearer, c.token != nil && len(options.Keys) > 0
 	if c.flag("replies") || st.shared {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, groupWindow)
 		st.unacked = newUnacked(&options, c.unacked)
@@ -80,7 +98,8 @@ func handleSubscribe(c *call) (any, error) {
 		options.MaxUnacked = cmp.Or(options.MaxUnacked, durableWindow)
 		st.unacked = newUnacked(&options, c.unacked)
 	}
-	if err := cmp.Or(c.err, resume(c.r.Header.Get("Last-Event-ID"), topics, &options)); err != nil {
+	progress, err := resume(lastID, topics, &options, now)
+	if err := cmp.Or(c.err, err); err != nil {
 		return nil, err
 	}
 
@@ -90,8 +109,9 @@ func handleSubscribe(c *call) (any, error) {
 	}
 	defer c.streams.remove(id)
 	var sub *hearsay.Subscription
-	err := awaitHandover(c.ctx(), wait, func() (err error) {
-		sub, err = c.node.Router().Subscribe(c.ctx(), topics, options)
+	err = awaitHandover(c.ctx(), wait, func() error {
+		opened, err := (*wiring.Node)(c.node).Parts().Router.Readers().Subscribe(c.ctx(), topics, options)
+		sub = (*hearsay.Subscription)(opened)
 		return err
 	})
 	if err != nil {
@@ -106,7 +126,7 @@ func handleSubscribe(c *call) (any, error) {
 
 	switch format {
 	case "sse":
-		st.encoder = &sseEncoder{firstID: firstID(topics, &options, now), resumable: resumable(topics, &options)}
+		st.encoder = &sseEncoder{progress: progress, ticket: c.ticket}
 	case "frames":
 		st.encoder = frameEncoder{}
 	default:
@@ -120,7 +140,7 @@ func handleSubscribe(c *call) (any, error) {
 	st.taking, st.drain = context.WithCancel(c.ctx())
 	defer st.drain()
 	c.streams.open(id, sub)
-	st.run(c.ctx(), &Subscribed{ID: id, Name: sub.Name()})
+	st.run(c.ctx(), &Subscribed{ID: id, Name: c.readerName(sub.Name())})
 	return nil, nil
 }
 
@@ -144,7 +164,9 @@ func handleSubscriptionStats(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return st.sub.Stats(), nil
+	stats := st.sub.Stats()
+	stats.Name = c.readerName(stats.Name)
+	return stats, nil
 }
 
 // stream returns the open stream that the call names.
@@ -153,5 +175,5 @@ func (c *call) stream() (*stream, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return c.streams.find(id)
+	return c.streams.find(id, c.bearer)
 }

@@ -92,9 +92,9 @@ func TestSSERefusesToResumeWhatItCannot(t *testing.T) {
 	f := start(t, Options{})
 	f.publish("a", "1")
 	_, position := f.sse("topic=a&from=start", "", 2)
+	_, ofGroup := f.sse("topic=a&group=g", "", 1)
 	for _, query := range []string{"topic=*", "topic=a&topic=b", "tag=x", "topic=a&group=g"} {
-		_, id := f.sse(query, "", 1)
-		for _, id := range []string{id, position} {
+		for _, id := range []string{ofGroup, position} {
 			if got := f.refusal("GET /v1/subscribe?"+query, nil, "Last-Event-ID", id); got.Code != "cannot_resume" {
 				t.Errorf("%s after %q: got %+v", query, id, got)
 			}

@@ -24,7 +24,7 @@ type TopicList struct {
 	Topics []hearsay.Topic `json:"topics"`
 }
 
-func handleTopics(c *call) (any, error) { return TopicList{c.node.Topics()}, nil }
+func handleTopics(c *call) (any, error) { return TopicList{c.knownTopics(c.node.Topics())}, nil }
 
 func handleCreateTopic(c *call) (any, error) {
 	private, options := c.flag("private"), []hearsay.TopicOption{hearsay.TopicTags(c.query["tag"]...)}

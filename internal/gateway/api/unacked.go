@@ -9,7 +9,6 @@ import (
 	"github.com/hearsay/hearsay/internal/local/delivery"
 	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/process/task"
-	"github.com/hearsay/hearsay/router"
 )
 
 const (
@@ -41,7 +40,7 @@ type unacked struct {
 	checkAt time.Time
 }
 
-func newUnacked(o *router.SubscribeOptions, pool *memory.Pool) *unacked {
+func newUnacked(o *delivery.Options, pool *memory.Pool) *unacked {
 	u := &unacked{window: o.MaxUnacked, lapses: o.AckWait > 0, pool: pool, changed: task.NewSignal(), events: map[uint64]hearsay.Event{}}
 	if u.lapses { // the subscription keeps to the window, so half of these can go when there is no room
 		u.window = 2*u.window + 16

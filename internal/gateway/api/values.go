@@ -68,19 +68,23 @@ func handleValues(c *call) (any, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
+	if keys := c.right.Keys(); len(keys) == 1 && !c.query.Has("key") {
+		pattern = keys[0]
+	}
 	c.w.Header().Set("Content-Type", mediaTypes["ndjson"])
 	var lines ndjsonEncoder
 	var buffer []byte
 	sent, last := uint64(0), &Notice{CaughtUp: &CaughtUp{}}
 	for value, err := range c.node.Router().Values(c.ctx(), topic, pattern, options) {
 		last.CaughtUp.Doubt = value.Doubt
+		err = cmp.Or(c.tokenErr(), err)
 		if err != nil && sent == 0 {
 			return nil, err
 		} else if err != nil {
 			last = lastNotice(err)
 			break
 		}
-		if onlyConflicts && len(value.Conflicts()) == 0 {
+		if onlyConflicts && len(value.Conflicts()) == 0 || c.token != nil && !c.right.Covers(value.Key()) {
 			continue
 		}
 		buffer = lines.endEvent(lines.appendData(lines.beginEvent(buffer[:0], &value.Event, 0), value.Data))

@@ -33,6 +33,9 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 		each(map[string]uint64{"compression": s.Traffic.SavedByCompression, "resuming": s.Traffic.SavedByResuming})
 	out.counter("gossip_dropped_total", "Copies of adverts that GossipSub had no room for.").set(s.Traffic.GossipDropped)
 	out.gauge("dedupe_ids", "Dedupe IDs that the node remembers.").set(s.DedupeIDs)
+	out.gauge("tokens", "Scoped tokens of the node's clients.", "state").each(map[string]uint64{"valid": uint64(s.Tokens.Valid), "expired": uint64(s.Tokens.Expired)})
+	out.counter("token_refusals_total", "Times that a client had no valid token, or one that did not allow what it asked.", "cause").
+		each(map[string]uint64{"unauthorized": s.Tokens.Unauthorized, "out_of_scope": s.Tokens.OutOfScope})
 	out.gauge("memory_budget_bytes", "The memory from which the sizes of the caches, queues and buffers follow.").set(uint64(s.Memory.Budget))
 	out.gauge("memory_held_bytes", "What is held against the parts of the budget that follow the load.", "by").
 		each(map[string]uint64{"logs": uint64(s.Memory.Logs), "publishes": uint64(s.Memory.Publishes), "read_ahead": uint64(s.Memory.ReadAhead)})

@@ -25,7 +25,7 @@ const (
 	leastAckWait   = 10 * time.Millisecond
 )
 
-// Options are router.SubscribeOptions, which describes them, and Positions.
+// Options are router.SubscribeOptions, which describes them, and PositionOf.
 type Options struct {
 	Name, Durable, Group, Queue     string
 	AckWait                         time.Duration
@@ -38,9 +38,9 @@ type Options struct {
 	SkipOwn, Observer, Latest       bool
 	Overflow                        string
 	MaxEvents, MaxBytes, MaxUnacked int
-	// Positions replace Start for some of a pattern's topics. Package testnet
-	// resumes a pattern with them, since a durable reader cannot have a bound.
-	Positions map[identity.Topic]messages.Position
+	// PositionOf, unless it is nil or returns zero, replaces Start for one of several topics.
+	// Server-Sent Events and package testnet resume with it, where a durable reader would not do.
+	PositionOf func(identity.Topic) messages.Position
 }
 
 func (o *Options) check() error {

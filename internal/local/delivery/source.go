@@ -73,8 +73,8 @@ func (src *source) openCursor(ctx context.Context, s match.Selector) (cursor, er
 		}
 		return openQueue(ctx, env, work.QueueOptions{Topic: id, Name: o.Queue, Selector: s.Text, Key: o.queueKey(), Wants: wants, Wake: src.wake})
 	}
-	if position, ok := o.Positions[id]; ok {
-		s.Start = messages.Start{After: position}
+	if o.PositionOf != nil && !o.PositionOf(id).IsZero() {
+		s.Start = messages.Start{After: o.PositionOf(id)}
 	}
 	return env.PubSub.OpenCursor(ctx, engine.CursorOptions{Topic: id, Start: s.Start, Durable: o.Durable, Selector: s.Text, Wake: src.wake})
 }

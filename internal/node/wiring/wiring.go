@@ -13,6 +13,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/owner"
+	"github.com/hearsay/hearsay/internal/access/token"
 	"github.com/hearsay/hearsay/internal/gateway/bridge"
 	"github.com/hearsay/hearsay/internal/local"
 	"github.com/hearsay/hearsay/internal/process/logging"
@@ -46,6 +47,7 @@ type Parts struct {
 	PubSub    *runner.PubSub
 	Router    *local.Router
 	Owner     *owner.Owner
+	Tokens    *token.Store
 	Bridges   []*bridge.Bridge
 
 	closers   []func() error // in order of opening
@@ -66,7 +68,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	}
 	n := &Node{}
 	p := n.Parts()
-	for _, step := range []func(*Config) error{p.openDir, p.loadKeys, p.openStore, p.listen, p.startEngines, p.startBridges} {
+	for _, step := range []func(*Config) error{p.openDir, p.loadKeys, p.openStore, p.listen, p.startEngines, p.openTokens, p.startBridges} {
 		err := ctx.Err()
 		if err == nil {
 			err = step(&config)
@@ -174,6 +176,14 @@ func (p *Parts) startEngines(c *Config) (err error) {
 		p.closers = append(p.closers, func() error { stop(); return nil })
 	}
 	p.Owner, err = owner.New(p.Router, p.PubSub, p.Dir)
+	return err
+}
+
+func (p *Parts) openTokens(*Config) (err error) {
+	p.Tokens, err = token.Open(p.Dir, p.Router.Limits())
+	if err == nil {
+		p.closers = append(p.closers, func() error { p.Tokens.Close(); return nil })
+	}
 	return err
 }
 
