@@ -6,12 +6,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/spf13/cobra"
 )
 
-// certificateFiles is the certificate that /tls/ws listeners serve. The files
+// certificateFiles is the certificate that a listener serves. The files
 // are read at each handshake, so that a renewal needs no restart.
 type certificateFiles struct {
 	certFile, keyFile string
+	// flags starts the names of the two flags that give them.
+	flags string
 
 	mu      sync.Mutex
 	last    *tls.Certificate // the last pair that loaded
@@ -25,10 +29,25 @@ func (c *certificateFiles) config(e *env, listen []string) (*tls.Config, error) 
 	case !needed && c.certFile == "" && c.keyFile == "":
 		return nil, nil
 	case !needed:
-		return nil, usagef("--tls-cert and --tls-key do nothing without an address such as --listen /ip4/0.0.0.0/tcp/443/tls/ws")
+		return nil, usagef("--tls-cert and --tls-key do nothing without an address such as --listen /ip4/0.0.0.0/tcp/443/tls/ws; for the HTTP API, give --http-cert and --http-key")
 	case c.certFile == "" || c.keyFile == "":
 		return nil, usagef("listening on /tls/ws needs both --tls-cert and --tls-key; give them, or listen on /ws behind a proxy that has a certificate")
 	}
+	return c.serve(e)
+}
+
+// httpConfig returns nil if the HTTP listener is to have no TLS.
+func (c *certificateFiles) httpConfig(e *env, cmd *cobra.Command) (*tls.Config, error) {
+	switch flags := cmd.Flags(); {
+	case !flags.Changed("http-cert") && !flags.Changed("http-key"):
+		return nil, nil
+	case c.certFile == "" || c.keyFile == "":
+		return nil, usagef("TLS on the HTTP listener needs both --http-cert and --http-key; give both, or neither")
+	}
+	return c.serve(e)
+}
+
+func (c *certificateFiles) serve(e *env) (*tls.Config, error) {
 	if err := c.load(); err != nil {
 		return nil, err
 	}
@@ -57,7 +76,7 @@ func (c *certificateFiles) replace(other *certificateFiles) {
 func (c *certificateFiles) load() error {
 	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
 	if err != nil {
-		return fmt.Errorf("cannot use --tls-cert %q with --tls-key %q: %w; give a certificate chain and its unencrypted key, both in PEM", c.certFile, c.keyFile, err)
+		return fmt.Errorf("cannot use --%s-cert %q with --%s-key %q: %w; give a certificate chain and its unencrypted key, both in PEM", c.flags, c.certFile, c.flags, c.keyFile, err)
 	}
 	c.last = &pair
 	return nil

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"crypto/tls"
 	"net"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/gateway/api"
 	"github.com/hearsay/hearsay/internal/process/memory"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
 	"github.com/hearsay/hearsay/internal/text/units"
@@ -19,7 +21,7 @@ import (
 // nodeFlags are the settings of `hearsay node`.
 type nodeFlags struct {
 	networkFlags
-	certificate                       certificateFiles
+	certificate, httpCertificate      certificateFiles
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
@@ -28,12 +30,15 @@ type nodeFlags struct {
 	memory                            int64
 	gapAfter                          time.Duration
 	name, config, http, metrics       string
-	httpHosts, bridges                []string
+	httpHosts, httpOrigins, bridges   []string
+	// httpTLS is nil for plain HTTP.
+	httpTLS *tls.Config
 }
 
 func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	f.certificate.flags, f.httpCertificate.flags = "tls", "http"
 	flags.StringVar(&f.config, "config", "", "take the flags that are left out from this TOML `file`, and rules from its [[topics]] tables")
 	flags.StringVar(&f.name, "name", "", "what people see of this node, here and on others (default the host's name)")
 	flags.StringArrayVar(&f.listen, "listen", nil, "listen on this `multiaddr` (repeatable; default TCP and QUIC on loopback)")
@@ -60,13 +65,16 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.Var(waitFlag(&f.gapAfter), "gap-after", "wait this long, or forever, for events that no reachable node holds (default 1m, and only while later events wait)")
 	flags.StringVar(&f.http, "http", "", "also serve the HTTP API, with a token, at this `host:port` (with no host, on loopback)")
 	flags.StringSliceVar(&f.httpHosts, "http-host", nil, "accept HTTP requests for this host `name`, beside localhost and IP addresses (repeatable)")
+	flags.StringSliceVar(&f.httpOrigins, "http-origin", nil, "let pages from this `origin`, such as https://shop.example, call the HTTP API (repeatable)")
+	flags.StringVar(&f.httpCertificate.certFile, "http-cert", "", "serve --http over TLS, with the certificate chain in this PEM `file`")
+	flags.StringVar(&f.httpCertificate.keyFile, "http-key", "", "take the key of --http-cert from this PEM `file`")
 	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics and /healthz, with no token, at this `host:port` (with no host, on loopback)")
 }
 
 // options checks the flags before anything is created.
 func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error) {
 	options, err := f.networkFlags.options(e, cmd)
-	err = cmp.Or(err, f.checkHTTP(cmd))
+	err = cmp.Or(err, f.checkHTTP(e, cmd))
 	if err != nil {
 		return nil, err
 	}
@@ -125,15 +133,27 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention), hearsay.GapAfter(f.gapAfter), hearsay.Rules(f.rules...)), nil
 }
 
-func (f *nodeFlags) checkHTTP(cmd *cobra.Command) error {
+func (f *nodeFlags) checkHTTP(e *env, cmd *cobra.Command) error {
 	if !cmd.Flags().Changed("http") {
 		if len(f.httpHosts) > 0 {
 			return usagef("--http-host does nothing without --http")
+		} else if len(f.httpOrigins) > 0 || f.httpCertificate.certFile+f.httpCertificate.keyFile != "" {
+			return usagef("--http-origin, --http-cert and --http-key do nothing without --http")
 		}
 		return nil
 	}
 	addr, host, err := listenAddress("http", f.http)
 	f.http, f.httpHosts = addr, append(f.httpHosts, host)
+	if err != nil {
+		return err
+	}
+	for i, text := range f.httpOrigins {
+		f.httpOrigins[i], err = api.ParseOrigin(text)
+		if err != nil {
+			return usagef("--http-origin: %v", err)
+		}
+	}
+	f.httpTLS, err = f.httpCertificate.httpConfig(e, cmd)
 	return err
 }
 

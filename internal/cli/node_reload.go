@@ -43,6 +43,12 @@ func (r *reloader) reloadables(next *nodeSettings) []reloadable {
 			return nil
 		}})
 	}
+	if running := &r.started.flags.httpCertificate; running.certFile != "" && next.flags.httpCertificate.certFile != "" {
+		all = append(all, reloadable{names: []string{"http-cert", "http-key"}, apply: func(s *nodeSettings) error {
+			running.replace(&s.flags.httpCertificate)
+			return nil
+		}})
+	}
 	return all
 }
 

@@ -65,6 +65,9 @@ func (t *table) status(s *hearsay.Status) {
 		t.row("refused", counters("invalid", r.Invalid, "not granted", r.NotGranted, "replayed", r.Replayed, "unordered", r.Unordered,
 			"unasked", r.Unasked, "over limit", r.OverLimit, "unroutable", r.Unroutable, "damaged", r.Damaged))
 	}
+	if k := s.Tokens; k.Valid+k.Expired > 0 || k.Unauthorized+k.OutOfScope > 0 {
+		t.row("tokens", counters("valid", uint64(k.Valid), "expired", uint64(k.Expired), "unauthorized requests", k.Unauthorized, "requests out of scope", k.OutOfScope))
+	}
 	for _, b := range s.Bridges {
 		state := units.Count(b.Peers, "GossipSub peer")
 		if b.Standby {
