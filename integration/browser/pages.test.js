@@ -7,6 +7,7 @@ import { Harness } from "./harness.js";
 import { networkTests } from "./network.js";
 import { playgroundTests } from "./playground.js";
 import { tailTests } from "./tail.js";
+import { tokensTests } from "./tokens.js";
 import { valuesTests } from "./values.js";
 
 describe("pages", () => {
@@ -18,5 +19,6 @@ describe("pages", () => {
   networkTests(harness);
   tailTests(harness);
   valuesTests(harness);
+  tokensTests(harness);
   playgroundTests(harness);
 });

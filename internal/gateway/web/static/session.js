@@ -130,6 +130,12 @@ async function attempt(refresh, remedy) {
     wasLive = true;
     show("live", badge("good", "Live"));
   } catch (error) {
+    if (error instanceof Refusal && ["out_of_scope", "token_expired"].includes(error.code)) {
+      keepToken(""); // or each try would count against it
+      show("signed-out", badge("quiet", "Signed out"));
+      render(part("sign-in-result"), "That is a client's token. This page shows the whole node, and needs http-token.");
+      return false;
+    }
     if (error instanceof Refusal && error.code === "unauthorized") {
       const replaced = "It was changed, or another node has taken this address. ";
       const trouble = [h("strong", {}, "The token no longer works. "), replaced, ...remedy()];

@@ -9,6 +9,7 @@ import { drawPeers } from "./peers.js";
 import { drawReaders } from "./readers.js";
 import { snapshotOf } from "./snapshot.js";
 import { drawSummary } from "./summary.js";
+import { refreshTokens } from "./tokens.js";
 import { drawWatch, onPublish } from "./watch.js";
 
 /** The command that brings this node back. A node of the playground has none. */
@@ -24,6 +25,7 @@ async function refresh() {
   render(part("node"), h("bdi", { title: status.id }, name));
   drawAttention(concerns, snapshot);
   for (const draw of [drawSummary, drawNetwork, drawWatch, drawReaders, drawPeers]) draw(snapshot);
+  await refreshTokens(status);
 }
 
 async function learnRestart() {

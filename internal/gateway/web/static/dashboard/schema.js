@@ -19,7 +19,20 @@
  * @property {{name: string, count: number, last: string, message: string}[]} [limits]
  * @property {{saved_by_compression: number, saved_by_resuming: number}} traffic
  * @property {{budget: number, logs: number, publishes: number, read_ahead: number}} memory
+ * @property {{valid: number, expired: number, unauthorized: number, out_of_scope: number}} tokens
  * @property {string} [store_error]
+ */
+
+/**
+ * @typedef {object} Token
+ * @property {string} name
+ * @property {string[]} [publish]
+ * @property {string[]} [subscribe]
+ * @property {string[]} [queues]
+ * @property {string} [expires]
+ * @property {boolean} [expired]
+ * @property {string} [last_used]
+ * @property {number} refused
  */
 
 /**
