@@ -58,7 +58,7 @@ func newToken(store *Store, r stored) (t *Token, err error) {
 		return nil, err
 	}
 	t = &Token{stored: r, store: store}
-	t.publish, t.subscribe, err = t.Scope.parse()
+	t.publish, t.subscribe, err = t.parse()
 	if err != nil {
 		return nil, err
 	}
