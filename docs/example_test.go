@@ -64,13 +64,14 @@ func Example_values() {
 	sub := must(node.Subscribe(ctx, "prices", hearsay.FromLatest()))
 	defer sub.Close()
 	for event, err := range sub.Events(ctx) {
-		if _, ok := errors.AsType[*hearsay.CaughtUp](err); ok {
+		switch _, caughtUp := errors.AsType[*hearsay.CaughtUp](err); {
+		case caughtUp:
 			ready(prices) // changes follow
-		} else if err != nil {
+		case err != nil:
 			log.Print(err)
-		} else if event.IsPut() {
+		case event.IsPut():
 			prices[event.Key()] = string(event.Data)
-		} else {
+		default:
 			delete(prices, event.Key())
 		}
 	}

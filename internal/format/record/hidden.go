@@ -8,7 +8,7 @@ type Hidden[T any] struct{ part T }
 
 func (h *Hidden[T]) set(part T) { h.part = part }
 
-func (h *Hidden[T]) get() *T { return &h.part }
+func (h *Hidden[T]) get() *T { return &h.part } //nolint:unused // PartOf calls it, through a generic interface
 
 // PartOf returns a pointer to the data in the Hidden that record embeds.
 func PartOf[T any](record interface{ get() *T }) *T { return record.get() }

@@ -102,10 +102,12 @@ func (a *applier) gather() (stretches []stretch, next, nextSeq uint64) {
 		}
 		if t.StartRead(err) {
 			break
-		} else if err != nil && !t.ReadFailed(err) {
+		}
+		if err != nil && !t.ReadFailed(err) {
 			t.Due(t.Env.Now + retryAfter)
 			break
-		} else if e == nil { // it is damaged, and shows as a miss before its publisher's next event
+		}
+		if e == nil { // it is damaged, and shows as a miss before its publisher's next event
 			continue
 		}
 		for i := range e.Spans {

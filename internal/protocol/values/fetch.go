@@ -193,7 +193,7 @@ func (f *fetcher) finish(p *pass) {
 	t.coverage.vouch(p.covered)
 	if p.current {
 		t.fetched = true
-		t.coverage.lacksForgotten = t.coverage.lacksForgotten && !(p.whole && p.misses == t.coverage.misses)
+		t.coverage.lacksForgotten = t.coverage.lacksForgotten && (!p.whole || p.misses != t.coverage.misses)
 	}
 	f.answered, t.unsaved = true, true
 	if f.satisfied() {

@@ -76,11 +76,12 @@ func (c *checker) value(l line) error {
 		clear(values.grants)
 	}
 	event, err := value.Check(c.TopicID, version, values.grants)
-	if err != nil {
+	switch {
+	case err != nil:
 		return invalid("%w", err)
-	} else if event.Publisher != l.Publisher || event.Seq != l.First {
+	case event.Publisher != l.Publisher || event.Seq != l.First:
 		return invalid("the value is seq %d of %s, which is not what the file says", event.Seq, event.Publisher)
-	} else if event.Body.Protocol.Name != messages.SealedProtocol && !value.IsPut(event.Body.Attributes) {
+	case event.Body.Protocol.Name != messages.SealedProtocol && !value.IsPut(event.Body.Attributes):
 		return invalid("seq %d of %s stands among the values, and is no put", event.Seq, event.Publisher)
 	}
 	c.Values++
