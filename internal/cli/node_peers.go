@@ -14,20 +14,32 @@ import (
 // peerReportEvery is long enough that a peer which is only restarting goes unmentioned.
 const peerReportEvery = 2 * time.Second
 
-// reportPeers says once when a given peer cannot be reached, and once when it is back, until ctx ends.
+// outage is how many looks in a row have found a peer down, and the reasons that have been given for it.
+type outage struct {
+	looks int
+	said  []string
+}
+
+// maxReasons is the most that are given for one outage. The first dial may fail before the peer has said why.
+const maxReasons = 3
+
+// reportPeers says why a given peer cannot be reached, and once when it is back, until ctx ends.
 func reportPeers(ctx context.Context, e *env, network *transport.Transport) {
-	var down map[identity.Node]int // how many looks in a row have found each peer down
+	var down map[identity.Node]outage
 	for range task.Ticks(ctx, peerReportEvery) {
 		before := down
-		down = map[identity.Node]int{}
+		down = map[identity.Node]outage{}
 		for _, peer := range network.Peers() {
-			switch {
+			switch o := before[peer.ID]; {
 			case peer.Configured && !peer.Neighbour && !peer.CircuitRelay:
-				down[peer.ID] = before[peer.ID] + 1
-				if down[peer.ID] == 2 {
+				o.looks++
+				isNews := len(o.said) == 0 || peer.LastError != "" && len(o.said) < maxReasons && !slices.Contains(o.said, peer.LastError)
+				if o.looks >= 2 && isNews {
+					o.said = append(o.said, peer.LastError)
 					e.warnf("not connected to %s, and still trying: %s", peer.Addr, cmp.Or(peer.LastError, "no connection has lasted; see what that node logs"))
 				}
-			case before[peer.ID] >= 2:
+				down[peer.ID] = o
+			case len(o.said) > 0:
 				e.sayf("connected to %s", peer.Addr)
 			}
 		}
