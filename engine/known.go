@@ -36,6 +36,8 @@ type KnownNode struct {
 	Neighbour bool `json:"neighbour,omitzero"`
 	// Temporary says that it cannot return, so it is known only while it is online.
 	Temporary bool `json:"temporary,omitzero"`
+	// Leaf says that it holds no map, and that its Links are its hubs.
+	Leaf bool `json:"leaf,omitzero"`
 	// Forgotten is set only by a watch, on a node that is known no more.
 	Forgotten bool `json:"forgotten,omitzero"`
 	// Links are the neighbours that it last had, less the temporary ones.

@@ -22,6 +22,9 @@ type PubSubRoutingTable struct {
 	Limits []Limit `json:"limits"`
 	// DedupeIDs is how many the node remembers.
 	DedupeIDs uint64 `json:"dedupe_ids"`
+	// Leaf says that the node is one, and Hub is the neighbour that it uses just now, if any.
+	Leaf bool          `json:"leaf,omitzero"`
+	Hub  identity.Node `json:"hub,omitzero"`
 }
 
 // Limit is a bound of the node's that has been reached.
@@ -59,6 +62,8 @@ type RoutingEntry struct {
 	// Parents are the neighbours that events come from, and Children those that they go to.
 	Parents  []identity.Node `json:"parents"`
 	Children []identity.Node `json:"children"`
+	// Unloaded says that the topic is idle and only on disk, so that Heads and Publishers are left empty.
+	Unloaded bool `json:"unloaded,omitzero"`
 	// Heads is the last durable event of each publisher.
 	Heads []messages.Ref `json:"heads"`
 	// Events and Bytes are what the log retains.

@@ -6,6 +6,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -47,20 +48,29 @@ func (a *archive) update() {
 	}
 	for _, advert := range adverts {
 		if a.lacks(advert) && !a.adopt(advert) {
-			a.reviewAt = n.env.Now + archiveRetry
 			return
 		}
 	}
 }
 
-// adopt reports false if there is no room for the advert's topic.
+// adopt reports false if the advert's topic and the rest must wait for a review.
 func (a *archive) adopt(advert *messages.TopicAdvert) bool {
-	ts := a.topics
-	if !ts.findRoomFor(ts.byID[advert.Topic], toRead) {
-		ts.node.env.Limits.Note(limits.Topics, fmt.Sprintf("some topics are not archived, since a node reads at most %d beside those that it publishes on; "+
-			"archive fewer here, and the rest on another node", MaxOwnTopics))
+	ts, e := a.topics, a.topics.node.env
+	if ts.loader.crowded() {
+		a.reviewAt = e.Now + hurriedIdle
 		return false
 	}
-	ts.makeOwn(advert.Topic).Heed(advert)
+	t, err := ts.forOwnUse(advert.Topic, toRead)
+	switch load := job.Of(err); {
+	case load != nil:
+		e.Start(load.Then(func() { a.note(advert) }))
+	case err != nil:
+		e.Limits.Note(limits.Topics, fmt.Sprintf("some topics are not archived, since a node reads at most %d beside those that it publishes on; "+
+			"archive fewer here, and the rest on another node", e.MaxTopics))
+		a.reviewAt = e.Now + archiveRetry
+		return false
+	default:
+		t.Heed(advert)
+	}
 	return true
 }

@@ -22,8 +22,11 @@ type Durables struct {
 
 // List lists them, by name and then topic.
 func (d *Durables) List() (list []engine.DurableInfo) {
-	for _, t := range d.topics.all {
-		list = append(append(list, t.readers.Durables()...), t.queues.List()...)
+	for _, s := range d.topics.all.Items {
+		list = append(list, s.readers.Durables(s.id())...)
+		if s.loaded != nil {
+			list = append(list, s.loaded.queues.List()...)
+		}
 	}
 	slices.SortFunc(list, func(a, b engine.DurableInfo) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), bytes.Compare(a.Topic.Bytes(), b.Topic.Bytes()))
@@ -34,18 +37,18 @@ func (d *Durables) List() (list []engine.DurableInfo) {
 // Remove removes the reader of that name from a topic or, if that is zero, from all and with its patterns.
 // It calls done once that is stored.
 func (d *Durables) Remove(name string, id identity.Topic, done func(error)) error {
-	var found []*topic
-	for _, t := range d.topics.all {
-		has, open := t.readers.HasDurable(name)
-		if !has {
-			has, open = t.queues.Has(name)
+	var found []*slot
+	for _, s := range d.topics.all.Items {
+		has, open := s.readers.HasDurable(name)
+		if !has && s.loaded != nil {
+			has, open = s.loaded.queues.Has(name)
 		}
 		switch {
-		case !has || !id.IsZero() && id != t.ID:
+		case !has || !id.IsZero() && id != s.id():
 		case open:
 			return fmt.Errorf("%w: %q; stop it before removing it", engine.ErrDurableInUse, name)
 		default:
-			found = append(found, t)
+			found = append(found, s)
 		}
 	}
 	if id.IsZero() && d.patterns[name] != nil {
@@ -53,9 +56,12 @@ func (d *Durables) Remove(name string, id identity.Topic, done func(error)) erro
 	} else if len(found) == 0 {
 		return fmt.Errorf("%w: %.80q; `hearsay durable list` or Node.Durables has their names", engine.ErrUnknownDurable, name)
 	}
-	for _, t := range found {
-		t.readers.RemoveDurables(name)
-		t.queues.Remove(name)
+	for _, s := range found {
+		s.readers.RemoveDurables(s.id(), name)
+		if s.loaded != nil {
+			s.loaded.queues.Remove(name)
+		}
+		s.Wake()
 	}
 	d.env.Storage.WhenDurable(done)
 	return nil

@@ -5,23 +5,45 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/link"
-	"github.com/hearsay/hearsay/internal/protocol/topiclog"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/tree"
 	"github.com/hearsay/hearsay/messages"
 )
 
-// These methods take frames from a neighbour and give frames to it. Map.LinkUp adds a neighbour.
+// These methods take frames from a neighbour and give frames to it.
+
+// LinkUp adds a neighbour, which has said hello.
+func (n *Node) LinkUp(peer identity.Node, hello *wire.Hello) error {
+	l, err := n.Map.LinkUp(peer, hello)
+	if err == nil {
+		n.ties.LinkUp(l)
+	}
+	return err
+}
 
 // LinkDown removes a neighbour, whose stream ended with err.
 func (n *Node) LinkDown(peer identity.Node, err error) {
-	if l := n.Map.Links.Get(peer); l != nil {
-		n.Map.LinkDown(l, err)
-		for _, t := range n.topics.all {
-			t.tree.ForgetLink(l)
-			t.replicas.ForgetLink(l)
-		}
+	l := n.Map.Links.Get(peer)
+	if l == nil {
+		return
 	}
+	rests := n.restsAtEnd(l)
+	n.Map.LinkDown(l, err)
+	for _, t := range n.topics.loaded.Items {
+		if rests {
+			t.tree.RestLink(l)
+		}
+		t.tree.ForgetLink(l)
+		t.replicas.ForgetLink(l)
+	}
+}
+
+// restsAtEnd reports whether a link's subscriptions should outlast it.
+func (n *Node) restsAtEnd(l *link.Link) bool {
+	known := n.Map.Roster.Get(l.Peer)
+	return known != nil && !known.Temporary && n.ties.Worthwhile(l)
 }
 
 // FillOutbox moves what is ready for peer to its outbox. The caller calls it when Output.Ready says so, and after each write.
@@ -39,6 +61,9 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) error {
 		return nil
 	}
 	l.Heard(frame)
+	if err := n.loadFor(l, frame); job.Of(err) != nil {
+		return err
+	}
 	switch f := frame.(type) {
 	case *wire.Entry:
 		n.onEntry(l, f)
@@ -51,30 +76,37 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) error {
 	case *wire.SubscribeAck:
 		toParent(n, l, f.Topic, (*tree.Parent).OnAck, f)
 	case *wire.Subscribe:
-		n.onSubscribe(l, f)
+		return n.onSubscribe(l, f)
 	case *wire.Unsubscribe:
-		if l.InOrder(f.ID) {
-			if t := n.topics.byID[f.Topic]; t != nil {
-				t.tree.Children.Remove(l)
-			}
-			l.Send(&wire.UnsubscribeAck{TopicRequest: f.TopicRequest, ID: f.ID})
+		n.onUnsubscribe(l, f)
+	case *wire.Rest:
+		n.onRest(l, f)
+	case *wire.Wake:
+		if s := n.topics.slots[f.Topic]; s != nil && s.Ties.Drop(rest.Parent, peer) {
+			s.Wake()
 		}
+	case *wire.RestDigest:
+		n.ties.OnDigest(l, f)
+	case *wire.RestList:
+		n.ties.OnList(l, f)
 	case *wire.UnsubscribeAck:
 		l.OnUnsubscribeAck(f)
 	case *messages.Fork:
-		if t := n.topics.byID[f.Run.Topic]; t != nil {
+		if t := n.topics.get(f.Run.Topic); t != nil {
 			t.forks.Record(f)
 		}
 	case *wire.Spacing:
-		if t := n.topics.byID[f.Topic]; t != nil {
+		if t := n.topics.get(f.Topic); t != nil {
 			t.tree.OnSpacing(l, f)
 		}
 	case *wire.Keep: // if it is refused, the publish fails at its deadline with the count that it reached
-		if t, err := n.topics.forNeighbour(l, f.Topic); err == nil {
+		if t, err := n.topics.forNeighbour(l, f.Topic); job.Of(err) != nil {
+			return err
+		} else if err == nil && !n.env.Leaf {
 			t.tree.Keepers.Keep(l)
 		}
 	case *wire.Kept:
-		if t := n.topics.byID[f.Topic]; t != nil {
+		if t := n.topics.get(f.Topic); t != nil {
 			t.replicas.OnKept(l, f)
 		}
 	case *wire.Routed:
@@ -82,14 +114,48 @@ func (n *Node) Receive(peer identity.Node, frame wire.Frame) error {
 	case *wire.Refused:
 		n.Invalid(peer, f.Err)
 	default:
-		n.Map.Adverts.Receive(l, frame)
+		n.Map.Receive(l, frame)
 	}
 	return nil
 }
 
+// loadFor returns the job that loads the topics that a frame needs, or nil.
+func (n *Node) loadFor(l *link.Link, frame wire.Frame) error {
+	var loads job.Batch
+	load := func(id identity.Topic) {
+		if s := n.topics.slots[id]; s != nil {
+			loads.Add(s.Load())
+		}
+	}
+	if routed, ok := frame.(*wire.Routed); ok {
+		frame = routed.Body
+	}
+	switch f := frame.(type) {
+	case *wire.Wake:
+		if s := n.topics.slots[f.Topic]; s != nil && s.Ties.Has(rest.Parent, l.Peer) {
+			load(f.Topic)
+		}
+	case *messages.Fork:
+		load(f.Run.Topic)
+	case *wire.Fetch:
+		load(f.Topic)
+	case *wire.ValuesRequest:
+		load(f.Topic)
+	case *wire.ReceiptRequest:
+		for _, id := range f.Topics {
+			load(id)
+		}
+	case *wire.Receipt:
+		for _, part := range f.Topics {
+			load(part.Topic)
+		}
+	}
+	return loads.Err()
+}
+
 // toParent gives a frame to a topic's subscription at a neighbour, if there is one.
 func toParent[Frame any](n *Node, l *link.Link, id identity.Topic, take func(*tree.Parent, Frame), frame Frame) {
-	if t := n.topics.byID[id]; t != nil {
+	if t := n.topics.get(id); t != nil {
 		if p := t.tree.Parents.Get(l); p != nil {
 			take(p, frame)
 		}
@@ -98,7 +164,7 @@ func toParent[Frame any](n *Node, l *link.Link, id identity.Topic, take func(*tr
 
 func (n *Node) onEntry(l *link.Link, e *wire.Entry) {
 	var p *tree.Parent
-	t := n.topics.byID[e.Run.Topic]
+	t := n.topics.get(e.Run.Topic)
 	if t != nil {
 		p = t.tree.Parents.Get(l)
 	}
@@ -112,23 +178,62 @@ func (n *Node) onEntry(l *link.Link, e *wire.Entry) {
 	p.OnEntry(e)
 }
 
-func (n *Node) onSubscribe(l *link.Link, s *wire.Subscribe) {
-	if !l.InOrder(s.ID) {
-		return
+func (n *Node) onSubscribe(l *link.Link, s *wire.Subscribe) error {
+	if !l.IsNext(s.ID) {
+		return nil
 	}
 	t, err := n.topics.forNeighbour(l, s.Topic)
+	if job.Of(err) != nil {
+		return err
+	}
+	l.TakeID(s.ID)
 	if err != nil {
 		l.Send(&wire.SubscribeAck{TopicRequest: s.TopicRequest, ID: s.ID, Refusal: err.Error()})
-		return
+		return nil
 	}
 	t.tree.Children.Subscribe(l, s)
 	t.recovery.Restore.NoteChild(s.Have)
+	return nil
+}
+
+func (n *Node) onUnsubscribe(l *link.Link, u *wire.Unsubscribe) {
+	if !l.IsNext(u.ID) {
+		return
+	}
+	l.TakeID(u.ID)
+	if s := n.topics.slots[u.Topic]; s != nil {
+		s.Ties.Drop(rest.Child, l.Peer)
+		if s.loaded != nil {
+			s.loaded.tree.Children.Remove(l)
+			s.loaded.Replan()
+		}
+	}
+	l.Send(&wire.UnsubscribeAck{TopicRequest: u.TopicRequest, ID: u.ID})
+}
+
+func (n *Node) onRest(l *link.Link, r *wire.Rest) {
+	if r.FromParent {
+		toParent(n, l, r.Topic, (*tree.Parent).OnRest, r)
+		return
+	}
+	s := n.topics.slots[r.Topic]
+	if s != nil && s.loaded != nil && s.loaded.tree.Children.OnRest(l, r) {
+		return
+	}
+	// The parent has ended the feed too, and must see that the two agree.
+	if s != nil {
+		if tie, tied := s.Ties.Get(rest.Child, l.Peer); tied && tie.Sum == r.Sum {
+			return
+		}
+		s.Ties.Drop(rest.Child, l.Peer)
+	}
+	l.Send(&wire.Wake{Topic: r.Topic})
 }
 
 // onRouted takes a frame whose path, as package wire has checked, leads here from its sender.
 func (n *Node) onRouted(routed *wire.Routed) error {
 	if at := slices.Index(routed.Path, n.env.Self); at < len(routed.Path)-1 {
-		_ = n.Map.Links.Pass(routed, at) // it counts a failure
+		n.Map.Pass(routed, at)
 		return nil
 	}
 	// An answer retraces the path, so a false sender gets nothing sent to anybody else.
@@ -137,34 +242,38 @@ func (n *Node) onRouted(routed *wire.Routed) error {
 	switch body := routed.Body.(type) {
 	case *messages.P2PMessage:
 		n.env.Notify(body)
+	case *wire.Lookup:
+		n.finder.OnLookup(back, body)
+	case *wire.Found:
+		n.finder.OnFound(routed.Path[0], body)
 	case *wire.ReceiptRequest:
 		n.receipts.OnRequest(back, body)
 	case *wire.Receipt:
 		n.receipts.OnReceipt(body)
 	case *wire.ValuesRequest:
-		if t := n.topics.byID[body.Topic]; t != nil {
+		if t := n.topics.get(body.Topic); t != nil {
 			t.values.Answer(body, back)
 		} else if len(body.After) == 0 {
 			n.Map.Links.SendAlong(back, &wire.ValuesPage{Topic: body.Topic, ID: body.ID})
 		}
 	case *wire.ValuesPage:
-		if t := n.topics.byID[body.Topic]; t != nil {
+		if t := n.topics.get(body.Topic); t != nil {
 			t.values.OnPage(routed.Path[0], body)
 		}
 	case *wire.QueueMail:
-		t := n.topics.byID[body.Topic]
+		t := n.topics.get(body.Topic)
 		isMember := t != nil && t.queues.OnMail(back, body)
 		if !isMember && len(body.Note) > 0 {
 			n.Map.Links.SendAlong(back, &wire.QueueMail{Topic: body.Topic, Queue: body.Queue})
 		}
 	case *wire.Fetch:
-		var log *topiclog.Topic
-		if t := n.topics.byID[body.Topic]; t != nil {
-			log = t.Topic
+		if s := n.topics.slots[body.Topic]; s == nil {
+			n.fetches.Answer(nil, body, back)
+		} else if s.loaded != nil { // otherwise it cannot read the events just now, and must not say that it has none
+			n.fetches.Answer(s.loaded.Topic, body, back)
 		}
-		n.fetches.Answer(log, body, back)
 	case *wire.Page:
-		if t := n.topics.byID[body.Topic]; t != nil && !t.values.OnProbeAnswer(routed.Path[0], body) {
+		if t := n.topics.get(body.Topic); t != nil && !t.values.OnProbeAnswer(routed.Path[0], body) {
 			return t.recovery.OnPage(back, body)
 		}
 	}

@@ -21,11 +21,13 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/dedupe"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/lookup"
 	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/publish"
 	"github.com/hearsay/hearsay/internal/protocol/readers"
 	"github.com/hearsay/hearsay/internal/protocol/receipts"
 	"github.com/hearsay/hearsay/internal/protocol/recovery"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
 	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/protocol/serve"
@@ -58,19 +60,29 @@ type Node struct {
 	total    retention.Total
 	archive  archive
 	queues   workqueue.Shared
+	finder   *lookup.Finder
+	ties     rest.Book
+	// selectors are the Router's.
+	selectors []wire.Selector
 }
 
 // New returns a node with the state that cfg.Store holds, at time now. It reads no events.
 func New(cfg Config, now int64) (*Node, error) {
 	e := env.New(cfg, now)
 	n := &Node{env: e, Storage: &e.Storage, surveyor: recovery.Surveyor{Env: e}}
-	n.topics = topics{node: n, byID: map[identity.Topic]*topic{}, parked: map[identity.Topic]wire.Mark{}}
-	n.archive.topics = &n.topics
-	m, err := netmap.New(e, &n.topics)
+	n.topics = topics{node: n, slots: map[identity.Topic]*slot{}, parked: map[identity.Topic]wire.Mark{}, settings: settingsOf(e)}
+	n.archive.topics, n.topics.loader.topics = &n.topics, &n.topics
+	n.finder = &lookup.Finder{Env: e, OnChange: func(id identity.Topic) {
+		if t := n.topics.get(id); t != nil {
+			t.slot.RouteChanged()
+		}
+	}}
+	m, err := netmap.New(e, &n.topics, n.finder)
 	if err != nil {
 		return nil, err
 	}
 	n.Map, n.Durables, n.Imports = m, Durables{env: e, topics: &n.topics, patterns: map[string][]byte{}}, Imports{e, &n.topics}
+	n.finder.Map, n.ties = m, rest.Book{Env: e, Links: m.Links, OnEnd: n.topics.wake}
 	n.Values = Values{topics: &n.topics, shared: values.Shared{Secrets: map[identity.Topic]*private.Invitation{}}}
 	n.queues.Secrets = n.Values.shared.Secrets
 	n.Dedupe, err = dedupe.Load(e)
@@ -78,11 +90,12 @@ func New(cfg Config, now int64) (*Node, error) {
 		return nil, err
 	}
 	n.grants, n.fetches = publish.Grants{Env: e, Map: m}, serve.Fetches{Env: e, Links: m.Links}
-	n.total = retention.Total{Env: e, All: each(&n.topics, func(t *topic) *retention.Retention { return &t.retention })}
+	n.total = retention.Total{Env: e, All: each(&n.topics, func(t *topic) *retention.Retention { return &t.retention }), WakeLarger: n.topics.loader.wakeLarger}
 	n.receipts = receipts.Exchange{Env: e, Map: m, Of: n.topics.copiesOf, All: each(&n.topics, func(t *topic) *receipts.Copies { return &t.copies })}
 	if err := cmp.Or(n.topics.load(), n.Durables.load()); err != nil {
 		return nil, err
 	}
+	n.SetSelectors(nil)
 	m.Start()
 	return n, nil
 }
@@ -99,11 +112,13 @@ func (n *Node) Flush() env.Output {
 	if e.Now >= e.Wake {
 		n.tick()
 	}
-	for more := true; more; more = e.Agenda.Pending() || len(n.archive.heard) > 0 {
+	for more := true; more; more = e.Agenda.Pending() || len(n.archive.heard) > 0 || n.finder.Pending() {
 		n.archive.update()
 		e.Agenda.Run()
 		n.total.Enforce()
 		n.Map.Refresh()
+		n.finder.Update()
+		n.topics.loader.update()
 		if !e.Disk.Durable() && e.Storage.HasCommit() { // with no store, a commit is done as soon as it is taken
 			e.Storage.TakeCommit()
 			e.Storage.Committed(nil)
@@ -119,16 +134,18 @@ func (n *Node) tick() {
 	e, late := n.env, n.env.Now-n.env.Wake
 	e.Wake = e.Now + 4*env.TickEvery
 	e.Disk.RetryFailedReads()
-	if len(n.Map.Links.All) > 0 {
+	if n.Map.Links.Len() > 0 {
 		e.Wake = e.Now + env.TickEvery
 		n.Map.Links.Tick(late)
-		n.surveyor.Tick(len(n.topics.all), func(i int) *recovery.Survey { return &n.topics.all[i].recovery.Survey })
+		n.surveyor.Tick(len(n.topics.loaded.Items), func(i int) *recovery.Survey { return &n.topics.loaded.Items[i].recovery.Survey })
 	}
 	e.Agenda.Tick()
 	n.receipts.Tick()
 	n.Dedupe.Tick()
 	n.fetches.Trim()
-	n.Map.Adverts.Tick()
+	n.Map.Tick()
+	n.finder.Tick()
+	n.topics.loader.tick()
 }
 
 // Reconfigure replaces three fields of Config, whose zero values go back to the defaults.
@@ -136,9 +153,16 @@ func (n *Node) tick() {
 func (n *Node) Reconfigure(retention engine.Retention, gapAfter time.Duration, set rules.Set) {
 	n.env.Retention, n.env.GapAfter, n.env.Rules = retention, gapAfter, set
 	n.env.SetDefaults()
-	for _, t := range n.topics.all {
-		t.ApplyRules()
+	before := n.topics.settings
+	n.topics.settings = settingsOf(n.env)
+	for _, s := range n.topics.all.Items {
+		if s.loaded != nil {
+			s.loaded.ApplyRules()
+		} else if n.topics.settings != before {
+			s.Wake()
+		}
 	}
+	n.SetSelectors(n.selectors)
 	n.archive.review()
 }
 
@@ -151,7 +175,8 @@ func (n *Node) Stop() {
 	n.env.Stopped = true
 	n.Dedupe.Stop()
 	n.env.Disk.Rows.CommitSoon() // so that the next start has no puts to apply again
-	for _, t := range n.topics.all {
+	n.topics.saveTies()
+	for _, t := range n.topics.loaded.Items {
 		t.heard.Save()
 		t.Touch()
 	}
@@ -162,11 +187,13 @@ func (n *Node) Signing() bool { return n.env.Running[job.Crypto] > 0 }
 
 // Close answers everything that still waits, and ends every cursor.
 func (n *Node) Close() {
-	for _, t := range n.topics.all {
+	for _, t := range n.topics.loaded.Items {
 		t.queue.Close(engine.ErrClosed)
 		t.queues.Close(engine.ErrClosed)
-		t.readers.CloseCursors(engine.ErrClosed)
 		t.values.Close(engine.ErrClosed)
+	}
+	for _, s := range n.topics.all.Items {
+		s.readers.CloseCursors(engine.ErrClosed)
 	}
 	n.Storage.FailWaiters(engine.ErrClosed)
 }

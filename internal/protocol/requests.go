@@ -10,6 +10,7 @@ import (
 	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/format/retry"
 	"github.com/hearsay/hearsay/internal/format/seqs"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/internal/protocol/job"
@@ -47,8 +48,10 @@ func (n *Node) enqueue(b *publish.Batch) error {
 	}
 	var log *topiclog.Topic
 	var queue *publish.Queue
-	t := n.topics.byID[id]
-	if t != nil {
+	t, err := n.topics.use(id)
+	if err != nil {
+		return err
+	} else if t != nil {
 		log, queue = t.Topic, &t.queue
 	}
 	// Limits come before the grant, which spreads an advert.
@@ -75,8 +78,10 @@ func (n *Node) enqueue(b *publish.Batch) error {
 
 // AwaitHolders calls done once some durable events of this node have a batch's replicas and copies, or its deadline has come. It has no messages.
 func (n *Node) AwaitHolders(id identity.Topic, events seqs.Range, batch engine.Batch, done func(error)) error {
-	t := n.topics.byID[id]
-	if t == nil || n.env.Stopped {
+	t, err := n.topics.use(id)
+	if err != nil {
+		return err
+	} else if t == nil || n.env.Stopped {
 		return fmt.Errorf("%w: the events were published before, and this node can no longer send them", engine.ErrNotReplicated)
 	}
 	t.queue.Await(&publish.Batch{Batch: batch, Done: func(r engine.Receipt) { done(r.Err) }}, events)
@@ -86,7 +91,7 @@ func (n *Node) AwaitHolders(id identity.Topic, events seqs.Range, batch engine.B
 
 // NextRunAt returns the time until which a caller that can gather a topic's messages should do so, for the sake of the readers.
 func (n *Node) NextRunAt(id identity.Topic) int64 {
-	if t := n.topics.byID[id]; t != nil {
+	if t := n.topics.get(id); t != nil {
 		return t.queue.NextRunAt()
 	}
 	return 0
@@ -94,9 +99,15 @@ func (n *Node) NextRunAt(id identity.Topic) int64 {
 
 // Follow starts or stops taking a topic's events from peers, for the node's own readers.
 func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
-	t := n.topics.byID[id]
+	if s := n.topics.slots[id]; s != nil && s.stub != nil && s.has(topiclog.Followed) == follow {
+		s.stub.followUntil = 0
+		return nil
+	}
+	var t *topic
 	if follow {
 		t, err = n.topics.forOwnUse(id, toRead)
+	} else {
+		t, err = n.topics.use(id)
 	}
 	if t != nil {
 		t.Follow(follow)
@@ -108,6 +119,11 @@ func (n *Node) Follow(id identity.Topic, follow bool) (err error) {
 func (n *Node) OpenCursor(options engine.CursorOptions, done func(error)) (*Cursor, error) {
 	if n.env.Stopped {
 		return nil, engine.ErrClosed
+	}
+	if s := n.topics.slots[options.Topic]; s != nil && s.stub != nil && s.stub.due() > n.env.Now {
+		if has, _ := s.readers.HasDurable(options.Durable); has {
+			return s.readers.Open(options, done)
+		}
 	}
 	t, err := n.topics.forOwnUse(options.Topic, toRead)
 	if err != nil {
@@ -165,10 +181,14 @@ func (n *Node) StartAdvert(id identity.Topic, advert *messages.TopicAdvert, done
 // StopAdvert undoes StartAdvert, and withdraws this node's advert of a named topic.
 // Adverts that it cannot sign for lapse once nobody carries the topic.
 func (n *Node) StopAdvert(id identity.Topic, done func(error)) error {
-	if err := n.grants.Withdraw(id); err != nil {
+	t, err := n.topics.use(id)
+	if err == nil {
+		err = n.grants.Withdraw(id)
+	}
+	if err != nil {
 		return err
 	}
-	if t := n.topics.byID[id]; t != nil {
+	if t != nil {
 		t.SetFlag(topiclog.Offered, false)
 		t.OwnGrant = nil
 	}
@@ -180,8 +200,9 @@ func (n *Node) StopAdvert(id identity.Topic, done func(error)) error {
 // ForgetTopic drops a named topic's log, and keeps only this node's own seq.
 // It returns how many events that was, and how many of them were its own and unconfirmed.
 func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfirmed uint64, err error) {
-	t := n.topics.byID[id]
+	t, err := n.topics.use(id)
 	switch {
+	case err != nil:
 	case id.Owned:
 		err = fmt.Errorf("%w: only a named topic can be forgotten; the owner of this one can delete it", messages.ErrMalformed)
 	case t == nil:
@@ -190,7 +211,7 @@ func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfi
 		err = fmt.Errorf("the topic is %w: it is archived, so the node would fetch it again; first take it out of the rule for %q, or turn off --archive", engine.ErrInUse, t.Rule.Match)
 	case t.Rule.Copies > 0 && t.copies.FirstShort() != 0:
 		err = fmt.Errorf("the topic is %w: some of this node's events are short of their copies; connect a node that archives it, or take copies out of the rule for %q", engine.ErrInUse, t.Rule.Match)
-	case slices.ContainsFunc(t.readers.Durables(), func(d engine.DurableInfo) bool { return d.Lag > 0 }):
+	case slices.ContainsFunc(t.readers.Durables(id), func(d engine.DurableInfo) bool { return d.Lag > 0 }):
 		err = fmt.Errorf("the topic is %w: a durable reader has yet to acknowledge some of it; let it read on, or remove it; `hearsay durable --json` shows which", engine.ErrInUse)
 	case t.Queues > 0:
 		err = fmt.Errorf("the topic is %w: it has a queue; remove that with `hearsay durable remove`", engine.ErrInUse)
@@ -212,4 +233,28 @@ func (n *Node) ForgetTopic(id identity.Topic, done func(error)) (events, unconfi
 	n.topics.remove(t, nil)
 	n.env.Log.Info("forgot a topic", "topic", id, "events", events, "unconfirmed", unconfirmed)
 	return events, unconfirmed, nil
+}
+
+// Crowded reports whether a caller that is about to open a topic should first wait for others to be unloaded.
+func (n *Node) Crowded(id identity.Topic) bool {
+	return n.topics.get(id) == nil && n.topics.loader.crowded()
+}
+
+// SetSelectors says which topics the Router takes up as they appear.
+func (n *Node) SetSelectors(selectors []wire.Selector) {
+	n.selectors = selectors
+	n.Map.SetSelectors(slices.Concat(selectors, n.env.Rules.Selectors()))
+}
+
+// Locate returns the node that dst names or lives on, and its epoch. With an error, asking says that Output.Found will soon tell more.
+func (n *Node) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, asking bool, err error) {
+	key, _ := dst.Node()
+	if engine, ok := dst.Engine(); ok {
+		key = identity.Node(engine)
+	}
+	found, asking := n.finder.Locate(key)
+	if found == nil {
+		return node, 0, asking, fmt.Errorf("%w to %s: this node has heard of no way there; if it has only just started try again, or else check that it is running and has a peer", messages.ErrNoRoute, dst)
+	}
+	return found.Node, found.Epoch, false, nil
 }

@@ -1,27 +1,33 @@
 package protocol
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
-// A node has room for so many topics that it publishes on, that it only reads, and that it relays.
-// Others choose how many topics a pattern matches, so the three are kept apart.
-const (
-	// MaxOwnTopics is how many topics a node publishes on or advertises, and also how many more it reads.
-	MaxOwnTopics = wire.MaxTopics / 2
-	// MaxRelayedTopics is how many more it carries for others, and
-	// MaxRelayedPerPeer how many of those one neighbour can ask for.
-	MaxRelayedTopics  = wire.MaxTopics / 2
-	MaxRelayedPerPeer = MaxRelayedTopics / 2
-	// maxParked is how many topics a node can have published on, beside those that it has a log of.
-	maxParked = 1 << 18
-)
+// A node has room for Config.MaxTopics that it publishes on, as many that it only reads, and as many
+// that it relays. Others choose how many topics a pattern matches, so the three are kept apart.
+
+// maxParked is how many topics a node can have published on, beside those that it has a log of.
+const maxParked = 1 << 18
+
+// relayedPerPeer returns how many relayed topics one neighbour can ask for, which leaves some for the others.
+func relayedPerPeer(e *env.Env, l *link.Link) int {
+	most := e.MaxTopics - max(min(e.MaxTopics/2, 2048), e.MaxTopics/8)
+	if l.Leaf {
+		return min(most, wire.MaxLeafTopics)
+	}
+	return most
+}
 
 // use is what a node has a topic of its own for.
 type use bool
@@ -31,21 +37,15 @@ const (
 	toPublish use = true
 )
 
-// forOwnUse returns a topic for the node's own use.
+// forOwnUse returns a topic for the node's own use. The error may be a job, as for all the methods here.
 func (ts *topics) forOwnUse(id identity.Topic, u use) (*topic, error) {
-	t := ts.byID[id]
-	if err := ts.checkNotDeleted(id); err != nil {
+	t, err := ts.use(id)
+	if err := cmp.Or(ts.checkNotDeleted(id), err); err != nil {
 		return nil, err
 	}
 	if err := ts.makeRoomFor(t, u); err != nil {
 		return nil, err
 	}
-	return ts.makeOwn(id), nil
-}
-
-// makeOwn is forOwnUse once there is room.
-func (ts *topics) makeOwn(id identity.Topic) *topic {
-	t := ts.byID[id]
 	if t == nil {
 		t = ts.create(id)
 	}
@@ -54,105 +54,155 @@ func (ts *topics) makeOwn(id identity.Topic) *topic {
 		t.SetFlag(topiclog.Own, true)
 		t.HeedAll() // there is now more room to keep them
 	}
-	return t
+	return t, nil
 }
 
 // forNeighbour returns a topic that a neighbour asks for.
 func (ts *topics) forNeighbour(l *link.Link, id identity.Topic) (*topic, error) {
-	e, t := ts.node.env, ts.byID[id]
-	if err := ts.checkNotDeleted(id); err != nil {
+	e, m := ts.node.env, ts.node.Map
+	t, err := ts.use(id)
+	if err := cmp.Or(ts.checkNotDeleted(id), err); err != nil {
 		return nil, err
 	}
+	if l.Leaf {
+		err = m.Leaves.Refusal(l, id)
+	}
 	switch {
+	case err != nil:
+		return nil, err
+	case e.Leaf && (t == nil || l != m.Hubs.Active()):
+		return nil, errLeaf
 	case t != nil && (t.Has(topiclog.Own) || t.tree.Serves(l)):
 		return t, nil
-	case l.Relayed >= MaxRelayedPerPeer:
+	case l.Relayed+min(ts.node.ties.Children(l.Peer), len(ts.slots)-ts.own) >= relayedPerPeer(e, l):
 		e.Refusals.OverLimit++
-		return nil, e.Limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics for one neighbour; link the reader's node to the publisher's, or read fewer topics", MaxRelayedPerPeer)
+		return nil, e.Limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics for one neighbour; link the reader's node to the publisher's, or read fewer topics", relayedPerPeer(e, l))
 	case t != nil:
 		return t, nil
 	}
-	if !ts.makeRoomToRelay() {
-		e.Refusals.OverLimit++
-		return nil, e.Limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics; link the reader's node to the publisher's, or read fewer topics", MaxRelayedTopics)
+	made, err := ts.makeRoomToRelay()
+	if made {
+		return ts.create(id), nil
+	} else if err != nil {
+		return nil, err
 	}
-	return ts.create(id), nil
+	e.Refusals.OverLimit++
+	return nil, e.Limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics; link the reader's node to the publisher's, or read fewer topics", e.MaxTopics)
 }
 
-// findRoomFor reports whether there is room for t, which is nil for a new topic. It may give up an idle one.
-func (ts *topics) findRoomFor(t *topic, u use) bool {
-	own := t != nil && t.Has(topiclog.Own)
-	if ts.own < MaxOwnTopics || own && (u == toRead || t.publishes()) {
-		return true
+var errLeaf = errors.New("a leaf serves only its own topics, and only to the hub that it uses")
+
+// makeRoomFor sees that there is room for t, which is nil for a new topic. It may give up an idle one.
+func (ts *topics) makeRoomFor(t *topic, u use) error {
+	e, own := ts.node.env, t != nil && t.Has(topiclog.Own)
+	if ts.own < e.MaxTopics || own && (u == toRead || t.publishes()) {
+		return nil
 	}
 	alike := 0
-	var idle []*topic
-	for _, other := range ts.all {
-		if other.Has(topiclog.Own) && use(other.publishes()) == u {
+	var idle []*slot
+	for _, other := range ts.all.Items {
+		if other.has(topiclog.Own) && use(other.publishes()) == u {
 			alike++
-			if !other.inUse() && other.Durables == 0 && !other.Archived() && !other.Has(topiclog.Offered|topiclog.HasValues) {
+			if other.isUnused() {
 				idle = append(idle, other)
 			}
 		}
 	}
-	return alike < MaxOwnTopics && (own || ts.own < 2*MaxOwnTopics) || ts.dropEmpty(idle) || u == toRead && ts.demoteToRelayed(idle)
-}
-
-// makeRoomFor is findRoomFor for a caller that is refused if there is none.
-func (ts *topics) makeRoomFor(t *topic, u use) error {
-	if ts.findRoomFor(t, u) {
+	if alike < e.MaxTopics && (own || ts.own < 2*e.MaxTopics) {
 		return nil
 	}
-	if u == toRead {
-		return ts.node.env.Limits.Refuse(limits.Topics, "a node reads at most %d topics beside those that it publishes on; "+
-			"close a subscription or remove a durable reader that has many, or drop a topic with `hearsay topic forget NAME`", MaxOwnTopics)
+	made, err := ts.dropEmpty(idle)
+	if !made && err == nil && u == toRead {
+		made, err = ts.demoteToRelayed(idle)
 	}
-	return ts.node.env.Limits.Refuse(limits.Topics, "a node publishes on at most %d topics; drop one with `hearsay topic forget NAME`, or let retention empty some", MaxOwnTopics)
+	switch {
+	case made || err != nil:
+		return err
+	case u == toRead:
+		return e.Limits.Refuse(limits.Topics, "a node reads at most %d topics beside those that it publishes on; "+
+			"close a subscription or remove a durable reader that has many, or drop a topic with `hearsay topic forget NAME`", e.MaxTopics)
+	}
+	return e.Limits.Refuse(limits.Topics, "a node publishes on at most %d topics; drop one with `hearsay topic forget NAME`, or let retention empty some", e.MaxTopics)
+}
+
+// isUnused reports whether nothing on the node needs one of its own topics.
+func (s *slot) isUnused() bool {
+	if t := s.loaded; t != nil {
+		return !t.inUse() && t.Durables == 0 && !t.Archived() && !t.Has(topiclog.Offered|topiclog.HasValues)
+	}
+	lapsing := s.stub.followUntil != 0 && !s.topics.node.env.Rules.For(s.id(), s.stub.name).Archive
+	return s.readers.Len() == 0 && (lapsing || !s.Place.Use.Has(wire.Follows)) && !s.has(topiclog.Offered)
 }
 
 // dropEmpty drops one of the idle topics that is empty, and reports whether there was one.
-func (ts *topics) dropEmpty(idle []*topic) bool {
-	i := slices.IndexFunc(idle, func(t *topic) bool { return t.tree.Children.Len() == 0 && t.Log.First == t.Log.End })
+func (ts *topics) dropEmpty(idle []*slot) (bool, error) {
+	i := slices.IndexFunc(idle, func(s *slot) bool {
+		if t := s.loaded; t != nil {
+			return t.tree.Children.Len() == 0 && t.Log.First == t.Log.End
+		}
+		return s.stub.bytes == 0
+	})
 	if i < 0 || len(ts.parked) >= maxParked {
-		return false
+		return false, nil
 	}
-	ts.remove(idle[i], nil)
-	return true
+	if err := idle[i].Load(); err != nil {
+		return false, err
+	}
+	ts.remove(idle[i].loaded, nil)
+	return true, nil
 }
 
 // demoteToRelayed keeps the quietest of the idle topics as a relay would, if that trims nothing.
-func (ts *topics) demoteToRelayed(idle []*topic) bool {
-	t := quietest(idle, func(t *topic) bool {
-		_, bytes := t.Size()
-		return bytes <= t.Retention.RelayBytes && !t.HasOwnLimit()
+func (ts *topics) demoteToRelayed(idle []*slot) (bool, error) {
+	s := quietest(idle, func(s *slot) bool {
+		if t := s.loaded; t != nil {
+			_, bytes := t.Size()
+			return bytes <= t.Retention.RelayBytes && !t.HasOwnLimit()
+		}
+		return s.stub.bytes <= ts.node.env.Retention.RelayBytes && !s.stub.ownLimit
 	})
-	if t == nil || !ts.makeRoomToRelay() {
-		return false
+	if s == nil {
+		return false, nil
 	}
+	if err := s.Load(); err != nil {
+		return false, err
+	}
+	if made, err := ts.makeRoomToRelay(); !made {
+		return false, err
+	}
+	t := s.loaded
 	t.Follow(false)
 	t.SetFlag(topiclog.WantsValues, false)
 	t.SetFlag(topiclog.Own, false)
 	ts.own--
-	return true
+	return true, nil
 }
 
 // makeRoomToRelay may drop the quietest of the relayed topics that no neighbour uses.
-func (ts *topics) makeRoomToRelay() bool {
-	if len(ts.all)-ts.own < MaxRelayedTopics {
-		return true
+func (ts *topics) makeRoomToRelay() (bool, error) {
+	if len(ts.slots)-ts.own < ts.node.env.MaxTopics {
+		return true, nil
 	}
-	t := quietest(ts.all, func(t *topic) bool { return !t.Has(topiclog.Own) && t.tree.Served() == 0 })
-	if t != nil {
-		t.Env.Log.Warn("dropping a relayed topic's log to make room for another", "topic", t.ID, "events", t.Log.Events)
-		ts.remove(t, nil)
+	s := quietest(ts.all.Items, func(s *slot) bool {
+		return !s.has(topiclog.Own) && !s.Ties.Linked(rest.Child, false) && (s.loaded == nil || !s.loaded.tree.Served())
+	})
+	if s == nil {
+		return false, nil
 	}
-	return t != nil
+	if err := s.Load(); err != nil {
+		return false, err
+	}
+	t := s.loaded
+	t.Env.Log.Warn("dropping a relayed topic's log to make room for another", "topic", t.ID, "events", t.Log.Events)
+	ts.remove(t, nil)
+	return true, nil
 }
 
-func quietest(among []*topic, fits func(*topic) bool) (found *topic) {
-	for _, t := range among {
-		if (found == nil || t.ActiveAt < found.ActiveAt) && fits(t) {
-			found = t
+// quietest prefers one that has just been loaded, and so has had no run, to one that would have to be.
+func quietest(among []*slot, fits func(*slot) bool) (found *slot) {
+	for _, s := range among {
+		if (found == nil || s.activeAt() < found.activeAt()) && fits(s) {
+			found = s
 		}
 	}
 	return found

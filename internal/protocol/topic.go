@@ -3,6 +3,9 @@ package protocol
 import (
 	"cmp"
 
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/list"
+
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/protocol/causal"
 	"github.com/hearsay/hearsay/internal/protocol/heard"
@@ -21,10 +24,13 @@ import (
 
 // topic is the parts that work on one topic's log.
 type topic struct {
+	list.Index
 	*topiclog.Topic
 	node *Node
+	slot *slot
+	unloading
 
-	readers   readers.Set
+	readers   *readers.Set
 	retention retention.Retention
 	forks     causal.Forks
 	gate      causal.Gate
@@ -38,16 +44,16 @@ type topic struct {
 	queues    workqueue.Set
 }
 
-func newTopic(n *Node, log *journal.Log) *topic {
-	t := &topic{node: n}
-	t.Topic = topiclog.New(n.env, n.Map, log, t.update)
+func newTopic(n *Node, s *slot, log *journal.Log) *topic {
+	t := &topic{node: n, slot: s, readers: &s.readers, unloading: unloading{usedAt: n.env.Now}}
+	t.Topic = topiclog.New(n.finder, &s.Site, log, t.update)
 	t.gate = causal.Gate{Topic: t.Topic, Retention: &t.retention, Forks: &t.forks}
 	t.tree = tree.New(&t.gate, &t.heard)
-	t.recovery = recovery.New(&t.gate, &t.heard, &t.readers, &t.tree.Parents)
+	t.recovery = recovery.New(&t.gate, &t.heard, t.readers, &t.tree.Parents)
 	t.recovery.Survey.Surveyor = &n.surveyor
-	t.readers = readers.Set{Topic: t.Topic, Searches: t.recovery, Unfinished: t.queues.Unfinished}
-	t.queues = workqueue.Set{Topic: t.Topic, Readers: &t.readers, Shared: &n.queues}
-	t.retention = retention.Retention{Topic: t.Topic, Readers: &t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim, Spared: t.values.Spares, FirstShort: t.copies.FirstShort}
+	t.readers.Attach(t.Topic, t.recovery, t.queues.Unfinished)
+	t.queues = workqueue.Set{Topic: t.Topic, Readers: t.readers, Shared: &n.queues}
+	t.retention = retention.Retention{Topic: t.Topic, Readers: t.readers, Children: &t.tree.Children, Total: &n.total, OnTrimOwn: t.copies.NoteTrim, Spared: t.values.Spares, FirstShort: t.copies.FirstShort}
 	t.forks = causal.Forks{Topic: t.Topic, OnFork: t.tree.Parents.SendFork}
 	t.heard = heard.Heads{Topic: t.Topic, Tree: t.tree}
 	t.replicas = publish.Replicas{Topic: t.Topic, IsChild: t.tree.Children.Includes}
@@ -89,12 +95,24 @@ func (t *topic) update() {
 	t.queues.Update()
 
 	// What is left decides what the node says of the topic, and whether it keeps it.
-	listing := t.Listing()
 	t.node.receipts.NoteFollowing(&t.copies)
-	t.Env.AdvertStale = t.Env.AdvertStale || listing != t.Listed
-	if listing == topiclog.Unlisted && t.readers.Len()+t.tree.Served()+t.tree.Parents.Len() == 0 && !t.queue.Publishing() && !t.values.InUse() {
+	t.Map.SetUse(&t.Place, t.use())
+	if t.Place.Use == 0 && t.readers.Len()+t.tree.Parents.Len() == 0 && !t.tree.Served() && !t.queue.Publishing() && !t.values.InUse() {
 		t.node.topics.remove(t, nil)
 	}
+	t.node.topics.unloadIfIdle(t)
+}
+
+// use returns what the node says of the topic.
+func (t *topic) use() wire.Use {
+	use := t.Use()
+	if use != 0 && t.publishes() {
+		use |= wire.Publishes
+	}
+	if t.Queues > 0 {
+		use |= wire.HasQueue
+	}
+	return use
 }
 
 // publishes reports whether the node publishes on the topic or advertises it, and does not only read it.
@@ -114,7 +132,7 @@ func (t *topic) close(why error) {
 	t.queues.Close(cmp.Or(why, engine.ErrClosed))
 	t.queues.Remove("")
 	t.readers.CloseCursors(why)
-	t.readers.RemoveDurables("")
+	t.readers.RemoveDurables(t.ID, "")
 	t.values.Close(cmp.Or(why, engine.ErrClosed))
 	t.values.Drop()
 	t.heard.ForgetAll()
@@ -127,6 +145,7 @@ func (t *topic) close(why error) {
 	}
 	t.Log.Drop()
 	t.Env.Agenda.Remove(t.ID)
-	t.Removed, t.Env.AdvertStale = true, true
+	t.dropStub()
+	t.Removed = true
 	t.retention.Recount()
 }

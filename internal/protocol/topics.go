@@ -1,39 +1,40 @@
 package protocol
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/list"
+	"github.com/hearsay/hearsay/internal/protocol/readers"
 	"github.com/hearsay/hearsay/internal/protocol/receipts"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
-	"github.com/hearsay/hearsay/internal/protocol/values"
 	"github.com/hearsay/hearsay/messages"
 )
 
 // topics is all of a node's topics.
 type topics struct {
-	node *Node
-	all  []*topic
-	byID map[identity.Topic]*topic
+	node   *Node
+	slots  map[identity.Topic]*slot
+	all    list.Unordered[*slot]
+	loaded list.Unordered[*topic]
+	loader loader
 	// own counts those with the flag Own.
 	own int
 	// parked is this node's last event on each topic whose log it has dropped, since a publisher must never start a topic's seq again.
 	parked map[identity.Topic]wire.Mark
+	// settings is what settingsOf returns.
+	settings uint64
 }
 
-// each yields one part of every topic.
+// each yields one part of every loaded topic.
 func each[Part any](ts *topics, part func(*topic) Part) iter.Seq[Part] {
 	return func(yield func(Part) bool) {
-		for _, t := range ts.all {
+		for _, t := range ts.loaded.Items {
 			if !yield(part(t)) {
 				return
 			}
@@ -41,16 +42,58 @@ func each[Part any](ts *topics, part func(*topic) Part) iter.Seq[Part] {
 	}
 }
 
+// get returns a topic if it is loaded, and otherwise nil.
+func (ts *topics) get(id identity.Topic) *topic {
+	if s := ts.slots[id]; s != nil {
+		return s.loaded
+	}
+	return nil
+}
+
+// use returns a topic, or nil if the node does not have it. The error may be the job that loads it.
+func (ts *topics) use(id identity.Topic) (*topic, error) {
+	s := ts.slots[id]
+	if s == nil {
+		return nil, nil
+	}
+	err := s.Load()
+	return s.loaded, err
+}
+
+func (ts *topics) wake(id identity.Topic) {
+	if s := ts.slots[id]; s != nil {
+		s.Wake()
+	}
+}
+
 func (ts *topics) copiesOf(id identity.Topic) *receipts.Copies {
-	if t := ts.byID[id]; t != nil {
+	if t := ts.get(id); t != nil {
 		return &t.copies
 	}
 	return nil
 }
 
+func (ts *topics) addSlot(id identity.Topic) *slot {
+	n := ts.node
+	s := &slot{topics: ts, readers: readers.Set{Env: n.env}}
+	s.Place.ID, s.Ties, ts.slots[id] = id, n.ties.Ties(&s.Place.ID), s
+	ts.all.Add(s)
+	n.Map.Routes.Add(&s.Place, s)
+	if len(ts.slots) == n.env.LoadedTopics+1 { // from now on, idle ones are unloaded
+		n.env.Agenda.ReplanAll()
+	}
+	return s
+}
+
+// attach makes a slot's topic from its log.
+func (ts *topics) attach(s *slot, log *journal.Log) *topic {
+	s.loaded, s.stub = newTopic(ts.node, s, log), nil
+	ts.loaded.Add(s.loaded)
+	return s.loaded
+}
+
 func (ts *topics) add(log *journal.Log) *topic {
-	t := newTopic(ts.node, log)
-	ts.all, ts.byID[t.ID] = append(ts.all, t), t
+	t := ts.attach(ts.addSlot(log.Topic), log)
 	if t.Has(topiclog.Own) {
 		ts.own++
 	}
@@ -77,8 +120,10 @@ func (ts *topics) remove(t *topic, why error) {
 	if t.Has(topiclog.Own) {
 		ts.own--
 	}
-	delete(ts.byID, t.ID)
-	ts.all = slices.DeleteFunc(ts.all, func(other *topic) bool { return other == t })
+	t.Map.Routes.Remove(&t.Place)
+	delete(ts.slots, t.ID)
+	ts.all.Remove(t.slot)
+	ts.loaded.Remove(t)
 }
 
 func (ts *topics) checkNotDeleted(id identity.Topic) error {
@@ -88,96 +133,32 @@ func (ts *topics) checkNotDeleted(id identity.Topic) error {
 	return nil
 }
 
-func (ts *topics) load() error {
-	disk := ts.node.env.Disk
-	logs, err := disk.Load()
-	if err != nil {
-		return err
-	}
-	fills := map[*topic][]*journal.Log{}
-	for _, log := range logs { // a topic's fills come right after its main log
-		if t := ts.byID[log.Topic]; t != nil {
-			fills[t] = append(fills[t], log)
-		} else {
-			ts.add(log)
-		}
-	}
-	keepers := map[uint64]*values.Keeper{}
-	for _, t := range ts.all {
-		if err := t.Fills.Load(fills[t]); err != nil {
-			return err
-		}
-		keepers[t.Log.ID] = &t.values
-		if ts.node.Map.Upgraded { // the first release stored puts like any other event
-			t.SetFlag(topiclog.MayHavePuts, true)
-		}
-	}
-	scan := func(kind byte, load func(t *topic, subject, value []byte) bool) error {
-		return disk.ScanByTopic(kind, func(id identity.Topic, subject, value []byte) bool {
-			return ts.byID[id] != nil && load(ts.byID[id], subject, value)
-		})
-	}
-	return cmp.Or(
-		values.Load(disk, func(id uint64) *values.Keeper { return keepers[id] }),
-		scan(journal.KeyReader, func(t *topic, name, value []byte) bool { return t.readers.LoadDurable(name, value) }),
-		scan(journal.KeyQueue, func(t *topic, name, value []byte) bool { return t.queues.Load(name, value) }),
-		scan(journal.KeyQueueAddition, func(t *topic, subject, value []byte) bool { return t.queues.LoadAddition(subject, value) }),
-		scan(journal.KeyHeard, func(t *topic, _, value []byte) bool { return t.heard.Load(value) }),
-		scan(journal.KeyHolder, func(t *topic, node, value []byte) bool { return t.copies.Load(node, value) }),
-		disk.ScanByTopic(journal.KeyHead, func(id identity.Topic, _, value []byte) bool {
-			var p pb.Mark
-			d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
-			ts.parked[id] = d.Mark(&p)
-			return d.Err == nil
-		}),
-	)
-}
-
 // The rest are for the map, which describes them in [netmap.Topics].
 
-func (ts *topics) Len() int { return len(ts.all) }
-
-func (ts *topics) Advertise(a *wire.NodeAdvert) {
-	var relayed []wire.TopicKey
-	for _, t := range ts.all {
-		key := wire.KeyOf(t.ID)
-		t.Listed = t.Listing()
-		switch {
-		case t.Listed == topiclog.ListedFollows:
-			a.Follows = append(a.Follows, key)
-		case t.Listed == topiclog.ListedHolds && t.Has(topiclog.Own):
-			a.Holds = append(a.Holds, key)
-		case t.Listed == topiclog.ListedHolds:
-			relayed = append(relayed, key)
-		}
-		if t.Has(topiclog.HasValues) && len(a.Values) < wire.MaxValueTopics { // the others are asked too, only later
-			a.Values = append(a.Values, key)
-		}
-	}
-	a.Queues = ts.node.queues.Keys()
-	// A relay's copies are the ones to leave out, since it passes events on without being listed.
-	a.Holds = append(a.Holds, relayed[:min(len(relayed), max(wire.MaxTopics-len(a.Holds), 0))]...)
-}
+func (ts *topics) Queues() []wire.QueueKey { return ts.node.queues.Keys() }
 
 func (ts *topics) IsOwn(id identity.Topic) bool {
-	return ts.byID[id] != nil && ts.byID[id].Has(topiclog.Own)
+	return ts.slots[id] != nil && ts.slots[id].has(topiclog.Own)
 }
 
 func (ts *topics) Heed(a *messages.TopicAdvert) {
-	if t := ts.byID[a.Topic]; t != nil {
+	if t := ts.get(a.Topic); t != nil {
 		t.Heed(a)
+	} else if s := ts.slots[a.Topic]; s != nil && (a.State >= messages.AdvertRevoked || s.stub.name != a.Name) {
+		s.Wake()
 	}
 	ts.node.archive.note(a)
 }
 
 func (ts *topics) ForgetNode(id identity.Node, publisher identity.Engine) {
-	for _, t := range ts.all {
+	for _, t := range ts.loaded.Items {
 		t.copies.Forget(id)
 		t.heard.ForgetNode(id, publisher)
 	}
 }
 
-func (ts *topics) MapChanged() {
-	ts.node.receipts.AskSoon()
-	ts.node.env.Agenda.ReplanAll()
+func (ts *topics) LinksChanged() {
+	for _, s := range ts.all.Items {
+		s.RouteChanged()
+	}
 }

@@ -21,7 +21,7 @@ func (v *Values) SetSecret(id identity.Topic, secret *private.Invitation) {
 	if secret == nil {
 		delete(v.shared.Secrets, id)
 	}
-	if t := v.topics.byID[id]; t != nil {
+	if t := v.topics.get(id); t != nil {
 		t.Touch()
 	}
 }
@@ -36,9 +36,9 @@ func (v *Values) Want(id identity.Topic) (*values.Keeper, uint64, error) {
 	return k, k.Topic.Log.Synced, nil
 }
 
-// Held is Want without following. It returns nil for a topic that the node does not have.
+// Held is Want without following. It returns nil for a topic that the node does not have or has not loaded, which has no table.
 func (v *Values) Held(id identity.Topic) (*values.Keeper, uint64) {
-	if t := v.topics.byID[id]; t != nil {
+	if t := v.topics.get(id); t != nil {
 		return &t.values, t.Log.Synced
 	}
 	return nil, 0

@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"time"
 	"weak"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/work"
+	"github.com/hearsay/hearsay/internal/process/task"
 	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/messages"
@@ -15,6 +17,8 @@ import (
 
 // OpenCursor opens a cursor on a topic's log. It does not make the node follow the topic.
 func (p *PubSub) OpenCursor(ctx context.Context, options engine.CursorOptions) (engine.Cursor, error) {
+	for p.crowded(options.Topic) && task.Sleep(ctx, crowdedPause) {
+	}
 	c := &cursor{m: p.m}
 	err := p.m.await(ctx, func(done func(error)) (err error) {
 		c.inner, err = p.m.node.OpenCursor(options, done)
@@ -27,6 +31,14 @@ func (p *PubSub) OpenCursor(ctx context.Context, options engine.CursorOptions) (
 		return nil, err
 	}
 	return c, nil
+}
+
+// crowdedPause is how often a caller that waits for topics to be unloaded looks again.
+const crowdedPause = 10 * time.Millisecond
+
+func (p *PubSub) crowded(id identity.Topic) (crowded bool) {
+	p.m.look(func() { crowded = p.m.node.Crowded(id) && !p.m.closing })
+	return crowded
 }
 
 // Durables lists the durable readers, by name and then topic.

@@ -10,6 +10,7 @@ import (
 
 // RoutingTable returns a snapshot of the engine's state.
 func (p *PubSub) RoutingTable() (table engine.PubSubRoutingTable) {
+	p.m.awaitLookup(p.m.node.WatchLeaves)
 	// A read of the log takes two jobs. More would only chase a log that keeps changing.
 	rounds := 0
 	_ = p.m.try(p.m.doForCaller, func() error {
@@ -41,7 +42,10 @@ func (p *PubSub) Announce(advert *messages.EngineAdvert) error {
 
 // Locate returns the reachable node that dst names or lives on, and the epoch that a P2PMessage for it must carry.
 func (p *PubSub) Locate(dst messages.DestinationIdentity) (node identity.Node, epoch uint64, err error) {
-	p.m.doForCaller(func() { node, epoch, err = p.m.node.Map.Locate(dst) })
+	p.m.awaitLookup(func() (asking bool) {
+		node, epoch, asking, err = p.m.node.Locate(dst)
+		return asking
+	})
 	return node, epoch, err
 }
 

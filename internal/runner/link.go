@@ -133,11 +133,19 @@ func workOf(frame wire.Frame) int {
 	const bytesPerUnit = 8 << 10
 	// Nothing that carries a signature is smaller.
 	const bytesPerSignature = 128
+	// Some frames make the node go through all its adverts or topics.
+	const lookThrough = 256
 	switch f := frame.(type) {
 	case *wire.Entry:
 		return 0
 	case *wire.Cut:
 		return 1 + len(f.Marks)
+	case *wire.Digest:
+		return 1 + min(len(f.Buckets), 1)*lookThrough
+	case *wire.RestList:
+		return lookThrough
+	case *wire.Interest:
+		return 1 + len(f.Topics) + min(len(f.Selectors)+f.Buckets, 1)*lookThrough
 	case *wire.Refused:
 		return 1 + f.Bytes/bytesPerSignature
 	case *wire.Routed:
@@ -148,6 +156,8 @@ func workOf(frame wire.Frame) int {
 			return 2 + len(body.Topics)/16 // for the receipt that answers it
 		case *wire.ValuesRequest:
 			return 64 + len(body.Have)/16 // for the keys that are looked through
+		case *wire.Lookup:
+			return 8
 		case *wire.QueueMail:
 			return 1 + len(body.Note)/bytesPerUnit
 		case *wire.Receipt:

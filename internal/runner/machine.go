@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -35,8 +36,8 @@ type machine struct {
 	// calls are the callbacks that are due, and calling says that a goroutine is running some.
 	calls   []func()
 	calling bool
-	// nodesChanged and valuesChanged follow the output's flags of those names.
-	nodesChanged, valuesChanged task.Broadcast
+	// nodesChanged, valuesChanged and found follow the output's flags of those names.
+	nodesChanged, valuesChanged, found task.Broadcast
 	// Once it is closing it takes no more requests, and once it is closed it starts no more jobs.
 	attached, closing, closed bool
 }
@@ -118,6 +119,9 @@ func (m *machine) wakeWorkers(out *env.Output) {
 	if out.NodesChanged {
 		m.nodesChanged.Send()
 	}
+	if out.Found {
+		m.found.Send()
+	}
 	if out.ValuesChanged {
 		m.valuesChanged.Send()
 	}
@@ -178,4 +182,30 @@ func (m *machine) awaitStore(ctx context.Context) error {
 		m.node.Storage.WhenDurable(done)
 		return nil
 	})
+}
+
+// lookupWait is the longest that a caller waits for the first answers to a lookup.
+const lookupWait = time.Second
+
+// awaitLookup calls look, in a step, until that is no longer asking other nodes or lookupWait has passed.
+func (m *machine) awaitLookup(look func() (asking bool)) {
+	var timeout <-chan time.Time
+	for {
+		var found <-chan struct{}
+		m.doForCaller(func() {
+			if asking := look(); asking && !m.closing {
+				found = m.found.Next()
+			}
+		})
+		if found == nil {
+			return
+		} else if timeout == nil {
+			timeout = time.After(lookupWait)
+		}
+		select {
+		case <-found:
+		case <-timeout:
+			return
+		}
+	}
 }

@@ -21,6 +21,9 @@ import (
 
 const helloTimeout = 30 * time.Second
 
+// admitter is a stream whose Network has separate room for leaves, and must be told whether the peer is one.
+type admitter interface{ Admit(leaf bool) error }
+
 // network is the engine's [engine.NetworkHandler].
 type network struct {
 	m *machine
@@ -28,6 +31,7 @@ type network struct {
 	ctx    context.Context
 	key    identity.Key
 	self   identity.Node
+	leaf   bool
 	shared mux.Shared
 }
 
@@ -64,7 +68,7 @@ func (n *network) Serve(ctx context.Context, peer identity.Node, stream io.ReadW
 	l.ackTimer = time.AfterFunc(math.MaxInt64, l.ready.Raise)
 	defer l.ackTimer.Stop()
 
-	own := &wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(n.key, n.self, opened), Parts: l.reader.Parts()}
+	own := &wire.Hello{Version: wire.Version, Engine: messages.NewEngineAdvert(n.key, n.self, opened), Parts: l.reader.Parts(), Leaf: n.leaf}
 	greeted := make(chan *wire.Hello, 1)
 	deadline := time.AfterFunc(helloTimeout, func() { cancel(errors.New("the peer did not say hello")) })
 	running.Go(func() {
@@ -84,8 +88,13 @@ func (n *network) Serve(ctx context.Context, peer identity.Node, stream io.ReadW
 	if err != nil {
 		return err
 	}
+	if admitter, ok := stream.(admitter); ok {
+		if err := admitter.Admit(hello.Leaf); err != nil {
+			return err
+		}
+	}
 	m.do(func() {
-		err = m.node.Map.LinkUp(peer, hello)
+		err = m.node.LinkUp(peer, hello)
 		if err == nil {
 			m.links[peer] = l
 		}

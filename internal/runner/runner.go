@@ -90,7 +90,7 @@ func New(cfg Config) (_ *PubSub, err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &PubSub{cfg: cfg, engine: engine.New(cfg.Key, mailboxSize), m: m, Tables: Tables{m}, Dedupe: Dedupe{m}, cancel: cancel}
-	p.network = &network{m: m, ctx: ctx, key: cfg.Key, self: cfg.NodeKey.Node(), shared: mux.Shared{Memory: cfg.Memory}}
+	p.network = &network{m: m, ctx: ctx, key: cfg.Key, self: cfg.NodeKey.Node(), leaf: cfg.Leaf, shared: mux.Shared{Memory: cfg.Memory}}
 	p.close = sync.OnceValue(p.shutDown)
 	return p, nil
 }

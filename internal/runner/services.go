@@ -22,7 +22,7 @@ func (p *PubSub) NodeAdverts() (adverts []*wire.NodeAdvert) {
 func (p *PubSub) LinkVersions() (versions map[identity.Node]int) {
 	versions = map[identity.Node]int{}
 	p.m.look(func() {
-		for _, l := range p.m.node.Map.Links.All {
+		for l := range p.m.node.Map.Links.Each {
 			versions[l.Peer] = int(l.Version)
 		}
 	})
@@ -31,6 +31,7 @@ func (p *PubSub) LinkVersions() (versions map[identity.Node]int) {
 
 // KnownNodes returns them, and a channel that is closed when they may have changed.
 func (p *PubSub) KnownNodes() (nodes []engine.KnownNode, changed <-chan struct{}) {
+	p.m.awaitLookup(p.m.node.WatchLeaves)
 	p.m.doForCaller(func() {
 		nodes, changed = p.m.node.KnownNodes(), p.m.nodesChanged.Next()
 	})
@@ -131,4 +132,9 @@ func (p *PubSub) Patterns() (patterns map[string][]byte) {
 // with a zero topic removes both in one commit. A nil value removes only this.
 func (p *PubSub) SavePatterns(ctx context.Context, name string, value []byte) error {
 	return p.m.await(ctx, func(done func(error)) error { return p.m.node.Durables.SavePatterns(name, value, done) })
+}
+
+// SetSelectors says which topics the Router takes up as they appear. A leaf hears of no others.
+func (p *PubSub) SetSelectors(selectors []wire.Selector) {
+	p.m.doForCaller(func() { p.m.node.SetSelectors(selectors) })
 }

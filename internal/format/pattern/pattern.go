@@ -10,6 +10,8 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/topicname"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/messages"
 )
 
 // Clean returns the usual form of a pattern, which obeys the rules for names once its wildcards are stood in for.
@@ -69,4 +71,22 @@ func Contains(outer, inner string) bool {
 		}
 	}
 	return !more
+}
+
+// Selects reports whether an advert shows its topic to be one that s picks.
+func Selects(s wire.Selector, advert *messages.TopicAdvert) bool {
+	tagged := func(tag string) bool { return slices.Contains(advert.Tags, tag) }
+	return (s.Topic == advert.Topic || s.Owned && advert.Topic.Owned || s.Topic.IsZero() && Covers(s.Pattern, advert.Name)) &&
+		(len(s.Tags) == 0 || slices.ContainsFunc(s.Tags, tagged)) && (len(s.Publishers) == 0 || slices.Contains(s.Publishers, advert.Publisher))
+}
+
+// Plain returns the patterns of those selectors that pick every name that they match.
+func Plain(selectors []wire.Selector) (patterns []string) {
+	for _, s := range selectors {
+		if s.Pattern != "" && len(s.Tags)+len(s.Publishers) == 0 {
+			patterns = append(patterns, s.Pattern)
+		}
+	}
+	slices.Sort(patterns)
+	return slices.Compact(patterns)
 }

@@ -124,7 +124,7 @@ func (x Subscribe_Mode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Subscribe_Mode.Descriptor instead.
 func (Subscribe_Mode) EnumDescriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{18, 0}
+	return file_records_proto_rawDescGZIP(), []int{19, 0}
 }
 
 // Signed is a record's exact bytes, and a signature over its kind's prefix and those bytes.
@@ -188,6 +188,7 @@ type Advert struct {
 	//	*Advert_Topic
 	//	*Advert_Node
 	//	*Advert_Engine
+	//	*Advert_List
 	Kind          isAdvert_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -257,6 +258,15 @@ func (x *Advert) GetEngine() *Signed {
 	return nil
 }
 
+func (x *Advert) GetList() *Signed {
+	if x != nil {
+		if x, ok := x.Kind.(*Advert_List); ok {
+			return x.List
+		}
+	}
+	return nil
+}
+
 type isAdvert_Kind interface {
 	isAdvert_Kind()
 }
@@ -273,11 +283,17 @@ type Advert_Engine struct {
 	Engine *Signed `protobuf:"bytes,3,opt,name=engine,proto3,oneof"` // of an EngineAdvert
 }
 
+type Advert_List struct {
+	List *Signed `protobuf:"bytes,8,opt,name=list,proto3,oneof"` // version 2: of a TopicList
+}
+
 func (*Advert_Topic) isAdvert_Kind() {}
 
 func (*Advert_Node) isAdvert_Kind() {}
 
 func (*Advert_Engine) isAdvert_Kind() {}
+
+func (*Advert_List) isAdvert_Kind() {}
 
 // TopicAdvert lets one publisher publish. The topic's key signs it.
 type TopicAdvert struct {
@@ -402,12 +418,14 @@ type NodeAdvert struct {
 	Epoch     uint64                 `protobuf:"fixed64,9,opt,name=epoch,proto3" json:"epoch,omitempty"`            // random, and new at each start
 	Protocol  uint32                 `protobuf:"varint,10,opt,name=protocol,proto3" json:"protocol,omitempty"`      // the newest version that it speaks; 0 stands for 1
 	// The rest are of version 2.
-	Name          []byte `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
-	Publisher     []byte `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`  // its PubSub engine, to be believed if that engine's advert agrees
-	Temporary     bool   `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
-	Stores        bool   `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
-	Values        []byte `protobuf:"bytes,15,opt,name=values,proto3" json:"values,omitempty"`        // short keys of the topics of which it has values: 8 bytes each, big-endian, ascending
-	Queues        []byte `protobuf:"bytes,16,opt,name=queues,proto3" json:"queues,omitempty"`        // the keys of its work queues, written in the same way
+	Name          []byte   `protobuf:"bytes,11,opt,name=name,proto3" json:"name,omitempty"`            // a label for people, which proves nothing; not a string, so that bad UTF-8 still parses
+	Publisher     []byte   `protobuf:"bytes,12,opt,name=publisher,proto3" json:"publisher,omitempty"`  // its PubSub engine, to be believed if that engine's advert agrees
+	Temporary     bool     `protobuf:"varint,13,opt,name=temporary,proto3" json:"temporary,omitempty"` // its key ends with it, so it will not return
+	Stores        bool     `protobuf:"varint,14,opt,name=stores,proto3" json:"stores,omitempty"`       // it keeps the topics that it follows on disk, and gives receipts
+	Uses          []byte   `protobuf:"bytes,15,opt,name=uses,proto3" json:"uses,omitempty"`            // a use for each key in follows and then in holds
+	Queues        []byte   `protobuf:"bytes,16,opt,name=queues,proto3" json:"queues,omitempty"`        // the keys of its work queues: 8 bytes each, big-endian, ascending
+	Patterns      [][]byte `protobuf:"bytes,17,rep,name=patterns,proto3" json:"patterns,omitempty"`    // each is a use, and then a pattern of names that stands for all the topics that it matches
+	Hub           bool     `protobuf:"varint,18,opt,name=hub,proto3" json:"hub,omitempty"`             // it has leaves, or has had some
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,9 +558,9 @@ func (x *NodeAdvert) GetStores() bool {
 	return false
 }
 
-func (x *NodeAdvert) GetValues() []byte {
+func (x *NodeAdvert) GetUses() []byte {
 	if x != nil {
-		return x.Values
+		return x.Uses
 	}
 	return nil
 }
@@ -550,6 +568,89 @@ func (x *NodeAdvert) GetValues() []byte {
 func (x *NodeAdvert) GetQueues() []byte {
 	if x != nil {
 		return x.Queues
+	}
+	return nil
+}
+
+func (x *NodeAdvert) GetPatterns() [][]byte {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *NodeAdvert) GetHub() bool {
+	if x != nil {
+		return x.Hub
+	}
+	return false
+}
+
+// TopicList names topics of a node beyond those in its NodeAdvert. It is of version 2.
+type TopicList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Number        uint32                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"` // tells it from the node's other lists
+	Version       uint64                 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Topics        []byte                 `protobuf:"bytes,4,opt,name=topics,proto3" json:"topics,omitempty"` // for each, a big-endian short key and a use, ascending by key
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TopicList) Reset() {
+	*x = TopicList{}
+	mi := &file_records_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TopicList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TopicList) ProtoMessage() {}
+
+func (x *TopicList) ProtoReflect() protoreflect.Message {
+	mi := &file_records_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TopicList.ProtoReflect.Descriptor instead.
+func (*TopicList) Descriptor() ([]byte, []int) {
+	return file_records_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *TopicList) GetNode() []byte {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *TopicList) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *TopicList) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *TopicList) GetTopics() []byte {
+	if x != nil {
+		return x.Topics
 	}
 	return nil
 }
@@ -565,7 +666,7 @@ type Seqs struct {
 
 func (x *Seqs) Reset() {
 	*x = Seqs{}
-	mi := &file_records_proto_msgTypes[4]
+	mi := &file_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +678,7 @@ func (x *Seqs) String() string {
 func (*Seqs) ProtoMessage() {}
 
 func (x *Seqs) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[4]
+	mi := &file_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +691,7 @@ func (x *Seqs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seqs.ProtoReflect.Descriptor instead.
 func (*Seqs) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{4}
+	return file_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Seqs) GetFirst() uint64 {
@@ -619,7 +720,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +732,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[5]
+	mi := &file_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +745,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{5}
+	return file_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Receipt) GetNode() []byte {
@@ -681,7 +782,7 @@ type EngineAdvert struct {
 
 func (x *EngineAdvert) Reset() {
 	*x = EngineAdvert{}
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +794,7 @@ func (x *EngineAdvert) String() string {
 func (*EngineAdvert) ProtoMessage() {}
 
 func (x *EngineAdvert) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[6]
+	mi := &file_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +807,7 @@ func (x *EngineAdvert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EngineAdvert.ProtoReflect.Descriptor instead.
 func (*EngineAdvert) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{6}
+	return file_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EngineAdvert) GetEngine() []byte {
@@ -750,7 +851,7 @@ type Ref struct {
 
 func (x *Ref) Reset() {
 	*x = Ref{}
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -762,7 +863,7 @@ func (x *Ref) String() string {
 func (*Ref) ProtoMessage() {}
 
 func (x *Ref) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[7]
+	mi := &file_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -775,7 +876,7 @@ func (x *Ref) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ref.ProtoReflect.Descriptor instead.
 func (*Ref) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{7}
+	return file_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ref) GetPublisher() []byte {
@@ -818,7 +919,7 @@ type Head struct {
 
 func (x *Head) Reset() {
 	*x = Head{}
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +931,7 @@ func (x *Head) String() string {
 func (*Head) ProtoMessage() {}
 
 func (x *Head) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[8]
+	mi := &file_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +944,7 @@ func (x *Head) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Head.ProtoReflect.Descriptor instead.
 func (*Head) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{8}
+	return file_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Head) GetLast() *Ref {
@@ -879,7 +980,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +992,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[9]
+	mi := &file_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1005,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{9}
+	return file_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Run) GetHeader() []byte {
@@ -950,7 +1051,7 @@ type RunHeader struct {
 
 func (x *RunHeader) Reset() {
 	*x = RunHeader{}
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1063,7 @@ func (x *RunHeader) String() string {
 func (*RunHeader) ProtoMessage() {}
 
 func (x *RunHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[10]
+	mi := &file_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1076,7 @@ func (x *RunHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunHeader.ProtoReflect.Descriptor instead.
 func (*RunHeader) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{10}
+	return file_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RunHeader) GetTopic() []byte {
@@ -1085,7 +1186,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1198,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[11]
+	mi := &file_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1211,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{11}
+	return file_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Event) GetHeader() []byte {
@@ -1173,7 +1274,7 @@ type Fork struct {
 
 func (x *Fork) Reset() {
 	*x = Fork{}
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1286,7 @@ func (x *Fork) String() string {
 func (*Fork) ProtoMessage() {}
 
 func (x *Fork) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[12]
+	mi := &file_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1299,7 @@ func (x *Fork) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fork.ProtoReflect.Descriptor instead.
 func (*Fork) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{12}
+	return file_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Fork) GetHead() *Head {
@@ -1226,7 +1327,7 @@ type Protocol struct {
 
 func (x *Protocol) Reset() {
 	*x = Protocol{}
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1339,7 @@ func (x *Protocol) String() string {
 func (*Protocol) ProtoMessage() {}
 
 func (x *Protocol) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[13]
+	mi := &file_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1352,7 @@ func (x *Protocol) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Protocol.ProtoReflect.Descriptor instead.
 func (*Protocol) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{13}
+	return file_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Protocol) GetName() string {
@@ -1289,7 +1390,7 @@ type EngineMessage struct {
 
 func (x *EngineMessage) Reset() {
 	*x = EngineMessage{}
-	mi := &file_records_proto_msgTypes[14]
+	mi := &file_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1402,7 @@ func (x *EngineMessage) String() string {
 func (*EngineMessage) ProtoMessage() {}
 
 func (x *EngineMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[14]
+	mi := &file_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1415,7 @@ func (x *EngineMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EngineMessage.ProtoReflect.Descriptor instead.
 func (*EngineMessage) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{14}
+	return file_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *EngineMessage) GetSrc() []byte {
@@ -1414,7 +1515,7 @@ type Attributes struct {
 
 func (x *Attributes) Reset() {
 	*x = Attributes{}
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +1527,7 @@ func (x *Attributes) String() string {
 func (*Attributes) ProtoMessage() {}
 
 func (x *Attributes) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[15]
+	mi := &file_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +1540,7 @@ func (x *Attributes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attributes.ProtoReflect.Descriptor instead.
 func (*Attributes) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{15}
+	return file_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Attributes) GetKey() []byte {
@@ -1481,7 +1582,7 @@ type Put struct {
 
 func (x *Put) Reset() {
 	*x = Put{}
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1594,7 @@ func (x *Put) String() string {
 func (*Put) ProtoMessage() {}
 
 func (x *Put) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[16]
+	mi := &file_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1607,7 @@ func (x *Put) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Put.ProtoReflect.Descriptor instead.
 func (*Put) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{16}
+	return file_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Put) GetGeneration() uint64 {
@@ -1537,7 +1638,7 @@ type P2PMessage struct {
 
 func (x *P2PMessage) Reset() {
 	*x = P2PMessage{}
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1650,7 @@ func (x *P2PMessage) String() string {
 func (*P2PMessage) ProtoMessage() {}
 
 func (x *P2PMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[17]
+	mi := &file_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1663,7 @@ func (x *P2PMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use P2PMessage.ProtoReflect.Descriptor instead.
 func (*P2PMessage) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{17}
+	return file_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *P2PMessage) GetSrc() []byte {
@@ -1618,7 +1719,7 @@ type Subscribe struct {
 
 func (x *Subscribe) Reset() {
 	*x = Subscribe{}
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1630,7 +1731,7 @@ func (x *Subscribe) String() string {
 func (*Subscribe) ProtoMessage() {}
 
 func (x *Subscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[18]
+	mi := &file_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1643,7 +1744,7 @@ func (x *Subscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subscribe.ProtoReflect.Descriptor instead.
 func (*Subscribe) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{18}
+	return file_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Subscribe) GetTopic() []byte {
@@ -1721,7 +1822,7 @@ type Unsubscribe struct {
 
 func (x *Unsubscribe) Reset() {
 	*x = Unsubscribe{}
-	mi := &file_records_proto_msgTypes[19]
+	mi := &file_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1733,7 +1834,7 @@ func (x *Unsubscribe) String() string {
 func (*Unsubscribe) ProtoMessage() {}
 
 func (x *Unsubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[19]
+	mi := &file_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1746,7 +1847,7 @@ func (x *Unsubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unsubscribe.ProtoReflect.Descriptor instead.
 func (*Unsubscribe) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{19}
+	return file_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Unsubscribe) GetTopic() []byte {
@@ -1781,7 +1882,7 @@ type Receipt_Topic struct {
 
 func (x *Receipt_Topic) Reset() {
 	*x = Receipt_Topic{}
-	mi := &file_records_proto_msgTypes[20]
+	mi := &file_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1894,7 @@ func (x *Receipt_Topic) String() string {
 func (*Receipt_Topic) ProtoMessage() {}
 
 func (x *Receipt_Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[20]
+	mi := &file_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1907,7 @@ func (x *Receipt_Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt_Topic.ProtoReflect.Descriptor instead.
 func (*Receipt_Topic) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{5, 0}
+	return file_records_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *Receipt_Topic) GetTopic() []byte {
@@ -1841,7 +1942,7 @@ type Put_Replaced struct {
 
 func (x *Put_Replaced) Reset() {
 	*x = Put_Replaced{}
-	mi := &file_records_proto_msgTypes[21]
+	mi := &file_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1853,7 +1954,7 @@ func (x *Put_Replaced) String() string {
 func (*Put_Replaced) ProtoMessage() {}
 
 func (x *Put_Replaced) ProtoReflect() protoreflect.Message {
-	mi := &file_records_proto_msgTypes[21]
+	mi := &file_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1866,7 +1967,7 @@ func (x *Put_Replaced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Put_Replaced.ProtoReflect.Descriptor instead.
 func (*Put_Replaced) Descriptor() ([]byte, []int) {
-	return file_records_proto_rawDescGZIP(), []int{16, 0}
+	return file_records_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Put_Replaced) GetPublisher() uint64 {
@@ -1898,11 +1999,12 @@ const file_records_proto_rawDesc = "" +
 	"hearsay.v1\".\n" +
 	"\x06Signed\x12\x12\n" +
 	"\x04body\x18\x01 \x01(\fR\x04body\x12\x10\n" +
-	"\x03sig\x18\x02 \x01(\fR\x03sig\"\x94\x01\n" +
+	"\x03sig\x18\x02 \x01(\fR\x03sig\"\xbe\x01\n" +
 	"\x06Advert\x12*\n" +
 	"\x05topic\x18\x01 \x01(\v2\x12.hearsay.v1.SignedH\x00R\x05topic\x12(\n" +
 	"\x04node\x18\x02 \x01(\v2\x12.hearsay.v1.SignedH\x00R\x04node\x12,\n" +
-	"\x06engine\x18\x03 \x01(\v2\x12.hearsay.v1.SignedH\x00R\x06engineB\x06\n" +
+	"\x06engine\x18\x03 \x01(\v2\x12.hearsay.v1.SignedH\x00R\x06engine\x12(\n" +
+	"\x04list\x18\b \x01(\v2\x12.hearsay.v1.SignedH\x00R\x04listB\x06\n" +
 	"\x04kind\"\xc5\x02\n" +
 	"\vTopicAdvert\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x12\n" +
@@ -1919,7 +2021,7 @@ const file_records_proto_rawDesc = "" +
 	"\x06ACTIVE\x10\x00\x12\r\n" +
 	"\tWITHDRAWN\x10\x01\x12\v\n" +
 	"\aREVOKED\x10\x02\x12\v\n" +
-	"\aDELETED\x10\x03\"\x96\x03\n" +
+	"\aDELETED\x10\x03\"\xc0\x03\n" +
 	"\n" +
 	"NodeAdvert\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
@@ -1936,9 +2038,16 @@ const file_records_proto_rawDesc = "" +
 	"\x04name\x18\v \x01(\fR\x04name\x12\x1c\n" +
 	"\tpublisher\x18\f \x01(\fR\tpublisher\x12\x1c\n" +
 	"\ttemporary\x18\r \x01(\bR\ttemporary\x12\x16\n" +
-	"\x06stores\x18\x0e \x01(\bR\x06stores\x12\x16\n" +
-	"\x06values\x18\x0f \x01(\fR\x06values\x12\x16\n" +
-	"\x06queues\x18\x10 \x01(\fR\x06queues\"0\n" +
+	"\x06stores\x18\x0e \x01(\bR\x06stores\x12\x12\n" +
+	"\x04uses\x18\x0f \x01(\fR\x04uses\x12\x16\n" +
+	"\x06queues\x18\x10 \x01(\fR\x06queues\x12\x1a\n" +
+	"\bpatterns\x18\x11 \x03(\fR\bpatterns\x12\x10\n" +
+	"\x03hub\x18\x12 \x01(\bR\x03hub\"i\n" +
+	"\tTopicList\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\fR\x04node\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x16\n" +
+	"\x06topics\x18\x04 \x01(\fR\x06topics\"0\n" +
 	"\x04Seqs\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\"\xc9\x01\n" +
@@ -2072,7 +2181,7 @@ func file_records_proto_rawDescGZIP() []byte {
 }
 
 var file_records_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_records_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_records_proto_goTypes = []any{
 	(TopicAdvert_State)(0), // 0: hearsay.v1.TopicAdvert.State
 	(Subscribe_Mode)(0),    // 1: hearsay.v1.Subscribe.Mode
@@ -2080,48 +2189,50 @@ var file_records_proto_goTypes = []any{
 	(*Advert)(nil),         // 3: hearsay.v1.Advert
 	(*TopicAdvert)(nil),    // 4: hearsay.v1.TopicAdvert
 	(*NodeAdvert)(nil),     // 5: hearsay.v1.NodeAdvert
-	(*Seqs)(nil),           // 6: hearsay.v1.Seqs
-	(*Receipt)(nil),        // 7: hearsay.v1.Receipt
-	(*EngineAdvert)(nil),   // 8: hearsay.v1.EngineAdvert
-	(*Ref)(nil),            // 9: hearsay.v1.Ref
-	(*Head)(nil),           // 10: hearsay.v1.Head
-	(*Run)(nil),            // 11: hearsay.v1.Run
-	(*RunHeader)(nil),      // 12: hearsay.v1.RunHeader
-	(*Event)(nil),          // 13: hearsay.v1.Event
-	(*Fork)(nil),           // 14: hearsay.v1.Fork
-	(*Protocol)(nil),       // 15: hearsay.v1.Protocol
-	(*EngineMessage)(nil),  // 16: hearsay.v1.EngineMessage
-	(*Attributes)(nil),     // 17: hearsay.v1.Attributes
-	(*Put)(nil),            // 18: hearsay.v1.Put
-	(*P2PMessage)(nil),     // 19: hearsay.v1.P2PMessage
-	(*Subscribe)(nil),      // 20: hearsay.v1.Subscribe
-	(*Unsubscribe)(nil),    // 21: hearsay.v1.Unsubscribe
-	(*Receipt_Topic)(nil),  // 22: hearsay.v1.Receipt.Topic
-	(*Put_Replaced)(nil),   // 23: hearsay.v1.Put.Replaced
+	(*TopicList)(nil),      // 6: hearsay.v1.TopicList
+	(*Seqs)(nil),           // 7: hearsay.v1.Seqs
+	(*Receipt)(nil),        // 8: hearsay.v1.Receipt
+	(*EngineAdvert)(nil),   // 9: hearsay.v1.EngineAdvert
+	(*Ref)(nil),            // 10: hearsay.v1.Ref
+	(*Head)(nil),           // 11: hearsay.v1.Head
+	(*Run)(nil),            // 12: hearsay.v1.Run
+	(*RunHeader)(nil),      // 13: hearsay.v1.RunHeader
+	(*Event)(nil),          // 14: hearsay.v1.Event
+	(*Fork)(nil),           // 15: hearsay.v1.Fork
+	(*Protocol)(nil),       // 16: hearsay.v1.Protocol
+	(*EngineMessage)(nil),  // 17: hearsay.v1.EngineMessage
+	(*Attributes)(nil),     // 18: hearsay.v1.Attributes
+	(*Put)(nil),            // 19: hearsay.v1.Put
+	(*P2PMessage)(nil),     // 20: hearsay.v1.P2PMessage
+	(*Subscribe)(nil),      // 21: hearsay.v1.Subscribe
+	(*Unsubscribe)(nil),    // 22: hearsay.v1.Unsubscribe
+	(*Receipt_Topic)(nil),  // 23: hearsay.v1.Receipt.Topic
+	(*Put_Replaced)(nil),   // 24: hearsay.v1.Put.Replaced
 }
 var file_records_proto_depIdxs = []int32{
 	2,  // 0: hearsay.v1.Advert.topic:type_name -> hearsay.v1.Signed
 	2,  // 1: hearsay.v1.Advert.node:type_name -> hearsay.v1.Signed
 	2,  // 2: hearsay.v1.Advert.engine:type_name -> hearsay.v1.Signed
-	0,  // 3: hearsay.v1.TopicAdvert.state:type_name -> hearsay.v1.TopicAdvert.State
-	22, // 4: hearsay.v1.Receipt.topics:type_name -> hearsay.v1.Receipt.Topic
-	9,  // 5: hearsay.v1.Head.last:type_name -> hearsay.v1.Ref
-	9,  // 6: hearsay.v1.RunHeader.deps:type_name -> hearsay.v1.Ref
-	9,  // 7: hearsay.v1.RunHeader.seen:type_name -> hearsay.v1.Ref
-	15, // 8: hearsay.v1.RunHeader.protocol:type_name -> hearsay.v1.Protocol
-	10, // 9: hearsay.v1.Fork.head:type_name -> hearsay.v1.Head
-	15, // 10: hearsay.v1.EngineMessage.protocol:type_name -> hearsay.v1.Protocol
-	18, // 11: hearsay.v1.Attributes.put:type_name -> hearsay.v1.Put
-	23, // 12: hearsay.v1.Put.replaces:type_name -> hearsay.v1.Put.Replaced
-	16, // 13: hearsay.v1.P2PMessage.message:type_name -> hearsay.v1.EngineMessage
-	1,  // 14: hearsay.v1.Subscribe.mode:type_name -> hearsay.v1.Subscribe.Mode
-	9,  // 15: hearsay.v1.Subscribe.have:type_name -> hearsay.v1.Ref
-	6,  // 16: hearsay.v1.Receipt.Topic.stored:type_name -> hearsay.v1.Seqs
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	2,  // 3: hearsay.v1.Advert.list:type_name -> hearsay.v1.Signed
+	0,  // 4: hearsay.v1.TopicAdvert.state:type_name -> hearsay.v1.TopicAdvert.State
+	23, // 5: hearsay.v1.Receipt.topics:type_name -> hearsay.v1.Receipt.Topic
+	10, // 6: hearsay.v1.Head.last:type_name -> hearsay.v1.Ref
+	10, // 7: hearsay.v1.RunHeader.deps:type_name -> hearsay.v1.Ref
+	10, // 8: hearsay.v1.RunHeader.seen:type_name -> hearsay.v1.Ref
+	16, // 9: hearsay.v1.RunHeader.protocol:type_name -> hearsay.v1.Protocol
+	11, // 10: hearsay.v1.Fork.head:type_name -> hearsay.v1.Head
+	16, // 11: hearsay.v1.EngineMessage.protocol:type_name -> hearsay.v1.Protocol
+	19, // 12: hearsay.v1.Attributes.put:type_name -> hearsay.v1.Put
+	24, // 13: hearsay.v1.Put.replaces:type_name -> hearsay.v1.Put.Replaced
+	17, // 14: hearsay.v1.P2PMessage.message:type_name -> hearsay.v1.EngineMessage
+	1,  // 15: hearsay.v1.Subscribe.mode:type_name -> hearsay.v1.Subscribe.Mode
+	10, // 16: hearsay.v1.Subscribe.have:type_name -> hearsay.v1.Ref
+	7,  // 17: hearsay.v1.Receipt.Topic.stored:type_name -> hearsay.v1.Seqs
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_records_proto_init() }
@@ -2133,15 +2244,16 @@ func file_records_proto_init() {
 		(*Advert_Topic)(nil),
 		(*Advert_Node)(nil),
 		(*Advert_Engine)(nil),
+		(*Advert_List)(nil),
 	}
-	file_records_proto_msgTypes[18].OneofWrappers = []any{}
+	file_records_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_records_proto_rawDesc), len(file_records_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

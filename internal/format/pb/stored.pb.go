@@ -659,6 +659,7 @@ type StoredKnownNode struct {
 	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Links         [][]byte               `protobuf:"bytes,6,rep,name=links,proto3" json:"links,omitempty"`
 	Neighbour     bool                   `protobuf:"varint,7,opt,name=neighbour,proto3" json:"neighbour,omitempty"`
+	Leaf          bool                   `protobuf:"varint,8,opt,name=leaf,proto3" json:"leaf,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -742,6 +743,239 @@ func (x *StoredKnownNode) GetNeighbour() bool {
 	return false
 }
 
+func (x *StoredKnownNode) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
+	}
+	return false
+}
+
+// StoredPatterns are those in the node's advert.
+type StoredPatterns struct {
+	state         protoimpl.MessageState    `protogen:"open.v1"`
+	Patterns      []*StoredPatterns_Pattern `protobuf:"bytes,1,rep,name=patterns,proto3" json:"patterns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredPatterns) Reset() {
+	*x = StoredPatterns{}
+	mi := &file_stored_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredPatterns) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredPatterns) ProtoMessage() {}
+
+func (x *StoredPatterns) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredPatterns.ProtoReflect.Descriptor instead.
+func (*StoredPatterns) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *StoredPatterns) GetPatterns() []*StoredPatterns_Pattern {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+// StoredRest is what a node keeps in memory of a topic that is not loaded. For one that was loaded when the node stopped, it has only the ties.
+type StoredRest struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Parents          []*StoredRest_Tie      `protobuf:"bytes,1,rep,name=parents,proto3" json:"parents,omitempty"`
+	Children         []*StoredRest_Tie      `protobuf:"bytes,2,rep,name=children,proto3" json:"children,omitempty"`
+	Log              uint64                 `protobuf:"fixed64,3,opt,name=log,proto3" json:"log,omitempty"`           // 0 if it was loaded
+	Settings         uint64                 `protobuf:"fixed64,4,opt,name=settings,proto3" json:"settings,omitempty"` // the hash of the rules, retention and key under which the rest was worked out
+	Name             string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Adverts          [][]byte               `protobuf:"bytes,6,rep,name=adverts,proto3" json:"adverts,omitempty"`
+	Flags            uint32                 `protobuf:"varint,7,opt,name=flags,proto3" json:"flags,omitempty"`
+	Use              uint32                 `protobuf:"varint,8,opt,name=use,proto3" json:"use,omitempty"`
+	Sum              uint64                 `protobuf:"fixed64,9,opt,name=sum,proto3" json:"sum,omitempty"`
+	Events           uint64                 `protobuf:"varint,10,opt,name=events,proto3" json:"events,omitempty"`
+	Bytes            int64                  `protobuf:"varint,11,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Count            uint64                 `protobuf:"varint,12,opt,name=count,proto3" json:"count,omitempty"` // of all events that have entered the log
+	OwnLimit         bool                   `protobuf:"varint,13,opt,name=own_limit,json=ownLimit,proto3" json:"own_limit,omitempty"`
+	WakeAt           int64                  `protobuf:"fixed64,14,opt,name=wake_at,json=wakeAt,proto3" json:"wake_at,omitempty"`
+	Unconfirmed      uint64                 `protobuf:"varint,15,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
+	UnconfirmedSince int64                  `protobuf:"fixed64,16,opt,name=unconfirmed_since,json=unconfirmedSince,proto3" json:"unconfirmed_since,omitempty"`
+	Behind           []*StoredRest_Behind   `protobuf:"bytes,17,rep,name=behind,proto3" json:"behind,omitempty"`
+	Publishes        bool                   `protobuf:"varint,18,opt,name=publishes,proto3" json:"publishes,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *StoredRest) Reset() {
+	*x = StoredRest{}
+	mi := &file_stored_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredRest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredRest) ProtoMessage() {}
+
+func (x *StoredRest) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredRest.ProtoReflect.Descriptor instead.
+func (*StoredRest) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StoredRest) GetParents() []*StoredRest_Tie {
+	if x != nil {
+		return x.Parents
+	}
+	return nil
+}
+
+func (x *StoredRest) GetChildren() []*StoredRest_Tie {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
+func (x *StoredRest) GetLog() uint64 {
+	if x != nil {
+		return x.Log
+	}
+	return 0
+}
+
+func (x *StoredRest) GetSettings() uint64 {
+	if x != nil {
+		return x.Settings
+	}
+	return 0
+}
+
+func (x *StoredRest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *StoredRest) GetAdverts() [][]byte {
+	if x != nil {
+		return x.Adverts
+	}
+	return nil
+}
+
+func (x *StoredRest) GetFlags() uint32 {
+	if x != nil {
+		return x.Flags
+	}
+	return 0
+}
+
+func (x *StoredRest) GetUse() uint32 {
+	if x != nil {
+		return x.Use
+	}
+	return 0
+}
+
+func (x *StoredRest) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+func (x *StoredRest) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *StoredRest) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *StoredRest) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *StoredRest) GetOwnLimit() bool {
+	if x != nil {
+		return x.OwnLimit
+	}
+	return false
+}
+
+func (x *StoredRest) GetWakeAt() int64 {
+	if x != nil {
+		return x.WakeAt
+	}
+	return 0
+}
+
+func (x *StoredRest) GetUnconfirmed() uint64 {
+	if x != nil {
+		return x.Unconfirmed
+	}
+	return 0
+}
+
+func (x *StoredRest) GetUnconfirmedSince() int64 {
+	if x != nil {
+		return x.UnconfirmedSince
+	}
+	return 0
+}
+
+func (x *StoredRest) GetBehind() []*StoredRest_Behind {
+	if x != nil {
+		return x.Behind
+	}
+	return nil
+}
+
+func (x *StoredRest) GetPublishes() bool {
+	if x != nil {
+		return x.Publishes
+	}
+	return false
+}
+
 type StoredHolder struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Top           uint64                 `protobuf:"varint,1,opt,name=top,proto3" json:"top,omitempty"`
@@ -754,7 +988,7 @@ type StoredHolder struct {
 
 func (x *StoredHolder) Reset() {
 	*x = StoredHolder{}
-	mi := &file_stored_proto_msgTypes[7]
+	mi := &file_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +1000,7 @@ func (x *StoredHolder) String() string {
 func (*StoredHolder) ProtoMessage() {}
 
 func (x *StoredHolder) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[7]
+	mi := &file_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +1013,7 @@ func (x *StoredHolder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredHolder.ProtoReflect.Descriptor instead.
 func (*StoredHolder) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{7}
+	return file_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StoredHolder) GetTop() uint64 {
@@ -822,7 +1056,7 @@ type StoredHeardHead struct {
 
 func (x *StoredHeardHead) Reset() {
 	*x = StoredHeardHead{}
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +1068,7 @@ func (x *StoredHeardHead) String() string {
 func (*StoredHeardHead) ProtoMessage() {}
 
 func (x *StoredHeardHead) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1081,7 @@ func (x *StoredHeardHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredHeardHead.ProtoReflect.Descriptor instead.
 func (*StoredHeardHead) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{8}
+	return file_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StoredHeardHead) GetHead() *Ref {
@@ -899,7 +1133,7 @@ type StoredTable struct {
 
 func (x *StoredTable) Reset() {
 	*x = StoredTable{}
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1145,7 @@ func (x *StoredTable) String() string {
 func (*StoredTable) ProtoMessage() {}
 
 func (x *StoredTable) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1158,7 @@ func (x *StoredTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredTable.ProtoReflect.Descriptor instead.
 func (*StoredTable) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{9}
+	return file_stored_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoredTable) GetNext() uint64 {
@@ -1028,7 +1262,7 @@ type StoredCoverage struct {
 
 func (x *StoredCoverage) Reset() {
 	*x = StoredCoverage{}
-	mi := &file_stored_proto_msgTypes[10]
+	mi := &file_stored_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1274,7 @@ func (x *StoredCoverage) String() string {
 func (*StoredCoverage) ProtoMessage() {}
 
 func (x *StoredCoverage) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[10]
+	mi := &file_stored_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1287,7 @@ func (x *StoredCoverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCoverage.ProtoReflect.Descriptor instead.
 func (*StoredCoverage) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{10}
+	return file_stored_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StoredCoverage) GetCovered() []*Seqs {
@@ -1080,7 +1314,7 @@ type StoredValue struct {
 
 func (x *StoredValue) Reset() {
 	*x = StoredValue{}
-	mi := &file_stored_proto_msgTypes[11]
+	mi := &file_stored_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1326,7 @@ func (x *StoredValue) String() string {
 func (*StoredValue) ProtoMessage() {}
 
 func (x *StoredValue) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[11]
+	mi := &file_stored_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1339,7 @@ func (x *StoredValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue.ProtoReflect.Descriptor instead.
 func (*StoredValue) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{11}
+	return file_stored_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredValue) GetVersions() []*StoredValue_Version {
@@ -1132,7 +1366,7 @@ type StoredDedupe struct {
 
 func (x *StoredDedupe) Reset() {
 	*x = StoredDedupe{}
-	mi := &file_stored_proto_msgTypes[12]
+	mi := &file_stored_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1378,7 @@ func (x *StoredDedupe) String() string {
 func (*StoredDedupe) ProtoMessage() {}
 
 func (x *StoredDedupe) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[12]
+	mi := &file_stored_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1391,7 @@ func (x *StoredDedupe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDedupe.ProtoReflect.Descriptor instead.
 func (*StoredDedupe) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{12}
+	return file_stored_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StoredDedupe) GetClock() int64 {
@@ -1187,7 +1421,7 @@ type StoredDedupeID struct {
 
 func (x *StoredDedupeID) Reset() {
 	*x = StoredDedupeID{}
-	mi := &file_stored_proto_msgTypes[13]
+	mi := &file_stored_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1433,7 @@ func (x *StoredDedupeID) String() string {
 func (*StoredDedupeID) ProtoMessage() {}
 
 func (x *StoredDedupeID) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[13]
+	mi := &file_stored_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1446,7 @@ func (x *StoredDedupeID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDedupeID.ProtoReflect.Descriptor instead.
 func (*StoredDedupeID) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{13}
+	return file_stored_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StoredDedupeID) GetSeq() uint64 {
@@ -1261,7 +1495,7 @@ type StoredEntry_Span struct {
 
 func (x *StoredEntry_Span) Reset() {
 	*x = StoredEntry_Span{}
-	mi := &file_stored_proto_msgTypes[14]
+	mi := &file_stored_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1507,7 @@ func (x *StoredEntry_Span) String() string {
 func (*StoredEntry_Span) ProtoMessage() {}
 
 func (x *StoredEntry_Span) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[14]
+	mi := &file_stored_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1556,7 @@ type StoredReader_Gap struct {
 
 func (x *StoredReader_Gap) Reset() {
 	*x = StoredReader_Gap{}
-	mi := &file_stored_proto_msgTypes[15]
+	mi := &file_stored_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1568,7 @@ func (x *StoredReader_Gap) String() string {
 func (*StoredReader_Gap) ProtoMessage() {}
 
 func (x *StoredReader_Gap) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[15]
+	mi := &file_stored_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,6 +1612,170 @@ func (x *StoredReader_Gap) GetReason() string {
 	return ""
 }
 
+type StoredPatterns_Pattern struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Use           uint32                 `protobuf:"varint,2,opt,name=use,proto3" json:"use,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredPatterns_Pattern) Reset() {
+	*x = StoredPatterns_Pattern{}
+	mi := &file_stored_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredPatterns_Pattern) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredPatterns_Pattern) ProtoMessage() {}
+
+func (x *StoredPatterns_Pattern) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredPatterns_Pattern.ProtoReflect.Descriptor instead.
+func (*StoredPatterns_Pattern) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{7, 0}
+}
+
+func (x *StoredPatterns_Pattern) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *StoredPatterns_Pattern) GetUse() uint32 {
+	if x != nil {
+		return x.Use
+	}
+	return 0
+}
+
+type StoredRest_Tie struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Peer          []byte                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	Sum           uint64                 `protobuf:"fixed64,2,opt,name=sum,proto3" json:"sum,omitempty"`
+	Mode          Subscribe_Mode         `protobuf:"varint,3,opt,name=mode,proto3,enum=hearsay.v1.Subscribe_Mode" json:"mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredRest_Tie) Reset() {
+	*x = StoredRest_Tie{}
+	mi := &file_stored_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredRest_Tie) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredRest_Tie) ProtoMessage() {}
+
+func (x *StoredRest_Tie) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredRest_Tie.ProtoReflect.Descriptor instead.
+func (*StoredRest_Tie) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *StoredRest_Tie) GetPeer() []byte {
+	if x != nil {
+		return x.Peer
+	}
+	return nil
+}
+
+func (x *StoredRest_Tie) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+func (x *StoredRest_Tie) GetMode() Subscribe_Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Subscribe_FEED
+}
+
+type StoredRest_Behind struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Events        uint64                 `protobuf:"varint,2,opt,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredRest_Behind) Reset() {
+	*x = StoredRest_Behind{}
+	mi := &file_stored_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredRest_Behind) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredRest_Behind) ProtoMessage() {}
+
+func (x *StoredRest_Behind) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredRest_Behind.ProtoReflect.Descriptor instead.
+func (*StoredRest_Behind) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{8, 1}
+}
+
+func (x *StoredRest_Behind) GetNode() []byte {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *StoredRest_Behind) GetEvents() uint64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
 type StoredValue_Version struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Event         []byte                 `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
@@ -1390,7 +1788,7 @@ type StoredValue_Version struct {
 
 func (x *StoredValue_Version) Reset() {
 	*x = StoredValue_Version{}
-	mi := &file_stored_proto_msgTypes[16]
+	mi := &file_stored_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1800,7 @@ func (x *StoredValue_Version) String() string {
 func (*StoredValue_Version) ProtoMessage() {}
 
 func (x *StoredValue_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[16]
+	mi := &file_stored_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1813,7 @@ func (x *StoredValue_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredValue_Version.ProtoReflect.Descriptor instead.
 func (*StoredValue_Version) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{11, 0}
+	return file_stored_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *StoredValue_Version) GetEvent() []byte {
@@ -1458,7 +1856,7 @@ type StoredDedupe_Generation struct {
 
 func (x *StoredDedupe_Generation) Reset() {
 	*x = StoredDedupe_Generation{}
-	mi := &file_stored_proto_msgTypes[17]
+	mi := &file_stored_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +1868,7 @@ func (x *StoredDedupe_Generation) String() string {
 func (*StoredDedupe_Generation) ProtoMessage() {}
 
 func (x *StoredDedupe_Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[17]
+	mi := &file_stored_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +1881,7 @@ func (x *StoredDedupe_Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredDedupe_Generation.ProtoReflect.Descriptor instead.
 func (*StoredDedupe_Generation) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{12, 0}
+	return file_stored_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *StoredDedupe_Generation) GetNumber() uint64 {
@@ -1595,7 +1993,7 @@ const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"neighbours\x18\x02 \x03(\fR\n" +
 	"neighbours\x12\x16\n" +
-	"\x06format\x18\x03 \x01(\rR\x06format\"\xbd\x01\n" +
+	"\x06format\x18\x03 \x01(\rR\x06format\"\xd1\x01\n" +
 	"\x0fStoredKnownNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tpublisher\x18\x02 \x01(\fR\tpublisher\x12\x16\n" +
@@ -1603,7 +2001,41 @@ const file_stored_proto_rawDesc = "" +
 	"\x05since\x18\x04 \x01(\x10R\x05since\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05links\x18\x06 \x03(\fR\x05links\x12\x1c\n" +
-	"\tneighbour\x18\a \x01(\bR\tneighbour\"\x82\x01\n" +
+	"\tneighbour\x18\a \x01(\bR\tneighbour\x12\x12\n" +
+	"\x04leaf\x18\b \x01(\bR\x04leaf\"\x81\x01\n" +
+	"\x0eStoredPatterns\x12>\n" +
+	"\bpatterns\x18\x01 \x03(\v2\".hearsay.v1.StoredPatterns.PatternR\bpatterns\x1a/\n" +
+	"\aPattern\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x10\n" +
+	"\x03use\x18\x02 \x01(\rR\x03use\"\xc1\x05\n" +
+	"\n" +
+	"StoredRest\x124\n" +
+	"\aparents\x18\x01 \x03(\v2\x1a.hearsay.v1.StoredRest.TieR\aparents\x126\n" +
+	"\bchildren\x18\x02 \x03(\v2\x1a.hearsay.v1.StoredRest.TieR\bchildren\x12\x10\n" +
+	"\x03log\x18\x03 \x01(\x06R\x03log\x12\x1a\n" +
+	"\bsettings\x18\x04 \x01(\x06R\bsettings\x12\x12\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12\x18\n" +
+	"\aadverts\x18\x06 \x03(\fR\aadverts\x12\x14\n" +
+	"\x05flags\x18\a \x01(\rR\x05flags\x12\x10\n" +
+	"\x03use\x18\b \x01(\rR\x03use\x12\x10\n" +
+	"\x03sum\x18\t \x01(\x06R\x03sum\x12\x16\n" +
+	"\x06events\x18\n" +
+	" \x01(\x04R\x06events\x12\x14\n" +
+	"\x05bytes\x18\v \x01(\x03R\x05bytes\x12\x14\n" +
+	"\x05count\x18\f \x01(\x04R\x05count\x12\x1b\n" +
+	"\town_limit\x18\r \x01(\bR\bownLimit\x12\x17\n" +
+	"\awake_at\x18\x0e \x01(\x10R\x06wakeAt\x12 \n" +
+	"\vunconfirmed\x18\x0f \x01(\x04R\vunconfirmed\x12+\n" +
+	"\x11unconfirmed_since\x18\x10 \x01(\x10R\x10unconfirmedSince\x125\n" +
+	"\x06behind\x18\x11 \x03(\v2\x1d.hearsay.v1.StoredRest.BehindR\x06behind\x12\x1c\n" +
+	"\tpublishes\x18\x12 \x01(\bR\tpublishes\x1a[\n" +
+	"\x03Tie\x12\x12\n" +
+	"\x04peer\x18\x01 \x01(\fR\x04peer\x12\x10\n" +
+	"\x03sum\x18\x02 \x01(\x06R\x03sum\x12.\n" +
+	"\x04mode\x18\x03 \x01(\x0e2\x1a.hearsay.v1.Subscribe.ModeR\x04mode\x1a4\n" +
+	"\x06Behind\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\fR\x04node\x12\x16\n" +
+	"\x06events\x18\x02 \x01(\x04R\x06events\"\x82\x01\n" +
 	"\fStoredHolder\x12\x10\n" +
 	"\x03top\x18\x01 \x01(\x04R\x03top\x12(\n" +
 	"\x06stored\x18\x02 \x03(\v2\x10.hearsay.v1.SeqsR\x06stored\x12\x18\n" +
@@ -1668,7 +2100,7 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_stored_proto_goTypes = []any{
 	(*StoredLog)(nil),               // 0: hearsay.v1.StoredLog
 	(*StoredChain)(nil),             // 1: hearsay.v1.StoredChain
@@ -1677,46 +2109,57 @@ var file_stored_proto_goTypes = []any{
 	(*StoredQueue)(nil),             // 4: hearsay.v1.StoredQueue
 	(*StoredNode)(nil),              // 5: hearsay.v1.StoredNode
 	(*StoredKnownNode)(nil),         // 6: hearsay.v1.StoredKnownNode
-	(*StoredHolder)(nil),            // 7: hearsay.v1.StoredHolder
-	(*StoredHeardHead)(nil),         // 8: hearsay.v1.StoredHeardHead
-	(*StoredTable)(nil),             // 9: hearsay.v1.StoredTable
-	(*StoredCoverage)(nil),          // 10: hearsay.v1.StoredCoverage
-	(*StoredValue)(nil),             // 11: hearsay.v1.StoredValue
-	(*StoredDedupe)(nil),            // 12: hearsay.v1.StoredDedupe
-	(*StoredDedupeID)(nil),          // 13: hearsay.v1.StoredDedupeID
-	(*StoredEntry_Span)(nil),        // 14: hearsay.v1.StoredEntry.Span
-	(*StoredReader_Gap)(nil),        // 15: hearsay.v1.StoredReader.Gap
-	(*StoredValue_Version)(nil),     // 16: hearsay.v1.StoredValue.Version
-	(*StoredDedupe_Generation)(nil), // 17: hearsay.v1.StoredDedupe.Generation
-	(*Mark)(nil),                    // 18: hearsay.v1.Mark
-	(*Ref)(nil),                     // 19: hearsay.v1.Ref
-	(*Seqs)(nil),                    // 20: hearsay.v1.Seqs
-	(*Covered)(nil),                 // 21: hearsay.v1.Covered
-	(*Tries)(nil),                   // 22: hearsay.v1.Tries
+	(*StoredPatterns)(nil),          // 7: hearsay.v1.StoredPatterns
+	(*StoredRest)(nil),              // 8: hearsay.v1.StoredRest
+	(*StoredHolder)(nil),            // 9: hearsay.v1.StoredHolder
+	(*StoredHeardHead)(nil),         // 10: hearsay.v1.StoredHeardHead
+	(*StoredTable)(nil),             // 11: hearsay.v1.StoredTable
+	(*StoredCoverage)(nil),          // 12: hearsay.v1.StoredCoverage
+	(*StoredValue)(nil),             // 13: hearsay.v1.StoredValue
+	(*StoredDedupe)(nil),            // 14: hearsay.v1.StoredDedupe
+	(*StoredDedupeID)(nil),          // 15: hearsay.v1.StoredDedupeID
+	(*StoredEntry_Span)(nil),        // 16: hearsay.v1.StoredEntry.Span
+	(*StoredReader_Gap)(nil),        // 17: hearsay.v1.StoredReader.Gap
+	(*StoredPatterns_Pattern)(nil),  // 18: hearsay.v1.StoredPatterns.Pattern
+	(*StoredRest_Tie)(nil),          // 19: hearsay.v1.StoredRest.Tie
+	(*StoredRest_Behind)(nil),       // 20: hearsay.v1.StoredRest.Behind
+	(*StoredValue_Version)(nil),     // 21: hearsay.v1.StoredValue.Version
+	(*StoredDedupe_Generation)(nil), // 22: hearsay.v1.StoredDedupe.Generation
+	(*Mark)(nil),                    // 23: hearsay.v1.Mark
+	(*Ref)(nil),                     // 24: hearsay.v1.Ref
+	(*Seqs)(nil),                    // 25: hearsay.v1.Seqs
+	(*Covered)(nil),                 // 26: hearsay.v1.Covered
+	(*Tries)(nil),                   // 27: hearsay.v1.Tries
+	(Subscribe_Mode)(0),             // 28: hearsay.v1.Subscribe.Mode
 }
 var file_stored_proto_depIdxs = []int32{
-	18, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
-	18, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
-	19, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
-	20, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
-	14, // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
-	15, // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
-	21, // 6: hearsay.v1.StoredReader.acked:type_name -> hearsay.v1.Covered
-	22, // 7: hearsay.v1.StoredReader.tries:type_name -> hearsay.v1.Tries
-	21, // 8: hearsay.v1.StoredQueue.done:type_name -> hearsay.v1.Covered
-	21, // 9: hearsay.v1.StoredQueue.told:type_name -> hearsay.v1.Covered
-	22, // 10: hearsay.v1.StoredQueue.tries:type_name -> hearsay.v1.Tries
-	20, // 11: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
-	19, // 12: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
-	20, // 13: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
-	16, // 14: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
-	17, // 15: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
-	18, // 16: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	23, // 0: hearsay.v1.StoredChain.floor:type_name -> hearsay.v1.Mark
+	23, // 1: hearsay.v1.StoredChain.top:type_name -> hearsay.v1.Mark
+	24, // 2: hearsay.v1.StoredChain.fork:type_name -> hearsay.v1.Ref
+	25, // 3: hearsay.v1.StoredChain.held_earlier:type_name -> hearsay.v1.Seqs
+	16, // 4: hearsay.v1.StoredEntry.spans:type_name -> hearsay.v1.StoredEntry.Span
+	17, // 5: hearsay.v1.StoredReader.missed:type_name -> hearsay.v1.StoredReader.Gap
+	26, // 6: hearsay.v1.StoredReader.acked:type_name -> hearsay.v1.Covered
+	27, // 7: hearsay.v1.StoredReader.tries:type_name -> hearsay.v1.Tries
+	26, // 8: hearsay.v1.StoredQueue.done:type_name -> hearsay.v1.Covered
+	26, // 9: hearsay.v1.StoredQueue.told:type_name -> hearsay.v1.Covered
+	27, // 10: hearsay.v1.StoredQueue.tries:type_name -> hearsay.v1.Tries
+	18, // 11: hearsay.v1.StoredPatterns.patterns:type_name -> hearsay.v1.StoredPatterns.Pattern
+	19, // 12: hearsay.v1.StoredRest.parents:type_name -> hearsay.v1.StoredRest.Tie
+	19, // 13: hearsay.v1.StoredRest.children:type_name -> hearsay.v1.StoredRest.Tie
+	20, // 14: hearsay.v1.StoredRest.behind:type_name -> hearsay.v1.StoredRest.Behind
+	25, // 15: hearsay.v1.StoredHolder.stored:type_name -> hearsay.v1.Seqs
+	24, // 16: hearsay.v1.StoredHeardHead.head:type_name -> hearsay.v1.Ref
+	25, // 17: hearsay.v1.StoredCoverage.covered:type_name -> hearsay.v1.Seqs
+	21, // 18: hearsay.v1.StoredValue.versions:type_name -> hearsay.v1.StoredValue.Version
+	22, // 19: hearsay.v1.StoredDedupe.generations:type_name -> hearsay.v1.StoredDedupe.Generation
+	23, // 20: hearsay.v1.StoredEntry.Span.to:type_name -> hearsay.v1.Mark
+	28, // 21: hearsay.v1.StoredRest.Tie.mode:type_name -> hearsay.v1.Subscribe.Mode
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -1732,7 +2175,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

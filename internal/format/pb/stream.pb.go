@@ -73,7 +73,7 @@ func (x Cut_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Cut_Cause.Descriptor instead.
 func (Cut_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{11, 0}
+	return file_stream_proto_rawDescGZIP(), []int{23, 0}
 }
 
 // A frame of a kind that the receiver does not know counts as a Ping.
@@ -101,6 +101,13 @@ type Frame struct {
 	//	*Frame_Slice
 	//	*Frame_Received
 	//	*Frame_Spacing
+	//	*Frame_Rest
+	//	*Frame_Wake
+	//	*Frame_RestDigest
+	//	*Frame_RestList
+	//	*Frame_Welcome
+	//	*Frame_Reach
+	//	*Frame_Interest
 	Kind          isFrame_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -323,6 +330,69 @@ func (x *Frame) GetSpacing() *Spacing {
 	return nil
 }
 
+func (x *Frame) GetRest() *Rest {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Rest); ok {
+			return x.Rest
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetWake() *Wake {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Wake); ok {
+			return x.Wake
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetRestDigest() *RestDigest {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_RestDigest); ok {
+			return x.RestDigest
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetRestList() *RestList {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_RestList); ok {
+			return x.RestList
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetWelcome() *Welcome {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Welcome); ok {
+			return x.Welcome
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetReach() *Reach {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Reach); ok {
+			return x.Reach
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetInterest() *Interest {
+	if x != nil {
+		if x, ok := x.Kind.(*Frame_Interest); ok {
+			return x.Interest
+		}
+	}
+	return nil
+}
+
 type isFrame_Kind interface {
 	isFrame_Kind()
 }
@@ -408,6 +478,34 @@ type Frame_Spacing struct {
 	Spacing *Spacing `protobuf:"bytes,20,opt,name=spacing,proto3,oneof"`
 }
 
+type Frame_Rest struct {
+	Rest *Rest `protobuf:"bytes,21,opt,name=rest,proto3,oneof"`
+}
+
+type Frame_Wake struct {
+	Wake *Wake `protobuf:"bytes,22,opt,name=wake,proto3,oneof"`
+}
+
+type Frame_RestDigest struct {
+	RestDigest *RestDigest `protobuf:"bytes,23,opt,name=rest_digest,json=restDigest,proto3,oneof"`
+}
+
+type Frame_RestList struct {
+	RestList *RestList `protobuf:"bytes,24,opt,name=rest_list,json=restList,proto3,oneof"`
+}
+
+type Frame_Welcome struct {
+	Welcome *Welcome `protobuf:"bytes,25,opt,name=welcome,proto3,oneof"`
+}
+
+type Frame_Reach struct {
+	Reach *Reach `protobuf:"bytes,26,opt,name=reach,proto3,oneof"`
+}
+
+type Frame_Interest struct {
+	Interest *Interest `protobuf:"bytes,27,opt,name=interest,proto3,oneof"`
+}
+
 func (*Frame_Entry) isFrame_Kind() {}
 
 func (*Frame_Hello) isFrame_Kind() {}
@@ -448,12 +546,27 @@ func (*Frame_Received) isFrame_Kind() {}
 
 func (*Frame_Spacing) isFrame_Kind() {}
 
+func (*Frame_Rest) isFrame_Kind() {}
+
+func (*Frame_Wake) isFrame_Kind() {}
+
+func (*Frame_RestDigest) isFrame_Kind() {}
+
+func (*Frame_RestList) isFrame_Kind() {}
+
+func (*Frame_Welcome) isFrame_Kind() {}
+
+func (*Frame_Reach) isFrame_Kind() {}
+
+func (*Frame_Interest) isFrame_Kind() {}
+
 // Hello is the first frame in each direction.
 type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // the newest that the sender speaks; both use the lower
 	Engine        []byte                 `protobuf:"bytes,2,opt,name=engine,proto3" json:"engine,omitempty"`    // an Advert that places the sender's PubSub engine on the sender
 	Parts         []*Part                `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`      // version 2: the bodies that the receiver had begun to send on an earlier stream
+	Leaf          bool                   `protobuf:"varint,4,opt,name=leaf,proto3" json:"leaf,omitempty"`       // version 2: the sender is a leaf
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +620,13 @@ func (x *Hello) GetParts() []*Part {
 		return x.Parts
 	}
 	return nil
+}
+
+func (x *Hello) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
+	}
+	return false
 }
 
 // Part says how much of a sliced body its receiver has kept.
@@ -954,6 +1074,7 @@ type Heads struct {
 	// The rest are of version 2, for a child in mode FEED.
 	Ahead         []*Ref `protobuf:"bytes,3,rep,name=ahead,proto3" json:"ahead,omitempty"`     // later events that the sender has heard of, and lacks
 	Refusal       string `protobuf:"bytes,4,opt,name=refusal,proto3" json:"refusal,omitempty"` // why a node beyond the sender does not relay the topic, while that lasts
+	Sum           uint64 `protobuf:"fixed64,5,opt,name=sum,proto3" json:"sum,omitempty"`       // version 2, in any mode: of the sender's log as these and the earlier heads describe it, or 0
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1016,6 +1137,785 @@ func (x *Heads) GetRefusal() string {
 	return ""
 }
 
+func (x *Heads) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+// Rest ends a feed, and leaves the parent owing the child a Wake when its log no longer has that sum.
+type Rest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // of the Subscribe
+	Sum           uint64                 `protobuf:"fixed64,3,opt,name=sum,proto3" json:"sum,omitempty"`
+	FromParent    bool                   `protobuf:"varint,4,opt,name=from_parent,json=fromParent,proto3" json:"from_parent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rest) Reset() {
+	*x = Rest{}
+	mi := &file_stream_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rest) ProtoMessage() {}
+
+func (x *Rest) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rest.ProtoReflect.Descriptor instead.
+func (*Rest) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Rest) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+func (x *Rest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Rest) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+func (x *Rest) GetFromParent() bool {
+	if x != nil {
+		return x.FromParent
+	}
+	return false
+}
+
+// Wake ends a resting subscription.
+type Wake struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wake) Reset() {
+	*x = Wake{}
+	mi := &file_stream_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wake) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wake) ProtoMessage() {}
+
+func (x *Wake) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wake.ProtoReflect.Descriptor instead.
+func (*Wake) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Wake) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+// RestDigest sums the subscriptions that rest at the receiver, when a stream starts.
+type RestDigest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Buckets       []uint64               `protobuf:"fixed64,1,rep,packed,name=buckets,proto3" json:"buckets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestDigest) Reset() {
+	*x = RestDigest{}
+	mi := &file_stream_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestDigest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestDigest) ProtoMessage() {}
+
+func (x *RestDigest) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestDigest.ProtoReflect.Descriptor instead.
+func (*RestDigest) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RestDigest) GetBuckets() []uint64 {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+// RestList answers a RestDigest with what the sender has in the buckets that differ.
+type RestList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Buckets       uint32                 `protobuf:"varint,1,opt,name=buckets,proto3" json:"buckets,omitempty"` // how many the RestDigest had
+	Differing     []uint32               `protobuf:"varint,2,rep,packed,name=differing,proto3" json:"differing,omitempty"`
+	Items         []uint64               `protobuf:"fixed64,3,rep,packed,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestList) Reset() {
+	*x = RestList{}
+	mi := &file_stream_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestList) ProtoMessage() {}
+
+func (x *RestList) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestList.ProtoReflect.Descriptor instead.
+func (*RestList) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RestList) GetBuckets() uint32 {
+	if x != nil {
+		return x.Buckets
+	}
+	return 0
+}
+
+func (x *RestList) GetDiffering() []uint32 {
+	if x != nil {
+		return x.Differing
+	}
+	return nil
+}
+
+func (x *RestList) GetItems() []uint64 {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+// Profile describes a node. It is not signed.
+type Profile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          []byte                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Publisher     []byte                 `protobuf:"bytes,2,opt,name=publisher,proto3" json:"publisher,omitempty"`
+	Name          []byte                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Epoch         uint64                 `protobuf:"fixed64,4,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Protocol      uint32                 `protobuf:"varint,5,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	Temporary     bool                   `protobuf:"varint,6,opt,name=temporary,proto3" json:"temporary,omitempty"`
+	Stores        bool                   `protobuf:"varint,7,opt,name=stores,proto3" json:"stores,omitempty"`
+	Leaf          bool                   `protobuf:"varint,8,opt,name=leaf,proto3" json:"leaf,omitempty"`
+	Queues        []byte                 `protobuf:"bytes,9,opt,name=queues,proto3" json:"queues,omitempty"` // as in a NodeAdvert
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Profile) Reset() {
+	*x = Profile{}
+	mi := &file_stream_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Profile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Profile) ProtoMessage() {}
+
+func (x *Profile) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Profile.ProtoReflect.Descriptor instead.
+func (*Profile) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Profile) GetNode() []byte {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Profile) GetPublisher() []byte {
+	if x != nil {
+		return x.Publisher
+	}
+	return nil
+}
+
+func (x *Profile) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Profile) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Profile) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *Profile) GetTemporary() bool {
+	if x != nil {
+		return x.Temporary
+	}
+	return false
+}
+
+func (x *Profile) GetStores() bool {
+	if x != nil {
+		return x.Stores
+	}
+	return false
+}
+
+func (x *Profile) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
+	}
+	return false
+}
+
+func (x *Profile) GetQueues() []byte {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+// Welcome is a hub's first word to a leaf. It comes again when the hub has refused some of an Interest.
+type Welcome struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hub           *Profile               `protobuf:"bytes,1,opt,name=hub,proto3" json:"hub,omitempty"`
+	Buckets       []uint64               `protobuf:"fixed64,2,rep,packed,name=buckets,proto3" json:"buckets,omitempty"` // of the leaf's topics as the hub remembers them
+	Refusal       string                 `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Welcome) Reset() {
+	*x = Welcome{}
+	mi := &file_stream_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Welcome) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Welcome) ProtoMessage() {}
+
+func (x *Welcome) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
+func (*Welcome) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Welcome) GetHub() *Profile {
+	if x != nil {
+		return x.Hub
+	}
+	return nil
+}
+
+func (x *Welcome) GetBuckets() []uint64 {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
+}
+
+func (x *Welcome) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+// Reach tells a leaf with several hubs how many nodes are on this one's map, or 0 while it cannot store.
+type Reach struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         uint32                 `protobuf:"varint,1,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reach) Reset() {
+	*x = Reach{}
+	mi := &file_stream_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reach) ProtoMessage() {}
+
+func (x *Reach) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reach.ProtoReflect.Descriptor instead.
+func (*Reach) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Reach) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+// Interest tells a hub what has changed about a leaf.
+type Interest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Leaf          *Profile               `protobuf:"bytes,1,opt,name=leaf,proto3" json:"leaf,omitempty"`
+	Standby       bool                   `protobuf:"varint,2,opt,name=standby,proto3" json:"standby,omitempty"`        // it uses another hub for now
+	Compares      bool                   `protobuf:"varint,3,opt,name=compares,proto3" json:"compares,omitempty"`      // it has other hubs, and wants to be sent Reach
+	Buckets       uint32                 `protobuf:"varint,4,opt,name=buckets,proto3" json:"buckets,omitempty"`        // how many the Welcome had
+	Cleared       []uint32               `protobuf:"varint,5,rep,packed,name=cleared,proto3" json:"cleared,omitempty"` // the hub first forgets the topics in these
+	Topics        []byte                 `protobuf:"bytes,6,opt,name=topics,proto3" json:"topics,omitempty"`           // for each, its 33 bytes and a use; a use of 0 removes it
+	Selectors     *Selectors             `protobuf:"bytes,7,opt,name=selectors,proto3" json:"selectors,omitempty"`     // replaces them all
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interest) Reset() {
+	*x = Interest{}
+	mi := &file_stream_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interest) ProtoMessage() {}
+
+func (x *Interest) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interest.ProtoReflect.Descriptor instead.
+func (*Interest) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Interest) GetLeaf() *Profile {
+	if x != nil {
+		return x.Leaf
+	}
+	return nil
+}
+
+func (x *Interest) GetStandby() bool {
+	if x != nil {
+		return x.Standby
+	}
+	return false
+}
+
+func (x *Interest) GetCompares() bool {
+	if x != nil {
+		return x.Compares
+	}
+	return false
+}
+
+func (x *Interest) GetBuckets() uint32 {
+	if x != nil {
+		return x.Buckets
+	}
+	return 0
+}
+
+func (x *Interest) GetCleared() []uint32 {
+	if x != nil {
+		return x.Cleared
+	}
+	return nil
+}
+
+func (x *Interest) GetTopics() []byte {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *Interest) GetSelectors() *Selectors {
+	if x != nil {
+		return x.Selectors
+	}
+	return nil
+}
+
+// Selectors say which topics' adverts a leaf wants, beside those of its own topics.
+type Selectors struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	List          []*Selectors_Selector  `protobuf:"bytes,1,rep,name=list,proto3" json:"list,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selectors) Reset() {
+	*x = Selectors{}
+	mi := &file_stream_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selectors) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selectors) ProtoMessage() {}
+
+func (x *Selectors) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selectors.ProtoReflect.Descriptor instead.
+func (*Selectors) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Selectors) GetList() []*Selectors_Selector {
+	if x != nil {
+		return x.List
+	}
+	return nil
+}
+
+// Subject is what a Lookup asks about: a topic's carriers, the node that has a key or an engine, or with neither a hub's leaves.
+type Subject struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Subject) Reset() {
+	*x = Subject{}
+	mi := &file_stream_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Subject) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Subject) ProtoMessage() {}
+
+func (x *Subject) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Subject.ProtoReflect.Descriptor instead.
+func (*Subject) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Subject) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+func (x *Subject) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+// Lookup asks a hub about nodes that are not on the asker's map, now and whenever the answer changes.
+type Lookup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subject       *Subject               `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	All           bool                   `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`  // as many carriers as fit, and not only a few
+	Sum           uint64                 `protobuf:"fixed64,3,opt,name=sum,proto3" json:"sum,omitempty"` // of the answer that the asker has, or 0
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lookup) Reset() {
+	*x = Lookup{}
+	mi := &file_stream_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lookup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lookup) ProtoMessage() {}
+
+func (x *Lookup) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
+func (*Lookup) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Lookup) GetSubject() *Subject {
+	if x != nil {
+		return x.Subject
+	}
+	return nil
+}
+
+func (x *Lookup) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *Lookup) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+// Found answers a Lookup.
+type Found struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subject       *Subject               `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	Nodes         []*Found_Node          `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	All           bool                   `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	Partial       bool                   `protobuf:"varint,4,opt,name=partial,proto3" json:"partial,omitempty"` // the sender has yet to hear from others, and will answer again
+	Sum           uint64                 `protobuf:"fixed64,5,opt,name=sum,proto3" json:"sum,omitempty"`
+	Base          uint64                 `protobuf:"fixed64,6,opt,name=base,proto3" json:"base,omitempty"` // in a list of leaves: it has only the changes since the one with this sum
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Found) Reset() {
+	*x = Found{}
+	mi := &file_stream_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Found) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Found) ProtoMessage() {}
+
+func (x *Found) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Found.ProtoReflect.Descriptor instead.
+func (*Found) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Found) GetSubject() *Subject {
+	if x != nil {
+		return x.Subject
+	}
+	return nil
+}
+
+func (x *Found) GetNodes() []*Found_Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *Found) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
+func (x *Found) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *Found) GetSum() uint64 {
+	if x != nil {
+		return x.Sum
+	}
+	return 0
+}
+
+func (x *Found) GetBase() uint64 {
+	if x != nil {
+		return x.Base
+	}
+	return 0
+}
+
 // Mark is a place in a publisher's events, with proof that they go at least that far.
 type Mark struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1029,7 +1929,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1941,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[10]
+	mi := &file_stream_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1954,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{10}
+	return file_stream_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Mark) GetSeq() uint64 {
@@ -1087,22 +1987,23 @@ func (x *Mark) GetAdvert() []byte {
 
 // Cut says that the sender will send no more runs until the receiver, once past these marks, subscribes again.
 type Cut struct {
-	state            protoimpl.MessageState `protogen:"open.v1"`
-	Topic            []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Id               uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // of the Subscribe
-	Cause            Cut_Cause              `protobuf:"varint,3,opt,name=cause,proto3,enum=hearsay.v1.Cut_Cause" json:"cause,omitempty"`
-	Marks            []*Mark                `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitempty"`
-	Age              uint64                 `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`                                                   // of the youngest event behind the marks
-	Horizon          int64                  `protobuf:"fixed64,6,opt,name=horizon,proto3" json:"horizon,omitempty"`                                          // the sender's, if forgotten is not 0
-	Forgotten        uint64                 `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`                                       // events of forgotten publishers that the receiver lacks
-	PublisherOffline bool                   `protobuf:"varint,8,opt,name=publisher_offline,json=publisherOffline,proto3" json:"publisher_offline,omitempty"` // version 2: the sender knows a publisher of the marks to be on a node that may return
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Topic             []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Id                uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // of the Subscribe
+	Cause             Cut_Cause              `protobuf:"varint,3,opt,name=cause,proto3,enum=hearsay.v1.Cut_Cause" json:"cause,omitempty"`
+	Marks             []*Mark                `protobuf:"bytes,4,rep,name=marks,proto3" json:"marks,omitempty"`
+	Age               uint64                 `protobuf:"varint,5,opt,name=age,proto3" json:"age,omitempty"`                                                        // of the youngest event behind the marks
+	Horizon           int64                  `protobuf:"fixed64,6,opt,name=horizon,proto3" json:"horizon,omitempty"`                                               // the sender's, if forgotten is not 0
+	Forgotten         uint64                 `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`                                            // events of forgotten publishers that the receiver lacks
+	PublisherOffline  bool                   `protobuf:"varint,8,opt,name=publisher_offline,json=publisherOffline,proto3" json:"publisher_offline,omitempty"`      // version 2: the sender knows a publisher of the marks to be on a node that may return
+	PublisherJustLeft bool                   `protobuf:"varint,9,opt,name=publisher_just_left,json=publisherJustLeft,proto3" json:"publisher_just_left,omitempty"` // version 2: and that node went offline in the last 10 minutes
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Cut) Reset() {
 	*x = Cut{}
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +2015,7 @@ func (x *Cut) String() string {
 func (*Cut) ProtoMessage() {}
 
 func (x *Cut) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[11]
+	mi := &file_stream_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +2028,7 @@ func (x *Cut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cut.ProtoReflect.Descriptor instead.
 func (*Cut) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{11}
+	return file_stream_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Cut) GetTopic() []byte {
@@ -1186,6 +2087,13 @@ func (x *Cut) GetPublisherOffline() bool {
 	return false
 }
 
+func (x *Cut) GetPublisherJustLeft() bool {
+	if x != nil {
+		return x.PublisherJustLeft
+	}
+	return false
+}
+
 // Keep asks the receiver to subscribe at the sender for a while, and to answer with Kept.
 type Keep struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1196,7 +2104,7 @@ type Keep struct {
 
 func (x *Keep) Reset() {
 	*x = Keep{}
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +2116,7 @@ func (x *Keep) String() string {
 func (*Keep) ProtoMessage() {}
 
 func (x *Keep) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[12]
+	mi := &file_stream_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +2129,7 @@ func (x *Keep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keep.ProtoReflect.Descriptor instead.
 func (*Keep) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{12}
+	return file_stream_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Keep) GetTopic() []byte {
@@ -1243,7 +2151,7 @@ type Kept struct {
 
 func (x *Kept) Reset() {
 	*x = Kept{}
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1255,7 +2163,7 @@ func (x *Kept) String() string {
 func (*Kept) ProtoMessage() {}
 
 func (x *Kept) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[13]
+	mi := &file_stream_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1268,7 +2176,7 @@ func (x *Kept) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kept.ProtoReflect.Descriptor instead.
 func (*Kept) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{13}
+	return file_stream_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Kept) GetTopic() []byte {
@@ -1303,7 +2211,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +2223,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[14]
+	mi := &file_stream_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +2236,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{14}
+	return file_stream_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Offer) GetListings() []byte {
@@ -1356,7 +2264,7 @@ type Want struct {
 
 func (x *Want) Reset() {
 	*x = Want{}
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +2276,7 @@ func (x *Want) String() string {
 func (*Want) ProtoMessage() {}
 
 func (x *Want) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[15]
+	mi := &file_stream_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +2289,7 @@ func (x *Want) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Want.ProtoReflect.Descriptor instead.
 func (*Want) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{15}
+	return file_stream_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Want) GetKeys() []byte {
@@ -1402,13 +2310,14 @@ func (x *Want) GetSync() bool {
 type Digest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sum           uint64                 `protobuf:"fixed64,1,opt,name=sum,proto3" json:"sum,omitempty"`
+	Buckets       []uint64               `protobuf:"fixed64,2,rep,packed,name=buckets,proto3" json:"buckets,omitempty"` // version 2, in place of sum: the receiver offers what it has in those that differ
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +2329,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[16]
+	mi := &file_stream_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +2342,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{16}
+	return file_stream_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Digest) GetSum() uint64 {
@@ -1441,6 +2350,13 @@ func (x *Digest) GetSum() uint64 {
 		return x.Sum
 	}
 	return 0
+}
+
+func (x *Digest) GetBuckets() []uint64 {
+	if x != nil {
+		return x.Buckets
+	}
+	return nil
 }
 
 // Routed travels along path, from its first node to its last.
@@ -1459,7 +2375,7 @@ type Routed struct {
 
 func (x *Routed) Reset() {
 	*x = Routed{}
-	mi := &file_stream_proto_msgTypes[17]
+	mi := &file_stream_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +2387,7 @@ func (x *Routed) String() string {
 func (*Routed) ProtoMessage() {}
 
 func (x *Routed) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[17]
+	mi := &file_stream_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +2400,7 @@ func (x *Routed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Routed.ProtoReflect.Descriptor instead.
 func (*Routed) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{17}
+	return file_stream_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Routed) GetPath() [][]byte {
@@ -1568,13 +2484,14 @@ type Fetch struct {
 	ReceiptRequest *ReceiptRequest `protobuf:"bytes,12,opt,name=receipt_request,json=receiptRequest,proto3" json:"receipt_request,omitempty"` // in place of all the other fields
 	Values         *ValuesRequest  `protobuf:"bytes,13,opt,name=values,proto3" json:"values,omitempty"`                                       // in place of all but topic, id and max_bytes
 	Queue          *QueueMail      `protobuf:"bytes,14,opt,name=queue,proto3" json:"queue,omitempty"`                                         // in place of all but topic and id, which is the queue's key
+	Lookup         *Lookup         `protobuf:"bytes,15,opt,name=lookup,proto3" json:"lookup,omitempty"`                                       // in place of all the other fields
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +2503,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[18]
+	mi := &file_stream_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +2516,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{18}
+	return file_stream_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Fetch) GetTopic() []byte {
@@ -1700,6 +2617,13 @@ func (x *Fetch) GetQueue() *QueueMail {
 	return nil
 }
 
+func (x *Fetch) GetLookup() *Lookup {
+	if x != nil {
+		return x.Lookup
+	}
+	return nil
+}
+
 // QueueMail goes from one member of a work queue to another.
 type QueueMail struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1710,7 +2634,7 @@ type QueueMail struct {
 
 func (x *QueueMail) Reset() {
 	*x = QueueMail{}
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +2646,7 @@ func (x *QueueMail) String() string {
 func (*QueueMail) ProtoMessage() {}
 
 func (x *QueueMail) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[19]
+	mi := &file_stream_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +2659,7 @@ func (x *QueueMail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueMail.ProtoReflect.Descriptor instead.
 func (*QueueMail) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{19}
+	return file_stream_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *QueueMail) GetNote() []byte {
@@ -1764,7 +2688,7 @@ type QueueNote struct {
 
 func (x *QueueNote) Reset() {
 	*x = QueueNote{}
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +2700,7 @@ func (x *QueueNote) String() string {
 func (*QueueNote) ProtoMessage() {}
 
 func (x *QueueNote) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[20]
+	mi := &file_stream_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +2713,7 @@ func (x *QueueNote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueNote.ProtoReflect.Descriptor instead.
 func (*QueueNote) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{20}
+	return file_stream_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *QueueNote) GetSession() uint64 {
@@ -1879,7 +2803,7 @@ type Tries struct {
 
 func (x *Tries) Reset() {
 	*x = Tries{}
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1891,7 +2815,7 @@ func (x *Tries) String() string {
 func (*Tries) ProtoMessage() {}
 
 func (x *Tries) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[21]
+	mi := &file_stream_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1904,7 +2828,7 @@ func (x *Tries) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tries.ProtoReflect.Descriptor instead.
 func (*Tries) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{21}
+	return file_stream_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Tries) GetPublisher() []byte {
@@ -1979,7 +2903,7 @@ type QueueReport struct {
 
 func (x *QueueReport) Reset() {
 	*x = QueueReport{}
-	mi := &file_stream_proto_msgTypes[22]
+	mi := &file_stream_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2915,7 @@ func (x *QueueReport) String() string {
 func (*QueueReport) ProtoMessage() {}
 
 func (x *QueueReport) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[22]
+	mi := &file_stream_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2928,7 @@ func (x *QueueReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueReport.ProtoReflect.Descriptor instead.
 func (*QueueReport) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{22}
+	return file_stream_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *QueueReport) GetHeld() *Jobs {
@@ -2069,7 +2993,7 @@ type Jobs struct {
 
 func (x *Jobs) Reset() {
 	*x = Jobs{}
-	mi := &file_stream_proto_msgTypes[23]
+	mi := &file_stream_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +3005,7 @@ func (x *Jobs) String() string {
 func (*Jobs) ProtoMessage() {}
 
 func (x *Jobs) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[23]
+	mi := &file_stream_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +3018,7 @@ func (x *Jobs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Jobs.ProtoReflect.Descriptor instead.
 func (*Jobs) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{23}
+	return file_stream_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Jobs) GetPublishers() [][]byte {
@@ -2141,7 +3065,7 @@ type QueueRuling struct {
 
 func (x *QueueRuling) Reset() {
 	*x = QueueRuling{}
-	mi := &file_stream_proto_msgTypes[24]
+	mi := &file_stream_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2153,7 +3077,7 @@ func (x *QueueRuling) String() string {
 func (*QueueRuling) ProtoMessage() {}
 
 func (x *QueueRuling) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[24]
+	mi := &file_stream_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2166,7 +3090,7 @@ func (x *QueueRuling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueRuling.ProtoReflect.Descriptor instead.
 func (*QueueRuling) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{24}
+	return file_stream_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *QueueRuling) GetExamined() uint32 {
@@ -2232,7 +3156,7 @@ type ValuesRequest struct {
 
 func (x *ValuesRequest) Reset() {
 	*x = ValuesRequest{}
-	mi := &file_stream_proto_msgTypes[25]
+	mi := &file_stream_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2244,7 +3168,7 @@ func (x *ValuesRequest) String() string {
 func (*ValuesRequest) ProtoMessage() {}
 
 func (x *ValuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[25]
+	mi := &file_stream_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2257,7 +3181,7 @@ func (x *ValuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValuesRequest.ProtoReflect.Descriptor instead.
 func (*ValuesRequest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{25}
+	return file_stream_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ValuesRequest) GetHave() []*Covered {
@@ -2306,7 +3230,7 @@ type Covered struct {
 
 func (x *Covered) Reset() {
 	*x = Covered{}
-	mi := &file_stream_proto_msgTypes[26]
+	mi := &file_stream_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2318,7 +3242,7 @@ func (x *Covered) String() string {
 func (*Covered) ProtoMessage() {}
 
 func (x *Covered) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[26]
+	mi := &file_stream_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2331,7 +3255,7 @@ func (x *Covered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Covered.ProtoReflect.Descriptor instead.
 func (*Covered) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{26}
+	return file_stream_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Covered) GetPublisher() []byte {
@@ -2365,7 +3289,7 @@ type ValuesPage struct {
 
 func (x *ValuesPage) Reset() {
 	*x = ValuesPage{}
-	mi := &file_stream_proto_msgTypes[27]
+	mi := &file_stream_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2377,7 +3301,7 @@ func (x *ValuesPage) String() string {
 func (*ValuesPage) ProtoMessage() {}
 
 func (x *ValuesPage) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[27]
+	mi := &file_stream_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2390,7 +3314,7 @@ func (x *ValuesPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValuesPage.ProtoReflect.Descriptor instead.
 func (*ValuesPage) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{27}
+	return file_stream_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ValuesPage) GetData() []byte {
@@ -2452,7 +3376,7 @@ type Versions struct {
 
 func (x *Versions) Reset() {
 	*x = Versions{}
-	mi := &file_stream_proto_msgTypes[28]
+	mi := &file_stream_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2464,7 +3388,7 @@ func (x *Versions) String() string {
 func (*Versions) ProtoMessage() {}
 
 func (x *Versions) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[28]
+	mi := &file_stream_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +3401,7 @@ func (x *Versions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions.ProtoReflect.Descriptor instead.
 func (*Versions) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{28}
+	return file_stream_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Versions) GetVersions() []*Versions_Version {
@@ -2498,7 +3422,7 @@ type ReceiptRequest struct {
 
 func (x *ReceiptRequest) Reset() {
 	*x = ReceiptRequest{}
-	mi := &file_stream_proto_msgTypes[29]
+	mi := &file_stream_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2510,7 +3434,7 @@ func (x *ReceiptRequest) String() string {
 func (*ReceiptRequest) ProtoMessage() {}
 
 func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[29]
+	mi := &file_stream_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2523,7 +3447,7 @@ func (x *ReceiptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiptRequest.ProtoReflect.Descriptor instead.
 func (*ReceiptRequest) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{29}
+	return file_stream_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ReceiptRequest) GetPublisher() []byte {
@@ -2553,13 +3477,14 @@ type Page struct {
 	Fragment      *Fragment   `protobuf:"bytes,7,opt,name=fragment,proto3" json:"fragment,omitempty"` // follows the entries
 	Receipt       []byte      `protobuf:"bytes,8,opt,name=receipt,proto3" json:"receipt,omitempty"`   // a Signed Receipt, in place of all the other fields
 	Values        *ValuesPage `protobuf:"bytes,9,opt,name=values,proto3" json:"values,omitempty"`     // in place of all but topic and id
+	Found         *Found      `protobuf:"bytes,10,opt,name=found,proto3" json:"found,omitempty"`      // in place of all the other fields
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Page) Reset() {
 	*x = Page{}
-	mi := &file_stream_proto_msgTypes[30]
+	mi := &file_stream_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2571,7 +3496,7 @@ func (x *Page) String() string {
 func (*Page) ProtoMessage() {}
 
 func (x *Page) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[30]
+	mi := &file_stream_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2584,7 +3509,7 @@ func (x *Page) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Page.ProtoReflect.Descriptor instead.
 func (*Page) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{30}
+	return file_stream_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Page) GetTopic() []byte {
@@ -2650,6 +3575,13 @@ func (x *Page) GetValues() *ValuesPage {
 	return nil
 }
 
+func (x *Page) GetFound() *Found {
+	if x != nil {
+		return x.Found
+	}
+	return nil
+}
+
 // Fragment is a piece of a run that is too large for a Page on a slow path.
 type Fragment struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -2666,7 +3598,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_stream_proto_msgTypes[31]
+	mi := &file_stream_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2678,7 +3610,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[31]
+	mi := &file_stream_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2691,7 +3623,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{31}
+	return file_stream_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Fragment) GetKey() []byte {
@@ -2736,6 +3668,158 @@ func (x *Fragment) GetAdvert() []byte {
 	return nil
 }
 
+type Selectors_Selector struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         []byte                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"` // or else pattern
+	Pattern       string                 `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	Owned         bool                   `protobuf:"varint,3,opt,name=owned,proto3" json:"owned,omitempty"`          // the pattern also covers every owned topic
+	Tags          []string               `protobuf:"bytes,4,rep,name=tags,proto3" json:"tags,omitempty"`             // if any, the advert must have one
+	Publishers    [][]byte               `protobuf:"bytes,5,rep,name=publishers,proto3" json:"publishers,omitempty"` // if any, it must name one
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Selectors_Selector) Reset() {
+	*x = Selectors_Selector{}
+	mi := &file_stream_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Selectors_Selector) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Selectors_Selector) ProtoMessage() {}
+
+func (x *Selectors_Selector) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Selectors_Selector.ProtoReflect.Descriptor instead.
+func (*Selectors_Selector) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *Selectors_Selector) GetTopic() []byte {
+	if x != nil {
+		return x.Topic
+	}
+	return nil
+}
+
+func (x *Selectors_Selector) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *Selectors_Selector) GetOwned() bool {
+	if x != nil {
+		return x.Owned
+	}
+	return false
+}
+
+func (x *Selectors_Selector) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Selectors_Selector) GetPublishers() [][]byte {
+	if x != nil {
+		return x.Publishers
+	}
+	return nil
+}
+
+type Found_Node struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Profile       *Profile               `protobuf:"bytes,1,opt,name=profile,proto3" json:"profile,omitempty"`
+	Use           uint32                 `protobuf:"varint,2,opt,name=use,proto3" json:"use,omitempty"`         // of the topic
+	Since         int64                  `protobuf:"fixed64,3,opt,name=since,proto3" json:"since,omitempty"`    // when it came online or went offline, by the sender's clock
+	Offline       bool                   `protobuf:"varint,4,opt,name=offline,proto3" json:"offline,omitempty"` // only in a list of leaves
+	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Found_Node) Reset() {
+	*x = Found_Node{}
+	mi := &file_stream_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Found_Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Found_Node) ProtoMessage() {}
+
+func (x *Found_Node) ProtoReflect() protoreflect.Message {
+	mi := &file_stream_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Found_Node.ProtoReflect.Descriptor instead.
+func (*Found_Node) Descriptor() ([]byte, []int) {
+	return file_stream_proto_rawDescGZIP(), []int{21, 0}
+}
+
+func (x *Found_Node) GetProfile() *Profile {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+func (x *Found_Node) GetUse() uint32 {
+	if x != nil {
+		return x.Use
+	}
+	return 0
+}
+
+func (x *Found_Node) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Found_Node) GetOffline() bool {
+	if x != nil {
+		return x.Offline
+	}
+	return false
+}
+
+func (x *Found_Node) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 type Fetch_Range struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Publisher     []byte                 `protobuf:"bytes,1,opt,name=publisher,proto3" json:"publisher,omitempty"`
@@ -2748,7 +3832,7 @@ type Fetch_Range struct {
 
 func (x *Fetch_Range) Reset() {
 	*x = Fetch_Range{}
-	mi := &file_stream_proto_msgTypes[32]
+	mi := &file_stream_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +3844,7 @@ func (x *Fetch_Range) String() string {
 func (*Fetch_Range) ProtoMessage() {}
 
 func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[32]
+	mi := &file_stream_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +3857,7 @@ func (x *Fetch_Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch_Range.ProtoReflect.Descriptor instead.
 func (*Fetch_Range) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{18, 0}
+	return file_stream_proto_rawDescGZIP(), []int{30, 0}
 }
 
 func (x *Fetch_Range) GetPublisher() []byte {
@@ -2814,7 +3898,7 @@ type Versions_Version struct {
 
 func (x *Versions_Version) Reset() {
 	*x = Versions_Version{}
-	mi := &file_stream_proto_msgTypes[33]
+	mi := &file_stream_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2826,7 +3910,7 @@ func (x *Versions_Version) String() string {
 func (*Versions_Version) ProtoMessage() {}
 
 func (x *Versions_Version) ProtoReflect() protoreflect.Message {
-	mi := &file_stream_proto_msgTypes[33]
+	mi := &file_stream_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2839,7 +3923,7 @@ func (x *Versions_Version) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Versions_Version.ProtoReflect.Descriptor instead.
 func (*Versions_Version) Descriptor() ([]byte, []int) {
-	return file_stream_proto_rawDescGZIP(), []int{28, 0}
+	return file_stream_proto_rawDescGZIP(), []int{40, 0}
 }
 
 func (x *Versions_Version) GetEvent() []byte {
@@ -2861,7 +3945,7 @@ var File_stream_proto protoreflect.FileDescriptor
 const file_stream_proto_rawDesc = "" +
 	"\n" +
 	"\fstream.proto\x12\n" +
-	"hearsay.v1\x1a\rrecords.proto\"\xd4\x06\n" +
+	"hearsay.v1\x1a\rrecords.proto\"\xa4\t\n" +
 	"\x05Frame\x12)\n" +
 	"\x05entry\x18\x01 \x01(\v2\x11.hearsay.v1.EntryH\x00R\x05entry\x12)\n" +
 	"\x05hello\x18\x02 \x01(\v2\x11.hearsay.v1.HelloH\x00R\x05hello\x12&\n" +
@@ -2883,12 +3967,21 @@ const file_stream_proto_rawDesc = "" +
 	"\x06routed\x18\x11 \x01(\v2\x12.hearsay.v1.RoutedH\x00R\x06routed\x12)\n" +
 	"\x05slice\x18\x12 \x01(\v2\x11.hearsay.v1.SliceH\x00R\x05slice\x122\n" +
 	"\breceived\x18\x13 \x01(\v2\x14.hearsay.v1.ReceivedH\x00R\breceived\x12/\n" +
-	"\aspacing\x18\x14 \x01(\v2\x13.hearsay.v1.SpacingH\x00R\aspacingB\x06\n" +
-	"\x04kind\"a\n" +
+	"\aspacing\x18\x14 \x01(\v2\x13.hearsay.v1.SpacingH\x00R\aspacing\x12&\n" +
+	"\x04rest\x18\x15 \x01(\v2\x10.hearsay.v1.RestH\x00R\x04rest\x12&\n" +
+	"\x04wake\x18\x16 \x01(\v2\x10.hearsay.v1.WakeH\x00R\x04wake\x129\n" +
+	"\vrest_digest\x18\x17 \x01(\v2\x16.hearsay.v1.RestDigestH\x00R\n" +
+	"restDigest\x123\n" +
+	"\trest_list\x18\x18 \x01(\v2\x14.hearsay.v1.RestListH\x00R\brestList\x12/\n" +
+	"\awelcome\x18\x19 \x01(\v2\x13.hearsay.v1.WelcomeH\x00R\awelcome\x12)\n" +
+	"\x05reach\x18\x1a \x01(\v2\x11.hearsay.v1.ReachH\x00R\x05reach\x122\n" +
+	"\binterest\x18\x1b \x01(\v2\x14.hearsay.v1.InterestH\x00R\binterestB\x06\n" +
+	"\x04kind\"u\n" +
 	"\x05Hello\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x16\n" +
 	"\x06engine\x18\x02 \x01(\fR\x06engine\x12&\n" +
-	"\x05parts\x18\x03 \x03(\v2\x10.hearsay.v1.PartR\x05parts\"B\n" +
+	"\x05parts\x18\x03 \x03(\v2\x10.hearsay.v1.PartR\x05parts\x12\x12\n" +
+	"\x04leaf\x18\x04 \x01(\bR\x04leaf\"B\n" +
 	"\x04Part\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\rR\x06length\x12\x10\n" +
@@ -2917,17 +4010,87 @@ const file_stream_proto_rawDesc = "" +
 	"\x03Ack\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x18\n" +
-	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x85\x01\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x97\x01\n" +
 	"\x05Heads\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12%\n" +
 	"\x05heads\x18\x02 \x03(\v2\x0f.hearsay.v1.RefR\x05heads\x12%\n" +
 	"\x05ahead\x18\x03 \x03(\v2\x0f.hearsay.v1.RefR\x05ahead\x12\x18\n" +
-	"\arefusal\x18\x04 \x01(\tR\arefusal\"j\n" +
+	"\arefusal\x18\x04 \x01(\tR\arefusal\x12\x10\n" +
+	"\x03sum\x18\x05 \x01(\x06R\x03sum\"_\n" +
+	"\x04Rest\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x10\n" +
+	"\x03sum\x18\x03 \x01(\x06R\x03sum\x12\x1f\n" +
+	"\vfrom_parent\x18\x04 \x01(\bR\n" +
+	"fromParent\"\x1c\n" +
+	"\x04Wake\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\"&\n" +
+	"\n" +
+	"RestDigest\x12\x18\n" +
+	"\abuckets\x18\x01 \x03(\x06R\abuckets\"X\n" +
+	"\bRestList\x12\x18\n" +
+	"\abuckets\x18\x01 \x01(\rR\abuckets\x12\x1c\n" +
+	"\tdiffering\x18\x02 \x03(\rR\tdiffering\x12\x14\n" +
+	"\x05items\x18\x03 \x03(\x06R\x05items\"\xe3\x01\n" +
+	"\aProfile\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\fR\x04node\x12\x1c\n" +
+	"\tpublisher\x18\x02 \x01(\fR\tpublisher\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\fR\x04name\x12\x14\n" +
+	"\x05epoch\x18\x04 \x01(\x06R\x05epoch\x12\x1a\n" +
+	"\bprotocol\x18\x05 \x01(\rR\bprotocol\x12\x1c\n" +
+	"\ttemporary\x18\x06 \x01(\bR\ttemporary\x12\x16\n" +
+	"\x06stores\x18\a \x01(\bR\x06stores\x12\x12\n" +
+	"\x04leaf\x18\b \x01(\bR\x04leaf\x12\x16\n" +
+	"\x06queues\x18\t \x01(\fR\x06queues\"d\n" +
+	"\aWelcome\x12%\n" +
+	"\x03hub\x18\x01 \x01(\v2\x13.hearsay.v1.ProfileR\x03hub\x12\x18\n" +
+	"\abuckets\x18\x02 \x03(\x06R\abuckets\x12\x18\n" +
+	"\arefusal\x18\x03 \x01(\tR\arefusal\"\x1d\n" +
+	"\x05Reach\x12\x14\n" +
+	"\x05nodes\x18\x01 \x01(\rR\x05nodes\"\xea\x01\n" +
+	"\bInterest\x12'\n" +
+	"\x04leaf\x18\x01 \x01(\v2\x13.hearsay.v1.ProfileR\x04leaf\x12\x18\n" +
+	"\astandby\x18\x02 \x01(\bR\astandby\x12\x1a\n" +
+	"\bcompares\x18\x03 \x01(\bR\bcompares\x12\x18\n" +
+	"\abuckets\x18\x04 \x01(\rR\abuckets\x12\x18\n" +
+	"\acleared\x18\x05 \x03(\rR\acleared\x12\x16\n" +
+	"\x06topics\x18\x06 \x01(\fR\x06topics\x123\n" +
+	"\tselectors\x18\a \x01(\v2\x15.hearsay.v1.SelectorsR\tselectors\"\xc6\x01\n" +
+	"\tSelectors\x122\n" +
+	"\x04list\x18\x01 \x03(\v2\x1e.hearsay.v1.Selectors.SelectorR\x04list\x1a\x84\x01\n" +
+	"\bSelector\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x18\n" +
+	"\apattern\x18\x02 \x01(\tR\apattern\x12\x14\n" +
+	"\x05owned\x18\x03 \x01(\bR\x05owned\x12\x12\n" +
+	"\x04tags\x18\x04 \x03(\tR\x04tags\x12\x1e\n" +
+	"\n" +
+	"publishers\x18\x05 \x03(\fR\n" +
+	"publishers\"1\n" +
+	"\aSubject\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\"[\n" +
+	"\x06Lookup\x12-\n" +
+	"\asubject\x18\x01 \x01(\v2\x13.hearsay.v1.SubjectR\asubject\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\x12\x10\n" +
+	"\x03sum\x18\x03 \x01(\x06R\x03sum\"\xc8\x02\n" +
+	"\x05Found\x12-\n" +
+	"\asubject\x18\x01 \x01(\v2\x13.hearsay.v1.SubjectR\asubject\x12,\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x16.hearsay.v1.Found.NodeR\x05nodes\x12\x10\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\x12\x18\n" +
+	"\apartial\x18\x04 \x01(\bR\apartial\x12\x10\n" +
+	"\x03sum\x18\x05 \x01(\x06R\x03sum\x12\x12\n" +
+	"\x04base\x18\x06 \x01(\x06R\x04base\x1a\x8f\x01\n" +
+	"\x04Node\x12-\n" +
+	"\aprofile\x18\x01 \x01(\v2\x13.hearsay.v1.ProfileR\aprofile\x12\x10\n" +
+	"\x03use\x18\x02 \x01(\rR\x03use\x12\x14\n" +
+	"\x05since\x18\x03 \x01(\x10R\x05since\x12\x18\n" +
+	"\aoffline\x18\x04 \x01(\bR\aoffline\x12\x16\n" +
+	"\x06reason\x18\x05 \x01(\tR\x06reason\"j\n" +
 	"\x04Mark\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x10R\x04time\x12$\n" +
 	"\x04head\x18\x03 \x01(\v2\x10.hearsay.v1.HeadR\x04head\x12\x16\n" +
-	"\x06advert\x18\x04 \x01(\fR\x06advert\"\xbb\x02\n" +
+	"\x06advert\x18\x04 \x01(\fR\x06advert\"\xeb\x02\n" +
 	"\x03Cut\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12+\n" +
@@ -2936,7 +4099,8 @@ const file_stream_proto_rawDesc = "" +
 	"\x03age\x18\x05 \x01(\x04R\x03age\x12\x18\n" +
 	"\ahorizon\x18\x06 \x01(\x10R\ahorizon\x12\x1c\n" +
 	"\tforgotten\x18\a \x01(\x04R\tforgotten\x12+\n" +
-	"\x11publisher_offline\x18\b \x01(\bR\x10publisherOffline\"B\n" +
+	"\x11publisher_offline\x18\b \x01(\bR\x10publisherOffline\x12.\n" +
+	"\x13publisher_just_left\x18\t \x01(\bR\x11publisherJustLeft\"B\n" +
 	"\x05Cause\x12\r\n" +
 	"\tRETENTION\x10\x00\x12\x0f\n" +
 	"\vUNAVAILABLE\x10\x01\x12\v\n" +
@@ -2953,15 +4117,16 @@ const file_stream_proto_rawDesc = "" +
 	"\x04last\x18\x02 \x01(\bR\x04last\".\n" +
 	"\x04Want\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x12\n" +
-	"\x04sync\x18\x02 \x01(\bR\x04sync\"\x1a\n" +
+	"\x04sync\x18\x02 \x01(\bR\x04sync\"4\n" +
 	"\x06Digest\x12\x10\n" +
-	"\x03sum\x18\x01 \x01(\x06R\x03sum\"f\n" +
+	"\x03sum\x18\x01 \x01(\x06R\x03sum\x12\x18\n" +
+	"\abuckets\x18\x02 \x03(\x06R\abuckets\"f\n" +
 	"\x06Routed\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\fR\x04path\x12\x12\n" +
 	"\x03p2p\x18\x02 \x01(\fH\x00R\x03p2p\x12\x16\n" +
 	"\x05fetch\x18\x03 \x01(\fH\x00R\x05fetch\x12\x14\n" +
 	"\x04page\x18\x04 \x01(\fH\x00R\x04pageB\x06\n" +
-	"\x04kind\"\xdd\x04\n" +
+	"\x04kind\"\x89\x05\n" +
 	"\x05Fetch\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12/\n" +
@@ -2977,7 +4142,8 @@ const file_stream_proto_rawDesc = "" +
 	"\x04part\x18\v \x01(\v2\x10.hearsay.v1.PartR\x04part\x12C\n" +
 	"\x0freceipt_request\x18\f \x01(\v2\x1a.hearsay.v1.ReceiptRequestR\x0ereceiptRequest\x121\n" +
 	"\x06values\x18\r \x01(\v2\x19.hearsay.v1.ValuesRequestR\x06values\x12+\n" +
-	"\x05queue\x18\x0e \x01(\v2\x15.hearsay.v1.QueueMailR\x05queue\x1ae\n" +
+	"\x05queue\x18\x0e \x01(\v2\x15.hearsay.v1.QueueMailR\x05queue\x12*\n" +
+	"\x06lookup\x18\x0f \x01(\v2\x12.hearsay.v1.LookupR\x06lookup\x1ae\n" +
 	"\x05Range\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x04R\x05after\x12\x14\n" +
@@ -3056,7 +4222,7 @@ const file_stream_proto_rawDesc = "" +
 	"\x05grant\x18\x02 \x01(\fR\x05grant\"F\n" +
 	"\x0eReceiptRequest\x12\x1c\n" +
 	"\tpublisher\x18\x01 \x01(\fR\tpublisher\x12\x16\n" +
-	"\x06topics\x18\x02 \x03(\fR\x06topics\"\xa4\x02\n" +
+	"\x06topics\x18\x02 \x03(\fR\x06topics\"\xcd\x02\n" +
 	"\x04Page\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\fR\x05topic\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x06R\x02id\x12+\n" +
@@ -3066,7 +4232,9 @@ const file_stream_proto_rawDesc = "" +
 	"\x04more\x18\x06 \x01(\bR\x04more\x120\n" +
 	"\bfragment\x18\a \x01(\v2\x14.hearsay.v1.FragmentR\bfragment\x12\x18\n" +
 	"\areceipt\x18\b \x01(\fR\areceipt\x12.\n" +
-	"\x06values\x18\t \x01(\v2\x16.hearsay.v1.ValuesPageR\x06values\"\x86\x01\n" +
+	"\x06values\x18\t \x01(\v2\x16.hearsay.v1.ValuesPageR\x06values\x12'\n" +
+	"\x05found\x18\n" +
+	" \x01(\v2\x11.hearsay.v1.FoundR\x05found\"\x86\x01\n" +
 	"\bFragment\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\rR\x04size\x12\x16\n" +
@@ -3088,46 +4256,60 @@ func file_stream_proto_rawDescGZIP() []byte {
 }
 
 var file_stream_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_stream_proto_goTypes = []any{
-	(Cut_Cause)(0),           // 0: hearsay.v1.Cut.Cause
-	(*Frame)(nil),            // 1: hearsay.v1.Frame
-	(*Hello)(nil),            // 2: hearsay.v1.Hello
-	(*Part)(nil),             // 3: hearsay.v1.Part
-	(*Slice)(nil),            // 4: hearsay.v1.Slice
-	(*Received)(nil),         // 5: hearsay.v1.Received
-	(*Spacing)(nil),          // 6: hearsay.v1.Spacing
-	(*Ping)(nil),             // 7: hearsay.v1.Ping
-	(*Entry)(nil),            // 8: hearsay.v1.Entry
-	(*Ack)(nil),              // 9: hearsay.v1.Ack
-	(*Heads)(nil),            // 10: hearsay.v1.Heads
-	(*Mark)(nil),             // 11: hearsay.v1.Mark
-	(*Cut)(nil),              // 12: hearsay.v1.Cut
-	(*Keep)(nil),             // 13: hearsay.v1.Keep
-	(*Kept)(nil),             // 14: hearsay.v1.Kept
-	(*Offer)(nil),            // 15: hearsay.v1.Offer
-	(*Want)(nil),             // 16: hearsay.v1.Want
-	(*Digest)(nil),           // 17: hearsay.v1.Digest
-	(*Routed)(nil),           // 18: hearsay.v1.Routed
-	(*Fetch)(nil),            // 19: hearsay.v1.Fetch
-	(*QueueMail)(nil),        // 20: hearsay.v1.QueueMail
-	(*QueueNote)(nil),        // 21: hearsay.v1.QueueNote
-	(*Tries)(nil),            // 22: hearsay.v1.Tries
-	(*QueueReport)(nil),      // 23: hearsay.v1.QueueReport
-	(*Jobs)(nil),             // 24: hearsay.v1.Jobs
-	(*QueueRuling)(nil),      // 25: hearsay.v1.QueueRuling
-	(*ValuesRequest)(nil),    // 26: hearsay.v1.ValuesRequest
-	(*Covered)(nil),          // 27: hearsay.v1.Covered
-	(*ValuesPage)(nil),       // 28: hearsay.v1.ValuesPage
-	(*Versions)(nil),         // 29: hearsay.v1.Versions
-	(*ReceiptRequest)(nil),   // 30: hearsay.v1.ReceiptRequest
-	(*Page)(nil),             // 31: hearsay.v1.Page
-	(*Fragment)(nil),         // 32: hearsay.v1.Fragment
-	(*Fetch_Range)(nil),      // 33: hearsay.v1.Fetch.Range
-	(*Versions_Version)(nil), // 34: hearsay.v1.Versions.Version
-	(*Ref)(nil),              // 35: hearsay.v1.Ref
-	(*Head)(nil),             // 36: hearsay.v1.Head
-	(*Seqs)(nil),             // 37: hearsay.v1.Seqs
+	(Cut_Cause)(0),             // 0: hearsay.v1.Cut.Cause
+	(*Frame)(nil),              // 1: hearsay.v1.Frame
+	(*Hello)(nil),              // 2: hearsay.v1.Hello
+	(*Part)(nil),               // 3: hearsay.v1.Part
+	(*Slice)(nil),              // 4: hearsay.v1.Slice
+	(*Received)(nil),           // 5: hearsay.v1.Received
+	(*Spacing)(nil),            // 6: hearsay.v1.Spacing
+	(*Ping)(nil),               // 7: hearsay.v1.Ping
+	(*Entry)(nil),              // 8: hearsay.v1.Entry
+	(*Ack)(nil),                // 9: hearsay.v1.Ack
+	(*Heads)(nil),              // 10: hearsay.v1.Heads
+	(*Rest)(nil),               // 11: hearsay.v1.Rest
+	(*Wake)(nil),               // 12: hearsay.v1.Wake
+	(*RestDigest)(nil),         // 13: hearsay.v1.RestDigest
+	(*RestList)(nil),           // 14: hearsay.v1.RestList
+	(*Profile)(nil),            // 15: hearsay.v1.Profile
+	(*Welcome)(nil),            // 16: hearsay.v1.Welcome
+	(*Reach)(nil),              // 17: hearsay.v1.Reach
+	(*Interest)(nil),           // 18: hearsay.v1.Interest
+	(*Selectors)(nil),          // 19: hearsay.v1.Selectors
+	(*Subject)(nil),            // 20: hearsay.v1.Subject
+	(*Lookup)(nil),             // 21: hearsay.v1.Lookup
+	(*Found)(nil),              // 22: hearsay.v1.Found
+	(*Mark)(nil),               // 23: hearsay.v1.Mark
+	(*Cut)(nil),                // 24: hearsay.v1.Cut
+	(*Keep)(nil),               // 25: hearsay.v1.Keep
+	(*Kept)(nil),               // 26: hearsay.v1.Kept
+	(*Offer)(nil),              // 27: hearsay.v1.Offer
+	(*Want)(nil),               // 28: hearsay.v1.Want
+	(*Digest)(nil),             // 29: hearsay.v1.Digest
+	(*Routed)(nil),             // 30: hearsay.v1.Routed
+	(*Fetch)(nil),              // 31: hearsay.v1.Fetch
+	(*QueueMail)(nil),          // 32: hearsay.v1.QueueMail
+	(*QueueNote)(nil),          // 33: hearsay.v1.QueueNote
+	(*Tries)(nil),              // 34: hearsay.v1.Tries
+	(*QueueReport)(nil),        // 35: hearsay.v1.QueueReport
+	(*Jobs)(nil),               // 36: hearsay.v1.Jobs
+	(*QueueRuling)(nil),        // 37: hearsay.v1.QueueRuling
+	(*ValuesRequest)(nil),      // 38: hearsay.v1.ValuesRequest
+	(*Covered)(nil),            // 39: hearsay.v1.Covered
+	(*ValuesPage)(nil),         // 40: hearsay.v1.ValuesPage
+	(*Versions)(nil),           // 41: hearsay.v1.Versions
+	(*ReceiptRequest)(nil),     // 42: hearsay.v1.ReceiptRequest
+	(*Page)(nil),               // 43: hearsay.v1.Page
+	(*Fragment)(nil),           // 44: hearsay.v1.Fragment
+	(*Selectors_Selector)(nil), // 45: hearsay.v1.Selectors.Selector
+	(*Found_Node)(nil),         // 46: hearsay.v1.Found.Node
+	(*Fetch_Range)(nil),        // 47: hearsay.v1.Fetch.Range
+	(*Versions_Version)(nil),   // 48: hearsay.v1.Versions.Version
+	(*Ref)(nil),                // 49: hearsay.v1.Ref
+	(*Head)(nil),               // 50: hearsay.v1.Head
+	(*Seqs)(nil),               // 51: hearsay.v1.Seqs
 }
 var file_stream_proto_depIdxs = []int32{
 	8,  // 0: hearsay.v1.Frame.entry:type_name -> hearsay.v1.Entry
@@ -3136,51 +4318,68 @@ var file_stream_proto_depIdxs = []int32{
 	9,  // 3: hearsay.v1.Frame.subscribe_ack:type_name -> hearsay.v1.Ack
 	9,  // 4: hearsay.v1.Frame.unsubscribe_ack:type_name -> hearsay.v1.Ack
 	10, // 5: hearsay.v1.Frame.heads:type_name -> hearsay.v1.Heads
-	12, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
-	13, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
-	14, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
-	15, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
-	16, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
-	17, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
-	18, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
+	24, // 6: hearsay.v1.Frame.cut:type_name -> hearsay.v1.Cut
+	25, // 7: hearsay.v1.Frame.keep:type_name -> hearsay.v1.Keep
+	26, // 8: hearsay.v1.Frame.kept:type_name -> hearsay.v1.Kept
+	27, // 9: hearsay.v1.Frame.offer:type_name -> hearsay.v1.Offer
+	28, // 10: hearsay.v1.Frame.want:type_name -> hearsay.v1.Want
+	29, // 11: hearsay.v1.Frame.digest:type_name -> hearsay.v1.Digest
+	30, // 12: hearsay.v1.Frame.routed:type_name -> hearsay.v1.Routed
 	4,  // 13: hearsay.v1.Frame.slice:type_name -> hearsay.v1.Slice
 	5,  // 14: hearsay.v1.Frame.received:type_name -> hearsay.v1.Received
 	6,  // 15: hearsay.v1.Frame.spacing:type_name -> hearsay.v1.Spacing
-	3,  // 16: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
-	35, // 17: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
-	35, // 18: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
-	36, // 19: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
-	0,  // 20: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
-	11, // 21: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
-	33, // 22: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
-	5,  // 23: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
-	3,  // 24: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
-	30, // 25: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
-	26, // 26: hearsay.v1.Fetch.values:type_name -> hearsay.v1.ValuesRequest
-	20, // 27: hearsay.v1.Fetch.queue:type_name -> hearsay.v1.QueueMail
-	27, // 28: hearsay.v1.QueueNote.done:type_name -> hearsay.v1.Covered
-	22, // 29: hearsay.v1.QueueNote.tries:type_name -> hearsay.v1.Tries
-	23, // 30: hearsay.v1.QueueNote.report:type_name -> hearsay.v1.QueueReport
-	25, // 31: hearsay.v1.QueueNote.ruling:type_name -> hearsay.v1.QueueRuling
-	24, // 32: hearsay.v1.QueueReport.held:type_name -> hearsay.v1.Jobs
-	24, // 33: hearsay.v1.QueueReport.offer:type_name -> hearsay.v1.Jobs
-	27, // 34: hearsay.v1.QueueReport.seeks:type_name -> hearsay.v1.Covered
-	27, // 35: hearsay.v1.QueueReport.lacks:type_name -> hearsay.v1.Covered
-	27, // 36: hearsay.v1.QueueRuling.sought:type_name -> hearsay.v1.Covered
-	27, // 37: hearsay.v1.QueueRuling.lost:type_name -> hearsay.v1.Covered
-	27, // 38: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
-	37, // 39: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
-	27, // 40: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
-	34, // 41: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
-	8,  // 42: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
-	12, // 43: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
-	32, // 44: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
-	28, // 45: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	11, // 16: hearsay.v1.Frame.rest:type_name -> hearsay.v1.Rest
+	12, // 17: hearsay.v1.Frame.wake:type_name -> hearsay.v1.Wake
+	13, // 18: hearsay.v1.Frame.rest_digest:type_name -> hearsay.v1.RestDigest
+	14, // 19: hearsay.v1.Frame.rest_list:type_name -> hearsay.v1.RestList
+	16, // 20: hearsay.v1.Frame.welcome:type_name -> hearsay.v1.Welcome
+	17, // 21: hearsay.v1.Frame.reach:type_name -> hearsay.v1.Reach
+	18, // 22: hearsay.v1.Frame.interest:type_name -> hearsay.v1.Interest
+	3,  // 23: hearsay.v1.Hello.parts:type_name -> hearsay.v1.Part
+	49, // 24: hearsay.v1.Heads.heads:type_name -> hearsay.v1.Ref
+	49, // 25: hearsay.v1.Heads.ahead:type_name -> hearsay.v1.Ref
+	15, // 26: hearsay.v1.Welcome.hub:type_name -> hearsay.v1.Profile
+	15, // 27: hearsay.v1.Interest.leaf:type_name -> hearsay.v1.Profile
+	19, // 28: hearsay.v1.Interest.selectors:type_name -> hearsay.v1.Selectors
+	45, // 29: hearsay.v1.Selectors.list:type_name -> hearsay.v1.Selectors.Selector
+	20, // 30: hearsay.v1.Lookup.subject:type_name -> hearsay.v1.Subject
+	20, // 31: hearsay.v1.Found.subject:type_name -> hearsay.v1.Subject
+	46, // 32: hearsay.v1.Found.nodes:type_name -> hearsay.v1.Found.Node
+	50, // 33: hearsay.v1.Mark.head:type_name -> hearsay.v1.Head
+	0,  // 34: hearsay.v1.Cut.cause:type_name -> hearsay.v1.Cut.Cause
+	23, // 35: hearsay.v1.Cut.marks:type_name -> hearsay.v1.Mark
+	47, // 36: hearsay.v1.Fetch.ranges:type_name -> hearsay.v1.Fetch.Range
+	5,  // 37: hearsay.v1.Fetch.received:type_name -> hearsay.v1.Received
+	3,  // 38: hearsay.v1.Fetch.part:type_name -> hearsay.v1.Part
+	42, // 39: hearsay.v1.Fetch.receipt_request:type_name -> hearsay.v1.ReceiptRequest
+	38, // 40: hearsay.v1.Fetch.values:type_name -> hearsay.v1.ValuesRequest
+	32, // 41: hearsay.v1.Fetch.queue:type_name -> hearsay.v1.QueueMail
+	21, // 42: hearsay.v1.Fetch.lookup:type_name -> hearsay.v1.Lookup
+	39, // 43: hearsay.v1.QueueNote.done:type_name -> hearsay.v1.Covered
+	34, // 44: hearsay.v1.QueueNote.tries:type_name -> hearsay.v1.Tries
+	35, // 45: hearsay.v1.QueueNote.report:type_name -> hearsay.v1.QueueReport
+	37, // 46: hearsay.v1.QueueNote.ruling:type_name -> hearsay.v1.QueueRuling
+	36, // 47: hearsay.v1.QueueReport.held:type_name -> hearsay.v1.Jobs
+	36, // 48: hearsay.v1.QueueReport.offer:type_name -> hearsay.v1.Jobs
+	39, // 49: hearsay.v1.QueueReport.seeks:type_name -> hearsay.v1.Covered
+	39, // 50: hearsay.v1.QueueReport.lacks:type_name -> hearsay.v1.Covered
+	39, // 51: hearsay.v1.QueueRuling.sought:type_name -> hearsay.v1.Covered
+	39, // 52: hearsay.v1.QueueRuling.lost:type_name -> hearsay.v1.Covered
+	39, // 53: hearsay.v1.ValuesRequest.have:type_name -> hearsay.v1.Covered
+	51, // 54: hearsay.v1.Covered.seqs:type_name -> hearsay.v1.Seqs
+	39, // 55: hearsay.v1.ValuesPage.covered:type_name -> hearsay.v1.Covered
+	48, // 56: hearsay.v1.Versions.versions:type_name -> hearsay.v1.Versions.Version
+	8,  // 57: hearsay.v1.Page.entries:type_name -> hearsay.v1.Entry
+	24, // 58: hearsay.v1.Page.cut:type_name -> hearsay.v1.Cut
+	44, // 59: hearsay.v1.Page.fragment:type_name -> hearsay.v1.Fragment
+	40, // 60: hearsay.v1.Page.values:type_name -> hearsay.v1.ValuesPage
+	22, // 61: hearsay.v1.Page.found:type_name -> hearsay.v1.Found
+	15, // 62: hearsay.v1.Found.Node.profile:type_name -> hearsay.v1.Profile
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_stream_proto_init() }
@@ -3210,8 +4409,15 @@ func file_stream_proto_init() {
 		(*Frame_Slice)(nil),
 		(*Frame_Received)(nil),
 		(*Frame_Spacing)(nil),
+		(*Frame_Rest)(nil),
+		(*Frame_Wake)(nil),
+		(*Frame_RestDigest)(nil),
+		(*Frame_RestList)(nil),
+		(*Frame_Welcome)(nil),
+		(*Frame_Reach)(nil),
+		(*Frame_Interest)(nil),
 	}
-	file_stream_proto_msgTypes[17].OneofWrappers = []any{
+	file_stream_proto_msgTypes[29].OneofWrappers = []any{
 		(*Routed_P2P)(nil),
 		(*Routed_Fetch)(nil),
 		(*Routed_Page)(nil),
@@ -3222,7 +4428,7 @@ func file_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stream_proto_rawDesc), len(file_stream_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   34,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -35,6 +35,7 @@ type Kind string
 const (
 	TopicAdvert  Kind = "topic-advert"
 	NodeAdvert   Kind = "node-advert"
+	TopicList    Kind = "topic-list"
 	EngineAdvert Kind = "engine-advert"
 	Run          Kind = "run"
 	Message      Kind = "engine-message"

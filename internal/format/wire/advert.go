@@ -10,7 +10,7 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// Advert is a signed *messages.TopicAdvert, *messages.EngineAdvert or *NodeAdvert.
+// Advert is a signed *messages.TopicAdvert, *messages.EngineAdvert, *NodeAdvert or *TopicList.
 type Advert interface {
 	// Bytes returns the advert as it was signed, or nil if it has not been.
 	Bytes() []byte
@@ -71,6 +71,9 @@ func decodeAdvert(raw []byte) (advert Advert, verify func() error, err error) {
 		return a, func() error {
 			return record.EngineAdvert.Verify(identity.PublicKey(a.Engine), k.Engine.Body, k.Engine.Sig)
 		}, err
+	case *pb.Advert_List:
+		l, err := decodeTopicList(record.Bare(k.List))
+		return l, func() error { return record.TopicList.Verify(identity.PublicKey(l.Node), k.List.Body, k.List.Sig) }, err
 	}
 	signed := record.Bare(outer.GetNode())
 	a, err := decodeNodeAdvert(signed)

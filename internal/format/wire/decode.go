@@ -40,7 +40,7 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 	case *pb.Frame_UnsubscribeAck:
 		return &UnsubscribeAck{TopicRequest: d.ackedRequest(k.UnsubscribeAck), ID: k.UnsubscribeAck.Id}
 	case *pb.Frame_Heads:
-		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.headRefs(k.Heads.Heads), Ahead: d.headRefs(k.Heads.Ahead), Refusal: d.refusal(k.Heads.Refusal)}
+		return &Heads{Topic: d.Topic(k.Heads.Topic), Heads: d.headRefs(k.Heads.Heads), Ahead: d.headRefs(k.Heads.Ahead), Refusal: d.refusal(k.Heads.Refusal), Sum: k.Heads.Sum}
 	case *pb.Frame_Cut:
 		return d.cut(k.Cut)
 	case *pb.Frame_Fork:
@@ -59,18 +59,18 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		}
 	case *pb.Frame_Offer:
 		offer := &Offer{Last: k.Offer.Last}
-		for raw := range slices.Chunk(d.advertList(k.Offer.Listings, 24), 24) {
+		for raw := range slices.Chunk(d.packed(k.Offer.Listings, 24, MaxListings), 24) {
 			offer.Listings = append(offer.Listings, Listing{AdvertKey(raw), binary.BigEndian.Uint64(raw[16:])})
 		}
 		return offer
 	case *pb.Frame_Want:
 		want := &Want{Sync: k.Want.Sync}
-		for raw := range slices.Chunk(d.advertList(k.Want.Keys, 16), 16) {
+		for raw := range slices.Chunk(d.packed(k.Want.Keys, 16, MaxListings), 16) {
 			want.Keys = append(want.Keys, AdvertKey(raw))
 		}
 		return want
 	case *pb.Frame_Digest:
-		return &Digest{k.Digest.Sum}
+		return &Digest{k.Digest.Sum, d.buckets(k.Digest.Buckets)}
 	case *pb.Frame_Routed:
 		return r.routed(d, k.Routed)
 	}
@@ -84,6 +84,20 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 		return new(decodeReceived(k.Received))
 	case *pb.Frame_Spacing:
 		return &Spacing{d.Topic(k.Spacing.Topic), int64(k.Spacing.Interval) * int64(time.Microsecond)}
+	case *pb.Frame_Rest:
+		return &Rest{d.Topic(k.Rest.Topic), k.Rest.Id, k.Rest.Sum, k.Rest.FromParent}
+	case *pb.Frame_Wake:
+		return &Wake{d.Topic(k.Wake.Topic)}
+	case *pb.Frame_RestDigest:
+		return d.restDigest(k.RestDigest)
+	case *pb.Frame_RestList:
+		return d.restList(k.RestList)
+	case *pb.Frame_Welcome:
+		return r.welcome(d, k.Welcome)
+	case *pb.Frame_Reach:
+		return &Reach{k.Reach.Nodes}
+	case *pb.Frame_Interest:
+		return r.interest(d, k.Interest)
 	}
 	return &Ping{}
 }
@@ -91,11 +105,10 @@ func (r *Parser) decode(d *Decoder, p *pb.Frame) Frame {
 func (d *Decoder) slice(p *pb.Slice) *Slice {
 	d.require(p.Size <= MaxFrame && len(p.Head) <= MaxHello, "a slice's body or head is too large")
 	d.require(len(p.Key) == 0 || len(p.Key) == len(PartKey{}), "a slice's key is not 16 bytes")
-	s := &Slice{Bundle: p.Bundle, Data: p.Data, Size: int(p.Size), Head: p.Head, Deflated: p.Deflated, Key: decodePartKey(p.Key), Offset: int(min(p.Offset, MaxFrame))}
-	if len(p.Topic) > 0 {
-		s.Topic = d.Topic(p.Topic)
+	return &Slice{
+		Bundle: p.Bundle, Data: p.Data, Size: int(p.Size), Head: p.Head, Deflated: p.Deflated,
+		Key: decodePartKey(p.Key), Offset: int(min(p.Offset, MaxFrame)), Topic: d.optionalTopic(p.Topic),
 	}
-	return s
 }
 
 // decodePartKey returns the zero key, which matches nothing, if raw has the wrong size.
@@ -152,15 +165,6 @@ func (d *Decoder) headRefs(list []*pb.Ref) (refs []messages.Ref) {
 	return refs
 }
 
-// advertList checks the packed items of an Offer or a Want, and returns nil after any error.
-func (d *Decoder) advertList(raw []byte, itemSize int) []byte {
-	d.require(len(raw)%itemSize == 0 && len(raw)/itemSize <= MaxListings, "a list of adverts has the wrong length")
-	if d.Err != nil {
-		return nil
-	}
-	return raw
-}
-
 // decodeAge caps an age, so that arithmetic on it cannot overflow.
 func decodeAge(nanos uint64) int64 { return int64(min(nanos, 1<<61)) }
 
@@ -188,7 +192,7 @@ func (d *Decoder) advert(raw []byte, topic identity.Topic, publisher identity.En
 }
 
 func (d *Decoder) cut(p *pb.Cut) *Cut {
-	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: decodeAge(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten, PublisherOffline: p.PublisherOffline}
+	cut := &Cut{Topic: d.Topic(p.Topic), ID: p.Id, Cause: p.Cause, Age: decodeAge(p.Age), Horizon: p.Horizon, Forgotten: p.Forgotten, PublisherOffline: p.PublisherOffline, PublisherJustLeft: p.PublisherJustLeft}
 	d.require(len(p.Marks) <= messages.MaxPublishers && p.Forgotten < 1<<62, "a cut is too large")
 	seen := make(map[identity.Engine]bool)
 	for _, mark := range p.Marks {
@@ -264,7 +268,7 @@ type Refused struct {
 	Bytes int
 }
 
-// fetch returns a *Fetch, or the *ReceiptRequest, *ValuesRequest or *QueueMail that it carries.
+// fetch returns a *Fetch, or the *ReceiptRequest, *ValuesRequest, *QueueMail or *Lookup that it carries.
 func (d *Decoder) fetch(raw []byte) any {
 	var p pb.Fetch
 	d.unmarshal(raw, &p)
@@ -275,6 +279,8 @@ func (d *Decoder) fetch(raw []byte) any {
 		return d.valuesRequest(&p)
 	case p.Queue != nil:
 		return &QueueMail{d.Topic(p.Topic), QueueKey(p.Id), p.Queue.Note}
+	case p.Lookup != nil:
+		return &Lookup{d.subject(p.Lookup.Subject), p.Lookup.All, p.Lookup.Sum}
 	}
 	d.require(len(p.Ranges) <= messages.MaxPublishers, "more ranges than publishers")
 	fetch := &Fetch{
@@ -288,17 +294,20 @@ func (d *Decoder) fetch(raw []byte) any {
 	return fetch
 }
 
-// page returns a *Page, or the *Receipt or *ValuesPage that it carries.
+// page returns a *Page, or the *Receipt, *ValuesPage or *Found that it carries.
 func (d *Decoder) page(raw []byte, from identity.Node) any {
 	var p pb.Page
 	d.unmarshal(raw, &p)
-	if len(p.Receipt) > 0 {
+	switch {
+	case len(p.Receipt) > 0:
 		receipt, err := ParseReceipt(p.Receipt)
 		d.keepError(err)
 		d.require(err == nil && receipt.Node == from, "a receipt is another node's")
 		return receipt
-	} else if p.Values != nil {
+	case p.Values != nil:
 		return d.valuesPage(&p)
+	case p.Found != nil:
+		return d.found(p.Found)
 	}
 	d.require(len(p.Entries) <= MaxPageEntries, "a page has too many entries")
 	page := &Page{Topic: d.Topic(p.Topic), ID: p.Id, Offset: p.Offset, More: p.More}

@@ -52,3 +52,27 @@ func (d *Decoder) Topic(raw []byte) identity.Topic {
 	d.require(err == nil, "a topic's identity is not a kind and 32 bytes")
 	return topic
 }
+
+// optionalTopic is Topic for a field that may be empty.
+func (d *Decoder) optionalTopic(raw []byte) identity.Topic {
+	if len(raw) == 0 {
+		return identity.Topic{}
+	}
+	return d.Topic(raw)
+}
+
+func optionalTopicBytes(topic identity.Topic) []byte {
+	if topic.IsZero() {
+		return nil
+	}
+	return topic.Bytes()
+}
+
+// packed checks a list of at most so many items of one size, and returns nil after any error.
+func (d *Decoder) packed(raw []byte, itemSize, most int) []byte {
+	d.require(len(raw)%itemSize == 0 && len(raw)/itemSize <= most, "a list has the wrong length")
+	if d.Err != nil {
+		return nil
+	}
+	return raw
+}

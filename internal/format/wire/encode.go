@@ -31,9 +31,9 @@ func Encode(frame Frame, key identity.Key) Encoded {
 	case *Entry:
 		return encodeInPlace(frameEntry, pb.Marshal(&pb.Entry{Age: uint64(f.Age), Advert: advertBytes(f.Advert)}), entryRun, f.Run.Bytes())
 	case *Slice:
-		slice := &pb.Slice{Bundle: f.Bundle, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated, Key: encodePartKey(f.Key), Offset: uint32(f.Offset)}
-		if !f.Topic.IsZero() {
-			slice.Topic = f.Topic.Bytes()
+		slice := &pb.Slice{
+			Bundle: f.Bundle, Size: uint32(f.Size), Head: f.Head, Deflated: f.Deflated,
+			Key: encodePartKey(f.Key), Offset: uint32(f.Offset), Topic: optionalTopicBytes(f.Topic),
 		}
 		return encodeInPlace(frameSlice, pb.Marshal(slice), sliceData, f.Data)
 	}
@@ -53,7 +53,7 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 	var p pb.Frame
 	switch f := frame.(type) {
 	case *Hello:
-		hello := &pb.Hello{Version: f.Version, Engine: f.Engine.Bytes()}
+		hello := &pb.Hello{Version: f.Version, Engine: f.Engine.Bytes(), Leaf: f.Leaf}
 		for _, part := range f.Parts {
 			hello.Parts = append(hello.Parts, encodePart(part))
 		}
@@ -73,7 +73,7 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 	case *UnsubscribeAck:
 		p.Kind = &pb.Frame_UnsubscribeAck{UnsubscribeAck: &pb.Ack{Topic: f.Topic.Bytes(), Id: f.ID}}
 	case *Heads:
-		p.Kind = &pb.Frame_Heads{Heads: &pb.Heads{Topic: f.Topic.Bytes(), Heads: encodeRefs(f.Heads), Ahead: encodeRefs(f.Ahead), Refusal: f.Refusal}}
+		p.Kind = &pb.Frame_Heads{Heads: &pb.Heads{Topic: f.Topic.Bytes(), Heads: encodeRefs(f.Heads), Ahead: encodeRefs(f.Ahead), Refusal: f.Refusal, Sum: f.Sum}}
 	case *Cut:
 		p.Kind = &pb.Frame_Cut{Cut: encodeCut(f)}
 	case *messages.Fork:
@@ -95,10 +95,24 @@ func encode(frame Frame, key identity.Key) *pb.Frame {
 		}
 		p.Kind = &pb.Frame_Want{Want: &pb.Want{Keys: keys, Sync: f.Sync}}
 	case *Digest:
-		p.Kind = &pb.Frame_Digest{Digest: &pb.Digest{Sum: f.Sum}}
+		p.Kind = &pb.Frame_Digest{Digest: &pb.Digest{Sum: f.Sum, Buckets: f.Buckets}}
+	case *Rest:
+		p.Kind = &pb.Frame_Rest{Rest: &pb.Rest{Topic: f.Topic.Bytes(), Id: f.ID, Sum: f.Sum, FromParent: f.FromParent}}
+	case *Wake:
+		p.Kind = &pb.Frame_Wake{Wake: &pb.Wake{Topic: f.Topic.Bytes()}}
+	case *RestDigest:
+		p.Kind = &pb.Frame_RestDigest{RestDigest: &pb.RestDigest{Buckets: f.Buckets}}
+	case *RestList:
+		p.Kind = &pb.Frame_RestList{RestList: &pb.RestList{Buckets: uint32(f.Buckets), Differing: f.Differing, Items: f.Items}}
+	case *Welcome:
+		p.Kind = &pb.Frame_Welcome{Welcome: &pb.Welcome{Hub: f.Hub.proto(), Buckets: f.Buckets, Refusal: f.Refusal}}
+	case *Reach:
+		p.Kind = &pb.Frame_Reach{Reach: &pb.Reach{Nodes: f.Nodes}}
+	case *Interest:
+		p.Kind = &pb.Frame_Interest{Interest: f.proto()}
 	case *Routed:
 		p.Kind = &pb.Frame_Routed{Routed: encodeRouted(f)}
-	case *messages.TopicAdvert, *NodeAdvert, *messages.EngineAdvert:
+	case *messages.TopicAdvert, *NodeAdvert, *TopicList, *messages.EngineAdvert:
 		p.Kind = &pb.Frame_Advert{Advert: f.(Advert).Bytes()}
 	default:
 		panic(fmt.Sprintf("wire: %T is no frame", frame))
@@ -145,7 +159,10 @@ func encodeCut(cut *Cut) *pb.Cut {
 	if cut == nil {
 		return nil
 	}
-	p := &pb.Cut{Topic: cut.Topic.Bytes(), Id: cut.ID, Cause: cut.Cause, Age: uint64(cut.Age), Horizon: cut.Horizon, Forgotten: cut.Forgotten, PublisherOffline: cut.PublisherOffline}
+	p := &pb.Cut{
+		Topic: cut.Topic.Bytes(), Id: cut.ID, Cause: cut.Cause, Age: uint64(cut.Age), Horizon: cut.Horizon, Forgotten: cut.Forgotten,
+		PublisherOffline: cut.PublisherOffline, PublisherJustLeft: cut.PublisherJustLeft,
+	}
 	for _, m := range cut.Marks {
 		mark := MarkProto(m)
 		if cut.Topic.Owned {
@@ -191,6 +208,10 @@ func encodeRouted(routed *Routed) *pb.Routed {
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(body.proto())}
 	case *QueueMail:
 		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(body.proto())}
+	case *Lookup:
+		p.Kind = &pb.Routed_Fetch{Fetch: pb.Marshal(body.proto())}
+	case *Found:
+		p.Kind = &pb.Routed_Page{Page: pb.Marshal(body.proto())}
 	case *ValuesPage:
 		p.Kind = &pb.Routed_Page{Page: pb.Marshal(body.proto())}
 	case InTransit:

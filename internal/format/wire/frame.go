@@ -47,6 +47,8 @@ type Hello struct {
 	// Parts lists the bundles that the sender had partly received when the last stream broke,
 	// so that the other side can resume them.
 	Parts []Part
+	// Leaf says that the sender is one, and the receiver is to be its hub.
+	Leaf bool
 }
 
 // Part says how much of a bundle's body, or of a run, a node has already received,
@@ -129,6 +131,8 @@ type Heads struct {
 	// Refusal says which node further along the topic's tree refuses to relay it, and why. Every Heads
 	// repeats it until that ends. Parser replaces its control characters with '?'.
 	Refusal string
+	// Sum, unless 0, stands for the sender's log as this and the earlier Heads describe it. See Rest.
+	Sum uint64
 }
 
 // Mark is a position in a publisher's events, with signed proof that it published at least that many.
@@ -175,8 +179,8 @@ type Cut struct {
 	// remembers their publishers. None of them was published after the time Horizon.
 	Horizon   int64
 	Forgotten uint64
-	// PublisherOffline says that a publisher of Marks is on a node that is offline and may return.
-	PublisherOffline bool
+	// PublisherOffline says that a publisher of Marks is on a node that is offline and may return, and PublisherJustLeft that it went lately.
+	PublisherOffline, PublisherJustLeft bool
 }
 
 // Spacing asks a topic's publishers to leave Interval nanoseconds between their runs, since a reader cannot take them as they come.
@@ -218,13 +222,18 @@ type Want struct {
 	Sync bool
 }
 
-// Digest is a checksum of the sender's live adverts. A receiver whose own differs offers all of its adverts.
-type Digest struct{ Sum uint64 }
+// Digest is a checksum of the sender's live adverts, which the receiver compares with its own.
+// One with Buckets, of all that the sender holds, asks for an Offer of what may be missing there.
+type Digest struct {
+	Sum     uint64
+	Buckets Buckets
+}
 
 // Routed travels from the first node of Path to the last.
 type Routed struct {
 	Path []identity.Node
-	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest, a *Receipt, a *ValuesRequest, a *ValuesPage or a *QueueMail.
+	// Body is a *messages.P2PMessage, a *Fetch, a *Page, a *ReceiptRequest, a *Receipt, a *ValuesRequest, a *ValuesPage,
+	// a *QueueMail, a *Lookup or a *Found.
 	// A node in the middle of the path sees all but the first as InTransit.
 	Body any
 }
@@ -318,6 +327,16 @@ func Weight(frame Frame) int {
 		return base + 24*len(f.Listings)
 	case *Want:
 		return base + 16*len(f.Keys)
+	case *Digest:
+		return base + 8*len(f.Buckets)
+	case *RestDigest:
+		return base + 8*len(f.Buckets)
+	case *RestList:
+		return base + 4*len(f.Differing) + 8*len(f.Items)
+	case *Interest:
+		return base + leafTopicBytes*len(f.Topics) + base*len(f.Selectors)
+	case *Found:
+		return base + base*len(f.Nodes)
 	case *Routed:
 		return base + 32*len(f.Path) + Weight(f.Body)
 	case *Fetch:

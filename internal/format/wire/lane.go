@@ -49,13 +49,19 @@ func LaneOf(frame Frame) Lane {
 		return TopicLane(f.Topic)
 	case *messages.Fork:
 		return TopicLane(f.Run.Topic)
+	case *Wake:
+		return TopicLane(f.Topic)
+	case *Rest:
+		if f.FromParent {
+			return TopicLane(f.Topic)
+		}
 	case *Routed:
 		return f.lane()
 	case *Ping:
 		if f.Synced {
 			return AdvertLane
 		}
-	case *Offer, *Want, *Digest, Advert:
+	case *Offer, *Want, *Digest, *Welcome, *Interest, Advert:
 		return AdvertLane
 	}
 	return Lane{kind: requestLane}
@@ -66,7 +72,7 @@ func (r *Routed) lane() Lane {
 	copy(lane.ends[:8], r.Path[0][:])
 	copy(lane.ends[8:], r.Path[len(r.Path)-1][:])
 	switch body := r.Body.(type) {
-	case *Fetch, *ReceiptRequest, *Receipt, *ValuesRequest, *QueueMail: // these are small, and must not queue behind large pages
+	case *Fetch, *ReceiptRequest, *Receipt, *ValuesRequest, *QueueMail, *Lookup, *Found: // these are small, and must not queue behind large pages
 		lane.kind = fetchLane
 	case *Page, *ValuesPage:
 		lane.kind = pageLane

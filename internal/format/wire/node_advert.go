@@ -21,22 +21,16 @@ const (
 	MaxLinks = 256
 	// MaxTopics is the most topics in each of a NodeAdvert's Follows and Holds.
 	MaxTopics = 8192
-	// MaxValueTopics is the most in its Values.
-	MaxValueTopics = 4096
+	// MaxPatterns is the most in its Patterns.
+	MaxPatterns = 16
 	// MaxQueues is the most in its Queues.
 	MaxQueues = 512
 	// MaxNameBytes is the longest name of a node.
 	MaxNameBytes = 64
 
+	maxPatternBytes    = 255
 	maxNodeAdvertBytes = 192 << 10
 )
-
-// TopicKey is a topic's short form in a NodeAdvert. A collision between
-// two topics is harmless: it only adds a few links that carry no events.
-type TopicKey uint64
-
-// KeyOf returns the first eight bytes of topic's key.
-func KeyOf(topic identity.Topic) TopicKey { return TopicKey(binary.BigEndian.Uint64(topic.Key[:])) }
 
 // NodeAdvert announces a node's addresses, neighbours and topics.
 // Together, the nodes' adverts form the network map from which each works out its routes.
@@ -50,8 +44,12 @@ type NodeAdvert struct {
 	// Follows are the topics whose events the node wants, and Holds the other topics
 	// of which it has events. Both are in ascending order.
 	Follows, Holds []TopicKey
-	// Values are those of either list of which it has values, in ascending order.
-	Values []TopicKey
+	// Uses has one for each of Follows and then Holds, or is empty if those lists say it all.
+	Uses []Use
+	// Patterns and the node's TopicLists name further topics.
+	Patterns []PatternUse
+	// Hub says that it has leaves, or has had some.
+	Hub bool
 	// Queues are the keys of its work queues, in ascending order. It is a member of each on some of the topics that it follows.
 	Queues []QueueKey
 	// Busy says that the node cannot store events just now, so routes should avoid it.
@@ -83,7 +81,13 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	body := &pb.NodeAdvert{
 		Node: a.Node[:], Addresses: a.Addresses, Version: a.Version, Created: record.ToNanos(a.Created),
 		Follows: convertSlice[uint64](a.Follows), Holds: convertSlice[uint64](a.Holds), Busy: a.Busy, Epoch: a.Epoch, Protocol: a.Protocol,
-		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Values: joinKeys(a.Values), Queues: joinKeys(a.Queues),
+		Name: []byte(a.Name), Publisher: record.OptionalBytes(a.Publisher), Temporary: a.Temporary, Stores: a.Stores, Queues: joinKeys(a.Queues), Hub: a.Hub,
+	}
+	for _, use := range a.Uses {
+		body.Uses = append(body.Uses, byte(use))
+	}
+	for _, p := range a.Patterns {
+		body.Patterns = append(body.Patterns, append([]byte{byte(p.Use)}, p.Pattern...))
 	}
 	for i := range a.Links {
 		body.Links = append(body.Links, a.Links[i][:])
@@ -92,6 +96,45 @@ func (a *NodeAdvert) Sign(key identity.Key) error {
 	a.Sig = identity.Signature(signed.Sig)
 	a.raw = pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}})
 	return nil
+}
+
+// SetTopics fills in Follows, Holds and Uses from a list in order of key.
+func (a *NodeAdvert) SetTopics(topics []TopicUse) {
+	var following, holding []Use
+	plain := true
+	for _, t := range topics {
+		plain = plain && (t.Use == Follows || t.Use == Holds)
+		if t.Use.Wants() {
+			a.Follows, following = append(a.Follows, t.Key), append(following, t.Use)
+		} else {
+			a.Holds, holding = append(a.Holds, t.Key), append(holding, t.Use)
+		}
+	}
+	if !plain {
+		a.Uses = append(following, holding...)
+	}
+}
+
+// Topics undoes SetTopics. A use that contradicts its list counts as absent, since a node of version 1 goes by the list.
+func (a *NodeAdvert) Topics() []TopicUse {
+	topics := make([]TopicUse, 0, len(a.Follows)+len(a.Holds))
+	for i, key := range slices.Concat(a.Follows, a.Holds) {
+		use := Holds
+		if i < len(a.Follows) {
+			use = Follows
+		}
+		if len(a.Uses) > 0 && a.Uses[i] != 0 && a.Uses[i].Wants() == use.Wants() {
+			use = a.Uses[i]
+		}
+		topics = append(topics, TopicUse{key, use})
+	}
+	slices.SortStableFunc(topics, CompareUses)
+	return topics
+}
+
+// Profile returns what the advert says of the node itself.
+func (a *NodeAdvert) Profile() *Profile {
+	return &Profile{Node: a.Node, Publisher: a.Publisher, Name: a.Name, Epoch: a.Epoch, Protocol: a.Protocol, Temporary: a.Temporary, Stores: a.Stores, Queues: a.Queues}
 }
 
 // Bytes implements Advert.
@@ -106,7 +149,7 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	a := &NodeAdvert{
 		Node: d.Key(body.Node), Addresses: body.Addresses, Version: body.Version, Created: record.FromNanos(body.Created),
 		Follows: convertSlice[TopicKey](body.Follows), Holds: convertSlice[TopicKey](body.Holds), Busy: body.Busy, Epoch: body.Epoch, Protocol: body.Protocol,
-		Temporary: body.Temporary, Stores: body.Stores,
+		Temporary: body.Temporary, Stores: body.Stores, Hub: body.Hub,
 		Sig: d.signature(signed.Sig), raw: pb.Marshal(&pb.Advert{Kind: &pb.Advert_Node{Node: signed}}),
 	}
 	// A version 1 relay forwards these fields unread. If a bad value made the advert
@@ -117,7 +160,17 @@ func decodeNodeAdvert(signed *pb.Signed) (*NodeAdvert, error) {
 	if len(body.Publisher) == len(a.Publisher) {
 		a.Publisher = identity.Engine(body.Publisher)
 	}
-	a.Values, a.Queues = splitKeys[TopicKey](body.Values, MaxValueTopics), splitKeys[QueueKey](body.Queues, MaxQueues)
+	a.Queues = splitQueueKeys(body.Queues)
+	if len(body.Uses) == len(a.Follows)+len(a.Holds) {
+		for _, use := range body.Uses {
+			a.Uses = append(a.Uses, Use(use))
+		}
+	}
+	for _, raw := range body.Patterns[:min(len(body.Patterns), MaxPatterns)] {
+		if len(raw) > 1 && len(raw) <= 1+maxPatternBytes {
+			a.Patterns = append(a.Patterns, PatternUse{string(raw[1:]), Use(raw[0])})
+		}
+	}
 	for _, link := range body.Links {
 		a.Links = append(a.Links, d.Key(link))
 	}
@@ -159,19 +212,19 @@ func convertSlice[To, From ~uint64](from []From) []To {
 	return to
 }
 
-func joinKeys[Key ~uint64](keys []Key) (joined []byte) {
+func joinKeys(keys []QueueKey) (joined []byte) {
 	for _, key := range keys {
 		joined = binary.BigEndian.AppendUint64(joined, uint64(key))
 	}
 	return joined
 }
 
-// splitKeys undoes joinKeys. It returns none unless they are whole, in order, and at most so many.
-func splitKeys[Key ~uint64](joined []byte, most int) (keys []Key) {
+// splitQueueKeys undoes joinKeys. It returns none unless they are whole, in order, and at most MaxQueues.
+func splitQueueKeys(joined []byte) (keys []QueueKey) {
 	for ; len(joined) > 0 && len(joined)%8 == 0; joined = joined[8:] {
-		keys = append(keys, Key(binary.BigEndian.Uint64(joined)))
+		keys = append(keys, QueueKey(binary.BigEndian.Uint64(joined)))
 	}
-	if len(keys) > most || !slices.IsSorted(keys) {
+	if len(keys) > MaxQueues || !slices.IsSorted(keys) {
 		return nil
 	}
 	return keys

@@ -38,7 +38,7 @@ func (r *Parser) Hello(raw []byte) (*Hello, error) {
 		return nil, Misbehaved(d.Err)
 	}
 	r.engine, r.version = advert.Engine, min(p.GetHello().GetVersion(), Version)
-	hello := &Hello{Version: r.version, Engine: advert}
+	hello := &Hello{Version: r.version, Engine: advert, Leaf: r.version >= 2 && p.GetHello().GetLeaf()}
 	for _, part := range p.GetHello().GetParts() {
 		hello.Parts = append(hello.Parts, decodePart(part))
 	}

@@ -2,11 +2,15 @@ package delivery
 
 import (
 	"errors"
+	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/local/match"
 	"github.com/hearsay/hearsay/internal/local/shared"
 	"github.com/hearsay/hearsay/internal/process/limits"
@@ -23,6 +27,9 @@ type Discovery struct {
 	watchers map[*inbox]struct{} // those with a pattern or a tag, under Registry.control
 	watching atomic.Bool         // there are watchers or saved patterns
 	wake     chan struct{}
+	// told are the selectors that PubSub was last given, on the goroutine.
+	told             []wire.Selector
+	selectorsChanged atomic.Bool
 
 	mu       sync.Mutex
 	adverts  []*messages.TopicAdvert
@@ -67,6 +74,7 @@ func (d *Discovery) Notify(notification any) {
 }
 
 func (d *Discovery) drain() {
+	d.tellSelectors()
 	d.mu.Lock()
 	adverts, refusals, missed := d.adverts, d.refusals, d.missed
 	d.adverts, d.refusals, d.missed = nil, nil, false
@@ -126,14 +134,56 @@ func (d *Discovery) attach(adverts []*messages.TopicAdvert, durable bool) {
 
 // watch records whether an inbox has a pattern or a tag. It needs Registry.control, as does update.
 func (d *Discovery) watch(in *inbox, watches bool) {
+	_, watched := d.watchers[in]
 	delete(d.watchers, in)
 	if watches {
 		d.watchers[in] = struct{}{}
 	}
-	d.update()
+	if watched || watches {
+		d.update()
+	}
 }
 
-func (d *Discovery) update() { d.watching.Store(len(d.watchers)+len(d.registry.Durables.patterns) > 0) }
+func (d *Discovery) update() {
+	d.watching.Store(len(d.watchers)+len(d.registry.Durables.patterns) > 0)
+	d.selectorsChanged.Store(true)
+	shared.Wake(d.wake)
+}
+
+// selecting is a PubSub engine that can use the patterns and tags that are read: to abbreviate its adverts or, on a leaf, to hear of their topics at all.
+type selecting interface{ SetSelectors([]wire.Selector) }
+
+func (d *Discovery) tellSelectors() {
+	r := d.registry
+	pubSub, ok := r.env.PubSub.(selecting)
+	if changed := d.selectorsChanged.Swap(false); !changed || !ok {
+		return
+	}
+	distinct := map[string]wire.Selector{}
+	add := func(selectors []match.Selector) {
+		for _, s := range selectors {
+			if s.Watches() {
+				distinct[fmt.Sprint(s.Text, s.Tags, s.Publishers)] = s.Wire()
+			}
+		}
+	}
+	r.control.Lock()
+	for in := range d.watchers {
+		add(in.selection.selectors)
+	}
+	for _, saved := range r.Durables.patterns {
+		add(saved.selectors)
+	}
+	r.control.Unlock()
+	var selectors []wire.Selector
+	for _, key := range slices.Sorted(maps.Keys(distinct)) {
+		selectors = append(selectors, distinct[key])
+	}
+	if !reflect.DeepEqual(selectors, d.told) && !r.env.Closing.Load() {
+		d.told = selectors
+		pubSub.SetSelectors(selectors)
+	}
+}
 
 // tellRefused tells each reader of a topic, once, that a relay has no room for it.
 func (d *Discovery) tellRefused(refusal limits.TopicRefused) {

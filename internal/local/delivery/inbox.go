@@ -64,7 +64,7 @@ func (in *inbox) add(all []opened) error {
 	if in.err != nil {
 		return in.err
 	}
-	if in.sourceCount+len(all) > topics.Max {
+	if in.sourceCount+len(all) > in.registry.topics.Max() {
 		return in.env.Limits.Refuse(limits.Topics, "the subscription holds mail of %d topics; read it first", in.sourceCount)
 	}
 	in.sourceCount += len(all)

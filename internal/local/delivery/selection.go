@@ -12,7 +12,6 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/remedy"
 	"github.com/hearsay/hearsay/internal/local/match"
-	"github.com/hearsay/hearsay/internal/local/topics"
 	"github.com/hearsay/hearsay/internal/process/limits"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -39,8 +38,8 @@ func (sel *selection) join(ctx context.Context, s match.Selector) (err error) {
 	if err := ctx.Err(); err != nil || slices.ContainsFunc(sel.selectors, s.Same) {
 		return err
 	}
-	if len(sel.selectors) >= topics.Max {
-		return sel.inbox.env.Limits.Refuse(limits.Topics, "a subscription has at most %d topics and patterns; open another for the rest", topics.Max)
+	if len(sel.selectors) >= sel.registry.topics.Max() {
+		return sel.inbox.env.Limits.Refuse(limits.Topics, "a subscription has at most %d topics and patterns; open another for the rest", sel.registry.topics.Max())
 	}
 	if s.Watches() && s.Start == (messages.Start{}) {
 		s.Start.NowAsOf = time.Now() // its cursors open as adverts come, and must all mean the same "now"
@@ -99,7 +98,7 @@ func (sel *selection) exclude(src *source) {
 	if advert := sel.registry.topics.Grant(id); advert != nil && advert.State == messages.AdvertDeleted { // no cursor opens on it
 		return
 	}
-	if len(sel.ended) >= topics.Max {
+	if len(sel.ended) >= sel.registry.topics.Max() {
 		in.fail(sel.inbox.env.Limits.Refuse(limits.Topics, "%d of the subscription's topics have ended, and it can keep track of no more; subscribe again", len(sel.ended)))
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/format/pattern"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -50,17 +51,26 @@ func (s Selector) Covers(id identity.Topic, name string) bool {
 	case !s.isPattern:
 		return s.Topic == id
 	case id.Owned:
-		return s.Text == ">" && len(s.Tags)+len(s.Publishers) > 0
+		return s.coversOwned()
 	}
 	return pattern.Covers(s.Text, name)
 }
 
 // Matches reports whether an advert shows its topic to be selected.
 func (s Selector) Matches(advert *messages.TopicAdvert) bool {
-	tagged := func(tag string) bool { return slices.Contains(advert.Tags, tag) }
-	return advert.State != messages.AdvertDeleted && s.Covers(advert.Topic, advert.Name) &&
-		(len(s.Tags) == 0 || slices.ContainsFunc(s.Tags, tagged)) && s.Publishers.Allows(advert.Publisher)
+	return advert.State != messages.AdvertDeleted && pattern.Selects(s.Wire(), advert)
 }
+
+// Wire returns what other nodes are told of the selector.
+func (s Selector) Wire() wire.Selector {
+	selector := wire.Selector{Topic: s.Topic, Tags: s.Tags, Publishers: s.Publishers}
+	if s.isPattern {
+		selector.Pattern, selector.Owned = s.Text, s.coversOwned()
+	}
+	return selector
+}
+
+func (s Selector) coversOwned() bool { return s.Text == ">" && len(s.Tags)+len(s.Publishers) > 0 }
 
 // Texts returns the topics and patterns, sorted.
 func Texts(selectors []Selector) []string {

@@ -96,8 +96,8 @@ func (tb *Table) SetSecret(id identity.Topic, secret *private.Invitation) error 
 	switch {
 	case secret == nil:
 		delete(tb.secrets, id)
-	case len(tb.secrets) >= Max && tb.secrets[id] == nil:
-		return tb.env.Limits.Refuse(limits.Invitations, "the node holds %d invitations; remove some", Max)
+	case len(tb.secrets) >= maxInvitations && tb.secrets[id] == nil:
+		return tb.env.Limits.Refuse(limits.Invitations, "the node holds %d invitations; remove some", maxInvitations)
 	default:
 		tb.secrets[id] = secret
 	}

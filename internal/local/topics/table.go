@@ -17,8 +17,8 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
-// Max is the most topics that the Router knows of, or that one subscription has.
-const Max = 8192
+// maxInvitations is the most private topics whose secrets the Router holds.
+const maxInvitations = 8192
 
 // Topic is the Router's entry for a topic.
 type Topic struct {
@@ -85,6 +85,9 @@ func NewTable(env *shared.Env) *Table {
 	return &Table{env: env, byID: map[identity.Topic]*Topic{}, byName: map[string]*Topic{}, secrets: map[identity.Topic]*private.Invitation{}}
 }
 
+// Max returns the most topics that the Router knows of, or that one subscription has.
+func (tb *Table) Max() int { return 2 * tb.env.Memory.Topics() }
+
 // Get returns the entry for id, and makes one if need be.
 func (tb *Table) Get(id identity.Topic) (*Topic, error) {
 	tb.mu.Lock()
@@ -99,11 +102,11 @@ func (tb *Table) getLocked(id identity.Topic) (*Topic, error) {
 	if id.IsZero() {
 		return nil, fmt.Errorf("%w: no topic is named; get one from identity.NamedTopic or OwnedTopic", messages.ErrMalformed)
 	}
-	if len(tb.byID) >= Max {
+	if len(tb.byID) >= tb.Max() {
 		maps.DeleteFunc(tb.byID, func(_ identity.Topic, t *Topic) bool { return t.idle() })
 		maps.DeleteFunc(tb.byName, func(_ string, t *Topic) bool { return tb.byID[t.ID] != t })
 	}
-	if len(tb.byID) >= Max {
+	if len(tb.byID) >= tb.Max() {
 		return nil, tb.env.Limits.Refuse(limits.Topics, "the node has %d topics in use; leave or delete some", len(tb.byID))
 	}
 	t := &Topic{ID: id, MessageIDs: shared.NewIDs(), Sending: make(chan struct{}, 1)}

@@ -39,6 +39,8 @@ const (
 	Holders          Name = "holders"
 	Invitations      Name = "invitations"
 	KnownNodes       Name = "known_nodes"
+	Leaves           Name = "leaves"
+	Lookups          Name = "lookups"
 	Memory           Name = "memory"
 	Neighbours       Name = "neighbours"
 	Publishers       Name = "publishers"

@@ -74,3 +74,9 @@ func (b Budget) Stalled() int64 { return b.Bytes() / 4 }
 // EventWeight is what each event counts for against ReadAhead, in a run of so many bytes and events.
 // Beside its share of the run, that is about what it adds to a line of JSON.
 func EventWeight(runBytes, events int) int { return runBytes/events + 320 }
+
+// Topics is how many a node with a store has of its own, and how many more it relays. One at rest takes under 3 KiB.
+func (b Budget) Topics() int { return int(min(max((b.Bytes()-20<<20)/(3<<10), 4096), 1<<17)) }
+
+// LoadedTopics is how many of those it keeps in memory while they are idle.
+func (b Budget) LoadedTopics() int { return int(b.Bytes() / (64 << 10)) }

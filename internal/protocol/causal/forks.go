@@ -105,3 +105,6 @@ func (fs *Forks) Latest() (*messages.Fork, error) {
 	body, err := log.Body(e)
 	return body.Fork, err
 }
+
+// Idle reports whether no run waits to be compared.
+func (f *Forks) Idle() bool { return len(f.unchecked) == 0 }

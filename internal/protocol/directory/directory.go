@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
@@ -16,8 +17,8 @@ import (
 
 // The directory's limits.
 const (
-	MaxAdverts = 1 << 16
-	MaxBytes   = 64 << 20
+	MaxAdverts = 1 << 18
+	MaxBytes   = 256 << 20
 	MaxNodes   = 4096
 	// MaxNamedAdverts is how many of a named topic's newest adverts are kept.
 	// They only make its name and tags known: each publisher's own comes with its events.
@@ -31,21 +32,28 @@ type Directory struct {
 	topics map[identity.Topic][]*record
 	order  []*record // as they came; removed ones leave at the next sweep
 	bytes  int
+	// grants are the adverts of owned topics, by publisher.
+	grants map[identity.Engine][]*record
+	uses   uses
 }
 
 type record struct {
 	wire.Listing
 	advert wire.Advert
-	pinned bool
+	// profile is that of a node's advert. It is replaced only when it differs.
+	profile *wire.Profile
 	// liveAt is when it came, or about when a sweep last found it live.
 	liveAt int64
 	// withheld says that some neighbour was not offered it.
-	withheld bool
+	withheld, pinned bool
 }
 
 // New returns an empty directory.
 func New() *Directory {
-	return &Directory{byKey: map[wire.AdvertKey]*record{}, nodes: map[identity.Node]*record{}, topics: map[identity.Topic][]*record{}}
+	return &Directory{
+		byKey: map[wire.AdvertKey]*record{}, nodes: map[identity.Node]*record{}, topics: map[identity.Topic][]*record{},
+		grants: map[identity.Engine][]*record{}, uses: uses{byKey: map[wire.TopicKey][]NodeUse{}},
+	}
 }
 
 func keyOf(kind byte, subject ...[]byte) wire.AdvertKey {
@@ -60,6 +68,8 @@ func ListingOf(advert wire.Advert) wire.Listing {
 	switch a := advert.(type) {
 	case *wire.NodeAdvert:
 		return wire.Listing{Key: keyOf('n', a.Node[:]), Rank: a.Version}
+	case *wire.TopicList:
+		return wire.Listing{Key: keyOf('l', a.Node[:], binary.BigEndian.AppendUint32(nil, a.Number)), Rank: a.Version}
 	case *messages.EngineAdvert:
 		return wire.Listing{Key: keyOf('e', a.Engine[:]), Rank: a.Version}
 	case *messages.TopicAdvert:
@@ -95,9 +105,9 @@ func (d *Directory) Add(advert wire.Advert, now int64, urgent bool) (wire.Listin
 	if r != nil && r.Rank >= listing.Rank {
 		return listing, Stale
 	}
-	growth := len(advert.Bytes())
+	growth := sizeOf(advert)
 	if r != nil {
-		growth -= len(r.advert.Bytes())
+		growth -= sizeOf(r.advert)
 	}
 	node, isNode := advert.(*wire.NodeAdvert)
 	crowded := len(d.byKey) >= MaxAdverts || isNode && len(d.nodes) >= MaxNodes
@@ -105,16 +115,25 @@ func (d *Directory) Add(advert wire.Advert, now int64, urgent bool) (wire.Listin
 		return listing, Full
 	}
 	d.bytes += growth
-	if r != nil {
-		r.Listing, r.advert, r.liveAt, r.withheld = listing, advert, now, false
-		return listing, Added
+	isNew := r == nil
+	if isNew {
+		r = &record{}
+		d.byKey[listing.Key], d.order = r, append(d.order, r)
 	}
-	r = &record{Listing: listing, advert: advert, liveAt: now}
-	d.byKey[listing.Key], d.order = r, append(d.order, r)
+	d.uses.replace(r.advert, advert)
+	r.Listing, r.advert, r.liveAt, r.withheld = listing, advert, now, false
 	if isNode {
 		d.nodes[node.Node] = r
+		if profile := node.Profile(); !profile.Equal(r.profile) {
+			r.profile = profile
+		}
 	}
-	if a, ok := advert.(*messages.TopicAdvert); ok {
+	if a, ok := advert.(*messages.TopicAdvert); ok && isNew {
+		if a.Topic.Owned {
+			d.grants[a.Publisher] = append(d.grants[a.Publisher], r)
+		} else if len(d.topics[a.Topic]) == 0 {
+			d.uses.noteName(wire.KeyOf(a.Topic))
+		}
 		d.topics[a.Topic] = append(d.topics[a.Topic], r)
 		if all := d.topics[a.Topic]; !a.Topic.Owned && len(all) > MaxNamedAdverts {
 			// Every node drops the same one, so their digests still agree.
@@ -132,17 +151,39 @@ func (d *Directory) Add(advert wire.Advert, now int64, urgent bool) (wire.Listin
 
 func (d *Directory) remove(r *record) {
 	delete(d.byKey, r.Key)
-	d.bytes -= len(r.advert.Bytes())
+	d.bytes -= sizeOf(r.advert)
+	d.uses.replace(r.advert, nil)
 	switch a := r.advert.(type) {
 	case *wire.NodeAdvert:
 		delete(d.nodes, a.Node)
 	case *messages.TopicAdvert:
-		d.topics[a.Topic] = slices.DeleteFunc(d.topics[a.Topic], func(other *record) bool { return other == r })
-		if len(d.topics[a.Topic]) == 0 {
-			delete(d.topics, a.Topic)
+		removeFrom(d.topics, a.Topic, r)
+		if a.Topic.Owned {
+			removeFrom(d.grants, a.Publisher, r)
 		}
 	}
 	r.advert = nil
+}
+
+func removeFrom[K, V comparable](lists map[K][]V, key K, item V) {
+	if i := slices.Index(lists[key], item); i >= 0 {
+		lists[key] = slices.Delete(lists[key], i, i+1)
+	}
+	if len(lists[key]) == 0 {
+		delete(lists, key)
+	}
+}
+
+// sizeOf counts an advert's topics again, for their place in the index.
+func sizeOf(advert wire.Advert) int {
+	const perTopic = 24
+	switch a := advert.(type) {
+	case *wire.NodeAdvert:
+		return len(a.Bytes()) + perTopic*(len(a.Follows)+len(a.Holds))
+	case *wire.TopicList:
+		return len(a.Bytes()) + perTopic*len(a.Topics)
+	}
+	return len(advert.Bytes())
 }
 
 // Pin says whether the advert with key is exempt from lapsing.
@@ -176,6 +217,27 @@ func (d *Directory) Node(node identity.Node) *wire.NodeAdvert {
 	return nil
 }
 
+// Profile returns that of a node with an advert, or nil. It is the same pointer for as long as it says the same.
+func (d *Directory) Profile(node identity.Node) *wire.Profile {
+	if r := d.nodes[node]; r != nil {
+		return r.profile
+	}
+	return nil
+}
+
+// Name returns a named topic's name, if an advert has brought it.
+func (d *Directory) Name(topic identity.Topic) string {
+	if records := d.topics[topic]; len(records) > 0 {
+		return records[0].advert.(*messages.TopicAdvert).Name
+	}
+	return ""
+}
+
+// GrantsOf returns the adverts of owned topics that name a publisher.
+func (d *Directory) GrantsOf(publisher identity.Engine) []*messages.TopicAdvert {
+	return topicAdverts(d.grants[publisher])
+}
+
 // Nodes returns how many nodes have an advert here, reachable or not.
 func (d *Directory) Nodes() int { return len(d.nodes) }
 
@@ -192,11 +254,14 @@ func (d *Directory) Grant(topic identity.Topic, publisher identity.Engine) *mess
 }
 
 // Topic returns the adverts of topic or, if that is zero, of all topics.
-func (d *Directory) Topic(topic identity.Topic) (adverts []*messages.TopicAdvert) {
-	records := d.topics[topic]
+func (d *Directory) Topic(topic identity.Topic) []*messages.TopicAdvert {
 	if topic.IsZero() {
-		records = d.order
+		return topicAdverts(d.order)
 	}
+	return topicAdverts(d.topics[topic])
+}
+
+func topicAdverts(records []*record) (adverts []*messages.TopicAdvert) {
 	for _, r := range records {
 		if a, ok := r.advert.(*messages.TopicAdvert); ok {
 			adverts = append(adverts, a)

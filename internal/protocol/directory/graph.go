@@ -49,6 +49,15 @@ func (d *Directory) Graph(self *wire.NodeAdvert, fresh []identity.Node) *Graph {
 	return g
 }
 
+// Star returns all that a leaf knows of the network: itself and its hubs.
+func Star(self *wire.NodeAdvert, hubs []*wire.NodeAdvert) *Graph {
+	g := &Graph{nodes: append([]*wire.NodeAdvert{self}, hubs...), index: map[identity.Node]int32{self.Node: 0}, edges: [][]int32{nil}, via: make([]int32, 1+len(hubs))}
+	for i, hub := range hubs {
+		g.index[hub.Node], g.edges[0], g.edges = int32(i+1), append(g.edges[0], int32(i+1)), append(g.edges, []int32{0})
+	}
+	return g
+}
+
 func withFresh(from *wire.NodeAdvert, self identity.Node, fresh []identity.Node) []identity.Node {
 	if from.Node != self {
 		fresh = []identity.Node{self}
@@ -74,6 +83,9 @@ func (g *Graph) Reaches(node identity.Node) bool {
 	_, ok := g.index[node]
 	return ok
 }
+
+// Rank returns the place in Nodes of one that is there.
+func (g *Graph) Rank(node identity.Node) int { return int(g.index[node]) }
 
 // Path returns a shortest path to node, both ends included, or nil.
 func (g *Graph) Path(node identity.Node) []identity.Node {
@@ -124,47 +136,4 @@ func (d *Directory) HasLinks(path []identity.Node) bool {
 		}
 	}
 	return true
-}
-
-// Follows reports whether a node wants a topic's events.
-func Follows(a *wire.NodeAdvert, key wire.TopicKey) bool {
-	_, found := slices.BinarySearch(a.Follows, key)
-	return found
-}
-
-// Carries reports whether a node follows a topic or holds events of it.
-func Carries(a *wire.NodeAdvert, key wire.TopicKey) bool {
-	_, holds := slices.BinarySearch(a.Holds, key)
-	return holds || Follows(a, key)
-}
-
-// Carriers returns the other nodes that follow or hold a topic, nearest first.
-func (g *Graph) Carriers(key wire.TopicKey) (nodes []identity.Node) {
-	for _, a := range g.nodes[1:] {
-		if Carries(a, key) {
-			nodes = append(nodes, a.Node)
-		}
-	}
-	return nodes
-}
-
-// HasCarrier reports whether Carriers has any.
-func (g *Graph) HasCarrier(key wire.TopicKey) bool {
-	return slices.ContainsFunc(g.nodes[1:], func(a *wire.NodeAdvert) bool { return Carries(a, key) })
-}
-
-// HasValues reports whether a node has values of a topic.
-func HasValues(a *wire.NodeAdvert, key wire.TopicKey) bool {
-	_, found := slices.BinarySearch(a.Values, key)
-	return found
-}
-
-// HaveValues returns the other nodes that have values of a topic, nearest first.
-func (g *Graph) HaveValues(key wire.TopicKey) (nodes []identity.Node) {
-	for _, a := range g.nodes[1:] {
-		if HasValues(a, key) {
-			nodes = append(nodes, a.Node)
-		}
-	}
-	return nodes
 }

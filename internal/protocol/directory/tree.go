@@ -6,14 +6,13 @@ import (
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/format/wire"
 )
 
-// What it costs a topic to pass through a node. Any path through followers beats one through a relay.
+// What it costs a topic to pass through a node. Any path through followers beats one through a relay. All releases must agree on these.
 const (
 	costFollower = 1
-	costRelay    = 2 * MaxNodes
-	costBusy     = 2 * MaxNodes * costRelay
+	costRelay    = 1 << 13
+	costBusy     = 1 << 26
 )
 
 // Branch is one node's part of a topic's tree.
@@ -24,22 +23,34 @@ type Branch struct {
 	Spare []identity.Node
 }
 
+// Equal reports whether two are the same.
+func (b Branch) Equal(other Branch) bool {
+	return slices.Equal(b.Tree, other.Tree) && slices.Equal(b.Spare, other.Spare)
+}
+
 // Branch returns this node's part of the tree that joins all who follow or hold
 // a topic: the cheapest paths to them from the follower with the lowest key.
 // Nodes with the same adverts work out the same tree, so it has no loop and no island.
-func (g *Graph) Branch(key wire.TopicKey) (branch Branch) {
+func (g *Graph) Branch(uses []NodeUse) (branch Branch) {
 	cost := make([]int64, len(g.nodes))
-	root := int32(-1)
 	for i, a := range g.nodes {
-		switch {
-		case a.Busy:
+		cost[i] = costRelay
+		if a.Busy {
 			cost[i] = costBusy
-		case !Follows(a, key):
-			cost[i] = costRelay
-		default:
+		}
+	}
+	var carriers []int32
+	root := int32(-1)
+	for _, use := range uses {
+		i, reached := g.index[use.Node.Value()]
+		if !reached {
+			continue
+		}
+		carriers = append(carriers, i)
+		if use.Use.Wants() && !g.nodes[i].Busy {
 			cost[i] = costFollower
-			if root < 0 || g.before(int32(i), root) {
-				root = int32(i)
+			if root < 0 || g.before(i, root) {
+				root = i
 			}
 		}
 	}
@@ -48,11 +59,9 @@ func (g *Graph) Branch(key wire.TopicKey) (branch Branch) {
 	}
 	distance, parent := g.cheapestPaths(root, cost)
 	needed := make([]bool, len(g.nodes))
-	for i, a := range g.nodes {
-		if Carries(a, key) {
-			for j := int32(i); !needed[j]; j = parent[j] {
-				needed[j] = true
-			}
+	for _, i := range carriers {
+		for ; !needed[i]; i = parent[i] {
+			needed[i] = true
 		}
 	}
 	var spare []int32

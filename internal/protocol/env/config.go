@@ -30,6 +30,8 @@ type Config struct {
 	// Name and Temporary are as in pubsub.Config.
 	Name      string
 	Temporary bool
+	// Leaf says that the node holds no map, and links only to hubs.
+	Leaf bool
 	// Store is read by jobs. Its writes come out of Storage.TakeCommit.
 	Store     engine.Store
 	Retention engine.Retention
@@ -57,6 +59,13 @@ type Config struct {
 	IdlePublishers int
 	// ForgetAfter is how long any publisher is remembered after its last event. All nodes must agree on it.
 	ForgetAfter time.Duration
+	// MaxTopics is how many topics the node publishes on, how many more it reads, and how many more it relays.
+	MaxTopics int
+	// FewTopics are not worth the means that save work for each of many: lists, digests and resting subscriptions.
+	FewTopics int
+	// LoadedTopics is the most that a node with a store has before it unloads those that have been idle for UnloadAfter.
+	LoadedTopics int
+	UnloadAfter  time.Duration
 }
 
 // SetDefaults fills in the zero fields.
@@ -78,6 +87,11 @@ func (c *Config) SetDefaults() {
 	c.SkipBytes = cmp.Or(c.SkipBytes, 1<<20)
 	c.IdlePublishers = cmp.Or(c.IdlePublishers, 1024)
 	c.ForgetAfter = cmp.Or(c.ForgetAfter, 24*time.Hour)
+	if c.Store != nil && !c.Leaf {
+		c.MaxTopics = cmp.Or(c.MaxTopics, c.Memory.Topics())
+	}
+	c.MaxTopics, c.FewTopics = cmp.Or(c.MaxTopics, 4096), cmp.Or(c.FewTopics, 32)
+	c.LoadedTopics, c.UnloadAfter = cmp.Or(c.LoadedTopics, c.Memory.LoadedTopics()), cmp.Or(c.UnloadAfter, 30*time.Second)
 	if c.Log == nil {
 		c.Log = slog.New(slog.DiscardHandler)
 	}

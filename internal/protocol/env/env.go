@@ -69,6 +69,8 @@ type Output struct {
 	NodesChanged bool
 	// ValuesChanged says that a table of values may have become ready to read.
 	ValuesChanged bool
+	// Found says that a lookup of a node, or of all leaves, may have been answered.
+	Found bool
 	// Commit says that Storage.TakeCommit has something.
 	Commit bool
 	// Wake is the latest time for the next step.

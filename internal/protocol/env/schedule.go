@@ -1,16 +1,16 @@
 package env
 
 import (
-	"slices"
-
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/list"
 )
 
 // Agenda knows which topics need an update, now or later.
 type Agenda struct {
 	env     *Env
-	all     []*Schedule
+	all     list.Unordered[*Schedule]
+	timers  Timers
 	byTopic map[identity.Topic]*Schedule
 	// touched are updated in this step, and awaiting when a commit ends or makes room.
 	touched, awaiting []*Schedule
@@ -19,7 +19,8 @@ type Agenda struct {
 // Add returns the schedule of a new topic, which starts with an update.
 func (a *Agenda) Add(id identity.Topic, update func()) *Schedule {
 	s := &Schedule{Env: a.env, update: update, due: Never}
-	a.all, a.byTopic[id] = append(a.all, s), s
+	s.timer.Fire, a.byTopic[id] = s.fire, s
+	a.all.Add(s)
 	s.Touch()
 	return s
 }
@@ -28,7 +29,9 @@ func (a *Agenda) Add(id identity.Topic, update func()) *Schedule {
 func (a *Agenda) Remove(id identity.Topic) {
 	s := a.byTopic[id]
 	delete(a.byTopic, id)
-	a.all = slices.DeleteFunc(a.all, func(other *Schedule) bool { return other == s })
+	a.all.Remove(s)
+	s.removed = true
+	a.timers.Stop(&s.timer)
 }
 
 // Pending reports whether Run has something to do.
@@ -47,17 +50,11 @@ func (a *Agenda) Run() {
 }
 
 // Tick touches the topics whose timers are due.
-func (a *Agenda) Tick() {
-	for _, s := range a.all {
-		if a.env.Due(s.due) {
-			s.Touch()
-		}
-	}
-}
+func (a *Agenda) Tick() { a.timers.Tick(a.env) }
 
 // ReplanAll calls Replan for every topic.
 func (a *Agenda) ReplanAll() {
-	for _, s := range a.all {
+	for _, s := range a.all.Items {
 		s.Replan()
 	}
 }
@@ -76,10 +73,25 @@ type Schedule struct {
 	// AwaitsChild asks for an update when a child has been sent more.
 	AwaitsChild bool
 
-	update                         func()
-	touched, awaitsCommit, loading bool
-	due, planAt                    int64
+	list.Index
+	update                                  func()
+	touched, awaitsCommit, loading, removed bool
+	due, planAt                             int64
+	// timer is at or before due. It is left as it is when an update moves that later.
+	timer Timer
 }
+
+func (s *Schedule) fire() {
+	if s.due != Never && s.Due(s.due) {
+		s.Touch()
+	}
+}
+
+// NextDue returns when the timers that the present or last update has set run out.
+func (s *Schedule) NextDue() int64 { return s.due }
+
+// Waits reports whether the topic has asked for an update at anything other than a time.
+func (s *Schedule) Waits() bool { return s.touched || s.loading || s.AwaitsChild }
 
 // Touch has the topic updated in this step.
 func (s *Schedule) Touch() {
@@ -95,6 +107,9 @@ func (s *Schedule) Due(at int64) bool {
 		return true
 	}
 	s.due = min(s.due, at)
+	if !s.removed {
+		s.Env.Agenda.timers.Set(&s.timer, at)
+	}
 	return false
 }
 

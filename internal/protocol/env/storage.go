@@ -15,6 +15,8 @@ type Storage struct {
 	// afterNext wait for the next commit, and afterThis for committing.
 	afterNext, afterThis []func(error)
 	beforeNext           []func()
+	// taken counts the commits that have been taken.
+	taken uint64
 	// reserved is the size of the runs that are being signed.
 	reserved int
 	// roomErr, commitErr and damageErr each stop the node from taking events.
@@ -81,6 +83,14 @@ func (s *Storage) HasCommit() bool {
 	return s.Committing() || s.env.Disk.Dirty() || len(s.afterNext)+len(s.beforeNext) > 0
 }
 
+// Next returns the number of the commit that takes the changes made so far.
+func (s *Storage) Next() uint64 { return s.taken + 1 }
+
+// Stored reports whether the commit with that number is durable.
+func (s *Storage) Stored(commit uint64) bool {
+	return commit < s.taken || commit == s.taken && !s.Committing()
+}
+
 // BeforeCommit calls save just before the next commit is taken, so that many changes cost one write.
 func (s *Storage) BeforeCommit(save func()) { s.beforeNext = append(s.beforeNext, save) }
 
@@ -97,7 +107,7 @@ func (s *Storage) TakeCommit() (writes []engine.Write, ok bool) {
 		for _, save := range s.beforeNext {
 			save()
 		}
-		s.committing = s.env.Disk.Take()
+		s.committing, s.taken = s.env.Disk.Take(), s.taken+1
 		s.afterThis, s.afterNext, s.beforeNext = s.afterNext, nil, nil
 	}
 	return s.committing.Writes, true

@@ -261,3 +261,16 @@ func (h *Heads) forget(needless func(*head) bool) {
 func (h *Heads) key(x *head) []byte {
 	return journal.TopicKey(journal.KeyHeard, h.Topic.ID, x.Publisher[:])
 }
+
+// Ahead reports whether the node has heard of events that the log lacks.
+func (h *Heads) Ahead() bool {
+	for _, x := range h.ahead {
+		if h.Topic.Lacks(h.Topic.Log, x.Ref) {
+			return true
+		}
+	}
+	return false
+}
+
+// Empty reports whether it remembers no head, not even one that the log has reached.
+func (h *Heads) Empty() bool { return len(h.ahead) == 0 }

@@ -91,7 +91,7 @@ func (d *Disk) write(w engine.Write) {
 	}
 }
 
-// Scan visits the stored keys that start with prefix, and stops at the first error. It is for a node's start.
+// Scan visits the stored keys that start with prefix, and stops at the first error. It is for a node's start, and for jobs.
 func (d *Disk) Scan(prefix []byte, visit func(key, value []byte) error) error {
 	if d.store == nil {
 		return nil

@@ -20,6 +20,9 @@
 //	p topic node        StoredHolder
 //	k node              StoredKnownNode
 //	n                   StoredNode
+//	s topic             StoredRest
+//	g number            one of the node's TopicLists, as it was signed
+//	f                   StoredPatterns
 //	t log               StoredTable, of the values
 //	o log publisher     StoredCoverage
 //	v log key           StoredValue
@@ -57,6 +60,9 @@ const (
 	KeyKnown    = 'k'
 	KeyNode     = 'n'
 	KeyPatterns = 'w'
+	KeyRest     = 's'
+	KeyList     = 'g'
+	KeyFollowed = 'f'
 
 	KeyQueueAddition = 'j'
 

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"google.golang.org/protobuf/proto"
@@ -78,36 +79,77 @@ func (l *Log) Drop() {
 	}
 }
 
-// Load returns the stored logs in order of ID. It reads their state and none of their entries.
-func (d *Disk) Load() (logs []*Log, err error) {
+// Stored reports whether the log has no change that waits for a commit to be taken.
+func (l *Log) Stored() bool { return !l.dirty }
+
+// Keep sees that even a log that has never changed is in the store.
+func (l *Log) Keep() {
+	if l.End == 1 && l.Flags == 0 {
+		l.touch()
+	}
+}
+
+// Unload lets go of a log that is durable. It must not be used again, and its bytes still count in the Disk's.
+func (l *Log) Unload() { l.dropped, l.tail, l.Chains, l.byPublisher = true, nil, nil, nil }
+
+// Load returns the stored logs in order of ID, apart from those to skip. It reads their state and none of their entries.
+func (d *Disk) Load(skip func(id uint64) bool) (logs []*Log, err error) {
 	err = d.Scan([]byte{keyLog}, func(id, value []byte) error {
-		var p pb.StoredLog
-		decoder := wire.Decoder{Err: proto.Unmarshal(value, &p)}
-		topic := decoder.Topic(p.Topic)
-		if decoder.Err != nil || len(id) != 8 || p.First == 0 || p.First > p.End {
+		if len(id) != 8 {
 			return Damaged("the state of log %x", id)
 		}
-		l := d.NewLog(binary.BigEndian.Uint64(id), topic)
-		l.First, l.storedFirst, l.Synced, l.End = p.First, p.First, p.End, p.End
-		l.Bytes, l.Offset, l.Events, l.Flags, l.Needed = p.Bytes, p.Offset, p.Events, p.Flags, p.Needed
-		l.Count, l.SyncedCount, l.FloorCount, l.FloorBorn = p.Count, p.Count, p.FloorCount, p.FloorBorn
-		l.Horizon, l.Forgotten, l.FloorForgotten = p.Horizon, p.Forgotten, p.FloorForgotten
-		l.Parent, l.ParentFirst, l.ParentEnd = p.Parent, p.ParentFirst, p.ParentEnd
-		logs, d.Bytes = append(logs, l), d.Bytes+l.Bytes
-		return nil
+		if skip(binary.BigEndian.Uint64(id)) {
+			return nil
+		}
+		l, err := d.unmarshalLog(binary.BigEndian.Uint64(id), value)
+		if err == nil {
+			logs, d.Bytes = append(logs, l), d.Bytes+l.Bytes
+		}
+		return err
 	})
 	for _, l := range logs {
-		if err != nil {
-			break
+		if err == nil {
+			err = d.loadChains(l)
 		}
-		err = d.Scan(keys(l.ID).prefix(keyChain), func(publisher, value []byte) error {
-			c, err := unmarshalChain(publisher, value)
-			if err == nil {
-				c.Moved = l.Synced
-				l.add(c)
-			}
-			return err
-		})
 	}
 	return logs, err
+}
+
+// Reload reads a log that was unloaded or skipped. It changes nothing else, so a job may call it.
+func (d *Disk) Reload(id uint64) (l *Log, err error) {
+	err = d.Scan(keys(id).prefix(keyLog), func(_, value []byte) (err error) {
+		l, err = d.unmarshalLog(id, value)
+		return err
+	})
+	if l == nil {
+		return nil, cmp.Or(err, Damaged("the state of log %x", id))
+	}
+	return l, d.loadChains(l)
+}
+
+func (d *Disk) unmarshalLog(id uint64, value []byte) (*Log, error) {
+	var p pb.StoredLog
+	decoder := wire.Decoder{Err: proto.Unmarshal(value, &p)}
+	topic := decoder.Topic(p.Topic)
+	if decoder.Err != nil || p.First == 0 || p.First > p.End {
+		return nil, Damaged("the state of log %x", id)
+	}
+	l := d.NewLog(id, topic)
+	l.First, l.storedFirst, l.Synced, l.End = p.First, p.First, p.End, p.End
+	l.Bytes, l.Offset, l.Events, l.Flags, l.Needed = p.Bytes, p.Offset, p.Events, p.Flags, p.Needed
+	l.Count, l.SyncedCount, l.FloorCount, l.FloorBorn = p.Count, p.Count, p.FloorCount, p.FloorBorn
+	l.Horizon, l.Forgotten, l.FloorForgotten = p.Horizon, p.Forgotten, p.FloorForgotten
+	l.Parent, l.ParentFirst, l.ParentEnd = p.Parent, p.ParentFirst, p.ParentEnd
+	return l, nil
+}
+
+func (d *Disk) loadChains(l *Log) error {
+	return d.Scan(keys(l.ID).prefix(keyChain), func(publisher, value []byte) error {
+		c, err := unmarshalChain(publisher, value)
+		if err == nil {
+			c.Moved = l.Synced
+			l.add(c)
+		}
+		return err
+	})
 }

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	// offerAllEvery is the least time between two offers of everything.
-	offerAllEvery = 10 * env.Second
+	// compareEvery is the least time between two comparisons of all adverts.
+	compareEvery = 10 * env.Second
 	// sameDigestEvery is how often a digest that has not changed is repeated on a link of version 2. It would be most of an idle link's traffic.
 	sameDigestEvery = 600 * env.Second
 )
@@ -25,18 +26,68 @@ type Exchange struct {
 	toOffer, toSend keyQueue
 	// owesLast and owesSynced are the markers that end the first round in each direction.
 	owesLast, owesSynced bool
-	offeredAllAt         int64
+	// among is nil until Start. AwaitsBuckets says that the first round waits for the neighbour's.
+	among         Adverts
+	awaitsBuckets bool
+	// It last sent its buckets at askedAt, and answered the neighbour's at answeredAt.
+	askedAt, answeredAt int64
 	// digestSent was sent at digestAt.
 	digestSent uint64
 	digestAt   int64
 }
 
-// OfferAll offers every advert that is of use on graph.
-func (x *Exchange) OfferAll(graph *directory.Graph) {
-	t := x.link.table
-	x.offeredAllAt = t.env.Now
-	x.Offer(t.directory.Offers(graph, t.env.Now)...)
+// Adverts are those that two neighbours should both have.
+type Adverts interface {
+	// Held lists the ones that this node has, and Offers picks from such a list those that are still of use.
+	Held() []wire.Listing
+	Offers([]wire.Listing) []wire.AdvertKey
+}
+
+// Start begins the first round. A node with few adverts offers them at once, and any other only what differs.
+func (x *Exchange) Start(among Adverts) {
+	held := among.Held()
+	x.among, x.Synced, x.answeredAt = among, false, 0
+	x.awaitsBuckets = x.link.Version >= 2 && len(held) > 2*x.link.table.env.FewTopics
+	if x.link.Version >= 2 {
+		x.sendBuckets(held)
+	}
+	if !x.awaitsBuckets {
+		x.offerSome(held, true)
+	}
+}
+
+func (x *Exchange) offerSome(listings []wire.Listing, last bool) {
+	x.answeredAt, x.owesLast = x.link.table.env.Now, x.owesLast || last
+	x.Offer(x.among.Offers(listings)...)
 	x.link.wakeWriter()
+}
+
+func bucketKey(l wire.Listing) uint64 { return binary.BigEndian.Uint64(l.Key[:]) }
+
+func sumUp(buckets wire.Buckets, listings []wire.Listing) wire.Buckets {
+	for _, l := range listings {
+		buckets.Add(bucketKey(l), directory.Term(l))
+	}
+	return buckets
+}
+
+func (x *Exchange) sendBuckets(held []wire.Listing) {
+	x.askedAt = x.link.table.env.Now
+	x.link.Send(&wire.Digest{Buckets: sumUp(wire.BucketsFor(len(held)), held)})
+}
+
+// OnBuckets offers what this node has in the buckets that differ from the neighbour's.
+func (x *Exchange) OnBuckets(theirs wire.Buckets) {
+	if x.among == nil || !x.awaitsBuckets && x.link.table.env.Now-x.answeredAt < compareEvery {
+		return
+	}
+	held := x.among.Held()
+	own := sumUp(make(wire.Buckets, len(theirs)), held)
+	x.offerSome(slices.DeleteFunc(held, func(l wire.Listing) bool {
+		i := own.Index(bucketKey(l))
+		return own[i] == theirs[i]
+	}), x.awaitsBuckets)
+	x.awaitsBuckets = false
 }
 
 // Offer tells the neighbour that this node has some adverts.
@@ -85,11 +136,20 @@ func (x *Exchange) SendDigest(sum uint64) {
 }
 
 // OnOtherDigest is for a digest that differs from this node's.
-func (x *Exchange) OnOtherDigest(graph *directory.Graph) {
-	x.digestAt = 0 // this node may be the one that lacks something, so the neighbour must compare too
-	if x.link.table.env.Now-x.offeredAllAt > offerAllEvery {
-		x.OfferAll(graph)
+func (x *Exchange) OnOtherDigest() {
+	x.digestAt = 0 // either node may be the one that lacks something, so the neighbour must compare too
+	switch now := x.link.table.env.Now; {
+	case x.link.Version >= 2 && now-x.askedAt > compareEvery:
+		x.sendBuckets(x.among.Held())
+	case x.link.Version < 2 && now-x.answeredAt > compareEvery:
+		x.offerSome(x.among.Held(), false)
 	}
+}
+
+// knows reports whether the neighbour knows the kind of an advert.
+func (x *Exchange) knows(advert wire.Advert) bool {
+	_, isList := advert.(*wire.TopicList)
+	return !isList || x.link.Version >= 2
 }
 
 func (x *Exchange) fill(out Outbox) {
@@ -97,7 +157,7 @@ func (x *Exchange) fill(out Outbox) {
 	if len(x.toOffer.keys) > 0 || x.owesLast {
 		offer := &wire.Offer{Listings: slices.Grow([]wire.Listing(nil), min(len(x.toOffer.keys), wire.MaxListings))}
 		for len(x.toOffer.keys) > 0 && len(offer.Listings) < wire.MaxListings {
-			if listing, ok := adverts.Listing(x.toOffer.pop()); ok {
+			if listing, ok := adverts.Listing(x.toOffer.pop()); ok && x.knows(adverts.Get(listing.Key)) {
 				offer.Listings = append(offer.Listings, listing)
 			}
 		}

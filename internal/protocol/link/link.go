@@ -28,12 +28,18 @@ type Link struct {
 	Publisher identity.Engine
 	// Version is that of the protocol on the link.
 	Version uint32
+	// Leaf says that the neighbour is one, and this node its hub.
+	Leaf bool
 	// BusyAt is when the neighbour was last in the middle of sending something.
 	UpAt, BusyAt int64
 	// Stalled says that it has stopped answering, so that routes avoid it. Dropped says that it is being closed.
 	Stalled, Dropped bool
 	// Relayed counts the topics that this node carries only for the neighbour's sake.
 	Relayed int
+	// Subscriptions counts those in both directions that are not at rest.
+	Subscriptions int
+	// Compared says that the neighbour has sent a RestDigest, of which one is enough.
+	Compared bool
 	// Waits is how long the runs from it have lately waited on their way.
 	Waits spacing.Queue
 	// Previews are the topics whose runs from the neighbour were last passed on while they arrived.
@@ -85,15 +91,16 @@ func (l *Link) NextID() uint64 {
 	return l.lastID
 }
 
-// InOrder takes the ID of a signed request, and refuses one that has been sent before.
-func (l *Link) InOrder(id uint64) bool {
+// IsNext reports whether the ID of a signed request rises above those before, and otherwise counts a replay.
+func (l *Link) IsNext(id uint64) bool {
 	if id <= l.lastPeerID {
 		l.table.env.Refusals.Replayed++
-		return false
 	}
-	l.lastPeerID = id
-	return true
+	return id > l.lastPeerID
 }
+
+// TakeID is for a request that IsNext, once it has been acted on.
+func (l *Link) TakeID(id uint64) { l.lastPeerID = id }
 
 // Unsubscribe ends this node's subscription at the neighbour. With notify, the ack raises TopicUnsubscribed.
 func (l *Link) Unsubscribe(topic identity.Topic, notify bool) {
@@ -136,10 +143,10 @@ func (l *Link) RoundTrip() int64 { return l.liveness.roundTrip }
 func (l *Link) setStalled(stalled bool) {
 	e := l.table.env
 	l.Stalled, l.freshUntil = stalled, 0
-	if !stalled {
+	if !stalled && !l.Leaf && !e.Leaf {
 		l.freshUntil = e.Now + freshFor + 2*l.liveness.roundTrip
 	}
-	e.AdvertStale, e.MapStale = true, true
+	l.table.noteChange(l)
 }
 
 // tick looks at the link's timers, and is late by so much.

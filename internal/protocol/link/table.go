@@ -14,10 +14,19 @@ import (
 	"github.com/hearsay/hearsay/messages"
 )
 
+// MaxLeaves is the most that a hub has at a time.
+const MaxLeaves = 4096
+
+// ErrNoHub is what a leaf says of a neighbour that cannot be its hub.
+var ErrNoHub = errors.New("the peer takes no leaves")
+
 // Table is all of a node's links.
 type Table struct {
-	// All is in order of key.
-	All []*Link
+	// All is those to full nodes, and Leaves the rest. Both are in order of key.
+	All, Leaves []*Link
+	// Changed says that one of All has come, gone, stalled or come back. OnLeafStall follows the last two for one of Leaves.
+	Changed     bool
+	OnLeafStall func(*Link)
 
 	env       *env.Env
 	directory *directory.Directory
@@ -41,17 +50,24 @@ func (t *Table) Add(peer identity.Node, hello *wire.Hello) (*Link, error) {
 		return nil, errors.New("the peer has this node's own key; a data directory must not be copied to a second node")
 	case t.byPeer[peer] != nil:
 		return nil, errors.New("the peer already has a stream")
-	case len(t.All) >= wire.MaxLinks:
+	case e.Leaf && hello.Leaf:
+		return nil, fmt.Errorf("%w, since it is one itself; give a full node's address", ErrNoHub)
+	case e.Leaf && hello.Version < 2:
+		return nil, fmt.Errorf("%w, since it is of the first release; upgrade it, or run this node as a full one", ErrNoHub)
+	case hello.Leaf && len(t.Leaves) >= MaxLeaves:
+		e.Refusals.OverLimit++
+		return nil, e.Limits.Refuse(limits.Leaves, "a hub has at most %d leaves; give some of them another hub", MaxLeaves)
+	case !hello.Leaf && len(t.All) >= wire.MaxLinks:
 		e.Refusals.OverLimit++
 		return nil, e.Limits.Refuse(limits.Neighbours, "a node has at most %d neighbours; give some of them another node as their peer", wire.MaxLinks)
 	}
 	l := &Link{
-		table: t, Peer: peer, Publisher: hello.Engine.Engine, Version: hello.Version, UpAt: e.Now, leaving: map[identity.Topic]uint64{},
+		table: t, Peer: peer, Publisher: hello.Engine.Engine, Version: hello.Version, Leaf: hello.Leaf, UpAt: e.Now, leaving: map[identity.Topic]uint64{},
 		liveness: liveness{acks: hello.Version >= 2, patience: stallAfter, heardAt: e.Now, sentAt: e.Now},
 	}
-	l.Adverts = Exchange{link: l, owesLast: true}
-	at, _ := slices.BinarySearchFunc(t.All, peer, func(l *Link, peer identity.Node) int { return directory.CompareNodes(l.Peer, peer) })
-	t.All, t.byPeer[peer] = slices.Insert(t.All, at, l), l
+	l.Adverts = Exchange{link: l}
+	list, at := t.placeOf(l)
+	*list, t.byPeer[peer] = slices.Insert(*list, at, l), l
 	l.setStalled(false)
 	e.Due(e.Now + env.TickEvery)
 	return l, nil
@@ -60,14 +76,57 @@ func (t *Table) Add(peer identity.Node, hello *wire.Hello) (*Link, error) {
 // Remove removes a link whose stream has ended.
 func (t *Table) Remove(l *Link) {
 	delete(t.byPeer, l.Peer)
-	t.All = slices.DeleteFunc(t.All, func(other *Link) bool { return other == l })
-	t.env.AdvertStale = true
+	list, at := t.placeOf(l)
+	*list = slices.Delete(*list, at, at+1)
+	if !l.Leaf {
+		t.noteChange(l)
+	}
+}
+
+func (t *Table) placeOf(l *Link) (list *[]*Link, at int) {
+	list = &t.All
+	if l.Leaf {
+		list = &t.Leaves
+	}
+	at, _ = slices.BinarySearchFunc(*list, l, Compare)
+	return list, at
+}
+
+// Compare orders links by key.
+func Compare(a, b *Link) int { return directory.CompareNodes(a.Peer, b.Peer) }
+
+func (t *Table) noteChange(l *Link) {
+	if l.Leaf {
+		t.OnLeafStall(l)
+	} else {
+		t.Changed, t.env.AdvertStale, t.env.MapStale = true, true, true
+	}
+}
+
+// Len counts them all.
+func (t *Table) Len() int { return len(t.byPeer) }
+
+// AnyWorks reports whether one has not stalled.
+func (t *Table) AnyWorks() bool {
+	works := func(l *Link) bool { return !l.Stalled }
+	return slices.ContainsFunc(t.All, works) || slices.ContainsFunc(t.Leaves, works)
+}
+
+// Each yields those to full nodes, and then those to leaves.
+func (t *Table) Each(yield func(*Link) bool) {
+	for _, list := range [][]*Link{t.All, t.Leaves} {
+		for _, l := range list {
+			if !yield(l) {
+				return
+			}
+		}
+	}
 }
 
 // Tick pings the quiet links, and stalls or drops the silent. It is late by so much.
 func (t *Table) Tick(late int64) {
 	patience := t.commonPatience()
-	for _, l := range t.All {
+	for l := range t.Each {
 		l.tick(late, patience)
 	}
 }

@@ -24,7 +24,7 @@ type Adverts struct {
 	m *Map
 	// churn counts new node adverts, and is halved at every churnHalfLife.
 	churn, churnAt   int64
-	digest           uint64
+	digests          directory.Digests
 	digestAt         int64
 	sweepAt, sweptAt int64
 }
@@ -36,11 +36,7 @@ func (s *Adverts) Lacks(advert wire.Advert) bool {
 
 // Learn takes a verified advert from a neighbour, and reports whether it was news.
 func (s *Adverts) Learn(from identity.Node, advert wire.Advert) bool {
-	if a, ok := advert.(*wire.NodeAdvert); ok && a.Node == s.m.env.Self {
-		s.m.Own.supersede(a)
-		return false
-	}
-	if !s.add(advert, from) {
+	if !s.belongs(from, advert) || !s.add(advert, from) {
 		return false
 	}
 	if a, ok := advert.(*messages.TopicAdvert); ok {
@@ -49,26 +45,72 @@ func (s *Adverts) Learn(from identity.Node, advert wire.Advert) bool {
 	return true
 }
 
+// belongs reports whether an advert from a neighbour is for the directory, and otherwise deals with it. Only those of topics cross a leaf's link.
+func (s *Adverts) belongs(from identity.Node, advert wire.Advert) bool {
+	m := s.m
+	if _, ok := advert.(*messages.TopicAdvert); ok {
+		return true
+	}
+	if l := m.Links.Get(from); l != nil && l.Leaf {
+		if a, ok := advert.(*messages.EngineAdvert); ok {
+			m.Leaves.Place(l, a)
+		}
+		return false
+	}
+	if m.env.Leaf {
+		return false
+	}
+	if a, ok := advert.(*wire.NodeAdvert); ok && a.Node == m.env.Self {
+		m.Own.supersede(a)
+		return false
+	} else if l, ok := advert.(*wire.TopicList); ok && l.Node == m.env.Self {
+		m.Lists.supersede(l)
+		return false
+	}
+	return true
+}
+
+// Held implements link.Adverts, for a link to a full node.
+func (s *Adverts) Held() []wire.Listing { return s.m.Directory.Listings() }
+
+// Offers implements link.Adverts.
+func (s *Adverts) Offers(among []wire.Listing) []wire.AdvertKey {
+	return s.m.Directory.Offers(among, s.scene(), s.m.env.Now)
+}
+
+func (s *Adverts) scene() directory.Scene {
+	return directory.Scene{Graph: s.m.Graph, Carried: func(id identity.Topic) bool { return s.m.useOf(id) != 0 }}
+}
+
+func (s *Adverts) digestFor(l *link.Link) uint64 {
+	if l.Version < 2 {
+		return s.digests.Version1
+	}
+	return s.digests.All
+}
+
 // Announce spreads an advert that was made on this node.
 func (s *Adverts) Announce(advert wire.Advert) {
-	if e := s.m.env; s.add(advert, e.Self) {
+	if e := s.m.env; s.add(advert, e.Self) && !e.Leaf {
 		e.Out.Gossip = append(e.Out.Gossip, advert)
 	}
 }
 
-// Receive takes a frame of the exchange of adverts with a neighbour.
-func (s *Adverts) Receive(l *link.Link, frame wire.Frame) {
+// receive takes a frame of the exchange of adverts with a neighbour.
+func (s *Adverts) receive(l *link.Link, frame wire.Frame) {
 	switch f := frame.(type) {
 	case *wire.Offer:
 		l.Adverts.OnOffer(f)
 	case *wire.Want:
 		l.Adverts.OnWant(f)
 	case *wire.Digest:
-		if f.Sum != s.digest {
-			l.Adverts.OnOtherDigest(s.m.Graph)
+		if len(f.Buckets) > 0 && l.Version >= 2 {
+			l.Adverts.OnBuckets(f.Buckets)
+		} else if f.Sum != s.digestFor(l) && !l.Leaf && !s.m.env.Leaf {
+			l.Adverts.OnOtherDigest()
 		}
 	case *wire.Ping:
-		if f.Synced && !l.Adverts.Synced {
+		if f.Synced && !l.Adverts.Synced && !l.Leaf {
 			l.Adverts.Synced = true
 			s.m.env.Agenda.ReplanAll()
 		}
@@ -107,6 +149,7 @@ func (s *Adverts) add(advert wire.Advert, from identity.Node) bool {
 		m.topics.Heed(a)
 	case *messages.EngineAdvert:
 		m.Roster.Place(a.Engine, a.Node)
+		m.watcher.KeyChanged(wire.Subject{Key: a.Engine})
 	}
 	return true
 }
@@ -114,8 +157,13 @@ func (s *Adverts) add(advert wire.Advert, from identity.Node) bool {
 // offer tells the neighbours of some adverts, except for the one that they came from.
 func (s *Adverts) offer(from identity.Node, keys ...wire.AdvertKey) {
 	for _, l := range s.m.Links.All {
-		if l.Peer != from {
+		if l.Peer != from && (!s.m.env.Leaf || from == s.m.env.Self && l == s.m.Hubs.Active()) {
 			l.Adverts.Offer(keys...)
+		}
+	}
+	for _, key := range keys {
+		if a, ok := s.m.Directory.Get(key).(*messages.TopicAdvert); ok {
+			s.m.Leaves.Offer(from, a, key)
 		}
 	}
 }
@@ -144,13 +192,13 @@ func (s *Adverts) Tick() {
 
 func (s *Adverts) sweep(roomShort bool) {
 	now := s.m.env.Now
-	digest, revived := s.m.Directory.Sweep(s.m.Graph, now, roomShort)
-	s.digest, s.sweptAt, s.sweepAt = digest, now, now+sweepEvery
+	digests, revived := s.m.Directory.Sweep(s.scene(), now, roomShort)
+	s.digests, s.sweptAt, s.sweepAt = digests, now, now+sweepEvery
 	s.offer(s.m.env.Self, revived...)
-	if now-s.digestAt >= digestEvery {
+	if now-s.digestAt >= digestEvery && !s.m.env.Leaf {
 		s.digestAt = now
 		for _, l := range s.m.Links.All {
-			l.Adverts.SendDigest(digest)
+			l.Adverts.SendDigest(s.digestFor(l))
 		}
 	}
 }

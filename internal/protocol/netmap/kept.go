@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxKept = directory.MaxAdverts / 2
+	maxKept = 1 << 15
 	// Others cannot use up that room. Past maxKeptForPeers, nothing is stored that this node did not
 	// ask for; past maxKeptForOwners, nothing that it did not issue. Its peers then remind it after a restart.
 	maxKeptForOwners = maxKept / 2

@@ -5,10 +5,15 @@ import (
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/roster"
 )
+
+// justLeft is how long after it went offline a publisher is still expected back.
+const justLeft = 600 * env.Second
 
 // OfflineHome returns the known node that a publisher lives on, if that is offline.
 func (m *Map) OfflineHome(publisher identity.Engine) *roster.Node {
@@ -16,6 +21,12 @@ func (m *Map) OfflineHome(publisher identity.Engine) *roster.Node {
 		return known
 	}
 	return nil
+}
+
+// JustLeft reports whether a publisher that is out of reach was within it a few minutes ago.
+func (m *Map) JustLeft(publisher identity.Engine) bool {
+	home := m.OfflineHome(publisher)
+	return m.Directory.Node(m.NodeOf(publisher)) != nil || home != nil && m.env.Now-home.Since < justLeft
 }
 
 // ForgetNode retires an offline node. It calls done once that is stored.
@@ -29,9 +40,12 @@ func (m *Map) ForgetNode(id identity.Node, done func(error)) error {
 		return fmt.Errorf("%s is %w: it is this node; forget it on the others, once it has stopped", m.Roster.Name(id), engine.ErrInUse)
 	case known.Online:
 		return fmt.Errorf("%s is %w: it is online; stop it first", m.Roster.Name(id), engine.ErrInUse)
+	case known.Leaf && len(known.Links) > 0 && known.Links[0] != m.env.Self && m.Graph.Reaches(known.Links[0]):
+		return fmt.Errorf("%s is %w: it is a leaf of %s; forget it there, and this node will too", m.Roster.Name(id), engine.ErrInUse, m.Roster.Name(known.Links[0]))
 	}
 	m.topics.ForgetNode(id, known.Publisher)
 	m.Roster.Forget(known)
+	m.watcher.KeyChanged(wire.Subject{})
 	m.saveRoster()
 	m.env.Storage.WhenDurable(done)
 	return nil
@@ -45,8 +59,21 @@ func (m *Map) updateRoster() {
 	for _, l := range m.Links.All {
 		seen.Neighbours[l.Peer] = l.Publisher
 	}
-	for _, known := range m.Roster.Update(seen, m.env.Now) {
-		if !known.Temporary {
+	m.NoteForgotten(m.Roster.Update(seen, m.env.Now))
+}
+
+// OnlineSince returns when a known node last came or went, or 0.
+func (m *Map) OnlineSince(node identity.Node) int64 {
+	if known := m.Roster.Get(node); known != nil {
+		return known.Since
+	}
+	return 0
+}
+
+// NoteForgotten stops counting on the nodes that have left the roster.
+func (m *Map) NoteForgotten(nodes []*roster.Node) {
+	for _, known := range nodes {
+		if !known.Temporary && m.Roster.Full() {
 			m.env.Limits.Note(limits.KnownNodes, fmt.Sprintf("forgot %s, the node that was offline longest, since a node remembers at most %d; "+
 				"`hearsay nodes forget` retires the ones that will not return", known.ID, roster.MaxNodes))
 		}

@@ -15,7 +15,9 @@ const twinAfter = 8
 
 // OwnAdvert is what the node says of itself.
 type OwnAdvert struct {
-	Latest *wire.NodeAdvert
+	// Latest goes to no other node if this one is a leaf, which gives its hubs only the Profile.
+	Latest  *wire.NodeAdvert
+	Profile *wire.Profile
 
 	m     *Map
 	addrs []string
@@ -45,18 +47,18 @@ func (o *OwnAdvert) renew() *job.Job {
 		Addresses: o.addrs, Created: time.Unix(0, e.Now), Busy: e.Storage.Health() != nil, Epoch: o.epoch, Protocol: wire.Version,
 		Name: e.Name, Publisher: e.Publisher, Temporary: e.Temporary, Stores: e.Disk.Durable() && !e.Temporary,
 	}
-	for _, l := range o.m.Links.All {
-		if !l.Stalled {
-			a.Links = append(a.Links, l.Peer)
+	a.Queues = o.m.topics.Queues()
+	if !e.Leaf {
+		for _, l := range o.m.Links.All {
+			if !l.Stalled {
+				a.Links = append(a.Links, l.Peer)
+			}
 		}
+		a.SetTopics(o.m.topicsForAdvert())
+		a.Patterns, a.Hub = o.m.patterns.advertised, o.m.isHub
 	}
-	o.m.topics.Advertise(a)
-	slices.Sort(a.Values)
-	slices.Sort(a.Follows)
-	slices.Sort(a.Holds)
 	e.AdvertStale = false
-	if old := o.Latest; old != nil && old.Version == o.version && old.Busy == a.Busy && slices.Equal(old.Addresses, a.Addresses) &&
-		slices.Equal(old.Links, a.Links) && slices.Equal(old.Follows, a.Follows) && slices.Equal(old.Holds, a.Holds) && slices.Equal(old.Values, a.Values) && slices.Equal(old.Queues, a.Queues) {
+	if old := o.Latest; old != nil && old.Version == o.version && saySame(old, a) {
 		return nil
 	}
 	o.version, o.renewedAt, o.signing = max(o.version+1, uint64(e.Now)), e.Now, true
@@ -73,10 +75,19 @@ func (o *OwnAdvert) renew() *job.Job {
 				e.Log.Error("leaving this node's addresses out of its advert", "err", err)
 				o.addrs = nil
 			}
-			o.Latest, o.signing = a, false
-			o.m.Adverts.Announce(a)
+			o.Latest, o.Profile, o.signing = a, a.Profile(), false
+			o.Profile.Leaf = e.Leaf
+			if !e.Leaf {
+				o.m.Adverts.Announce(a)
+			}
 		}
 	}}
+}
+
+// saySame compares the fields that can change while a node runs.
+func saySame(a, b *wire.NodeAdvert) bool {
+	return a.Busy == b.Busy && a.Hub == b.Hub && slices.Equal(a.Addresses, b.Addresses) && slices.Equal(a.Links, b.Links) && slices.Equal(a.Queues, b.Queues) &&
+		slices.Equal(a.Follows, b.Follows) && slices.Equal(a.Holds, b.Holds) && slices.Equal(a.Uses, b.Uses) && slices.Equal(a.Patterns, b.Patterns)
 }
 
 // supersede takes an advert of this node from a peer. If that is from before a restart and has

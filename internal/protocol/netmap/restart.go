@@ -10,8 +10,16 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+)
+
+const (
+	// PeerGrace is how long after its start a node waits for the neighbours that it had.
+	PeerGrace = 3 * env.Second
+	// SlowPeerGrace is how long it waits for a neighbour that is there and has yet to send its map.
+	SlowPeerGrace = 15 * env.Second
 )
 
 // MetPeers reports whether the node has heard from, or of, every neighbour that it had before its restart.
@@ -21,8 +29,18 @@ func (m *Map) MetPeers() bool {
 		return false
 	}
 	graph := m.Current()
+	if m.env.Leaf { // any one hub speaks for the whole network
+		return len(links) == 0 && len(m.formerPeers) == 0 || m.Hubs.Active() != nil
+	}
 	return !slices.ContainsFunc(links, func(l *link.Link) bool { return !l.Stalled && !graph.Reaches(l.Peer) }) &&
 		!slices.ContainsFunc(m.formerPeers, func(node identity.Node) bool { return !graph.Reaches(node) })
+}
+
+// Settled reports whether a node that is not on the map can be taken to be out of reach. Nothing says when that changes.
+func (m *Map) Settled() bool {
+	e := m.env
+	sendsMap := func(l *link.Link) bool { return !l.Adverts.Synced && !l.Stalled && e.Now-l.UpAt < SlowPeerGrace }
+	return !slices.ContainsFunc(m.Links.All, sendsMap) && (e.Now >= e.StartedAt+PeerGrace || m.MetPeers() && !(m.isHub && m.Restarted))
 }
 
 func (m *Map) peers() (peers [][]byte) {

@@ -13,8 +13,10 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/lookup"
 	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/readers"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -37,6 +39,8 @@ type Rig struct {
 	// OnSend is given each frame that goes to a neighbour.
 	OnSend func(to identity.Node, frame wire.Frame)
 
+	finder *lookup.Finder
+	ties   *rest.Book
 	stored []*journal.Log
 	logs   uint64
 	heads  map[chain]messages.Ref
@@ -61,11 +65,13 @@ func (r *Rig) start(cfg env.Config, now int64) {
 	r.Env = env.New(cfg, now)
 	r.Starting(func() {
 		var err error
-		r.Map, err = netmap.New(r.Env, topics{r.Env})
+		r.finder = &lookup.Finder{Env: r.Env, OnChange: func(identity.Topic) { r.Env.Agenda.ReplanAll() }}
+		r.Map, err = netmap.New(r.Env, topics{r.Env}, r.finder)
 		r.Check(err)
-		r.stored, err = r.Env.Disk.Load()
+		r.stored, err = r.Env.Disk.Load(func(uint64) bool { return false })
 		r.Check(err)
 	})
+	r.finder.Map, r.ties = r.Map, &rest.Book{Env: r.Env, Links: r.Map.Links}
 	r.Map.Start()
 }
 
@@ -81,13 +87,25 @@ func (r *Rig) Check(err error) {
 func (r *Rig) Topic(name string, update func()) *topiclog.Topic {
 	id := Self.Grant(name).Topic
 	if i := slices.IndexFunc(r.stored, func(l *journal.Log) bool { return l.Topic == id }); i >= 0 {
-		return topiclog.New(r.Env, r.Map, r.stored[i], update)
+		return r.place(r.stored[i], update)
 	}
 	r.logs++
-	t := topiclog.New(r.Env, r.Map, r.Env.Disk.NewLog(r.logs*(topiclog.FillBits+1), id), update)
+	t := r.place(r.Env.Disk.NewLog(r.logs*(topiclog.FillBits+1), id), update)
 	t.SetFlag(topiclog.Own, true)
 	return t
 }
+
+func (r *Rig) place(log *journal.Log, update func()) *topiclog.Topic {
+	site := &topiclog.Site{Place: netmap.Topic{ID: log.Topic}}
+	site.Ties = r.ties.Ties(&site.Place.ID)
+	t := topiclog.New(r.finder, site, log, update)
+	r.Map.Routes.Add(&site.Place, routeOwner{t})
+	return t
+}
+
+type routeOwner struct{ topic *topiclog.Topic }
+
+func (o routeOwner) RouteChanged() { o.topic.NoteMapChange() }
 
 // Sign returns p's next run on a topic, published now.
 func (r *Rig) Sign(t *topiclog.Topic, p Peer, events int) *messages.Run {
@@ -127,10 +145,10 @@ func (r *Rig) Open(set *readers.Set, options engine.CursorOptions) (c *readers.C
 
 // Connect makes p a neighbour that has sent its adverts. Its own lists this node and others.
 func (r *Rig) Connect(p Peer, others ...Peer) *link.Link {
-	r.Check(r.Map.LinkUp(p.Node(), p.Hello()))
-	l := r.Map.Links.Get(p.Node())
+	l, err := r.Map.LinkUp(p.Node(), p.Hello())
+	r.Check(err)
 	for _, frame := range []wire.Frame{p.Hello().Engine, p.Advert(uint64(r.Env.Now), append(others, Self)...), &wire.Ping{Synced: true}} {
-		r.Map.Adverts.Receive(l, frame)
+		r.Map.Receive(l, frame)
 	}
 	r.Settle()
 	return l
@@ -182,7 +200,7 @@ func (r *Rig) Pass(d time.Duration) {
 			l.Heard(&wire.Ping{})
 		}
 		r.Map.Links.Tick(0)
-		r.Map.Adverts.Tick()
+		r.Map.Tick()
 		e.Agenda.Tick()
 		r.Settle()
 	}
@@ -191,9 +209,8 @@ func (r *Rig) Pass(d time.Duration) {
 // topics is a netmap.Topics that advertises nothing.
 type topics struct{ env *env.Env }
 
-func (topics) Len() int                                  { return 0 }
-func (topics) Advertise(*wire.NodeAdvert)                {}
+func (topics) Queues() []wire.QueueKey                   { return nil }
 func (topics) IsOwn(identity.Topic) bool                 { return false }
 func (topics) Heed(*messages.TopicAdvert)                {}
 func (topics) ForgetNode(identity.Node, identity.Engine) {}
-func (t topics) MapChanged()                             { t.env.Agenda.ReplanAll() }
+func (t topics) LinksChanged()                           { t.env.Agenda.ReplanAll() }

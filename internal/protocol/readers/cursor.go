@@ -33,6 +33,8 @@ type Cursor struct {
 	waiting         bool
 	// passesAcked says that it does not read a run whose events are all among acked.
 	passesAcked bool
+	// stopping says that it was stopped while its topic was not loaded.
+	stopping bool
 	// begunRun is set during Resume.
 	begunRun *messages.Run
 }
@@ -42,6 +44,9 @@ type Cursor struct {
 func (c *Cursor) Read(maxBytes int) (items []engine.Item, more bool, err error) {
 	if c.err != nil {
 		return nil, false, c.err
+	}
+	if c.topic == nil {
+		return nil, false, c.readDetached()
 	}
 	c.begun = true
 	if len(c.missed.gaps) > 0 {
@@ -272,7 +277,7 @@ func (c *Cursor) hasNews() bool {
 func (c *Cursor) prompt() {
 	if c.waiting && c.wake != nil && c.hasNews() {
 		c.waiting = false
-		c.topic.Env.Call(c.wake)
+		c.set.Env.Call(c.wake)
 	}
 }
 
@@ -302,12 +307,12 @@ func (c *Cursor) Lag() uint64 {
 	if c.err != nil {
 		return 0
 	}
-	return c.lag()
+	return c.set.lagOf(&c.bookmark)
 }
 
 // Awaited lists the events that the reader cannot go on without.
 func (c *Cursor) Awaited() []engine.Awaited {
-	if c.err != nil {
+	if c.err != nil || c.topic == nil {
 		return nil
 	}
 	if f := c.awaitedFill(); f != nil || c.log == c.topic.Log && c.at.Entry >= c.log.Synced && c.end == env.Never {
@@ -318,7 +323,10 @@ func (c *Cursor) Awaited() []engine.Awaited {
 
 // Stop makes the durable end of the log the cursor's end.
 func (c *Cursor) Stop() {
-	if c.err == nil && c.end == env.Never {
+	if c.err == nil && c.topic == nil {
+		c.stopping = true
+		c.set.unloaded.Wake()
+	} else if c.err == nil && c.end == env.Never {
 		c.end, c.endCount = c.topic.Log.Synced, c.topic.Log.SyncedCount
 		c.snapshot = !c.begun && c.durable == nil
 		c.topic.Touch()
@@ -340,5 +348,7 @@ func (c *Cursor) fail(err error) {
 		c.durable.cursor = nil
 	}
 	c.set.cursors = slices.DeleteFunc(c.set.cursors, func(other *Cursor) bool { return other == c })
-	c.topic.Replan()
+	if c.topic != nil {
+		c.topic.Replan()
+	}
 }

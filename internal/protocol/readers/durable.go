@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hearsay/hearsay/engine"
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/place"
 	"github.com/hearsay/hearsay/internal/format/wire"
@@ -44,11 +45,13 @@ func (s *Set) durable(name string) *durable {
 func (s *Set) addDurable(d *durable) {
 	d.onMove, d.ledger.reader, d.ledger.ranges = d.saveSoon, d, d.acked.Ranges()
 	s.durables = append(s.durables, d)
-	s.Topic.Durables++
+	if s.Topic != nil {
+		s.Topic.Durables++
+	}
 }
 
 func (s *Set) openDurable(options engine.CursorOptions, done func(error)) (*durable, error) {
-	e, name := s.Topic.Env, options.Durable
+	e, name := s.Env, options.Durable
 	switch d := s.durable(name); {
 	case len(name) > maxDurableName || len(options.Selector) > maxSelector || !utf8.ValidString(options.Selector):
 		return nil, fmt.Errorf("%w: a durable reader's name holds at most %d bytes, and its selector %d bytes of UTF-8", messages.ErrTooLarge, maxDurableName, maxSelector)
@@ -73,11 +76,11 @@ func (s *Set) openDurable(options engine.CursorOptions, done func(error)) (*dura
 	return d, nil
 }
 
-// Durables lists the durable readers.
-func (s *Set) Durables() (list []engine.DurableInfo) {
+// Durables lists the durable readers, as those of a topic.
+func (s *Set) Durables(id identity.Topic) (list []engine.DurableInfo) {
 	for _, d := range s.durables {
-		lag := d.lag()
-		list = append(list, engine.DurableInfo{Name: d.name, Selector: d.selector, Topic: s.Topic.ID, Lag: lag - min(d.acked.Len(), lag-d.missed.count), Lost: d.missed.count})
+		lag := s.lagOf(&d.bookmark)
+		list = append(list, engine.DurableInfo{Name: d.name, Selector: d.selector, Topic: id, Lag: lag - min(d.acked.Len(), lag-d.missed.count), Lost: d.missed.count})
 	}
 	return list
 }
@@ -88,17 +91,19 @@ func (s *Set) HasDurable(name string) (has, open bool) {
 	return d != nil, d != nil && d.cursor != nil
 }
 
-// RemoveDurables removes the reader of that name or, given none, all. None may have a cursor.
-func (s *Set) RemoveDurables(name string) {
+// RemoveDurables removes the topic's reader of that name or, given none, all. None may have a cursor.
+func (s *Set) RemoveDurables(id identity.Topic, name string) {
 	s.durables = slices.DeleteFunc(s.durables, func(d *durable) bool {
 		d.removed = name == "" || d.name == name
 		if d.removed {
-			s.Topic.Env.Disk.Delete(d.key())
+			s.Env.Disk.Delete(d.key(id))
 		}
 		return d.removed
 	})
-	s.Topic.Durables = len(s.durables)
-	s.Topic.Replan()
+	if s.Topic != nil {
+		s.Topic.Durables = len(s.durables)
+		s.Topic.Replan()
+	}
 }
 
 // LoadDurable takes a durable reader from the store, and reports whether it is intact.
@@ -108,7 +113,6 @@ func (s *Set) LoadDurable(name, value []byte) bool {
 	saved, err := messages.ParsePosition(p.Position)
 	d := &durable{bookmark: s.newBookmark(), name: string(name), selector: p.Selector}
 	d.at = place.Of(saved)
-	d.log = s.Topic.Fills.LogByID(d.at.Log)
 	for _, stored := range p.Missed {
 		gap := messages.Gap{Publisher: decoder.Key(stored.Publisher), First: stored.First, Count: stored.Count, Reason: messages.GapReason(stored.Reason)}
 		if gap.First > 0 {
@@ -117,13 +121,17 @@ func (s *Set) LoadDurable(name, value []byte) bool {
 		d.missed.add(gap)
 	}
 	d.acked = work.DecodeSet(&decoder, p.Acked)
-	d.ledger.tries = work.DecodeTries(&decoder, p.Tries, 0, s.Topic.Env.Now+int64(work.MaxDelay))
+	d.ledger.tries = work.DecodeTries(&decoder, p.Tries, 0, s.Env.Now+int64(work.MaxDelay))
 	s.addDurable(d)
+	if s.Topic == nil {
+		return decoder.Err == nil && err == nil && d.at.Count <= s.unloaded.Count()
+	}
+	d.log = s.Topic.Fills.LogByID(d.at.Log)
 	return decoder.Err == nil && err == nil && d.log != nil && d.log.First <= d.at.Entry && d.at.Entry <= d.log.End
 }
 
 func (d *durable) ack(item engine.Item) {
-	if d.removed {
+	if d.removed || d.topic == nil { // a topic is unloaded only once all that was read has been acknowledged
 		return
 	}
 	at, fills := place.Of(item.At), &d.topic.Fills
@@ -148,15 +156,15 @@ func (d *durable) ack(item engine.Item) {
 	d.saveSoon()
 }
 
-func (d *durable) key() []byte {
-	return journal.TopicKey(journal.KeyReader, d.topic.ID, []byte(d.name))
+func (d *durable) key(id identity.Topic) []byte {
+	return journal.TopicKey(journal.KeyReader, id, []byte(d.name))
 }
 
 // saveSoon puts the reader in the next commit, with whatever trimming has moved it.
 func (d *durable) saveSoon() {
-	if e := d.topic.Env; !d.unsaved && e.Disk.Durable() {
+	if t := d.topic; t != nil && !d.unsaved && t.Env.Disk.Durable() {
 		d.unsaved = true
-		e.Storage.BeforeCommit(d.save)
+		t.Env.Storage.BeforeCommit(d.save)
 	}
 }
 
@@ -169,5 +177,5 @@ func (d *durable) save() {
 	for _, gap := range d.missed.gaps {
 		p.Missed = append(p.Missed, &pb.StoredReader_Gap{Publisher: gap.Publisher[:], First: gap.First, Count: gap.Count, Reason: string(gap.Reason)})
 	}
-	d.topic.Env.Disk.Put(d.key(), pb.Marshal(p))
+	d.topic.Env.Disk.Put(d.key(d.topic.ID), pb.Marshal(p))
 }

@@ -22,6 +22,8 @@ type Searches interface {
 
 // Set is the readers of one topic.
 type Set struct {
+	Env *env.Env
+	// Topic and Searches are nil, and unloaded is not, while the topic is not loaded.
 	Topic    *topiclog.Topic
 	Searches Searches
 	// Unfinished, unless nil, counts those of some events that a work queue has yet to do.
@@ -29,11 +31,13 @@ type Set struct {
 
 	cursors  []*Cursor
 	durables []*durable
+	unloaded Unloaded
 }
 
 // Open opens a cursor. Done is called once a new durable reader is stored, and otherwise at once. The error may be a job.
+// The topic must be loaded, unless it has that durable reader already.
 func (s *Set) Open(options engine.CursorOptions, done func(error)) (*Cursor, error) {
-	c := &Cursor{set: s, bookmark: s.newBookmark(), openedAt: s.Topic.Env.Now, wake: options.Wake}
+	c := &Cursor{set: s, bookmark: s.newBookmark(), openedAt: s.Env.Now, wake: options.Wake}
 	if options.Durable == "" {
 		if err := c.start(options.Start); err != nil {
 			return nil, err
@@ -47,7 +51,9 @@ func (s *Set) Open(options engine.CursorOptions, done func(error)) (*Cursor, err
 		d.cursor, c.durable = c, d
 		c.log, c.at, c.missed, c.acked = d.log, d.at, d.missed.clone(), d.acked
 	}
-	s.Topic.Log.Need(c.at.Since)
+	if s.Topic != nil {
+		s.Topic.Log.Need(c.at.Since)
+	}
 	s.cursors = append(s.cursors, c)
 	return c, nil
 }

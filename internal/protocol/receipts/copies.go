@@ -2,6 +2,7 @@ package receipts
 
 import (
 	"fmt"
+	"slices"
 	"sort"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/limits"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/rules"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
@@ -28,8 +29,8 @@ type Copies struct {
 
 	ledger Ledger
 	hurry  hurry
-	// Followers were last looked at on graph, when the node's own events reached top. None is worth asking before askAt.
-	graph *directory.Graph
+	// Followers were last looked at among seen, when the node's own events reached top. None is worth asking before askAt.
+	seen  *netmap.Carriers
 	top   uint64
 	askAt int64
 	// oldestAt is when the event at oldest was published.
@@ -144,38 +145,57 @@ func (c *Copies) holder(node identity.Node) *Holder {
 	return c.ledger.Add(node)
 }
 
+// carriers returns the topic's. A leaf makes do with a few, so that its traffic does not grow with the readers.
+func (c *Copies) carriers() *netmap.Carriers { return c.Topic.Carriers(!c.Topic.Env.Leaf) }
+
+func givesReceipts(c netmap.Carrier) bool { return c.Stores && c.Use.Has(wire.Follows) }
+
+// Awaits reports whether a follower within reach may still confirm something.
+func (c *Copies) Awaits() bool {
+	top := c.ownTop()
+	return top != c.top || slices.ContainsFunc(c.ledger.Holders(), func(h *Holder) bool { return h.Follows && h.Top < top && c.Topic.Map.Reaches(h.Node) })
+}
+
 // askDue offers ask each follower that is due to be asked, and returns when the next one is.
 func (c *Copies) askDue(ask func(identity.Node) bool) (next int64) {
-	graph, now, top := c.Topic.Map.Graph, c.Topic.Env.Now, c.ownTop()
+	t, top := c.Topic, c.ownTop()
 	if top == 0 {
 		return env.Never
 	}
-	if c.graph == graph && c.top == top && c.askAt > now {
+	unconfirmed := len(c.Unconfirmed()) > 0
+	carriers := t.Place.Route.Carriers
+	behind := func(h *Holder) bool { return h.Follows && (h.Top < top || h.restarted) }
+	if unconfirmed || top != c.top || c.seen != nil && c.seen.Partial || slices.ContainsFunc(c.ledger.Holders(), behind) { // only that is worth a lookup
+		carriers = c.carriers()
+	}
+	if c.seen == carriers && c.top == top && c.askAt > t.Env.Now {
 		return c.askAt
 	}
-	c.graph, c.top, c.askAt = graph, top, env.Never
-	key, unconfirmed := wire.KeyOf(c.Topic.ID), len(c.Unconfirmed()) > 0
-	for _, advert := range graph.Nodes()[1:] {
-		h, follows := c.ledger.Holder(advert.Node), advert.Stores && directory.Follows(advert, key)
+	c.seen, c.top, c.askAt = carriers, top, env.Never
+	carries := make(map[identity.Node]bool, len(carriers.List))
+	for _, carrier := range carriers.List {
+		carries[carrier.Node] = true
+		h, follows := c.ledger.Holder(carrier.Node), givesReceipts(carrier)
 		if follows {
-			h = c.holder(advert.Node)
+			h = c.holder(carrier.Node)
 		}
 		if h == nil {
 			continue
 		}
-		if !directory.Carries(advert, key) { // it has dropped its log
-			c.Forget(h.Node)
-			continue
-		}
-		h.ReadAdvert(follows, advert.Epoch)
+		h.ReadAdvert(follows, carrier.Epoch)
 		c.save(h)
 		if !follows {
 			continue
 		}
-		if h.AskAt(top, advert.Version, unconfirmed) <= now && ask(h.Node) {
-			h.Asked(top, advert.Version, now)
+		if h.AskAt(top, carrier.Since, unconfirmed) <= t.Env.Now && ask(h.Node) {
+			h.Asked(top, carrier.Since, t.Env.Now)
 		}
-		c.askAt = min(c.askAt, h.AskAt(top, advert.Version, unconfirmed))
+		c.askAt = min(c.askAt, h.AskAt(top, carrier.Since, unconfirmed))
+	}
+	for _, h := range slices.Clone(c.ledger.Holders()) {
+		if !carries[h.Node] && t.Map.HasDropped(h.Node, t.ID) {
+			c.Forget(h.Node)
+		}
 	}
 	return c.askAt
 }
@@ -184,7 +204,7 @@ func (c *Copies) take(node identity.Node, receipt wire.TopicReceipt) {
 	if top := c.ownTop(); top > 0 {
 		if h := c.holder(node); h != nil {
 			c.ledger.Take(h, receipt, top)
-			c.graph = nil   // news makes it worth asking sooner
+			c.seen = nil    // news makes it worth asking sooner
 			c.Topic.Touch() // a publish or retention may wait for it
 			c.save(h)
 		}
@@ -226,6 +246,9 @@ func (c *Copies) Forget(node identity.Node) {
 		c.Topic.Env.Disk.Delete(c.key(node))
 	}
 }
+
+// Unload stops counting the holders, which stay in the store.
+func (c *Copies) Unload() { c.Topic.Env.Holders -= len(c.ledger.Holders()) }
 
 // ForgetAll drops every node's.
 func (c *Copies) ForgetAll() {

@@ -48,8 +48,8 @@ func (x *Exchange) AskSoon() {
 func (x *Exchange) Tick() {
 	m := x.Map
 	x.owed.drain(func(publisher identity.Engine, topics []identity.Topic) {
-		if node := m.NodeOf(publisher); m.Graph.Reaches(node) && m.Directory.Node(node).Protocol >= 2 {
-			x.give(m.Graph.Path(node), publisher, topics)
+		if node := m.NodeOf(publisher); m.Reaches(node) && m.Profile(node).Protocol >= 2 {
+			x.give(m.Path(node), publisher, topics)
 		}
 	})
 	if x.Env.Due(x.dueAt) {
@@ -71,7 +71,7 @@ func (x *Exchange) askRound() {
 	}
 	x.dueAt = max(next, x.askedAt+x.spacing)
 	asks.drain(func(node identity.Node, topics []identity.Topic) {
-		x.Map.Links.SendAlong(x.Map.Graph.Path(node), &wire.ReceiptRequest{Publisher: x.Env.Publisher, Topics: topics})
+		x.Map.Send(node, &wire.ReceiptRequest{Publisher: x.Env.Publisher, Topics: topics})
 	})
 }
 
@@ -93,7 +93,7 @@ func (x *Exchange) NoteFollowing(c *Copies) {
 	}
 	c.received = t.Counters.Received
 	for _, chain := range t.Log.Chains {
-		if chain.Publisher != x.Env.Publisher && x.Map.Graph.Reaches(x.Map.NodeOf(chain.Publisher)) {
+		if chain.Publisher != x.Env.Publisher && x.Map.Reaches(x.Map.NodeOf(chain.Publisher)) {
 			x.owed.add(chain.Publisher, t.ID, maxVolunteered)
 		}
 	}
@@ -126,7 +126,7 @@ func (x *Exchange) give(path []identity.Node, publisher identity.Engine, topics 
 
 // OnReceipt takes a verified receipt.
 func (x *Exchange) OnReceipt(receipt *wire.Receipt) {
-	if advert := x.Map.Directory.Node(receipt.Node); advert == nil || !advert.Stores || receipt.Publisher != x.Env.Publisher {
+	if from := x.Map.Profile(receipt.Node); from == nil || !from.Stores || receipt.Publisher != x.Env.Publisher {
 		x.Env.Refusals.Unasked++
 		return
 	}

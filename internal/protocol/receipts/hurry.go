@@ -3,7 +3,6 @@ package receipts
 import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 )
 
@@ -42,7 +41,7 @@ func (c *Copies) Hurry(afresh bool) {
 	for range min(len(followers), maxHurried) {
 		h.turn = (h.turn + 1) % len(followers)
 		node := followers[h.turn]
-		t.Map.Links.SendAlong(t.Map.Graph.Path(node), &wire.ReceiptRequest{Publisher: t.Env.Publisher, Topics: []identity.Topic{t.ID}})
+		t.Map.Send(node, &wire.ReceiptRequest{Publisher: t.Env.Publisher, Topics: []identity.Topic{t.ID}})
 	}
 }
 
@@ -50,10 +49,9 @@ func (c *Copies) Hurry(afresh bool) {
 func (c *Copies) Followers() int { return len(c.followers()) }
 
 func (c *Copies) followers() (nodes []identity.Node) {
-	key := wire.KeyOf(c.Topic.ID)
-	for _, advert := range c.Topic.Map.Graph.Nodes()[1:] {
-		if advert.Stores && directory.Follows(advert, key) {
-			nodes = append(nodes, advert.Node)
+	for _, carrier := range c.carriers().List {
+		if givesReceipts(carrier) {
+			nodes = append(nodes, carrier.Node)
 		}
 	}
 	return nodes

@@ -36,9 +36,9 @@ type Holder struct {
 	// Follows is what its advert last said.
 	Follows bool
 
-	// It was last asked at askedAt, when the publisher had reached askedFor and its advert had that version.
-	askedAt, wait     int64
-	askedFor, version uint64
+	// It was last asked at askedAt, when the publisher had reached askedFor and it had been online since then.
+	askedAt, wait, since int64
+	askedFor             uint64
 	// epoch is that of its advert. Restarted says that it has given no receipt since that changed, and may be on an old backup.
 	epoch     uint64
 	restarted bool
@@ -137,10 +137,10 @@ func (h *Holder) ReadAdvert(follows bool, epoch uint64) {
 }
 
 // AskAt returns when a follower is next worth asking, which may be never. The publisher has reached
-// top, the follower's advert has that version, and unconfirmed says that nobody holds some events.
-func (h *Holder) AskAt(top, version uint64, unconfirmed bool) int64 {
+// top, the follower has been online since that time, and unconfirmed says that nobody holds some events.
+func (h *Holder) AskAt(top uint64, since int64, unconfirmed bool) int64 {
 	behind := h.Top < top || h.restarted
-	if version != h.version || h.Top < top && h.Top >= h.askedFor { // it may have returned, or there is news for it
+	if since != h.since || h.Top < top && h.Top >= h.askedFor { // it has returned, or there is news for it
 		h.wait = 0
 	}
 	switch {
@@ -153,8 +153,8 @@ func (h *Holder) AskAt(top, version uint64, unconfirmed bool) int64 {
 }
 
 // Asked records that the follower was asked.
-func (h *Holder) Asked(top, version uint64, now int64) {
-	h.askedAt, h.askedFor, h.version, h.wait = now, top, version, min(max(2*h.wait, firstWait), pastWait)
+func (h *Holder) Asked(top uint64, since, now int64) {
+	h.askedAt, h.askedFor, h.since, h.wait = now, top, since, min(max(2*h.wait, firstWait), pastWait)
 }
 
 // Unsaved returns what to store of the holder if that has changed since the last call, and otherwise nil.

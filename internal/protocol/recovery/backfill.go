@@ -2,7 +2,6 @@ package recovery
 
 import (
 	"github.com/hearsay/hearsay/internal/format/seqs"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -12,20 +11,20 @@ import (
 // backfill opens a fill for all that an archived topic went past, as a reader from the beginning would, but reads no events.
 type backfill struct {
 	topic *topiclog.Topic
-	// doneOn is the map on which every gap last had a fill. Another may have a holder of one that has lost its fill since.
-	doneOn *directory.Graph
+	// doneAt is one more than the topic's MapChanges when every gap last had a fill. A new carrier may hold one that has lost its fill since.
+	doneAt uint64
 }
 
 func (b *backfill) update() {
 	t := b.topic
 	if !t.Archived() {
-		b.doneOn = nil
+		b.doneAt = 0
 		return
 	}
 	if t.Fills.Past == nil && t.Has(topiclog.Shallow) {
 		t.Fills.OpenPast()
 	}
-	if b.doneOn == t.Map.Graph {
+	if b.doneAt > t.MapChanges {
 		return
 	}
 	logs := []*journal.Log{t.Log}
@@ -39,7 +38,7 @@ func (b *backfill) update() {
 			}
 		}
 	}
-	b.doneOn = t.Map.Graph
+	b.doneAt = t.MapChanges + 1
 }
 
 // reopenGaps opens fills for one publisher's gaps in log. It reports false if it must wait for room or a read.

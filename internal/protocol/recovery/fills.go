@@ -120,6 +120,6 @@ func (fs *fillSearches) giveUp(f *topiclog.Fill, s *search, reason messages.GapR
 			fs.silent = append(fs.silent, src.node)
 		}
 	}
-	f.GiveUp(reason, asked, s.graph)
+	f.GiveUp(reason, asked, s.found)
 	fs.set(f, nil)
 }

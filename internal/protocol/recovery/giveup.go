@@ -17,8 +17,6 @@ const (
 	defaultGapAfter = 60 * env.Second
 	// resetGrace is how long events that were given up before are awaited from a node that left while it was being asked.
 	resetGrace = 15 * env.Second
-	// justLeft is how long after it went offline a publisher is worth the default wait.
-	justLeft = 600 * env.Second
 )
 
 // wait is what a search must remember in order to know when to give up.
@@ -38,8 +36,8 @@ type loss struct {
 	born   int64
 	// whole says that it is all that the search lacks.
 	whole bool
-	// publisherOffline is a carrier's word that a publisher of marks may return.
-	publisherOffline bool
+	// These are a carrier's word that a publisher of marks may return, and that it went lately.
+	publisherOffline, publisherJustLeft bool
 }
 
 // giveUpAt returns when the wait ends if no holder comes within reach, which may be never.
@@ -104,6 +102,7 @@ func (s *search) leastLoss() *loss {
 		l.reason = messages.GapRetention
 	}
 	l.whole, l.publisherOffline = least == all, slices.ContainsFunc(cuts, func(g *topiclog.Goal) bool { return g.PublisherOffline })
+	l.publisherJustLeft = slices.ContainsFunc(cuts, func(g *topiclog.Goal) bool { return g.PublisherJustLeft })
 	return l
 }
 
@@ -130,9 +129,9 @@ func (s *search) trimmedEverywhere(l *loss) bool {
 	}
 	present := true
 	for _, mark := range l.marks {
-		if publisher := mark.Head.Publisher; !m.Graph.Reaches(m.NodeOf(publisher)) {
+		if publisher := mark.Head.Publisher; !m.Reaches(m.NodeOf(publisher)) {
 			present = false
-			if mayReturn(s.topic, publisher, l.publisherOffline) {
+			if mayReturn(s.topic, publisher, l) {
 				s.wait.publisherLeft = true
 				return false
 			}
@@ -143,8 +142,9 @@ func (s *search) trimmedEverywhere(l *loss) bool {
 
 // mayReturn reports whether a publisher that is out of reach is worth the wait. The default
 // minute is for one that has just left. A wait that was set is for any that is known to be offline.
-func mayReturn(t *topiclog.Topic, publisher identity.Engine, saidOffline bool) bool {
-	home := t.Map.OfflineHome(publisher)
-	justWent := t.Map.Directory.Node(t.Map.NodeOf(publisher)) != nil || home != nil && t.Env.Now-home.Since < justLeft
-	return justWent || t.GapAfter > 0 && (home != nil || saidOffline)
+func mayReturn(t *topiclog.Topic, publisher identity.Engine, l *loss) bool {
+	m := t.Map
+	// Only its hub may know of a leaf, and a leaf knows of nobody.
+	justLeft := m.JustLeft(publisher) || l.publisherJustLeft && m.Roster.ByPublisher(publisher) == nil
+	return justLeft || t.GapAfter > 0 && (m.OfflineHome(publisher) != nil || l.publisherOffline)
 }

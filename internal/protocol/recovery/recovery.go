@@ -226,3 +226,8 @@ func (r *Recovery) OnPage(path []identity.Node, page *wire.Page) error {
 	}
 	return nil
 }
+
+// Idle reports whether nothing is being looked for or asked.
+func (r *Recovery) Idle() bool {
+	return !r.Fetching() && r.Survey.found == nil && r.Restore.probeID == 0 && !r.Restore.suspected
+}

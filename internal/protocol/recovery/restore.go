@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/hearsay/hearsay/identity"
@@ -8,16 +9,13 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/heard"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
 
 const (
-	// peerGrace is how long after its start a node waits for the neighbours that it had.
-	peerGrace = 3 * env.Second
-	// slowPeerGrace is how long it waits for a neighbour that is there and has yet to send its map.
-	slowPeerGrace = 15 * env.Second
-	// probeTimeout is how long it then waits for answers, from at most maxProbed holders.
+	// probeTimeout is how long a node waits for answers, from at most maxProbed holders.
 	probeTimeout = 1500 * env.Millisecond
 	maxProbed    = 64
 	// firstProbeRepeats is how often a topic's first probe is repeated to holders that are
@@ -36,6 +34,8 @@ type Restore struct {
 	suspected bool
 	suspectAt int64
 
+	// lookedAt is when it first looked for the holders.
+	lookedAt    int64
 	probeID     uint64
 	probeUntil  int64
 	repeatsLeft int
@@ -46,6 +46,9 @@ type Restore struct {
 
 // Cleared reports whether the node may publish.
 func (r *Restore) Cleared() bool { return r.cleared }
+
+// Clear says that it may, since it was cleared before the topic was unloaded.
+func (r *Restore) Clear() { r.cleared = true }
 
 // NoteChild probes again if a child has more of this node's events than the
 // node does. The claim is not signed, so it may hold up publishes only now and then.
@@ -65,18 +68,24 @@ func (r *Restore) update(publishing bool) {
 	}
 	if r.probeID == 0 {
 		sendsMap := func(l *link.Link) bool { return !l.Adverts.Synced && !l.Stalled }
-		if !m.MetPeers() && !t.Due(max(t.Env.StartedAt, r.suspectAt)+peerGrace) ||
-			slices.ContainsFunc(m.Links.All, sendsMap) && !t.Due(t.Env.StartedAt+slowPeerGrace) {
+		if !m.MetPeers() && !t.Due(max(t.Env.StartedAt, r.suspectAt)+netmap.PeerGrace) ||
+			slices.ContainsFunc(m.Links.All, sendsMap) && !t.Due(t.Env.StartedAt+netmap.SlowPeerGrace) {
 			return
 		}
-		holders := m.Current().Carriers(wire.KeyOf(t.ID))
+		m.Current()
+		carriers := t.Carriers(false)
+		r.lookedAt = cmp.Or(r.lookedAt, t.Env.Now)
+		if carriers.Partial && !t.Due(r.lookedAt+netmap.SlowPeerGrace) {
+			return
+		}
+		holders := topiclog.Holders(carriers)
 		r.probeID, r.unanswered = newID(t), holders[:min(len(holders), maxProbed)]
 		r.probe()
 	}
 	if len(r.unanswered) > 0 && r.repeatsLeft > 0 && t.Due(r.probeUntil) {
-		graph := m.Current()
+		m.Current()
 		r.repeatsLeft--
-		r.unanswered = slices.DeleteFunc(r.unanswered, func(node identity.Node) bool { return !graph.Reaches(node) })
+		r.unanswered = slices.DeleteFunc(r.unanswered, func(node identity.Node) bool { return !m.Reaches(node) })
 		r.probe()
 	}
 	if len(r.unanswered) > 0 && !t.Due(r.probeUntil) || r.goal != nil && len(t.Lacking(t.Log, r.goal)) > 0 {

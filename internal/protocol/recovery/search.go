@@ -10,7 +10,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
-	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
@@ -35,7 +35,8 @@ type search struct {
 	log      *journal.Log
 	goal     *topiclog.Goal
 
-	// carriers are those on graph, in the order of asking, and sources has those that have left it too.
+	// carriers were chosen from found while the map was graph, and are in the order of asking. Sources has those that have left too.
+	found    *netmap.Carriers
 	graph    *directory.Graph
 	carriers []*source
 	sources  map[identity.Node]*source
@@ -110,7 +111,8 @@ func (s *search) moved() {
 // look asks whoever is due to be asked. It reports false if it is not yet time to look, or nothing is lacking.
 func (s *search) look() bool {
 	t, now := s.topic, s.topic.Env.Now
-	if s.graph == t.Map.Graph && !t.Due(s.lookAt) {
+	mapChanged := s.graph != t.Map.Graph || s.found != t.Carriers(true)
+	if !mapChanged && !t.Due(s.lookAt) {
 		return false
 	}
 	lacking := s.lacking()
@@ -118,7 +120,7 @@ func (s *search) look() bool {
 		s.reachedAt = now
 		s.moved()
 	}
-	if s.graph != t.Map.Graph {
+	if mapChanged {
 		s.followMap(lacking)
 	}
 	if len(lacking) > 0 {
@@ -136,28 +138,31 @@ func (s *search) look() bool {
 
 // followMap brings the carriers up to date with a new map.
 func (s *search) followMap(lacking []wire.Mark) {
-	m, now, was, before := s.topic.Map, s.topic.Env.Now, s.graph, s.carriers
-	s.graph, s.carriers = m.Graph, nil
+	m, now, before := s.topic.Map, s.topic.Env.Now, s.carriers
+	s.graph, s.found, s.carriers = m.Graph, s.topic.Carriers(true), nil
 	for _, node := range s.candidates(lacking) {
 		src := s.sources[node]
 		if src == nil {
 			src = &source{node: node, latelySilent: slices.Contains(s.latelySilent, node)}
 			s.sources[node] = src
 		}
-		src.transfers, src.path = m.Directory.Node(node).Protocol >= 2, nil
+		src.transfers, src.path = speaksVersion2(m.Profile(node)), nil
 		if src.transfers { // whatever lost its pages may have been mended, and asking it again costs little
 			src.repeats = min(src.repeats, 1)
 		}
-		if src.id != 0 && was != nil && !was.Reaches(node) { // it is back
+		wasAway := src.away
+		src.away = false
+		if src.id != 0 && wasAway {
 			src.usefulAt, src.repeats = now, 0
 			s.send(src, lacking)
 		}
 		s.carriers = append(s.carriers, src)
 	}
 	for _, src := range before {
-		if m.Graph.Reaches(src.node) {
+		if m.Reaches(src.node) {
 			continue
 		}
+		src.away = true
 		published := func(mark wire.Mark) bool { return m.NodeOf(mark.Head.Publisher) == src.node }
 		// Any of the first to be asked may be a holder. Later, nodes that come and go must not put off the end for ever.
 		mayHold := src.supplied || now-s.startedAt < silentAfter || slices.ContainsFunc(lacking, published)
@@ -168,18 +173,22 @@ func (s *search) followMap(lacking []wire.Mark) {
 			src.question = question{}
 		}
 	}
-	maps.DeleteFunc(s.sources, func(node identity.Node, _ *source) bool { return m.Directory.Node(node) == nil })
+	maps.DeleteFunc(s.sources, func(node identity.Node, src *source) bool {
+		return m.Profile(node) == nil && !slices.Contains(before, src)
+	})
 }
+
+func speaksVersion2(node *wire.Profile) bool { return node != nil && node.Protocol >= 2 }
 
 // candidates returns the topic's carriers, and then the publishers of lacking, whose adverts may not list the topic yet.
 func (s *search) candidates(lacking []wire.Mark) []identity.Node {
-	m, nodes := s.topic.Map, slices.Clip(s.topic.Carriers())
+	m, nodes := s.topic.Map, topiclog.Holders(s.found)
 	listed := map[identity.Node]bool{s.topic.Env.Self: true}
 	for _, node := range nodes {
 		listed[node] = true
 	}
 	for _, mark := range lacking {
-		if node := m.NodeOf(mark.Head.Publisher); !listed[node] && m.Graph.Reaches(node) {
+		if node := m.NodeOf(mark.Head.Publisher); !listed[node] && m.Reaches(node) {
 			nodes, listed[node] = append(nodes, node), true
 		}
 	}
@@ -189,14 +198,13 @@ func (s *search) candidates(lacking []wire.Mark) []identity.Node {
 // mapIsKnown reports whether a node that is not on the map can be taken to be out of reach.
 func (s *search) mapIsKnown() bool {
 	e, m := s.topic.Env, s.topic.Map
-	if s.exhausted || e.Now-s.startedAt > slowPeerGrace {
+	switch {
+	case s.found.Partial:
+		return false
+	case s.exhausted || e.Now-s.startedAt > netmap.SlowPeerGrace:
 		return true
 	}
-	sendsMap := func(l *link.Link) bool { return !l.Adverts.Synced && !l.Stalled && e.Now-l.UpAt < slowPeerGrace }
-	if slices.ContainsFunc(m.Links.All, sendsMap) || e.Now < e.StartedAt+peerGrace && !m.MetPeers() {
-		return false
-	}
-	return e.Now-m.DrawnAt > mapQuiet && !e.MapStale || e.Now-s.startedAt > fetchTimeout
+	return m.Settled() && (e.Now-m.DrawnAt > mapQuiet && !m.Stale() || e.Now-s.startedAt > fetchTimeout)
 }
 
 // isSupplied reports whether the supplier is sending, and still has its turn.

@@ -23,6 +23,8 @@ type source struct {
 	node identity.Node
 	// transfers says that it speaks version 2.
 	transfers bool
+	// away says that it is out of reach.
+	away bool
 	// supplied says that it has sent wanted events.
 	supplied bool
 	// latelySilent says that it has just been silent on another search, so that a reader does not wait for it at gap after gap.

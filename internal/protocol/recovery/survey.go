@@ -42,7 +42,7 @@ func (s *Surveyor) Tick(topics int, surveyOf func(i int) *Survey) {
 	for range min(topics, 64) {
 		s.turn = (s.turn + 1) % topics
 		v := surveyOf(s.turn)
-		if v.recovery.topic.Listed == topiclog.ListedFollows && e.Now >= v.nextAt && !v.putOff() && v.ask(false) {
+		if v.recovery.topic.HasReaders() && e.Now >= v.nextAt && !v.putOff() && v.ask(false) {
 			return
 		}
 	}
@@ -81,7 +81,11 @@ func (v *Survey) putOff() bool {
 // ask asks one holder that is not a parent: any, or when urgent each in turn, nearest first.
 func (v *Survey) ask(urgent bool) (asked bool) {
 	t, e := v.recovery.topic, v.recovery.topic.Env
-	holders := slices.DeleteFunc(t.Carriers(), v.recovery.parents.Includes)
+	carriers := t.Place.Route.Carriers
+	if urgent {
+		carriers = t.Carriers(false)
+	}
+	holders := slices.DeleteFunc(carriers.Nodes(), v.recovery.parents.Includes)
 	if len(holders) == 0 || v.found != nil {
 		return false
 	}

@@ -163,6 +163,16 @@ func (r *Repairs) ClaimsBeyond(w *Watch, marks map[identity.Engine]wire.Mark) bo
 	return false
 }
 
+// Covers reports whether the log has all that a parent has said it holds.
+func (r *Repairs) Covers(w *Watch) bool {
+	for _, c := range w.claims {
+		if r.Topic.Lacks(r.Topic.Log, c.latest) {
+			return false
+		}
+	}
+	return true
+}
+
 // Update has one parent take over, if claims have gone unmet too long.
 func (r *Repairs) Update() {
 	t, now := r.Topic, r.Topic.Env.Now

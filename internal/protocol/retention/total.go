@@ -17,13 +17,29 @@ type Total struct {
 	// All yields the retention of each topic.
 	All iter.Seq[*Retention]
 
+	// WakeLarger, unless nil, has the largest topic that is not loaded loaded, if that has over so many bytes, and reports whether there is one.
+	WakeLarger func(bytes int64, onlyRelayed bool) bool
+
 	// largest is trimmed until it has given up owed more bytes.
 	largest *Retention
 	owed    int64
 	// relaysFirst says that largest was picked among the relayed topics.
 	relaysFirst bool
+	// waking says that there is no largest until one has been loaded.
+	waking bool
 	// reserved is the bytes of the topics that have a limit of their own.
 	reserved int64
+	// relayedUnloaded is those of the relayed topics that are not loaded.
+	relayedUnloaded int64
+}
+
+// CountUnloaded adds the bytes of a topic that is not loaded, which may be negative.
+func (n *Total) CountUnloaded(bytes int64, own, ownLimit bool) {
+	if ownLimit {
+		n.reserved += bytes
+	} else if !own {
+		n.relayedUnloaded += bytes
+	}
 }
 
 // Recount tells the total what the topic now holds under a limit of its own.
@@ -83,7 +99,7 @@ func (n *Total) wouldTrim(r *Retention, bytes int64) bool {
 		n.pickLargest()
 	}
 	switch {
-	case n.relaysFirst:
+	case n.relaysFirst || n.waking:
 		return false
 	case n.largest == nil:
 		return true
@@ -101,7 +117,7 @@ func (n *Total) canTrim(r *Retention) bool {
 
 // pickLargest looks only among relayed topics while those have more than a quarter.
 func (n *Total) pickLargest() {
-	var relayed, most int64
+	relayed, most := n.relayedUnloaded, int64(0)
 	for r := range n.All {
 		if !r.Topic.Has(topiclog.Own) {
 			relayed += r.Topic.Log.Bytes
@@ -113,5 +129,9 @@ func (n *Total) pickLargest() {
 		if _, bytes := r.Topic.Size(); bytes > most && n.canTrim(r) && (!n.relaysFirst || !r.Topic.Has(topiclog.Own)) {
 			n.largest, n.owed, most = r, max(bytes/turnShare, 1), bytes
 		}
+	}
+	n.waking = n.WakeLarger != nil && n.WakeLarger(2*most, n.relaysFirst)
+	if n.waking {
+		n.largest, n.owed = nil, 0
 	}
 }

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// MaxNodes is twice what a network can have online. Past it, the node that has been offline longest is forgotten.
-	MaxNodes = 8192
+	// MaxNodes counts leaves too. Past it, the node that has been offline longest is forgotten.
+	MaxNodes = 1 << 16
 	// linkGrace is how long after its link here ended a node can still be on the map, by links that have yet to time out.
 	linkGrace = int64(90 * time.Second)
 )
@@ -36,6 +36,8 @@ type Node struct {
 	Links []identity.Node
 	// Neighbour says that it has a link to this node, or had one until it went offline.
 	Neighbour bool
+	// Leaf says that it is on no map, and Links are its hubs.
+	Leaf bool
 
 	name   string
 	advert *wire.NodeAdvert
@@ -45,6 +47,8 @@ type Node struct {
 	unlinkedAt int64
 	cause      string
 	dismissed  bool
+	// version is the roster's when a leaf of this node last changed.
+	version uint64
 }
 
 // Map is the network as a node sees it at one moment.
@@ -64,11 +68,14 @@ type Roster struct {
 	// namesakes counts the nodes of each name that are not temporary.
 	namesakes map[string]int
 	changed   map[identity.Node]*Node
+	Leaves    Leaves
 }
 
-// New returns an empty roster.
-func New() *Roster {
-	return &Roster{nodes: map[identity.Node]*Node{}, byPublisher: map[identity.Engine]*Node{}, namesakes: map[string]int{}, changed: map[identity.Node]*Node{}}
+// New returns the empty roster of the node self, which starts at time now.
+func New(self identity.Node, now int64) *Roster {
+	r := &Roster{nodes: map[identity.Node]*Node{}, byPublisher: map[identity.Engine]*Node{}, namesakes: map[string]int{}, changed: map[identity.Node]*Node{}}
+	r.Leaves = Leaves{roster: r, self: self, Version: uint64(now), floor: uint64(now)}
+	return r
 }
 
 // Get returns a known node, or nil.
@@ -79,6 +86,9 @@ func (r *Roster) ByPublisher(publisher identity.Engine) *Node { return r.byPubli
 
 // All returns the known nodes, by key.
 func (r *Roster) All() []*Node { return slices.SortedFunc(maps.Values(r.nodes), byKey) }
+
+// Full reports whether it has as many nodes as it can.
+func (r *Roster) Full() bool { return len(r.nodes) >= MaxNodes }
 
 // AnyOffline reports whether a known node is.
 func (r *Roster) AnyOffline() bool {
@@ -106,8 +116,8 @@ func (r *Roster) Update(m Map, now int64) (forgotten []*Node) {
 			r.readAdvert(n, advert, m)
 			readvertised = append(readvertised, n)
 		}
-		if !n.Online {
-			n.Online, n.Since, n.Reason, r.changed[n.ID] = true, now, "", n
+		if !n.Online || n.Leaf {
+			n.Online, n.Leaf, n.Since, n.Reason, r.changed[n.ID] = true, false, now, "", n
 		}
 		n.rank, reached[n] = rank, true
 		r.checkNeighbour(n, m, now)
@@ -120,7 +130,7 @@ func (r *Roster) Update(m Map, now int64) (forgotten []*Node) {
 	}
 	var gone []*Node
 	for _, n := range r.nodes {
-		if n.Online && !reached[n] {
+		if n.Online && !n.Leaf && !reached[n] {
 			r.checkNeighbour(n, m, now)
 			n.Online, n.Since, n.advert, r.changed[n.ID] = false, now, nil, n
 			gone = append(gone, n)
@@ -129,6 +139,7 @@ func (r *Roster) Update(m Map, now int64) (forgotten []*Node) {
 	for _, n := range gone {
 		n.Reason = r.reasonFor(n, m)
 	}
+	r.Leaves.loseHubs(gone, now)
 	for _, n := range gone {
 		if n.Temporary {
 			r.Forget(n)
@@ -142,14 +153,18 @@ func (r *Roster) Update(m Map, now int64) (forgotten []*Node) {
 func (r *Roster) readAdvert(n *Node, advert *wire.NodeAdvert, m Map) {
 	// A node of version 1 cannot say that it is temporary, but those of its commands listen nowhere.
 	temporary := advert.Temporary || advert.Protocol < 2 && len(advert.Addresses) == 0
-	if name := printable(advert.Name); name != n.name || temporary != n.Temporary {
-		r.countName(n, -1)
-		n.name, n.Temporary, r.changed[n.ID] = name, temporary, n
-		r.countName(n, +1)
-	}
+	r.setName(n, advert.Name, temporary)
 	n.advert = advert
 	if !advert.Publisher.IsZero() && m.NodeOf(advert.Publisher) == n.ID {
 		r.setPublisher(n, advert.Publisher)
+	}
+}
+
+func (r *Roster) setName(n *Node, name string, temporary bool) {
+	if name := printable(name); name != n.name || temporary != n.Temporary {
+		r.countName(n, -1)
+		n.name, n.Temporary, r.changed[n.ID] = name, temporary, n
+		r.countName(n, +1)
 	}
 }
 
@@ -258,5 +273,6 @@ func (r *Roster) Forget(n *Node) {
 	}
 	r.countName(n, -1)
 	delete(r.nodes, n.ID)
+	r.Leaves.noteForgotten(n)
 	r.changed[n.ID] = n
 }

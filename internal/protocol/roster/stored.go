@@ -24,7 +24,7 @@ func (r *Roster) Save(store func(id identity.Node, value []byte)) (changed bool)
 		case r.nodes[n.ID] == nil:
 			store(n.ID, nil)
 		default:
-			p := &pb.StoredKnownNode{Name: n.name, Publisher: record.OptionalBytes(n.Publisher), Online: n.Online, Since: n.Since, Reason: n.Reason, Neighbour: n.Neighbour}
+			p := &pb.StoredKnownNode{Name: n.name, Publisher: record.OptionalBytes(n.Publisher), Online: n.Online, Since: n.Since, Reason: n.Reason, Neighbour: n.Neighbour, Leaf: n.Leaf}
 			for i := range n.Links {
 				p.Links = append(p.Links, n.Links[i][:])
 			}
@@ -39,7 +39,7 @@ func (r *Roster) Save(store func(id identity.Node, value []byte)) (changed bool)
 func (r *Roster) Load(id, value []byte, now int64) error {
 	var p pb.StoredKnownNode
 	d := wire.Decoder{Err: proto.Unmarshal(value, &p)}
-	n := &Node{ID: d.Key(id), name: p.Name, Since: p.Since, Reason: p.Reason, Neighbour: p.Neighbour}
+	n := &Node{ID: d.Key(id), name: p.Name, Since: p.Since, Reason: p.Reason, Neighbour: p.Neighbour, Leaf: p.Leaf}
 	for _, link := range p.Links {
 		n.Links = append(n.Links, d.Key(link))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/private"
 	"github.com/hearsay/hearsay/internal/format/pattern"
+	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -140,4 +141,19 @@ func Shown(r engine.Rule) *engine.Rule {
 		return nil
 	}
 	return &r
+}
+
+// Selectors returns some that pick at least the topics that are archived.
+func (s Set) Selectors() (selectors []wire.Selector) {
+	if s.ArchiveAll {
+		return []wire.Selector{{Pattern: everything, Owned: true}}
+	}
+	for _, r := range s.rules {
+		if r.Archive && r.topic.IsZero() {
+			selectors = append(selectors, wire.Selector{Pattern: r.Match, Owned: r.Match == everything})
+		} else if r.Archive {
+			selectors = append(selectors, wire.Selector{Topic: r.topic})
+		}
+	}
+	return selectors
 }

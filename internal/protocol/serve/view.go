@@ -147,7 +147,9 @@ func (v *View) Cut(log *journal.Log, cause wire.Cause, born int64, marks []wire.
 		if _, ok := v.wants(mark.Head.Publisher, &mark); ok {
 			mark.Advert = t.GrantOf(mark.Head.Publisher)
 			cut.Marks, named[mark.Head.Publisher] = append(cut.Marks, mark), true
-			cut.PublisherOffline = cut.PublisherOffline || t.Map.OfflineHome(mark.Head.Publisher) != nil
+			if t.Map.OfflineHome(mark.Head.Publisher) != nil {
+				cut.PublisherOffline, cut.PublisherJustLeft = true, cut.PublisherJustLeft || t.Map.JustLeft(mark.Head.Publisher)
+			}
 		}
 	}
 	if cut.Forgotten > 0 {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -40,9 +40,9 @@ type Fill struct {
 
 	topic *Topic
 	index map[identity.Engine]int // in Spans
-	// asked are the carriers that GaveUpAt rests on, less those that have left the map since. That was last seen as graph.
-	asked []identity.Node
-	graph *directory.Graph
+	// asked are the carriers that GaveUpAt rests on, less those that have left the map since. They were last seen among carriers.
+	asked    []identity.Node
+	carriers *netmap.Carriers
 }
 
 // Missing is one publisher's part of a fill.
@@ -75,27 +75,27 @@ func (f *Fill) IsEmpty() bool { return f.Log.End == 1 }
 // WasGivenUp reports whether a wait for its events has ended, and no holder has returned since.
 func (f *Fill) WasGivenUp() bool { return f.Log.Flags&flagGivenUp != 0 }
 
-// GiveUp ends the wait, since none of the carriers asked, which were those on graph, supplies the events.
-func (f *Fill) GiveUp(reason messages.GapReason, asked []identity.Node, graph *directory.Graph) {
+// GiveUp ends the wait, since none of the nodes asked, which were chosen from carriers, supplies the events.
+func (f *Fill) GiveUp(reason messages.GapReason, asked []identity.Node, carriers *netmap.Carriers) {
 	if !f.WasGivenUp() || reason == messages.GapRetention {
 		f.Reason = reason
 	}
 	f.Log.SetFlags(flagGivenUp)
-	f.GaveUpAt, f.asked, f.graph = f.topic.Env.Now, asked, graph
+	f.GaveUpAt, f.asked, f.carriers = f.topic.Env.Now, asked, carriers
 	f.topic.Touch()
 }
 
 // Reconsider has the readers that are yet to be told of the gap wait again, once there is a carrier that was not asked.
 func (f *Fill) Reconsider() {
-	graph := f.topic.Map.Graph
-	if f.GaveUpAt == 0 || f.graph == graph {
+	if f.GaveUpAt == 0 || f.carriers == f.topic.Carriers(true) {
 		return
 	}
-	carriers := f.topic.Carriers()
-	if slices.ContainsFunc(carriers, func(node identity.Node) bool { return !slices.Contains(f.asked, node) }) {
+	f.carriers = f.topic.Carriers(true)
+	holders := Holders(f.carriers)
+	if slices.ContainsFunc(holders, func(node identity.Node) bool { return !slices.Contains(f.asked, node) }) {
 		f.GaveUpAt, f.ExhaustedAt = 0, 0
 	}
-	f.asked, f.graph = carriers, graph
+	f.asked = holders
 }
 
 // Revive notes that a holder is back. If it goes away again, the wait starts anew.

@@ -22,14 +22,14 @@ type Goal struct {
 	// Optional says that nothing waits for it, so that it is dropped and not given up as a gap.
 	Optional bool
 	// PublisherOffline is its sender's word that a publisher of Marks may return.
-	PublisherOffline bool
-	MadeAt           int64
+	PublisherOffline, PublisherJustLeft bool
+	MadeAt                              int64
 }
 
 // GoalOf returns the goal of getting t's log past a cut that has just come.
 func GoalOf(t *Topic, cut *wire.Cut) *Goal {
 	e := t.Env
-	g := &Goal{Marks: cut.Marks, Cause: cut.Cause, Born: e.Now - cut.Age, MadeAt: e.Now, PublisherOffline: cut.PublisherOffline}
+	g := &Goal{Marks: cut.Marks, Cause: cut.Cause, Born: e.Now - cut.Age, MadeAt: e.Now, PublisherOffline: cut.PublisherOffline, PublisherJustLeft: cut.PublisherJustLeft}
 	// A horizon is not signed, so it is believed only as far back as an honest one can be, give or take clocks.
 	if horizon := min(cut.Horizon, e.ForgetBefore()+int64(e.ForgetAfter)/2); cut.Forgotten > 0 && horizon > t.Log.Horizon {
 		g.Horizon, g.Forgotten = horizon, cut.Forgotten

@@ -13,7 +13,9 @@ import (
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
+	"github.com/hearsay/hearsay/internal/protocol/lookup"
 	"github.com/hearsay/hearsay/internal/protocol/netmap"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/spacing"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -37,22 +39,22 @@ const (
 	HasValues
 )
 
-// Listing is how a topic stands in the node's advert.
-type Listing uint8
+// SubscriberGrace is how long after its start a node follows a topic for the subscribers that it had.
+const SubscriberGrace = 3600 * env.Second
 
-// The listings.
-const (
-	Unlisted Listing = iota
-	ListedHolds
-	ListedFollows
-)
+// maxPlainLeaves is how many leaves that only read a topic are asked for its events.
+const maxPlainLeaves = 32
 
-// subscriberGrace is how long after its start a node follows a topic for the subscribers that it had.
-const subscriberGrace = 3600 * env.Second
+// Site is what a node keeps of a topic whether or not that is loaded.
+type Site struct {
+	Place netmap.Topic
+	Ties  rest.Ties
+}
 
 // Topic is one topic on one node.
 type Topic struct {
 	*env.Schedule
+	*Site
 	Map   *netmap.Map
 	ID    identity.Topic
 	Log   *journal.Log
@@ -68,9 +70,9 @@ type Topic struct {
 	Full bool
 
 	Counters engine.Counters
-	// Listed is what the node's advert says.
-	Listed Listing
-	// Deleted says that its owner has deleted it, and Removed that this node has dropped it.
+	// MapChanges rises whenever its carriers may have changed.
+	MapChanges uint64
+	// Deleted says that its owner has deleted it, and Removed that this node has dropped or unloaded it.
 	Deleted, Removed bool
 	// Durables counts its durable readers, and Queues its work queues.
 	Durables, Queues int
@@ -93,18 +95,21 @@ type Topic struct {
 	// OnPut, unless nil, is called before a run that may have a put enters the main log.
 	OnPut func()
 
-	// followUntil, unless 0, is when Followed lapses: it is from before a restart, and no subscriber has returned.
-	followUntil int64
+	// FollowUntil, unless 0, is when Followed lapses: it is from before a restart, and no subscriber has returned.
+	FollowUntil int64
+
+	finder *lookup.Finder
 	// revocationsLent says that a job may be reading Revocations, which must then be copied before a change.
 	revocationsLent bool
 }
 
 // New returns the topic of a new or a stored log. Update is called whenever its schedule says.
-func New(e *env.Env, m *netmap.Map, log *journal.Log, update func()) *Topic {
-	t := &Topic{Schedule: e.Agenda.Add(log.Topic, update), Map: m, ID: log.Topic, Log: log}
+func New(finder *lookup.Finder, site *Site, log *journal.Log, update func()) *Topic {
+	e, m := finder.Env, finder.Map
+	t := &Topic{Schedule: e.Agenda.Add(log.Topic, update), Site: site, Map: m, ID: log.Topic, Log: log, finder: finder}
 	t.Fills.topic = t
 	if t.Has(Followed) {
-		t.followUntil = e.Now + subscriberGrace
+		t.FollowUntil = e.Now + SubscriberGrace
 	}
 	t.ApplyRules()
 	t.learnNameFrom(log)
@@ -132,17 +137,17 @@ func (t *Topic) SetFlag(flag uint32, on bool) {
 
 // Follow says whether the Router has subscribers.
 func (t *Topic) Follow(on bool) {
-	t.followUntil = 0
+	t.FollowUntil = 0
 	t.SetFlag(Followed, on)
 }
 
 // Subscribed reports whether the Router has subscribers now, and did not only before the restart.
-func (t *Topic) Subscribed() bool { return t.Has(Followed) && t.followUntil == 0 }
+func (t *Topic) Subscribed() bool { return t.Has(Followed) && t.FollowUntil == 0 }
 
 // CheckFollow stops following for subscribers that have not returned in time. It does so too
 // when the node stops, or one that never runs for long would follow the topic for good.
 func (t *Topic) CheckFollow() {
-	if t.followUntil != 0 && (t.Env.Stopped || t.Due(t.followUntil)) {
+	if t.FollowUntil != 0 && (t.Env.Stopped || t.Due(t.FollowUntil)) {
 		t.Follow(false)
 	}
 }
@@ -152,16 +157,19 @@ func (t *Topic) HasReaders() bool {
 	return t.Has(Followed|WantsValues) || t.Durables+t.Queues > 0 || t.Archived()
 }
 
-// Listing returns what the node's advert should say.
-func (t *Topic) Listing() Listing {
+// Use returns whether the node follows the topic or holds it, and whether it has values of it.
+func (t *Topic) Use() (use wire.Use) {
+	if t.Has(HasValues) {
+		use = wire.HasValues
+	}
 	switch {
 	case t.HasReaders():
-		return ListedFollows
+		return use | wire.Follows
 	// A publisher always counts, since it alone may be able to say what retention took.
 	case t.Log.First < t.Log.End || t.Fills.Past != nil || t.Has(Offered|Published|HasValues) || t.Log.Top(t.Env.Publisher) > 0:
-		return ListedHolds
+		return use | wire.Holds
 	}
-	return Unlisted
+	return 0
 }
 
 // Size returns what the log and its fills retain.
@@ -305,5 +313,27 @@ func (t *Topic) Probe(id uint64) *wire.Fetch {
 	return fetch
 }
 
-// Carriers returns the other nodes on the map that follow or hold the topic, nearest first.
-func (t *Topic) Carriers() []identity.Node { return t.Map.Graph.Carriers(wire.KeyOf(t.ID)) }
+// Carriers returns the other nodes that follow or hold the topic, with a few of its leaves or, with all, as many as are found.
+// That may take a lookup, so a part that does not need leaves goes by Place.Route instead.
+func (t *Topic) Carriers(all bool) *netmap.Carriers { return t.finder.Carriers(&t.Place, all) }
+
+// Holders returns those of some carriers that are worth asking for events.
+func Holders(carriers *netmap.Carriers) (nodes []identity.Node) {
+	plain := 0
+	for _, c := range carriers.List {
+		isPlain := c.Leaf && !c.Use.Has(wire.Publishes)
+		if isPlain {
+			plain++
+		}
+		if !isPlain || plain <= maxPlainLeaves {
+			nodes = append(nodes, c.Node)
+		}
+	}
+	return nodes
+}
+
+// NoteMapChange is for when its carriers or its branch may have changed.
+func (t *Topic) NoteMapChange() {
+	t.MapChanges++
+	t.Replan()
+}

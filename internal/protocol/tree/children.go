@@ -6,6 +6,7 @@ import (
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/serve"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
@@ -14,17 +15,23 @@ import (
 // Children are the neighbours that have subscribed to a topic at this node.
 type Children struct {
 	tree *Tree
-	all  []*feed
+	// all is in order of key.
+	all []*feed
+	// restedAt is the end of the log when a child last came to rest. One that is woken is expected from there until expectedUntil.
+	restedAt      uint64
+	expectedUntil int64
 }
 
 // Len returns how many there are.
 func (cs *Children) Len() int { return len(cs.all) }
 
+func (cs *Children) find(l *link.Link) (int, bool) {
+	return slices.BinarySearchFunc(cs.all, l, func(f *feed, l *link.Link) int { return link.Compare(f.link, l) })
+}
+
 func (cs *Children) get(l *link.Link) *feed {
-	for _, f := range cs.all {
-		if f.link == l {
-			return f
-		}
+	if i, found := cs.find(l); found {
+		return cs.all[i]
 	}
 	return nil
 }
@@ -37,13 +44,16 @@ func (cs *Children) Subscribe(l *link.Link, s *wire.Subscribe) {
 	t, f := cs.tree.topic, cs.get(l)
 	if f == nil {
 		f = &feed{tree: cs.tree, link: l, relayed: !t.Has(topiclog.Own)}
-		cs.all = append(cs.all, f)
+		i, _ := cs.find(l)
+		cs.all = slices.Insert(cs.all, i, f)
+		l.Subscriptions++
+		t.Ties.Drop(rest.Child, l.Peer)
 		if f.relayed {
 			l.Relayed++
 		}
 	}
-	f.resting = s.Mode == wire.Watch && (f.resting || f.id != 0 && f.mode == wire.Feed)
-	if !f.resting {
+	f.yielding = s.Mode == wire.Watch && (f.yielding || f.id != 0 && f.mode == wire.Feed)
+	if !f.yielding {
 		f.pos = 0
 	}
 	f.mode, f.id, f.view, f.recent = s.Mode, s.ID, serve.ViewOfSubscribe(t, s), s.Recent
@@ -67,7 +77,9 @@ func (cs *Children) Remove(l *link.Link) {
 	if f.queued {
 		l.Unqueue(f)
 	}
-	cs.all = slices.DeleteFunc(cs.all, func(other *feed) bool { return other == f })
+	l.Subscriptions--
+	i, _ := cs.find(l)
+	cs.all = slices.Delete(cs.all, i, i+1)
 	cs.tree.topic.Replan()
 }
 
@@ -80,6 +92,7 @@ func (cs *Children) Refuse(why string) {
 
 // Quickest returns the position that the quickest child is sent next, or 0 if none is being sent runs.
 func (cs *Children) Quickest() (pos uint64) {
+	pos = cs.expectedAt()
 	for _, f := range cs.all {
 		if f.flowing() {
 			pos = max(pos, f.pos, cs.tree.topic.Log.First)
@@ -90,7 +103,7 @@ func (cs *Children) Quickest() (pos uint64) {
 
 // AtFloor reports whether a child is sent the oldest entry next.
 func (cs *Children) AtFloor() bool {
-	return slices.ContainsFunc(cs.all, func(f *feed) bool { return f.flowing() && f.pos == cs.tree.topic.Log.First })
+	return cs.expectedAt() == cs.tree.topic.Log.First || slices.ContainsFunc(cs.all, func(f *feed) bool { return f.flowing() && f.pos == cs.tree.topic.Log.First })
 }
 
 // Forgot says that the log no longer names a publisher.

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
@@ -33,8 +34,8 @@ type feed struct {
 	queued, needsRead bool
 	// paused says that a Cut was sent. The child subscribes again when it is past it.
 	paused bool
-	// resting says that the child was fed up to pos and now only watches, as a relay does to let its own children catch up.
-	resting bool
+	// yielding says that the child was fed up to pos and now only watches, as a relay does to let its own children catch up.
+	yielding bool
 	// preview says that more has come of the run that is arriving.
 	preview bool
 	// A child that is returning with events may start after the latest fork, so it is sent that once.
@@ -42,6 +43,7 @@ type feed struct {
 
 	// toldSynced and toldVersion are the log's Synced, and the version of what the node has heard, when heads were last sent.
 	toldSynced, toldVersion uint64
+	toldSum                 uint64
 	toldRefusal             string
 	// tell says that heads are due, which they are not again before tellAt.
 	tell   bool
@@ -166,8 +168,11 @@ func (f *feed) sendHeads(out link.Outbox) {
 		f.toldVersion = f.tree.heard.Version
 	}
 	f.tell, f.toldSynced, f.tellAt = false, t.Log.Synced, t.Env.Now+headsEvery
-	if len(heads.Heads)+len(heads.Ahead) > 0 || heads.Refusal != f.toldRefusal {
-		f.toldRefusal = heads.Refusal
+	if f.link.Version >= 2 {
+		heads.Sum = f.tree.Sum()
+	}
+	if len(heads.Heads)+len(heads.Ahead) > 0 || heads.Refusal != f.toldRefusal || f.link.Version >= 2 && heads.Sum != cmp.Or(f.toldSum, emptySum) {
+		f.toldRefusal, f.toldSum = heads.Refusal, cmp.Or(heads.Sum, noSum)
 		out.Add(heads)
 	}
 }

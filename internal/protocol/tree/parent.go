@@ -27,6 +27,8 @@ type Parent struct {
 	refusal, refusedBeyond string
 	// retryAt is 0 unless a new Subscribe is due.
 	retryAt, backoff int64
+	// sum is that of its log, as its heads have described it.
+	sum uint64
 	// ranAt is when the log last took a run from it.
 	ranAt int64
 	// stuck says that the log could not take its last run, and wantsPast that an Optional cut was declined.
@@ -113,6 +115,7 @@ func (p *Parent) OnEntry(e *wire.Entry) {
 
 // OnHeads takes what the parent says it holds, and has heard of.
 func (p *Parent) OnHeads(heads *wire.Heads) {
+	p.sum = heads.Sum
 	p.tree.heard.NoteHeads(heads, p.Link.Peer)
 	if p.refusedBeyond != heads.Refusal {
 		p.refusedBeyond = heads.Refusal

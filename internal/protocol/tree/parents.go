@@ -5,8 +5,10 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/link"
 	"github.com/hearsay/hearsay/internal/protocol/repair"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -14,34 +16,45 @@ import (
 // Parents are the neighbours at which a topic is subscribed.
 type Parents struct {
 	tree *Tree
-	all  []*Parent
+	// all is in order of key.
+	all []*Parent
 }
 
 // Len returns how many there are.
 func (ps *Parents) Len() int { return len(ps.all) }
 
+func (ps *Parents) find(node identity.Node) (int, bool) {
+	return slices.BinarySearchFunc(ps.all, node, func(p *Parent, node identity.Node) int { return directory.CompareNodes(p.Link.Peer, node) })
+}
+
 // Get returns the parent on a link, or nil.
 func (ps *Parents) Get(l *link.Link) *Parent {
-	for _, p := range ps.all {
-		if p.Link == l {
-			return p
-		}
+	if i, found := ps.find(l.Peer); found {
+		return ps.all[i]
 	}
 	return nil
 }
 
-// Includes reports whether a node is a parent.
+// Includes reports whether a node is a parent, at rest or not.
 func (ps *Parents) Includes(node identity.Node) bool {
-	return slices.ContainsFunc(ps.all, func(p *Parent) bool { return p.Link.Peer == node })
+	_, found := ps.find(node)
+	return found || ps.tree.topic.Ties.Has(rest.Parent, node)
 }
 
 func (ps *Parents) subscribeAt(l *link.Link, mode wire.SubscribeMode) {
-	t, p := ps.tree.topic, ps.Get(l)
-	if p == nil {
-		p = &Parent{tree: ps.tree}
-		p.Watch = repair.Watch{Parent: p, Link: l}
-		ps.all, ps.tree.Repairs.Watches = append(ps.all, p), append(ps.tree.Repairs.Watches, &p.Watch)
+	t := ps.tree.topic
+	if tie, tied := t.Ties.Get(rest.Parent, l.Peer); tied && tie.Mode == mode {
+		return
 	}
+	i, found := ps.find(l.Peer)
+	if !found {
+		t.Ties.Drop(rest.Parent, l.Peer)
+		p := &Parent{tree: ps.tree, sum: emptySum}
+		p.Watch = repair.Watch{Parent: p, Link: l}
+		ps.all, ps.tree.Repairs.Watches = slices.Insert(ps.all, i, p), slices.Insert(ps.tree.Repairs.Watches, i, &p.Watch)
+		l.Subscriptions++
+	}
+	p := ps.all[i]
 	if p.id == 0 || p.Mode != mode || p.retryAt != 0 && t.PlanDue(p.retryAt) {
 		p.Mode = mode
 		p.subscribe()
@@ -54,7 +67,8 @@ func (ps *Parents) subscribeAt(l *link.Link, mode wire.SubscribeMode) {
 
 func (ps *Parents) remove(p *Parent) {
 	p.EndPreview()
-	i := slices.Index(ps.all, p)
+	p.Link.Subscriptions--
+	i, _ := ps.find(p.Link.Peer)
 	ps.all, ps.tree.Repairs.Watches = slices.Delete(ps.all, i, i+1), slices.Delete(ps.tree.Repairs.Watches, i, i+1)
 }
 

@@ -1,13 +1,17 @@
 package tree
 
 import (
+	"iter"
+	"maps"
 	"slices"
 
+	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
-	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
@@ -21,12 +25,9 @@ const (
 // plan chooses whom a topic is subscribed at.
 type plan struct {
 	tree *Tree
-	// branch is this node's part of the tree on the map branchOf.
-	branch   directory.Branch
-	branchOf *directory.Graph
-	// computing says that a job works out the next branch, and unused that there has been no plan since the latest.
-	computing, unused bool
-	lingerUntil       int64
+	// branch is this node's part of the tree, as it last planned by it.
+	branch      directory.Branch
+	lingerUntil int64
 }
 
 // modes says at which neighbours to subscribe, and how.
@@ -35,8 +36,7 @@ type modes map[*link.Link]wire.SubscribeMode
 // carryOut subscribes and unsubscribes. It reports false if it must wait for a job, after which the topic plans again.
 func (p *plan) carryOut() bool {
 	t, parents := p.tree.topic, &p.tree.Parents
-	want := p.choose()
-	p.unused = false
+	want, needed := p.choose()
 	if want == nil {
 		return false
 	}
@@ -51,25 +51,30 @@ func (p *plan) carryOut() bool {
 		}
 	}
 	for _, parent := range slices.Clone(parents.all) {
-		if _, ok := want[parent.Link]; !ok {
+		switch _, wanted := want[parent.Link]; {
+		case wanted:
+		case needed && t.Ties.Worthwhile(parent.Link) && parent.settled(): // the tree may soon be as it was
+			parent.restAndTell()
+		default:
 			parent.leave()
 		}
 	}
-	for _, l := range t.Map.Links.All {
-		if mode, ok := want[l]; ok {
-			parents.subscribeAt(l, mode)
-		}
+	if !needed {
+		t.Ties.EndParents()
+	}
+	for _, l := range slices.SortedFunc(maps.Keys(want), link.Compare) {
+		parents.subscribeAt(l, want[l])
 	}
 	return true
 }
 
-// choose returns nil if it must wait for a job.
-func (p *plan) choose() modes {
+// choose returns nil if it must wait for a job. Needed says that the node still has a use for the topic's events.
+func (p *plan) choose() (want modes, needed bool) {
 	t := p.tree.topic
-	var fed []*link.Link
+	fed := restingChildren(t.Map, t.Site)
 	for _, f := range p.tree.Children.all {
-		if f.mode == wire.Feed {
-			fed = append(fed, f.link)
+		if f.mode == wire.Feed && t.Map.Relays() {
+			fed = append(fed, f.link.Peer)
 		}
 	}
 	if len(fed) > 0 {
@@ -77,50 +82,50 @@ func (p *plan) choose() modes {
 	} else {
 		p.lingerUntil = min(p.lingerUntil, t.Env.Now+relayLinger)
 	}
-	want := modes{}
+	want, needed = modes{}, t.HasReaders() || len(fed) > 0
 	switch {
-	case t.Env.Storage.Health() != nil, len(t.Map.Links.All) == 0: // it could not store what it was sent, or has nobody to ask
-	case t.HasReaders() || len(fed) > 0:
-		if !p.takeBranch() {
-			return nil
+	case t.Env.Storage.Health() != nil, t.Map.Links.Len() == 0: // it could not store what it was sent, or has nobody to ask
+	case needed:
+		branch, known := t.Map.Routes.Branch(t.Place.Route)
+		if !known {
+			return nil, needed
 		}
+		p.branch = branch
 		p.chooseByBranch(want, fed)
-	case t.Listed != topiclog.ListedFollows && !t.PlanDue(p.lingerUntil):
+	case !t.Place.Use.Has(wire.Follows) && !t.PlanDue(p.lingerUntil):
 		for _, parent := range p.tree.Parents.all {
 			want[parent.Link] = parent.Mode
 		}
+		needed = true
 	default:
 		p.lingerUntil = 0
 	}
-	return want
+	return want, needed
 }
 
-// takeBranch asks for the branch on a new map, and reports whether there is one to plan by. One
-// that has just been worked out serves even if the map has changed again, or a topic might never plan.
-func (p *plan) takeBranch() bool {
-	t := p.tree.topic
-	graph, key := t.Map.Graph, wire.KeyOf(t.ID)
-	usable := p.branchOf == graph || p.unused
-	if p.branchOf != graph && !p.computing {
-		p.computing = true
-		t.Env.Start(&job.Job{Kind: job.Tree, Do: func() func() {
-			branch := graph.Branch(key)
-			return func() {
-				p.branch, p.branchOf, p.computing, p.unused = branch, graph, false, true
-				t.Replan()
-			}
-		}})
-	}
-	return usable
-}
-
-func (p *plan) chooseByBranch(want modes, fed []*link.Link) {
-	t, links, parents := p.tree.topic, p.tree.topic.Map.Links, p.tree.Parents.all
-	for _, peer := range p.branch.Tree {
+// sources yields the links that a topic's events come by: those of its branch, and those to leaves that carry it.
+// Reads says that the node follows it, and fed are the children that it relays it for.
+func sources(m *netmap.Map, site *topiclog.Site, branch directory.Branch, reads bool, fed []identity.Node) iter.Seq[*link.Link] {
+	return func(yield func(*link.Link) bool) {
 		// Never subscribe back at our only child, or two relays keep each other subscribed.
-		if l := links.Get(peer); l != nil && (t.HasReaders() || len(fed) > 1 || fed[0] != l) {
-			want[l] = wire.Feed
+		offer := func(l *link.Link) bool { return l == nil || !reads && len(fed) == 1 && fed[0] == l.Peer || yield(l) }
+		for _, peer := range branch.Tree {
+			if !offer(m.Links.Get(peer)) {
+				return
+			}
 		}
+		for leaf := range m.Leaves.Of(site.Place.ID) {
+			if !offer(leaf.Link) {
+				return
+			}
+		}
+	}
+}
+
+func (p *plan) chooseByBranch(want modes, fed []identity.Node) {
+	t, links, parents := p.tree.topic, p.tree.topic.Map.Links, p.tree.Parents.all
+	for l := range sources(t.Map, t.Site, p.branch, t.HasReaders(), fed) {
+		want[l] = wire.Feed
 	}
 	if len(p.branch.Tree) > 0 {
 		for _, peer := range p.branch.Spare[:min(len(p.branch.Spare), maxWatched)] {
@@ -138,9 +143,9 @@ func (p *plan) chooseByBranch(want modes, fed []*link.Link) {
 		}
 	}
 	// With nobody else on the topic, one neighbour is still told, as the engine spec expects.
-	if t.HasReaders() && len(want) == 0 {
+	if t.HasReaders() && len(want) == 0 && len(t.Ties.All(rest.Parent)) == 0 && len(links.All) > 0 && t.Map.Relays() {
 		l := links.All[0]
-		if len(parents) > 0 {
+		if len(parents) > 0 && !parents[0].Link.Leaf {
 			l = parents[0].Link
 		}
 		want[l] = wire.Feed

@@ -1,9 +1,12 @@
 package tree
 
 import (
+	"slices"
+
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol/job"
 	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 )
 
 // A relay has no readers of its own, so it takes a backlog when a child lacks it,
@@ -35,7 +38,7 @@ func (t *Tree) paceRelay() {
 func (t *Tree) leadOverChildren(parent *link.Link) (int64, error) {
 	log, pos := t.topic.Log, uint64(0)
 	for _, f := range t.Children.all {
-		if f.link != parent && !f.link.Stalled && (f.flowing() || f.resting) {
+		if f.link != parent && !f.link.Stalled && (f.flowing() || f.yielding) {
 			pos = max(pos, f.pos, log.First)
 		}
 	}
@@ -63,7 +66,9 @@ func (t *Tree) childrenNeedFrom(parent *link.Link) int64 {
 			since = max(since, f.since, 1)
 		}
 	}
-	if since == 0 {
+	if since == 0 && slices.ContainsFunc(t.topic.Ties.All(rest.Child), func(tie rest.Tie) bool { return tie.Mode == wire.Feed && tie.Peer() != parent.Peer }) {
+		return 0
+	} else if since == 0 {
 		return t.topic.Env.Now
 	}
 	return since - 1

@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/heard"
 	"github.com/hearsay/hearsay/internal/protocol/link"
 	"github.com/hearsay/hearsay/internal/protocol/repair"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/retention"
 	"github.com/hearsay/hearsay/internal/protocol/spacing"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
@@ -42,6 +43,7 @@ type Tree struct {
 func New(gate *causal.Gate, heads *heard.Heads) *Tree {
 	t := &Tree{topic: gate.Topic, heard: heads, gate: gate, retention: gate.Retention, Repairs: repair.Repairs{Topic: gate.Topic}}
 	t.Parents.tree, t.Children.tree, t.Keepers.topic, t.plan.tree, t.skips.tree = t, t, t.topic, t, t
+	t.Children.restedAt = t.topic.Log.Synced
 	return t
 }
 
@@ -61,16 +63,21 @@ func (t *Tree) UpdateParents() {
 func (t *Tree) UpdateChildren() {
 	t.Keepers.update()
 	t.skips.update()
+	t.Children.wake()
 	for _, f := range t.Children.all {
 		f.prompt()
 	}
 }
 
 // Serves reports whether a neighbour is a child or has asked for its events to be kept.
-func (t *Tree) Serves(l *link.Link) bool { return t.Children.get(l) != nil || t.Keepers.get(l) != nil }
+func (t *Tree) Serves(l *link.Link) bool {
+	return t.topic.Ties.Has(rest.Child, l.Peer) || t.Children.get(l) != nil || t.Keepers.get(l) != nil
+}
 
-// Served returns how many children and keepers there are.
-func (t *Tree) Served() int { return len(t.Children.all) + len(t.Keepers.all) }
+// Served reports whether any neighbour is a child, at rest or not, or a keeper.
+func (t *Tree) Served() bool {
+	return len(t.Children.all)+len(t.Keepers.all) > 0 || t.topic.Ties.Linked(rest.Child, false)
+}
 
 // TakesRuns reports whether some parent sends runs.
 func (t *Tree) TakesRuns() bool {
@@ -85,10 +92,19 @@ func (t *Tree) FeedsChild() bool {
 	return slices.ContainsFunc(t.Children.all, func(f *feed) bool { return f.mode == wire.Feed })
 }
 
-// Flows reports whether runs come from a neighbour, and whether they go to it.
-func (t *Tree) Flows(l *link.Link) (from, to bool) {
-	p, f := t.Parents.Get(l), t.Children.get(l)
-	return p != nil && p.Mode != wire.Watch, f != nil && f.mode != wire.Watch
+// Flows returns the neighbours that runs come from, and those that they go to, leaving out those at rest.
+func (t *Tree) Flows() (from, to []identity.Node) {
+	for _, p := range t.Parents.all {
+		if p.Mode != wire.Watch {
+			from = append(from, p.Link.Peer)
+		}
+	}
+	for _, f := range t.Children.all {
+		if f.mode != wire.Watch {
+			to = append(to, f.link.Peer)
+		}
+	}
+	return from, to
 }
 
 // ForgetLink ends all that the topic has to do with a neighbour, and tells it nothing.
@@ -99,8 +115,8 @@ func (t *Tree) ForgetLink(l *link.Link) {
 	}
 	if p := t.Parents.Get(l); p != nil {
 		t.Parents.remove(p)
+		t.topic.Replan()
 	}
-	t.topic.Replan()
 }
 
 // Leave unsubscribes at every parent, and forgets every child.
@@ -108,7 +124,12 @@ func (t *Tree) Leave() {
 	for _, p := range slices.Clone(t.Parents.all) {
 		p.leave()
 	}
-	for _, l := range t.topic.Map.Links.All {
-		t.ForgetLink(l)
+	t.topic.Ties.EndParents()
+	t.topic.Ties.WakeChildren(0)
+	for _, f := range slices.Clone(t.Children.all) {
+		t.Children.Remove(f.link)
+	}
+	for _, k := range slices.Clone(t.Keepers.all) {
+		t.Keepers.remove(k)
 	}
 }

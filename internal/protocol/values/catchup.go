@@ -5,17 +5,13 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
-	"github.com/hearsay/hearsay/internal/protocol/link"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
 
 const (
-	// peerGrace is how long after its start a node waits for a peer, and slowPeerGrace for the map of its first ones.
-	peerGrace     = 3 * env.Second
-	slowPeerGrace = 15 * env.Second
 	// probePatience is how long a silent carrier is waited for.
 	probePatience = 5 * env.Second
 	// logPatience is how long the log may bring none of the carriers' events before their values are fetched instead.
@@ -34,9 +30,9 @@ type catchUp struct {
 	// endedOnce says that it has ended since the node started or began to follow.
 	endedOnce bool
 
-	// linked says that the node had a neighbour when it last looked, and carried that graph has another carrier.
+	// linked says that the node had a neighbour when it last looked, and carried that carriers has a node with a log.
 	linked, carried bool
-	graph           *directory.Graph
+	carriers        *netmap.Carriers
 }
 
 // progress is that of one catching up.
@@ -66,9 +62,9 @@ func (c *catchUp) begin() (mapped bool) {
 		*c = catchUp{table: c.table, fetcher: c.fetcher}
 		return false
 	}
-	linked, carried := slices.ContainsFunc(t.Map.Links.All, func(l *link.Link) bool { return !l.Stalled }), c.carried
-	if c.graph != t.Map.Graph {
-		c.graph, carried = t.Map.Graph, t.Map.Graph.HasCarrier(wire.KeyOf(t.ID))
+	linked, carried := t.Map.Links.AnyWorks(), c.carried
+	if carriers := t.Carriers(false); c.carriers != carriers {
+		c.carriers, carried = carriers, carriers.Any(wire.Follows|wire.Holds)
 	}
 	if linked && !c.linked || carried && !c.carried {
 		c.progress = progress{}
@@ -83,8 +79,11 @@ func (c *catchUp) begin() (mapped bool) {
 
 func (c *catchUp) awaitsMap() bool {
 	t, links := c.table.topic, c.table.topic.Map.Links.All
+	if c.carriers.Partial {
+		return true
+	}
 	if len(links) == 0 {
-		return t.Env.HasPeers && !t.Due(t.Env.StartedAt+peerGrace)
+		return t.Env.HasPeers && !t.Due(t.Env.StartedAt+netmap.PeerGrace)
 	}
 	sendsMap, linkedAt := false, t.Env.Now
 	for _, l := range links {
@@ -92,7 +91,7 @@ func (c *catchUp) awaitsMap() bool {
 			sendsMap, linkedAt = sendsMap || !l.Adverts.Synced || !t.Map.Graph.Reaches(l.Peer), min(linkedAt, l.UpAt)
 		}
 	}
-	if sendsMap && !t.Due(linkedAt+slowPeerGrace) || t.Env.MapStale && !t.Due(t.Map.DrawnAt+peerGrace) {
+	if sendsMap && !t.Due(linkedAt+netmap.SlowPeerGrace) || t.Map.Stale() && !t.Due(t.Map.DrawnAt+netmap.PeerGrace) {
 		t.Due(t.Env.Now + 10*env.Millisecond) // nothing tells a topic that a link has sent its map
 		return true
 	}
@@ -119,9 +118,9 @@ func (c *catchUp) unanswered() bool { return c.linked && c.carried && !c.answere
 // probe asks for heads, and reports whether an answer is worth waiting for. It goes on asking until it has had one.
 func (c *catchUp) probe() (waiting bool) {
 	t := c.table.topic
-	c.silent = slices.DeleteFunc(c.silent, func(node identity.Node) bool { return !c.linked || !t.Map.Graph.Reaches(node) })
+	c.silent = slices.DeleteFunc(c.silent, func(node identity.Node) bool { return !c.linked || !t.Map.Reaches(node) })
 	if len(c.silent) == 0 && c.unanswered() {
-		carriers := t.Carriers()
+		carriers := c.carriers.Nodes()
 		c.silent, c.probeID = carriers[:min(len(carriers), maxAsked)], t.Env.Random.Uint64()|1
 		c.askedAt, c.repeatAt, c.pause = t.Env.Now, 0, firstPause
 	}

@@ -6,8 +6,9 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
+	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 )
 
 const (
@@ -39,9 +40,9 @@ type fetcher struct {
 	roundAt, pause int64
 	// roundEnded says that one has since the last news.
 	roundEnded bool
-	// holders are those on graph, in the order of asking.
-	holders []identity.Node
-	graph   *directory.Graph
+	// holders are chosen from carriers, and are in the order of asking.
+	holders  []identity.Node
+	carriers *netmap.Carriers
 	// These are the table's and the topic's, as they were last acted on.
 	misses, refusals, revocations uint64
 }
@@ -106,28 +107,40 @@ func (f *fetcher) noteNews() {
 		f.refusals = t.refusals
 		f.startRound()
 	}
-	if f.graph == topic.Map.Graph {
+	if f.carriers == topic.Carriers(false) {
 		return
 	}
-	f.graph = topic.Map.Graph
-	before, key := map[identity.Node]bool{}, wire.KeyOf(topic.ID)
+	before := map[identity.Node]bool{}
 	for _, node := range f.holders {
 		before[node] = true
 	}
-	// Those with values come first. The others can still say that events are no puts, and a publisher's advert may be late.
-	f.holders = f.graph.HaveValues(key)
-	for _, advert := range f.graph.Nodes()[1:] {
-		mayHold := directory.Carries(advert, key) || topic.Map.Directory.Grant(topic.ID, advert.Publisher) != nil
-		if advert.Protocol >= 2 && mayHold && !directory.HasValues(advert, key) {
-			f.holders = append(f.holders, advert.Node)
-		}
-	}
+	f.carriers = topic.Carriers(false)
+	f.holders = holdersAmong(topic, f.carriers)
 	for _, node := range f.holders {
 		if !before[node] {
 			delete(f.asked, node)
 			f.roundAt, f.pause, f.roundEnded = 0, 0, false
 		}
 	}
+}
+
+// holdersAmong puts those with values first. The others can still say that events are no puts, and a publisher's advert may be late.
+func holdersAmong(t *topiclog.Topic, carriers *netmap.Carriers) []identity.Node {
+	var first, others []identity.Node
+	for _, c := range carriers.List {
+		if c.Use.Has(wire.HasValues) {
+			first = append(first, c.Node)
+		} else if c.Protocol >= 2 {
+			others = append(others, c.Node)
+		}
+	}
+	for _, grant := range t.Map.Directory.Topic(t.ID) {
+		node := t.Map.NodeOf(grant.Publisher)
+		if node != t.Env.Self && t.Map.Reaches(node) && t.Map.Profile(node).Protocol >= 2 && !slices.Contains(first, node) && !slices.Contains(others, node) {
+			others = append(others, node)
+		}
+	}
+	return append(first, others...)
 }
 
 func (f *fetcher) endRound(askedAll bool) {
@@ -175,7 +188,7 @@ func (f *fetcher) keep(p *pass) {
 		f.interrupted = map[identity.Node]*pass{}
 	}
 	if len(f.interrupted) == maxInterrupted {
-		maps.DeleteFunc(f.interrupted, func(holder identity.Node, _ *pass) bool { return !f.table.topic.Map.Graph.Reaches(holder) })
+		maps.DeleteFunc(f.interrupted, func(holder identity.Node, _ *pass) bool { return !f.table.topic.Map.Reaches(holder) })
 	}
 	if len(f.interrupted) < maxInterrupted {
 		f.interrupted[p.holder] = p

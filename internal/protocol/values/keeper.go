@@ -18,7 +18,6 @@ import (
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/value"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/heard"
 	"github.com/hearsay/hearsay/internal/protocol/journal"
@@ -53,10 +52,10 @@ type Keeper struct {
 
 	*parts
 	server server
-	// askedAt is when a local reader or writer last asked, and graph the map that was last searched for other nodes' values.
-	askedAt int64
-	graph   *directory.Graph
-	closed  error
+	// askedAt is when a local reader or writer last asked, and searched one more than the topic's MapChanges when others' values were last looked for.
+	askedAt  int64
+	searched uint64
+	closed   error
 }
 
 // parts are what a topic with a table has.
@@ -130,9 +129,9 @@ func (k *Keeper) Want() {
 // Update applies, fetches and serves what it can.
 func (k *Keeper) Update() {
 	t := k.Topic
-	if k.parts == nil && t.HasReaders() && k.graph != t.Map.Graph {
-		k.graph = t.Map.Graph
-		if len(k.graph.HaveValues(wire.KeyOf(t.ID))) > 0 {
+	if k.parts == nil && t.HasReaders() && k.searched <= t.MapChanges {
+		k.searched = t.MapChanges + 1
+		if t.Place.Route.Carriers.Any(wire.HasValues) || t.Map.Leaves.Use(t.ID).Has(wire.HasValues) {
 			k.open()
 		}
 	}
@@ -154,6 +153,11 @@ func (k *Keeper) Update() {
 // InUse reports whether a reader is watching the table, or an import waits for it.
 func (k *Keeper) InUse() bool {
 	return k.parts != nil && len(k.table.feed.watches)+len(k.imports.waiting) > 0
+}
+
+// Idle reports whether the topic has no table, and nobody waits for an answer.
+func (k *Keeper) Idle() bool {
+	return k.parts == nil && len(k.server.waiting) == 0 && !k.server.reading
 }
 
 // Spares reports whether retention must leave the main log's oldest entry, since it has yet to be applied.
@@ -221,7 +225,7 @@ func (k *Keeper) doubt() string {
 		return "this node does not follow the topic"
 	case lag > 0:
 		return "this node has yet to get " + units.Count(lag, "event") + " that it has heard of"
-	case m.Graph.HasCarrier(wire.KeyOf(t.ID)):
+	case k.catchUp.carried:
 		if k.catchUp.unanswered() || !k.table.fetched && !k.fetcher.answered {
 			return "no other node that holds the topic has said which values it has"
 		}

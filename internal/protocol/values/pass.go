@@ -95,7 +95,7 @@ func (p *pass) askNext() {
 
 func (p *pass) ask() {
 	t := p.table.topic
-	t.Map.Links.SendAlong(t.Map.Graph.Path(p.holder), &wire.ValuesRequest{
+	t.Map.Send(p.holder, &wire.ValuesRequest{
 		Topic: t.ID, ID: p.id, MaxBytes: p.pageBytes, Have: p.table.coverage.list(true), After: p.after, Offset: len(p.data), Whole: p.whole, Revoked: p.table.usage.revoked,
 	})
 	p.repeatAt = t.Env.Now + max(leastPatience, 4*p.lastTook)<<p.tries
@@ -114,7 +114,7 @@ func (p *pass) update() {
 		if p.merging {
 			p.merge()
 		}
-	case !t.Map.Graph.Reaches(p.holder):
+	case !t.Map.Reaches(p.holder):
 		p.state = interrupted
 	case !t.Due(p.repeatAt):
 	case p.tries == maxTries:

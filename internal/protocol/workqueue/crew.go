@@ -10,14 +10,12 @@ import (
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/format/work"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 )
 
 const (
-	// A node waits up to peerGrace after its start for the peers that it had. A new member waits for
-	// joinGrace, by when it has normally heard of the others that began with it.
-	peerGrace = 3 * env.Second
+	// A new member waits for joinGrace, by when it has normally heard of the others that began with it.
 	joinGrace = 300 * env.Millisecond
 	// unadvertisedFor is how long a node counts as a member by its note alone.
 	unadvertisedFor = 10 * env.Second
@@ -26,9 +24,9 @@ const (
 // crew is the members of a queue as this node sees them, and which of them is the arbiter.
 type crew struct {
 	queue *queue
-	// peers are the others within reach on graph, in order of rank. The first member that is not silent is the arbiter.
-	peers []*peer
-	graph *directory.Graph
+	// peers are the others within reach, as carriers has them, in order of rank. The first member that is not silent is the arbiter.
+	peers    []*peer
+	carriers *netmap.Carriers
 	// One of these is nil: this node's part as the arbiter, or as another member.
 	leading   *leading
 	following *following
@@ -117,38 +115,37 @@ func (c *crew) update() {
 
 func (c *crew) start() {
 	t := c.queue.topic
-	if c.alone && len(t.Map.Links.All) > 0 { // a new neighbour's jobs can come before the advert that shows it to be a member
+	if c.alone && t.Map.Links.Len() > 0 { // a new neighbour's jobs can come before the advert that shows it to be a member
 		c.alone, c.started, c.startAt = false, false, 0
 	}
 	if c.started {
 		return
 	}
-	if t.Env.Now < t.Env.StartedAt+peerGrace && (!t.Map.MetPeers() || t.Env.HasPeers && len(t.Map.Links.All) == 0) {
+	if t.Env.Now < t.Env.StartedAt+netmap.PeerGrace && (!t.Map.MetPeers() || t.Env.HasPeers && len(t.Map.Links.All) == 0) {
 		t.Due(t.Env.Now + 20*env.Millisecond) // nothing tells a topic that a link has sent its map
 		return
 	}
 	c.startAt = cmp.Or(c.startAt, t.Env.Now+joinGrace)
-	c.alone = len(t.Map.Links.All) == 0
-	c.started = c.alone || t.Due(c.startAt)
+	c.alone = t.Map.Links.Len() == 0
+	c.started = c.alone || t.Due(c.startAt) && !t.Carriers(false).Partial
 }
 
 // survey brings the peers into line with the map, and with their silence.
 func (c *crew) survey() {
 	t := c.queue.topic
-	if graph := t.Map.Graph; c.graph != graph {
-		c.graph = graph
+	if carriers := t.Carriers(false); c.carriers != carriers {
+		c.carriers = carriers
 		for _, p := range c.peers {
-			p.advertised = false
+			p.advertised = p.advertised && carriers.Partial
 		}
-		topic := wire.KeyOf(t.ID)
-		for _, advert := range graph.Nodes()[1:] {
-			if _, has := slices.BinarySearch(advert.Queues, c.queue.progress.key); has && directory.Follows(advert, topic) {
-				c.peer(advert.Node).advertised = true
+		for _, carrier := range carriers.List {
+			if _, has := slices.BinarySearch(carrier.Queues, c.queue.progress.key); has && carrier.Use.Has(wire.Follows) {
+				c.peer(carrier.Node).advertised = true
 			}
 		}
 	}
 	c.peers = slices.DeleteFunc(c.peers, func(p *peer) bool {
-		gone := !p.advertised && (p.silent || !c.graph.Reaches(p.node) || t.Due(p.heardAt+unadvertisedFor))
+		gone := !p.advertised && (p.silent || !t.Map.Reaches(p.node) || t.Due(p.heardAt+unadvertisedFor))
 		p.silent = gone || p.silent || p.awaited != 0 && t.Due(max(p.awaitedSince, p.heardAt)+p.patience())
 		if p.silent && p.linked {
 			c.unlink(p)
@@ -230,7 +227,7 @@ func (c *crew) onAbsent(from identity.Node) {
 
 func (c *crew) onNote(from identity.Node, note *work.Note) {
 	t, progress := c.queue.topic, c.queue.progress
-	if from == t.Env.Self || !t.Map.Graph.Reaches(from) {
+	if from == t.Env.Self || !t.Map.Reaches(from) {
 		return // it is repeated, by when the map has caught up
 	}
 	p := c.peer(from)

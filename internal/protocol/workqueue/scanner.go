@@ -11,9 +11,9 @@ import (
 	"github.com/hearsay/hearsay/internal/format/seqs"
 	"github.com/hearsay/hearsay/internal/format/work"
 	"github.com/hearsay/hearsay/internal/process/limits"
-	"github.com/hearsay/hearsay/internal/protocol/directory"
 	"github.com/hearsay/hearsay/internal/protocol/env"
 	"github.com/hearsay/hearsay/internal/protocol/job"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
 	"github.com/hearsay/hearsay/internal/protocol/readers"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
@@ -47,7 +47,7 @@ type scanner struct {
 	// there again when one of carriers is new.
 	fillable, newCarrier bool
 	carriers             []identity.Node
-	graph                *directory.Graph
+	found                *netmap.Carriers
 	openedAt             int64
 }
 
@@ -119,10 +119,10 @@ func (s *scanner) close() {
 
 func (s *scanner) watchCarriers() {
 	t := s.queue.topic
-	if s.graph != t.Map.Graph {
-		carriers := t.Carriers()
+	if found := t.Carriers(false); s.found != found {
+		carriers := found.Nodes()
 		s.newCarrier = s.newCarrier || s.cursor != nil && slices.ContainsFunc(carriers, func(node identity.Node) bool { return !slices.Contains(s.carriers, node) })
-		s.graph, s.carriers = t.Map.Graph, carriers
+		s.found, s.carriers = found, carriers
 	}
 	if s.fillable && s.newCarrier && len(s.notices.waiting) == 0 && t.Due(s.openedAt+rereadEvery) {
 		s.close()

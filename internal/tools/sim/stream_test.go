@@ -37,7 +37,7 @@ func (e *end) start() {
 	e.path = &path{w: w, medium: &e.c.medium, onRoom: e.pump, onPart: e.other.hear}
 	e.parser = &wire.Parser{Self: n.id, Peer: e.other.node.id, Fresh: func(wire.Advert) bool { return true }}
 	e.reader, e.writer = mux.Open(mux.Config{Peer: e.other.node.id, In: &e.in, Out: &e.out, Parser: e, Encode: e.encode, Clock: n.now, Shared: n.shared})
-	hello := &wire.Hello{Version: e.c.version, Engine: messages.NewEngineAdvert(n.cfg.Key, n.id, time.Unix(0, w.now)), Parts: e.reader.Parts()}
+	hello := &wire.Hello{Version: e.c.version, Engine: messages.NewEngineAdvert(n.cfg.Key, n.id, time.Unix(0, w.now)), Parts: e.reader.Parts(), Leaf: n.cfg.Leaf}
 	must(w.t, e.writer.Hello(hello))
 	_, _ = e.out.WriteTo(&e.other.in)
 }
@@ -46,7 +46,7 @@ func (e *end) linkUp() {
 	hello, err := e.reader.Hello()
 	must(e.c.w.t, err)
 	e.writer.Start(hello)
-	e.node.do(func() { must(e.c.w.t, e.node.core.Map.LinkUp(e.other.node.id, hello)) })
+	e.node.do(func() { must(e.c.w.t, e.node.core.LinkUp(e.other.node.id, hello)) })
 }
 
 var frameSeed = maphash.MakeSeed()

@@ -1,0 +1,193 @@
+// Package lookup finds the nodes that are not on the map: leaves or, for a leaf, any node.
+//
+// A node that needs to know asks the hubs that may, and each answers again whenever its answer changes, for as
+// long as it is asked now and then. A full node is told only of a hub's own leaves. A leaf asks its hub
+// alone, which asks the others for it. So a leaf that comes or goes is news only where somebody has asked.
+package lookup
+
+import (
+	"fmt"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/process/limits"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+	"github.com/hearsay/hearsay/internal/protocol/list"
+	"github.com/hearsay/hearsay/internal/protocol/netmap"
+)
+
+const (
+	// A watch is kept for neededFor after its last use, and then for lastCall, in which its user is asked whether it needs it still.
+	neededFor = 300 * env.Second
+	lastCall  = 15 * env.Second
+	// maxWatches is the most subjects at a time, and maxAsked the most that one other node is kept told of.
+	maxWatches = 1 << 16
+	maxAsked   = wire.MaxLeafTopics
+	// maxAskers is the most over all subjects, but for the first sureAsked of each node that is linked to this one.
+	maxAskers = 1 << 17
+	sureAsked = 16
+)
+
+// Finder is a node's lookups: those that it makes, and those that it answers.
+type Finder struct {
+	Env *env.Env
+	Map *netmap.Map
+	// OnChange is told when Carriers would return something else for a topic that it has lately been called for.
+	OnChange func(identity.Topic)
+
+	watches map[wire.Subject]*watch
+	all     list.Unordered[*watch]
+	stale   []*watch
+	timers  env.Timers
+	// asked counts the subjects that each other node is kept told of, and askers all of those.
+	asked  map[identity.Node]int
+	askers int
+}
+
+// Carriers returns a topic's, with some of its leaves or, with all, as many as fit in an answer. It asks for those that it does not know.
+func (f *Finder) Carriers(t *netmap.Topic, all bool) *netmap.Carriers {
+	if !f.Env.Leaf && !t.Route.ByLeaves && f.Map.Leaves.Use(t.ID) == 0 {
+		return t.Route.Carriers
+	}
+	if w := f.need(wire.Subject{Topic: t.ID}, all); w != nil {
+		return w.found
+	}
+	return t.Route.Carriers
+}
+
+// Locate returns the node that has a key, or that the engine with that key lives on, or nil. Asking says that a first answer is on its way.
+func (f *Finder) Locate(key [32]byte) (node *wire.Profile, asking bool) {
+	if node := f.Map.Find(key); node != nil || key == [32]byte{} || len(f.hubs()) == 0 {
+		return node, false
+	}
+	w := f.need(wire.Subject{Key: key}, false)
+	if w == nil {
+		return nil, false
+	}
+	if len(w.found.List) == 0 {
+		return nil, w.found.Partial
+	}
+	return w.found.List[len(w.found.List)-1].Profile, false
+}
+
+// WatchLeaves has the roster kept told of all hubs' leaves for a while. It reports whether a first answer is on its way.
+func (f *Finder) WatchLeaves() (asking bool) {
+	if f.Env.Leaf || len(f.hubs()) == 0 {
+		return false
+	}
+	w := f.need(wire.Subject{}, false)
+	return w != nil && w.found.Partial
+}
+
+// hubs returns those that this node can ask.
+func (f *Finder) hubs() (hubs []identity.Node) {
+	if hub := f.Map.Hubs.Active(); hub != nil && !hub.Stalled {
+		return []identity.Node{hub.Peer}
+	}
+	for _, a := range f.Map.Graph.Nodes()[1:] {
+		if a.Hub {
+			hubs = append(hubs, a.Node)
+		}
+	}
+	return hubs
+}
+
+// need returns a subject's watch, for this node's own use. It is nil if there is no room.
+func (f *Finder) need(subject wire.Subject, all bool) *watch {
+	w := f.watch(subject)
+	if w == nil {
+		return nil
+	}
+	more := w.neededUntil == 0 || all && !w.needsAll
+	w.neededUntil, w.needsAll, w.called = f.Env.Now+neededFor, w.needsAll || all, false
+	if retried := w.retry(); more || retried {
+		w.refresh()
+	}
+	return w
+}
+
+func (f *Finder) watch(subject wire.Subject) *watch {
+	if w := f.watches[subject]; w != nil {
+		return w
+	}
+	if len(f.watches) >= maxWatches {
+		f.Env.Limits.Note(limits.Lookups, fmt.Sprintf("some leaves are not found, since a node looks up at most %d topics and nodes at a time; spread the leaves over more hubs", maxWatches))
+		return nil
+	}
+	if f.watches == nil {
+		f.watches, f.asked = map[wire.Subject]*watch{}, map[identity.Node]int{}
+	}
+	w := &watch{finder: f, subject: subject, found: &netmap.Carriers{}}
+	w.timer.Fire, f.watches[subject] = w.RouteChanged, w
+	f.all.Add(w)
+	if !subject.Topic.IsZero() {
+		w.topic = &netmap.Topic{ID: subject.Topic}
+		f.Map.Routes.Add(w.topic, w)
+	}
+	return w
+}
+
+func (f *Finder) remove(w *watch) {
+	w.setSources(nil)
+	f.timers.Stop(&w.timer)
+	f.all.Remove(w)
+	delete(f.watches, w.subject)
+	if w.topic != nil {
+		f.Map.Routes.Remove(w.topic)
+	}
+}
+
+// KeyChanged implements netmap.Watcher.
+func (f *Finder) KeyChanged(subject wire.Subject) {
+	if w := f.watches[subject]; w != nil {
+		w.RouteChanged()
+	}
+}
+
+// GraphChanged implements netmap.Watcher.
+func (f *Finder) GraphChanged() {
+	for _, w := range f.all.Items {
+		if w.topic == nil || len(w.sources) > 0 || f.Env.Leaf {
+			w.RouteChanged()
+		}
+	}
+}
+
+// Tick acts on the timers.
+func (f *Finder) Tick() { f.timers.Tick(f.Env) }
+
+// Pending reports whether Update has something to do.
+func (f *Finder) Pending() bool { return len(f.stale) > 0 }
+
+// Update asks and answers.
+func (f *Finder) Update() {
+	stale := f.stale
+	f.stale = nil
+	for _, w := range stale {
+		w.isStale = false
+		if !w.due(w.restUntil) {
+			continue
+		}
+		w.refresh()
+		if w.neededUntil == 0 && len(w.askers.Items) == 0 && !w.isStale {
+			f.remove(w)
+		}
+	}
+}
+
+// OnLookup takes one that came by the reverse of path.
+func (f *Finder) OnLookup(path []identity.Node, lookup *wire.Lookup) {
+	if f.Env.Leaf {
+		return
+	}
+	if w := f.watch(lookup.Subject); w != nil {
+		w.onLookup(path, lookup)
+	}
+}
+
+// OnFound takes a hub's answer.
+func (f *Finder) OnFound(from identity.Node, found *wire.Found) {
+	if w := f.watches[found.Subject]; w != nil {
+		w.onFound(from, found)
+	}
+}

@@ -1,0 +1,137 @@
+package lookup
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/internal/protocol/env"
+)
+
+const (
+	// An unanswered Lookup is repeated after firstPause, and then twice as long each time, up to renewEvery.
+	firstPause = env.Second
+	// renewEvery is how often a hub is asked to go on answering.
+	renewEvery = 240 * env.Second
+	// silentAfter without an answer, a hub is no longer waited for.
+	silentAfter = 30 * env.Second
+	// A key that was not found is asked for again, if it is still needed, after a pause that doubles up to longestRetry.
+	firstRetry   = 100 * env.Millisecond
+	longestRetry = 2 * env.Second
+)
+
+// source is one hub that a watch asks.
+type source struct {
+	watch *watch
+	hub   identity.Node
+	// A push may have been lost if the path to the hub changes, or since when it has been online.
+	path  []identity.Node
+	since int64
+
+	// nodes and sum are its last answer's.
+	nodes []wire.FoundNode
+	sum   uint64
+	// It has owed an answer since owedSince, unless that is 0, and is next asked at askAt.
+	owedSince, askAt, pause int64
+	askedAll                bool
+}
+
+func (w *watch) setSources(hubs []identity.Node) {
+	old := make(map[identity.Node]*source, len(w.sources))
+	for _, s := range w.sources {
+		old[s.hub] = s
+	}
+	var sources []*source
+	for _, hub := range hubs {
+		s := old[hub]
+		if s == nil {
+			s = &source{watch: w, hub: hub}
+			s.expect()
+		}
+		sources = append(sources, s)
+		delete(old, hub)
+	}
+	for _, s := range w.sources {
+		if old[s.hub] != nil {
+			s.setNodes(nil)
+		}
+	}
+	w.sources = sources
+}
+
+func (s *source) setNodes(nodes []wire.FoundNode) {
+	distant := &s.watch.finder.Map.Distant
+	distant.Add(s.hub, nodes)
+	distant.Remove(s.hub, s.nodes)
+	s.nodes = nodes
+}
+
+// expect has the hub asked for an answer, whatever it said before.
+func (s *source) expect() {
+	s.owedSince, s.askAt, s.pause = cmp.Or(s.owedSince, s.watch.finder.Env.Now), 0, firstPause
+}
+
+// awaited reports whether its answer is still worth waiting for.
+func (s *source) awaited() bool { return s.owedSince != 0 && !s.watch.due(s.owedSince+silentAfter) }
+
+func (s *source) update(all bool) {
+	w, m, now := s.watch, s.watch.finder.Map, s.watch.finder.Env.Now
+	path, since := m.Graph.Path(s.hub), m.OnlineSince(s.hub)
+	if since != s.since || all && !s.askedAll {
+		s.expect()
+	} else if !slices.Equal(path, s.path) {
+		s.askAt = 0
+	}
+	s.path, s.since = path, since
+	if !w.due(s.askAt) {
+		return
+	}
+	lookup := &wire.Lookup{Subject: w.subject, All: all, Sum: s.sum}
+	s.askedAll, s.askAt = all, now+renewEvery
+	if s.owedSince != 0 {
+		s.askAt, s.pause = now+s.pause*m.Links.Slowness(), min(2*s.pause, renewEvery)
+		if !w.listsLeaves() {
+			lookup.Sum = 0
+		}
+	}
+	m.Links.SendAlong(path, lookup)
+	w.due(s.askAt)
+}
+
+// retry has the hubs asked again for a key that none has, if it is time, and reports whether it is.
+func (w *watch) retry() bool {
+	now := w.finder.Env.Now
+	if w.subject.Key == [32]byte{} || len(w.found.List) > 0 || w.found.Partial || now < w.retryAt {
+		return false
+	}
+	w.retryPause = min(max(2*w.retryPause, firstRetry), longestRetry)
+	w.retryAt = now + w.retryPause
+	for _, s := range w.sources {
+		s.askAt, s.sum = 0, 0
+	}
+	return true
+}
+
+func (w *watch) onFound(from identity.Node, found *wire.Found) {
+	f := w.finder
+	i := slices.IndexFunc(w.sources, func(s *source) bool { return s.hub == from })
+	if i < 0 {
+		return
+	}
+	s := w.sources[i]
+	w.RouteChanged()
+	switch {
+	case !w.listsLeaves():
+		s.setNodes(found.Nodes[:min(len(found.Nodes), mostForFull)])
+	case found.Base == 0 || found.Base == s.sum:
+		f.Map.NoteForgotten(f.Map.Roster.Leaves.Take(from, found.Nodes, found.Base == 0))
+	default: // the one before it was lost
+		s.expect()
+		return
+	}
+	s.sum = found.Sum
+	if !found.Partial && (found.All || !s.askedAll) {
+		s.owedSince, s.askAt = 0, f.Env.Now+renewEvery
+	}
+}
