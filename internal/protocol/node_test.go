@@ -120,8 +120,8 @@ func TestOnlyJobsReadTheStoreForANeighbourOrAReader(t *testing.T) {
 
 	bob := start(t, parttest.Bob, parttest.NewStore(t))
 	c := bob.open()
-	ann.check(ann.Map.LinkUp(bob.peer.Node(), bob.peer.Hello()))
-	bob.check(bob.Map.LinkUp(ann.peer.Node(), ann.peer.Hello()))
+	ann.check(ann.LinkUp(bob.peer.Node(), bob.peer.Hello()))
+	bob.check(bob.LinkUp(ann.peer.Node(), ann.peer.Hello()))
 	for now := parttest.Start; now < parttest.Start+env.Second; now += 10 * env.Millisecond {
 		for _, n := range []*node{ann, bob} {
 			n.Advance(now)

@@ -83,12 +83,13 @@ func TestAFullDirectoryTakesOnlyUpdatesAndUrgentAdverts(t *testing.T) {
 
 func TestBytesAreBounded(t *testing.T) {
 	large := wire.NodeAdvert{Version: 1, Created: time.Unix(1, 0)}
-	for i := range 512 {
+	for i := range wire.MaxTopics {
 		large.Follows = append(large.Follows, wire.TopicKey(i+1))
 	}
 	if err := large.Sign(identity.KeyFromSeed([32]byte{2})); err != nil {
 		t.Fatal(err)
 	}
+	large.Follows = nil // which spares the index
 	// The directory verifies nothing, so copies can share the bytes. Urgent ones pass the bound on nodes.
 	d, fit := directory.New(), directory.MaxBytes/len(large.Bytes())
 	copyFor := func(i int, version uint64) *wire.NodeAdvert {
@@ -163,21 +164,23 @@ func TestSweepDropsWhatHasLongBeenDead(t *testing.T) {
 		return slices.DeleteFunc(slices.Clone(all), func(a wire.Advert) bool { return d.Get(key(a)) == nil })
 	}
 
+	alone := func(d *directory.Directory) directory.Scene { return directory.Scene{Graph: d.Graph(self, nil)} }
+
 	d := fill()
-	digest, _ := d.Sweep(d.Graph(self, nil), lapse, false)
-	equal(t, "digest", digest, want)
+	digest, _ := d.Sweep(alone(d), lapse, false)
+	equal(t, "digest", digest.All, want)
 	equal(t, "kept for 10 minutes", kept(d), all)
-	d.Sweep(d.Graph(self, nil), lapse+1, false)
+	d.Sweep(alone(d), lapse+1, false)
 	equal(t, "kept for longer", kept(d), all[:len(live)+1])
 
 	d = fill()
-	d.Sweep(d.Graph(self, nil), int64(3*time.Second), true)
+	d.Sweep(alone(d), int64(3*time.Second), true)
 	equal(t, "kept when room is short", kept(d), []wire.Advert{self, live[2], live[3], pinned})
 
 	d = fill()
-	equal(t, "offers while all are young", len(d.Offers(d.Graph(self, nil), 0)), len(all))
-	equal(t, "later offers", len(d.Offers(d.Graph(self, nil), lapse)), len(live)+1)
-	back := d.Graph(self, []identity.Node{id(1)})
+	equal(t, "offers while all are young", len(d.Offers(d.Listings(), alone(d), 0)), len(all))
+	equal(t, "later offers", len(d.Offers(d.Listings(), alone(d), lapse)), len(live)+1)
+	back := directory.Scene{Graph: d.Graph(self, []identity.Node{id(1)})}
 	_, revived := d.Sweep(back, lapse, false)
 	equal(t, "revived", revived, []wire.AdvertKey{key(dead[0]), key(dead[1])})
 	_, revived = d.Sweep(back, lapse, false)

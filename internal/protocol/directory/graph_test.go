@@ -137,7 +137,7 @@ func checkGraph(t *testing.T, n network, self int, g *directory.Graph, linked fu
 		return int64(len(path)) == hops+1 && path[0] == self && path[hops] == to
 	}
 	hops := n.distances(self, linked, hop)
-	var reached, carriers []int
+	var reached []int
 	for to := range n {
 		if g.Reaches(id(to)) != (hops[to] < far) {
 			t.Errorf("%d reaches %d: got %v", self, to, g.Reaches(id(to)))
@@ -146,9 +146,7 @@ func checkGraph(t *testing.T, n network, self int, g *directory.Graph, linked fu
 			t.Errorf("from %d to %d: got %v, want %d hops", self, to, path, hops[to])
 		}
 		if hops[to] < far {
-			if reached = append(reached, to); to != self && n.carries(to) {
-				carriers = append(carriers, to)
-			}
+			reached = append(reached, to)
 		}
 	}
 	for first := range n {
@@ -173,7 +171,6 @@ func checkGraph(t *testing.T, n network, self int, g *directory.Graph, linked fu
 		nodes = append(nodes, a.Node)
 	}
 	nearestFirst("Nodes", numbers(nodes), reached)
-	nearestFirst("Carriers", numbers(g.Carriers(topicKey)), carriers)
 }
 
 // tree follows "A topic's tree" in spec/routing.md, on the map of self. It
@@ -210,7 +207,7 @@ func TestEveryNodeWorksOutTheSameTree(t *testing.T) {
 			if n[self] == nil {
 				continue
 			}
-			branch := d.Graph(n[self], nil).Branch(topicKey)
+			branch := d.Graph(n[self], nil).Branch(d.Uses(identity.Topic{Key: [32]byte{7: byte(topicKey)}}))
 			joined[self] = slices.Sorted(slices.Values(numbers(branch.Tree)))
 			tree, distance := n.tree(self)
 			var want, spare []int

@@ -37,7 +37,7 @@ type owner struct {
 // start builds a Disk on what the store holds, and loads its logs.
 func (o *owner) start() ([]*journal.Log, error) {
 	o.disk = journal.NewDisk(o.store, 0, o.cacheBytes)
-	return o.disk.Load()
+	return o.disk.Load(func(uint64) bool { return false })
 }
 
 // read makes a call, and does the jobs that it asks for.

@@ -78,14 +78,12 @@ func TestAnEngineIsLocatedOnlyOnAReachableNode(t *testing.T) {
 	f := newFixture(t)
 	f.Connect(ann, bob)
 	f.Map.Adverts.Learn(ann.Node(), bob.Hello().Engine)
-	_, _, err := f.Map.Locate(messages.ToEngine(bob.Publisher()))
-	if !errors.Is(err, messages.ErrNoRoute) {
-		t.Fatalf("before its node is on the map: got %v, want ErrNoRoute", err)
+	if found := f.Map.Find(bob.Publisher()); found != nil {
+		t.Fatalf("before its node is on the map: got %+v", found)
 	}
 	f.learn(bob, ann)
-	node, _, err := f.Map.Locate(messages.ToEngine(bob.Publisher()))
-	if err != nil || node != bob.Node() {
-		t.Fatalf("got %v and %v, want bob's node", node, err)
+	if found := f.Map.Find(bob.Publisher()); found == nil || found.Node != bob.Node() {
+		t.Fatalf("got %+v, want bob's node", found)
 	}
 }
 

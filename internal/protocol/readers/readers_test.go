@@ -24,13 +24,13 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{Rig: parttest.New(t, env.Config{CacheBytes: 1})}
-	f.set.Topic = f.Topic(parttest.TopicName, f.set.Update)
+	f.set = readers.Set{Env: f.Env, Topic: f.Topic(parttest.TopicName, f.set.Update)}
 	return f
 }
 
 func (f *fixture) restart() {
 	f.Restart()
-	f.set = readers.Set{Topic: f.Topic(parttest.TopicName, f.set.Update)}
+	f.set = readers.Set{Env: f.Env, Topic: f.Topic(parttest.TopicName, f.set.Update)}
 	f.Starting(func() {
 		f.Check(f.Env.Disk.Scan(journal.TopicKey(journal.KeyReader, f.set.Topic.ID, nil), func(name, value []byte) error {
 			if !f.set.LoadDurable(name, value) {
@@ -162,7 +162,7 @@ func TestAPositionFromAnotherLogIsRefused(t *testing.T) {
 	// The logs of two fixtures have one ID, as a log and its backup do.
 	restored, diverged := newFixture(t), newFixture(t)
 	diverged.add(bob, 2)
-	otherTopic := &readers.Set{Topic: f.Topic("other", func() {})}
+	otherTopic := &readers.Set{Env: f.Env, Topic: f.Topic("other", func() {})}
 	f.Add(otherTopic.Topic, ann, 2)
 	for name, set := range map[string]*readers.Set{"restored": &restored.set, "restored and added to": &diverged.set, "another topic": otherTopic} {
 		_, err := set.Open(saved, f.Check)
@@ -193,7 +193,7 @@ func TestADurableReaderIsToldOfAGapUntilItAcknowledgesALaterEvent(t *testing.T) 
 	f.add(ann, 2)
 	f.add(ann, 1)
 	f.trim(1)
-	if d := f.set.Durables()[0]; d.Lag != 3 || d.Lost != 2 {
+	if d := f.set.Durables(f.set.Topic.ID)[0]; d.Lag != 3 || d.Lost != 2 {
 		t.Fatalf("lag %d and lost %d, want 3 and 2", d.Lag, d.Lost)
 	}
 	f.Expect(f.openDurable(), "ann 1-2 retention, ann 3-3")
@@ -226,10 +226,10 @@ func TestADurableReaderHasOneCursorAndCanBeRemoved(t *testing.T) {
 		t.Fatalf("a second cursor got %v, want ErrDurableInUse", err)
 	}
 	c.Close()
-	f.set.RemoveDurables("worker")
+	f.set.RemoveDurables(f.set.Topic.ID, "worker")
 	f.Settle()
 	f.restart()
-	if left := f.set.Durables(); len(left) > 0 {
+	if left := f.set.Durables(f.set.Topic.ID); len(left) > 0 {
 		t.Fatalf("%v came back after a restart", left)
 	}
 }

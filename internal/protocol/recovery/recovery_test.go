@@ -78,7 +78,7 @@ func newFixture(t *testing.T, gapAfter time.Duration) *fixture {
 	f.topic = f.Topic(parttest.TopicName, func() { f.Update(f.publishing) })
 	gate := &causal.Gate{Topic: f.topic, Retention: &retention.Retention{Topic: f.topic}, Forks: &causal.Forks{Topic: f.topic}}
 	f.Recovery = recovery.New(gate, &heard.Heads{Topic: f.topic}, &f.readers, &f.parent)
-	f.readers = readers.Set{Topic: f.topic, Searches: f.Recovery}
+	f.readers = readers.Set{Env: f.topic.Env, Topic: f.topic, Searches: f.Recovery}
 	f.OnSend = f.reply
 	f.lost, f.reader = f.Sign(f.topic, ann, 3), f.open(messages.Start{Beginning: true})
 	f.connect(bob, hasNothing)

@@ -42,7 +42,7 @@ func newRig(t *testing.T, limits engine.Retention) *parttest.Rig {
 func newTopic(rig *parttest.Rig, name string) *topic {
 	t := &topic{rig: rig}
 	t.Topic = rig.Topic(name, func() { t.Update(false) })
-	t.Readers, t.Children = &readers.Set{Topic: t.Topic}, t
+	t.Readers, t.Children = &readers.Set{Env: t.Topic.Env, Topic: t.Topic}, t
 	t.OnTrimOwn = func(r seqs.Range) { t.trimmedOwn = append(t.trimmedOwn, r) }
 	return t
 }

@@ -9,11 +9,11 @@ import (
 )
 
 func advert(number int, name string) *wire.NodeAdvert {
-	return &wire.NodeAdvert{Node: identity.KeyFromSeed([32]byte{byte(number), byte(number >> 8)}).Node(), Name: name, Protocol: wire.Version}
+	return &wire.NodeAdvert{Node: identity.KeyFromSeed([32]byte{byte(number), byte(number >> 8), byte(number >> 16)}).Node(), Name: name, Protocol: wire.Version}
 }
 
 func TestANameIsAloneOnlyWhileNoOtherNodeHasIt(t *testing.T) {
-	r, shop, twin, nameless, visitor := New(), advert(1, "shop"), advert(2, "shop"), advert(3, ""), advert(4, "office")
+	r, shop, twin, nameless, visitor := New(identity.Node{}, 0), advert(1, "shop"), advert(2, "shop"), advert(3, ""), advert(4, "office")
 	visitor.Temporary = true
 	forger, office := advert(5, "shop"+endOf(shop.Node)+"\x1b[2J"), advert(6, "office")
 	r.Update(Map{Reachable: []*wire.NodeAdvert{shop, twin, nameless, visitor, forger, office}}, 1)
@@ -46,7 +46,7 @@ func TestAFullRosterForgetsWhoWasOfflineLongest(t *testing.T) {
 	for i := range all {
 		all[i] = advert(i, "")
 	}
-	r := New()
+	r := New(identity.Node{}, 0)
 	r.Update(Map{Reachable: all[:MaxNodes]}, 1)
 	r.Update(Map{Reachable: all[1:MaxNodes]}, 2)
 	r.Update(Map{Reachable: all[2:MaxNodes]}, 3)

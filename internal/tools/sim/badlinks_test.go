@@ -52,13 +52,15 @@ func (tr *trial) planBadLinks() {
 		b.longOutage, size = tr.between(50*time.Minute, 3*time.Hour), 3
 	}
 	for i := range size {
-		n := tr.addNode(b.config(i))
+		cfg := b.config(i)
+		cfg.Leaf = tr.leaves && (i == 0 && size > 2 || i == size-1) && tr.chance(0.75)
+		n := tr.addNode(cfg)
 		switch {
 		case i == 0:
-		case tr.chance(0.8):
+		case tr.chance(0.8) || tr.nodes[0].cfg.Leaf && i == 1:
 			tr.connect(tr.nodes[i-1], n)
 		default:
-			tr.connect(tr.nodes[tr.random.IntN(i)], n)
+			tr.connect(pick(tr.world, hubs(tr.nodes[:i])), n)
 		}
 	}
 	tr.addShortcuts(pick(tr.world, []int{0, 0, 0, 2}))

@@ -23,14 +23,15 @@ func (tr *trial) planBriefFaults(size int) {
 			cfg.GapAfter = pick(tr.world, []time.Duration{3 * second, 0})
 			cfg.Retention = pick(tr.world, []engine.Retention{{}, {Events: 3}, {Events: 25}, {Bytes: 6000}, {RelayBytes: 1}, {TotalBytes: 9000}})
 		}
+		cfg.Leaf = tr.leaves && i > 0 && tr.chance(0.5)
 		n := tr.addNode(cfg)
 		if i > 0 {
-			tr.connect(n, tr.nodes[tr.random.IntN(i)])
+			tr.connect(n, pick(tr.world, hubs(tr.nodes[:i])))
 		}
 	}
 	tr.addShortcuts(tr.random.IntN(size + 1))
 	for _, c := range tr.cables {
-		if tr.chance(0.15) {
+		if tr.chance(0.15) && !tr.leaves {
 			c.version = 1
 		}
 	}

@@ -31,6 +31,16 @@ func (w *world) connect(a, b *node) *cable {
 
 func (c *cable) String() string { return c.a.name + "-" + c.b.name }
 
+func (c *cable) works() bool { return !c.cut && !c.stalled && c.filter == nil }
+
+// beyond returns the node at the other end.
+func (c *cable) beyond(n *node) *node {
+	if c.a == n {
+		return c.b
+	}
+	return c.a
+}
+
 func (c *cable) dial() {
 	c.w.after(c.delay+c.w.between(0, 20*ms), func() {
 		if c.cut || c.stalled || c.a.core == nil || c.b.core == nil || c.ends[0] != nil && (c.ends[0].open || c.ends[1].open) {
@@ -85,6 +95,12 @@ func describe(w *world, frame wire.Frame) string {
 		return fmt.Sprintf("subscribe %.12s mode %d, stuck %v", f.Topic, f.Mode, f.Stuck)
 	case *wire.Unsubscribe:
 		return fmt.Sprintf("unsubscribe %.12s", f.Topic)
+	case *wire.Rest:
+		return fmt.Sprintf("rest %.12s at %x, from the parent: %v", f.Topic, f.Sum, f.FromParent)
+	case *wire.Wake:
+		return fmt.Sprintf("wake %.12s", f.Topic)
+	case *wire.RestDigest, *wire.RestList, *wire.Welcome, *wire.Interest:
+		return fmt.Sprintf("%T", f)
 	case *wire.Cut:
 		text := fmt.Sprintf("cut %.12s %v, %d forgotten,", f.Topic, f.Cause, f.Forgotten)
 		for _, mark := range f.Marks {

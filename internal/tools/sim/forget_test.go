@@ -149,11 +149,11 @@ func TestAForgedHorizonLosesNoRecentEventAndPoisonsNothing(t *testing.T) {
 }
 
 func TestATopicsPlaceIsFreedAndItsSeqGoesOn(t *testing.T) {
-	s := tale(t, "a", map[string]protocol.Config{"": {Retention: engine.Retention{Age: time.Minute}}})
+	s := tale(t, "a", map[string]protocol.Config{"": {MaxTopics: fewPlaces, Retention: engine.Retention{Age: time.Minute}}})
 	a := s.named["a"]
 	s.say("a", "1", "2")
 	s.run(2 * time.Minute)
-	for _, name := range numbered(1, protocol.MaxOwnTopics) {
+	for _, name := range numbered(1, fewPlaces) {
 		a.send(named(name), 0, []string{"x"}, func(r engine.Receipt) { must(t, r.Err) })
 	}
 	s.run(second)
@@ -202,10 +202,10 @@ func TestFollowingLapsesAtAStopIfNoSubscriberHasReturned(t *testing.T) {
 }
 
 func TestEmptyTopicsFollowedBeforeARestartGiveUpTheirPlaces(t *testing.T) {
-	s := tale(t, "a", nil)
+	s := tale(t, "a", cramped)
 	a := s.named["a"]
 	a.do(func() {
-		for range protocol.MaxOwnTopics {
+		for range fewPlaces {
 			must(t, a.core.Follow(identity.Topic{Key: s.seed(), Owned: true}, true))
 		}
 	})
@@ -213,6 +213,6 @@ func TestEmptyTopicsFollowedBeforeARestartGiveUpTheirPlaces(t *testing.T) {
 	s.run(second)
 	a.crash()
 	a.start()
-	equal(t, "topics after the restart", len(s.table("a").Topics), protocol.MaxOwnTopics)
+	equal(t, "topics after the restart", len(s.table("a").Topics), fewPlaces)
 	a.do(func() { must(t, a.core.Follow(chat.id, true)) })
 }

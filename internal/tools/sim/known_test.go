@@ -1,12 +1,13 @@
 package sim
 
 import (
-	"github.com/hearsay/hearsay/identity"
-	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/messages"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hearsay/hearsay/identity"
+	"github.com/hearsay/hearsay/internal/format/wire"
+	"github.com/hearsay/hearsay/messages"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/internal/protocol"

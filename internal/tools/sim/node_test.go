@@ -263,11 +263,8 @@ func (n *node) commit() {
 // gossip stands in for GossipSub at its worst: one hop, and half of that lost.
 func (n *node) gossip(advert wire.Advert) {
 	for _, c := range n.cables {
-		to := c.a
-		if to == n {
-			to = c.b
-		}
-		if n.ends[to] != nil && !c.stalled && !c.cut && to.core != nil && n.w.chance(0.5) {
+		to := c.beyond(n)
+		if n.ends[to] != nil && !n.cfg.Leaf && !to.cfg.Leaf && !c.stalled && !c.cut && to.core != nil && n.w.chance(0.5) {
 			to.later(c.delay, func() { to.do(func() { to.core.Map.Adverts.Learn(n.id, advert) }) })
 		}
 	}
@@ -343,7 +340,7 @@ func (n *node) follow(options engine.CursorOptions, pause func() time.Duration, 
 	n.do(func() {
 		c, err = n.open(options)
 		if err == nil {
-			err = n.core.Follow(options.Topic, true)
+			err = n.try(func() error { return n.core.Follow(options.Topic, true) })
 		}
 	})
 	if err == nil {

@@ -29,24 +29,39 @@ func (tr *trial) recordReach() {
 		return
 	}
 	var groups [][]*check.Node
-	seen := map[*node]bool{}
+	groupOf := map[*node]int{}
 	var gather func(n *node, group []*check.Node) []*check.Node
 	gather = func(n *node, group []*check.Node) []*check.Node {
-		if seen[n] || n.core == nil || n.store.full {
+		if _, seen := groupOf[n]; seen || n.core == nil || n.store.full {
 			return group
 		}
-		seen[n], group = true, append(group, tr.members[n].first)
+		groupOf[n], group = len(groups), append(group, tr.members[n].first)
 		for _, c := range n.cables {
-			if !c.cut && !c.stalled && c.filter == nil {
+			if c.works() && !c.a.cfg.Leaf && !c.b.cfg.Leaf {
 				group = gather(c.a, gather(c.b, group))
 			}
 		}
 		return group
 	}
-	for _, n := range tr.nodes {
+	for _, n := range hubs(tr.nodes) {
 		group := gather(n, nil)
 		if group != nil {
 			groups = append(groups, group)
+		}
+	}
+	// A leaf joins no two groups, and with a hub in each it may be using either.
+	for _, n := range tr.nodes {
+		if !n.cfg.Leaf || n.core == nil || n.store.full {
+			continue
+		}
+		var near []int
+		for _, c := range n.cables {
+			if group, up := groupOf[c.beyond(n)]; up && c.works() && !slices.Contains(near, group) {
+				near = append(near, group)
+			}
+		}
+		if len(near) == 1 {
+			groups[near[0]] = append(groups[near[0]], tr.members[n].first)
 		}
 	}
 	tr.history.Reach(groups...)

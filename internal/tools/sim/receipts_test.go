@@ -1,9 +1,10 @@
 package sim
 
 import (
-	"github.com/hearsay/hearsay/engine"
 	"testing"
 	"time"
+
+	"github.com/hearsay/hearsay/engine"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/protocol"

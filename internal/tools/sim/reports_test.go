@@ -14,6 +14,7 @@ import (
 
 func (n *node) table() (table engine.PubSubRoutingTable) {
 	n.do(func() {
+		n.core.WatchLeaves()
 		must(n.w.t, n.try(n.core.PrepareTable))
 		table = n.core.Table()
 	})
@@ -56,7 +57,10 @@ func (tr *trial) overstatedCopies() error {
 					confirmed = head.Seq - entries[p].Unconfirmed
 				}
 			}
-			if confirmed > 0 && !slices.ContainsFunc(tr.nodes, func(n *node) bool { return n != p && progressOf(entries[n], p).Held >= confirmed }) {
+			holds := func(n *node) bool { // of a topic that is not loaded, only the total is shown
+				return n != p && (progressOf(entries[n], p).Held >= confirmed || entries[n].Unloaded && entries[n].Events >= confirmed)
+			}
+			if confirmed > 0 && !slices.ContainsFunc(tr.nodes, holds) {
 				return fmt.Errorf("%s counts %d events on %s as confirmed, and no other node has as many", p.name, confirmed, t.name)
 			}
 		}
@@ -81,8 +85,12 @@ func (tr *trial) settled() error {
 func (tr *trial) falseAlarms() (err error) {
 	for _, n := range tr.nodes {
 		table := n.table()
-		if online := slices.DeleteFunc(table.KnownNodes, func(k engine.KnownNode) bool { return !k.Online }); len(online) != len(tr.nodes) {
-			err = errors.Join(err, fmt.Errorf("%s shows %d of %d nodes online", n.name, len(online), len(tr.nodes)))
+		known := len(tr.nodes)
+		if n.cfg.Leaf {
+			known = 1 + len(n.cables)
+		}
+		if online := slices.DeleteFunc(table.KnownNodes, func(k engine.KnownNode) bool { return !k.Online }); len(online) != known {
+			err = errors.Join(err, fmt.Errorf("%s shows %d of %d nodes online", n.name, len(online), known))
 		}
 		for _, entry := range table.Topics {
 			if entry.Lag > 0 && tr.lossless {

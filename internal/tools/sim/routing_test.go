@@ -155,11 +155,11 @@ func TestAMessageCrossesRelaysToANodeOrEngine(t *testing.T) {
 	m := &messages.P2PMessage{Message: messages.EngineMessage{Dst: messages.ToEngine(key.Engine()), ID: 1, Body: []byte("hi")}}
 	a.do(func() {
 		var err error
-		m.Dst, m.Epoch, err = a.core.Map.Locate(m.Message.Dst)
+		m.Dst, m.Epoch, _, err = a.core.Locate(m.Message.Dst)
 		must(t, err)
 		must(t, m.Sign(a.cfg.NodeKey))
 		must(t, a.core.Map.Forward(m))
-		_, _, err = a.core.Map.Locate(messages.ToNode(s.named["lone"].id))
+		_, _, _, err = a.core.Locate(messages.ToNode(s.named["lone"].id))
 		wantError(t, err, messages.ErrNoRoute)
 	})
 	s.run(second)

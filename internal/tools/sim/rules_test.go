@@ -261,9 +261,9 @@ func TestAnArchiveAsksAgainForAGapWhenAHolderReturns(t *testing.T) {
 }
 
 func TestAnArchiveWithNoRoomSaysSoAndGoesOnWhenItHasSome(t *testing.T) {
-	s := tale(t, "a-archive", nil)
+	s := tale(t, "a-archive", cramped)
 	n := s.named["archive"]
-	ids := make([]identity.Topic, protocol.MaxOwnTopics)
+	ids := make([]identity.Topic, fewPlaces)
 	n.do(func() {
 		for i := range ids {
 			ids[i] = identity.Topic{Key: s.seed()}

@@ -19,6 +19,11 @@ var (
 	fromNow   = messages.Start{}
 )
 
+// fewPlaces is how many topics a node has room for in a story that is cramped.
+const fewPlaces = 100
+
+var cramped = map[string]protocol.Config{"": {MaxTopics: fewPlaces}}
+
 // story is a small world for a test that reads as its own specification.
 type story struct {
 	*world

@@ -33,6 +33,7 @@ type trial struct {
 	// shop is nil in a trial that has no queue.
 	shop *shop
 	workload
+	fleet
 }
 
 // member is the application on a node.
@@ -51,6 +52,7 @@ func newTrial(t *testing.T, seed uint64, size int) *trial {
 	tr.verbose = *oneSeed != 0
 	tr.verify, tr.compressible = size == 0 && tr.chance(0.05), tr.chance(0.2)
 	tr.topics = tr.topics[:1+tr.random.IntN(2)]
+	tr.planFleet(seed, size)
 	if size == 0 && seed%2 == 0 {
 		tr.planBadLinks()
 	} else {
@@ -87,18 +89,19 @@ func (tr *trial) planRules() {
 }
 
 func (tr *trial) addNode(cfg protocol.Config) *node {
+	tr.shape(&cfg)
 	n := tr.add(fmt.Sprint("n", len(tr.nodes)), true, cfg)
 	if tr.chance(0.2) {
 		n.skew = tr.between(-time.Hour, time.Hour)
 	}
-	tr.tell("%s has GapAfter %v and retention %+v", n.name, cfg.GapAfter, cfg.Retention)
+	tr.tell("%s (leaf: %v) has GapAfter %v and retention %+v", n.name, cfg.Leaf, cfg.GapAfter, cfg.Retention)
 	return n.start()
 }
 
 // addShortcuts tries that many times to join two nodes that are not neighbours.
 func (tr *trial) addShortcuts(tries int) {
 	for range tries {
-		if a, b := pick(tr.world, tr.nodes), pick(tr.world, tr.nodes); a != b && !joined(a, b) {
+		if a, b := pick(tr.world, tr.nodes), pick(tr.world, tr.nodes); a != b && !joined(a, b) && !(a.cfg.Leaf && b.cfg.Leaf) {
 			tr.connect(a, b)
 		}
 	}

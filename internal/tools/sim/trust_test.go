@@ -9,7 +9,6 @@ import (
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
-	"github.com/hearsay/hearsay/internal/protocol"
 	"github.com/hearsay/hearsay/messages"
 )
 
@@ -217,11 +216,11 @@ func TestAForkIsReportedOnBothSidesAndStallsNobody(t *testing.T) {
 }
 
 func TestOneNeighbourCannotTakeEveryRelaySlot(t *testing.T) {
-	s := tale(t, "x-b a-b b-c", nil)
+	s := tale(t, "x-b a-b b-c", cramped)
 	s.verify = false
 	b := s.named["b"]
 	b.do(func() {
-		for i := range uint64(protocol.MaxRelayedPerPeer + 10) {
+		for i := range uint64(fewPlaces/2 + 10) {
 			topic := identity.Topic{Key: s.seed(), Owned: true}
 			b.receive(s.named["x"].id, &wire.Subscribe{TopicRequest: messages.TopicRequest{Topic: topic}, ID: i + 1})
 		}
@@ -245,13 +244,13 @@ func TestANeighbourThatNeverReadsIsDropped(t *testing.T) {
 }
 
 func TestTheTopicLimitIsStated(t *testing.T) {
-	s := tale(t, "a", nil)
+	s := tale(t, "a", cramped)
 	var err error
 	count := 0
 	for ; err == nil; count++ {
 		err = s.named["a"].core.Follow(identity.Topic{Key: s.seed(), Owned: true}, true)
 	}
-	if !errors.Is(err, messages.ErrLimit) || count != protocol.MaxOwnTopics+1 {
+	if !errors.Is(err, messages.ErrLimit) || count != fewPlaces+1 {
 		t.Fatalf("topic %d: %v", count, err)
 	}
 }

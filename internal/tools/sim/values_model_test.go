@@ -39,9 +39,13 @@ type valueModel struct {
 // view returns the node's table once it is ready, or nil. It makes the node follow the topic.
 func (n *node) view(t topic, caughtUp bool) (view value.View) {
 	n.do(func() {
-		keeper, end, err := n.core.Values.Want(t.id)
-		must(n.w.t, err)
-		view, _ = keeper.View(end, caughtUp)
+		must(n.w.t, n.try(func() error {
+			keeper, end, err := n.core.Values.Want(t.id)
+			if err == nil {
+				view, _ = keeper.View(end, caughtUp)
+			}
+			return err
+		}))
 	})
 	return view
 }

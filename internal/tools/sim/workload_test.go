@@ -146,6 +146,6 @@ func (tr *trial) unsubscribe() {
 				return
 			}
 		}
-		must(tr.t, m.core.Follow(r.topic.id, false))
+		must(tr.t, m.try(func() error { return m.core.Follow(r.topic.id, false) }))
 	})
 }
