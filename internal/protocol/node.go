@@ -73,8 +73,8 @@ func New(cfg Config, now int64) (*Node, error) {
 	n.topics = topics{node: n, slots: map[identity.Topic]*slot{}, parked: map[identity.Topic]wire.Mark{}, settings: settingsOf(e)}
 	n.archive.topics, n.topics.loader.topics = &n.topics, &n.topics
 	n.finder = &lookup.Finder{Env: e, OnChange: func(id identity.Topic) {
-		if t := n.topics.get(id); t != nil {
-			t.slot.RouteChanged()
+		if s := n.topics.slots[id]; s != nil {
+			s.RouteChanged()
 		}
 	}}
 	m, err := netmap.New(e, &n.topics, n.finder)

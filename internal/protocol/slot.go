@@ -51,6 +51,7 @@ func (s *slot) activeAt() int64 {
 func (s *slot) RouteChanged() {
 	if t := s.loaded; t != nil {
 		t.NoteMapChange()
+		t.copies.NoteCarriers()
 		s.topics.node.receipts.AskSoon()
 	} else if s.needsNetwork() {
 		s.Wake()

@@ -13,12 +13,8 @@ import (
 // A node with a store and many topics keeps only the busy ones in memory. An idle one first puts its
 // subscriptions to rest, then stores its stub, and is unloaded once that is durable and nothing has happened since.
 
-const (
-	// hurriedIdle replaces Config.UnloadAfter while over half of Config.LoadedTopics are loaded.
-	hurriedIdle = env.Second
-	// lookAgainAfter is how long a topic with unconfirmed events stays unloaded, where its followers take a lookup.
-	lookAgainAfter = 600 * env.Second
-)
+// hurriedIdle replaces Config.UnloadAfter while over half of Config.LoadedTopics are loaded.
+const hurriedIdle = env.Second
 
 // unloading is a loaded topic's way to being unloaded.
 type unloading struct {
@@ -75,9 +71,6 @@ func (t *topic) dropStub() {
 
 func (ts *topics) unload(t *topic, next *stub) {
 	s, e := t.slot, t.Env
-	if next.copies != nil && (e.Leaf || t.Place.Route.ByLeaves) { // nothing else would tell it of a new follower
-		next.wakeAt = min(next.wakeAt, e.Now+lookAgainAfter)
-	}
 	t.Removed = true
 	t.retention.Recount()
 	t.copies.Unload()

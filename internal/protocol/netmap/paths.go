@@ -44,6 +44,12 @@ func (m *Map) Reaches(node identity.Node) bool {
 	return m.Graph.Reaches(node) || m.Leaves.Present(node) != nil || m.Distant.find(node, m.Graph) != nil
 }
 
+// ReachesVersion2 is Reaches for a node that is known to speak that version.
+func (m *Map) ReachesVersion2(node identity.Node) bool {
+	profile := m.Profile(node)
+	return profile != nil && profile.Protocol >= 2 && m.Reaches(node)
+}
+
 // Path returns a shortest one to a node, both ends included, or nil. That of a leaf names only its hub in between, which fills in the rest.
 func (m *Map) Path(node identity.Node) []identity.Node {
 	if path := m.Graph.Path(node); path != nil {

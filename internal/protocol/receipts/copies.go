@@ -150,10 +150,14 @@ func (c *Copies) carriers() *netmap.Carriers { return c.Topic.Carriers(!c.Topic.
 
 func givesReceipts(c netmap.Carrier) bool { return c.Stores && c.Use.Has(wire.Follows) }
 
-// Awaits reports whether a follower within reach may still confirm something.
+// NoteCarriers is for when the topic's may have changed.
+func (c *Copies) NoteCarriers() { c.seen = nil }
+
+// Awaits reports whether a follower within reach may still confirm something, or has yet to be looked for.
 func (c *Copies) Awaits() bool {
 	top := c.ownTop()
-	return top != c.top || slices.ContainsFunc(c.ledger.Holders(), func(h *Holder) bool { return h.Follows && h.Top < top && c.Topic.Map.Reaches(h.Node) })
+	return top != c.top || top > 0 && (c.seen == nil || c.seen.Partial) ||
+ slices.ContainsFunc(c.ledger.Holders(), func(h *Holder) bool { return h.Follows && h.Top < top && c.Topic.Map.Reaches(h.Node) })
 }
 
 // askDue offers ask each follower that is due to be asked, and returns when the next one is.

@@ -48,7 +48,7 @@ func (x *Exchange) AskSoon() {
 func (x *Exchange) Tick() {
 	m := x.Map
 	x.owed.drain(func(publisher identity.Engine, topics []identity.Topic) {
-		if node := m.NodeOf(publisher); m.Reaches(node) && m.Profile(node).Protocol >= 2 {
+		if node := m.NodeOf(publisher); m.ReachesVersion2(node) {
 			x.give(m.Path(node), publisher, topics)
 		}
 	})

@@ -43,7 +43,7 @@ func (cs *Children) Includes(l *link.Link) bool { return cs.get(l) != nil }
 func (cs *Children) Subscribe(l *link.Link, s *wire.Subscribe) {
 	t, f := cs.tree.topic, cs.get(l)
 	if f == nil {
-		f = &feed{tree: cs.tree, link: l, relayed: !t.Has(topiclog.Own)}
+		f = &feed{tree: cs.tree, link: l, relayed: !t.Has(topiclog.Own), tell: l.Version >= 2} // even an empty log has a sum
 		i, _ := cs.find(l)
 		cs.all = slices.Insert(cs.all, i, f)
 		l.Subscriptions++

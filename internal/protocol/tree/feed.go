@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
@@ -171,8 +170,8 @@ func (f *feed) sendHeads(out link.Outbox) {
 	if f.link.Version >= 2 {
 		heads.Sum = f.tree.Sum()
 	}
-	if len(heads.Heads)+len(heads.Ahead) > 0 || heads.Refusal != f.toldRefusal || f.link.Version >= 2 && heads.Sum != cmp.Or(f.toldSum, emptySum) {
-		f.toldRefusal, f.toldSum = heads.Refusal, cmp.Or(heads.Sum, noSum)
+	if len(heads.Heads)+len(heads.Ahead) > 0 || heads.Refusal != f.toldRefusal || f.link.Version >= 2 && heads.Sum != f.toldSum {
+		f.toldRefusal, f.toldSum = heads.Refusal, heads.Sum
 		out.Add(heads)
 	}
 }

@@ -27,7 +27,7 @@ type Parent struct {
 	refusal, refusedBeyond string
 	// retryAt is 0 unless a new Subscribe is due.
 	retryAt, backoff int64
-	// sum is that of its log, as its heads have described it.
+	// sum is that of its log, as its heads have described it, or 0 until they have.
 	sum uint64
 	// ranAt is when the log last took a run from it.
 	ranAt int64

@@ -49,7 +49,7 @@ func (ps *Parents) subscribeAt(l *link.Link, mode wire.SubscribeMode) {
 	i, found := ps.find(l.Peer)
 	if !found {
 		t.Ties.Drop(rest.Parent, l.Peer)
-		p := &Parent{tree: ps.tree, sum: emptySum}
+		p := &Parent{tree: ps.tree}
 		p.Watch = repair.Watch{Parent: p, Link: l}
 		ps.all, ps.tree.Repairs.Watches = slices.Insert(ps.all, i, p), slices.Insert(ps.tree.Repairs.Watches, i, &p.Watch)
 		l.Subscriptions++

@@ -73,7 +73,7 @@ func (p *Parent) OnRest(r *wire.Rest) {
 // settled reports whether the child has been sent all that there is.
 func (f *feed) settled() bool {
 	log := f.tree.topic.Log
-	return f.link.Version >= 2 && f.mode != wire.Repair && !f.paused && !f.queued && !f.yielding && f.toldSynced == log.Synced && (f.mode == wire.Watch || f.pos >= log.End)
+	return f.link.Version >= 2 && f.mode != wire.Repair && !f.paused && !f.queued && !f.yielding && !f.tell && f.toldSynced == log.Synced && (f.mode == wire.Watch || f.pos >= log.End)
 }
 
 func (f *feed) rest(sum uint64) {

@@ -136,7 +136,7 @@ func holdersAmong(t *topiclog.Topic, carriers *netmap.Carriers) []identity.Node 
 	}
 	for _, grant := range t.Map.Directory.Topic(t.ID) {
 		node := t.Map.NodeOf(grant.Publisher)
-		if node != t.Env.Self && t.Map.Reaches(node) && t.Map.Profile(node).Protocol >= 2 && !slices.Contains(first, node) && !slices.Contains(others, node) {
+		if node != t.Env.Self && t.Map.ReachesVersion2(node) && !slices.Contains(first, node) && !slices.Contains(others, node) {
 			others = append(others, node)
 		}
 	}

@@ -31,7 +31,7 @@ func (tr *trial) planBriefFaults(size int) {
 	}
 	tr.addShortcuts(tr.random.IntN(size + 1))
 	for _, c := range tr.cables {
-		if tr.chance(0.15) && !tr.leaves {
+		if tr.chance(0.15) && tr.fleet == (fleet{}) { // only a real node of version 1 makes the others spare it lists
 			c.version = 1
 		}
 	}

@@ -110,3 +110,18 @@ func (tr *trial) archived(topic identity.Topic, publisher *node) bool {
 		return n != publisher && slices.ContainsFunc(tr.members[n].readers, func(r *reader) bool { return r.topic.id == topic && r.fromStart })
 	})
 }
+
+// tellTopics tells how each node stands, for a trial that is stuck.
+func (tr *trial) tellTopics() {
+	names := func(ids []identity.Node) (list []string) {
+		for _, id := range ids {
+			list = append(list, tr.byID[id].name)
+		}
+		return list
+	}
+	for _, n := range tr.nodes {
+		for _, e := range n.table().Topics {
+			tr.tell("%s is a %s of %.12s (%s) with %d events, from %v to %v; unloaded: %v", n.name, e.Role, e.TopicID, e.Name, e.Events, names(e.Parents), names(e.Children), e.Unloaded)
+		}
+	}
+}

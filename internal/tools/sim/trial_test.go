@@ -188,6 +188,7 @@ func (tr *trial) complete() error {
 	for tr.safe() && tr.history.Complete() != nil {
 		waited := time.Duration(tr.now - start)
 		if waited > limit {
+			tr.tellTopics()
 			return fmt.Errorf("not complete within %v: %w", limit.Round(second), tr.history.Complete())
 		}
 		tr.run(max(second, waited/20))
