@@ -174,7 +174,7 @@ func (s *search) followMap(lacking []wire.Mark) {
 		}
 	}
 	maps.DeleteFunc(s.sources, func(node identity.Node, src *source) bool {
-		return m.Profile(node) == nil && !slices.Contains(before, src)
+		return m.Profile(node) == nil && !slices.Contains(before, src) && !slices.Contains(s.partials, src)
 	})
 }
 

@@ -88,7 +88,7 @@ func (c *catchUp) awaitsMap() bool {
 	sendsMap, linkedAt := false, t.Env.Now
 	for _, l := range links {
 		if !l.Stalled {
-			sendsMap, linkedAt = sendsMap || !l.Adverts.Synced || !t.Map.Graph.Reaches(l.Peer), min(linkedAt, l.UpAt)
+			sendsMap, linkedAt = sendsMap || !l.Adverts.Synced && !t.Env.Leaf || !t.Map.Graph.Reaches(l.Peer), min(linkedAt, l.UpAt)
 		}
 	}
 	if sendsMap && !t.Due(linkedAt+netmap.SlowPeerGrace) || t.Map.Stale() && !t.Due(t.Map.DrawnAt+netmap.PeerGrace) {

@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -171,7 +172,7 @@ func (tr *trial) endFaults() {
 // timeToComplete lets all that was published cross each cable in turn, many times over, and a few nodes wait out a default
 // GapAfter. A fetch through relays needs its whole path up, so a cable that is still reset need only pass a little each time.
 func (tr *trial) timeToComplete() time.Duration {
-	limit := 5*time.Minute + tr.notice
+	limit := 5*time.Minute + tr.notice + slices.Max(tr.pauses)*time.Duration(tr.published/(2<<10))
 	for _, c := range tr.cables {
 		limit += 8 * c.timeFor(tr.published)
 		if tr.staysBad {
