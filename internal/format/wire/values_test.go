@@ -2,11 +2,9 @@ package wire_test
 
 import (
 	"reflect"
-	"slices"
 	"testing"
 	"time"
 
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/pb"
 	"github.com/hearsay/hearsay/internal/format/record"
 	"github.com/hearsay/hearsay/internal/format/wire"
@@ -37,26 +35,6 @@ func TestEveryFieldOfARequestForValuesAndOfItsPageSurvives(t *testing.T) {
 		if got, err := reader(t, encode(want)).Read(); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%+v came back as %+v, %v", body, got, err)
 		}
-	}
-}
-
-func TestTheFullestAdvertKeepsItsValuesAndQueues(t *testing.T) {
-	want := &wire.NodeAdvert{
-		Addresses: slices.Repeat([]string{string(slices.Repeat([]byte{'x'}, 512))}, 32), Links: make([]identity.Node, wire.MaxLinks),
-		Follows: make([]wire.TopicKey, wire.MaxTopics), Holds: make([]wire.TopicKey, wire.MaxTopics),
-	}
-	for i := range wire.TopicKey(wire.MaxValueTopics) {
-		want.Values = append(want.Values, i<<52|1)
-	}
-	for i := range wire.QueueKey(wire.MaxQueues) {
-		want.Queues = append(want.Queues, i<<55|2)
-	}
-	if err := want.Sign(sender); err != nil {
-		t.Fatal(err)
-	}
-	got, err := wire.ParseAdvert(want.Bytes(), nil)
-	if err != nil || !slices.Equal(got.(*wire.NodeAdvert).Values, want.Values) || !slices.Equal(got.(*wire.NodeAdvert).Queues, want.Queues) {
-		t.Fatalf("an advert of %d bytes lost its values or its queues: %v", len(want.Bytes()), err)
 	}
 }
 

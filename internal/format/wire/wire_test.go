@@ -28,7 +28,7 @@ var (
 	run, _            = messages.SealRun(sender, messages.RunHeader{Topic: chat, Time: 5}, []messages.EngineMessage{{Dst: messages.ToTopic(chat), ID: 1}})
 	mark              = wire.Mark{Seq: 1, Time: 5, Head: run.Head()}
 	direct            = []identity.Node{sender.Node(), self}
-	frames            = []wire.Frame{
+	frames            = append([]wire.Frame{
 		&wire.Ping{Synced: true},
 		&wire.Subscribe{TopicRequest: request, To: self, ID: 1, Mode: wire.Repair, Have: []messages.Ref{mark.Ref()}, Recent: new(time.Second)},
 		&wire.SubscribeAck{TopicRequest: request, ID: 1, Refusal: "no"},
@@ -58,7 +58,7 @@ var (
 		&wire.Routed{Path: direct, Body: valuesPage},
 		&wire.Entry{Run: keyedRun()},
 		&wire.Routed{Path: direct, Body: queueMail},
-	}
+	}, slices.Concat(leafFrames, restFrames, []wire.Frame{signedList(wire.MaxListTopics)})...)
 	stored = wire.TopicReceipt{Topic: chat, Top: 9, Stored: seqs.Set{{First: 1, Last: 3}, {First: 6, Last: 9}}}
 )
 
