@@ -1,7 +1,7 @@
 // Adverts: ../records.md#adverts, with their keys and ranks from ../routing.md.
 
 import { isUtf8 } from "node:buffer";
-import { ABSENT, checkSizes, checkTopic, decode, isText, optional32, orZeros } from "./encoding.js";
+import { ABSENT, be64, checkSizes, checkTopic, decode, isText, optional32, orZeros, packed } from "./encoding.js";
 import { isOwned, namedTopic } from "./identities.js";
 import * as rules from "./rules.js";
 import { check, checkKnown, under } from "./rules.js";
@@ -12,10 +12,17 @@ import { checkSignature, H } from "./signatures.js";
 
 export const [ACTIVE, WITHDRAWN, REVOKED, DELETED] = [0, 1, 2, 3];
 
+/** The bits of a use that the trees depend on. */
+const [FOLLOWS, HOLDS, LEAVES_FOLLOW] = [1, 2, 8];
+
+/** @param {number} use */
+export const wants = (use) => (use & (FOLLOWS | LEAVES_FOLLOW)) !== 0;
+
 /** @param {Buffer} bytes @returns {Advert} */
 export function readAdvert(bytes) {
-  const { kind, topic, node, engine } = decode("Advert", bytes);
+  const { kind, topic, node, engine, list } = decode("Advert", bytes);
   checkKnown("advert.kind", kind !== undefined);
+  if (list) return topicList(list);
   return topic ? topicAdvert(topic) : node ? nodeAdvert(node) : engineAdvert(engine);
 }
 
@@ -60,17 +67,51 @@ function nodeAdvert({ body, sig }) {
   checkSignature("node-advert", node, body, sig);
   const protocol = advert.protocol || 1;
   // A relay of version 1 forwards these unread, so a bad one is absent and breaks no rule.
-  const name = isUtf8(advert.name) && isText(advert.name.toString(), rules.MaxNodeName) ? advert.name.toString() : "";
+  const name = isNodeName(advert.name) ? advert.name.toString() : "";
   const publisher = advert.publisher.length === 32 ? optional32(advert.publisher) : ABSENT;
   const key = H("n", node).subarray(0, 16);
-  const values = keysIn(advert.values, rules.MaxValueTopics);
-  const queues = keysIn(advert.queues, rules.MaxQueues);
-  return { ...advert, protocol, name, publisher, values, queues, kind: "node", key, rank: advert.version };
+  const said = { queues: queueKeys(advert.queues), topics: topicsIn(advert), patterns: patternsIn(advert) };
+  return { ...advert, ...said, protocol, name, publisher, kind: "node", key, rank: advert.version };
 }
 
-/** Returns the keys in a NodeAdvert's `values` or `queues`, or none if it counts as absent. @param {Buffer} bytes @param {number} most */
-function keysIn(bytes, most) {
-  if (bytes.length % 8 !== 0 || bytes.length > 8 * most) return [];
+/** @param {Buffer} name */
+export const isNodeName = (name) => isUtf8(name) && isText(name.toString(), rules.MaxNodeName);
+
+/** Returns each short key in a NodeAdvert with its use, lowest first. @param {Fields} advert */
+function topicsIn({ follows, holds, uses }) {
+  const keys = [...follows, ...holds];
+  const topics = keys.map((key, i) => {
+    const plain = i < follows.length ? FOLLOWS : HOLDS;
+    const stands = uses.length === keys.length && uses[i] !== 0 && wants(uses[i]) === wants(plain);
+    return { key, use: stands ? uses[i] : plain };
+  });
+  return topics.sort((a, b) => Number(a.key - b.key));
+}
+
+/** @param {Fields} advert */
+const patternsIn = ({ patterns }) =>
+  /** @type {Buffer[]} */ (patterns)
+    .slice(0, rules.MaxPatterns)
+    .filter(({ length }) => length > 1 && length <= 1 + rules.MaxName)
+    .map((bytes) => ({ use: bytes[0], pattern: bytes.subarray(1) }));
+
+/** @param {Fields} signed */
+function topicList({ body, sig }) {
+  check("advert.size", body.length <= rules.MaxSmall);
+  const { node, number, version, ...list } = decode("TopicList", body);
+  checkSizes(32, node);
+  check("topic-list.number", number < rules.MaxLists);
+  const items = packed("topic-list.topics", list.topics, 9, rules.MaxListTopics);
+  const topics = items.map((item) => ({ key: item.readBigUInt64BE(0), use: item[8] }));
+  for (let i = 1; i < topics.length; i++) check("topic-list.order", topics[i].key >= topics[i - 1].key);
+  checkSignature("topic-list", node, body, sig);
+  const key = H("l", node, be64(BigInt(number)).subarray(4)).subarray(0, 16);
+  return { node, number, topics, kind: "list", key, rank: version };
+}
+
+/** Returns the keys in a node's `queues`, or none if it counts as absent. @param {Buffer} bytes */
+export function queueKeys(bytes) {
+  if (bytes.length % 8 !== 0 || bytes.length > 8 * rules.MaxQueues) return [];
   const keys = Array.from({ length: bytes.length / 8 }, (_, i) => bytes.readBigUInt64BE(8 * i));
   return keys.every((key, i) => i === 0 || key >= keys[i - 1]) ? keys : [];
 }

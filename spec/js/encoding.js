@@ -2,7 +2,7 @@
 
 import { fileURLToPath } from "node:url";
 import protobuf from "protobufjs";
-import { check, MaxFields, under } from "./rules.js";
+import { check, MaxFields, MaxSmall, under } from "./rules.js";
 
 /**
  * A message, with the names that the .proto files give. A 64-bit number is a bigint, an absent
@@ -119,6 +119,24 @@ export function checkSizes(size, ...fields) {
 /** @param {Buffer} topic */
 export function checkTopic(topic) {
   check("encoding.sizes", topic.length === 33 && topic[0] <= 1);
+}
+
+/** Reads a topic that may be absent, which 33 zero bytes also mean. @param {Buffer} bytes */
+export function optionalTopic(bytes) {
+  if (bytes.length > 0) checkTopic(bytes);
+  return bytes.some(Boolean) ? bytes : ABSENT;
+}
+
+/** Splits a list of items of one size. @param {string} rule @param {Buffer} bytes @param {number} size @param {number} most */
+export function packed(rule, bytes, size, most) {
+  check(rule, bytes.length % size === 0 && bytes.length <= size * most);
+  return Array.from({ length: bytes.length / size }, (_, i) => bytes.subarray(size * i, size * (i + 1)));
+}
+
+/** Makes a peer's words safe to show. @param {string} text */
+export function readRefusal(text) {
+  check("ack.refusal", Buffer.byteLength(text) <= MaxSmall);
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, "?");
 }
 
 /** Reads one of the fields in which 32 zero bytes mean absence. @param {Buffer} bytes */

@@ -1,14 +1,16 @@
 // The frames of a stream: ../peers.md#frames.
 
 import { readAdvert } from "./adverts.js";
-import { ABSENT, checkSizes, checkTopic, decode, hex, optional16 } from "./encoding.js";
+import { ABSENT, checkSizes, checkTopic, decode, hex, optional16, readRefusal } from "./encoding.js";
 import { isOwned } from "./identities.js";
+import { readFound, readInterest, readLookup, readWelcome } from "./leaves.js";
 import { readP2P } from "./messages.js";
 import { checkReceiptRequest, readReceipt } from "./receipts.js";
 import * as rules from "./rules.js";
 import { Ceiling, check, checkKnown, MaxPublishers, MaxSmall, Refusal } from "./rules.js";
 import { checkHead, checkRef, readFork, readRun } from "./runs.js";
 import { checkSignature } from "./signatures.js";
+import { checkBuckets } from "./sums.js";
 import { checkValuesPage, checkValuesRequest } from "./values.js";
 
 /** @import { Fields } from "./encoding.js" */
@@ -64,19 +66,37 @@ export class FrameReader {
       case "want":
         checkList(body.keys, 16);
         break;
+      case "digest":
+        checkBuckets(body.buckets.length, 0);
+        break;
+      case "rest_digest":
+        checkBuckets(body.buckets.length, 1);
+        break;
+      case "rest_list":
+        checkBuckets(body.buckets, 1, body.differing);
+        check("rest-list.size", body.items.length <= rules.MaxRestItems);
+        break;
+      case "welcome":
+        return readWelcome(body, this.sender);
+      case "interest":
+        return readInterest(body, this.sender, this.engine);
     }
     if (body?.topic) checkTopic(body.topic);
     return body;
   }
 
   /** @param {Fields} hello */
-  #hello({ version, engine, parts }) {
+  #hello({ version, engine, parts, leaf }) {
     check("hello.first", version >= 1);
     check("hello.engine", decode("Advert", engine).kind === "engine");
     const advert = readAdvert(engine);
     check("hello.engine", advert.node.equals(this.sender));
     this.engine = advert.engine;
-    return { version, parts: parts.map(readPart).filter((/** @type {Fields} */ { key }) => key.length > 0) };
+    return {
+      version,
+      leaf: leaf && version >= 2,
+      parts: parts.map(readPart).filter((/** @type {Fields} */ { key }) => key.length > 0),
+    };
   }
 
   /** @param {Fields} routed */
@@ -134,15 +154,9 @@ function checkEntry(entry) {
 }
 
 /** @param {Fields} frame @returns {Fields} */
-export function checkHeads({ topic, heads, ahead, refusal }) {
+export function checkHeads({ topic, heads, ahead, refusal, sum }) {
   checkTopic(topic);
-  return { topic, refusal: readRefusal(refusal), heads: checkHeadRefs(heads), ahead: checkHeadRefs(ahead) };
-}
-
-/** Makes a peer's words safe to show. @param {string} text */
-function readRefusal(text) {
-  check("ack.refusal", Buffer.byteLength(text) <= MaxSmall);
-  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, "?");
+  return { topic, sum, refusal: readRefusal(refusal), heads: checkHeadRefs(heads), ahead: checkHeadRefs(ahead) };
 }
 
 /** @param {Fields[]} list */
@@ -179,12 +193,13 @@ function checkList(list, itemSize) {
 const readPart = ({ key, length, sum }) => ({ key: optional16(key), length, sum: optional16(sum) });
 
 /**
- * Returns only `request` for one that asks for a receipt, only `values` for one that asks for those, and only `mail` for a queue's.
+ * Returns only `request` for one that asks for a receipt, only `values` for one that asks for those, only `mail` for a queue's, and only `lookup` for one of those.
  * @param {Buffer} bytes @returns {Fields}
  */
 export function readFetch(bytes) {
   const fetch = decode("Fetch", bytes);
   if (fetch.receipt_request) return { request: checkReceiptRequest(fetch.receipt_request) };
+  if (fetch.lookup && !fetch.values && !fetch.queue) return { lookup: readLookup(fetch.lookup) };
   const { topic, id, max_bytes, ranges } = fetch;
   checkTopic(topic);
   if (fetch.values) return { values: { topic, id, max_bytes, ...checkValuesRequest(fetch.values) } };
@@ -203,7 +218,7 @@ export function readFetch(bytes) {
 }
 
 /**
- * Adds `next`, the offset of the page that follows. Returns only `receipt` or `values` for a page that has one.
+ * Adds `next`, the offset of the page that follows. Returns only `receipt`, `values` or `found` for a page that has one.
  * @param {Buffer} bytes @param {Buffer} from the first node of its path @returns {Fields}
  */
 export function readPage(bytes, from) {
@@ -213,6 +228,7 @@ export function readPage(bytes, from) {
     check("routed.ends", receipt.node.equals(from));
     return { receipt };
   }
+  if (page.found && !page.values) return { found: readFound(page.found) };
   const { topic, id, entries, cut } = page;
   checkTopic(topic);
   if (page.values) return { values: { topic, id, ...checkValuesPage(page.values) } };

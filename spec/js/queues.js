@@ -25,12 +25,12 @@ export function keyHash(key) {
 }
 
 /** @param {bigint} n */
-const mix = (n) => BigInt.asUintN(64, n * 0x9e3779b97f4a7c15n);
+const spread = (n) => BigInt.asUintN(64, n * 0x9e3779b97f4a7c15n);
 
 /** Returns members with their ranks, the arbiter first. @param {Buffer} topic @param {bigint} queue @param {Buffer[]} nodes */
 export const byRank = (topic, queue, nodes) =>
   nodes
-    .map((node) => ({ node, rank: mix(mix(node.readBigUInt64BE()) ^ topic.readBigUInt64BE(1) ^ queue) }))
+    .map((node) => ({ node, rank: spread(spread(node.readBigUInt64BE()) ^ topic.readBigUInt64BE(1) ^ queue) }))
     .sort((a, b) => Number(a.rank - b.rank) || a.node.compare(b.node));
 
 /** Its `done` and `tries` are in order of publisher and seq. @param {Buffer} bytes opened, if it was sealed @returns {Fields} */

@@ -8,6 +8,8 @@ import { check, MaxFrame, MaxHello, Refusal, Version } from "./rules.js";
 /** @import { Fields } from "./encoding.js" */
 /** @import { Frame } from "./frames.js" */
 
+const OF_VERSION_2 = "slice received spacing rest wake rest_digest rest_list welcome reach interest".split(" ");
+
 /** @param {Fields} frame */
 const isOfLink = ({ kind }) => kind === "slice" || kind === "received";
 
@@ -63,7 +65,7 @@ export class StreamReader {
         this.version = Math.min(hello.version, Version);
         yield hello;
       } else if (this.version === 1) {
-        yield this.#verify(isOfLink(frame) || frame.kind === "spacing" ? {} : frame);
+        yield this.#verify(OF_VERSION_2.includes(frame.kind) ? {} : frame);
       } else {
         if (frame.kind !== "received") this.received += next.size;
         if (frame.kind === "slice") yield* this.#unbundle(frame.slice);

@@ -106,6 +106,8 @@ async function converse(stream, incoming, topic, log, say) {
         } else if (frame.kind === "cut" && frame.id === id) {
           log.giveUp(frame);
           ask(false);
+        } else if (frame.kind === "wake") {
+          ask(false); // the Rest before it needed no answer, since this log had taken all that came
         } else if (frame.kind === "fork") {
           log.reader.fork(frame.head.publisher, frame.head.seq);
         }

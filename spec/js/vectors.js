@@ -5,18 +5,20 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { readAdvert } from "./adverts.js";
 import { readAttributes } from "./attributes.js";
-import { ABSENT, concat, decode, hex } from "./encoding.js";
-import { checkCut, checkHeads, readFetch, readPage, readSubscribe } from "./frames.js";
+import { ABSENT, concat, decode, hex, ZEROS } from "./encoding.js";
+import { checkCut, checkHeads, FrameReader, readFetch, readPage, readSubscribe } from "./frames.js";
 import { readHistory } from "./history.js";
 import { fromText, namedTopic, toText } from "./identities.js";
+import { picks } from "./leaves.js";
 import { readP2P } from "./messages.js";
 import { openAttributes, openEvent, openNote, openReply, readInvitation } from "./private.js";
 import { byRank, keyHash, queueKey, readNote } from "./queues.js";
-import { digest, live, shortKey, tree } from "./routing.js";
+import { digest, live, matches, shortKey, tree } from "./routing.js";
 import { Refusal } from "./rules.js";
 import { checkHead, readFork, readLoneEvent, readRun } from "./runs.js";
 import { checkEd25519, H } from "./signatures.js";
 import { StreamReader } from "./stream.js";
+import { advertTerm, buckets, leafTerm, logSum, mix, tieTerm } from "./sums.js";
 import { nextPut, readPut, Table } from "./values.js";
 
 /** @import { Fields } from "./encoding.js" */
@@ -62,6 +64,31 @@ const inOrder = (map) => [...map].sort(([a], [b]) => concat(a).compare(concat(b)
 
 /** @param {unknown[]} list */
 const abridged = (list) => ({ count: list.length, items: list.slice(0, 3) });
+
+/** Abridges the named lists among some fields. @param {Fields} fields @param {string} names @returns {Fields} */
+const abridgedIn = (fields, names) => ({
+  ...fields,
+  ...Object.fromEntries(names.split(" ").map((name) => [name, abridged(fields[name])])),
+});
+
+/** @param {Fields} profile */
+const profileOut = (profile) => abridgedIn(profile, "queues");
+
+/** Verifies what a vector's frame holds, after a Hello from its sender if it is none itself. @param {Fields} input @param {string} kind */
+function frameIn(input, kind) {
+  const reader = new FrameReader(bytes(input.sender ?? ""), ABSENT);
+  if (kind !== "hello") reader.engine = input.engine ? bytes(input.engine) : ZEROS;
+  const type = kind.replace(/(?:^|_)(.)/g, (_, letter) => letter.toUpperCase());
+  const { kind: _, ...fields } = reader.read({ kind, [kind]: decode(type, bytes(input.bytes)) });
+  return fields;
+}
+
+/** For each kind of set in sums.json, what turns an item into its term. @type {Record<string, (item: Fields) => import("./sums.js").Term>} */
+const terms = {
+  adverts: ({ key, rank }) => advertTerm({ key: bytes(key), rank: BigInt(rank) }),
+  topics: ({ topic, use }) => leafTerm(bytes(topic), BigInt(use)),
+  ties: ({ topic, sum, mode }) => tieTerm(bytes(topic), BigInt(sum), BigInt(mode)),
+};
 
 /** @type {Record<string, string>} */
 const advertMembers = {
@@ -131,11 +158,12 @@ const readers = {
     if (input.kind === "advert") return pick(readAdvert(bytes(input.bytes)), "name publisher temporary stores");
     if (input.kind === "heads") return checkHeads(decode("Heads", bytes(input.bytes)));
     const cut = checkCut(decode("Cut", bytes(input.bytes)));
-    return { ...pick(cut, "topic publisher_offline"), marks: cut.marks.length };
+    return { ...pick(cut, "topic publisher_offline publisher_just_left"), marks: cut.marks.length };
   },
   "trees.json": (input) => {
     const adverts = live(input.adverts.map(bytes).map(readAdvert));
-    return { digest: digest(adverts), tree: tree(adverts, bytes(input.topic)) };
+    const out = { digest: digest(adverts, 2), tree: tree(adverts, bytes(input.topic)) };
+    return digest(adverts, 1) === out.digest ? out : { ...out, digest_version_1: digest(adverts, 1) };
   },
   "invitations.json": (input) => {
     const { key, text } = readInvitation(input.text);
@@ -170,9 +198,7 @@ const readers = {
   },
   "values.json": (input) => {
     const raw = bytes(input.bytes);
-    if (input.kind !== "advert") return (input.kind === "fetch" ? readFetch(raw) : readPage(raw, ABSENT)).values;
-    const { values } = readAdvert(raw);
-    return { count: values.length, values: values.slice(0, 3) };
+    return (input.kind === "fetch" ? readFetch(raw) : readPage(raw, ABSENT)).values;
   },
   "queues.json": (input) => {
     if (input.kind === "key") return { queue: queueKey(input.name, input.patterns, input.publishers.map(bytes)) };
@@ -196,6 +222,50 @@ const readers = {
       report: report ? { ...report, ...missing, held: abridged(report.held), offer: abridged(report.offer) } : "",
       ruling: ruling ? { ...ruling, sought: set(ruling.sought), lost: set(ruling.lost) } : "",
     };
+  },
+  "lists.json": (input) => {
+    if (input.kind === "match") return { matches: matches(bytes(input.pattern), input.name) };
+    const advert = readAdvert(bytes(input.bytes));
+    if (advert.kind === "list") return abridgedIn(pick(advert, "node number key rank topics"), "topics");
+    return abridgedIn(pick(advert, "topics patterns hub"), "topics patterns");
+  },
+  "leaves.json": (input) => {
+    if (input.kind === "selection") {
+      return { picks: picks(frameIn(input, "interest").selectors[0], readAdvert(bytes(input.advert))) };
+    }
+    const frame = frameIn(input, input.kind);
+    if (input.kind === "hello") return pick(frame, "leaf");
+    if (input.kind === "reach") return frame;
+    if (input.kind === "welcome") return { ...abridgedIn(frame, "buckets"), hub: profileOut(frame.hub) };
+    const selectors = frame.selectors?.map((/** @type {Fields} */ s) => abridgedIn(s, "tags publishers"));
+    return {
+      ...abridgedIn(frame, "cleared topics"),
+      leaf: frame.leaf ? profileOut(frame.leaf) : "",
+      selectors: selectors ? abridged(selectors) : "",
+    };
+  },
+  "lookups.json": (input) => {
+    const raw = bytes(input.bytes.repeat(input.times ?? 1));
+    if (input.kind === "fetch") return readFetch(raw).lookup;
+    const { found } = readPage(raw, ABSENT);
+    const nodes = found.nodes.map((/** @type {Fields} */ node) => ({ ...node, profile: profileOut(node.profile) }));
+    return { ...found, nodes: abridged(nodes) };
+  },
+  "rests.json": (input) => {
+    const frame = frameIn(input, input.kind);
+    if (input.kind === "rest_list") return abridgedIn(frame, "differing items");
+    return frame.buckets ? abridgedIn(frame, "buckets") : frame;
+  },
+  "sums.json": ({ kind, numbers, count, items }) => {
+    if (kind === "mix") return { mix: mix(...numbers.map(BigInt)) };
+    if (kind === "log") {
+      /** @param {Fields} top */
+      const topIn = ({ publisher, seq, id }) => ({ publisher: bytes(publisher), seq: BigInt(seq), id: bytes(id) });
+      return { sum: logSum(items.map(topIn)) };
+    }
+    const set = /** @type {Fields[]} */ (items).map(terms[kind]);
+    const out = { buckets: buckets(set, Number(count)) };
+    return kind === "ties" ? { ...out, items: set.map(({ term }) => term).sort((a, b) => Number(a - b)) } : out;
   },
   "histories.json": ({ text }) => {
     const { values, ...history } = readHistory(text);

@@ -87,6 +87,9 @@ func frameVectors() []vector {
 		valid("a page of values", routed(pageKind, valuesPage(&pb.ValuesPage{Current: true}), nodeC, nodeA, nodeB)),
 		valid("a bad page of values passing through", routed(pageKind, valuesPage(&pb.ValuesPage{Offset: 1}), nodeA, nodeB, nodeC)),
 		valid("a bad page of values from beyond the neighbour", routed(pageKind, valuesPage(&pb.ValuesPage{Offset: 1}), nodeC, nodeA, nodeB)),
+		valid("a lookup", routed(fetchKind, lookupFetch(&pb.Lookup{}), nodeA, nodeB)),
+		valid("a bad answer to a lookup passing through", routed(pageKind, foundPage(&pb.Found{Nodes: []*pb.Found_Node{{}}}), nodeA, nodeB, nodeC)),
+		valid("a bad answer to a lookup from beyond the neighbour", routed(pageKind, foundPage(&pb.Found{Nodes: []*pb.Found_Node{{}}}), nodeC, nodeA, nodeB)),
 
 		later("an entry with a later run", "run.required", one("entry", &pb.Entry{Run: newRun(alice, blanks(1), func(h *pb.RunHeader) { h.Required = 1 }).bytes()})),
 		later("a Subscribe of a later mode", "subscribe.mode", one("subscribe", subscribe(func(s *pb.Subscribe) { s.Mode = 3 }))),
@@ -110,6 +113,8 @@ func frameVectors() []vector {
 		invalid("a long refusal", "ack.refusal", "refusal", one("subscribe_ack", &pb.Ack{Topic: chat, Id: 1, Refusal: string(filler(513))})),
 		invalid("a long refusal in Heads, on a link of version 1", "ack.refusal", "refusal", one("heads", &pb.Heads{Topic: chat, Refusal: string(filler(513))})),
 		invalid("another publisher's advert", "entry.advert", "another topic or publisher", one("entry", &pb.Entry{Run: three.bytes(), Advert: chatAdvert(forBob)})),
+		invalid("a list of topics for a run's advert", "entry.advert", "another kind", one("entry", &pb.Entry{Run: three.bytes(), Advert: topicList(nodeA)})),
+		invalid("too many buckets in a Digest, on a link of version 1", "buckets.count", "too many buckets", one("digest", &pb.Digest{Buckets: make([]uint64, 16385)})),
 		invalid("another topic's advert", "entry.advert", "another topic or publisher", one("entry", &pb.Entry{Run: three.bytes(), Advert: ownedAdvert()})),
 		invalid("a head's time too high", "heads.range", "range", one("heads", &pb.Heads{Topic: chat, Heads: []*pb.Ref{{Publisher: alice.public, Seq: 1, Time: 1 << 62}}})),
 		invalid("too many forgotten", "cut.size", "too large", one("cut", &pb.Cut{Topic: chat, Forgotten: 1 << 62})),
@@ -158,6 +163,8 @@ func kindOf(f wire.Frame) string {
 		"unsubscribe": &wire.Unsubscribe{}, "unsubscribe_ack": &wire.UnsubscribeAck{},
 		"keep": &wire.Keep{}, "kept": &wire.Kept{}, "advert": &wire.NodeAdvert{}, "offer": &wire.Offer{}, "want": &wire.Want{},
 		"digest": &wire.Digest{}, "routed": &wire.Routed{}, "dropped": &wire.Refused{}, "spacing": &wire.Spacing{},
+		"rest": &wire.Rest{}, "wake": &wire.Wake{}, "rest_digest": &wire.RestDigest{}, "rest_list": &wire.RestList{},
+		"welcome": &wire.Welcome{}, "reach": &wire.Reach{}, "interest": &wire.Interest{},
 	} {
 		if reflect.TypeOf(f) == reflect.TypeOf(like) {
 			return kind

@@ -81,7 +81,19 @@ func entryParts() (head, run []byte) {
 }
 
 func linkVectors() []vector {
-	return slices.Concat(acknowledgingVectors(), sliceVectors(), limitVectors(), resumingVectors(), deflateVectors(), bundleVectors(), spacingVectors())
+	return slices.Concat(acknowledgingVectors(), sliceVectors(), limitVectors(), resumingVectors(), deflateVectors(), bundleVectors(), spacingVectors(), kindVectors())
+}
+
+// kindVectors are for the frames of leaves and of resting subscriptions, whose fields have files of their own.
+func kindVectors() []vector {
+	all := join(
+		frame("rest", &pb.Rest{Topic: chat, Id: 1, Sum: 1}), frame("wake", &pb.Wake{Topic: chat}), frame("rest_digest", &pb.RestDigest{Buckets: []uint64{1}}),
+		frame("rest_list", &pb.RestList{Buckets: 1}), frame("welcome", &pb.Welcome{Hub: profile(), Buckets: []uint64{0}}), frame("reach", &pb.Reach{Nodes: 1}), frame("interest", &pb.Interest{}))
+	empty := each([]string{"rest", "wake", "rest_digest", "rest_list", "welcome"}, func(kind string) []byte { return frame(kind, []byte{}) })
+	return []vector{
+		valid("the frames of leaves and of rest, alone and in a bundle", link2(all, whole(all))),
+		valid("version 1: the frames of leaves and of rest are pings, whatever they hold", link(helloFrame(1), all, join(empty...))),
+	}
 }
 
 func spacingVectors() []vector {

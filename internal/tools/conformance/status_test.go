@@ -8,18 +8,15 @@ import (
 )
 
 func statusVectors() []vector {
-	of := func(kind string, parts ...[]byte) object {
-		return object{"kind": kind, "bytes": packed(join(parts...))}
-	}
-	node := func(edit nodeEdit) object { return of("advert", nodeAdvert(nodeA, edit)) }
+	node := func(edit nodeEdit) object { return ofKind("advert", nodeAdvert(nodeA, edit)) }
 	named := func(name string) object { return node(func(a *pb.NodeAdvert) { a.Name = []byte(name) }) }
-	heads := func(h *pb.Heads) object { h.Topic = chat; return of("heads", pb.Marshal(h)) }
+	heads := func(h *pb.Heads) object { h.Topic = chat; return ofKind("heads", pb.Marshal(h)) }
 	ahead := func(ref *pb.Ref) object { return heads(&pb.Heads{Ahead: []*pb.Ref{ref}}) }
 	three := newRun(alice, blanks(3))
 	held, marks := []*pb.Ref{three.head.Last}, []*pb.Mark{{Seq: 3, Time: noon, Head: three.head}}
-	cut := func(c *pb.Cut) object { c.Topic = chat; return of("cut", pb.Marshal(c)) }
+	cut := func(c *pb.Cut) object { c.Topic = chat; return ofKind("cut", pb.Marshal(c)) }
 	return []vector{
-		valid("a node that says nothing of itself", of("advert", nodeAdvert(nodeA))),
+		valid("a node that says nothing of itself", ofKind("advert", nodeAdvert(nodeA))),
 		valid("a named node that stores", node(func(a *pb.NodeAdvert) {
 			a.Protocol, a.Name, a.Publisher, a.Stores = 2, []byte("shop-3"), alice.public, true
 		})),
@@ -46,14 +43,16 @@ func statusVectors() []vector {
 		valid("the longest refusal", heads(&pb.Heads{Refusal: string(filler(512))})),
 		valid("control characters in a refusal", heads(&pb.Heads{Refusal: "\x1b[2Ja\r\nb\x7f\u009b \u061c\u200e\u200f\u2028\u2029\u202a\u202e\u2066\u2069 caf\u00e9\u00a0"})),
 		valid("nothing, which ends a refusal", heads(&pb.Heads{})),
+		valid("heads with a sum", heads(&pb.Heads{Heads: held, Sum: 1<<63 + 1})),
 		invalid("ahead with no publisher", "encoding.sizes", "0 bytes", ahead(&pb.Ref{Seq: 1})),
 		invalid("ahead with a seq too high", "ref.seq", "range", ahead(&pb.Ref{Publisher: alice.public, Seq: 1 << 62})),
 		invalid("ahead with a time too high", "heads.range", "range", ahead(&pb.Ref{Publisher: alice.public, Seq: 1, Time: 1 << 62})),
 		invalid("a refusal one byte too long", "ack.refusal", "refusal", heads(&pb.Heads{Refusal: string(filler(511)) + "\u00e9"})),
-		invalid("a refusal that is not UTF-8", "encoding.protobuf", "UTF-8", of("heads", field(1, chat), field(4, []byte{0xff}))),
+		invalid("a refusal that is not UTF-8", "encoding.protobuf", "UTF-8", ofKind("heads", field(1, chat), field(4, []byte{0xff}))),
 
 		valid("a cut of version 1", cut(&pb.Cut{Marks: marks})),
 		valid("a cut whose publisher is offline", cut(&pb.Cut{Marks: marks, PublisherOffline: true})),
+		valid("a cut whose publisher has just left", cut(&pb.Cut{Marks: marks, PublisherOffline: true, PublisherJustLeft: true})),
 		valid("an offline publisher, and no marks", cut(&pb.Cut{PublisherOffline: true})),
 	}
 }
@@ -72,8 +71,8 @@ func judgeStatus(in object) (object, error) {
 		return nil, err
 	}
 	if h, ok := parsed.(*wire.Heads); ok {
-		return object{"topic": topicOut(h.Topic), "heads": each(h.Heads, refOut), "ahead": each(h.Ahead, refOut), "refusal": h.Refusal}, nil
+		return object{"topic": topicOut(h.Topic), "heads": each(h.Heads, refOut), "ahead": each(h.Ahead, refOut), "refusal": h.Refusal, "sum": decimal(h.Sum)}, nil
 	}
 	c := parsed.(*wire.Cut)
-	return object{"topic": topicOut(c.Topic), "marks": decimal(len(c.Marks)), "publisher_offline": c.PublisherOffline}, nil
+	return object{"topic": topicOut(c.Topic), "marks": decimal(len(c.Marks)), "publisher_offline": c.PublisherOffline, "publisher_just_left": c.PublisherJustLeft}, nil
 }

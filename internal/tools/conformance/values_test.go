@@ -20,15 +20,9 @@ func valuesFetch(r *pb.ValuesRequest) []byte {
 func valuesPage(p *pb.ValuesPage) []byte { return pb.Marshal(&pb.Page{Topic: chat, Id: 9, Values: p}) }
 
 func valuesVectors() []vector {
-	of := func(kind string, parts ...[]byte) object {
-		return object{"kind": kind, "bytes": packed(join(parts...))}
-	}
-	advert := func(keys ...[]byte) object {
-		return of("advert", nodeAdvert(nodeA, func(a *pb.NodeAdvert) { a.Protocol, a.Values = 2, join(keys...) }))
-	}
-	request := func(r *pb.ValuesRequest) object { return of("fetch", valuesFetch(r)) }
+	request := func(r *pb.ValuesRequest) object { return ofKind("fetch", valuesFetch(r)) }
 	having := func(list ...*pb.Covered) object { return request(&pb.ValuesRequest{Have: list}) }
-	page := func(p *pb.ValuesPage) object { return of("page", valuesPage(p)) }
+	page := func(p *pb.ValuesPage) object { return ofKind("page", valuesPage(p)) }
 	singles := func(count uint64) *pb.Covered {
 		var bounds []uint64
 		for i := range count {
@@ -40,21 +34,14 @@ func valuesVectors() []vector {
 	data := pb.Marshal(&pb.Versions{Versions: []*pb.Versions_Version{put{by: alice, seq: 1, generation: 1, body: "5"}.version(chat)}})
 	size := uint32(len(data))
 	return []vector{
-		valid("an advert with no values", advert()),
-		valid("an advert with values, and a topic twice", advert(be64(0xff), be64(0xff), be64(1<<63))),
-		valid("the most topics with values", advert(make([]byte, 8*4096))),
-		valid("too many topics, which count as none", advert(make([]byte, 8*4097))),
-		valid("topics out of order, which count as none", advert(be64(1<<63), be64(0xff))),
-		valid("part of a topic, so that all count as none", advert(be64(1), []byte{2})),
-
 		valid("an empty request", request(&pb.ValuesRequest{})),
 		valid("a first request", request(&pb.ValuesRequest{Have: covered, Whole: true, Revoked: math.MaxUint64})),
 		valid("the longest after, and the highest offset", request(&pb.ValuesRequest{After: filler(512), Offset: 40 * mib})),
 		valid("the most ranges, as close as they may be", having(singles(32))),
 		valid("no ranges, the highest seq, and a publisher twice", having(coveredOf(bob.public), coveredOf(bob.public, 1, math.MaxInt64))),
-		valid("a request beside a range that breaks its rule", of("fetch", valuesFetch(&pb.ValuesRequest{}), pb.Marshal(&pb.Fetch{Ranges: []*pb.Fetch_Range{{Until: 1}}}))),
-		invalid("a request with no topic", "encoding.sizes", "topic", of("fetch", field(13, nil))),
-		invalid("a request beside an empty one for a receipt", "encoding.sizes", "key", of("fetch", valuesFetch(&pb.ValuesRequest{}), field(12, nil))),
+		valid("a request beside a range that breaks its rule", ofKind("fetch", valuesFetch(&pb.ValuesRequest{}), pb.Marshal(&pb.Fetch{Ranges: []*pb.Fetch_Range{{Until: 1}}}))),
+		invalid("a request with no topic", "encoding.sizes", "topic", ofKind("fetch", field(13, nil))),
+		invalid("a request beside an empty one for a receipt", "encoding.sizes", "key", ofKind("fetch", valuesFetch(&pb.ValuesRequest{}), field(12, nil))),
 		invalid("a long after", "values.position", "no place", request(&pb.ValuesRequest{After: filler(513)})),
 		invalid("an offset too high", "values.size", "no place", request(&pb.ValuesRequest{Offset: 40*mib + 1})),
 		invalid("a Covered with no publisher", "encoding.sizes", "key", having(coveredOf(nil, 1, 1))),
@@ -68,8 +55,8 @@ func valuesVectors() []vector {
 		valid("a sum of 15 bytes", page(&pb.ValuesPage{Data: data[:9], Size: size, Sum: hash(data)[:15]})),
 		valid("data that does not parse", page(&pb.ValuesPage{Data: []byte{0x0a, 5}, Size: 2})),
 		valid("the longest last, and the highest size", page(&pb.ValuesPage{Data: []byte{1}, Offset: 40*mib - 1, Size: 40 * mib, Last: filler(512)})),
-		valid("a page beside an entry that breaks its rules", of("page", valuesPage(&pb.ValuesPage{}), pb.Marshal(&pb.Page{Entries: []*pb.Entry{{Run: filler(3)}}}))),
-		invalid("a page with no topic", "encoding.sizes", "topic", of("page", field(9, nil))),
+		valid("a page beside an entry that breaks its rules", ofKind("page", valuesPage(&pb.ValuesPage{}), pb.Marshal(&pb.Page{Entries: []*pb.Entry{{Run: filler(3)}}}))),
+		invalid("a page with no topic", "encoding.sizes", "topic", ofKind("page", field(9, nil))),
 		invalid("a long last", "values.position", "too large", page(&pb.ValuesPage{Last: filler(513)})),
 		invalid("a size too high", "values.size", "too large", page(&pb.ValuesPage{Size: 40*mib + 1})),
 		invalid("data beyond the size", "values.size", "beyond its size", page(&pb.ValuesPage{Data: data, Offset: 1, Size: size})),
@@ -80,15 +67,7 @@ func valuesVectors() []vector {
 
 func judgeValues(in object) (object, error) {
 	routed := &pb.Routed{Path: [][]byte{nodeA.public, nodeB.public}, Kind: &pb.Routed_Page{Page: in.bytes("bytes")}}
-	switch in.text("kind") {
-	case "advert":
-		advert, err := wire.ParseAdvert(in.bytes("bytes"), nil)
-		if err != nil {
-			return nil, err
-		}
-		keys := advert.(*wire.NodeAdvert).Values
-		return object{"count": decimal(len(keys)), "values": each(keys[:min(len(keys), 3)], func(key wire.TopicKey) string { return decimal(key) })}, nil
-	case "fetch":
+	if in.text("kind") == "fetch" {
 		routed.Kind = &pb.Routed_Fetch{Fetch: in.bytes("bytes")}
 	}
 	parsed, err := parseFrame("routed", routed)

@@ -51,6 +51,11 @@ var suites = map[string]struct {
 	"values":      {valuesVectors, judgeValues},
 	"queues":      {queueVectors, judgeQueue},
 	"notes":       {noteVectors, judgeNote},
+	"lists":       {listVectors, judgeList},
+	"leaves":      {leafVectors, judgeLeaf},
+	"lookups":     {lookupVectors, judgeLookup},
+	"rests":       {restVectors, judgeRest},
+	"sums":        {sumVectors, judgeSum},
 	"histories":   {historyVectors, judgeHistory},
 }
 
@@ -210,6 +215,10 @@ func unpacked(text string) (raw []byte) {
 
 func input(raw []byte) object { return object{"bytes": packed(raw)} }
 
+func ofKind(kind string, parts ...[]byte) object {
+	return object{"kind": kind, "bytes": packed(join(parts...))}
+}
+
 func (o object) text(name string) string  { return o[name].(string) }
 func (o object) bytes(name string) []byte { return unpacked(o.text(name)) }
 
@@ -230,6 +239,13 @@ func each[From, To any](list []From, convert func(From) To) []To {
 	}
 	return out
 }
+
+// abridge writes a list that may be long for "out": its length, and its first three items.
+func abridge[From, To any](list []From, convert func(From) To) object {
+	return object{"count": decimal(len(list)), "items": each(list[:min(len(list), 3)], convert)}
+}
+
+func number[N ~uint32 | ~uint64](n N) string { return decimal(n) }
 
 // must is for what can fail only if a vector is built wrongly.
 func must[T any](value T, err error) T {
