@@ -111,7 +111,7 @@ func (a *NodeAdvert) SetTopics(topics []TopicUse) {
 		}
 	}
 	if !plain {
-		a.Uses = append(following, holding...)
+		a.Uses = slices.Concat(following, holding)
 	}
 }
 
