@@ -157,6 +157,9 @@ func (ld *loader) finish(s *slot, log *journal.Log, holders []engine.Write) {
 	for _, h := range holders {
 		t.copies.Load(h.Key, h.Value) // the start would have found damage, and a lost receipt is asked for again
 	}
+	for _, node := range old.retired {
+		t.copies.Forget(node)
+	}
 	t.retention.Recount()
 	n.receipts.AskSoon()
 }

@@ -20,6 +20,9 @@ import (
 // maxParked is how many topics a node can have published on, beside those that it has a log of.
 const maxParked = 1 << 18
 
+// sureRelayed is how many topics a node relays for a neighbour, whatever the others have asked for.
+const sureRelayed = 4
+
 // relayedPerPeer returns how many relayed topics one neighbour can ask for, which leaves some for the others.
 func relayedPerPeer(e *env.Env, l *link.Link) int {
 	most := e.MaxTopics - max(min(e.MaxTopics/2, 2048), e.MaxTopics/8)
@@ -67,6 +70,7 @@ func (ts *topics) forNeighbour(l *link.Link, id identity.Topic) (*topic, error) 
 	if l.Leaf {
 		err = m.Leaves.Refusal(l, id)
 	}
+	relayed := l.Relayed + min(ts.node.ties.Children(l.Peer), len(ts.slots)-ts.own)
 	switch {
 	case err != nil:
 		return nil, err
@@ -74,14 +78,14 @@ func (ts *topics) forNeighbour(l *link.Link, id identity.Topic) (*topic, error) 
 		return nil, errLeaf
 	case t != nil && (t.Has(topiclog.Own) || t.tree.Serves(l)):
 		return t, nil
-	case l.Relayed+min(ts.node.ties.Children(l.Peer), len(ts.slots)-ts.own) >= relayedPerPeer(e, l):
+	case relayed >= relayedPerPeer(e, l):
 		e.Refusals.OverLimit++
 		return nil, e.Limits.Refuse(limits.RelayedTopics, "a node relays at most %d topics for one neighbour; link the reader's node to the publisher's, or read fewer topics", relayedPerPeer(e, l))
 	case t != nil:
 		return t, nil
 	}
 	made, err := ts.makeRoomToRelay()
-	if made {
+	if made || err == nil && relayed < sureRelayed {
 		return ts.create(id), nil
 	} else if err != nil {
 		return nil, err

@@ -25,6 +25,8 @@ type stub struct {
 	wakeAt, followUntil int64
 	// copies is nil if this node's own events are all confirmed, and no follower is behind.
 	copies *stubCopies
+	// retired are the nodes whose receipts no longer count, though a load may still read them.
+	retired []identity.Node
 	// counters is nil until the topic has been loaded.
 	counters *engine.Counters
 	// failure is that of the last try to load it, until a caller has been told.

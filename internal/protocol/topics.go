@@ -12,6 +12,7 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/list"
 	"github.com/hearsay/hearsay/internal/protocol/readers"
 	"github.com/hearsay/hearsay/internal/protocol/receipts"
+	"github.com/hearsay/hearsay/internal/protocol/rest"
 	"github.com/hearsay/hearsay/internal/protocol/topiclog"
 	"github.com/hearsay/hearsay/messages"
 )
@@ -154,6 +155,20 @@ func (ts *topics) ForgetNode(id identity.Node, publisher identity.Engine) {
 	for _, t := range ts.loaded.Items {
 		t.copies.Forget(id)
 		t.heard.ForgetNode(id, publisher)
+	}
+}
+
+func (ts *topics) Retire(id identity.Node) {
+	for _, s := range ts.all.Items {
+		s.Ties.Drop(rest.Parent, id)
+		s.Ties.Drop(rest.Child, id)
+		if s.stub != nil && s.stub.publishes {
+			// Without its stub, a start loads the topic, and so counts the copies anew.
+			ts.node.env.Disk.Delete(stubKey(s.id()))
+			ts.node.env.Disk.Delete(journal.TopicKey(journal.KeyHolder, s.id(), id[:]))
+			s.stub.retired = append(s.stub.retired, id)
+			s.Wake()
+		}
 	}
 }
 

@@ -334,9 +334,13 @@ func Weight(frame Frame) int {
 	case *RestList:
 		return base + 4*len(f.Differing) + 8*len(f.Items)
 	case *Interest:
-		return base + leafTopicBytes*len(f.Topics) + base*len(f.Selectors)
+		return base + leafTopicBytes*len(f.Topics) + WeightOfSelectors(f.Selectors)
 	case *Found:
-		return base + base*len(f.Nodes)
+		weight := base + base*len(f.Nodes)
+		for _, n := range f.Nodes {
+			weight += 8*len(n.Queues) + len(n.Reason)
+		}
+		return weight
 	case *Routed:
 		return base + 32*len(f.Path) + Weight(f.Body)
 	case *Fetch:

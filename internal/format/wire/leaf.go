@@ -169,3 +169,17 @@ func SelectorsFit(selectors []Selector) bool {
 	}
 	return len(selectors) <= MaxSelectors && terms <= MaxSelectorTerms
 }
+
+// SelectAll returns the selectors that pick every topic.
+func SelectAll() []Selector { return []Selector{{Pattern: ">", Owned: true}} }
+
+// WeightOfSelectors returns about how many bytes some take.
+func WeightOfSelectors(selectors []Selector) (weight int) {
+	for _, s := range selectors {
+		weight += 40 + len(s.Pattern) + 34*len(s.Publishers)
+		for _, tag := range s.Tags {
+			weight += 2 + len(tag)
+		}
+	}
+	return weight
+}

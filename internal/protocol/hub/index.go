@@ -15,18 +15,33 @@ import (
 // Index is the topics and selectors of the leaves that a hub speaks for: those that are present, or just were.
 type Index struct {
 	byTopic map[identity.Topic]*users
+	byKey   map[wire.TopicKey]tally
 	// selecting are the leaves that have selectors, and patterns counts those with each plain one.
 	selecting []*Leaf
 	patterns  map[string]int
 }
 
 // users are the leaves of one topic, in order of key.
-type users struct {
-	leaves            []*Leaf
-	following, valued int
+type users struct{ leaves []*Leaf }
+
+// tally counts the uses of all the topics with one short key, since adverts cannot tell those apart.
+type tally struct{ all, following, valued int32 }
+
+func (t *tally) add(use wire.Use, count int32) {
+	if use != 0 {
+		t.all += count
+	}
+	if use.Has(wire.Follows) {
+		t.following += count
+	}
+	if use.Has(wire.HasValues) {
+		t.valued += count
+	}
 }
 
-func newIndex() Index { return Index{byTopic: map[identity.Topic]*users{}, patterns: map[string]int{}} }
+func newIndex() Index {
+	return Index{byTopic: map[identity.Topic]*users{}, byKey: map[wire.TopicKey]tally{}, patterns: map[string]int{}}
+}
 
 func byKey(a, b *Leaf) int { return directory.CompareNodes(a.Node, b.Node) }
 
@@ -36,8 +51,14 @@ func (x *Index) setUse(f *Leaf, id identity.Topic, was, now wire.Use) {
 		u = &users{}
 		x.byTopic[id] = u
 	}
-	change := func(bit wire.Use) int { return int(now&bit)/int(bit) - int(was&bit)/int(bit) }
-	u.following, u.valued = u.following+change(wire.Follows), u.valued+change(wire.HasValues)
+	key := wire.KeyOf(id)
+	uses := x.byKey[key]
+	uses.add(was, -1)
+	uses.add(now, 1)
+	x.byKey[key] = uses
+	if uses.all == 0 {
+		delete(x.byKey, key)
+	}
 	switch i, found := slices.BinarySearchFunc(u.leaves, f, byKey); {
 	case now != 0 && !found:
 		u.leaves = slices.Insert(u.leaves, i, f)
@@ -73,13 +94,14 @@ func (x *Index) countSelectors(f *Leaf, add bool) (changed bool) {
 
 // Use returns what the hub's adverts should say of a topic on its leaves' account.
 func (x *Index) Use(id identity.Topic) (use wire.Use) {
-	switch u := x.byTopic[id]; {
-	case u == nil:
+	uses := x.byKey[wire.KeyOf(id)]
+	if uses.all == 0 {
 		return 0
-	case u.valued > 0:
+	}
+	if uses.valued > 0 {
 		use = wire.HasValues
 	}
-	if x.byTopic[id].following > 0 {
+	if uses.following > 0 {
 		return use | wire.LeavesFollow
 	}
 	return use | wire.LeavesHold

@@ -14,6 +14,9 @@ import (
 // sureTopics is how many a leaf can have, however many the others have.
 const sureTopics = 16
 
+// maxSelectorBytes is the most that a hub keeps of one leaf's. A leaf with more hears of every topic.
+const maxSelectorBytes = 16 << 10
+
 // OnInterest takes what has changed about a leaf. Self is this node, for if it must refuse some of that.
 func (ls *Leaves) OnInterest(l *link.Link, in *wire.Interest, self *wire.Profile) {
 	f := ls.byNode[l.Peer]
@@ -24,11 +27,10 @@ func (ls *Leaves) OnInterest(l *link.Link, in *wire.Interest, self *wire.Profile
 	if in.Buckets > 0 {
 		ls.clear(f, in.Buckets, in.Cleared)
 	}
-	var refusal error
 	for _, t := range in.Topics {
 		isNew := f.topics[t.Topic] == 0 && t.Use != 0
 		if isNew && !ls.makeRoom(f) {
-			refusal = ls.Refusal(l, t.Topic)
+			f.untold = ls.Refusal(l, t.Topic)
 			continue
 		}
 		ls.setTopic(f, t)
@@ -39,9 +41,9 @@ func (ls *Leaves) OnInterest(l *link.Link, in *wire.Interest, self *wire.Profile
 	if in.Selectors != nil {
 		ls.setSelectors(f, in.Selectors, !starts)
 	}
-	if refusal != nil && !f.refused {
-		f.refused = true
-		f.welcome(self, refusal.Error())
+	if f.untold != nil && !f.refused {
+		f.welcome(self, f.untold.Error())
+		f.refused, f.untold = true, nil
 	}
 	if in.Compares && !f.compares {
 		l.Send(new(ls.reach))
@@ -107,6 +109,9 @@ func (ls *Leaves) Refusal(l *link.Link, id identity.Topic) error {
 }
 
 func (ls *Leaves) setSelectors(f *Leaf, selectors []wire.Selector, offer bool) {
+	if wire.WeightOfSelectors(selectors) > maxSelectorBytes {
+		selectors = wire.SelectAll()
+	}
 	added := slices.DeleteFunc(slices.Clone(selectors), func(s wire.Selector) bool {
 		return slices.ContainsFunc(f.selectors, func(old wire.Selector) bool { return reflect.DeepEqual(s, old) })
 	})

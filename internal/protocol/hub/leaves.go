@@ -59,8 +59,9 @@ type Leaf struct {
 	// counted says that its topics are in the index.
 	counted  bool
 	compares bool
-	// refused says that it has been told of a limit, and has yet to ask again.
+	// refused says that it has been told of a limit, and has yet to ask again. Untold is a later refusal, which waits for that.
 	refused bool
+	untold  error
 	// timer ends its lingering, and then the memory of it.
 	timer env.Timer
 	away  *list.Element
@@ -115,7 +116,7 @@ func (ls *Leaves) LinkUp(l *link.Link, self *wire.Profile) {
 			ls.timers.Stop(&f.timer)
 		}
 	}
-	f.Link, f.Profile, f.away, f.compares, f.refused = l, nil, nil, false, false
+	f.Link, f.Profile, f.away, f.compares, f.refused, f.untold = l, nil, nil, false, false, nil
 	f.welcome(self, "")
 }
 
@@ -139,6 +140,7 @@ func (ls *Leaves) LinkDown(l *link.Link, reason string) {
 	case f.Profile == nil && len(f.topics) == 0, f.Profile != nil && f.Profile.Temporary:
 		ls.forget(f)
 	case !f.counted:
+		f.selectors = nil
 		ls.setTimer(f, rememberFor)
 	}
 	if ls.away.Len() > maxAway {
@@ -198,6 +200,7 @@ func (ls *Leaves) lapse(f *Leaf) {
 	}
 	ls.count(f, false)
 	if f.Link == nil {
+		f.selectors = nil // it sends them again
 		ls.setTimer(f, rememberFor)
 	}
 }

@@ -137,7 +137,7 @@ func (hs *Hubs) SetUse(id identity.Topic, use wire.Use) {
 // SetSelectors says which other topics the leaf wants to hear of. If they are too many, it hears of all.
 func (hs *Hubs) SetSelectors(selectors []wire.Selector) {
 	if !wire.SelectorsFit(selectors) {
-		selectors = []wire.Selector{{Pattern: ">", Owned: true}}
+		selectors = wire.SelectAll()
 	}
 	hs.selectors, hs.selectorsUnsent = selectors, true
 }

@@ -16,9 +16,10 @@ import (
 const (
 	// lease is how long an asker is kept told. It outlasts one lost renewal.
 	lease = 600 * env.Second
-	// An answer with all has up to mostForFull nodes, or mostForLeaf.
+	// An answer with all has up to mostForFull nodes.
 	mostForFull = link.MaxLeaves
-	mostForLeaf = 256
+	// MostForLeaf is how many leaves such an answer has room for if the asker is a leaf itself.
+	MostForLeaf = 256
 )
 
 // The classes of carriers, in the order that an answer has room for them.
@@ -30,7 +31,7 @@ const (
 )
 
 // few is how many of each class an answer has, unless all are asked for. So its size does not grow with the network.
-var few = [...]int{queueMember: mostForLeaf, fullNode: 16, publishingLeaf: 4, otherLeaf: 4}
+var few = [...]int{queueMember: MostForLeaf, fullNode: 16, publishingLeaf: 4, otherLeaf: 4}
 
 // kind is what an asker's answer depends on.
 type kind struct{ leaf, all bool }
@@ -58,9 +59,9 @@ func (w *watch) onLookup(path []identity.Node, lookup *wire.Lookup) {
 	if old := w.byAsker[node]; old != nil {
 		w.dropAsker(old)
 	}
-	hasRoom := f.asked[node] < maxAsked && (f.askers < maxAskers || l != nil && f.asked[node] < sureAsked)
+	hasRoom := f.asked[node] < maxAsked && (f.askers < f.maxAskers() || l != nil && f.asked[node] < sureAsked)
 	if !hasRoom {
-		f.Env.OverLimit(limits.Lookups, fmt.Sprintf("some nodes hear late of changes among leaves, since a hub keeps one told of at most %d subjects, and all of %d; use fewer topics at a time, or more hubs", maxAsked, maxAskers))
+		f.Env.OverLimit(limits.Lookups, fmt.Sprintf("some nodes hear late of changes among leaves, since a hub keeps one told of at most %d subjects, and all of %d; use fewer topics at a time, or more hubs", maxAsked, f.maxAskers()))
 	}
 	w.addAsker(&next)
 	// An answer of that kind shows that the sources have been asked for as much.
@@ -195,7 +196,7 @@ func choose(nodes []wire.FoundNode, k kind) []wire.FoundNode {
 	}
 	total := mostForFull
 	if k.leaf {
-		total = mostForLeaf + few[fullNode]
+		total = MostForLeaf + few[fullNode]
 	}
 	for class, most := range few {
 		if k.all {

@@ -20,11 +20,11 @@ const (
 	// A watch is kept for neededFor after its last use, and then for lastCall, in which its user is asked whether it needs it still.
 	neededFor = 300 * env.Second
 	lastCall  = 15 * env.Second
-	// maxWatches is the most subjects at a time, and maxAsked the most that one other node is kept told of.
-	maxWatches = 1 << 16
-	maxAsked   = wire.MaxLeafTopics
-	// maxAskers is the most over all subjects, but for the first sureAsked of each node that is linked to this one.
-	maxAskers = 1 << 17
+	// maxKeys is the most nodes and engines that this one looks for at a time. Its topics have a limit of their own.
+	maxKeys = 1 << 14
+	// maxAsked is the most subjects that one other node is kept told of.
+	maxAsked = wire.MaxLeafTopics
+	// A node that is linked to this one is kept told of its first sureAsked, whatever the others have asked.
 	sureAsked = 16
 )
 
@@ -42,6 +42,8 @@ type Finder struct {
 	// asked counts the subjects that each other node is kept told of, and askers all of those.
 	asked  map[identity.Node]int
 	askers int
+	// keys counts the watches for a key that this node needs for itself.
+	keys int
 }
 
 // Carriers returns a topic's, with some of its leaves or, with all, as many as fit in an answer. It asks for those that it does not know.
@@ -49,10 +51,7 @@ func (f *Finder) Carriers(t *netmap.Topic, all bool) *netmap.Carriers {
 	if !f.Env.Leaf && !t.Route.ByLeaves && f.Map.Leaves.Use(t.ID) == 0 {
 		return t.Route.Carriers
 	}
-	if w := f.need(wire.Subject{Topic: t.ID}, all); w != nil {
-		return w.found
-	}
-	return t.Route.Carriers
+	return f.need(wire.Subject{Topic: t.ID}, all).found
 }
 
 // Locate returns the node that has a key, or that the engine with that key lives on, or nil. Asking says that a first answer is on its way.
@@ -60,10 +59,15 @@ func (f *Finder) Locate(key [32]byte) (node *wire.Profile, asking bool) {
 	if node := f.Map.Find(key); node != nil || key == [32]byte{} || len(f.hubs()) == 0 {
 		return node, false
 	}
-	w := f.need(wire.Subject{Key: key}, false)
-	if w == nil {
-		return nil, false
+	subject := wire.Subject{Key: key}
+	if w := f.watches[subject]; w == nil || w.neededUntil == 0 {
+		if f.keys >= maxKeys {
+			f.Env.Limits.Note(limits.Lookups, fmt.Sprintf("some leaves are not found, since a node looks for at most %d nodes in five minutes; send to fewer, or publish to them on a topic", maxKeys))
+			return nil, false
+		}
+		f.keys++
 	}
+	w := f.need(subject, false)
 	if len(w.found.List) == 0 {
 		return nil, w.found.Partial
 	}
@@ -75,9 +79,11 @@ func (f *Finder) WatchLeaves() (asking bool) {
 	if f.Env.Leaf || len(f.hubs()) == 0 {
 		return false
 	}
-	w := f.need(wire.Subject{}, false)
-	return w != nil && w.found.Partial
+	return f.need(wire.Subject{}, false).found.Partial
 }
+
+// maxAskers is the most subjects that all other nodes together are kept told of.
+func (f *Finder) maxAskers() int { return 4 * f.Env.MaxTopics }
 
 // hubs returns those that this node can ask.
 func (f *Finder) hubs() (hubs []identity.Node) {
@@ -92,12 +98,9 @@ func (f *Finder) hubs() (hubs []identity.Node) {
 	return hubs
 }
 
-// need returns a subject's watch, for this node's own use. It is nil if there is no room.
+// need returns a subject's watch, for this node's own use.
 func (f *Finder) need(subject wire.Subject, all bool) *watch {
 	w := f.watch(subject)
-	if w == nil {
-		return nil
-	}
 	more := w.neededUntil == 0 || all && !w.needsAll
 	w.neededUntil, w.needsAll, w.called = f.Env.Now+neededFor, w.needsAll || all, false
 	if retried := w.retry(); more || retried {
@@ -109,10 +112,6 @@ func (f *Finder) need(subject wire.Subject, all bool) *watch {
 func (f *Finder) watch(subject wire.Subject) *watch {
 	if w := f.watches[subject]; w != nil {
 		return w
-	}
-	if len(f.watches) >= maxWatches {
-		f.Env.Limits.Note(limits.Lookups, fmt.Sprintf("some leaves are not found, since a node looks up at most %d topics and nodes at a time; spread the leaves over more hubs", maxWatches))
-		return nil
 	}
 	if f.watches == nil {
 		f.watches, f.asked = map[wire.Subject]*watch{}, map[identity.Node]int{}
@@ -177,11 +176,8 @@ func (f *Finder) Update() {
 
 // OnLookup takes one that came by the reverse of path.
 func (f *Finder) OnLookup(path []identity.Node, lookup *wire.Lookup) {
-	if f.Env.Leaf {
-		return
-	}
-	if w := f.watch(lookup.Subject); w != nil {
-		w.onLookup(path, lookup)
+	if !f.Env.Leaf {
+		f.watch(lookup.Subject).onLookup(path, lookup)
 	}
 }
 

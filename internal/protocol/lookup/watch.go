@@ -103,6 +103,9 @@ func (w *watch) checkNeed() {
 		w.due(w.neededUntil)
 	default:
 		w.neededUntil, w.needsAll = 0, false
+		if w.subject.Key != [32]byte{} {
+			w.finder.keys--
+		}
 	}
 }
 

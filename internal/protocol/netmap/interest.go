@@ -42,9 +42,9 @@ func (m *Map) SetSelectors(selectors []wire.Selector) {
 	m.patterns.review()
 }
 
-// useOf returns the node's use of a topic together with its leaves'.
+// useOf returns the node's use of a topic together with its leaves', and with that of any other that has its short key.
 func (m *Map) useOf(id identity.Topic) wire.Use {
-	use := m.Routes.Use(id) | m.Leaves.Use(id)
+	use := m.Routes.useOfKey(wire.KeyOf(id)) | m.Leaves.Use(id)
 	if use.ByLeaves() { // it is a carrier anyway, so its first event of the topic need change no advert
 		use &^= wire.Holds
 	}

@@ -44,6 +44,7 @@ func (m *Map) ForgetNode(id identity.Node, done func(error)) error {
 		return fmt.Errorf("%s is %w: it is a leaf of %s; forget it there, and this node will too", m.Roster.Name(id), engine.ErrInUse, m.Roster.Name(known.Links[0]))
 	}
 	m.topics.ForgetNode(id, known.Publisher)
+	m.topics.Retire(id)
 	m.Roster.Forget(known)
 	m.watcher.KeyChanged(wire.Subject{})
 	m.saveRoster()

@@ -41,6 +41,8 @@ type Topics interface {
 	Heed(*messages.TopicAdvert)
 	// ForgetNode stops counting on a node that has left the roster.
 	ForgetNode(identity.Node, identity.Engine)
+	// Retire follows that if the user has asked for it, and also reaches the topics that are not loaded.
+	Retire(identity.Node)
 	// LinksChanged follows a Graph on which this node's own links to full nodes are other than before.
 	LinksChanged()
 }

@@ -114,6 +114,14 @@ func (rs *Routes) Use(id identity.Topic) (use wire.Use) {
 	return use
 }
 
+// useOfKey is Use for all the topics with a short key.
+func (rs *Routes) useOfKey(key wire.TopicKey) (use wire.Use) {
+	for t := rs.byKey[key]; t != nil; t = t.next {
+		use |= t.Use
+	}
+	return use
+}
+
 // topics returns them all.
 func (rs *Routes) topics() (all []*Topic) {
 	for _, r := range rs.all.Items {

@@ -213,4 +213,6 @@ func (topics) Queues() []wire.QueueKey                   { return nil }
 func (topics) IsOwn(identity.Topic) bool                 { return false }
 func (topics) Heed(*messages.TopicAdvert)                {}
 func (topics) ForgetNode(identity.Node, identity.Engine) {}
-func (t topics) LinksChanged()                           { t.env.Agenda.ReplanAll() }
+
+func (topics) Retire(identity.Node) {}
+func (t topics) LinksChanged()      { t.env.Agenda.ReplanAll() }

@@ -17,7 +17,9 @@ import (
 const (
 	// fetchWidth is how many nodes are asked at once, after the first had nothing.
 	fetchWidth = 8
-	lookEvery  = 100 * env.Millisecond
+	// maxLocating is how many publishers are looked for at once.
+	maxLocating = 64
+	lookEvery   = 100 * env.Millisecond
 	// mapQuiet is how long the map must have stood still for "nobody has it" to be believed early.
 	mapQuiet = 300 * env.Millisecond
 	// Fragments cannot be verified until their run is whole. So a supplier is the only one asked for
@@ -56,6 +58,8 @@ type search struct {
 	startedAt, lookAt int64
 	// reachedAt is when a node that holds the events was last within reach, or else startedAt.
 	reachedAt int64
+	// locating says that a publisher that is not among the carriers is being looked for.
+	locating bool
 	// exhausted says that no carrier on the map supplies them: each has answered so, or is silent.
 	exhausted bool
 	wait      wait
@@ -120,7 +124,7 @@ func (s *search) look() bool {
 		s.reachedAt = now
 		s.moved()
 	}
-	if mapChanged {
+	if wasLocating := s.lookForPublishers(lacking); mapChanged || wasLocating {
 		s.followMap(lacking)
 	}
 	if len(lacking) > 0 {
@@ -134,6 +138,18 @@ func (s *search) look() bool {
 	}
 	t.Due(s.lookAt)
 	return len(lacking) > 0
+}
+
+// lookForPublishers reports whether the lookups may have found any since the last call.
+func (s *search) lookForPublishers(lacking []wire.Mark) bool {
+	t, was := s.topic, s.locating
+	s.locating = false
+	for _, mark := range lacking[:min(len(lacking), maxLocating)] {
+		if publisher := mark.Head.Publisher; !t.Map.Reaches(t.Map.NodeOf(publisher)) && t.LookFor(publisher, t.Carriers(true)) {
+			s.locating = true
+		}
+	}
+	return was
 }
 
 // followMap brings the carriers up to date with a new map.
@@ -199,7 +215,7 @@ func (s *search) candidates(lacking []wire.Mark) []identity.Node {
 func (s *search) mapIsKnown() bool {
 	e, m := s.topic.Env, s.topic.Map
 	switch {
-	case s.found.Partial:
+	case s.found.Partial || s.locating:
 		return false
 	case s.exhausted || e.Now-s.startedAt > netmap.SlowPeerGrace:
 		return true

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// MaxNodes counts leaves too. Past it, the node that has been offline longest is forgotten.
+	// MaxNodes counts leaves too. Past it, the leaf that has been offline longest is forgotten, or else such a node.
 	MaxNodes = 1 << 16
 	// linkGrace is how long after its link here ended a node can still be on the map, by links that have yet to time out.
 	linkGrace = int64(90 * time.Second)
@@ -217,7 +217,12 @@ func (r *Roster) trim() []*Node {
 		return nil
 	}
 	offline := slices.DeleteFunc(r.All(), func(n *Node) bool { return n.Online })
-	slices.SortStableFunc(offline, func(a, b *Node) int { return cmp.Compare(a.Since, b.Since) })
+	slices.SortStableFunc(offline, func(a, b *Node) int {
+		if a.Leaf != b.Leaf { // leaves are many, and must not push out the nodes that store for them
+			return map[bool]int{true: -1, false: 1}[a.Leaf]
+		}
+		return cmp.Compare(a.Since, b.Since)
+	})
 	offline = offline[:min(excess, len(offline))]
 	for _, n := range offline {
 		r.Forget(n)

@@ -317,6 +317,14 @@ func (t *Topic) Probe(id uint64) *wire.Fetch {
 // That may take a lookup, so a part that does not need leaves goes by Place.Route instead.
 func (t *Topic) Carriers(all bool) *netmap.Carriers { return t.finder.Carriers(&t.Place, all) }
 
+// LookFor has a publisher's node looked up, if Carriers may have left it out. It reports whether that is under way.
+func (t *Topic) LookFor(publisher identity.Engine, among *netmap.Carriers) (asking bool) {
+	if t.Env.Leaf && len(among.List) >= lookup.MostForLeaf {
+		_, asking = t.finder.Locate(publisher)
+	}
+	return asking
+}
+
 // Holders returns those of some carriers that are worth asking for events.
 func Holders(carriers *netmap.Carriers) (nodes []identity.Node) {
 	plain := 0
