@@ -95,7 +95,11 @@ func (w *watch) tellUser() {
 // checkNeed ends this node's own use of the watch, unless its user, on being told, asks again.
 func (w *watch) checkNeed() {
 	switch {
-	case w.neededUntil == 0 || !w.due(w.neededUntil):
+	case w.neededUntil == 0:
+	case w.hasLostItsHubs(): // asking them all again on their return would cost something for each topic
+		w.tellUser()
+		w.neededUntil, w.needsAll = 0, false
+	case !w.due(w.neededUntil):
 	case !w.called:
 		w.called, w.neededUntil = true, w.finder.Env.Now+lastCall
 		w.found = new(*w.found)
@@ -107,6 +111,15 @@ func (w *watch) checkNeed() {
 			w.finder.keys--
 		}
 	}
+}
+
+// hasLostItsHubs reports whether none that it has asked about a topic is left, unless its user needs it at this moment.
+func (w *watch) hasLostItsHubs() bool {
+	if w.topic == nil || len(w.sources) == 0 || w.neededUntil == w.finder.Env.Now+neededFor {
+		return false
+	}
+	hubs := w.hubs()
+	return !slices.ContainsFunc(w.sources, func(s *source) bool { return slices.Contains(hubs, s.hub) })
 }
 
 // hubs returns those to ask.

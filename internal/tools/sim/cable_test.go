@@ -15,6 +15,8 @@ type cable struct {
 	// version is what both ends say in their Hello.
 	version uint32
 	cut     bool
+	// bytes counts those that have crossed it, both ways and on all its streams.
+	bytes int
 	// resetEvery, unless 0, is how often a trial resets it.
 	resetEvery time.Duration
 	ends       [2]*end

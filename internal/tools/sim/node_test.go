@@ -35,6 +35,7 @@ type node struct {
 	busy       bool
 	inStep     bool
 	notices    []any
+	onAdvert   func(*messages.TopicAdvert)
 	messageID  uint64
 	adverts    map[identity.Topic]*messages.TopicAdvert
 	onCrash    []func()
@@ -152,6 +153,11 @@ func (n *node) do(change func()) {
 	}
 	if len(n.notices) < 1000 {
 		n.notices = append(n.notices, out.Notices...)
+	}
+	for _, notice := range out.Notices {
+		if received, ok := notice.(messages.TopicAdvertReceived); ok && n.onAdvert != nil {
+			n.later(0, func() { n.onAdvert(received.Advert) })
+		}
 	}
 	if out.Commit && !n.busy {
 		n.busy = true

@@ -137,7 +137,7 @@ func (e *end) deliver(data []byte) {
 		return
 	}
 	w.trace.Write(binary.AppendVarint(binary.AppendVarint(nil, w.now), int64(len(data))))
-	e.bytes, to.heardAt = e.bytes+len(data), w.now
+	e.bytes, e.c.bytes, to.heardAt = e.bytes+len(data), e.c.bytes+len(data), w.now
 	to.in.Write(data)
 	to.node.do(func() {
 		for to.in.Len() > 0 || to.reader.Buffered() {
