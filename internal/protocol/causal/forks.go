@@ -107,4 +107,4 @@ func (fs *Forks) Latest() (*messages.Fork, error) {
 }
 
 // Idle reports whether no run waits to be compared.
-func (f *Forks) Idle() bool { return len(f.unchecked) == 0 }
+func (fs *Forks) Idle() bool { return len(fs.unchecked) == 0 }

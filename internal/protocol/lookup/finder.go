@@ -127,7 +127,6 @@ func (f *Finder) watch(subject wire.Subject) *watch {
 }
 
 func (f *Finder) remove(w *watch) {
-	w.setSources(nil)
 	f.timers.Stop(&w.timer)
 	f.all.Remove(w)
 	delete(f.watches, w.subject)
@@ -168,7 +167,7 @@ func (f *Finder) Update() {
 			continue
 		}
 		w.refresh()
-		if w.neededUntil == 0 && len(w.askers.Items) == 0 && !w.isStale {
+		if w.neededUntil == 0 && len(w.askers.Items)+len(w.lost) == 0 && !w.isStale {
 			f.remove(w)
 		}
 	}

@@ -35,29 +35,45 @@ type source struct {
 	// It has owed an answer since owedSince, unless that is 0, and is next asked at askAt.
 	owedSince, askAt, pause int64
 	askedAll                bool
+	// lostAt, unless 0, is when the hub went out of reach.
+	lostAt int64
 }
 
+// setSources keeps the answer of a hub that is out of reach for a while. On its return that serves until the
+// next one has come, or a path that breaks often would spend its short life on the lookup.
 func (w *watch) setSources(hubs []identity.Node) {
-	old := make(map[identity.Node]*source, len(w.sources))
-	for _, s := range w.sources {
+	m, now := w.finder.Map, w.finder.Env.Now
+	all := slices.Concat(w.sources, w.lost)
+	old := make(map[identity.Node]*source, len(all))
+	for _, s := range all {
 		old[s.hub] = s
 	}
-	var sources []*source
+	w.sources, w.lost = nil, nil
 	for _, hub := range hubs {
-		s := old[hub]
-		if s == nil {
-			s = &source{watch: w, hub: hub}
+		s := cmp.Or(old[hub], &source{watch: w, hub: hub, lostAt: now})
+		if s.lostAt != 0 {
+			s.lostAt, s.owedSince = 0, 0
 			s.expect()
+			m.Distant.Add(hub, s.nodes)
 		}
-		sources = append(sources, s)
+		w.sources = append(w.sources, s)
 		delete(old, hub)
 	}
-	for _, s := range w.sources {
-		if old[s.hub] != nil {
-			s.setNodes(nil)
+	for _, s := range all {
+		if old[s.hub] == nil {
+			continue
+		}
+		if s.lostAt == 0 {
+			m.Distant.Remove(s.hub, s.nodes)
+			if w.topic == nil || len(s.nodes) == 0 || m.Graph.Reaches(s.hub) {
+				continue
+			}
+			s.lostAt = now
+		}
+		if !w.due(s.lostAt + neededFor) {
+			w.lost = append(w.lost, s)
 		}
 	}
-	w.sources = sources
 }
 
 func (s *source) setNodes(nodes []wire.FoundNode) {

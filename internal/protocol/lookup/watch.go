@@ -26,7 +26,8 @@ type watch struct {
 	// neededUntil is 0 unless this node has asked for itself. Called says that it has been told that that is about to end.
 	neededUntil      int64
 	needsAll, called bool
-	sources          []*source
+	// sources are the hubs that it asks, and lost those that it did until they went out of reach.
+	sources, lost []*source
 	// A key that was not found is not asked for again before retryAt.
 	retryAt, retryPause int64
 

@@ -40,7 +40,7 @@ func (m *Map) MetPeers() bool {
 func (m *Map) Settled() bool {
 	e := m.env
 	sendsMap := func(l *link.Link) bool { return !l.Adverts.Synced && !l.Stalled && e.Now-l.UpAt < SlowPeerGrace }
-	return !slices.ContainsFunc(m.Links.All, sendsMap) && (e.Now >= e.StartedAt+PeerGrace || m.MetPeers() && !(m.isHub && m.Restarted))
+	return !slices.ContainsFunc(m.Links.All, sendsMap) && (e.Now >= e.StartedAt+PeerGrace || m.MetPeers() && (!m.isHub || !m.Restarted))
 }
 
 func (m *Map) peers() (peers [][]byte) {

@@ -102,7 +102,7 @@ func (tr *trial) addNode(cfg protocol.Config) *node {
 // addShortcuts tries that many times to join two nodes that are not neighbours.
 func (tr *trial) addShortcuts(tries int) {
 	for range tries {
-		if a, b := pick(tr.world, tr.nodes), pick(tr.world, tr.nodes); a != b && !joined(a, b) && !(a.cfg.Leaf && b.cfg.Leaf) {
+		if a, b := pick(tr.world, tr.nodes), pick(tr.world, tr.nodes); a != b && !joined(a, b) && (!a.cfg.Leaf || !b.cfg.Leaf) {
 			tr.connect(a, b)
 		}
 	}
