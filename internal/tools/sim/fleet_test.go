@@ -144,8 +144,8 @@ func liveHeap() float64 {
 }
 
 func TestALeafCostsTheSameInAFleetOfAnySize(t *testing.T) {
-	if raceDetector || testing.Short() {
-		t.Skip("one goroutine, and slow")
+	if testing.Short() {
+		t.Skip("it is slow")
 	}
 	hubCount := max(*leafCount/400, 20)
 	small, large := runFleet(t, *leafCount/10, hubCount/10), runFleet(t, *leafCount, hubCount)

@@ -14,8 +14,8 @@ import (
 )
 
 func TestTenThousandShortLivedPublishers(t *testing.T) {
-	if raceDetector || testing.Short() {
-		t.Skip("one goroutine, and a lot of signatures")
+	if testing.Short() {
+		t.Skip("it takes a lot of signatures")
 	}
 	const publishers = 10_000
 	t.Parallel()

@@ -14,7 +14,7 @@ var (
 
 func TestSeeds(t *testing.T) {
 	first, last := uint64(1), *seedCount
-	if raceDetector || testing.Short() { // a world has one goroutine, so there is no race to find
+	if testing.Short() {
 		last = min(last, 20)
 	}
 	if *oneSeed != 0 {
@@ -51,8 +51,8 @@ func TestASeedReplaysExactly(t *testing.T) {
 }
 
 func TestLargeNetwork(t *testing.T) {
-	if raceDetector || testing.Short() {
-		t.Skip("one goroutine, and slow")
+	if testing.Short() {
+		t.Skip("it is slow")
 	}
 	trial := newTrial(t, 1, *nodeCount)
 	must(t, trial.play())

@@ -256,8 +256,8 @@ func TestTheTopicLimitIsStated(t *testing.T) {
 }
 
 func TestAnOwnerWithNoRoomLeftCanStillRevokeAndDelete(t *testing.T) {
-	if raceDetector || testing.Short() {
-		t.Skip("one goroutine, and a lot of signatures")
+	if testing.Short() {
+		t.Skip("it takes a lot of signatures")
 	}
 	s := tale(t, "a", nil)
 	a, mine := s.named["a"], s.owned()
@@ -278,8 +278,8 @@ func TestAnOwnerWithNoRoomLeftCanStillRevokeAndDelete(t *testing.T) {
 }
 
 func TestAPeersRevocationsCannotUseUpTheOwnersRoom(t *testing.T) {
-	if raceDetector || testing.Short() {
-		t.Skip("one goroutine, and a lot of signatures")
+	if testing.Short() {
+		t.Skip("it takes a lot of signatures")
 	}
 	s := tale(t, "x-b", nil)
 	b, x, theirs := s.named["b"], s.named["x"], s.owned()
