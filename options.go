@@ -45,6 +45,14 @@ func Peers(addrs ...string) Option {
 	return nodeOption(func(c *wiring.Config) { c.Transport.Peers = append(c.Transport.Peers, addrs...) })
 }
 
+// Leaf makes a node that links only to its hubs, which are the full nodes that [Peers] names. It holds
+// no map, relays nothing, and hears only of the topics that it uses, so its cost does not grow with the
+// network. It uses one hub at a time, and moves to another when that one fails.
+//
+// It listens only if [Listen] says so. [Open] fails if it has no peer, or with [Discover], [MDNS],
+// [DHT], [CircuitService] or [Bridge].
+func Leaf() Option { return nodeOption(func(c *wiring.Config) { c.PubSub.Leaf = true }) }
+
 // Listen listens on multiaddrs, such as /ip4/0.0.0.0/tcp/4001, in place of free
 // TCP and QUIC ports on loopback. Whoever can reach them can join the network,
 // unless [Allow] or [Secret] says otherwise.

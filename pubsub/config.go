@@ -20,6 +20,8 @@ type Config struct {
 	Name string
 	// Temporary says that NodeKey is not kept, so other nodes need not remember this one.
 	Temporary bool
+	// Leaf makes a node that holds no map and relays nothing. Its neighbours must be full nodes, which are its hubs.
+	Leaf bool
 	// Store keeps the logs. With none they are kept in memory. The engine does not close it.
 	Store engine.Store
 	// Network reaches peers. With none the node is alone. The engine starts it and closes it.

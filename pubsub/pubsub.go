@@ -34,7 +34,7 @@ func New(cfg Config) (*PubSub, error) {
 		return nil, err
 	}
 	body, err := runner.New(runner.Config{Network: cfg.Network, Config: protocol.Config{
-		Key: cfg.Key, NodeKey: cfg.NodeKey, Name: cfg.Name, Temporary: cfg.Temporary, Store: cfg.Store, Retention: cfg.Retention,
+		Key: cfg.Key, NodeKey: cfg.NodeKey, Name: cfg.Name, Temporary: cfg.Temporary, Leaf: cfg.Leaf, Store: cfg.Store, Retention: cfg.Retention,
 		GapAfter: cfg.GapAfter, Rules: set, NewKey: cfg.NewKey, AwaitPeers: cfg.AwaitPeers, Log: cfg.Log,
 	}})
 	if err != nil {

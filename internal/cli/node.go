@@ -30,6 +30,7 @@ Each flag can also be a variable, such as HEARSAY_RETAIN_AGE=30d, or a key in th
 SIGHUP makes the node read the file again.`,
 		Example: `  hearsay node
   hearsay node --dir b --peer /ip4/127.0.0.1/tcp/4001/p2p/12D3KooW...
+  hearsay node --leaf --peer /dns4/hub.example/tcp/4001/p2p/12D3KooW...
   hearsay node --listen /ip4/0.0.0.0/tcp/4001 --secret-file net.secret
   hearsay node --retain-bytes 500MB --retain-age 30d --http 127.0.0.1:8080`,
 		Args: arguments(),
@@ -92,7 +93,7 @@ func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangup
 
 	if node.Status().Exposed {
 		e.warnf("warning: anyone who can reach this node may join its network, read every topic that is not private, and publish on the named ones; keep strangers out with --secret-file or --allow")
-	} else if len(f.listen) == 0 && len(f.relays) == 0 {
+	} else if len(f.listen) == 0 && len(f.relays) == 0 && !f.leaf {
 		e.sayf("listening on this machine only; to let others connect, add --listen /ip4/0.0.0.0/tcp/4001")
 	}
 	for _, addr := range node.Addrs() {

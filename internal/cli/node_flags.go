@@ -25,7 +25,7 @@ type nodeFlags struct {
 	listen, announce, allow, relays   []string
 	discover, mdns, dht, relayService bool
 	retention                         hearsay.Retention
-	archive                           bool
+	leaf, archive                     bool
 	rules                             []hearsay.Rule
 	memory                            int64
 	gapAfter                          time.Duration
@@ -43,6 +43,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "", "what people see of this node, here and on others (default the host's name)")
 	flags.StringArrayVar(&f.listen, "listen", nil, "listen on this `multiaddr` (repeatable; default TCP and QUIC on loopback)")
 	f.networkFlags.register(cmd, "stay connected to the node at this `multiaddr` (repeatable)")
+	flags.BoolVar(&f.leaf, "leaf", false, "link only to the --peer nodes, as hubs: hold no map, relay nothing, and listen only with --listen")
 	flags.StringSliceVar(&f.allow, "allow", nil, "connect only with the node of this `ID` (repeatable)")
 	flags.StringArrayVar(&f.announce, "announce", nil, "tell peers this `multiaddr` in place of those listened on (repeatable)")
 	flags.StringVar(&f.certificate.certFile, "tls-cert", "", "serve /tls/ws addresses with the certificate chain in this PEM `file`")
@@ -74,7 +75,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 // options checks the flags before anything is created.
 func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error) {
 	options, err := f.networkFlags.options(e, cmd)
-	err = cmp.Or(err, f.checkHTTP(e, cmd))
+	err = cmp.Or(err, f.checkLeaf(), f.checkHTTP(e, cmd))
 	if err != nil {
 		return nil, err
 	}
@@ -125,12 +126,28 @@ func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error
 	for _, choice := range []struct {
 		on     bool
 		option hearsay.Option
-	}{{f.discover, hearsay.Discover()}, {f.mdns, hearsay.MDNS()}, {f.dht, hearsay.DHT()}, {f.relayService, hearsay.CircuitService()}, {f.archive, hearsay.Archive()}} {
+	}{{f.leaf, hearsay.Leaf()}, {f.discover, hearsay.Discover()}, {f.mdns, hearsay.MDNS()}, {f.dht, hearsay.DHT()}, {f.relayService, hearsay.CircuitService()}, {f.archive, hearsay.Archive()}} {
 		if choice.on {
 			options = append(options, choice.option)
 		}
 	}
 	return append(options, hearsay.Listen(f.listen...), hearsay.Announce(f.announce...), hearsay.CircuitRelays(f.relays...), hearsay.Retain(f.retention), hearsay.GapAfter(f.gapAfter), hearsay.Rules(f.rules...)), nil
+}
+
+// checkLeaf says in the flags' names what hearsay.Open would refuse.
+func (f *nodeFlags) checkLeaf() error {
+	switch {
+	case !f.leaf:
+	case len(f.peers) == 0:
+		return usagef("--leaf needs a hub; add --peer with the address of a full node")
+	case f.discover || f.mdns || f.dht:
+		return usagef("a leaf dials only its --peer nodes; leave out --discover, --mdns and --dht, or --leaf")
+	case f.relayService || len(f.bridges) > 0:
+		return usagef("a leaf carries nothing for others; give --circuit-service and --bridge to a full node")
+	case len(f.announce) > 0 && len(f.listen) == 0:
+		return usagef("a leaf has no address to announce without --listen; add that, or leave out --announce")
+	}
+	return nil
 }
 
 func (f *nodeFlags) checkHTTP(e *env, cmd *cobra.Command) error {

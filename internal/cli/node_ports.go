@@ -21,7 +21,7 @@ var loopbackAddr = regexp.MustCompile(`/ip4/127\.0\.0\.1/(tcp/\d+|udp/\d+/quic-v
 
 func openNode(ctx context.Context, dir string, f *nodeFlags, options []hearsay.Option) (*hearsay.Node, error) {
 	saved, _ := os.ReadFile(filepath.Join(dir, portsFile)) //nolint:gosec // without it, any port will do
-	if addrs := loopbackAddr.FindAllString(string(saved), -1); len(addrs) > 0 && len(f.listen) == 0 {
+	if addrs := loopbackAddr.FindAllString(string(saved), -1); len(addrs) > 0 && len(f.listen) == 0 && !f.leaf {
 		node, err := hearsay.Open(ctx, append([]hearsay.Option{hearsay.Listen(addrs...)}, options...)...)
 		if err == nil || errors.Is(err, hearsay.ErrLocked) {
 			return node, err
@@ -31,7 +31,7 @@ func openNode(ctx context.Context, dir string, f *nodeFlags, options []hearsay.O
 }
 
 func rememberPorts(dir *datadir.Dir, f *nodeFlags, node *hearsay.Node) error {
-	if len(f.listen) > 0 || len(f.announce) > 0 {
+	if len(f.listen) > 0 || len(f.announce) > 0 || f.leaf {
 		return nil
 	}
 	var ports string

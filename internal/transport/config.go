@@ -31,6 +31,8 @@ type Config struct {
 	Listen []string
 	// NoListen makes a node that only dials.
 	NoListen bool
+	// Leaf makes a node that runs no GossipSub, and listens only on what Listen holds.
+	Leaf bool
 	// Peers holds multiaddrs ending in /p2p/ID, which are redialled for ever.
 	// The node's own is skipped, here and in Relays.
 	Peers []string
@@ -97,6 +99,7 @@ func (c *Config) check() error {
 	if c.NoListen && len(c.Listen) > 0 {
 		return errors.New("listen addresses were given to a node that must not listen; drop one or the other")
 	}
+	c.NoListen = c.NoListen || c.Leaf && len(c.Listen) == 0
 	if c.Host == nil {
 		if c.Key.IsZero() {
 			return errors.New("the node has no key; give it a key or a libp2p host")

@@ -2,6 +2,7 @@
 package wiring
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,8 +64,8 @@ func (n *Node) Parts() *Parts { return &n.parts }
 
 // Open starts a node. If that fails, it closes what it had opened.
 func Open(ctx context.Context, config Config) (*Node, error) {
-	if config.Err != nil {
-		return nil, config.Err
+	if err := cmp.Or(config.Err, config.checkLeaf()); err != nil {
+		return nil, err
 	}
 	n := &Node{}
 	p := n.Parts()
@@ -146,6 +147,7 @@ func (p *Parts) openStore(c *Config) error {
 
 func (p *Parts) listen(c *Config) (err error) {
 	c.Transport.Log, c.Transport.Memory = logger(c, "transport"), c.PubSub.Memory
+	c.Transport.Leaf = c.PubSub.Leaf
 	if p.Transport, err = transport.New(c.Transport); err != nil {
 		return err
 	}
