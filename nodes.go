@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -15,11 +16,15 @@ import (
 type KnownNode = engine.KnownNode
 
 // Nodes lists this node and those that it has known, at any distance, by name.
-// With a data directory it remembers them across restarts.
+// With a data directory it remembers them across restarts. A leaf knows only its hubs.
+// Other hubs are asked for their leaves, for which the first call in some minutes waits up to a second.
 func (n *Node) Nodes() []KnownNode {
 	nodes, _ := n.parts().PubSub.KnownNodes()
 	return nodes
 }
+
+// askForLeavesEvery keeps a watch told of other hubs' leaves, which ends some minutes after the last look.
+const askForLeavesEvery = time.Minute
 
 // WatchNodes yields each known node, and then each one that comes online, goes offline, is renamed
 // or is forgotten, until ctx ends or the node closes. A slow loop holds nothing up: it gets each node's
@@ -27,6 +32,8 @@ func (n *Node) Nodes() []KnownNode {
 func (n *Node) WatchNodes(ctx context.Context) iter.Seq[KnownNode] {
 	return func(yield func(KnownNode) bool) {
 		var before []KnownNode
+		again := time.NewTicker(askForLeavesEvery)
+		defer again.Stop()
 		for {
 			now, changed := n.parts().PubSub.KnownNodes()
 			for _, news := range changes(before, now) {
@@ -34,9 +41,10 @@ func (n *Node) WatchNodes(ctx context.Context) iter.Seq[KnownNode] {
 					return
 				}
 			}
+			before = now
 			select {
 			case <-changed:
-				before = now
+			case <-again.C:
 			case <-n.Router().Engine().Done():
 				return
 			case <-ctx.Done():

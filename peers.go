@@ -18,6 +18,8 @@ type Peer struct {
 	// Name and Since are as in its [KnownNode], if it is one.
 	Name  string    `json:"name,omitempty"`
 	Since time.Time `json:"since,omitzero"`
+	// Leaf says that it is one, and so that this node is its hub.
+	Leaf bool `json:"leaf,omitzero"`
 	// Addr is the far end of the connection, or else the address that was given, or else only the ID.
 	Addr string `json:"addr"`
 	// Connected says that events can flow, and Stalled that it has gone silent all the same.
@@ -57,9 +59,13 @@ func (n *Node) RemovePeer(id identity.Node) {
 // peers joins what the transport and PubSub know, by the text of their IDs.
 func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
 	byID, versions := map[identity.Node]Peer{}, n.parts().PubSub.LinkVersions()
+	stalled := map[identity.Node]bool{}
+	for _, neighbour := range table.Neighbours {
+		stalled[neighbour.Node] = neighbour.Stalled
+	}
 	for _, p := range n.parts().Transport.Peers() {
 		byID[p.ID] = Peer{
-			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: slices.Contains(table.Neighbours, engine.Neighbour{Node: p.ID, Stalled: true}),
+			ID: p.ID, Addr: p.Addr, Connected: p.Neighbour, Stalled: stalled[p.ID],
 			Configured: p.Configured, Relayed: p.Relayed, CircuitRelay: p.CircuitRelay, Protocol: versions[p.ID], RTT: p.RTT, LastError: p.LastError, NextTry: p.NextTry,
 		}
 	}
@@ -70,11 +76,15 @@ func (n *Node) peers(table *engine.PubSubRoutingTable) []Peer {
 			p.ID, p.Addr, p.LastError = known.ID, cmp.Or(p.Addr, "/p2p/"+known.ID.String()), cmp.Or(p.LastError, known.Reason)
 		}
 		if listed || p.Offline {
-			p.Name, p.Since = known.Name, known.Since
+			p.Name, p.Since, p.Leaf = known.Name, known.Since, known.Leaf
 			byID[known.ID] = p
 		}
 	}
-	return orEmpty(slices.SortedFunc(maps.Values(byID), func(a, b Peer) int { return cmp.Compare(a.ID.String(), b.ID.String()) }))
+	texts := make(map[identity.Node]string, len(byID)) // they are slow to make, and a hub has thousands
+	for id := range byID {
+		texts[id] = id.String()
+	}
+	return orEmpty(slices.SortedFunc(maps.Values(byID), func(a, b Peer) int { return cmp.Compare(texts[a.ID], texts[b.ID]) }))
 }
 
 // Traffic is the bytes of every libp2p stream since the node started, before encryption.

@@ -20,7 +20,10 @@ type Status struct {
 	// Exposed says that strangers beyond this machine may join.
 	Exposed bool   `json:"exposed"`
 	Peers   []Peer `json:"peers"`
-	// Nodes is the number of reachable nodes, this one included.
+	// Leaf says that the node is one. Hub is then the peer that it uses, or zero while it has none.
+	Leaf bool          `json:"leaf,omitzero"`
+	Hub  identity.Node `json:"hub,omitzero"`
+	// Nodes is the number of reachable nodes, this one included. It leaves out other leaves and, on a leaf, all but its hubs.
 	Nodes int `json:"nodes"`
 	// KnownNodes are what [Node.Nodes] returns.
 	KnownNodes []KnownNode `json:"known_nodes"`
@@ -102,7 +105,7 @@ func (n *Node) Status() Status {
 	self := table.KnownNodes[slices.IndexFunc(table.KnownNodes, func(k KnownNode) bool { return k.Self })]
 	return Status{
 		ID: n.ID(), Publisher: n.PublisherID(), Name: self.Name, Addrs: n.Addrs(), Exposed: n.parts().Transport.Exposed(),
-		Peers: n.peers(&table), Nodes: table.Nodes, KnownNodes: table.KnownNodes,
+		Peers: n.peers(&table), Leaf: table.Leaf, Hub: table.Hub, Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), Memory: n.memoryUse(), StoreError: table.StoreError,
 		DedupeIDs: table.DedupeIDs, Tokens: n.tokenUse(), Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
@@ -122,24 +125,29 @@ func (n *Node) memoryUse() MemoryUse {
 
 // topicStatuses joins what the two engines say of each topic.
 func topicStatuses(entries []engine.RoutingEntry, stats []router.TopicStats) []TopicStatus {
-	byID := map[identity.Topic]TopicStatus{}
-	for _, entry := range entries {
-		byID[entry.TopicID] = TopicStatus{RoutingEntry: entry}
+	topics, places := make([]TopicStatus, len(entries)), make(map[identity.Topic]int, len(entries))
+	for i := range entries {
+		topics[i].RoutingEntry, places[entries[i].TopicID] = entries[i], i
 	}
 	for _, s := range stats {
-		t := byID[s.TopicID]
+		i, carried := places[s.TopicID]
+		if !carried {
+			i, topics = len(topics), append(topics, TopicStatus{})
+		}
+		t := &topics[i]
 		t.TopicID, t.Role, t.Subscriptions, t.Published, t.Counts = s.TopicID, cmp.Or(t.Role, engine.RoleHolder), s.Subscriptions, s.Published, s.Counts
 		t.MissedBy, t.Deduplicated, t.Failed, t.DeadLettered = s.MissedBy, s.Deduplicated, s.Failed, s.DeadLettered
 		if !identity.IsTopicIdentity(s.Topic) {
 			t.Name = s.Topic
 		}
-		byID[s.TopicID] = t
 	}
-	topics := make([]TopicStatus, 0, len(byID))
-	for _, t := range byID {
+	for i := range topics {
+		t := &topics[i]
 		t.Parents, t.Children, t.Heads, t.Subscriptions = orEmpty(t.Parents), orEmpty(t.Children), orEmpty(t.Heads), orEmpty(t.Subscriptions)
-		t.Topic, t.Publishers = cmp.Or(t.Name, t.TopicID.String()), orEmpty(t.Publishers)
-		topics = append(topics, t)
+		t.Topic, t.Publishers = t.Name, orEmpty(t.Publishers)
+		if t.Name == "" {
+			t.Topic = t.TopicID.String()
+		}
 	}
 	slices.SortFunc(topics, func(a, b TopicStatus) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), slices.Compare(a.TopicID.Key[:], b.TopicID.Key[:]))

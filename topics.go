@@ -28,6 +28,7 @@ type Topic struct {
 }
 
 // Topics lists the topics that the node has heard of: the named by name, then the owned.
+// A leaf hears only of those that it uses.
 func (n *Node) Topics() []Topic {
 	topics, set := []Topic{}, n.parts().PubSub.Rules()
 	for _, t := range n.parts().Owner.List() {

@@ -51,7 +51,7 @@ object a line, for import and verify to read.`,
 
 // mayLackEvents reports whether a topic has other publishers and the node does not follow it.
 func mayLackEvents(ctx context.Context, client *api.Client, id identity.Topic) bool {
-	status, err := client.Status(ctx)
+	status, err := client.StatusExcerpt(ctx, api.Excerpt{Include: id.String()})
 	follows := func(t hearsay.TopicStatus) bool { return t.TopicID == id && t.Role == engine.RoleSubscriber }
 	if err != nil || slices.ContainsFunc(status.Topics, follows) {
 		return false

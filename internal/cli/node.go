@@ -91,7 +91,7 @@ func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangup
 	}
 	server.ServeTrusted(socket)
 
-	if node.Status().Exposed {
+	if (*wiring.Node)(node).Parts().Transport.Exposed() {
 		e.warnf("warning: anyone who can reach this node may join its network, read every topic that is not private, and publish on the named ones; keep strangers out with --secret-file or --allow")
 	} else if len(f.listen) == 0 && len(f.relays) == 0 && !f.leaf {
 		e.sayf("listening on this machine only; to let others connect, add --listen /ip4/0.0.0.0/tcp/4001")

@@ -19,7 +19,7 @@ func nodesCommand(e *env) *cobra.Command {
 		Short: "List the network's nodes, online or not, watch them, and retire one",
 		Long: `List the nodes that the running node has known, at any distance. LAG is how many of a
 node's events this one has heard of and lacks. BEHIND is how many of this node's events
-it has yet to confirm, on the topics that it follows.`,
+it has yet to confirm, on the topics that it follows. A leaf knows only its hubs.`,
 		Example: `  hearsay nodes
   hearsay nodes --json | jq -r '.nodes[] | select(.online | not) | .name'
   hearsay nodes forget shop-3`,
@@ -80,8 +80,15 @@ func offlineNames(ctx context.Context, client *api.Client) (names []string, err 
 
 func (t *table) nodes(nodes []hearsay.KnownNode) {
 	t.row("NAME", "ID", "LAG", "BEHIND", "STATE")
+	names := namesOf(nodes)
 	for _, node := range nodes {
-		t.row(node.Name, node.ID, node.Lag, node.Behind, nodeState(node))
+		state := nodeState(node)
+		if node.Leaf && len(node.Links) > 0 && !node.Self {
+			state = "leaf of " + names.list(node.Links) + "; " + state
+		} else if node.Leaf {
+			state = "leaf; " + state
+		}
+		t.row(node.Name, node.ID, node.Lag, node.Behind, state)
 	}
 }
 

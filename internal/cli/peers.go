@@ -95,6 +95,9 @@ func peerState(p hearsay.Peer) (state string) {
 	default:
 		state = "carries no events"
 	}
+	if p.Leaf {
+		state = "leaf; " + state
+	}
 	if p.Protocol == 1 {
 		state += ", with protocol 1"
 	}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hearsay/hearsay"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/gateway/api"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
@@ -18,30 +18,41 @@ import (
 // shownItems is how many of a long list, such as a topic's heads, people see.
 const shownItems = 5
 
+// shownTopics is how many topics people see, beside those in trouble.
+const shownTopics = 20
+
 func statusCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "status [--json]",
+		Use:   "status [--contains TEXT] [--json]",
 		Short: "Show the running node's identity, peers, topics and readers",
+		Long: `Show the running node's identity, peers, topics and readers. Of many topics it shows
+the first 20, and some that are in trouble. --contains finds others, and --json has all.`,
 		Example: `  hearsay status
+  hearsay status --contains shop-3
   hearsay status --json | jq -r '.addrs[0]'`,
 		Args: arguments(),
 	}
 	asJSON := jsonFlag(cmd)
+	contains := cmd.Flags().String("contains", "", "show the topics with this `text` in their name or a tag, beside those in trouble")
 	cmd.RunE = e.runOnNode(func(ctx context.Context, client *api.Client, _ []string) error {
-		status, err := client.Status(ctx)
+		excerpt := api.Excerpt{Most: shownTopics, Contains: *contains}
+		if *asJSON {
+			excerpt.Most = math.MaxInt32
+		}
+		status, err := client.StatusExcerpt(ctx, excerpt)
 		if err != nil {
 			return err
 		} else if *asJSON {
 			return e.printJSON(status)
 		}
 		t := e.newTable()
-		t.status(&status)
+		t.status(&status.Status, status.Omitted)
 		return t.flush()
 	})
 	return cmd
 }
 
-func (t *table) status(s *hearsay.Status) {
+func (t *table) status(s *hearsay.Status, omitted api.Omitted) {
 	t.row("id", s.ID)
 	t.row("name", s.Name)
 	t.row("publisher", s.Publisher)
@@ -50,7 +61,11 @@ func (t *table) status(s *hearsay.Status) {
 	}
 	offline := slices.DeleteFunc(slices.Clone(s.KnownNodes), func(node hearsay.KnownNode) bool { return node.Online })
 	t.row("network", describeNetwork(s, len(offline)))
-	if len(s.Peers) == 0 {
+	names := namesOf(s.KnownNodes)
+	t.leafStatus(s, names)
+	if len(s.Peers) == 0 && s.Leaf {
+		t.row("", "add a hub with `hearsay peers add MULTIADDR`")
+	} else if len(s.Peers) == 0 {
 		t.row("", "add a peer with `hearsay peers add MULTIADDR`, or start another node with --peer and an addr above")
 	}
 	firstRows(t, "node", offline, func(node hearsay.KnownNode) string { return node.Name + " is " + nodeState(node) })
@@ -84,15 +99,18 @@ func (t *table) status(s *hearsay.Status) {
 	}
 	if len(s.Peers) > 0 {
 		t.row()
-		t.peers(s.Peers)
-	}
-	names := map[identity.Node]string{}
-	for _, node := range s.KnownNodes {
-		names[node.ID] = node.Name
+		t.somePeers(s.Peers)
 	}
 	for i := range s.Topics {
 		t.row()
 		t.topicStatus(&s.Topics[i], names)
+	}
+	if o := omitted; o.Topics > 0 {
+		t.row()
+		t.row("topics", fmt.Sprintf("%d more, which --contains finds and --json lists", o.Topics))
+		if o.Troubled > 0 {
+			t.row("", fmt.Sprintf("%d of them wait or are in trouble, with a lag of %d and %d unconfirmed", o.Troubled, o.Lag, o.Unconfirmed))
+		}
 	}
 	if len(s.Subscriptions) > 0 {
 		t.row()
@@ -126,8 +144,9 @@ func describeMemory(m hearsay.MemoryUse) string {
 }
 
 func describeNetwork(s *hearsay.Status, offline int) string {
-	text := units.Count(s.Nodes, "node") + " reachable"
-	if s.Nodes == 1 {
+	online := max(s.Nodes, len(s.KnownNodes)-offline) // the latter has the leaves
+	text := units.Count(online, "node") + " reachable"
+	if online == 1 {
 		text = "no other node is reachable"
 	}
 	if offline > 0 {
@@ -145,7 +164,7 @@ func selection(topics, tags []string) string {
 	for _, tag := range tags {
 		parts = append(parts, "tag "+tag)
 	}
-	return joined(parts)
+	return joinedFirst(parts)
 }
 
 // counters lists those of the names and values, in turn, whose value is not zero.

@@ -8,19 +8,16 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/text/units"
 )
 
-// topicStatus adds the rows of one topic. names has those of the known nodes.
-func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]string) {
-	named := func(nodes []identity.Node) (list []string) {
-		for _, id := range nodes {
-			list = append(list, cmp.Or(names[id], id.String()))
-		}
-		return list
+// topicStatus adds the rows of one topic.
+func (t *table) topicStatus(s *hearsay.TopicStatus, names nodeNames) {
+	role := string(s.Role)
+	if s.Unloaded {
+		role += ", idle and only on disk"
 	}
-	t.row("topic", fmt.Sprintf("%s (%s)", cmp.Or(s.Name, s.TopicID.String()), s.Role))
+	t.row("topic", fmt.Sprintf("%s (%s)", cmp.Or(s.Name, s.TopicID.String()), role))
 	if s.Refused != "" {
 		t.row("  refused", s.Refused)
 	}
@@ -56,8 +53,8 @@ func (t *table) topicStatus(s *hearsay.TopicStatus, names map[identity.Node]stri
 	if s.Spacing > 0 {
 		t.row("  spacing", fmt.Sprintf("%.0f ms between runs, since a reader could not take them as they came", 1000*s.Spacing))
 	}
-	t.row("  parents", joined(named(s.Parents)))
-	t.row("  children", joined(named(s.Children)))
+	t.row("  parents", names.list(s.Parents))
+	t.row("  children", names.list(s.Children))
 	furthestBehindFirst := func(a, b engine.PublisherProgress) int {
 		return cmp.Or(cmp.Compare(b.Heard-b.Held, a.Heard-a.Held), cmp.Compare(a.Name, b.Name))
 	}

@@ -131,7 +131,7 @@ func (p *printer) flush(ctx context.Context) error {
 
 // catchUp returns a line of progress for as long as the reader is far behind.
 func (p *printer) catchUp(ctx context.Context) string {
-	status, _ := p.client.Status(ctx) // the stream reports a node that has gone
+	status, _ := p.client.StatusExcerpt(ctx, api.Excerpt{Most: 1000}) // the stream reports a node that has gone
 	var behind uint64
 	for _, s := range status.Subscriptions {
 		if s.Name != p.sub.Name {

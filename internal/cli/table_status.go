@@ -11,7 +11,7 @@ import (
 
 // tableStatus returns that of a topic's values. It is nil if there are none, or the node does not answer.
 func tableStatus(ctx context.Context, client *api.Client, topic identity.Topic) *engine.Values {
-	status, _ := client.Status(ctx) // it only adds to what the command's own request reports
+	status, _ := client.StatusExcerpt(ctx, api.Excerpt{Include: topic.String()}) // it only adds to what the command's own request reports
 	for _, t := range status.Topics {
 		if t.TopicID == topic {
 			return t.Values

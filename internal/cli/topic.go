@@ -99,6 +99,7 @@ func topicListCommand(e *env) *cobra.Command {
 	return listing(e, &cobra.Command{
 		Use:     "list [--json]",
 		Short:   "List the topics that the node has heard of",
+		Long:    "List the topics that the node has heard of. A leaf hears only of those that it uses.",
 		Example: "  hearsay topic list",
 		Args:    arguments(),
 	}, (*api.Client).Topics, func(l api.TopicList) []hearsay.Topic { return l.Topics },

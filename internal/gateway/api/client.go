@@ -106,6 +106,22 @@ func (c *Client) Status(ctx context.Context) (hearsay.Status, error) {
 	return ask[hearsay.Status](ctx, c, http.MethodGet, "status", nil, nil)
 }
 
+// StatusExcerpt returns a snapshot with only some topics. A node of an earlier release gives them all.
+func (c *Client) StatusExcerpt(ctx context.Context, e Excerpt) (Status, error) {
+	status, err := ask[Status](ctx, c, http.MethodGet, "status", e.query(), nil)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == "invalid" {
+		return ask[Status](ctx, c, http.MethodGet, "status", nil, nil)
+	}
+	return status, err
+}
+
+func (e Excerpt) query() url.Values {
+	query := url.Values{"max_topics": {fmt.Sprint(e.Most)}}
+	set(query, "contains", e.Contains)
+	set(query, "include", e.Include)
+	return query
+}
+
 // Peers lists the node's peers.
 func (c *Client) Peers(ctx context.Context) (PeerList, error) {
 	return ask[PeerList](ctx, c, http.MethodGet, "peers", nil, nil)

@@ -1,5 +1,7 @@
 package api
 
+import "github.com/hearsay/hearsay"
+
 func handleHealth(c *call) (any, error) { return done{}, c.node.Health() }
 
 func handleMetrics(c *call) (any, error) {
@@ -7,4 +9,16 @@ func handleMetrics(c *call) (any, error) {
 	return nil, nil
 }
 
-func handleStatus(c *call) (any, error) { return c.node.Status(), nil }
+func handleStatus(c *call) (any, error) {
+	excerpt, asked := c.excerpt()
+	if c.err != nil {
+		return nil, c.err
+	} else if !asked {
+		return c.node.Status(), nil
+	}
+	var advertised []hearsay.Topic
+	if excerpt.Contains != "" {
+		advertised = c.node.Topics()
+	}
+	return excerpt.ofStatus(c.node.Status(), advertised), nil
+}

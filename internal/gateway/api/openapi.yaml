@@ -24,6 +24,21 @@ paths:
     get:
       operationId: status
       summary: A snapshot of the node
+      parameters:
+        - name: max_topics
+          in: query
+          description: >-
+            List only the first so many topics, up to as many more that are in trouble, and as many that wait for
+            events or receipts. Each durable reader lists as many of its own, those furthest behind.
+          schema: { type: integer, minimum: 0 }
+        - name: contains
+          in: query
+          description: Leave out the untroubled topics that lack this text, in any letter case, in their name and tags.
+          schema: { type: string }
+        - name: include
+          in: query
+          description: The name or identity of a topic to list whatever the other two say.
+          schema: { type: string }
       responses:
         "200":
           description: The snapshot. Its lists are in a stable order.
@@ -466,6 +481,19 @@ paths:
     get:
       operationId: listTopics
       summary: The topics that the node has heard of
+      parameters:
+        - name: max_topics
+          in: query
+          description: List only the first so many.
+          schema: { type: integer, minimum: 0 }
+        - name: contains
+          in: query
+          description: List only those with this text, in any letter case, in their name or a tag.
+          schema: { type: string }
+        - name: include
+          in: query
+          description: The name or identity of a topic to list whatever the other two say.
+          schema: { type: string }
       responses:
         "200":
           description: The named by name, then the owned.
@@ -834,6 +862,7 @@ components:
       type: object
       properties:
         topics: { type: array, items: { $ref: "#/components/schemas/Topic" } }
+        omitted: { type: integer, description: "How many the parameters left out, if any." }
     Topic:
       type: object
       properties:
@@ -867,6 +896,7 @@ components:
         id: { type: string }
         name: { type: string, description: "As in its KnownNode, if it is one." }
         since: { type: string, format: date-time, description: Likewise. }
+        leaf: { type: boolean, description: "It is a leaf, and this node is its hub." }
         addr: { type: string }
         offline: { type: boolean, description: "It was a neighbour, and no chain of links now leads to it." }
         connected: { type: boolean }
@@ -894,6 +924,7 @@ components:
         reason: { type: string, description: "Why it is offline, if that is known." }
         neighbour: { type: boolean, description: "It has a link to this node, or had one until it went offline." }
         temporary: { type: boolean, description: It is known only while it is online. }
+        leaf: { type: boolean, description: "It holds no map, and its links are its hubs." }
         forgotten: { type: boolean, description: Only in a watch. It is known no more. }
         links: { type: array, items: { type: string }, description: The neighbours that it last had. }
         lag: { type: integer, description: Its events that this node has heard of and lacks. }
@@ -974,7 +1005,19 @@ components:
         addrs: { type: array, items: { type: string } }
         exposed: { type: boolean, description: Strangers beyond this machine may join. }
         peers: { type: array, items: { $ref: "#/components/schemas/Peer" } }
-        nodes: { type: integer, description: "Reachable nodes, this one included." }
+        leaf: { type: boolean, description: This node is one. }
+        hub: { type: string, description: The ID of the hub that a leaf uses. Left out while it has none. }
+        nodes: { type: integer, description: "Reachable nodes, this one included. It leaves out other leaves and, on a leaf, all but its hubs." }
+        omitted:
+          type: object
+          description: Sums over the topics that the parameters left out, if any.
+          properties:
+            topics: { type: integer }
+            troubled: { type: integer, description: "Those that are in trouble, or wait for events or receipts." }
+            lag: { type: integer }
+            unconfirmed: { type: integer }
+            published: { type: integer }
+            received: { type: integer }
         known_nodes: { type: array, items: { $ref: "#/components/schemas/KnownNode" } }
         limits:
           type: array
@@ -1040,6 +1083,7 @@ components:
         role: { type: string, x-extensible-enum: [subscriber, relay, holder] }
         parents: { type: array, items: { type: string } }
         children: { type: array, items: { type: string } }
+        unloaded: { type: boolean, description: "It is idle and only on disk, so heads and publishers are left empty." }
         heads: { type: array, items: { $ref: "#/components/schemas/Ref" } }
         events: { type: integer, description: Retained. }
         bytes: { type: integer, description: Retained. }

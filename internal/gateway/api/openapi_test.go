@@ -91,7 +91,7 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 func TestOpenAPIHasEveryField(t *testing.T) {
 	s := loadSpec(t)
 	for name, value := range map[string]any{
-		"Status": hearsay.Status{}, "TopicList": TopicList{}, "PeerList": PeerList{}, "NodeList": NodeList{}, "Forgotten": hearsay.Forgotten{}, "DurableList": DurableList{},
+		"Status": Status{}, "TopicList": TopicList{}, "PeerList": PeerList{}, "NodeList": NodeList{}, "Forgotten": hearsay.Forgotten{}, "DurableList": DurableList{},
 		"Receipt": hearsay.Receipt{}, "History": hearsay.History{},
 		"Notice": Notice{}, "BatchResult": batchResult{}, "Created": created{}, "Revoked": revoked{}, "Event": testEvent{},
 		"TokenList": TokenList{}, "NewToken": NewToken{}, "Ticket": issuedTicket{},

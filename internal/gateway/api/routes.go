@@ -38,7 +38,7 @@ const publishParams = "topic key header dedupe tag ttl local replicas copies tim
 
 // routes are for the node's owner alone, unless they are in scopeChecks.
 var routes = []route{
-	{"GET", "/v1/status", "", handleStatus},
+	{"GET", "/v1/status", excerptParams, handleStatus},
 	{"GET", "/v1/health", "", handleHealth},
 	{"GET", "/v1/metrics", "", handleMetrics},
 	{"GET", "/v1/openapi.yaml", "", handleSpecification},
@@ -57,7 +57,7 @@ var routes = []route{
 	{"GET", "/v1/values", "topic key count conflicts observer", handleValues},
 	{"POST", "/v1/request", "topic key header timeout", handleRequest},
 	{"POST", "/v1/reply", "subscription delivery header", handleReply},
-	{"GET", "/v1/topics", "", handleTopics},
+	{"GET", "/v1/topics", excerptParams, handleTopics},
 	{"POST", "/v1/topics", "tag private", handleCreateTopic},
 	routeWithParam("DELETE", "/v1/topics", "topic", handleDeleteTopic),
 	routeWithParam("DELETE", "/v1/log", "topic", handleForgetTopic),

@@ -64,7 +64,7 @@ func NewServer(node *hearsay.Node, options Options) *Server {
 		most: options.MaxSubscriptions, shortOfFiles: options.MaxSubscriptions == connections.mostSubscriptions(),
 		limits: options.Limits, byID: map[string]*stream{},
 	}
-	budget := memory.Budget(node.Status().Memory.Budget)
+	budget := (*wiring.Node)(node).Parts().Router.Env().Memory
 	b := &backend{
 		node: node, streams: streams, metrics: metrics.Handler(node), log: logger, tokens: (*wiring.Node)(node).Parts().Tokens, bodies: newBodyPools(budget, options.Limits),
 		large: &largeEvents{limit: budget.LargeEvents(), patience: stallPatience, limits: options.Limits, byKey: map[largeKey]*largeEvent{}}, unacked: memory.NewPool(budget.Stalled(), nil),

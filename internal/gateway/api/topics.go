@@ -22,9 +22,17 @@ type revoked struct {
 // TopicList is an object, like every response, so that it can gain fields.
 type TopicList struct {
 	Topics []hearsay.Topic `json:"topics"`
+	// Omitted counts those that an Excerpt leaves out.
+	Omitted int `json:"omitted,omitzero"`
 }
 
-func handleTopics(c *call) (any, error) { return TopicList{c.knownTopics(c.node.Topics())}, nil }
+func handleTopics(c *call) (any, error) {
+	excerpt, _ := c.excerpt()
+	if c.err != nil {
+		return nil, c.err
+	}
+	return excerpt.ofList(c.knownTopics(c.node.Topics())), nil
+}
 
 func handleCreateTopic(c *call) (any, error) {
 	private, options := c.flag("private"), []hearsay.TopicOption{hearsay.TopicTags(c.query["tag"]...)}
@@ -100,6 +108,6 @@ func lastSeq(node *hearsay.Node, topic string, publisher identity.Engine) (uint6
 			}
 		}
 	}
-	return 0, refuse(http.StatusConflict, "unknown_last_seq", "this node does not know that publisher's last event, since it has none, lacks some or is not following the topic; "+
+	return 0, refuse(http.StatusConflict, "unknown_last_seq", "this node does not know that publisher's last event, since it has none, lacks some, or is not following the topic or has unloaded it; "+
 		"give the seq of the last that should stand (0 for none) as --last-seq or last_seq")
 }

@@ -25,7 +25,7 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	defer c.mu.Unlock()
 	out, s := sink(to), c.node.Status()
 	out.gauge("healthy", "1 while the node can store events.").set(one(c.node.Health() == nil))
-	out.gauge("reachable_nodes", "Nodes that a chain of connections leads to, this one included.").set(uint64(s.Nodes))
+	out.gauge("reachable_nodes", "Nodes that a chain of connections leads to, this one included and other leaves not.").set(uint64(s.Nodes))
 	out.gauge("topics", "Topics that the node reads, publishes on, relays or retains.").set(uint64(len(s.Topics)))
 	out.gauge("subscriptions", "Open subscriptions, a group counting as one.").set(uint64(len(s.Subscriptions)))
 	out.counter("network_bytes_total", "Bytes of libp2p streams, before encryption.", "direction").each(map[string]uint64{"in": s.Traffic.In, "out": s.Traffic.Out})
@@ -39,14 +39,17 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	out.gauge("memory_budget_bytes", "The memory from which the sizes of the caches, queues and buffers follow.").set(uint64(s.Memory.Budget))
 	out.gauge("memory_held_bytes", "What is held against the parts of the budget that follow the load.", "by").
 		each(map[string]uint64{"logs": uint64(s.Memory.Logs), "publishes": uint64(s.Memory.Publishes), "read_ahead": uint64(s.Memory.ReadAhead)})
-	spacing := 0.0
+	spacing, loaded := 0.0, uint64(0)
 	for i := range s.Topics {
 		spacing = max(spacing, s.Topics[i].Spacing)
+		loaded += one(!s.Topics[i].Unloaded)
 	}
+	out.gauge("loaded_topics", "Topics that are in memory. The others are idle and only on disk.").set(loaded)
 	out.gauge("run_spacing_seconds", "The longest time between runs that overloaded readers ask of any topic's publishers.").setFloat(spacing)
 
 	collectPeers(out, s.Peers)
 	collectNodes(out, s.KnownNodes)
+	collectLeaves(out, &s)
 	reached := map[string]uint64{}
 	for _, name := range limits.Names { // from zero, or increase() would miss the first time
 		reached[string(name)] = 0

@@ -102,3 +102,30 @@ func TestLabelsAreBoundedAndCountersNeverFall(t *testing.T) {
 	*node = crowded{0, 111, 3} // a topic comes that sorts first, and most go
 	scrape(t, handler, `topic_gap_events_total{topic="t100"} 3`, `topic_gap_events_total{topic="*"} 923`, `topic_lag_events{topic="*"} 22`)
 }
+
+type fixed struct{ status hearsay.Status }
+
+func (*fixed) Health() error            { return nil }
+func (f *fixed) Status() hearsay.Status { return f.status }
+
+func TestLeavesAreCountedAndAnOfflineOneIsNamed(t *testing.T) {
+	hub, other := identity.Node{1}, identity.Node{2}
+	node := &fixed{hearsay.Status{ID: hub, Topics: make([]hearsay.TopicStatus, 2), KnownNodes: []hearsay.KnownNode{
+		{Name: "far", Leaf: true, Links: []identity.Node{other}},
+		{Name: "gone", Leaf: true, Links: []identity.Node{hub}},
+	}}}
+	node.status.Topics[0].TopicID.Key[0], node.status.Topics[0].Unloaded = 1, true
+	for range 4096 {
+		node.status.KnownNodes = append(node.status.KnownNodes, hearsay.KnownNode{Leaf: true, Online: true, Links: []identity.Node{other, hub}})
+	}
+	text := scrape(t, Handler(node), `leaves{state="online"} 4096`, `leaves{state="offline"} 1`, "topics 2", "loaded_topics 1",
+		`node_offline_seconds{node="gone"} 0`, `node_offline_seconds{node="far"} 0`)
+	if strings.Contains(text, "leaf_has_hub") {
+		t.Error("a hub would raise a leaf's alert")
+	}
+
+	node.status = hearsay.Status{Leaf: true, Hub: hub, Peers: []hearsay.Peer{{ID: hub, Connected: true}}}
+	scrape(t, Handler(node), "leaf_has_hub 1")
+	node.status.Peers[0].Stalled = true
+	scrape(t, Handler(node), "leaf_has_hub 0")
+}

@@ -47,6 +47,20 @@ func collectNodes(out sink, nodes []hearsay.KnownNode) {
 	out.gauge("node_offline_seconds", "How long a node has been offline, for those that have been longest.", "node").each(seconds)
 }
 
+func collectLeaves(out sink, s *hearsay.Status) {
+	if s.Leaf {
+		out.gauge("leaf_has_hub", "1 while this node, which is a leaf, has a hub that answers.").
+			set(one(slices.ContainsFunc(s.Peers, func(p hearsay.Peer) bool { return p.ID == s.Hub && p.Connected && !p.Stalled })))
+	}
+	var online, offline uint64
+	for _, node := range s.KnownNodes {
+		if node.Leaf && slices.Contains(node.Links, s.ID) {
+			online, offline = online+one(node.Online), offline+one(!node.Online)
+		}
+	}
+	out.gauge("leaves", "Leaves that are linked to this node, or were last.", "state").each(map[string]uint64{"online": online, "offline": offline})
+}
+
 // secondsSince is 0 for the zero time, and for one that a clock has put in the future.
 func secondsSince(at time.Time) uint64 {
 	if at.IsZero() {

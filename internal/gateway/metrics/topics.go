@@ -2,7 +2,7 @@ package metrics
 
 import (
 	"cmp"
-	"slices"
+	"encoding/binary"
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
@@ -33,13 +33,14 @@ type topicMetric struct {
 	value      uint64
 }
 
-func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric {
+// appendMetrics appends the same ones, in the same order, for every topic.
+func appendMetrics(to []topicMetric, t *hearsay.TopicStatus, durable durableProgress) []topicMetric {
 	c, values := t.Counters, cmp.Or(t.Values, &engine.Values{})
 	var awaited uint64
 	for _, a := range t.Awaited {
 		awaited += a.Count()
 	}
-	return []topicMetric{
+	return append(to, []topicMetric{
 		{"published_events_total", "Events that this node published.", counter, t.Published},
 		{"received_events_total", "Events from peers that entered the log.", counter, c.Received},
 		{"duplicate_events_total", "Events from peers that the log held already.", counter, c.Duplicates},
@@ -71,73 +72,99 @@ func topicMetrics(t *hearsay.TopicStatus, durable durableProgress) []topicMetric
 		{"value_bytes", "Bytes in the table of values, deletions included.", gauge, uint64(values.Bytes)},
 		{"values_incomplete", "1 while the node knows of events whose values it lacks.", gauge, one(values.Incomplete)},
 		{"forks", "Publishers that were caught signing two events under one seq.", gauge, uint64(len(t.Forks))},
-	}
+	}...)
 }
 
 // topicTable gives each topic a label that it keeps while the node has it.
 type topicTable struct {
 	last map[identity.Topic]topicRow
 	// other holds the counters under otherLabel, which must not fall when a topic goes.
-	other map[string]uint64
+	other []uint64
 }
 
 type topicRow struct {
 	labelled bool
-	metrics  []topicMetric
+	// counters are those of a topic that is not labelled, as varints, since a node may have very many.
+	counters []byte
 }
 
 func (table *topicTable) collect(out sink, s *hearsay.Status) {
-	durables := map[identity.Topic]durableProgress{}
-	for _, reader := range s.Durables {
-		for _, t := range reader.Topics {
-			worst := durables[t.TopicID]
-			durables[t.TopicID] = durableProgress{max(worst.lag, t.Lag), max(worst.lost, t.Lost)}
+	durables := worstDurables(s.Durables)
+	metrics := appendMetrics(nil, &hearsay.TopicStatus{}, durableProgress{})
+	families, other := make([]family, len(metrics)), make([]uint64, len(metrics))
+	copy(other, table.other)
+	for i, m := range metrics {
+		if m.kind == counter {
+			families[i] = out.counter("topic_"+m.name, m.help, "topic")
+		} else {
+			families[i], other[i] = out.gauge("topic_"+m.name, m.help, "topic"), 0
 		}
 	}
-	room := maxLabelled
-	for i := range s.Topics {
-		room -= int(one(table.last[s.Topics[i].TopicID].labelled))
-	}
-	// The node's own topics get a label before those that it relays.
-	slices.SortStableFunc(s.Topics, func(a, b hearsay.TopicStatus) int { return cmp.Compare(one(a.Role == "relay"), one(b.Role == "relay")) })
-
-	rows, series := map[identity.Topic]topicRow{}, map[string]map[string]uint64{}
-	kinds := topicMetrics(&hearsay.TopicStatus{}, durableProgress{})
-	if table.other == nil {
-		table.other = map[string]uint64{}
-	}
-	for _, m := range kinds {
-		series[m.name] = map[string]uint64{otherLabel: table.other[m.name]}
-	}
+	rows := table.label(s.Topics)
 	for i := range s.Topics {
 		t := &s.Topics[i]
-		last, known := table.last[t.TopicID]
-		row := topicRow{last.labelled, topicMetrics(t, durables[t.TopicID])}
-		if !known && room > 0 {
-			row.labelled, room = true, room-1
+		metrics = appendMetrics(metrics[:0], t, durables[t.TopicID])
+		if !rows[t.TopicID].labelled {
+			rows[t.TopicID] = topicRow{counters: addUp(other, metrics, table.last[t.TopicID].counters)}
+			continue
 		}
-		rows[t.TopicID] = row
-		for j, m := range row.metrics {
-			if row.labelled {
-				series[m.name][cmp.Or(t.Name, t.TopicID.String())] = m.value
-				continue
-			}
-			switch others := series[m.name]; {
-			case m.kind == age:
-				others[otherLabel] = max(others[otherLabel], m.value)
-			case m.kind == counter && known && last.metrics[j].value <= m.value:
-				others[otherLabel] += m.value - last.metrics[j].value
-			default:
-				others[otherLabel] += m.value
+		label := cmp.Or(t.Name, t.TopicID.String())
+		for j, m := range metrics {
+			families[j].set(m.value, label)
+		}
+	}
+	table.last, table.other = rows, other
+	for i, f := range families {
+		f.set(other[i], otherLabel)
+	}
+}
+
+func worstDurables(readers []hearsay.DurableReader) map[identity.Topic]durableProgress {
+	durables := map[identity.Topic]durableProgress{}
+	for _, reader := range readers {
+		for _, t := range reader.Topics {
+			if worst := durables[t.TopicID]; t.Lag+t.Lost > 0 {
+				durables[t.TopicID] = durableProgress{max(worst.lag, t.Lag), max(worst.lost, t.Lost)}
 			}
 		}
 	}
-	table.last = rows
-	for _, m := range kinds {
-		describe := out.gauge
-		if m.kind == counter {
-			describe, table.other[m.name] = out.counter, series[m.name][otherLabel]
+	return durables
+}
+
+// label returns the rows of the topics that have a label. The node's own get one before those that it relays.
+func (table *topicTable) label(topics []hearsay.TopicStatus) map[identity.Topic]topicRow {
+	rows := make(map[identity.Topic]topicRow, len(topics))
+	for i := range topics {
+		if row := table.last[topics[i].TopicID]; row.labelled {
+			rows[topics[i].TopicID] = row
 		}
-		describe("topic_"+m.name, m.help, "topic").each(series[m.name])
 	}
+	for _, relayed := range []bool{false, true} {
+		for i := 0; i < len(topics) && len(rows) < maxLabelled; i++ {
+			if _, known := table.last[topics[i].TopicID]; !known && (topics[i].Role == engine.RoleRelay) == relayed {
+				rows[topics[i].TopicID] = topicRow{labelled: true}
+			}
+		}
+	}
+	return rows
+}
+
+// addUp adds a topic to the sums under otherLabel. Last is what it returned for that topic at the scrape before.
+func addUp(sums []uint64, metrics []topicMetric, last []byte) (counters []byte) {
+	for i, m := range metrics {
+		switch m.kind {
+		case age:
+			sums[i] = max(sums[i], m.value)
+		case gauge:
+			sums[i] += m.value
+		case counter:
+			before, size := binary.Uvarint(last)
+			if before > m.value { // the topic was dropped, and has returned
+				before = 0
+			}
+			sums[i] += m.value - before
+			last, counters = last[size:], binary.AppendUvarint(counters, m.value)
+		}
+	}
+	return counters
 }
