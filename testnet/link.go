@@ -30,7 +30,7 @@ type Link struct {
 	Connected bool `json:"connected"`
 }
 
-// link joins two nodes. The one that opens later dials, since it can know the other's identity.
+// link joins two nodes. The one that opens later dials, since it can know the other's identity. Leaves open last.
 type link struct {
 	listener, dialer *Node
 	*proxy.Proxy

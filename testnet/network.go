@@ -69,7 +69,7 @@ func (n *Network) start(ctx context.Context, topology Topology) (err error) {
 		}
 	}
 	for _, name := range topology.Nodes {
-		n.nodes = append(n.nodes, newNode(n, name))
+		n.nodes = append(n.nodes, newNode(n, name, slices.Contains(topology.Leaves, name)))
 	}
 	if err := n.checkNames(slices.Sorted(maps.Keys(n.config.byName))...); err != nil {
 		return err
@@ -77,15 +77,23 @@ func (n *Network) start(ctx context.Context, topology Topology) (err error) {
 	for _, pair := range topology.Links {
 		i, j := slices.Index(topology.Nodes, pair[0]), slices.Index(topology.Nodes, pair[1])
 		l := &link{listener: n.nodes[min(i, j)], dialer: n.nodes[max(i, j)]}
+		if l.listener.leaf {
+			l.listener, l.dialer = l.dialer, l.listener
+		}
 		l.Proxy, err = proxy.Open(ctx, proxy.Conditions{})
 		if err != nil {
 			return fmt.Errorf("linking %s and %s: %w", pair[0], pair[1], err)
 		}
 		n.links, l.listener.links, l.dialer.links = append(n.links, l), append(l.listener.links, l), append(l.dialer.links, l)
 	}
-	for _, node := range n.nodes {
-		if err := node.Restart(ctx); err != nil {
-			return err
+	for _, leaves := range []bool{false, true} {
+		for _, node := range n.nodes {
+			if node.leaf != leaves {
+				continue
+			}
+			if err := node.Restart(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.config.timeout)

@@ -30,6 +30,7 @@ var ErrDown = errors.New("the node is down; restart it first")
 type Node struct {
 	net   *Network
 	name  string
+	leaf  bool
 	dir   string
 	links []*link
 	life  atomic.Pointer[life] // the latest
@@ -49,9 +50,14 @@ type life struct {
 	over     atomic.Bool
 }
 
-func newNode(net *Network, name string) *Node {
-	n := &Node{net: net, name: name}
-	n.options = []hearsay.Option{hearsay.Name(cmp.Or(roster.NameFrom(name), "?")), hearsay.Listen("/ip4/127.0.0.1/tcp/0"), hearsay.Logger(slog.New(slog.DiscardHandler))}
+func newNode(net *Network, name string, leaf bool) *Node {
+	n := &Node{net: net, name: name, leaf: leaf}
+	n.options = []hearsay.Option{hearsay.Name(cmp.Or(roster.NameFrom(name), "?")), hearsay.Logger(slog.New(slog.DiscardHandler))}
+	if leaf {
+		n.options = append(n.options, hearsay.Leaf())
+	} else {
+		n.options = append(n.options, hearsay.Listen("/ip4/127.0.0.1/tcp/0"))
+	}
 	if net.config.inMemory {
 		n.options = append(n.options, hearsay.Keys(identity.NewKey(), identity.Key{}))
 	} else {
@@ -133,7 +139,7 @@ func (n *Node) stop(crashed bool) error {
 	l.over.Store(true)
 	n.net.noteNode(n, nil)
 	err := l.Close()
-	n.setLinkEnds("")
+	n.setLinkEnds(false, "")
 	n.net.endSubscriptions(l)
 	n.net.works.endWorkers(l, sound && err == nil)
 	if n.dir == "" {
@@ -163,7 +169,7 @@ func (n *Node) crash() {
 	if n.disk != nil {
 		n.disk.FailSyncs(true)
 	}
-	n.setLinkEnds("")
+	n.setLinkEnds(false, "")
 	if n.disk != nil {
 		n.disk.FailWrites(true)
 	}
@@ -192,7 +198,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 	next, last := &life{Node: node, settings: settingsOf(options)}, n.life.Load()
 	target := proxy.Target(node.Addrs())
 	switch {
-	case target == "":
+	case target == "" && !n.leaf:
 		err = errors.New("it has no TCP address on loopback; drop the option that hides it")
 	case last != nil && last.ID() != node.ID():
 		err = errors.New("its identity has changed, so its peers would refuse it; keep its node key")
@@ -208,7 +214,7 @@ func (n *Node) Restart(ctx context.Context, options ...hearsay.Option) error {
 	next.record.Describe(next.settings.keepsAll, next.settings.gapAfter)
 	n.options = options
 	n.life.Store(next)
-	n.setLinkEnds(target)
+	n.setLinkEnds(true, target)
 	n.noteState()
 	return nil
 }
@@ -234,14 +240,14 @@ func (n *Node) wire(c *wiring.Config) {
 	}
 }
 
-// setLinkEnds tells the node's links where it listens, or that it is down.
-func (n *Node) setLinkEnds(target string) {
+// setLinkEnds tells the node's links whether it is up, and where it listens.
+func (n *Node) setLinkEnds(up bool, target string) {
 	for _, l := range n.links {
 		l.Set(func(c *proxy.Conditions) {
 			if l.listener == n {
 				c.Target = target
 			} else {
-				c.DialerDown = target == ""
+				c.DialerDown = !up
 			}
 		})
 	}

@@ -48,15 +48,15 @@ func (n *Network) recordReach() {
 		return
 	}
 	var groups [][]*check.Node
-	seen := map[*Node]bool{}
+	groupOf := map[*Node]int{}
 	for _, first := range n.nodes {
 		var group []*check.Node
 		for next := []*Node{first}; len(next) > 0; next = next[1:] {
 			node := next[0]
-			if seen[node] || n.reach.able[node] == nil {
+			if _, seen := groupOf[node]; seen || node.leaf || n.reach.able[node] == nil {
 				continue
 			}
-			seen[node], group = true, append(group, n.reach.able[node])
+			groupOf[node], group = len(groups), append(group, n.reach.able[node])
 			for _, l := range node.links {
 				if !n.reach.blocked[l] {
 					next = append(next, l.listener, l.dialer)
@@ -67,7 +67,30 @@ func (n *Network) recordReach() {
 			groups = append(groups, group)
 		}
 	}
+	for _, node := range n.nodes {
+		if record := n.reach.able[node]; node.leaf && record != nil {
+			if i, ok := n.groupOfHubs(node, groupOf); ok {
+				groups[i] = append(groups[i], record)
+			} else {
+				groups = append(groups, []*check.Node{record})
+			}
+		}
+	}
 	n.history.Reach(groups...)
+}
+
+// groupOfHubs returns the group of the hubs that a leaf can reach, if they are all in one.
+// A leaf joins no groups together, and which of them it would choose is not promised.
+func (n *Network) groupOfHubs(leaf *Node, groupOf map[*Node]int) (group int, ok bool) {
+	for _, l := range leaf.links {
+		if i, able := groupOf[l.listener]; able && !n.reach.blocked[l] {
+			if ok && i != group {
+				return 0, false
+			}
+			group, ok = i, true
+		}
+	}
+	return group, ok
 }
 
 // usable reports whether nodes are expected to get events across a link of that shape.

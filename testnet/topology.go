@@ -13,6 +13,17 @@ import (
 type Topology struct {
 	Nodes []string
 	Links [][2]string
+	// Leaves are those of the Nodes that run with [hearsay.Leaf]. Their links must lead to the others.
+	Leaves []string
+}
+
+// Leaf returns the topology with one more node, which is a leaf of each of the hubs.
+func (t Topology) Leaf(name string, hubs ...string) Topology {
+	t.Nodes, t.Leaves, t.Links = append(slices.Clip(t.Nodes), name), append(slices.Clip(t.Leaves), name), slices.Clip(t.Links)
+	for _, hub := range hubs {
+		t.Links = append(t.Links, [2]string{hub, name})
+	}
+	return t
 }
 
 // Names returns "n1", "n2" and so on, up to count.
@@ -99,7 +110,15 @@ func (t Topology) validate() error {
 		if a == b || linked[[2]string{a, b}] || !slices.Contains(t.Nodes, a) || !slices.Contains(t.Nodes, b) {
 			return fmt.Errorf("link %q: it must join two different nodes of the topology, and be listed once", pair)
 		}
+		if slices.Contains(t.Leaves, a) && slices.Contains(t.Leaves, b) {
+			return fmt.Errorf("link %q joins two leaves; link a leaf only to nodes that are not leaves", pair)
+		}
 		linked[[2]string{a, b}] = true
+	}
+	for _, name := range t.Leaves {
+		if !slices.Contains(t.Nodes, name) {
+			return fmt.Errorf("leaf %.80q is not among the topology's nodes; add it with Topology.Leaf", name)
+		}
 	}
 	return nil
 }
