@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { eventually, shows } from "./harness.js";
-import { concern, intercept, phone, watching } from "./steps.js";
+import { concern, elements, intercept, maxElements, phone, refresh, watching } from "./steps.js";
 
 const drawn = (page, attribute) =>
   page.locator("#map .node").evaluateAll((all, name) => all.map((node) => node.getAttribute(name)), attribute);
@@ -55,6 +55,52 @@ export function networkTests(harness) {
     await draws(page, ["east, online", "hub, online", "office, this node"]);
     await shows(page.locator("#forget-result"), /Forgot west/);
     await shows(page.locator("#attention"), /Nothing needs attention/);
+  });
+
+  test("leaves are drawn at their hub and gathered when many, and one with no hub says so", async (t) => {
+    const office = await harness.node(t, { name: "office" });
+    const shop = await harness.node(t, { name: "shop", flags: ["--leaf", "--peer", office.addr] });
+    const page = await harness.page(t, office.link);
+    await draws(page, ["office, this node", "shop, leaf"]);
+
+    await intercept(page, (status) => {
+      for (let i = 1; i < 4096; i++) {
+        const leaf = { id: `id-${i}`, name: `till-${i}`, leaf: true, online: i > 2, links: [status.id] };
+        status.known_nodes.push({ ...leaf, lag: 0, behind: 0 });
+      }
+    });
+    await refresh(page);
+    await draws(page, ["4,096 leaves, 2 offline", "office, this node"]);
+    await shows(concern(page, "offline"), /2 nodes are offline[\s\S]+till-1 a leaf of office/);
+    await page.getByRole("button", { name: "4,096 leaves" }).press("Enter");
+    await shows(page.locator("#chosen"), /4,094 online, 2 offline[\s\S]+office[\s\S]+till-2/);
+    assert.ok((await elements(page)) < maxElements);
+
+    await page.unrouteAll({ behavior: "ignoreErrors" });
+    await page.goto(shop.link);
+    await shows(page.locator("#summary"), /a leaf of office/);
+    await office.stop();
+    await shows(concern(page, "hubless"), /This leaf has no hub/);
+  });
+
+  test("of many topics the page gets a few, and its filter searches them all", async (t) => {
+    const node = await harness.node(t);
+    for (const topic of ["a", "b", "sales"]) await node.api("publish", { topic }, "x");
+    const page = await harness.page(t, node.link);
+    await page.route(/max_topics=/, (route) =>
+      route.continue({
+        url: route
+          .request()
+          .url()
+          .replace(/max_topics=\d+/, "max_topics=1"),
+      }),
+    );
+    await refresh(page);
+    await shows(page.locator("#topics-note"), /more topics than these/);
+    await shows(page.locator("#summary"), /Unconfirmed\s+3/i);
+    assert.doesNotMatch(await page.locator("#topics").innerText(), /sales/);
+    await page.getByLabel("Filter topics").fill("SAL");
+    await shows(page.locator("#topics"), /sales\s+holder/);
   });
 
   test("every node has a place of its own, whatever the network's size and shape", async (t) => {

@@ -8,9 +8,11 @@ import { test } from "node:test";
 import { eventually, shows } from "./harness.js";
 import { phone, secondClick } from "./steps.js";
 
-async function open(harness, t, nodes, options) {
+async function open(harness, t, nodes, options, flags = []) {
   const temp = await harness.directory();
-  const net = await harness.serve(t, ["testnet", "--nodes", `${nodes}`, "--topology", "line"], { TMPDIR: temp });
+  const net = await harness.serve(t, ["testnet", "--nodes", `${nodes}`, "--topology", "line", ...flags], {
+    TMPDIR: temp,
+  });
   const page = await harness.page(t, net.link, options);
   await shows(page.locator("#verdict"), /In order and complete/);
   const button = (name) => page.getByRole("button", { name, exact: true });
@@ -278,6 +280,17 @@ export function playgroundTests(harness) {
     const { x, y, width, height } = await wire.boundingBox();
     await page.mouse.click(x + width / 2, y + height / 2 + 20);
     await button("Heal the link between b and c").waitFor();
+  });
+
+  test("a leaf moves to its other hub", async (t) => {
+    const { page, button, cell, publish } = await open(harness, t, 2, {}, ["--leaves", "2"]);
+    await shows(page.locator("#node"), /2 nodes, line, 2 leaves/);
+    await page.locator("#publisher").selectOption("L1");
+    await button("Stop node a").press("Enter");
+    await button("Start node a").waitFor();
+    await publish("hello", 1);
+    await shows(cell("inbox-4", "Last event"), /^hello$/);
+    await shows(cell("L2", "Node"), /L2 \(leaf\)/);
   });
 
   test("testnet ends with the checker's verdict", async (t) => {

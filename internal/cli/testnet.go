@@ -23,7 +23,7 @@ func testnetCommand(e *env) *cobra.Command {
 	var plan playground.Plan
 	var port int
 	cmd := &cobra.Command{
-		Use:   "testnet [--nodes N] [--topology T]",
+		Use:   "testnet [--nodes N] [--topology T] [--leaves N]",
 		Short: "Run a network on this machine, with a page from which to break it",
 		Long: `Run real nodes on loopback until SIGINT or SIGTERM, and print a link to their
 playground. There you can publish, cut, throttle, flap and heal links, stop and
@@ -33,7 +33,8 @@ Each node's name and data directory are printed, one node a line. Give a directo
 to any other command as --dir. They are all removed at the end, and the last line
 gives the checker's verdict.`,
 		Example: `  hearsay testnet
-  hearsay testnet --nodes 12 --topology random`,
+  hearsay testnet --nodes 12 --topology random
+  hearsay testnet --nodes 2 --leaves 4`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("dir") {
@@ -50,6 +51,7 @@ gives the checker's verdict.`,
 		},
 	}
 	cmd.Flags().IntVar(&plan.Nodes, "nodes", 6, "how many nodes")
+	cmd.Flags().IntVar(&plan.Leaves, "leaves", 0, "how many leaves to add, each with two of the nodes as its hubs")
 	cmd.Flags().StringVar(&plan.Shape, "topology", "ring", "how they are linked: "+strings.Join(playground.Shapes(), ", "))
 	cmd.Flags().Var(countFlag(&port), "port", "the page's `port` on loopback (default any free one)")
 	cmd.Flags().BoolVar(&plan.JudgeGaps, "judge-gaps", false, "count a gap as a broken promise if its events could have been fetched or waited for")

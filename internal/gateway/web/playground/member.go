@@ -17,6 +17,7 @@ const anyPort = "127.0.0.1:0"
 // A member is a node, with what `hearsay node --http` would put around it.
 type member struct {
 	*testnet.Node
+	leaf      bool
 	server    *api.Server
 	address   string // kept across restarts, so that an open dashboard reconnects
 	dashboard string

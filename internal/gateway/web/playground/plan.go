@@ -2,6 +2,7 @@ package playground
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hearsay/hearsay/testnet"
@@ -16,6 +17,8 @@ const (
 // Plan is the network to run.
 type Plan struct {
 	Nodes int
+	// Leaves are more nodes, each with two of the others as its hubs.
+	Leaves int
 	// Shape is one of Shapes.
 	Shape string
 	// JudgeGaps makes a needless gap a broken promise.
@@ -31,7 +34,21 @@ func (p Plan) Check() error {
 	return err
 }
 
-func (p Plan) topology() (none testnet.Topology, err error) {
+func (p Plan) topology() (testnet.Topology, error) {
+	t, err := p.fullNodes()
+	if err != nil {
+		return t, err
+	}
+	if p.Leaves < 0 || p.Leaves > maxNodes-p.Nodes {
+		return t, fmt.Errorf("cannot run %d leaves beside %d nodes; ask for 0 to %d", p.Leaves, p.Nodes, maxNodes-p.Nodes)
+	}
+	for i := range p.Leaves {
+		t = t.Leaf(fmt.Sprint("L", i+1), slices.Compact([]string{t.Nodes[i%p.Nodes], t.Nodes[(i+1)%p.Nodes]})...)
+	}
+	return t, nil
+}
+
+func (p Plan) fullNodes() (none testnet.Topology, err error) {
 	if p.Nodes < 1 || p.Nodes > maxNodes {
 		return none, fmt.Errorf("cannot run %d nodes; ask for 1 to %d", p.Nodes, maxNodes)
 	}

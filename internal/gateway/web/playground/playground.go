@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -61,8 +62,8 @@ func (p *Playground) start(ctx context.Context, topology testnet.Topology, judge
 	if judgeGaps {
 		options = append(options, testnet.JudgeGaps(gapNotice))
 	}
-	for range topology.Nodes {
-		p.members = append(p.members, &member{address: anyPort})
+	for _, name := range topology.Nodes {
+		p.members = append(p.members, &member{address: anyPort, leaf: slices.Contains(topology.Leaves, name)})
 	}
 	p.network, err = testnet.Open(ctx, topology, options...)
 	if err != nil {

@@ -167,3 +167,12 @@ func TestVerdictCoversWhatTheCheckerCannotSee(t *testing.T) {
 		t.Errorf("a restart should change nothing: %+v", v)
 	}
 }
+
+func TestPlansWithLeaves(t *testing.T) {
+	for plan, links := range map[Plan]int{{Nodes: 1, Leaves: 3}: 3, {Nodes: 3, Leaves: 4}: 10, {Nodes: 3, Leaves: -1}: -1, {Nodes: 3, Leaves: 48}: -1} {
+		plan.Shape = "line"
+		if topology, err := plan.topology(); (err != nil) != (links < 0) || err == nil && len(topology.Links) != links {
+			t.Errorf("%+v has the links %v and error %v", plan, topology.Links, err)
+		}
+	}
+}

@@ -26,6 +26,7 @@ type State struct {
 type NodeState struct {
 	Name    string `json:"name"`
 	Running bool   `json:"running"`
+	Leaf    bool   `json:"leaf"`
 	Dir     string `json:"dir"`
 	// Dashboard is a link that signs in.
 	Dashboard string `json:"dashboard"`

@@ -83,7 +83,7 @@ func (s survey) on(topic string) (states []NodeState) {
 			part.Role = engine.RoleSubscriber
 		}
 		state := NodeState{
-			Name: n.Name(), Running: n.Running(), Dir: n.Dir(), Dashboard: n.dashboard,
+			Name: n.Name(), Running: n.Running(), Leaf: n.leaf, Dir: n.Dir(), Dashboard: n.dashboard,
 			Role: string(part.Role), Children: []string{}, Heads: map[string]uint64{},
 		}
 		for _, child := range part.Children {

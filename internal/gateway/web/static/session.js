@@ -77,7 +77,7 @@ function keepToken(given) {
  * Keeps the page fresh, and shows whether it is. One refresh ends before the next begins, and
  * none runs in a hidden tab.
  * @param {() => Promise<void>} refresh
- * @param {number} everyMs
+ * @param {() => number} everyMs
  * @param {() => Child[]} remedy says what to do when nothing answers
  * @returns {() => void} a function that refreshes at once
  */
@@ -112,7 +112,7 @@ export function keepFresh(refresh, everyMs, remedy) {
       await new Promise((resolve) => {
         wake = () => resolve(undefined);
         // A refused token is tried again: another node may have this address only for a while.
-        if (token && !document.hidden) setTimeout(resolve, signedIn ? everyMs : signedOutEveryMs);
+        if (token && !document.hidden) setTimeout(resolve, signedIn ? everyMs() : signedOutEveryMs);
       });
     }
   })();

@@ -62,7 +62,10 @@ function drawConcern({ kind, tone, title, remedy, cases }) {
       ),
       folds &&
         h("button", toggle, open ? "Show fewer" : `Show ${count(Math.min(cases.length, maxCases) - fewCases)} more`),
-      folds && open && hidden > 0 && h("span", { class: "note" }, ` hearsay status has the other ${count(hidden)}.`),
+      folds &&
+        open &&
+        hidden > 0 &&
+        h("span", { class: "note" }, ` hearsay status --json has the other ${count(hidden)}.`),
     ),
   );
 }

@@ -111,7 +111,7 @@ function gaps({ status, now }) {
 }
 
 /** @type {Check} */
-function offline({ nodes, now }) {
+function offline({ nodes, names, now }) {
   const wentAt = (/** @type {{since?: string}} */ node) => Date.parse(node.since ?? "") || 0;
   const gone = nodes.filter((node) => !node.online).sort((a, b) => wentAt(b) - wentAt(a));
   return {
@@ -119,8 +119,32 @@ function offline({ nodes, now }) {
     remedy: "If one is gone for good, choose it and forget it.",
     cases: gone.map((node) => ({
       subject: () => nodeLink(node.id, node.name),
-      text: [since(node.since, now), node.reason && `: ${visible(node.reason)}`],
+      text: [
+        node.leaf && node.links.length > 0 && `a leaf of ${names.node(node.links[0])}, `,
+        since(node.since, now),
+        node.reason && `: ${visible(node.reason)}`,
+      ],
     })),
+  };
+}
+
+/** @type {Check} */
+const hubless = ({ status }) => ({
+  title: "This leaf has no hub",
+  remedy: ["See why under Peers, or add one with ", code("hearsay peers add"), "."],
+  cases:
+    status.leaf && !status.hub
+      ? [{ subject: plain(status.name), text: "keeps what it publishes, and gets nothing" }]
+      : [],
+});
+
+/** @type {Check} */
+function unlisted({ status: { omitted } }) {
+  const text = `with a lag of ${count(omitted?.lag ?? 0)}, and ${plural(omitted?.unconfirmed ?? 0, "event")} unconfirmed`;
+  return {
+    title: "More topics wait, or are in trouble, than this page lists",
+    remedy: [code("hearsay status --json"), " has them all."],
+    cases: omitted?.troubled ? [{ subject: plain(plural(omitted.troubled, "more topic")), text }] : [],
   };
 }
 
@@ -316,9 +340,9 @@ const exposed = ({ status }) => ({
 
 /** The most serious first: what is lost or broken, and then what is only late. */
 const checks = /** @type {const} */ ([
-  ["bad", { store, forks, lost, trimmed, gaps, offline }],
+  ["bad", { store, forks, lost, trimmed, gaps, hubless, offline }],
   ["warn", { deadLetters, incomplete, conflicts, unconfirmed, refused, limits }],
-  ["warn", { spaced, lag, awaited, behind, away, peers, exposed }],
+  ["warn", { spaced, lag, awaited, behind, away, peers, unlisted, exposed }],
 ]);
 
 /** @type {(snapshot: Snapshot) => Concern[]} */

@@ -34,7 +34,7 @@ export class Delays {
    */
   add(status, now) {
     this.#now = now;
-    this.#published = sum(status.topics, (t) => t.counters.published);
+    this.#published = sum(status.topics, (t) => t.counters.published) + (status.omitted?.published ?? 0);
     this.#offline = new Set(status.known_nodes.filter((node) => !node.online).map((node) => node.id));
     this.#lag = status.topics
       .flatMap((topic) =>

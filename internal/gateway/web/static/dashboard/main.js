@@ -1,9 +1,10 @@
 // The dashboard of one node. All that it shows of the node comes from the public HTTP API.
 
-import { h, part, render } from "../dom.js";
+import { field, h, part, render } from "../dom.js";
 import { get, keepFresh, nodeTime, Refusal } from "../session.js";
 import { drawAttention } from "./attention.js";
 import { concernsOf } from "./concerns.js";
+import { excerpt, pauseFor } from "./excerpt.js";
 import { drawNetwork, onForget } from "./network.js";
 import { drawPeers } from "./peers.js";
 import { drawReaders } from "./readers.js";
@@ -14,11 +15,18 @@ import { drawWatch, onPublish } from "./watch.js";
 
 /** The command that brings this node back. A node of the playground has none. */
 let restart = "";
+let pauseMs = 1000;
 
 async function refresh() {
   const reconnecting = document.body.dataset.state !== "live";
-  const [status, advertised] = await Promise.all([get("status"), get("topics"), reconnecting && learnRestart()]);
-  const snapshot = snapshotOf(status, advertised.topics, nodeTime());
+  const some = excerpt();
+  const [status, advertised] = await Promise.all([
+    get("status", some),
+    get("topics", some),
+    reconnecting && learnRestart(),
+  ]);
+  pauseMs = pauseFor(status);
+  const snapshot = snapshotOf(status, advertised, nodeTime());
   const concerns = concernsOf(snapshot);
   const name = snapshot.names.node(status.id);
   document.title = `${concerns.length ? `(${concerns.length}) ` : ""}${name} · Hearsay`;
@@ -37,13 +45,17 @@ async function learnRestart() {
   }
 }
 
-const refreshNow = keepFresh(refresh, 1000, () =>
-  restart
-    ? [
-        "If the node has stopped, start its service, or run this on its machine:",
-        h("code", { class: "command" }, restart),
-      ]
-    : ["If the node has stopped, start it as it was started before, or from its playground."],
+const refreshNow = keepFresh(
+  refresh,
+  () => pauseMs,
+  () =>
+    restart
+      ? [
+          "If the node has stopped, start its service, or run this on its machine:",
+          h("code", { class: "command" }, restart),
+        ]
+      : ["If the node has stopped, start it as it was started before, or from its playground."],
 );
 onPublish(refreshNow);
 onForget(refreshNow);
+field("filter").addEventListener("input", refreshNow);

@@ -1,7 +1,7 @@
 // Draws the network: its nodes, their states and their links.
 
 import { svg } from "../dom.js";
-import { count, plural, rate } from "../format.js";
+import { count, plural, rate, sum } from "../format.js";
 import { fan } from "./fan.js";
 import { marks } from "./marks.js";
 import { fit, textWidth } from "./measure.js";
@@ -69,7 +69,10 @@ export function drawMap(all, width, chosen, focus) {
     wires.map(({ ends, d }) => wire(ends, d, "")),
     places.map((place) => drawNode(place, captions, chosen, stop)),
   ].map((shapes) => svg("g", {}, shapes));
-  const label = `${plural(nodes.length, "node")}. The arrow keys move among them.`;
+  const label = `${plural(
+    sum(nodes, (node) => node.members?.length ?? 1),
+    "node",
+  )}. The arrow keys move among them.`;
   const picture = svg("svg", { width, height, role: "group", "aria-label": label }, layers);
   return { picture, complete };
 }
@@ -96,9 +99,13 @@ function arc([p, q]) {
 /** @type {(node: Member, number: (n: number) => string) => string} */
 function captionOf(node, number) {
   if (!node.online) return "offline";
+  if (node.members) {
+    const troubled = node.members.filter(({ state }) => state === node.state).length;
+    return node.state === "online" ? "" : `${number(troubled)} ${node.state}`;
+  }
   if (node.behindIsLate) return `${number(node.behind)} behind`;
   if (node.lagIsLate) return `lag ${number(node.lag)}`;
-  return node.self ? "this node" : node.temporary ? "temporary" : "";
+  return node.self ? "this node" : node.temporary ? "temporary" : node.leaf ? "leaf" : "";
 }
 
 /** @type {(place: Place, captions: boolean, chosen: string, stop: string) => SVGElement} */

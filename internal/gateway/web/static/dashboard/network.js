@@ -6,6 +6,7 @@ import { count, duration, plural, visible } from "../format.js";
 import { remove } from "../session.js";
 import { alarm, andMore, code, empty, fact, table } from "../widgets.js";
 import { since } from "./concerns.js";
+import { gather } from "./leaves.js";
 import { nodeLink } from "./links.js";
 import { drawMap } from "./map.js";
 import { stateLabel } from "./marks.js";
@@ -35,10 +36,14 @@ export function drawNetwork(latest) {
     return h("li", { class: !n && "none" }, stateLabel(state, `${count(n)} ${text}`));
   });
   render(part("legend"), legend);
-  const complete = drawPicture(nodes);
-  const node = nodes.find(({ id }) => id === chosen);
+  const drawn = gather(nodes);
+  const complete = drawPicture(drawn);
+  const node = [...nodes, ...drawn].find(({ id }) => id === chosen);
   const hint = complete ? "Choose a node to see more of it." : "Not every link is drawn. Choose a node to see its own.";
-  render(part("chosen"), node ? details(node, latest) : h("p", { class: "note" }, hint));
+  render(
+    part("chosen"),
+    node ? (node.members ? groupDetails : details)(node, latest) : h("p", { class: "note" }, hint),
+  );
   render(part("nodes"), list(latest));
 }
 
@@ -61,6 +66,7 @@ function list({ nodes, now }) {
   const name = (node) => [
     nodeLink(node.id, node.name, node.id === chosen),
     (node.self || node.temporary) && h("span", { class: "tag note" }, node.self ? "this node" : "temporary"),
+    node.leaf && h("span", { class: "tag note" }, "leaf"),
   ];
   /** @param {Member} node */
   const state = (node) => [
@@ -76,7 +82,8 @@ function list({ nodes, now }) {
 }
 
 /** @type {(node: Member, snapshot: Snapshot) => Child} */
-function details(node, { names, now }) {
+function details(node, { names, nodes, now }) {
+  const own = nodes.filter((other) => other.leaf && other.links.includes(node.id));
   const links = node.links.map((id) => names.node(id)).sort();
   const forget = {
     class: "small",
@@ -100,12 +107,40 @@ function details(node, { names, now }) {
       !node.self && fact("Lag", `${plural(node.lag, "event")} of its own not yet here`),
       !node.self && fact("Behind", `${plural(node.behind, "event")} of this node not confirmed`),
       fact(
-        node.online ? "Links" : "Last known links",
+        node.leaf ? (node.online ? "Hubs" : "Last hub") : node.online ? "Links" : "Last known links",
         links.slice(0, maxNeighbours).map((name) => h("bdi", {}, name)),
         andMore(links.length, maxNeighbours),
         !links.length && "none",
       ),
+      own.length > 0 && fact("Leaves", tally(own)),
       fact("ID", code(node.id)),
+    ),
+  ];
+}
+
+/** @param {Member[]} members */
+function tally(members) {
+  const online = members.filter((leaf) => leaf.online).length;
+  return `${count(online)} online, ${count(members.length - online)} offline`;
+}
+
+/** @type {(group: Member, snapshot: Snapshot) => Child} */
+function groupDetails({ name, links, members = [] }, { names }) {
+  /** @param {State} state */
+  const those = (state) => {
+    const found = members.filter((leaf) => leaf.state === state);
+    const first = found.slice(0, maxNeighbours).map((leaf) => nodeLink(leaf.id, leaf.name));
+    return found.length > 0 && fact(state, first, andMore(found.length, maxNeighbours));
+  };
+  const hubs = links.slice(0, maxNeighbours).map((id) => h("bdi", {}, names.node(id)));
+  return [
+    h("header", {}, h("h3", {}, name), h("span", { class: "quiet" }, tally(members))),
+    h(
+      "dl",
+      { class: "facts" },
+      fact("Hubs", hubs, andMore(links.length, maxNeighbours)),
+      those("offline"),
+      those("behind"),
     ),
   ];
 }

@@ -28,7 +28,14 @@ export function drawPeers(snapshot) {
   /** @param {Peer} peer */
   const name = (peer) => [
     h("bdi", { title: peer.id }, names.node(peer.id)),
-    h("div", { class: "note" }, peer.addr.replace(/\/p2p\/\w+$/, ""), peer.protocol === 1 && ", protocol 1"),
+    h(
+      "div",
+      { class: "note" },
+      peer.addr.replace(/\/p2p\/\w+$/, ""),
+      peer.leaf && ", a leaf",
+      peer.id === status.hub && ", the hub in use",
+      peer.protocol === 1 && ", protocol 1",
+    ),
     isDown(peer) &&
       h(
         "div",

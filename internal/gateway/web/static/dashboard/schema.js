@@ -10,6 +10,9 @@
  * @property {string} publisher
  * @property {string[]} addrs
  * @property {boolean} exposed
+ * @property {boolean} [leaf]
+ * @property {string} [hub]
+ * @property {Record<"topics" | "troubled" | "lag" | "unconfirmed" | "published" | "received", number>} [omitted]
  * @property {number} nodes
  * @property {KnownNode[]} known_nodes
  * @property {Peer[]} peers
@@ -45,6 +48,7 @@
  * @property {string} [since]
  * @property {string} [reason]
  * @property {boolean} [temporary]
+ * @property {boolean} [leaf]
  * @property {string[]} links
  * @property {number} lag its events that this node has heard of and lacks
  * @property {number} behind this node's events that it follows and has not confirmed
@@ -55,6 +59,7 @@
  * @property {string} [name]
  * @property {string} [since]
  * @property {string} id
+ * @property {boolean} [leaf]
  * @property {string} addr
  * @property {boolean} connected
  * @property {boolean} stalled
@@ -70,6 +75,7 @@
  * @property {string} topic_id
  * @property {string} [name]
  * @property {string} role
+ * @property {boolean} [unloaded] its heads and publishers are then left empty
  * @property {Rule} [rule]
  * @property {Publisher[]} [publishers]
  * @property {number} [unconfirmed]

@@ -2,7 +2,7 @@
 
 import { Delays } from "./delays.js";
 import { Names } from "./names.js";
-import { joinTopics, Rates } from "./topics.js";
+import { allTopics, joinTopics, Rates } from "./topics.js";
 
 /** @import { Advertised, KnownNode, Status } from "./schema.js" */
 /** @import { Late } from "./delays.js" */
@@ -11,7 +11,8 @@ import { joinTopics, Rates } from "./topics.js";
 /**
  * A node is "behind" if events between it and this node are late, whichever way they go.
  * @typedef {"online" | "behind" | "offline"} State
- * @typedef {KnownNode & {state: State, lagIsLate: boolean, behindIsLate: boolean}} Member
+ * @typedef {KnownNode & {state: State, lagIsLate: boolean, behindIsLate: boolean, members?: Member[]}} Member
+ * Only a group of leaves, in the picture, has members.
  */
 
 /**
@@ -21,13 +22,15 @@ import { joinTopics, Rates } from "./topics.js";
  * @property {Names} names
  * @property {Member[]} nodes by name
  * @property {Topic[]} topics
+ * @property {boolean} partial whether the node has more topics than those
+ * @property {number} rate events a second that enter the node's logs
  * @property {Late[]} late
  */
 
 const rates = new Rates();
 const delays = new Delays();
 
-/** @type {(status: Status, advertised: Advertised[], now: number) => Snapshot} */
+/** @type {(status: Status, advertised: {topics: Advertised[], omitted?: number}, now: number) => Snapshot} */
 export function snapshotOf(status, advertised, now) {
   rates.add(status);
   delays.add(status, now);
@@ -41,5 +44,7 @@ export function snapshotOf(status, advertised, now) {
     const state = !node.online ? "offline" : lagIsLate || behindIsLate ? "behind" : "online";
     return { ...node, name: names.node(node.id), state, lagIsLate, behindIsLate };
   });
-  return { status, now, names, nodes, topics: joinTopics(status, advertised, rates), late };
+  const topics = joinTopics(status, advertised.topics, rates);
+  const partial = Boolean(status.omitted || advertised.omitted);
+  return { status, now, names, nodes, topics, partial, rate: rates.of(allTopics), late };
 }

@@ -29,6 +29,7 @@ export function drawTopicList(snapshot, open) {
       "div",
       { class: "note" },
       t.status?.role ?? "heard of",
+      t.status?.unloaded && ", idle on disk",
       t.private && ", private",
       !!t.status?.values?.keys && `, ${plural(t.status.values.keys, "value")}`,
       t.tags.slice(0, maxTags).map((tag) => h("span", { class: "tag" }, visible(tag))),
@@ -36,6 +37,12 @@ export function drawTopicList(snapshot, open) {
   ];
   /** @param {Topic} t */
   const lag = ({ status }) => alarm(status?.lag ?? 0, status && late.has(status) ? "warn" : "quiet");
+  /** @param {Topic} t */
+  const publishers = (t) => (t.status?.unloaded && !t.publishers.length ? "–" : count(t.publishers.length));
+  render(
+    part("topics-note"),
+    !wanted && snapshot.partial && "The node has more topics than these. The filter searches them all.",
+  );
   const none = wanted
     ? empty("No topic matches", "Clear the filter, or press Enter to watch for a topic of that name.")
     : empty("No topics yet", "Publish from this page, or run ", code("hearsay pub chat hello"));
@@ -44,7 +51,7 @@ export function drawTopicList(snapshot, open) {
     topics.length
       ? table(topics, (t) => t.label, [
           { title: "Topic", cell: name },
-          { title: "Publishers", numeric: true, cell: (t) => count(t.publishers.length) },
+          { title: "Publishers", numeric: true, cell: publishers },
           { title: "Events/s", numeric: true, cell: (t) => rate(t.rate) },
           { title: "Lag", numeric: true, cell: lag },
         ])

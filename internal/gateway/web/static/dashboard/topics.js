@@ -1,5 +1,7 @@
 // Joins what a node says of its topics, and turns counters into rates.
 
+import { sum } from "../format.js";
+
 /** @import { Advertised, Rule, Status, TopicStatus } from "./schema.js" */
 
 /**
@@ -15,21 +17,29 @@
 
 const rateSamples = 3;
 
+/** Stands for an identity, to get the rate of the whole node. */
+export const allTopics = "*";
+
 export class Rates {
-  /** @type {{at: number, totals: Map<string, number>}[]} */
+  /** @type {{at: number, totals: Map<string, number>, partial: boolean}[]} */
   #samples = [];
 
   /** @param {Status} status */
   add(status) {
     const totals = new Map(status.topics.map((t) => [t.topic_id, t.counters.published + t.counters.received]));
-    this.#samples = [...this.#samples, { at: performance.now(), totals }].slice(-rateSamples);
+    const { published = 0, received = 0 } = status.omitted ?? {};
+    totals.set(allTopics, sum([...totals.values()], (n) => n) + published + received);
+    this.#samples = [...this.#samples, { at: performance.now(), totals, partial: !!status.omitted }].slice(
+      -rateSamples,
+    );
   }
 
   /** @param {string} identity */
   of(identity) {
-    const first = this.#samples[0];
+    // A topic that a sample may have left out did not start from zero.
+    const first = this.#samples.find(({ totals, partial }) => !partial || totals.has(identity));
     const last = this.#samples[this.#samples.length - 1];
-    if (first === last) return 0;
+    if (!first || first === last) return 0;
     const events = (last.totals.get(identity) ?? 0) - (first.totals.get(identity) ?? 0);
     return (Math.max(events, 0) * 1000) / (last.at - first.at); // a restart resets the counters
   }

@@ -41,6 +41,7 @@ export function treeOf(nodes, neighbours) {
     const queue = [{ node: from, children: [], linked: false }];
     seen.add(from);
     for (const { node, children } of queue) {
+      if (node.leaf && !node.self) continue; // it carries nothing from one hub to another
       for (const next of neighbours.get(node.id) ?? []) {
         if (seen.has(next)) continue;
         seen.add(next);
@@ -53,7 +54,8 @@ export function treeOf(nodes, neighbours) {
   };
   const seen = new Set();
   const root = grow(middleOf(grow(nodes.find((node) => node.self) ?? nodes[0], new Set())), seen);
-  for (const node of nodes) if (!seen.has(node)) root.children.push(grow(node, seen));
+  const hubsFirst = nodes.toSorted((a, b) => Number(!!a.leaf) - Number(!!b.leaf));
+  for (const node of hubsFirst) if (!seen.has(node)) root.children.push(grow(node, seen));
   return root;
 }
 

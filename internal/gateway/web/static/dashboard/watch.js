@@ -141,6 +141,7 @@ function facts(topic) {
     ids.toSorted((a, b) => names.node(a).localeCompare(names.node(b)));
   const node = (/** @type {string} */ id) => h("bdi", { title: id }, names.node(id));
   const status = topic?.status;
+  if (!status && snapshot.partial) return []; // the next refresh brings it
   const missedBy = status?.missed_by ?? [];
   return [
     list("Publishers", byName(topic?.publishers), publisherName),

@@ -13,12 +13,13 @@ const rounds = 200;
  * @returns {Layout}
  */
 export function layOut({ nodes, links, shape }, width) {
-  const inRow = (shape === "line" || nodes.length < 3) && width / nodes.length >= 90;
+  const hasLeaves = nodes.some((node) => node.leaf);
+  const inRow = ((shape === "line" && !hasLeaves) || nodes.length < 3) && width / nodes.length >= 90;
   const height = inRow ? 220 : Math.min(Math.max(width * 0.56, 340, nodes.length * 30), 640);
   const rim = shape === "star" ? nodes.slice(1) : nodes;
   const across = Math.min(width / 2 - maxRadius - 28, height * 0.72);
   const down = height / 2 - maxRadius - 26;
-  const free = shape === "random" && nodes.length > 3 ? spread(nodes, links) : undefined;
+  const free = (shape === "random" || hasLeaves) && nodes.length > 3 ? spread(nodes, links) : undefined;
   /** @type {(node: NodeState, i: number) => Point} */
   const place = (node, i) => {
     if (inRow) return { x: ((i + 0.5) * width) / nodes.length, y: height / 2 };

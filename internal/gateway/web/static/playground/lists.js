@@ -74,7 +74,7 @@ export function nodes({ nodes: all }) {
       ? h("a", { href: n.dashboard, target: "_blank", "aria-label": `Open the dashboard of ${n.name}` }, "Open")
       : "–";
   return table(all, (n) => n.name, [
-    { title: "Node", cell: (n) => n.name },
+    { title: "Node", cell: (n) => (n.leaf ? `${n.name} (leaf)` : n.name) },
     { title: "State", cell: (n) => (n.running ? badge("good", "Running") : badge("quiet", "Stopped")) },
     { title: "Role", cell: (n) => n.role || "none" },
     { title: "Has", numeric: true, cell: (n) => count(Object.values(n.heads).reduce((a, b) => a + b, 0)) },

@@ -29,6 +29,7 @@ import { drawNetwork, pulse } from "./network.js";
  * @typedef {object} NodeState
  * @property {string} name
  * @property {boolean} running
+ * @property {boolean} leaf
  * @property {string} dir
  * @property {string} dashboard
  * @property {string} role
@@ -65,10 +66,12 @@ async function refresh() {
     part("known-topics"),
     state.topics.map((name) => h("option", { value: name })),
   );
+  const leaves = state.nodes.filter((node) => node.leaf).length;
   render(
     part("node"),
     h("span", { class: "wide" }, "playground · "),
-    `${plural(state.nodes.length, "node")}, ${state.shape}`,
+    `${plural(state.nodes.length - leaves, "node")}, ${state.shape}`,
+    leaves > 0 && `, ${leaves} ${leaves === 1 ? "leaf" : "leaves"}`,
   );
 
   const layout = layOut(state, part("network").clientWidth);
@@ -103,9 +106,13 @@ function overlookInFlight(before, now) {
   };
 }
 
-const refreshNow = keepFresh(refresh, 250, () => [
-  "The network has stopped, or does not answer. Run ",
-  code("hearsay testnet"),
-  " again and open the link that it prints.",
-]);
+const refreshNow = keepFresh(
+  refresh,
+  () => 250,
+  () => [
+    "The network has stopped, or does not answer. Run ",
+    code("hearsay testnet"),
+    " again and open the link that it prints.",
+  ],
+);
 connectControls(refreshNow);

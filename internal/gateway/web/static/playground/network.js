@@ -100,15 +100,14 @@ function drawLink(link, layout, paths, fault) {
  * @param {NodeState} node
  * @param {Layout} layout
  */
-function drawNode({ name, running, role, lag }, layout) {
+function drawNode({ name, running, leaf, role, lag }, layout) {
   const { x, y } = at(layout, name);
   const label = `${running ? "Stop" : "Start"} node ${name}`;
   const look = `${running ? role || "outside" : "stopped"} ${lag ? "lagging" : ""}`;
   const data = { "data-key": name, "data-action": "power", "data-node": name, "data-running": !running };
   // Two captions on one line would not fit beside a phone's edge, or between neighbours.
-  const captions = [!running && "stopped", lag ? `${rate(lag)} behind` : running && role === "relay" && role].filter(
-    Boolean,
-  );
+  const kind = leaf ? "leaf" : role === "relay" && role;
+  const captions = [!running && "stopped", lag ? `${rate(lag)} behind` : running && kind].filter(Boolean);
   const above = y < layout.height / 2 - 1;
   const top = above ? -(layout.radius + 16) - (captions.length - 1) * captionHeight : layout.radius + 16;
   return svg(
