@@ -86,7 +86,7 @@ export class Harness {
       });
       closed.then(() => reject(new Error(`hearsay ${args.join(" ")} ended:\n${said}`)));
     });
-    await eventually(() => assert.ok(printed.length));
+    if (!args.includes("--leaf")) await eventually(() => assert.ok(printed.length)); // a leaf has no address
     return {
       link: said.match(/(?:dashboard|playground) at (http:[^\s;]+)/)[1],
       printed,
