@@ -139,7 +139,8 @@ const hubless = ({ status }) => ({
 });
 
 /** @type {Check} */
-function unlisted({ status: { omitted } }) {
+function unlisted(snapshot) {
+  const omitted = isAlone(snapshot) ? undefined : snapshot.status.omitted;
   const text = `with a lag of ${count(omitted?.lag ?? 0)}, and ${plural(omitted?.unconfirmed ?? 0, "event")} unconfirmed`;
   return {
     title: "More topics wait, or are in trouble, than this page lists",
@@ -182,7 +183,7 @@ function unconfirmed(snapshot) {
   const topics = isAlone(snapshot) ? [] : late.sort((a, b) => (b.unconfirmed ?? 0) - (a.unconfirmed ?? 0));
   const events = sum(topics, (t) => t.unconfirmed ?? 0);
   return {
-    title: `${counted(events, "event", "is", "are")} unconfirmed`,
+    title: `${status.omitted?.unconfirmed ? "Over " : ""}${counted(events, "event", "is", "are")} unconfirmed`,
     remedy: topics.some((t) => (t.rule?.copies ?? 0) > 1)
       ? "Too few other nodes are known to have them on disk. More that follow the topic must come online."
       : "No other node is known to have them on disk. One that follows the topic must come online.",

@@ -130,7 +130,9 @@ function groupDetails({ name, links, members = [] }, { names }) {
   const those = (state) => {
     const found = members.filter((leaf) => leaf.state === state);
     const first = found.slice(0, maxNeighbours).map((leaf) => nodeLink(leaf.id, leaf.name));
-    return found.length > 0 && fact(state, first, andMore(found.length, maxNeighbours));
+    return (
+      found.length > 0 && fact(state === "offline" ? "Offline" : "Behind", first, andMore(found.length, maxNeighbours))
+    );
   };
   const hubs = links.slice(0, maxNeighbours).map((id) => h("bdi", {}, names.node(id)));
   return [
