@@ -2,6 +2,7 @@ package netmap
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -40,7 +41,7 @@ func (m *Map) ForgetNode(id identity.Node, done func(error)) error {
 		return fmt.Errorf("%s is %w: it is this node; forget it on the others, once it has stopped", m.Roster.Name(id), engine.ErrInUse)
 	case known.Online:
 		return fmt.Errorf("%s is %w: it is online; stop it first", m.Roster.Name(id), engine.ErrInUse)
-	case known.Leaf && len(known.Links) > 0 && known.Links[0] != m.env.Self && m.Graph.Reaches(known.Links[0]):
+	case known.Leaf && len(known.Links) > 0 && !slices.Contains(known.Links, m.env.Self) && m.Graph.Reaches(known.Links[0]):
 		return fmt.Errorf("%s is %w: it is a leaf of %s; forget it there, and this node will too", m.Roster.Name(id), engine.ErrInUse, m.Roster.Name(known.Links[0]))
 	}
 	m.topics.ForgetNode(id, known.Publisher)

@@ -3,6 +3,7 @@ package roster
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
@@ -60,14 +61,35 @@ func (ls *Leaves) Set(hub identity.Node, leaf wire.FoundNode) (forgotten []*Node
 	return forgotten
 }
 
-// leave takes word that a hub has lost a leaf. The last hub to do so stays in its Links.
+// sameLoss is how far apart two hubs can notice that a leaf has stopped.
+const sameLoss = int64(2 * time.Minute)
+
+// leave takes word that a hub has lost a leaf. The Links of an offline one are the hubs that say so.
 func (ls *Leaves) leave(n *Node, hub identity.Node, at int64, reason string) {
-	switch linked := slices.Contains(n.Links, hub); {
-	case n.Online && linked && len(n.Links) > 1:
-		n.Links = slices.DeleteFunc(slices.Clone(n.Links), func(other identity.Node) bool { return other == hub })
-	case linked || !n.Online && at > n.Since:
-		n.Online, n.Since, n.Reason, n.Links = false, at, reason, []identity.Node{hub}
+	linked := slices.Contains(n.Links, hub)
+	if hub == ls.self {
+		n.lostAt = at
 	}
+	switch {
+	case n.Online && linked && len(n.Links) > 1:
+		n.unlink(hub)
+	case n.Online && linked:
+		n.Online, n.Since, n.Reason = false, at, reason
+		if hub != ls.self && n.lostAt != 0 && at < n.lostAt+sameLoss {
+			n.Links = []identity.Node{ls.self, hub}
+		}
+	case !n.Online:
+		if at > n.Since {
+			n.Since, n.Reason = at, reason
+		}
+		if !linked && len(n.Links) < wire.MaxLinks {
+			n.Links = append(slices.Clip(n.Links), hub)
+		}
+	}
+}
+
+func (n *Node) unlink(hub identity.Node) {
+	n.Links = slices.DeleteFunc(slices.Clone(n.Links), func(other identity.Node) bool { return other == hub })
 }
 
 // loseHubs takes the leaves of nodes that have gone offline with them.
@@ -137,7 +159,7 @@ func (ls *Leaves) Take(hub identity.Node, list []wire.FoundNode, whole bool) (fo
 	slices.SortFunc(unlisted, byKey)
 	for _, n := range unlisted {
 		if len(n.Links) > 1 {
-			ls.leave(n, hub, n.Since, "")
+			n.unlink(hub)
 			ls.roster.changed[n.ID] = n
 		} else {
 			ls.roster.Forget(n)

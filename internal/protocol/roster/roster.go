@@ -49,6 +49,8 @@ type Node struct {
 	dismissed  bool
 	// version is the roster's when a leaf of this node last changed.
 	version uint64
+	// lostAt is when this node last lost it as a leaf of its own, or 0.
+	lostAt int64
 }
 
 // Map is the network as a node sees it at one moment.

@@ -121,7 +121,7 @@ func runFleet(t *testing.T, size, hubCount int) (cost leafCost) {
 	if totals := tr.history.Totals(); totals.Gapped > 0 || totals.Delivered < totals.Acknowledged || int(totals.Acknowledged) < 5*size {
 		t.Fatalf("the totals are %+v", totals)
 	}
-	t.Logf("%d leaves on %d hubs: %+v", size, hubCount, tr.history.Totals())
+	t.Logf("%d leaves on %d hubs, after %v: %+v", size, hubCount, time.Duration(tr.now-epoch).Round(second), tr.history.Totals())
 
 	tr.agenda, tr.sent = nil, nil
 	before := liveHeap()

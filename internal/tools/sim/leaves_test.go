@@ -254,3 +254,29 @@ func TestRetiringANodeWithdrawsItsReceiptsForUnloadedTopics(t *testing.T) {
 	must(t, s.forgetNode("a", "b"))
 	s.until(time.Minute, "the events count as unconfirmed", func() bool { return unconfirmed() == topics })
 }
+
+func TestEachHubOfAnOfflineLeafRemembersItUntilToldToForget(t *testing.T) {
+	s := tale(t, "a-shop b-shop a-b b-far", withLeaves("shop"))
+	listed := func(want bool, names ...string) {
+		t.Helper()
+		for _, name := range names {
+			s.known(name, "shop")
+			s.run(2 * second)
+			shop := s.known(name, "shop")
+			equal(t, "whether "+name+" lists the shop as offline", shop.Leaf && !shop.Online, want)
+		}
+	}
+	listed(false, "a", "b", "far")
+	s.links["a-b"].delay = 100 * ms // so that each hub sees the loss before it hears of the other's
+	s.named["shop"].crash()
+	listed(true, "a", "b", "far")
+	for _, name := range []string{"a", "b"} {
+		s.named[name].crash()
+		s.named[name].start()
+	}
+	listed(true, "a", "b", "far")
+	wantError(t, s.forgetNode("far", "shop"), engine.ErrInUse)
+	must(t, s.forgetNode("a", "shop"))
+	must(t, s.forgetNode("b", "shop"))
+	listed(false, "a", "b", "far")
+}
