@@ -27,11 +27,13 @@ const (
 	queueMember = iota
 	fullNode
 	publishingLeaf
+	// A relay is a full node that neither follows the topic nor has values of it. A long path has many, and they come and go.
+	relay
 	otherLeaf
 )
 
 // few is how many of each class an answer has, unless all are asked for. So its size does not grow with the network.
-var few = [...]int{queueMember: MostForLeaf, fullNode: 16, publishingLeaf: 4, otherLeaf: 4}
+var few = [...]int{queueMember: MostForLeaf, fullNode: 16, publishingLeaf: 4, relay: 2, otherLeaf: 4}
 
 // kind is what an asker's answer depends on.
 type kind struct{ leaf, all bool }
@@ -171,8 +173,10 @@ func classOf(n wire.FoundNode) int {
 	switch {
 	case n.Use.Has(wire.HasQueue), !n.Leaf && len(n.Queues) > 0 && n.Use.Has(wire.Follows):
 		return queueMember
-	case !n.Leaf:
+	case !n.Leaf && n.Use.Has(wire.Follows|wire.HasValues):
 		return fullNode
+	case !n.Leaf:
+		return relay
 	case n.Use.Has(wire.Publishes):
 		return publishingLeaf
 	}

@@ -147,7 +147,7 @@ func TestALeafCostsTheSameInAFleetOfAnySize(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it is slow")
 	}
-	hubCount := max(*leafCount/400, 20)
+	hubCount := min(max(*leafCount/20, 20), 50)
 	small, large := runFleet(t, *leafCount/10, hubCount/10), runFleet(t, *leafCount, hubCount)
 	t.Logf("a leaf's traffic is %.0f bytes, and %.0f at a tenth of the size; its state is %.0f and %.0f", large.wire, small.wire, large.heap, small.heap)
 	if large.wire > 1.5*small.wire {

@@ -9,7 +9,7 @@ import (
 
 // store is a disk. It holds what was committed, which is all that survives a crash.
 type store struct {
-	rows    []engine.Write
+	rows    []*engine.Write
 	full    bool
 	unread  error // what a scan fails with
 	corrupt func(key, value []byte) []byte
@@ -18,7 +18,7 @@ type store struct {
 }
 
 func (s *store) find(key []byte) (int, bool) {
-	return slices.BinarySearchFunc(s.rows, key, func(row engine.Write, key []byte) int { return bytes.Compare(row.Key, key) })
+	return slices.BinarySearchFunc(s.rows, key, func(row *engine.Write, key []byte) int { return bytes.Compare(row.Key, key) })
 }
 
 func (s *store) Scan(start, end []byte, visit func(key, value []byte) bool) error {
@@ -54,9 +54,9 @@ func (s *store) Commit(writes []engine.Write) error {
 			s.rows = slices.Delete(s.rows, i, i+1)
 		case w.Delete:
 		case found:
-			s.rows[i] = w
+			s.rows[i] = &w
 		default:
-			s.rows = slices.Insert(s.rows, i, w)
+			s.rows = slices.Insert(s.rows, i, &w)
 		}
 	}
 	return nil
