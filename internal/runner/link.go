@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -40,6 +41,8 @@ type link struct {
 	ackTimer *time.Timer
 	ackAt    time.Time
 	work     *rate.Limiter
+	// welcomed, unless nil, is called once a hub's Welcome has been delivered.
+	welcomed func()
 	// heard says that part of a frame has come, and held that this node has paused reading, so the silence is not the peer's.
 	heard, held atomic.Bool
 }
@@ -95,6 +98,10 @@ func (l *link) read(ctx context.Context) error {
 		l.heard.Store(false)
 		l.prompt()
 		wasted, backlogged := l.deliver(frames)
+		if l.welcomed != nil && slices.ContainsFunc(frames, isWelcome) {
+			l.welcomed()
+			l.welcomed = nil
+		}
 		clear(frames)
 		frames, work = frames[:0], work+wasted
 		if err == nil && (backlogged || work > 0) {
@@ -109,6 +116,11 @@ func (l *link) read(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func isWelcome(frame wire.Frame) bool {
+	_, ok := frame.(*wire.Welcome)
+	return ok
 }
 
 // deliver gives frames to the state machine. It returns how many runs were not taken, and whether the store is behind.

@@ -22,7 +22,11 @@ import (
 const helloTimeout = 30 * time.Second
 
 // admitter is a stream whose Network has separate room for leaves, and must be told whether the peer is one.
-type admitter interface{ Admit(leaf bool) error }
+type admitter interface {
+	Admit(leaf bool) error
+	// Welcomed says that the peer of a leaf has taken it.
+	Welcomed()
+}
 
 // network is the engine's [engine.NetworkHandler].
 type network struct {
@@ -40,12 +44,11 @@ func (n *network) Serve(ctx context.Context, peer identity.Node, stream io.ReadW
 	ctx, cancel := context.WithCancelCause(ctx)
 	l := &link{m: m, peer: peer, stream: stream, cancel: cancel, ready: task.NewSignal(), work: rate.NewLimiter(workRate, workBurst)}
 	var running sync.WaitGroup
-	running.Go(func() {
-		select {
-		case <-ctx.Done():
-		case <-n.ctx.Done():
-			cancel(engine.ErrClosed)
-		}
+	// Neither holds a goroutine while it waits, which counts on a hub.
+	defer context.AfterFunc(n.ctx, func() { cancel(engine.ErrClosed) })()
+	running.Add(1)
+	context.AfterFunc(ctx, func() {
+		defer running.Done()
 		_ = stream.Close()
 	})
 	defer func() {
@@ -91,6 +94,9 @@ func (n *network) Serve(ctx context.Context, peer identity.Node, stream io.ReadW
 	if admitter, ok := stream.(admitter); ok {
 		if err := admitter.Admit(hello.Leaf); err != nil {
 			return err
+		}
+		if n.leaf {
+			l.welcomed = admitter.Welcomed
 		}
 	}
 	m.do(func() {

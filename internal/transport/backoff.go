@@ -9,6 +9,9 @@ import (
 const (
 	minBackoff = 50 * time.Millisecond
 	maxBackoff = 2 * time.Second
+	// A hub may have thousands of leaves, so they spread their dials wider, and wider still once it has refused them.
+	maxLeafBackoff    = 5 * time.Second
+	maxRefusedBackoff = 30 * time.Second
 )
 
 // backoff gives waits that double from minBackoff to maxBackoff. Each is cut by

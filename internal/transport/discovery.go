@@ -166,7 +166,7 @@ func (d *discovery) peerStates() map[peer.ID]peerState {
 	}
 	for id, l := range t.links {
 		p := peerState{offLimits: true}
-		if s := l.session; s != nil && !s.conn.IsClosed() && s.unanswered.Load() < maxUnanswered {
+		if s := l.session; s != nil && !s.leaf && !s.conn.IsClosed() && s.unanswered.Load() < maxUnanswered {
 			p.neighbour, p.dialled = true, s.conn.Stat().Direction == network.DirOutbound
 		}
 		peers[id] = p

@@ -51,6 +51,9 @@ func newGossip(t *Transport) *gossip {
 // Gossip spreads a copy of advert, at best effort. It never blocks. Bytes that
 // this node spread within the last minute or two are not sent again.
 func (t *Transport) Gossip(advert []byte) {
+	if t.cfg.Leaf {
+		return
+	}
 	g, size := t.gossip, int64(len(advert))
 	queued := g.queued.Add(size)
 	if size <= MaxAdvertBytes && queued <= gossipQueueBytes && t.ctx.Err() == nil {
@@ -71,6 +74,9 @@ func (t *Transport) GossipDropped() uint64 {
 }
 
 func (g *gossip) start() (err error) {
+	if g.t.cfg.Leaf {
+		return nil
+	}
 	g.host, err = newGossipHost(g.t.guarded, &g.t.conns, gossipRules{
 		speaks:      []protocol.ID{g.protocol},
 		connTo:      g.connTo,
@@ -121,6 +127,13 @@ func (g *gossip) start() (err error) {
 	return nil
 }
 
+// introduce tells GossipSub, if it runs, of a neighbour that is a full node.
+func (g *gossip) introduce(id peer.ID) {
+	if g.host != nil {
+		g.host.introduce(id)
+	}
+}
+
 // meshParams are GossipSub's defaults, without peer exchange in either direction.
 func meshParams() pubsub.GossipSubParams {
 	params := pubsub.DefaultGossipSubParams()
@@ -166,11 +179,13 @@ func (g *gossip) validate(_ context.Context, from peer.ID, m *pubsub.Message) pu
 	return pubsub.ValidationIgnore
 }
 
-// connTo makes our neighbours the peers, on the connections that our streams use.
-// So GossipSub never greets a stranger, and works over a limited relay, which it would skip.
+// connTo makes the full nodes among our neighbours the peers, on the connections that our streams use.
+// So GossipSub never greets a stranger or a leaf, and works over a limited relay, which it would skip.
 func (g *gossip) connTo(id peer.ID) network.Conn {
-	if s := g.t.sessionWith(id); s != nil && !s.conn.IsClosed() {
-		return s.conn
+	g.t.mu.Lock()
+	defer g.t.mu.Unlock()
+	if l := g.t.links[id]; l != nil && l.session != nil && l.session.full && !l.session.conn.IsClosed() {
+		return l.session.conn
 	}
 	return nil
 }

@@ -108,14 +108,20 @@ func (n *node) Serve(_ context.Context, peer identity.Node, stream io.ReadWriteC
 		delete(n.serving, peer)
 		delete(n.streams, peer)
 	})
-	if _, err := stream.Write(n.id[:]); err != nil {
+	greeting := append(n.id[:], 0)
+	if n.cfg.Leaf {
+		greeting[len(n.id)] = 1
+	}
+	if _, err := stream.Write(greeting); err != nil {
 		return err
 	}
-	var greeter identity.Node
-	if _, err := io.ReadFull(stream, greeter[:]); err != nil {
+	if _, err := io.ReadFull(stream, greeting); err != nil {
 		return err
 	}
-	if greeter != peer {
+	if err := n.admit(stream.(*session), greeting[len(peer)] == 1); err != nil {
+		return err
+	}
+	if greeter := identity.Node(greeting); greeter != peer {
 		n.tb.Errorf("the stream of %s was served as that of %s", greeter, peer)
 	}
 	n.locked(func() {
@@ -126,6 +132,19 @@ func (n *node) Serve(_ context.Context, peer identity.Node, stream io.ReadWriteC
 		return n.serve(stream)
 	}
 	_, err := io.Copy(io.Discard, stream)
+	return err
+}
+
+// admit has a hub welcome its leaf with one byte.
+func (n *node) admit(s *session, leaf bool) error {
+	err := s.Admit(leaf)
+	if err == nil && leaf {
+		_, err = s.Write([]byte{1})
+	} else if err == nil && n.cfg.Leaf {
+		if _, err = io.ReadFull(s, make([]byte, 1)); err == nil {
+			s.Welcomed()
+		}
+	}
 	return err
 }
 

@@ -48,8 +48,6 @@ func newHost(t *Transport) (Host, error) {
 		// The two are about as fast (see BenchmarkStream). Noise is what js-libp2p speaks.
 		libp2p.Security(tls.ID, newClocklessTLS),
 		libp2p.Security(noise.ID, noise.New),
-		libp2p.Muxer(wideYamux, muxer{t: t, wide: true}),
-		libp2p.Muxer(yamux.ID, muxer{t: t}),
 		libp2p.WithFxOption(fx.Decorate(fx.Annotate(newUpgrader, fx.ParamTags(`name:"security"`)))),
 		libp2p.ConnectionGater(gater{t}),
 		libp2p.BandwidthReporter(&t.traffic),
@@ -62,6 +60,11 @@ func newHost(t *Transport) (Host, error) {
 		libp2p.PrometheusRegisterer(prometheus.NewRegistry()),
 		libp2p.DisableMetrics(),
 	}
+	// A hub cannot give each of its leaves a wide window. Theirs grow only while they limit the pace.
+	if !t.cfg.Leaf {
+		options = append(options, libp2p.Muxer(wideYamux, muxer{t: t, wide: true}))
+	}
+	options = append(options, libp2p.Muxer(yamux.ID, muxer{t: t}))
 	if len(t.cfg.Secret) == 0 {
 		options = append(options, libp2p.Transport(quic.NewTransport))
 	} else {
@@ -84,6 +87,7 @@ func newHost(t *Transport) (Host, error) {
 		return nil, undo.closeAll(err)
 	}
 	undo.add(resources.Close)
+	// These count only the connections that are not protected, as a neighbour's is.
 	connManager, err := connmgr.NewConnManager(maxNeighbours+64, 2*maxNeighbours)
 	if err != nil {
 		return nil, undo.closeAll(err)

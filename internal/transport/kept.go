@@ -14,6 +14,7 @@ import (
 
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/process/task"
+	protolink "github.com/hearsay/hearsay/internal/protocol/link"
 )
 
 const (
@@ -43,6 +44,7 @@ type keptPeer struct {
 	pinned  []ma.Multiaddr // those of addrs from AddPeer or Config.Relays, which SetPeers must leave
 	heard   bool           // its engine spoke since the last dial
 	lastErr error
+	noHub   error // why it refused this leaf, until it takes it or cannot be dialled
 	nextTry time.Time
 }
 
@@ -179,6 +181,11 @@ func (k *keptPeer) run() {
 		if err == nil {
 			delay.reset()
 		}
+		if errors.Is(err, protolink.ErrNoHub) {
+			delay.limit = maxRefusedBackoff
+		} else if t.cfg.Leaf {
+			delay.limit = maxLeafBackoff
+		}
 		wait := delay.next()
 		t.mu.Lock()
 		k.lastErr, k.nextTry = err, time.Now().Add(wait)
@@ -199,12 +206,15 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 	if !t.conns.connected(k.id) {
 		var err error
 		dialled, err = k.dial(addrs)
+		t.mu.Lock()
+		removed := t.kept[k.id] == nil
+		if err != nil {
+			k.noHub = nil
+		}
+		t.mu.Unlock()
 		if err != nil {
 			return err
 		}
-		t.mu.Lock()
-		removed := t.kept[k.id] == nil
-		t.mu.Unlock()
 		if removed { // the user removed the peer while we dialled
 			return t.host.Network().ClosePeer(k.id)
 		}
@@ -217,11 +227,14 @@ func (k *keptPeer) connect(addrs []ma.Multiaddr) error {
 		}
 	}
 	t.mu.Lock()
-	heard := k.heard
+	heard, noHub := k.heard, k.noHub
 	k.heard = false
 	t.mu.Unlock()
 	if refusedAsTwin(t.ctx, dialled) {
 		return errTwin
+	}
+	if noHub != nil {
+		return noHub
 	}
 	if !heard && time.Since(began) < maxBackoff {
 		return explainHangUp(dialled)

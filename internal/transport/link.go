@@ -79,6 +79,9 @@ func (l *link) run() {
 				l.backoff.reset()
 			}
 			l.due = time.Now().Add(l.backoff.next())
+			if l.session.refused {
+				l.due = time.Now().Add(maxBackoff)
+			}
 			l.end()
 		}
 	}
@@ -124,23 +127,10 @@ func (l *link) open(conn network.Conn) {
 
 func (l *link) begin(s network.Stream) {
 	l.end()
-	t := l.t
-	t.mu.Lock()
-	if t.links.placesTaken(l.id, t.kept) < t.room {
-		l.session = newSession(l, s)
-	}
-	t.mu.Unlock()
-	if l.session != nil {
-		go l.session.run() // end waits for it
-		t.discovery.wake.Raise()
-		return
-	}
-	t.log.Warn("refusing a peer", "peer", l.id, "err", errFull)
-	l.due = time.Now().Add(maxBackoff)
-	reset(s)
-	if t.cfg.Host == nil {
-		_ = s.Conn().Close()
-	}
+	l.t.mu.Lock()
+	l.session = newSession(l, s)
+	l.t.mu.Unlock()
+	go l.session.run() // end waits for it
 }
 
 // end returns once the handler has let go of the peer.
@@ -151,6 +141,7 @@ func (l *link) end() {
 	l.session.cancel()
 	<-l.session.done
 	l.t.mu.Lock()
+	l.session.leavePlace()
 	l.session = nil
 	l.t.mu.Unlock()
 }

@@ -123,7 +123,7 @@ func TestPlacesAreLimitedAndHeldForConfiguredPeers(t *testing.T) {
 	t.Parallel()
 	late := prepare(t, Config{})
 	hub := prepare(t, Config{Peers: []string{late.addr()}})
-	hub.room = 2
+	hub.places.mostFull = 2
 	first := start(t, Config{Peers: []string{hub.run().addr()}})
 	linked(t, hub, first)
 	second := start(t, Config{Peers: []string{hub.addr()}})

@@ -8,22 +8,6 @@ import (
 // linkTable holds a link for each connected peer that is allowed. It is under the Transport's mu.
 type linkTable map[peer.ID]*link
 
-// placesTaken counts the places for neighbours that id cannot have. Places are held
-// for kept peers that are not connected, so that others cannot crowd them out.
-func (links linkTable) placesTaken(id peer.ID, kept keptPeers) (taken int) {
-	for other, l := range links {
-		if other != id && l.session != nil && kept[other] == nil {
-			taken++
-		}
-	}
-	for other := range kept {
-		if l := links[other]; other != id && (kept[id] == nil || l != nil && l.session != nil) {
-			taken++
-		}
-	}
-	return taken
-}
-
 // connectionsChanged wakes whatever cares about the connections to id, and returns its link, if it has one.
 func (t *Transport) connectionsChanged(id peer.ID) *link {
 	if h := t.plain.host.Load(); h != nil {

@@ -46,15 +46,26 @@ func (s *session) countUnanswered() {
 // timeRoundTrips keeps s.rtt fresh.
 func (s *session) timeRoundTrips() {
 	for {
-		if rtt, err := ping(s.ctx, s.conn); err == nil {
-			s.rtt.Store(int64(max(rtt, 1)))
-		}
+		s.timeRoundTrip()
 		before := s.read.Load() + s.written.Load()
 		for n := 0; n < busyBeats || n < idleBeats && s.read.Load()+s.written.Load()-before < busyBytes; n++ {
 			if !s.awaitBeat() {
 				return
 			}
 		}
+	}
+}
+
+// timeRoundTripsSeldom is for a leaf, of which there are too many to wake for at each beat.
+func (s *session) timeRoundTripsSeldom() {
+	for s.timeRoundTrip(); task.Sleep(s.ctx, idleBeats*s.link.t.cfg.timing.beat); {
+		s.timeRoundTrip()
+	}
+}
+
+func (s *session) timeRoundTrip() {
+	if rtt, err := ping(s.ctx, s.conn); err == nil {
+		s.rtt.Store(int64(max(rtt, 1)))
 	}
 }
 

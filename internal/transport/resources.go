@@ -24,15 +24,20 @@ type resourceManager struct {
 }
 
 // newResourceManager sets limits that depend on the machine only for its files, and
-// that let every neighbour arrive at once from one address. libp2p's own allow eight.
+// that let every full neighbour and a quarter of the leaves come from one address. libp2p's own allow eight.
 func newResourceManager(files int, tally *limits.Tally) (network.ResourceManager, error) {
 	const conns, streams = 4 * maxNeighbours, 16 * maxNeighbours
-	perProtocol := rcmgr.ResourceLimits{Streams: streams, StreamsInbound: streams, StreamsOutbound: streams}
+	const perAddress = maxNeighbours + maxLeaves/4
+	// A leaf has our stream, and for a moment one of identify each way. yamux reserves a window for each, used or not.
+	const leafStreams, reserved = 3 * maxLeaves, 256 << 10
+	perProtocol := rcmgr.ResourceLimits{Streams: streams + maxLeaves, StreamsInbound: streams + maxLeaves, StreamsOutbound: streams + maxLeaves}
 	fixed := rcmgr.PartialLimitConfig{
 		System: rcmgr.ResourceLimits{
-			Conns: conns, ConnsInbound: conns * 3 / 4, ConnsOutbound: conns, FD: rcmgr.LimitVal(files),
-			Streams: 4 * streams, StreamsInbound: 3 * streams, StreamsOutbound: 4 * streams,
+			Conns: conns + maxLeaves, ConnsInbound: conns*3/4 + maxLeaves, ConnsOutbound: conns, FD: rcmgr.LimitVal(files),
+			Streams: 4*streams + leafStreams, StreamsInbound: 3*streams + leafStreams, StreamsOutbound: 4*streams + leafStreams,
+			Memory: 1<<30 + 128<<20 + leafStreams*reserved,
 		},
+		// These bound the handshakes in progress. A peer that is turned away dials again.
 		Transient: rcmgr.ResourceLimits{
 			Conns: conns / 2, ConnsInbound: conns / 4, ConnsOutbound: conns / 2, FD: rcmgr.LimitVal(files / 2),
 			Streams: streams / 2, StreamsInbound: streams / 4, StreamsOutbound: streams / 2,
@@ -44,12 +49,12 @@ func newResourceManager(files int, tally *limits.Tally) (network.ResourceManager
 		ServicePeerDefault:  rcmgr.ResourceLimits{StreamsInbound: maxNeighbours, StreamsOutbound: maxNeighbours, Streams: 2 * maxNeighbours},
 	}.Build(rcmgr.DefaultLimits.Scale(1<<30, conns))
 
-	arrivals := rate.Limit{RPS: 64, Burst: maxNeighbours}
+	arrivals := rate.Limit{RPS: 128, Burst: maxNeighbours}
 	stock, err := rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(fixed),
 		rcmgr.WithMetricsDisabled(),
 		rcmgr.WithLimitPerSubnet(
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxNeighbours}},
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxNeighbours}}),
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: perAddress}},
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: perAddress}}),
 		rcmgr.WithConnRateLimiters(&rate.Limiter{
 			NetworkPrefixLimits: []rate.PrefixLimit{{Prefix: netip.MustParsePrefix("127.0.0.0/8")}, {Prefix: netip.MustParsePrefix("::1/128")}},
 			SubnetRateLimiter: rate.SubnetLimiter{
@@ -65,7 +70,7 @@ func newResourceManager(files int, tally *limits.Tally) (network.ResourceManager
 }
 
 func (r *resourceManager) OpenConnection(direction network.Direction, needsFile bool, addr ma.Multiaddr) (scope network.ConnManagementScope, err error) {
-	if needsFile && direction == network.DirInbound && r.filesInUse() >= r.files*3/4 {
+	if needsFile && direction == network.DirInbound && r.filesInUse() >= inboundFiles(r.files) {
 		err = network.ErrResourceLimitExceeded
 	} else {
 		scope, err = r.ResourceManager.OpenConnection(direction, needsFile, addr)
@@ -81,6 +86,9 @@ func (r *resourceManager) OpenConnection(direction network.Direction, needsFile 
 	}
 	return scope, err
 }
+
+// inboundFiles is the part of files that connections which come in may take.
+func inboundFiles(files int) int { return files * 3 / 4 }
 
 func (r *resourceManager) filesInUse() (files int) {
 	_ = r.ViewSystem(func(system network.ResourceScope) error {

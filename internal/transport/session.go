@@ -22,6 +22,15 @@ type session struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 
+	// Admit sets one of these, under t.mu.
+	full, leaf bool
+	// welcomed says that this node is a leaf, and that the peer has taken it.
+	welcomed atomic.Bool
+	// resetCode is this node's refusal of the peer, and refusedWith the peer's of this node.
+	resetCode, refusedWith atomic.Uint32
+	// refused says, once done, that it ended for want of a place.
+	refused bool
+
 	open       context.Context // ends at Close
 	markClosed context.CancelFunc
 
@@ -52,22 +61,20 @@ func (s *session) run() {
 		served <- t.handler.Serve(s.ctx, s.link.node, s)
 		_ = s.Close()
 	}()
-	t.tasks.Go(s.countUnanswered)
-	t.tasks.Go(s.timeRoundTrips)
-	t.gossip.host.introduce(id)
 
 	select {
 	case <-s.ctx.Done():
 		_ = s.Close()
 	case <-s.open.Done():
 	}
-	reset(s.raw)
+	resetWith(s.raw, network.StreamErrorCode(s.resetCode.Load()))
 
 	err := <-served
 	t.log.Debug("neighbour down", "peer", id, "err", err)
 	if errors.Is(err, engine.ErrMisbehaved) {
 		t.shunAndDisconnect(id, err)
 	}
+	s.refused = s.endRefused(err)
 }
 
 func (s *session) Read(p []byte) (int, error) {
@@ -76,7 +83,7 @@ func (s *session) Read(p []byte) (int, error) {
 	}
 	n, err := s.raw.Read(p)
 	total := s.read.Add(int64(n))
-	if n > 0 && total == int64(n) { // the peer's first bytes
+	if n > 0 && total == int64(n) && !s.link.t.cfg.Leaf { // the peer's first bytes
 		s.noteHeard()
 	}
 	if s.link.t.cfg.Host != nil {
@@ -108,6 +115,9 @@ func (s *session) Close() error {
 func (s *session) isClosed() bool { return s.open.Err() != nil }
 
 func (s *session) explain(err error) error {
+	if err != nil {
+		s.noteRefusal(err)
+	}
 	if err != nil && s.isClosed() {
 		return net.ErrClosed
 	}
@@ -120,6 +130,6 @@ func (s *session) noteHeard() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if k := t.kept[s.link.id]; k != nil {
-		k.heard, k.lastErr = true, nil
+		k.heard, k.lastErr, k.noHub = true, nil, nil
 	}
 }

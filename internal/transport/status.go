@@ -21,7 +21,8 @@ type PeerStatus struct {
 	// dialled if the peer dialled us, or else the first configured address.
 	Addr string
 	// Connected says that a connection exists, and Neighbour that our stream runs
-	// on it. A bare relay, or a node of another network, is never a neighbour.
+	// on it. A bare relay, or a node of another network, is never a neighbour. Nor is
+	// a leaf's peer until it has taken the leaf.
 	Connected, Neighbour bool
 	// Configured says that we keep dialling the peer.
 	Configured bool
@@ -35,6 +36,8 @@ type PeerStatus struct {
 	// LastError says why a configured peer is not a neighbour, or why a relay
 	// holds no reservation.
 	LastError string
+	// NoHub says that this node is a leaf, and that the peer cannot be its hub.
+	NoHub bool
 	// NextTry is when a configured peer that is not connected is dialled next.
 	// It is in the past during a dial.
 	NextTry time.Time
@@ -81,7 +84,7 @@ func workingRelays(relays map[peer.ID]*reservation, conns []network.Conn) map[pe
 func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 	status := PeerStatus{ID: node}
 	conn := t.conns.best(id)
-	if l := t.links[id]; l != nil && l.session != nil && !l.session.conn.IsClosed() {
+	if l := t.links[id]; l != nil && l.session != nil && !l.session.conn.IsClosed() && (!t.cfg.Leaf || l.session.welcomed.Load()) {
 		conn = l.session.conn
 		status.Neighbour, status.RTT = true, time.Duration(l.session.rtt.Load())
 	}
@@ -96,6 +99,10 @@ func (t *Transport) statusOf(id peer.ID, node identity.Node) PeerStatus {
 	status.Configured = true
 	if conn == nil {
 		status.Addr, status.NextTry = withID(k.addrs[0], id), k.nextTry
+	}
+	if k.noHub != nil && t.relays[id] == nil {
+		status.NoHub, status.LastError = true, k.noHub.Error()
+	} else if conn == nil {
 		if k.lastErr != nil {
 			status.LastError = k.lastErr.Error()
 		}

@@ -43,11 +43,13 @@ func interrupt(s network.Stream) { _ = s.SetDeadline(time.Unix(1, 0)) }
 
 // reset ends s. The notice to the peer queues behind the connection's other
 // writes, so on a slow link it is left to go when it can, or to end with the connection.
-func reset(s network.Stream) {
+func reset(s network.Stream) { resetWith(s, network.StreamNoError) }
+
+func resetWith(s network.Stream, code network.StreamErrorCode) {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		_ = s.Reset()
+		_ = s.ResetWithError(code)
 	}()
 	select {
 	case <-sent:

@@ -14,11 +14,13 @@
 //     the public address of a peer that is reached through a relay.
 //   - Of two running nodes with one key, the first to connect is the neighbour.
 //     The second is refused, and told why.
-//   - Adverts spread by GossipSub, among neighbours only, at best effort.
+//   - Leaves and full nodes have separate room. A leaf that is refused is told why.
+//   - Adverts spread by GossipSub, among neighbours that are full nodes, at best effort.
 //   - A peer that speaks none of this stays connected and is left alone.
 //
 // It does not read the stream: framing, and the verdict that a link has
-// stalled, are the handler's.
+// stalled, are the handler's. So the handler calls the stream's Admit once it knows
+// whether the peer is a leaf, and on a leaf its Welcomed once the hub has answered.
 package transport
 
 import (
@@ -52,7 +54,6 @@ type Transport struct {
 	limits    *limits.Tally
 	self      peer.ID
 	protocol  protocol.ID
-	room      int // the most neighbours
 	announced []ma.Multiaddr
 	relays    map[peer.ID]*reservation
 	resolver  resolver
@@ -76,9 +77,10 @@ type Transport struct {
 	handler   engine.NetworkHandler
 	release   closers
 
-	mu    sync.Mutex
-	links linkTable
-	kept  keptPeers
+	mu     sync.Mutex
+	links  linkTable
+	places places
+	kept   keptPeers
 }
 
 var _ engine.Network = (*Transport)(nil)
@@ -93,7 +95,7 @@ func New(cfg Config) (*Transport, error) {
 		log:       cfg.Log,
 		self:      idOf(cfg.Key.Node()),
 		protocol:  protocol.ID("/hearsay/" + cfg.Network + "/1"),
-		room:      maxNeighbours,
+		places:    newPlaces(cfg.files),
 		relays:    map[peer.ID]*reservation{},
 		resolver:  resolver{cfg.resolver},
 		admission: admission{allow: map[peer.ID]bool{}, shunned: shunList{}},

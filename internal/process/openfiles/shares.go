@@ -11,11 +11,14 @@ const Remedy = "raise the limit on open files (ulimit -n, or LimitNOFILE under s
 
 // The most that each part can use.
 const (
-	MostStore   = 256
-	MostPeers   = 1024
+	MostStore = 256
+	// MostPeers is fewPeers, and enough more that 4,096 leaves fit in the three quarters that may dial in.
+	MostPeers   = fewPeers + 5632
 	MostMetrics = 64
 	// MostAPI is two listeners of 2,048 connections, and those that are being refused.
 	MostAPI = 2*2048 + 128
+	// fewPeers is all that peers get until the other parts have their most.
+	fewPeers = 1024
 	// unshared is for listeners, standard streams, lookups of names, the data directory's
 	// small files, and the few by which Pebble may exceed its share.
 	unshared = 64
@@ -46,7 +49,8 @@ func divide(limit int) Shares {
 	files := max(limit, Least)
 	s := Shares{Limit: limit, Store: min(max(files/8, leastStore), MostStore)}
 	connections := files - s.Store - unshared
-	s.Peers, s.Metrics = min(connections/3, MostPeers), min(connections/32, MostMetrics)
+	s.Peers, s.Metrics = min(connections/3, fewPeers), min(connections/32, MostMetrics)
 	s.API = min(connections-s.Peers-s.Metrics, MostAPI)
+	s.Peers = min(connections-s.Metrics-s.API, MostPeers)
 	return s
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/hearsay/hearsay/internal/protocol/pace"
 )
 
-const bufferSize = 32 << 10
+// A link reads through smallBuffer until its peer has said that it is no leaf, since a hub has thousands of those.
+const bufferSize, smallBuffer = 32 << 10, 4 << 10
 
 // Config is what a link's Reader and Writer are made from.
 type Config struct {
@@ -41,12 +42,12 @@ func (s *Shared) Saved() (compressed, resumed uint64) { return s.compressed.Load
 func Open(cfg Config) (*Reader, *Writer) {
 	flow := &flow{window: pace.NewWindow(linkLimits)}
 	reader := &Reader{
-		in: bufio.NewReaderSize(cfg.In, bufferSize), parser: cfg.Parser, clock: cfg.Clock, flow: flow,
+		source: cfg.In, in: bufio.NewReaderSize(cfg.In, smallBuffer), parser: cfg.Parser, clock: cfg.Clock, flow: flow,
 		assembler: assembler{open: map[uint64]*arrival{}, kept: cfg.Shared.parts.take(cfg.Peer)},
 		keep:      func(parts []*part) { cfg.Shared.parts.put(cfg.Peer, parts, int(cfg.Shared.Memory.Stalled())) },
 	}
 	return reader, &Writer{
-		out: bufio.NewWriterSize(cfg.Out, bufferSize), encode: cfg.Encode, clock: cfg.Clock, flow: flow, shared: cfg.Shared,
+		out: cfg.Out, encode: cfg.Encode, clock: cfg.Clock, flow: flow, shared: cfg.Shared,
 		queue: queue{lanes: map[wire.Lane]*lane{}},
 	}
 }

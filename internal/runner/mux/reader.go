@@ -25,6 +25,7 @@ type Parser interface {
 // Reader reads the frames of one link. Only one goroutine may use it.
 // An error that is the peer's fault wraps engine.ErrMisbehaved.
 type Reader struct {
+	source io.Reader
 	in     *bufio.Reader
 	parser Parser
 	clock  func() int64
@@ -53,7 +54,17 @@ func (r *Reader) Hello() (*wire.Hello, error) {
 	}
 	hello, err := r.parser.Hello(raw)
 	r.paced = err == nil && hello.Version >= 2
+	if err == nil && !hello.Leaf {
+		r.widen()
+	}
 	return hello, err
+}
+
+// widen moves to a buffer of the full size, with what the small one holds.
+func (r *Reader) widen() {
+	held, _ := r.in.Peek(r.in.Buffered())
+	r.in = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(held), r.source), bufferSize)
+	_, _ = r.in.Peek(len(held))
 }
 
 // Read returns the next frame. An acknowledgement comes out as a Ping, and a

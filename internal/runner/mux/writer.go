@@ -2,7 +2,9 @@ package mux
 
 import (
 	"bufio"
+	"io"
 	"slices"
+	"sync"
 
 	"github.com/hearsay/hearsay/internal/format/wire"
 )
@@ -21,7 +23,9 @@ const (
 
 // Writer sends the frames of one link. Only one goroutine may use it.
 type Writer struct {
-	out    *bufio.Writer
+	out io.Writer
+	// buffer is borrowed from the first write until the flush, so an idle link has none.
+	buffer *bufio.Writer
 	encode func(wire.Frame) wire.Encoded
 	clock  func() int64
 	flow   *flow
@@ -45,7 +49,7 @@ type linkPace struct {
 // Hello sends the stream's first frame.
 func (w *Writer) Hello(hello *wire.Hello) error {
 	w.write(w.encode(hello))
-	return w.out.Flush()
+	return w.flush()
 }
 
 // Start takes the peer's Hello. It comes before any frame is added.
@@ -122,7 +126,7 @@ func (w *Writer) Send() (wrote bool, err error) {
 		w.write(w.encode(ack))
 	}
 	if !w.consultWindow() {
-		return false, w.out.Flush()
+		return false, w.flush()
 	}
 	var turn []wire.Encoded
 	size := 0
@@ -149,12 +153,29 @@ func (w *Writer) Send() (wrote bool, err error) {
 	for _, piece := range turn {
 		w.write(piece)
 	}
-	return size > 0, w.out.Flush() // which also reports an error from an earlier write
+	return size > 0, w.flush() // which also reports an error from an earlier write
 }
 
+var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, bufferSize) }}
+
 func (w *Writer) write(e wire.Encoded) {
-	_, _ = w.out.Write(e.Head)
-	_, _ = w.out.Write(e.Body)
+	if w.buffer == nil {
+		w.buffer = writeBuffers.Get().(*bufio.Writer)
+		w.buffer.Reset(w.out)
+	}
+	_, _ = w.buffer.Write(e.Head)
+	_, _ = w.buffer.Write(e.Body)
+}
+
+func (w *Writer) flush() error {
+	if w.buffer == nil {
+		return nil
+	}
+	err := w.buffer.Flush()
+	w.buffer.Reset(nil)
+	writeBuffers.Put(w.buffer)
+	w.buffer = nil
+	return err
 }
 
 // takePiece returns a lane's first frame, or a slice of about size bytes of its bundle.
