@@ -85,10 +85,7 @@ func (p *pub) run(cmd *cobra.Command, args []string) (err error) {
 	if p.temporary() {
 		p.options.Replicas = max(p.options.Replicas, 1)
 	}
-	return p.with(p.env, cmd, func(client *api.Client) error {
-		if err := p.awaitPeer(cmd.Context(), p.env, p.options.Timeout); err != nil {
-			return fmt.Errorf("%w; nothing was published", err)
-		}
+	return p.withPeer(p.env, cmd, p.options.Timeout, func(client *api.Client) error {
 		p.client = client
 		return publish(cmd.Context())
 	})

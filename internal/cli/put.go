@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -108,10 +107,7 @@ func (p *put) publish(cmd *cobra.Command, send func(*api.Client) (hearsay.Receip
 	if p.temporary() {
 		p.options.Replicas = max(p.options.Replicas, 1)
 	}
-	return p.with(p.env, cmd, func(client *api.Client) error {
-		if err := p.awaitPeer(cmd.Context(), p.env, p.options.Timeout); err != nil {
-			return fmt.Errorf("%w; nothing was published", err)
-		}
+	return p.withPeer(p.env, cmd, p.options.Timeout, func(client *api.Client) error {
 		receipt, err := send(client)
 		if err == nil {
 			if why := whyTableLacksValues(cmd.Context(), client, receipt.TopicID); why != "" {
