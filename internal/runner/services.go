@@ -18,6 +18,12 @@ func (p *PubSub) NodeAdverts() (adverts []*wire.NodeAdvert) {
 	return adverts
 }
 
+// Shared returns some of the node's own topics, and the nodes that want any of those.
+func (p *PubSub) Shared(most int) (topics []identity.Topic, nodes map[identity.Node]bool) {
+	p.m.look(func() { topics, nodes = p.m.node.Shared(most) })
+	return topics, nodes
+}
+
 // LinkVersions returns the version of the protocol that each neighbour's link speaks.
 func (p *PubSub) LinkVersions() (versions map[identity.Node]int) {
 	versions = map[identity.Node]int{}

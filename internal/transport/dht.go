@@ -23,7 +23,8 @@ import (
 )
 
 const (
-	maxSoughtTopics = 1024
+	// MaxSoughtTopics is the most that SetTopics uses.
+	MaxSoughtTopics = 1024
 	// Every peer in the table becomes a neighbour, so buckets are smaller than Kademlia's usual 20.
 	bucketSize       = 8
 	membersPerTopic  = 16
@@ -50,9 +51,9 @@ func (t *Transport) SetTopics(topics []identity.Topic) {
 		return
 	}
 	topics = slices.Compact(slices.SortedFunc(slices.Values(topics), func(a, b identity.Topic) int { return bytes.Compare(a.Bytes(), b.Bytes()) }))
-	if len(topics) > maxSoughtTopics {
-		t.log.Warn("too many topics for the DHT; the rest are found by adverts alone", "topics", len(topics), "limit", maxSoughtTopics)
-		topics = topics[:maxSoughtTopics]
+	if len(topics) > MaxSoughtTopics {
+		t.log.Warn("too many topics for the DHT; the rest are found by adverts alone", "topics", len(topics), "limit", MaxSoughtTopics)
+		topics = topics[:MaxSoughtTopics]
 	}
 	m := t.members
 	m.mu.Lock()

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/format/wire"
 	"github.com/hearsay/hearsay/internal/process/task"
@@ -34,7 +33,7 @@ const (
 // Source is a PubSub engine.
 type Source interface {
 	NodeAdverts() []*wire.NodeAdvert
-	RoutingTable() engine.PubSubRoutingTable
+	Shared(most int) (topics []identity.Topic, nodes map[identity.Node]bool)
 }
 
 // Config says whom to introduce to whom.
@@ -89,21 +88,14 @@ func (in *introducer) run(ctx context.Context) {
 
 func (in *introducer) introduce() {
 	adverts := in.Source.NodeAdverts()
-	var follows []wire.TopicKey
-	if i := slices.IndexFunc(adverts, func(a *wire.NodeAdvert) bool { return a.Node == in.Self }); i >= 0 {
-		follows = slices.Concat(adverts[i].Follows, adverts[i].Holds)
-	}
+	topics, sharers := in.Source.Shared(transport.MaxSoughtTopics)
 	var candidates []transport.Candidate
 	var reachable []peer
 	listed := map[identity.Node]bool{in.Self: true}
 	for _, a := range adverts {
 		if !listed[a.Node] && len(a.Addresses) > 0 {
 			listed[a.Node] = true
-			shares := slices.ContainsFunc(follows, func(key wire.TopicKey) bool {
-				_, found := slices.BinarySearch(a.Follows, key)
-				return found
-			})
-			candidates = append(candidates, transport.Candidate{Node: a.Node, Addrs: a.Addresses, Preferred: shares})
+			candidates = append(candidates, transport.Candidate{Node: a.Node, Addrs: a.Addresses, Preferred: sharers[a.Node]})
 			reachable = append(reachable, peer{a.Node, a.Addresses})
 		}
 	}
@@ -117,12 +109,6 @@ func (in *introducer) introduce() {
 	in.known = reachable[:min(len(reachable), remembered)]
 	in.Transport.Suggest(candidates)
 	if in.DHT {
-		var topics []identity.Topic
-		for _, t := range in.Source.RoutingTable().Topics {
-			if t.Role != engine.RoleRelay {
-				topics = append(topics, t.TopicID)
-			}
-		}
 		in.Transport.SetTopics(topics)
 	}
 }
