@@ -9,8 +9,11 @@ import (
 
 	"github.com/hearsay/hearsay"
 	"github.com/hearsay/hearsay/engine"
-	"github.com/hearsay/hearsay/internal/protocol"
+	"github.com/hearsay/hearsay/internal/process/memory"
 )
+
+// A node in memory has room for mostOwnTopics, and relays mostRelayedPerPeer for one neighbour.
+const mostOwnTopics, mostRelayedPerPeer = 4096, 2048
 
 func (n realNode) publishOnMany(topics int) {
 	n.t.Helper()
@@ -51,7 +54,7 @@ func TestAReaderIsToldOfEachTopicThatARelayHasNoRoomFor(t *testing.T) {
 			delete(told, event.Topic)
 		}
 	}
-	if len(read) != protocol.MaxRelayedPerPeer || !b.reached("relayed_topics") || !c.reached("refused_topics") {
+	if len(read) != mostRelayedPerPeer || !b.reached("relayed_topics") || !c.reached("refused_topics") {
 		t.Errorf("%d topics were read; the relay's limits are %+v, and the reader's %+v", len(read), b.Status().Limits, c.Status().Limits)
 	}
 }
@@ -60,15 +63,16 @@ func TestTopicsOfOthersCannotShutOutANodesOwn(t *testing.T) {
 	skipThousandsOfTopicsUnderRace(t)
 	t.Parallel()
 	a, dir := realOpen(t), t.TempDir()
-	b := a.peer(hearsay.Dir(dir))
+	least := hearsay.Memory(int64(memory.Least)) // with a store, the budget sets the limit
+	b := a.peer(hearsay.Dir(dir), least)
 	reader, ctx := b.subscribe("dev.>", hearsay.FromStart()), within(t)
-	a.publishOnMany(protocol.MaxOwnTopics)
-	for range protocol.MaxOwnTopics {
+	a.publishOnMany(mostOwnTopics)
+	for range mostOwnTopics {
 		must(reader.Next(ctx))
 	}
 	reader.Close()
 	noError(t, b.Close())
-	b = a.peer(hearsay.Dir(dir))
+	b = a.peer(hearsay.Dir(dir), least)
 	b.publish("own", "mine")
 	b.subscribe("news")
 
