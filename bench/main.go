@@ -10,7 +10,7 @@
 // With -links it measures real node processes over slow, long and flapping links
 // instead, once each and many at a time, and writes that page's other tables.
 // With -values it measures the table of latest values, and writes the tables for that.
-// With -queues it does the same for work queues.
+// With -queues it does the same for work queues, and with -fleet for many leaves, topics and nodes.
 package main
 
 import (
@@ -82,6 +82,7 @@ func main() {
 	keys := flag.Int("keys", usualKeys, "with -values, measure this `many` keys; any but the default writes nothing")
 	queues := flag.Bool("queues", false, "measure work queues instead")
 	jobs := flag.Int("jobs", usualJobs, "with -queues, measure this `many` jobs; any but the default writes nothing")
+	fleet := flag.Bool("fleet", false, "measure many leaves, topics and nodes instead")
 	binary := flag.String("binary", "", "measure the hearsay program at this `path` instead of building it, and write nothing")
 	profile := flag.String("cpuprofile", "", "with -child, write a CPU profile of this process to this `file`")
 	flag.Parse()
@@ -93,8 +94,12 @@ func main() {
 		chosen = valueSuite(*keys)
 	} else if *queues {
 		chosen = queueSuite(*jobs)
+	} else if *fleet {
+		chosen = fleetSuite()
 	}
 	switch {
+	case *fleet && (*values || *queues || *links):
+		err = errors.New("-fleet is a suite of its own; leave out -values, -queues and -links")
 	case *queues && (*values || *links || *binary != ""):
 		err = errors.New("-queues measures this tree's library; leave out -values, -links and -binary")
 	case *jobs != usualJobs && !*queues:
