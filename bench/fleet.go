@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -77,12 +78,14 @@ func fillTopics(ctx context.Context, publisher, reader *nodeProcess, count int) 
 		return nil, err
 	}
 	batch := numberedEvents(count, 1)
+	read := make(chan error, 1)
+	go func() { read <- expectNumbered(sub, batch) }()
 	err = forEach(ctx, count, func(ctx context.Context, i int) error {
 		_, err := publisher.Publish(ctx, bench.TopicName(i), batch[i][0], api.PublishOptions{})
 		return err
 	})
 	if err != nil {
-		return nil, err
+		sub.Close()
 	}
-	return sub, expectNumbered(sub, batch)
+	return sub, cmp.Or(err, <-read)
 }

@@ -73,9 +73,11 @@ func fleetReport(r results) *page {
 		}
 	})
 
-	p.line("\n| On the wire | Topics | Bytes |\n|---|--:|--:|")
+	p.line("\n| Bytes | Topics | On the connection | In its streams |\n|---|--:|--:|--:|")
 	wire := func(label, m, figure string, size float64) {
-		bothSizes(m, size, func(m, size string) { p.line("| %s | %s | %s |", label, size, round(r.median(m, figure))) })
+		bothSizes(m, size, func(m, size string) {
+			p.line("| %s | %s | %s | %s |", label, size, round(r.median(m, figure)), round(r.median(m, figure+" in streams")))
+		})
 	}
 	wire("A reconnect with nothing new", "reconnect", "bytes", reconnectTopics)
 	wire("One new topic", "reconnect", "new topic", reconnectTopics)

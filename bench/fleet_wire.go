@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -28,6 +29,20 @@ func whenQuiet(ctx context.Context, carried func() float64) float64 {
 	}
 }
 
+// streamBytes returns a node's own count of its traffic, in both directions. It leaves out handshakes, encryption and multiplexing.
+func streamBytes(ctx context.Context, node *nodeProcess) float64 {
+	status, err := node.Status(ctx)
+	if err != nil {
+		return math.NaN() // which fails the measurement
+	}
+	return float64(status.Traffic.In + status.Traffic.Out)
+}
+
+func streamMeter(ctx context.Context, node *nodeProcess) func() float64 {
+	before := streamBytes(ctx, node)
+	return func() float64 { return streamBytes(ctx, node) - before }
+}
+
 func connected(s hearsay.Status) bool {
 	return slices.ContainsFunc(s.Peers, func(p hearsay.Peer) bool { return p.Connected })
 }
@@ -49,20 +64,22 @@ func reconnect(ctx context.Context, r *rig, count int, got figures) error {
 			return err
 		}
 	}
-	carried := l.meter()
+	carried, streamed := l.meter(), streamMeter(ctx, l.first())
 	l.links[0].Set(func(c *proxy.Conditions) { c.Cut = false })
 	if _, err := l.last().await(ctx, connected); err != nil {
 		return err
 	}
 	got["bytes"] = whenQuiet(ctx, carried)
+	got["bytes in streams"] = streamed()
 
-	carried = l.meter()
+	carried, streamed = l.meter(), streamMeter(ctx, l.first())
 	one := events{[]byte("new")}
 	if err := one.publish(ctx, l.first(), bench.TopicName(count)); err != nil {
 		return err
 	}
 	_, err = one.expect(sub)
 	got["new topic"] = whenQuiet(ctx, carried)
+	got["new topic in streams"] = streamed()
 	return err
 }
 
@@ -90,5 +107,6 @@ func leafJoins(ctx context.Context, r *rig, count int, got figures) error {
 	}
 	_, _, err = leaf.follow(ctx, l.first(), liveTopic)
 	got["bytes"] = whenQuiet(ctx, func() float64 { return float64(link.Counts().Bytes()) })
+	got["bytes in streams"] = streamBytes(ctx, leaf.nodeProcess)
 	return err
 }
