@@ -64,7 +64,7 @@ func leavesReturn(ctx context.Context, r *rig, count int, got figures) error {
 	got["seconds"], got["cpu"] = time.Since(began).Seconds(), cpuTime(hub.pid).Seconds()
 	task.Sleep(ctx, idleSettle/2)
 	got["idle cpu"] = idleCPU(ctx, idleFor/2, hub.pid)[0]
-	got["memory"] = memoryMiB(hub.pid, "VmHWM")
+	got["memory"], got["code"] = memoryMiB(hub.pid, "VmHWM"), memoryMiB(hub.pid, "RssFile")
 	return ctx.Err()
 }
 

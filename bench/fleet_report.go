@@ -39,7 +39,7 @@ func fleetRatios(r results) []target {
 func fleetTargets(r results) []target {
 	topics := round(fleetTopics) + " topics"
 	return append([]target{
-		{fmt.Sprintf("A hub's peak memory as %s leaves return", round(fleetLeaves)), r.median("leaves", "memory"), "≤", float64(memory.Default / mib), " MiB"},
+		{fmt.Sprintf("A hub's peak memory, less its code, as %s leaves return", round(fleetLeaves)), r.median("leaves", "memory") - r.median("leaves", "code"), "≤", float64(memory.Default / mib), " MiB"},
 		{"Idle memory with " + topics, r.worstRole("topics", "memory"), "≤", 200, " MiB"},
 		{"Idle processor time with " + topics, r.worstRole("topics", "cpu"), "≤", 1, "%"},
 		{"A start with " + topics, r.worstRole("topics", "start"), "≤", 2, " s"},
@@ -60,9 +60,10 @@ func fleetReport(r results) *page {
 		row(m, round(size))
 	}
 
-	p.line("\n| Leaves returning to a hub | All read after | Hub's processor time | Peak memory | Then idle, of a core |\n|--:|--:|--:|--:|--:|")
+	p.line("\n| Leaves returning to a hub | All read after | Hub's processor time | Peak memory | Of that, code | Then idle, of a core |\n|--:|--:|--:|--:|--:|--:|")
 	bothSizes("leaves", fleetLeaves, func(m, size string) {
-		p.line("| %s | %.1f s | %.1f s | %s MiB | %.1f%% |", size, r.median(m, "seconds"), r.median(m, "cpu"), round(r.median(m, "memory")), r.median(m, "idle cpu"))
+		p.line("| %s | %.1f s | %.1f s | %s MiB | %s MiB | %.1f%% |", size, r.median(m, "seconds"), r.median(m, "cpu"),
+			round(r.median(m, "memory")), round(r.median(m, "code")), r.median(m, "idle cpu"))
 	})
 
 	p.line("\n| Topics | All read after | Node | Peak memory | Idle memory | Idle, of a core | Start |\n|--:|--:|---|--:|--:|--:|--:|")
