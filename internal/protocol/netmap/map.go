@@ -29,6 +29,9 @@ const (
 	// times the adverts lately heard, or an overloaded network would stall links, advertise that, and overload itself further.
 	delayPerCheck = 400 * env.Millisecond / 1000
 	maxDelay      = 10 * env.Second
+	// A map drawn while adverts pour in is stale at once, so that wait grows by delayPerRedraw in the same way.
+	delayPerRedraw = 100 * env.Millisecond / 1000
+	maxChurnDelay  = env.Second
 )
 
 // Topics is what the map needs of the node's topics.
@@ -128,7 +131,8 @@ func (m *Map) Refresh() {
 		items += int64(len(m.Routes.byKey))
 	}
 	delay := min(baseDelay+delayPerItem*items, maxBaseDelay)
-	if e.AdvertStale && !m.Own.signing && e.Due(m.Own.renewedAt+max(delay, min(m.Adverts.recentChurn()*int64(m.Directory.Nodes())*delayPerCheck, maxDelay))) {
+	heard := m.Adverts.recentChurn() * int64(m.Directory.Nodes())
+	if e.AdvertStale && !m.Own.signing && e.Due(m.Own.renewedAt+max(delay, min(heard*delayPerCheck, maxDelay))) {
 		if sign := m.Own.renew(); sign != nil {
 			e.Start(sign)
 		}
@@ -139,7 +143,7 @@ func (m *Map) Refresh() {
 			m.Links.Changed, e.MapStale = true, true
 		}
 	}
-	if m.Stale() && (e.Leaf || e.Due(m.DrawnAt+max(delay, min(delayPerTreeNode*nodes*routes, maxDelay)))) {
+	if m.Stale() && (e.Leaf || e.Due(m.DrawnAt+max(delay, min(heard*delayPerRedraw, maxChurnDelay), min(delayPerTreeNode*nodes*routes, maxDelay)))) {
 		m.redraw()
 	}
 	m.saveRoster()
