@@ -102,11 +102,11 @@ func (x *Exchange) Offer(keys ...wire.AdvertKey) {
 	}
 }
 
-// OnOffer asks for the adverts that this node lacks.
+// OnOffer asks for the adverts that this node lacks. After the first round, it leaves out those that are on their way from another neighbour.
 func (x *Exchange) OnOffer(offer *wire.Offer) {
 	want := &wire.Want{Sync: offer.Last}
 	for _, listing := range offer.Listings {
-		if x.link.table.directory.Lacks(listing) {
+		if x.link.table.directory.Lacks(listing) && (!x.Synced || x.link.table.askOnce(x.link, listing)) {
 			want.Keys = append(want.Keys, listing.Key)
 		}
 	}

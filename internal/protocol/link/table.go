@@ -32,6 +32,7 @@ type Table struct {
 	directory *directory.Directory
 	roster    *roster.Roster
 	byPeer    map[identity.Node]*Link
+	awaited   awaited
 }
 
 // NewTable returns an empty table. Its links exchange the adverts in d, and take nodes' names from r.
@@ -129,6 +130,7 @@ func (t *Table) Tick(late int64) {
 	for l := range t.Each {
 		l.tick(late, patience)
 	}
+	t.askOthers()
 }
 
 // commonPatience is what half of the links need. When that many are slow, the
