@@ -90,11 +90,12 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	var err error
 	chosen := suite{measurements: measurements, targets: targets, write: writeReport}
-	if *values {
+	switch {
+	case *values:
 		chosen = valueSuite(*keys)
-	} else if *queues {
+	case *queues:
 		chosen = queueSuite(*jobs)
-	} else if *fleet {
+	case *fleet:
 		chosen = fleetSuite()
 	}
 	switch {

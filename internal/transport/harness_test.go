@@ -108,7 +108,7 @@ func (n *node) Serve(_ context.Context, peer identity.Node, stream io.ReadWriteC
 		delete(n.serving, peer)
 		delete(n.streams, peer)
 	})
-	greeting := append(n.id[:], 0)
+	greeting := slices.Concat(n.id[:], []byte{0})
 	if n.cfg.Leaf {
 		greeting[len(n.id)] = 1
 	}
