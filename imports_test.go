@@ -40,9 +40,10 @@ var impure = []string{"context", "crypto/ed25519", "crypto/rand", "net", "os", "
 
 // confined lists the only directories that may import a library.
 var confined = map[string][]string{
-	"github.com/libp2p/":            {"internal/transport"},
-	"runtime/debug":                 {"internal/cli"}, // the library leaves the runtime's settings to the program
-	"github.com/cockroachdb/pebble": {"internal/storage/store", "internal/storage/store/storetest"},
+	"github.com/libp2p/":              {"internal/transport"},
+	module + "/internal/gateway/mqtt": {"internal/cli", "internal/gateway/mqtt", "internal/gateway/mqtt/names"}, // so that no program that embeds a node links it
+	"runtime/debug":                   {"internal/cli"},                                                         // the library leaves the runtime's settings to the program
+	"github.com/cockroachdb/pebble":   {"internal/storage/store", "internal/storage/store/storetest"},
 }
 
 // harmless have no part in networking: one routes libp2p's logs, and one names the type that the option Host takes.

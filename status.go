@@ -3,6 +3,7 @@ package hearsay
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
@@ -41,6 +42,8 @@ type Status struct {
 	Tokens    TokenUse `json:"tokens"`
 	// Bridges is nil for a node that has none.
 	Bridges []BridgeStatus `json:"bridges,omitempty"`
+	// MQTT is nil unless the node serves it, as only the command does.
+	MQTT *MQTTStatus `json:"mqtt,omitempty"`
 	// Limits are those that have been reached since the node started, by name.
 	Limits []engine.Limit `json:"limits"`
 	// StoreError says why the node cannot store events just now.
@@ -67,6 +70,33 @@ type TokenUse struct {
 	// Unauthorized counts the times that a client had no valid token, and OutOfScope those that its token did not allow what it asked.
 	Unauthorized uint64 `json:"unauthorized"`
 	OutOfScope   uint64 `json:"out_of_scope"`
+}
+
+// MQTTStatus is a node's clients of MQTT, and what they have done since it started.
+type MQTTStatus struct {
+	Addr string `json:"addr"`
+	// Sessions counts those of the Connected clients too.
+	Connected int `json:"connected"`
+	Sessions  int `json:"sessions"`
+	// Received counts the messages that clients have published, and Sent those that went to them.
+	Received uint64 `json:"received"`
+	Sent     uint64 `json:"sent"`
+	// Refused counts messages and subscriptions, and Missed the events that a client will never get.
+	Refused uint64 `json:"refused"`
+	Missed  uint64 `json:"missed"`
+	// Dropped counts the connections that the node has refused or ended, by cause.
+	Dropped map[string]uint64 `json:"dropped"`
+	// Problems are the last 8, the latest first.
+	Problems []MQTTProblem `json:"problems"`
+}
+
+// MQTTProblem is a refusal, a gap or a dropped connection, with its cause and remedy.
+type MQTTProblem struct {
+	_ [0]func() // forbids ==, so that any kind of field can be added
+
+	Time    time.Time `json:"time"`
+	Client  string    `json:"client"`
+	Message string    `json:"message"`
 }
 
 // TopicStatus is a topic's parents, children, heads and counters, and what
@@ -108,13 +138,20 @@ func (n *Node) Status() Status {
 		Peers: n.peers(&table), Leaf: table.Leaf, Hub: table.Hub, Nodes: table.Nodes, KnownNodes: table.KnownNodes,
 		Topics: topicStatuses(table.Topics, stats.Topics), Subscriptions: stats.Subscriptions, Durables: n.Durables(),
 		Refusals: table.Refusals, Undelivered: stats.Refusals, Traffic: n.Traffic(), Memory: n.memoryUse(), StoreError: table.StoreError,
-		DedupeIDs: table.DedupeIDs, Tokens: n.tokenUse(), Bridges: n.bridgeStatuses(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
+		DedupeIDs: table.DedupeIDs, Tokens: n.tokenUse(), Bridges: n.bridgeStatuses(), MQTT: n.mqttStatus(), Limits: limits.Merge(table.Limits, stats.Limits, n.parts().Transport.Limits()),
 	}
 }
 
 func (n *Node) tokenUse() TokenUse {
 	c := n.parts().Tokens.Counts()
 	return TokenUse{Valid: c.Valid, Expired: c.Expired, Unauthorized: c.Unauthorized, OutOfScope: c.OutOfScope}
+}
+
+func (n *Node) mqttStatus() *MQTTStatus {
+	if status := n.parts().MQTT.Load(); status != nil {
+		return (*status)().(*MQTTStatus)
+	}
+	return nil
 }
 
 func (n *Node) memoryUse() MemoryUse {

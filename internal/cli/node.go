@@ -32,7 +32,8 @@ SIGHUP makes the node read the file again.`,
   hearsay node --dir b --peer /ip4/127.0.0.1/tcp/4001/p2p/12D3KooW...
   hearsay node --leaf --peer /dns4/hub.example/tcp/4001/p2p/12D3KooW...
   hearsay node --listen /ip4/0.0.0.0/tcp/4001 --secret-file net.secret
-  hearsay node --retain-bytes 500MB --retain-age 30d --http 127.0.0.1:8080`,
+  hearsay node --retain-bytes 500MB --retain-age 30d --http 127.0.0.1:8080
+  hearsay node --mqtt 127.0.0.1:1883 --mqtt-anonymous`,
 		Args: arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			hangups := catchHangups(e)
@@ -66,7 +67,7 @@ func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangup
 		return err
 	}
 	parts := (*wiring.Node)(node).Parts()
-	server := api.NewServer(node, api.Options{Pages: web.Dashboard(), Limits: parts.Router.Limits()})
+	server := api.NewServer(node, api.Options{Pages: web.Dashboard(), Files: f.mqtt.apiFiles, Limits: parts.Router.Limits()})
 	defer func() {
 		// In this order the node closes with its subscriptions open, and so remembers their topics.
 		err = errors.Join(err, node.Close())
@@ -80,6 +81,11 @@ func runNode(cmd *cobra.Command, e *env, settings *nodeSettings, hangups *hangup
 	if err := serveHTTP(ctx, e, f, server, parts.Dir); err != nil {
 		return err
 	}
+	stopMQTT, err := f.mqtt.serve(ctx, e, node)
+	if err != nil {
+		return err
+	}
+	defer stopMQTT()
 	stopMetrics, err := serveMetrics(ctx, e, f.metrics, node)
 	if err != nil {
 		return err

@@ -36,13 +36,13 @@ func (c *certificateFiles) config(e *env, listen []string) (*tls.Config, error) 
 	return c.serve(e)
 }
 
-// httpConfig returns nil if the HTTP listener is to have no TLS.
-func (c *certificateFiles) httpConfig(e *env, cmd *cobra.Command) (*tls.Config, error) {
+// listenerConfig returns nil if the listener for HTTP or MQTT is to have no TLS.
+func (c *certificateFiles) listenerConfig(e *env, cmd *cobra.Command) (*tls.Config, error) {
 	switch flags := cmd.Flags(); {
-	case !flags.Changed("http-cert") && !flags.Changed("http-key"):
+	case !flags.Changed(c.flags+"-cert") && !flags.Changed(c.flags+"-key"):
 		return nil, nil
 	case c.certFile == "" || c.keyFile == "":
-		return nil, usagef("TLS on the HTTP listener needs both --http-cert and --http-key; give both, or neither")
+		return nil, usagef("TLS on the %s listener needs both --%s-cert and --%[2]s-key; give both, or neither", strings.ToUpper(c.flags), c.flags)
 	}
 	return c.serve(e)
 }

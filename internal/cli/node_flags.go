@@ -31,6 +31,7 @@ type nodeFlags struct {
 	gapAfter                          time.Duration
 	name, config, http, metrics       string
 	httpHosts, httpOrigins, bridges   []string
+	mqtt                              mqttFlags
 	// httpTLS is nil for plain HTTP.
 	httpTLS *tls.Config
 }
@@ -69,13 +70,18 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.httpOrigins, "http-origin", nil, "let pages from this `origin`, such as https://shop.example, call the HTTP API (repeatable)")
 	flags.StringVar(&f.httpCertificate.certFile, "http-cert", "", "serve --http over TLS, with the certificate chain in this PEM `file`")
 	flags.StringVar(&f.httpCertificate.keyFile, "http-key", "", "take the key of --http-cert from this PEM `file`")
+	f.mqtt.register(cmd)
 	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics and /healthz, with no token, at this `host:port` (with no host, on loopback)")
+}
+
+func (f *nodeFlags) certificates() []*certificateFiles {
+	return []*certificateFiles{&f.certificate, &f.httpCertificate, &f.mqtt.certificate}
 }
 
 // options checks the flags before anything is created.
 func (f *nodeFlags) options(e *env, cmd *cobra.Command) ([]hearsay.Option, error) {
 	options, err := f.networkFlags.options(e, cmd)
-	err = cmp.Or(err, f.checkLeaf(), f.checkHTTP(e, cmd))
+	err = cmp.Or(err, f.checkLeaf(), f.checkHTTP(e, cmd), f.mqtt.check(e, cmd))
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +176,7 @@ func (f *nodeFlags) checkHTTP(e *env, cmd *cobra.Command) error {
 			return usagef("--http-origin: %v", err)
 		}
 	}
-	f.httpTLS, err = f.httpCertificate.httpConfig(e, cmd)
+	f.httpTLS, err = f.httpCertificate.listenerConfig(e, cmd)
 	return err
 }
 

@@ -30,24 +30,19 @@ type reloader struct {
 
 // reloadables lists what can change. A setting that is not named here needs a restart.
 func (r *reloader) reloadables(next *nodeSettings) []reloadable {
-	certificate := &r.started.flags.certificate
 	all := []reloadable{
 		{names: []string{"log-level"}, apply: (*nodeSettings).setLogLevel},
 		{names: []string{"peer"}, apply: r.setPeers},
 		{names: []string{"retain-bytes", "retain-events", "retain-age", "retain-total", "retain-values", "dedupe-window", "dedupe-ids", "gap-after", "archive", settings.TablesKey}, apply: r.reconfigurePubSub},
 	}
-	// Otherwise listen has changed too, and the certificate goes with it.
-	if certificate.certFile != "" && next.flags.certificate.certFile != "" {
-		all = append(all, reloadable{names: []string{"tls-cert", "tls-key"}, apply: func(s *nodeSettings) error {
-			certificate.replace(&s.flags.certificate)
-			return nil
-		}})
-	}
-	if running := &r.started.flags.httpCertificate; running.certFile != "" && next.flags.httpCertificate.certFile != "" {
-		all = append(all, reloadable{names: []string{"http-cert", "http-key"}, apply: func(s *nodeSettings) error {
-			running.replace(&s.flags.httpCertificate)
-			return nil
-		}})
+	for i, running := range r.started.flags.certificates() {
+		// Otherwise its listener has changed too, and the certificate goes with that.
+		if running.certFile != "" && next.flags.certificates()[i].certFile != "" {
+			all = append(all, reloadable{names: []string{running.flags + "-cert", running.flags + "-key"}, apply: func(s *nodeSettings) error {
+				running.replace(s.flags.certificates()[i])
+				return nil
+			}})
+		}
 	}
 	return all
 }

@@ -83,6 +83,9 @@ func (t *table) status(s *hearsay.Status, omitted api.Omitted) {
 	if k := s.Tokens; k.Valid+k.Expired > 0 || k.Unauthorized+k.OutOfScope > 0 {
 		t.row("tokens", counters("valid", uint64(k.Valid), "expired", uint64(k.Expired), "unauthorized requests", k.Unauthorized, "requests out of scope", k.OutOfScope))
 	}
+	if s.MQTT != nil {
+		t.mqtt(s.MQTT)
+	}
 	for _, b := range s.Bridges {
 		state := units.Count(b.Peers, "GossipSub peer")
 		if b.Standby {

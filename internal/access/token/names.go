@@ -30,8 +30,11 @@ func (t *Token) Reader(name string) string {
 	if name == "" {
 		return ""
 	}
-	return ownPrefix + t.Name + "/" + name
+	return ReaderOf(t.Name, name)
 }
+
+// ReaderOf is Reader for the name of a token, which may have ended.
+func ReaderOf(token, name string) string { return ownPrefix + token + "/" + name }
 
 // OwnReader undoes Reader, and reports whether the reader is the token's.
 func (t *Token) OwnReader(onNode string) (name string, own bool) {

@@ -76,6 +76,14 @@ func (r Right) Check(key string) (err error) {
 	return r.token.Refuse("%s with the key %s; keep to the keys %.300s", r.action, key, strings.Join(r.keys, " "))
 }
 
+// Reads reports whether the scope has all of a name or a pattern with a key or a pattern of keys, both in their usual form.
+// The empty key is as for Check. It counts no refusal, and is quick enough for each event.
+func (t *Token) Reads(topic, key string) bool {
+	return t.ctx.Err() == nil && slices.ContainsFunc(t.subscribe, func(r rule) bool {
+		return (r.key == "" || pattern.Contains(r.key, key)) && r.contains(topics{pattern: topic})
+	})
+}
+
 // Knows reports whether the scope has anything of a topic, given by name or identity, and so whether a list may show it.
 func (t *Token) Knows(topic string) bool {
 	asked, err := parseTopics(topic)

@@ -93,7 +93,7 @@ func (s *Store) Create(name string, scope Scope, lifetime time.Duration) (info I
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	if s.named(name) != nil {
+	if s.Named(name) != nil {
 		return Info{}, "", fmt.Errorf("%w; choose another, or first run: hearsay token revoke %s", ErrExists, name)
 	}
 	if err := s.save(append(s.all(), t)); err != nil {
@@ -110,7 +110,7 @@ func (s *Store) Revoke(name string) error {
 	}
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	t := s.named(name)
+	t := s.Named(name)
 	if t == nil {
 		return fmt.Errorf("%w as %s; `hearsay token list` names them", ErrUnknown, name)
 	}
@@ -185,7 +185,8 @@ func (s *Store) add(t *Token) {
 	t.watchExpiry()
 }
 
-func (s *Store) named(name string) *Token {
+// Named returns the token of that name, or nil. It is for what a client has left to be done later, and proves nothing.
+func (s *Store) Named(name string) *Token {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.byName[name]

@@ -55,7 +55,7 @@ func (ts *Tickets) Check(ticket, purpose string) (*Token, error) {
 	_, rest, _ := strings.Cut(ticket, ".")
 	number, name, _ := strings.Cut(rest, ".")
 	seconds, _ := strconv.ParseInt(number, 10, 64) // any other spelling fails the comparison
-	t, expires := ts.store.named(name), time.Unix(seconds, 0)
+	t, expires := ts.store.Named(name), time.Unix(seconds, 0)
 	var why string
 	switch {
 	case !hmac.Equal([]byte(ticket), []byte(ts.Renew(t, purpose, expires))):

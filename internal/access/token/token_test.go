@@ -106,7 +106,7 @@ func TestExpiryEndsTheContext(t *testing.T) {
 	s := open(t, nil)
 	_, secret, err := s.Create("brief", chat, 20*time.Millisecond)
 	check(t, err)
-	<-s.named("brief").Context().Done()
+	<-s.Named("brief").Context().Done()
 	if _, err := s.Authenticate(secret); !errors.Is(err, ErrExpired) || s.Counts() != (Counts{Expired: 1, Unauthorized: 1}) {
 		t.Errorf("got %v and %+v", err, s.Counts())
 	}

@@ -57,6 +57,8 @@ type QueueOptions struct {
 	Key wire.QueueKey
 	// Wants, unless nil, says which events are jobs. The others count as done. Any goroutine may call it.
 	Wants func(publisher identity.Engine, key string) bool
+	// Unordered treats every job as if it had no key.
+	Unordered bool
 	// Wake is as for an engine.Cursor.
 	Wake func()
 }

@@ -37,6 +37,8 @@ type Options struct {
 	// MaxSubscriptions is the most open subscriptions: by default 1,000, which
 	// leaves each a second connection for acknowledging. A low limit on open files lowers both.
 	MaxSubscriptions int
+	// Files, unless 0, replaces the API's share of the open files.
+	Files int
 	// Limits counts and logs refusals. By default it is one that the node's status does not show.
 	Limits *limits.Tally
 }
@@ -57,7 +59,7 @@ type Server struct {
 // NewServer returns a server for node, which it does not close.
 func NewServer(node *hearsay.Node, options Options) *Server {
 	options.MaxConnections = cmp.Or(options.MaxConnections, defaultConnections)
-	logger, connections := logging.Logger("api"), newConnectionPool(openfiles.Current().API)
+	logger, connections := logging.Logger("api"), newConnectionPool(cmp.Or(options.Files, openfiles.Current().API))
 	options.MaxSubscriptions = min(cmp.Or(options.MaxSubscriptions, defaultSubscriptions), connections.mostSubscriptions())
 	options.Limits = cmp.Or(options.Limits, limits.New(logger, time.Now))
 	streams := &streamTable{

@@ -70,6 +70,18 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 	})
 	c.topics.collect(out, &s)
 	collectBridges(out, s.Bridges)
+	if s.MQTT != nil {
+		collectMQTT(out, s.MQTT)
+	}
+}
+
+func collectMQTT(out sink, m *hearsay.MQTTStatus) {
+	out.gauge("mqtt_clients", "Connected clients of MQTT.").set(uint64(m.Connected))
+	out.gauge("mqtt_sessions", "Sessions of MQTT clients, connected or not.").set(uint64(m.Sessions))
+	out.counter("mqtt_messages_total", "Messages that clients of MQTT have published, or been sent.", "direction").each(map[string]uint64{"in": m.Received, "out": m.Sent})
+	out.counter("mqtt_refused_total", "Messages and subscriptions of MQTT clients that were refused.").set(m.Refused)
+	out.counter("mqtt_missed_total", "Events that a client of MQTT will never get.").set(m.Missed)
+	out.counter("mqtt_dropped_connections_total", "Connections of MQTT clients that the node has refused or ended.", "cause").each(m.Dropped)
 }
 
 func collectBridges(out sink, bridges []hearsay.BridgeStatus) {

@@ -184,7 +184,7 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 	if watching := slices.DeleteFunc(slices.Clone(selectors), func(s match.Selector) bool { return !s.Watches() }); len(watching) > 0 {
 		switch {
 		case existed: // new topics start where they did when the reader was new
-			start = old.start()
+			start, options.resumes = old.start(), true
 		case len(d.patterns) >= maxSubscriptions:
 			return nil, d.env.Limits.Refuse(limits.DurableReaders, "%d durable readers have patterns; remove some", len(d.patterns))
 		case start == messages.Start{}:

@@ -21,6 +21,8 @@ func (r *Registry) joinGroup(in *inbox, selectors []match.Selector, o Options) (
 	case o.Durable != g.Durable:
 		return nil, fmt.Errorf("%w: the group %.80q has the durable name %q, and this reader %q; give the same, or name another group",
 			messages.ErrMalformed, g.Group, g.Durable, o.Durable)
+	case o.Unordered != g.Unordered:
+		differs = "is not of the same kind, since only one is a shared subscription of MQTT"
 	case !sameTopics:
 		differs = fmt.Sprintf("reads %q", match.Texts(in.selection.selectors))
 	case !slices.Equal(o.Tags, g.Tags):

@@ -42,6 +42,9 @@ func (o *Options) queueKey() wire.QueueKey {
 	if o.Queue == "" {
 		return 0
 	}
+	if o.Unordered { // a name has no control character, so no other queue has this key
+		return work.KeyOf(o.Queue+"\x01", o.Keys, o.Publishers)
+	}
 	return work.KeyOf(o.Queue, o.Keys, o.Publishers)
 }
 

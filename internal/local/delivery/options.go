@@ -25,7 +25,7 @@ const (
 	leastAckWait   = 10 * time.Millisecond
 )
 
-// Options are router.SubscribeOptions, which describes them, and PositionOf.
+// Options are router.SubscribeOptions, which describes them, and a few for gateways.
 type Options struct {
 	Name, Durable, Group, Queue     string
 	AckWait                         time.Duration
@@ -41,7 +41,19 @@ type Options struct {
 	// PositionOf, unless it is nil or returns zero, replaces Start for one of several topics.
 	// Server-Sent Events and package testnet resume with it, where a durable reader would not do.
 	PositionOf func(identity.Topic) messages.Position
+	// Advertised treats names as patterns: a topic is read once it has an advert, so that naming one makes none.
+	Advertised bool
+	// Selects, unless nil, leaves out events as Keys does. It must be quick, and any goroutine may call it.
+	// A queue's must depend only on the queue's name.
+	Selects func(topic, key string) bool
+	// Unordered lets a queue's jobs of one key be done side by side.
+	Unordered bool
+
+	// resumes says that the reader's patterns were stored before.
+	resumes bool
 }
+
+func (o *Options) filtersKeys() bool { return len(o.Keys) > 0 || o.Selects != nil }
 
 func (o *Options) check() error {
 	refuse := func(why string, args ...any) error {

@@ -34,7 +34,7 @@ func (readers Readers) Outcome(local bool, n uint64, attributes messages.Attribu
 	accepted, dropped = []string{}, []string{}
 	for _, src := range readers {
 		switch in := src.inbox; {
-		case !in.takesOwn() || len(in.options.Keys) > 0 && !in.options.Keys.Allows(attributes.Key()) || in.options.Latest && !record.IsPut(attributes):
+		case !in.takesOwn() || in.options.filtersKeys() && !src.wantsKey(attributes.Key()) || in.options.Latest && !record.IsPut(attributes):
 		case local && in.options.Queue != "":
 		case src.dropped(local, n):
 			dropped = append(dropped, in.options.Name)

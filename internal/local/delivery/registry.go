@@ -89,6 +89,7 @@ func (r *Registry) Subscribe(ctx context.Context, texts []string, options Option
 		if err != nil {
 			return nil, err
 		}
+		s.Advertised = options.Advertised
 		if !slices.ContainsFunc(selectors, s.Same) {
 			selectors = append(selectors, s)
 		}

@@ -126,6 +126,9 @@ func (sel *selection) attach(ctx context.Context, s match.Selector, id identity.
 // attachMatching attaches the topics of a pattern or tags. None is read until all
 // have opened, or trying again after a failure would repeat their events.
 func (sel *selection) attachMatching(ctx context.Context, s match.Selector) error {
+	if o := &sel.inbox.options; o.Advertised && !o.resumes {
+		s.Start = o.Start // "now" is the end of a log, whereas a moment ago must be searched for
+	}
 	var all []opened
 	for _, advert := range sel.registry.topics.Adverts() {
 		if !s.Matches(advert) || !sel.wants(s, advert.Topic) {

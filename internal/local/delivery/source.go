@@ -69,14 +69,20 @@ func (src *source) openCursor(ctx context.Context, s match.Selector) (cursor, er
 	}
 	if o.Queue != "" {
 		wants := func(publisher identity.Engine, key string) bool {
-			return o.Publishers.Allows(publisher) && o.Keys.Allows(key)
+			return o.Publishers.Allows(publisher) && src.wantsKey(key)
 		}
-		return openQueue(ctx, env, work.QueueOptions{Topic: id, Name: o.Queue, Selector: s.Text, Key: o.queueKey(), Wants: wants, Wake: src.wake})
+		return openQueue(ctx, env, work.QueueOptions{Topic: id, Name: o.Queue, Selector: s.Text, Key: o.queueKey(), Wants: wants, Unordered: o.Unordered, Wake: src.wake})
 	}
 	if o.PositionOf != nil && !o.PositionOf(id).IsZero() {
 		s.Start = messages.Start{After: o.PositionOf(id)}
 	}
 	return env.PubSub.OpenCursor(ctx, engine.CursorOptions{Topic: id, Start: s.Start, Durable: o.Durable, Selector: s.Text, Wake: src.wake})
+}
+
+// wantsKey reports whether the readers asked for the topic's events with that key, or with none.
+func (src *source) wantsKey(key string) bool {
+	o := &src.inbox.options
+	return o.Keys.Allows(key) && (o.Selects == nil || o.Selects(src.topic.Label(), key))
 }
 
 // wake says that there may be something to read. It is the cursor's Wake callback.
@@ -130,12 +136,12 @@ func (src *source) read(round []span, maxBytes int) ([]span, int) {
 		order = max(order, s.at)
 		s.order, s.label = order, src.label
 		acked := src.acked[s.ref().Publisher]
-		if len(in.options.Keys)+len(acked) == 0 || !s.isEvents() || s.skip {
+		if !in.options.filtersKeys() && len(acked) == 0 || !s.isEvents() || s.skip {
 			round = append(round, s)
 			return
 		}
 		s.split(func(i int) bool {
-			return (acked == nil || !acked.Has(s.seq(i))) && in.options.Keys.Allows(s.attributes(i).Key())
+			return (acked == nil || !acked.Has(s.seq(i))) && src.wantsKey(s.attributes(i).Key())
 		}, func(part span, wanted bool) {
 			part.skip = !wanted
 			round = append(round, part)

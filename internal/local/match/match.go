@@ -24,6 +24,7 @@ type Selector struct {
 	Publishers Publishers
 	Start      messages.Start
 	Local      bool // peers are not asked
+	Advertised bool // Topic is read only once it has an advert
 	isPattern  bool
 }
 
@@ -38,7 +39,7 @@ func Parse(text string, tags []string, by Publishers) (Selector, error) {
 }
 
 // Watches reports whether the selector's topics are found through adverts.
-func (s Selector) Watches() bool { return s.isPattern || len(s.Tags) > 0 }
+func (s Selector) Watches() bool { return s.isPattern || s.Advertised || len(s.Tags) > 0 }
 
 // Same reports whether both name one topic or one pattern.
 func (s Selector) Same(other Selector) bool {

@@ -11,7 +11,9 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/access/owner"
 	"github.com/hearsay/hearsay/internal/access/token"
@@ -44,12 +46,15 @@ type Config struct {
 // Parts are what a node is made of.
 type Parts struct {
 	Dir       *datadir.Dir // nil for a node in memory
+	Store     engine.Store // Dir's, or nil
 	Transport *transport.Transport
 	PubSub    *runner.PubSub
 	Router    *local.Router
 	Owner     *owner.Owner
 	Tokens    *token.Store
 	Bridges   []*bridge.Bridge
+	// MQTT is set by that gateway, which this package must not link. It returns a *hearsay.MQTTStatus.
+	MQTT atomic.Pointer[func() any]
 
 	closers   []func() error // in order of opening
 	closeOnce sync.Once
@@ -140,7 +145,7 @@ func (p *Parts) openStore(c *Config) error {
 	c.Store.Log, c.Store.Memory = logger(c, "store"), c.PubSub.Memory
 	s, err := store.Open(p.Dir.LogPath(), c.Store)
 	if err == nil {
-		c.PubSub.Store, p.closers = s, append(p.closers, s.Close)
+		c.PubSub.Store, p.Store, p.closers = s, s, append(p.closers, s.Close)
 	}
 	return err
 }

@@ -52,11 +52,17 @@ func (b Budget) TopicPublishes() int64 { return max(b.Publishes()/4, 2<<20) }
 // ReadAhead is for what all subscriptions have taken from the logs and not yet handed over.
 func (b Budget) ReadAhead() int64 { return b.Bytes() / 48 }
 
-// Bodies is for the bodies of HTTP requests.
+// Bodies is for the bodies of HTTP requests, and as much again for the packets of MQTT clients.
 func (b Budget) Bodies() int64 { return b.Bytes() / 16 }
 
-// LargeEvents is for the large events that HTTP readers are being sent.
+// LargeEvents is for the large events that HTTP readers are being sent, and as much again for all that MQTT clients are.
 func (b Budget) LargeEvents() int64 { return b.Bytes() / 16 }
+
+// Clients is how many clients of MQTT may be connected.
+func (b Budget) Clients() int { return int(b.Bytes() / (32 << 10)) }
+
+// Sessions is for what the sessions of MQTT clients keep between connections.
+func (b Budget) Sessions() int64 { return b.Bytes() / 8 }
 
 // Window is what a neighbour may send before this node reads it, and what may wait to be routed to one.
 func (b Budget) Window() int64 { return min(b.Bytes()/16, 16<<20) }

@@ -3,4 +3,4 @@
 package openfiles
 
 // limit is never reached here: Windows allows millions of handles.
-func limit() int { return Enough }
+func limit() int { return plenty }

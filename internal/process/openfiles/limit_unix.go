@@ -8,7 +8,7 @@ import "syscall"
 func limit() int {
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
-		return Enough
+		return plenty
 	}
-	return int(min(files.Cur, Enough))
+	return int(min(files.Cur, plenty))
 }

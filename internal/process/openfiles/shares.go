@@ -31,6 +31,8 @@ const (
 	Least = 256
 	// Enough is the limit from which every part has all that it can use.
 	Enough = MostStore + MostPeers + MostMetrics + MostAPI + unshared
+	// plenty stands for any higher limit, or none.
+	plenty = 1 << 20
 )
 
 // Shares says how many files each part may have open.
@@ -43,7 +45,16 @@ type Shares struct {
 }
 
 // Current returns the shares of the process's limit.
-func Current() Shares { return divide(limit()) }
+func Current() Shares { return divide(min(limit(), Enough)) }
+
+// WithMQTT returns the files for the API and for clients of MQTT, on a node that serves both.
+// Those get all beyond Enough, and at least half of the API's usual share.
+func WithMQTT() (api, mqtt int) {
+	usual := Current().API
+	both := usual + max(limit()-Enough, 0)
+	api = min(usual, both/2)
+	return api, both - api
+}
 
 func divide(limit int) Shares {
 	files := max(limit, Least)

@@ -30,6 +30,8 @@
 //	y log change key    nothing: that change left the key with no value
 //	u                   StoredDedupe
 //	z generation id     StoredDedupeID
+//
+// Keys that start with a capital letter are left to gateways.
 package journal
 
 import (

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxDurablesPerTopic = 1024
+	maxDurablesPerTopic = 16384
 	maxDurableName      = 255
 	maxSelector         = 64 << 10
 )

@@ -32,9 +32,11 @@ const (
 
 // scanner reads the log into a backlog, and gathers the notices that workers must be told of.
 type scanner struct {
-	queue   *queue
-	wants   func(publisher identity.Engine, key string) bool
-	backlog backlog
+	queue *queue
+	wants func(publisher identity.Engine, key string) bool
+	// unordered says that keys put no job behind another.
+	unordered bool
+	backlog   backlog
 
 	// cursor is nil until it is opened, and has read up to at. Sorting says that a job has the items after that.
 	cursor  *readers.Cursor
@@ -146,7 +148,7 @@ func (s *scanner) needsMore() bool {
 
 // sort has a job find the keys of the unfinished events among items, which may mean decrypting them.
 func (s *scanner) sort(items []engine.Item) {
-	t, cursor, secret, wants := s.queue.topic, s.cursor, s.queue.set.secret(), s.wants
+	t, cursor, secret, wants, unordered := s.queue.topic, s.cursor, s.queue.set.secret(), s.wants, s.unordered
 	list := make([]sorted, len(items))
 	for i, item := range items {
 		list[i].Item = item
@@ -157,7 +159,7 @@ func (s *scanner) sort(items []engine.Item) {
 	s.sorting, s.short = true, false
 	t.Env.Start(&job.Job{Kind: job.Read, Do: func() func() {
 		for i := range list {
-			list[i].sortEvents(secret, wants)
+			list[i].sortEvents(secret, wants, unordered)
 		}
 		return func() {
 			if s.cursor != cursor {
@@ -172,7 +174,7 @@ func (s *scanner) sort(items []engine.Item) {
 	}})
 }
 
-func (s *sorted) sortEvents(secret *private.Invitation, wants func(identity.Engine, string) bool) {
+func (s *sorted) sortEvents(secret *private.Invitation, wants func(identity.Engine, string) bool, unordered bool) {
 	for _, r := range s.unfinished {
 		for ref := (work.Ref{Publisher: s.Run.Publisher(), Seq: r.First}); ref.Seq <= r.Last; ref.Seq++ {
 			i := int(ref.Seq - s.Run.First())
@@ -186,6 +188,9 @@ func (s *sorted) sortEvents(secret *private.Invitation, wants func(identity.Engi
 				attributes = m.Attributes
 			}
 			if key := attributes.Key(); wants == nil || wants(ref.Publisher, key) {
+				if unordered {
+					key = ""
+				}
 				s.jobs = append(s.jobs, work.Lock{Ref: ref, Key: work.HashKey(key)})
 			} else {
 				s.unwanted = extend(s.unwanted, ref.Seq)

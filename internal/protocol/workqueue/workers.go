@@ -48,7 +48,7 @@ type hold struct {
 
 func newWorkers(q *queue, options work.QueueOptions) *Workers {
 	w := &Workers{queue: q, held: map[work.Ref]hold{}, wake: options.Wake, working: true, demand: newDemand(q.topic)}
-	w.scanner = scanner{queue: q, wants: options.Wants, backlog: newBacklog(), notices: notices{queue: q, given: newBoundedSet(work.Set{})}}
+	w.scanner = scanner{queue: q, wants: options.Wants, unordered: options.Unordered, backlog: newBacklog(), notices: notices{queue: q, given: newBoundedSet(work.Set{})}}
 	if q.ruling != nil {
 		w.scanner.notices.onRuling(q.ruling)
 	}
