@@ -10,7 +10,8 @@
 // With -links it measures real node processes over slow, long and flapping links
 // instead, once each and many at a time, and writes that page's other tables.
 // With -values it measures the table of latest values, and writes the tables for that.
-// With -queues it does the same for work queues, and with -fleet for many leaves, topics and nodes.
+// With -queues it does the same for work queues, with -fleet for many leaves, topics and nodes,
+// and with -mqtt for clients of MQTT, beside Debian's Mosquitto.
 package main
 
 import (
@@ -83,6 +84,7 @@ func main() {
 	queues := flag.Bool("queues", false, "measure work queues instead")
 	jobs := flag.Int("jobs", usualJobs, "with -queues, measure this `many` jobs; any but the default writes nothing")
 	fleet := flag.Bool("fleet", false, "measure many leaves, topics and nodes instead")
+	mqtt := flag.Bool("mqtt", false, "measure clients of MQTT instead")
 	binary := flag.String("binary", "", "measure the hearsay program at this `path` instead of building it, and write nothing")
 	profile := flag.String("cpuprofile", "", "with -child, write a CPU profile of this process to this `file`")
 	flag.Parse()
@@ -97,10 +99,14 @@ func main() {
 		chosen = queueSuite(*jobs)
 	case *fleet:
 		chosen = fleetSuite()
+	case *mqtt:
+		chosen = mqttSuite()
 	}
 	switch {
-	case *fleet && (*values || *queues || *links):
-		err = errors.New("-fleet is a suite of its own; leave out -values, -queues and -links")
+	case *fleet && (*values || *queues || *links || *mqtt):
+		err = errors.New("-fleet is a suite of its own; leave out -values, -queues, -links and -mqtt")
+	case *mqtt && (*values || *links || *queues):
+		err = errors.New("-mqtt is a suite of its own; leave out -values, -links and -queues")
 	case *queues && (*values || *links || *binary != ""):
 		err = errors.New("-queues measures this tree's library; leave out -values, -links and -binary")
 	case *jobs != usualJobs && !*queues:

@@ -152,10 +152,12 @@ func (d *Durables) put(name string, s savedPatterns) (err error) {
 
 // setPatterns replaces a reader's patterns. It needs both locks.
 func (d *Durables) setPatterns(name string, s savedPatterns) (err error) {
-	all := maps.Clone(d.patterns)
-	all[name] = s
-	if len(s.Patterns) == 0 {
-		delete(all, name)
+	set := func(all map[string]savedPatterns) map[string]savedPatterns {
+		all[name] = s
+		if len(s.Patterns) == 0 {
+			delete(all, name)
+		}
+		return all
 	}
 	if d.store != nil {
 		if err = d.put(name, s); err != nil {
@@ -163,14 +165,14 @@ func (d *Durables) setPatterns(name string, s savedPatterns) (err error) {
 		}
 	} else if d.save != nil {
 		var state []byte
-		if state, err = json.MarshalIndent(all, "", "  "); err == nil {
+		if state, err = json.MarshalIndent(set(maps.Clone(d.patterns)), "", "  "); err == nil {
 			err = d.save(state)
 		}
 	}
 	if err != nil {
 		return fmt.Errorf("cannot save the patterns of durable readers: %w", err)
 	}
-	d.patterns = all
+	set(d.patterns)
 	d.registry.Discovery.update()
 	return nil
 }
@@ -192,7 +194,10 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 		}
 		next = savedPatterns{match.Texts(watching), options.Tags, options.Publishers, start.Beginning, start.Time, start.NowAsOf, options.queueKey(), watching}
 	}
-	had := d.topicsOf(name)
+	var had map[identity.Topic]bool
+	if !options.Advertised { // a gateway's readers are many, and topicsOf lists them all
+		had = d.topicsOf(name)
+	}
 	if !next.same(old) {
 		if err := d.setPatterns(name, next); err != nil {
 			return nil, err
@@ -201,6 +206,9 @@ func (d *Durables) open(ctx context.Context, selectors []match.Selector, options
 	reader, err = d.registry.openInbox(ctx, selectors, options, start)
 	if err == nil {
 		return reader, nil
+	}
+	if options.Advertised && existed { // its patterns call for whatever it has
+		had = d.topicsOf(name)
 	}
 	var undoErr error
 	if !next.same(old) {

@@ -39,7 +39,8 @@ type inbox struct {
 	sources     map[identity.Topic]*source // the first of each topic
 	sourceCount int
 	queue       queue
-	lastRound   int // the bytes that it is charged in Registry.readAhead
+	passed      uint64 // counts the times that it went past events that were not asked for
+	lastRound   int    // the bytes that it is charged in Registry.readAhead
 	acks        acks
 	retries     retries
 	alarm       alarm
@@ -130,6 +131,7 @@ func (in *inbox) advance() bool {
 func (in *inbox) passUnwanted() bool {
 	for next := in.queue.front(); next != nil && next.skip; next = in.queue.front() {
 		in.acks.settle(in.acks.track(in.queue.pop(next.len())))
+		in.passed++
 	}
 	return in.queue.front() != nil
 }

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"sync"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hearsay/hearsay/engine"
 	"github.com/hearsay/hearsay/identity"
 	"github.com/hearsay/hearsay/internal/local/match"
@@ -25,6 +27,9 @@ import (
 // maxSubscriptions is the most open subscriptions, and the most durable readers with patterns.
 const maxSubscriptions = 16384
 
+// readsInVain is how many reads a second may select nothing.
+const readsInVain = 5000
+
 // Registry opens and closes subscriptions, and knows which of them read each topic.
 type Registry struct {
 	Discovery *Discovery
@@ -34,6 +39,9 @@ type Registry struct {
 	env           *shared.Env
 	topics        *topics.Table
 	readAhead     readAhead
+	// inVain paces the readers with Options.Selects that found nothing for them. Each run wakes all of
+	// a topic's readers, and thousands that each want one key would leave its publishers no time.
+	inVain *rate.Limiter
 
 	// control orders changes to who follows what, and is held while PubSub
 	// answers them. It comes before an inbox's locks and before mu.
@@ -53,7 +61,7 @@ type Registry struct {
 func NewRegistry(env *shared.Env, table *topics.Table) *Registry {
 	r := &Registry{
 		env: env, topics: table, groups: map[string]*inbox{}, durable: map[string]*inbox{},
-		inboxes: map[*inbox]struct{}{}, byTopic: map[identity.Topic]Readers{},
+		inboxes: map[*inbox]struct{}{}, byTopic: map[identity.Topic]Readers{}, inVain: rate.NewLimiter(readsInVain, readsInVain/10),
 	}
 	r.readAhead.limit = env.Memory.ReadAhead()
 	r.Discovery = &Discovery{registry: r, watchers: map[*inbox]struct{}{}, wake: make(chan struct{}, 1)}

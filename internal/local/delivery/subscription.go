@@ -50,7 +50,9 @@ func (s *Subscription) Next(ctx context.Context, stop <-chan struct{}, event *Ev
 			asking = true
 			s.worker.life.asking++
 		}
+		passed := in.passed
 		ready := s.ready()
+		inVain := !ready && in.passed > passed && in.options.Selects != nil
 		var begun cursor
 		if ready {
 			begun, err = s.take(event)
@@ -67,6 +69,9 @@ func (s *Subscription) Next(ctx context.Context, stop <-chan struct{}, event *Ev
 				in.cleanUp()
 			}
 			return err
+		}
+		if inVain {
+			_ = in.registry.inVain.Wait(ctx) // if it fails, the wait below ends too, or is the only one
 		}
 		select {
 		case <-s.wake:

@@ -59,7 +59,7 @@ func (b Budget) Bodies() int64 { return b.Bytes() / 16 }
 func (b Budget) LargeEvents() int64 { return b.Bytes() / 16 }
 
 // Clients is how many clients of MQTT may be connected.
-func (b Budget) Clients() int { return int(b.Bytes() / (32 << 10)) }
+func (b Budget) Clients() int { return int(b.Bytes() / (40 << 10)) }
 
 // Sessions is for what the sessions of MQTT clients keep between connections.
 func (b Budget) Sessions() int64 { return b.Bytes() / 8 }

@@ -1,0 +1,107 @@
+package mqtt
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	paho "github.com/eclipse/paho.golang/packets"
+
+	"github.com/hearsay/hearsay"
+)
+
+func TestMessagesAreEventsAndEventsAreMessages(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, anyone)
+	native := must(b.Subscribe(t.Context(), "site"))
+	user := []paho.User{{Key: "z", Value: "1"}, {Key: "a=b", Value: "2"}, {Key: "z", Value: "3"}, {Key: "mqtt-qos", Value: "4"}, {Key: "unit", Value: "C"}}
+	reader, writer := b.connect("reader"), b.connect("writer")
+	reader.subscribe("site/+/temp", 2)
+	reader.subscribe("logs/#", 1)
+	same(t, "topics that subscribing made", len(b.Status().Topics), 1)
+
+	writer.publish("site/7/temp", "21", func(p *paho.Publish) { p.Properties.User, p.Properties.MessageExpiry = user, new(uint32(600)) })
+	event := must(native.Next(t.Context()))
+	same(t, "the event", fmt.Sprint(event.Key(), " ", event.Headers()["unit"], " ", event.Headers()["mqtt-qos"]), "7.temp C 1")
+	p := reader.gets("site/7/temp 21")
+	same(t, "user properties", fmt.Sprint(p.Properties.User), fmt.Sprint(user))
+	same(t, "the expiry is passed on", *p.Properties.MessageExpiry > 500, true)
+
+	must(b.Publish(t.Context(), "logs.error", []byte("full"), hearsay.Key("a/b"), hearsay.Header("h", "\x00"), hearsay.Header("mqtt-response-topic", "#")))
+	p = reader.gets("logs/error/a%2Fb full")
+	same(t, "hostile headers", fmt.Sprint(p.Properties.User, p.Properties.ResponseTopic), "[{h \ufffd}]")
+	must(b.Put(t.Context(), "site.8", "temp", []byte("9")))
+	late := b.connect("late")
+	late.subscribe("site/8/#", 1)
+	same(t, "a put is retained", late.gets("site/8/temp 9").Retain, true)
+}
+
+func TestRefusedMessagesNameTheRemedy(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, anyone)
+	c := b.connect("c")
+	for want, ack := range map[string]*paho.Puback{
+		"shorten it":       c.publish("a/"+strings.Repeat("x", 256), ""),
+		"split it":         c.publish("a", strings.Repeat("x", hearsay.MaxPayload+1)),
+		"into the payload": c.publish("a", "", func(p *paho.Publish) { p.Properties.ContentType = strings.Repeat("x", 4000) }),
+	} {
+		if ack.ReasonCode < 0x80 || !strings.Contains(ack.Properties.ReasonString, want) {
+			t.Errorf("want %q: %v", want, ack)
+		}
+	}
+	same(t, "the largest", c.publish("a", strings.Repeat("x", hearsay.MaxPayload)).ReasonCode, 0)
+	same(t, "refused", b.mqtt().Refused, 3)
+}
+
+func TestAClientHoldsNoMoreThanItAskedFor(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, anyone)
+	reader := b.connect("reader", receiving(2), func(c *paho.Connect) { c.Properties.MaximumPacketSize = new(uint32(100)) })
+	reader.subscribe("a/#", 1)
+	writer := b.connect("writer")
+	for _, payload := range []string{"1", "2", "3", strings.Repeat("x", 100), "4"} {
+		writer.publish("a", payload)
+	}
+	first, second := reader.peek("a 1"), reader.peek("a 2")
+	reader.ping()
+	reader.send(&paho.Puback{PacketID: first.PacketID})
+	reader.peek("a 3")
+	reader.send(&paho.Puback{PacketID: second.PacketID})
+	same(t, "what it is told", fmt.Sprint(reader.peek("a 4").Properties.User), "[{hearsay-missed 1}]")
+}
+
+func TestASharedSubscriptionIsOneQueueAcrossNodes(t *testing.T) {
+	t.Parallel()
+	a := startBroker(t, anyone)
+	b := startBroker(t, Options{Anonymous: true, Depth: 2}, hearsay.Peers(a.Addrs()...))
+	writer := a.connect("writer")
+	writer.publish("jobs/other", "not a job")
+	one, two := a.connect("one", receiving(1)), b.connect("two", receiving(1))
+	same(t, "the QoS granted", one.subscribe("$share/g/jobs/print", 2), 1)
+	two.subscribe("$share/g/jobs/print", 1)
+	eventually(t, "both are members", func() bool { return a.Durables()[0].Members == 2 && b.Durables()[0].Members == 2 })
+	writer.publish("jobs/print", "1")
+	writer.publish("jobs/print", "2")
+	held, done := expect[*paho.Publish](one), expect[*paho.Publish](two) // side by side, though they have one key
+	same(t, "both have the same job", string(held.Payload) == string(done.Payload), false)
+	two.send(&paho.Puback{PacketID: done.PacketID})
+	one.leave()
+	two.gets("jobs/print " + string(held.Payload))
+}
+
+func TestRetainedMessagesReachANewNode(t *testing.T) {
+	t.Parallel()
+	a := startBroker(t, anyone)
+	writer := a.connect("writer")
+	writer.publish("prices", "all", retained)
+	writer.publish("prices/pear", "1", retained)
+	writer.publish("prices/apple", "2", retained)
+	writer.publish("prices/pear", "", retained)
+	b := startBroker(t, anyone, hearsay.Peers(a.Addrs()...))
+	eventually(t, "it has heard of the topic", func() bool { return len(b.Topics()) == 1 && b.Status().Nodes == 2 })
+	reader := b.connect("reader")
+	reader.subscribe("prices/#", 1)
+	reader.gets("prices all", "prices/apple 2")
+	writer.publish("prices/fig", "3", retained)
+	reader.gets("prices/fig 3")
+}
