@@ -5,6 +5,7 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -148,4 +149,15 @@ export class Harness {
     await page.goto(link);
     return page;
   }
+}
+
+/**
+ * Serves an empty page, and returns its origin.
+ * @param {import("node:test").TestContext} t
+ */
+export async function site(t) {
+  const server = createServer((_, response) => response.setHeader("Content-Type", "text/html").end("<!doctype html>"));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
 }

@@ -4,6 +4,7 @@ import { after, before, describe } from "node:test";
 import { attentionTests } from "./attention.js";
 import { dashboardTests } from "./dashboard.js";
 import { Harness } from "./harness.js";
+import { mqttTests } from "./mqtt.js";
 import { networkTests } from "./network.js";
 import { playgroundTests } from "./playground.js";
 import { tailTests } from "./tail.js";
@@ -20,5 +21,6 @@ describe("pages", () => {
   tailTests(harness);
   valuesTests(harness);
   tokensTests(harness);
+  mqttTests(harness);
   playgroundTests(harness);
 });

@@ -1,21 +1,8 @@
 // Scoped tokens: a page on another origin, and the dashboard's list.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
 import { describe, test } from "node:test";
-import { eventually, shows } from "./harness.js";
-
-/**
- * Serves an empty page, and returns its origin.
- * @param {import("node:test").TestContext} t
- */
-async function site(t) {
-  const server = createServer((_, response) => response.setHeader("Content-Type", "text/html").end("<!doctype html>"));
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  t.after(() => server.close().closeAllConnections());
-  return `http://127.0.0.1:${server.address().port}`;
-}
+import { eventually, shows, site } from "./harness.js";
 
 /**
  * Makes a page call the API, and returns the answer, or "blocked".

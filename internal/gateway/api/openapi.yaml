@@ -1060,6 +1060,27 @@ components:
             unauthorized: { type: integer, description: Times that a client had no valid token. }
             out_of_scope: { type: integer, description: Times that its token did not allow what it asked. }
         bridges: { type: array, items: { $ref: "#/components/schemas/BridgeStatus" } }
+        mqtt:
+          type: object
+          description: The clients of MQTT, and what they have done since the node started. It is there only with --mqtt.
+          properties:
+            addr: { type: string }
+            connected: { type: integer }
+            sessions: { type: integer, description: Those of the connected clients count too. }
+            received: { type: integer, description: Messages that clients have published. }
+            sent: { type: integer, description: Messages that went to them. }
+            refused: { type: integer, description: Messages and subscriptions. }
+            missed: { type: integer, description: Events that a client will never get. }
+            dropped: { type: object, additionalProperties: { type: integer }, description: "Connections that the node has refused or ended, by cause." }
+            problems:
+              type: array
+              description: The last 8, the latest first.
+              items:
+                type: object
+                properties:
+                  time: { type: string, format: date-time }
+                  client: { type: string }
+                  message: { type: string, description: The cause and the remedy. }
         store_error: { type: string }
     BridgeStatus:
       type: object

@@ -97,7 +97,7 @@ func TestAClientPastTheLimitIsToldSo(t *testing.T) {
 func TestOnlyNamedOriginsMayBeAnonymous(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t, Options{Anonymous: true, Origins: []string{"https://shop.example"}})
-	addr := b.gateway.listener.Addr().String()
+	addr := b.addr
 	for origin, want := range map[string]byte{"https://shop.example": 0, "http://" + addr: 0, "https://other.example": 5, "null": 5} {
 		ws, response, err := (&websocket.Dialer{Subprotocols: []string{"mqtt"}}).Dial("ws://"+addr+"/mqtt", http.Header{"Origin": {origin}})
 		if err != nil {

@@ -36,10 +36,16 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
+// server is any that speaks MQTT.
+type server struct {
+	t    *testing.T
+	addr string
+}
+
 // broker is a node on disk with its gateway.
 type broker struct {
 	*hearsay.Node
-	t           *testing.T
+	server
 	gateway     *Gateway
 	options     Options
 	nodeOptions []hearsay.Option
@@ -49,7 +55,7 @@ var anyone = Options{Anonymous: true}
 
 func startBroker(t *testing.T, options Options, nodeOptions ...hearsay.Option) *broker {
 	options.Log = slog.New(slog.DiscardHandler)
-	b := &broker{t: t, options: options, nodeOptions: append(nodeOptions, hearsay.Dir(t.TempDir()), hearsay.Logger(options.Log))}
+	b := &broker{server: server{t: t}, options: options, nodeOptions: append(nodeOptions, hearsay.Dir(t.TempDir()), hearsay.Logger(options.Log))}
 	b.start()
 	t.Cleanup(b.stop)
 	return b
@@ -58,6 +64,7 @@ func startBroker(t *testing.T, options Options, nodeOptions ...hearsay.Option) *
 func (b *broker) start() {
 	b.Node = must(hearsay.Open(b.t.Context(), b.nodeOptions...))
 	b.gateway = must(Serve(b.Node, must(net.Listen("tcp", "127.0.0.1:0")), b.options))
+	b.addr = b.gateway.listener.Addr().String()
 }
 
 func (b *broker) stop() {
@@ -88,11 +95,11 @@ type client struct {
 	lastID  uint16
 }
 
-func (b *broker) dial() *client {
-	conn := must(net.Dial("tcp", b.gateway.listener.Addr().String()))
-	b.t.Cleanup(func() { _ = conn.Close() })
+func (s *server) dial() *client {
+	conn := must(net.Dial("tcp", s.addr))
+	s.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(testPatience))
-	return &client{Conn: conn, t: b.t, in: bufio.NewReader(conn)}
+	return &client{Conn: conn, t: s.t, in: bufio.NewReader(conn)}
 }
 
 // kept asks for a session that outlives its connection.
@@ -104,9 +111,9 @@ func receiving(most uint16) func(*paho.Connect) {
 	return func(c *paho.Connect) { c.Properties.ReceiveMaximum = &most }
 }
 
-func (b *broker) connect(id string, options ...func(*paho.Connect)) *client {
-	b.t.Helper()
-	c, request := b.dial(), &paho.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: id, CleanStart: true, Properties: &paho.Properties{}}
+func (s *server) connect(id string, options ...func(*paho.Connect)) *client {
+	s.t.Helper()
+	c, request := s.dial(), &paho.Connect{ProtocolName: "MQTT", ProtocolVersion: 5, ClientID: id, CleanStart: true, Properties: &paho.Properties{}}
 	for _, option := range options {
 		option(request)
 	}

@@ -5,6 +5,7 @@ import { get, keepFresh, nodeTime, Refusal } from "../session.js";
 import { drawAttention } from "./attention.js";
 import { concernsOf } from "./concerns.js";
 import { excerpt, pauseFor } from "./excerpt.js";
+import { drawMQTT } from "./mqtt.js";
 import { drawNetwork, onForget } from "./network.js";
 import { drawPeers } from "./peers.js";
 import { drawReaders } from "./readers.js";
@@ -32,7 +33,7 @@ async function refresh() {
   document.title = `${concerns.length ? `(${concerns.length}) ` : ""}${name} · Hearsay`;
   render(part("node"), h("bdi", { title: status.id }, name));
   drawAttention(concerns, snapshot);
-  for (const draw of [drawSummary, drawNetwork, drawWatch, drawReaders, drawPeers]) draw(snapshot);
+  for (const draw of [drawSummary, drawNetwork, drawWatch, drawReaders, drawPeers, drawMQTT]) draw(snapshot);
   await refreshTokens(status);
 }
 

@@ -23,7 +23,21 @@
  * @property {{saved_by_compression: number, saved_by_resuming: number}} traffic
  * @property {{budget: number, logs: number, publishes: number, read_ahead: number}} memory
  * @property {{valid: number, expired: number, unauthorized: number, out_of_scope: number}} tokens
+ * @property {MQTT} [mqtt]
  * @property {string} [store_error]
+ */
+
+/**
+ * @typedef {object} MQTT
+ * @property {string} addr
+ * @property {number} connected
+ * @property {number} sessions
+ * @property {number} received
+ * @property {number} sent
+ * @property {number} refused
+ * @property {number} missed
+ * @property {Record<string, number>} dropped
+ * @property {{time: string, client: string, message: string}[]} problems
  */
 
 /**
