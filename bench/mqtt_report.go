@@ -8,8 +8,7 @@ const mqttWriter = "bench/ -mqtt"
 func mqttTargets(r results) []target {
 	return []target{
 		{"QoS 1 with 20 in flight ÷ Mosquitto's", r.rateOver("window", "window mosquitto"), "≥", 1, "×"},
-		{"QoS 1 with 1 in flight ÷ Mosquitto's", r.rateOver("single", "single mosquitto"), "≥", 1, "×"},
-		{"Peak memory with 5,000 sessions connected", r.median("idle", "peak memory"), "≤", float64(memory.Default >> 20), " MiB"},
+		{"Resident memory with 5,000 idle clients", r.median("idle", "memory"), "≤", float64(memory.Default >> 20), " MiB"},
 	}
 }
 

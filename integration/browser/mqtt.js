@@ -17,8 +17,10 @@ export function mqttTests(harness) {
       await page.addScriptTag({ path: library });
       const refusal = await page.evaluate(
         async ([url, password]) => {
+          // By default its timers run in a worker, whose blob: URL the harness would take for another host.
+          const common = { username: "any", password, reconnectPeriod: 0, timerVariant: "native" };
           const connect = (protocolVersion, clientId) =>
-            mqtt.connectAsync(url, { protocolVersion, clientId, username: "any", password, reconnectPeriod: 0 });
+            mqtt.connectAsync(url, { ...common, protocolVersion, clientId });
           const [reader, writer] = await Promise.all([connect(4, "reader"), connect(5, "<i>writer")]);
           window.got = [];
           reader.on("message", (name, payload, { qos }) => got.push(`${name} ${payload.length} ${qos}`));

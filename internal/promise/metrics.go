@@ -13,7 +13,7 @@ import (
 )
 
 // sampleStatus has one of each thing without which some metrics are left out.
-const sampleStatus = `{"leaf": true, "topics": [{"name": "NAME"}], "bridges": [{"topic": "NAME"}], "known_nodes": [{"name": "NAME"}]}`
+const sampleStatus = `{"leaf": true, "topics": [{"name": "NAME"}], "bridges": [{"topic": "NAME"}], "known_nodes": [{"name": "NAME"}], "mqtt": {"dropped": {"malformed": 0}}}`
 
 type sampleNode struct{ status hearsay.Status }
 

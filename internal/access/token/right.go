@@ -77,9 +77,9 @@ func (r Right) Check(key string) (err error) {
 }
 
 // Reads reports whether the scope has all of a name or a pattern with a key or a pattern of keys, both in their usual form.
-// The empty key is as for Check. It counts no refusal, and is quick enough for each event.
+// The empty key is as for Check. It is quick enough for each event. Like Knows, it counts no refusal, and does not ask whether the token has ended.
 func (t *Token) Reads(topic, key string) bool {
-	return t.ctx.Err() == nil && slices.ContainsFunc(t.subscribe, func(r rule) bool {
+	return slices.ContainsFunc(t.subscribe, func(r rule) bool {
 		return (r.key == "" || pattern.Contains(r.key, key)) && r.contains(topics{pattern: topic})
 	})
 }

@@ -65,6 +65,8 @@ func (r *rights) checkPublish(m *message) error {
 func (r *rights) checkSubscribe(filter names.Filter, text string) error {
 	if r.token == nil {
 		return nil
+	} else if err := r.token.Err(); err != nil {
+		return err
 	}
 	if filter.Group != "" && !slices.Contains(r.token.Queues, filter.Group) {
 		return r.token.Refuse("share subscriptions in the group %.80q; use one that was made with --queue for it", filter.Group)
@@ -77,6 +79,10 @@ func (r *rights) checkSubscribe(filter names.Filter, text string) error {
 	return r.token.Refuse("read all of %.80q; keep within %.300q, or use one that was made with --subscribe for it", text, r.token.Subscribe)
 }
 
+// ended reports whether the token has, which is a moment before watch says so.
+func (r *rights) ended() bool { return r.token != nil && r.token.Context().Err() != nil }
+
+// mayRead asks only the scope. If it said no for a token that has ended, a reader would pass over events that are its replacement's.
 func (r *rights) mayRead(topic, key string) bool {
 	return r.token == nil || r.token.Reads(topic, scopeKey(key))
 }

@@ -35,6 +35,9 @@ type sender struct {
 // send waits until the client has room for a message. At QoS 0 the flight only carries its event.
 func (s *sender) send(ctx context.Context, p *packet.Publish, f *flight) error {
 	c := s.conn
+	if c.rights.ended() {
+		return c.rights.token.Err()
+	}
 	if f.Message != 0 && c.window.delivered(f.Message) {
 		c.window.settle(f.cargo)
 		return nil

@@ -64,7 +64,9 @@ func (c *conn) subscribe(p *packet.Subscribe) error {
 			continue
 		}
 		answer.Codes[i] = packet.Code(sub.QoS)
-		if err := c.syncReader(sub.reader); err != nil {
+		if err := c.syncReader(sub.reader); c.ctx.Err() != nil {
+			return c.ctx.Err()
+		} else if err != nil {
 			refuse(i, err)
 			if _, err := c.removeSubscription(sub.Filter); err != nil {
 				return err
