@@ -65,6 +65,7 @@ type Gateway struct {
 	limits   *limits.Tally
 	counts   counts
 	sessions sessions
+	tables   tables
 
 	// The memory for packets that are read and not yet published, sent and not yet done with, and for pages of retained messages.
 	incoming, outgoing, retained pool
@@ -105,6 +106,8 @@ func Serve(node *hearsay.Node, listener net.Listener, options Options) (*Gateway
 	g.publishing, g.stopPublishing = context.WithCancel(context.Background())
 	parts.MQTT.Store(new(g.status))
 	g.sessions.tendAll()
+	g.tables.init(g)
+	g.tasks.Go(g.tables.run)
 	g.tasks.Go(g.accept)
 	return g, nil
 }

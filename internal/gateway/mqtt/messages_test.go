@@ -8,6 +8,7 @@ import (
 	paho "github.com/eclipse/paho.golang/packets"
 
 	"github.com/hearsay/hearsay"
+	"github.com/hearsay/hearsay/internal/tools/proxy"
 )
 
 func TestMessagesAreEventsAndEventsAreMessages(t *testing.T) {
@@ -105,3 +106,29 @@ func TestRetainedMessagesReachANewNode(t *testing.T) {
 	writer.publish("prices/fig", "3", retained)
 	reader.gets("prices/fig 3")
 }
+
+func TestRetainedMessagesFromBeforeAHealStillCome(t *testing.T) {
+	t.Parallel()
+	office := startBroker(t, anyone)
+	wire := must(proxy.Open(t.Context(), proxy.Conditions{Target: proxy.Target(office.Addrs())}))
+	t.Cleanup(wire.Close)
+	shop := startBroker(t, anyone, hearsay.Peers(wire.Multiaddr(office.ID())))
+	writer := office.connect("writer")
+	writer.publish("prices/apple", "1", retained)
+	writer.publish("prices/pear", "1", retained)
+	eventually(t, "the shop has the prices", func() bool { return string(first(shop.Get(t.Context(), "prices", "pear")).Data) == "1" })
+
+	wire.Set(func(c *proxy.Conditions) { c.Cut = true })
+	eventually(t, "the shop is alone", func() bool { return shop.Status().Nodes == 1 })
+	writer.publish("prices/pear", "2", retained)
+	writer.publish("offers/fig", "3", retained)
+	prices, offers := shop.connect("prices"), shop.connect("offers")
+	prices.subscribe("prices/#", 1)
+	offers.subscribe("offers/#", 1)
+	prices.gets("prices/apple 1", "prices/pear 1")
+	wire.Set(func(c *proxy.Conditions) { c.Cut = false })
+	prices.gets("prices/pear 2")
+	offers.gets("offers/fig 3")
+}
+
+func first[T any](value T, _ error) T { return value }

@@ -34,8 +34,8 @@ type reader struct {
 	stop    context.CancelFunc
 	started bool
 	running sync.WaitGroup
-	// interrupt ends the present wait for an event.
-	interrupt atomic.Pointer[context.CancelFunc]
+	// endWait ends the present wait for an event.
+	endWait atomic.Pointer[context.CancelFunc]
 }
 
 func openReader(c *conn, subs []*subscription) (*reader, error) {
@@ -71,19 +71,25 @@ func (r *reader) selects(topic, key string) bool {
 // start has the reader send the retained messages that are owed, and then go on with the events.
 func (r *reader) start() {
 	if r.started {
-		if interrupt := r.interrupt.Load(); interrupt != nil {
-			(*interrupt)()
-		}
+		r.interrupt()
 		return
 	}
 	r.started = true
 	r.running.Go(func() {
+		defer r.conn.gateway.tables.watch(r)()
 		err := r.run()
 		_ = r.sender.flush() // what has its place in the window must go out
 		if r.ctx.Err() == nil && !errors.Is(err, errLeft) {
 			r.conn.end(err)
 		}
 	})
+}
+
+// interrupt has a reader that runs look for retained messages that are owed.
+func (r *reader) interrupt() {
+	if endWait := r.endWait.Load(); endWait != nil {
+		(*endWait)()
+	}
 }
 
 func (r *reader) close() {
@@ -94,13 +100,13 @@ func (r *reader) close() {
 
 func (r *reader) run() error {
 	for r.ctx.Err() == nil {
-		waiting, interrupt := context.WithCancel(r.ctx)
-		r.interrupt.Store(&interrupt)
+		waiting, endWait := context.WithCancel(r.ctx)
+		r.endWait.Store(&endWait)
 		err := aside(r.sendRetained)
 		for err == nil && waiting.Err() == nil {
 			err = r.sendNext(waiting)
 		}
-		interrupt()
+		endWait()
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,9 @@ package mqtt
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -17,35 +19,87 @@ const (
 	catchUpTime = 10 * time.Second
 	// pageBytes is what the node reads of a table at a time, for a pattern.
 	pageBytes = 256 << 10
+	// maxRemembered is how many values a subscription remembers having sent from tables in doubt. It may send the others twice.
+	maxRemembered = 256
 )
+
+// scan is how far one connection has got with a subscription's retained messages. It is for the reader's goroutine.
+//
+// A reader skips what was published before it began, also if that reaches the node later. So when a
+// topic is first heard of, or its table stops being in doubt, the values from before then are owed too.
+type scan struct {
+	began time.Time
+	// seen is the serial of the last topic that it has looked at.
+	seen uint64
+	// doubted are the topics to read again, and sent are the values that it has had from them.
+	doubted []string
+	sent    []uint64
+}
 
 // sendRetained sends the values that the reader's subscriptions are owed. Its events wait meanwhile, so no value follows a later event.
 func (r *reader) sendRetained() error {
-	c, s := r.conn, r.conn.session
 	for _, sub := range *r.subs.Load() {
-		s.mu.Lock()
-		owed := sub.Retained != 0 && !sub.retainedBegun
-		if owed {
-			sub.retainedBegun, sub.retainedLeft = true, 1
+		if err := r.sendOwed(sub); err != nil {
+			return err
 		}
-		s.mu.Unlock()
-		if !owed {
-			continue
-		}
-		deadline := time.Now().Add(catchUpTime)
-		for _, topic := range c.gateway.topicsOf(sub.filter) {
-			for _, keys := range sub.filter.Keys(topic) {
-				if err := r.sendValues(sub, topic, keys, deadline); err != nil {
-					return err
-				}
-			}
-		}
-		s.mu.Lock()
-		c.retainedDone(sub)
-		s.mu.Unlock()
 	}
 	return nil
 }
+
+func (r *reader) sendOwed(sub *subscription) error {
+	c, s, tables := r.conn, r.conn.session, &r.conn.gateway.tables
+	first := sub.scan == nil
+	if first {
+		s.mu.Lock()
+		owed := sub.Retained != 0
+		s.mu.Unlock()
+		if !owed {
+			return nil
+		}
+		sub.scan = &scan{began: time.Now()}
+		tables.refresh()
+	}
+	var topics []string
+	topics, sub.scan.seen = tables.after(sub.scan.seen)
+	topics = slices.DeleteFunc(topics, func(topic string) bool {
+		return len(sub.filter.Keys(topic)) == 0 || c.rights.token != nil && !c.rights.token.Knows(topic)
+	})
+	// As a whole, the scan counts once in retainedLeft for as long as it runs or has doubts.
+	counted := len(sub.scan.doubted) > 0
+	sub.scan.doubted = slices.DeleteFunc(sub.scan.doubted, func(topic string) bool {
+		settled := !tables.inDoubt(topic)
+		if settled {
+			topics = append(topics, topic)
+		}
+		return settled
+	})
+	if !first && len(topics) == 0 {
+		return nil
+	}
+	s.mu.Lock()
+	if sub.Retained == 0 {
+		sub.Retained = newScanID()
+	}
+	if !counted {
+		sub.retainedLeft++
+	}
+	s.mu.Unlock()
+	deadline := time.Now().Add(catchUpTime)
+	for _, topic := range topics {
+		if err := r.sendTopic(sub, topic, first, deadline); err != nil {
+			return err
+		}
+	}
+	if len(sub.scan.doubted) == 0 {
+		sub.scan.sent = nil
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		c.retainedDone(sub)
+	}
+	return nil
+}
+
+func newScanID() uint64 { return rand.Uint64() | 1 }
 
 // retainedDone counts off one of what a subscription's retained messages wait for. Until the last, a new connection starts them again.
 // It needs the session's lock.
@@ -59,30 +113,43 @@ func (c *conn) retainedDone(sub *subscription) {
 	}
 }
 
-// topicsOf returns the known topics in which a filter can match.
-func (g *Gateway) topicsOf(filter names.Filter) (topics []string) {
-	for _, advert := range g.parts.Router.Topics().Adverts() {
-		if advert.Name != "" && len(filter.Keys(advert.Name)) > 0 {
-			topics = append(topics, advert.Name)
-		}
-	}
-	slices.Sort(topics)
-	return slices.Compact(topics)
-}
-
-func (r *reader) sendValues(sub *subscription, topic, keys string, deadline time.Time) error {
-	c := r.conn
+// sendTopic sends all of a topic's values the first time, and later only those that the reader skips.
+func (r *reader) sendTopic(sub *subscription, topic string, first bool, deadline time.Time) error {
 	if err := r.sender.flush(); err != nil {
 		return err
 	}
-	if c.rights.token != nil && !c.rights.token.Knows(topic) {
-		return nil
-	}
+	scan, tables := sub.scan, &r.conn.gateway.tables
 	catchingUp, cancel := context.WithDeadline(r.ctx, deadline)
-	_, _ = c.gateway.node.Get(catchingUp, topic, names.NoKey) // only for the wait
+	value, _ := r.conn.gateway.node.Get(catchingUp, topic, names.NoKey) // only for the wait and the doubt
+	doubtful := value.Doubt != "" || catchingUp.Err() != nil
 	cancel()
+	if doubtful {
+		scan.doubted = append(scan.doubted, topic)
+		tables.doubt(topic)
+	}
+	isOwed := func(value *hearsay.Event) bool {
+		hash := value.ID()
+		id := binary.BigEndian.Uint64(hash[:])
+		if !first && (value.Time.After(scan.began) || slices.Contains(scan.sent, id)) {
+			return false
+		}
+		if doubtful && len(scan.sent) < maxRemembered {
+			scan.sent = append(scan.sent, id)
+		}
+		return true
+	}
+	for _, keys := range sub.filter.Keys(topic) {
+		if err := r.sendValues(sub, topic, keys, isOwed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) sendValues(sub *subscription, topic, keys string, isOwed func(*hearsay.Event) bool) error {
+	c := r.conn
 	if strings.ContainsAny(keys, "*>") {
-		if err := c.retained.take(r.ctx, pageBytes, nil); err != nil {
+		if err := c.retained.take(r.ctx, pageBytes, r.sender.flush); err != nil {
 			return err
 		}
 		defer c.retained.give(pageBytes)
@@ -96,7 +163,7 @@ func (r *reader) sendValues(sub *subscription, topic, keys string, deadline time
 		}
 		c.retained.give(0)
 		key := value.Key()
-		if !sub.filter.Matches(topic, key) || !c.rights.mayRead(topic, key) {
+		if !sub.filter.Matches(topic, key) || !c.rights.mayRead(topic, key) || !isOwed(&value.Event) {
 			continue
 		}
 		value.Topic = topic
@@ -105,7 +172,7 @@ func (r *reader) sendValues(sub *subscription, topic, keys string, deadline time
 		if sub.ID != 0 {
 			p.Properties.SubscriptionIDs = []uint32{sub.ID}
 		}
-		// Only this goroutine's count can bring Retained to 0, and it is still held.
+		// Retained does not change while the scan counts in retainedLeft.
 		f := &flight{Message: r.identify(&value.Event, sub.Retained), cargo: cargo{retainedFor: sub}}
 		if err := r.sender.send(r.ctx, &p, f); err != nil {
 			return err

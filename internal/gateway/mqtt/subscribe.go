@@ -2,7 +2,6 @@ package mqtt
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/hearsay/hearsay/internal/gateway/mqtt/names"
@@ -24,12 +23,13 @@ type subscription struct {
 	RetainAsPublished bool   `json:"retain_as_published,omitempty"`
 	ID                uint32 `json:"id,omitempty"`
 
-	// The session's lock guards the next three. Retained is 0 once the client has the
+	// The session's lock guards the next two. Retained is 0 once the client has the
 	// retained messages. Until then it is random, and tells their flights from those of another time.
 	Retained uint64 `json:"retained,omitempty"`
-	// retainedBegun says that this connection has begun to send them. retainedLeft counts their flights, and one more until all have gone.
-	retainedBegun bool
-	retainedLeft  int
+	// retainedLeft counts their flights, and one more until all have gone.
+	retainedLeft int
+	// scan is nil until the present connection begins to send them.
+	scan *scan
 
 	filter names.Filter
 	// reader is the name of the one that serves it.
@@ -99,7 +99,7 @@ func (c *conn) addSubscription(request packet.Request, filter names.Filter, id u
 	if filter.Group != "" {
 		sub.QoS = min(sub.QoS, 1) // a queue does a job at least once
 	} else if request.RetainHandling == packet.SendRetained || request.RetainHandling == packet.SendRetainedIfNew && isNew {
-		sub.Retained = rand.Uint64() | 1
+		sub.Retained = newScanID()
 	}
 	s.Subscriptions = append(others, sub)
 	var err error
@@ -182,7 +182,7 @@ func (c *conn) reopenReaders() error {
 	s.mu.Lock()
 	subs := s.Subscriptions
 	for _, sub := range subs {
-		sub.retainedBegun, sub.retainedLeft = false, 0
+		sub.scan, sub.retainedLeft = nil, 0
 	}
 	s.mu.Unlock()
 	for _, sub := range subs {
