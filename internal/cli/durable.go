@@ -64,7 +64,9 @@ func (t *table) durables(durables []hearsay.DurableReader) {
 	for _, d := range durables {
 		topics, state := slices.Clone(d.Patterns), "away"
 		for _, topic := range d.Topics {
-			topics = append(topics, topic.Topic)
+			if !slices.Contains(d.Patterns, topic.Topic) {
+				topics = append(topics, topic.Topic)
+			}
 		}
 		if d.Active {
 			state = "reading"
