@@ -18,6 +18,7 @@ linters:
   settings:
     misspell:
       locale: ""
+      ignore-rules: [mosquitto]
     gocritic:
       disabled-checks:
         - exitAfterDefer # examples end with log.Fatal

@@ -155,12 +155,13 @@ func (pb *publisher) note(steps []step) (changed bool, err error) {
 			continue
 		case next.isPublish:
 			r, again := s.Received[next.ack.ID]
-			if again && (r.Published || inBatch[r]) {
+			switch {
+			case again && (r.Published || inBatch[r]):
 				next.message = nil
 				continue
-			} else if !again && len(s.Received) >= maxUnreleased {
+			case !again && len(s.Received) >= maxUnreleased:
 				return false, packet.Errorf(packet.ReceiveMaximum, "%d messages at QoS 2 await their PUBREL; have at most %d in flight", maxUnreleased, receiveMaximum)
-			} else if !again {
+			case !again:
 				r = &receipt{Dedupe: rand.Uint64()}
 				s.Received = with(s.Received, next.ack.ID, r)
 			}

@@ -94,14 +94,13 @@ func (c *conn) addSubscription(request packet.Request, filter names.Filter, id u
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := s.Subscriptions
-	others := s.without(sub.Filter)
-	isNew := len(others) == len(before)
+	s.Subscriptions = append(s.without(sub.Filter), sub)
+	isNew := len(s.Subscriptions) > len(before)
 	if filter.Group != "" {
 		sub.QoS = min(sub.QoS, 1) // a queue does a job at least once
 	} else if request.RetainHandling == packet.SendRetained || request.RetainHandling == packet.SendRetainedIfNew && isNew {
 		sub.Retained = newScanID()
 	}
-	s.Subscriptions = append(others, sub)
 	var err error
 	if len(s.Subscriptions) > maxSubscriptions || len(s.readerNames()) > maxReaders {
 		err = g.limits.Refuse(limits.Subscriptions, "a client of MQTT has at most %d filters, on %d topics; use wildcards", maxSubscriptions, maxReaders)
