@@ -28,7 +28,7 @@ const (
 // A reader skips what was published before it began, also if that reaches the node later. So when a
 // topic is first heard of, or its table stops being in doubt, the values from before then are owed too.
 type scan struct {
-	began time.Time
+	since time.Time
 	// seen is the serial of the last topic that it has looked at.
 	seen uint64
 	// doubted are the topics to read again, and sent are the values that it has had from them.
@@ -51,12 +51,12 @@ func (r *reader) sendOwed(sub *subscription) error {
 	first := sub.scan == nil
 	if first {
 		s.mu.Lock()
-		owed := sub.Retained != 0
+		owed, since := sub.Retained != 0, sub.Since
 		s.mu.Unlock()
 		if !owed {
 			return nil
 		}
-		sub.scan = &scan{began: time.Now()}
+		sub.scan = &scan{since: since}
 		tables.refresh()
 	}
 	var topics []string
@@ -86,7 +86,7 @@ func (r *reader) sendOwed(sub *subscription) error {
 	s.mu.Unlock()
 	deadline := time.Now().Add(catchUpTime)
 	for _, topic := range topics {
-		if err := r.sendTopic(sub, topic, first, deadline); err != nil {
+		if err := r.sendTopic(sub, topic, first && !sub.resumed, deadline); err != nil {
 			return err
 		}
 	}
@@ -113,8 +113,8 @@ func (c *conn) retainedDone(sub *subscription) {
 	}
 }
 
-// sendTopic sends all of a topic's values the first time, and later only those that the reader skips.
-func (r *reader) sendTopic(sub *subscription, topic string, first bool, deadline time.Time) error {
+// sendTopic sends all of a topic's values, which is for right after the SUBSCRIBE, or else only those that the reader skips.
+func (r *reader) sendTopic(sub *subscription, topic string, all bool, deadline time.Time) error {
 	if err := r.sender.flush(); err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func (r *reader) sendTopic(sub *subscription, topic string, first bool, deadline
 	isOwed := func(value *hearsay.Event) bool {
 		hash := value.ID()
 		id := binary.BigEndian.Uint64(hash[:])
-		if !first && (value.Time.After(scan.began) || slices.Contains(scan.sent, id)) {
+		if !all && (value.Time.After(scan.since) || slices.Contains(scan.sent, id)) {
 			return false
 		}
 		if doubtful && len(scan.sent) < maxRemembered {

@@ -3,6 +3,7 @@ package mqtt
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/hearsay/hearsay/internal/gateway/mqtt/names"
 	"github.com/hearsay/hearsay/internal/gateway/mqtt/packet"
@@ -23,7 +24,12 @@ type subscription struct {
 	RetainAsPublished bool   `json:"retain_as_published,omitempty"`
 	ID                uint32 `json:"id,omitempty"`
 
-	// The session's lock guards the next two. Retained is 0 once the client has the
+	// Since is when it began. The log gives it what was published later.
+	Since time.Time `json:"since"`
+	// resumed says that an earlier connection made it.
+	resumed bool
+
+	// The session's lock guards Since and the next two. Retained is 0 once the client has the
 	// retained messages. Until then it is random, and tells their flights from those of another time.
 	Retained uint64 `json:"retained,omitempty"`
 	// retainedLeft counts their flights, and one more until all have gone.
@@ -72,6 +78,9 @@ func (c *conn) subscribe(p *packet.Subscribe) error {
 				return err
 			}
 		}
+		c.session.mu.Lock()
+		sub.Since = time.Now() // opening its reader may have taken a while
+		c.session.mu.Unlock()
 	}
 	if first != nil {
 		if err := c.gateway.sessions.save(c.session); err != nil {
@@ -89,7 +98,7 @@ func (c *conn) addSubscription(request packet.Request, filter names.Filter, id u
 		return nil, err
 	}
 	g, s := c.gateway, c.session
-	sub := &subscription{Filter: request.Filter, QoS: request.QoS, NoLocal: request.NoLocal, RetainAsPublished: request.RetainAsPublished, ID: id, filter: filter}
+	sub := &subscription{Filter: request.Filter, QoS: request.QoS, NoLocal: request.NoLocal, RetainAsPublished: request.RetainAsPublished, ID: id, Since: time.Now(), filter: filter}
 	sub.reader = s.readerName(sub)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -181,7 +190,7 @@ func (c *conn) reopenReaders() error {
 	s.mu.Lock()
 	subs := s.Subscriptions
 	for _, sub := range subs {
-		sub.scan, sub.retainedLeft = nil, 0
+		sub.scan, sub.retainedLeft, sub.resumed = nil, 0, true
 	}
 	s.mu.Unlock()
 	for _, sub := range subs {
