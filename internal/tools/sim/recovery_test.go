@@ -85,10 +85,11 @@ func TestATopicTakesAllItsDurableReadersWhileTheyAreOpen(t *testing.T) {
 			_, err := a.open(engine.CursorOptions{Topic: chat.id, Durable: fmt.Sprint(i)})
 			return err
 		}
-		for i := range 1024 {
+		const most = 16384
+		for i := range most {
 			must(t, open(i))
 		}
-		wantError(t, open(1024), messages.ErrLimit)
+		wantError(t, open(most), messages.ErrLimit)
 	})
 }
 
