@@ -13,7 +13,7 @@ import (
 // A node with a store and many topics keeps only the busy ones in memory. An idle one first puts its
 // subscriptions to rest, then stores its stub, and is unloaded once that is durable and nothing has happened since.
 
-// hurriedIdle replaces Config.UnloadAfter while over half of Config.LoadedTopics are loaded.
+// hurriedIdle replaces Config.UnloadAfter while the node is hurried.
 const hurriedIdle = env.Second
 
 // unloading is a loaded topic's way to being unloaded.
@@ -25,6 +25,12 @@ type unloading struct {
 	commit uint64
 }
 
+// hurried reports whether the node unloads topics, and over half of Config.LoadedTopics are loaded.
+func (ts *topics) hurried() bool {
+	e := ts.node.env
+	return e.Disk.Durable() && len(ts.slots) > e.LoadedTopics && len(ts.loaded.Items) > e.LoadedTopics/2
+}
+
 // unloadIfIdle is the last part of a topic's update.
 func (ts *topics) unloadIfIdle(t *topic) {
 	e := t.Env
@@ -32,7 +38,7 @@ func (ts *topics) unloadIfIdle(t *topic) {
 		return
 	}
 	idle := int64(e.UnloadAfter)
-	if len(ts.loaded.Items) > e.LoadedTopics/2 {
+	if ts.hurried() {
 		idle = min(idle, hurriedIdle)
 	}
 	if idleAt := max(t.usedAt, t.ActiveAt) + idle; idleAt > e.Now || !t.isIdle() || t.NextDue() < e.Now+idle || !t.tree.RestAll() {

@@ -157,7 +157,7 @@ func (c *Copies) NoteCarriers() { c.seen = nil }
 func (c *Copies) Awaits() bool {
 	top := c.ownTop()
 	return top != c.top || top > 0 && (c.seen == nil || c.seen.Partial) ||
-		slices.ContainsFunc(c.ledger.Holders(), func(h *Holder) bool { return h.Follows && h.Top < top && c.Topic.Map.Reaches(h.Node) })
+		slices.ContainsFunc(c.ledger.Holders(), func(h *Holder) bool { return h.Follows && (h.Top < top || h.restarted) && c.Topic.Map.Reaches(h.Node) })
 }
 
 // askDue offers ask each follower that is due to be asked, and returns when the next one is.

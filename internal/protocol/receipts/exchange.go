@@ -32,6 +32,8 @@ type Exchange struct {
 	// All yields the copies of each topic, and Of returns those of one, or nil.
 	All iter.Seq[*Copies]
 	Of  func(identity.Topic) *Copies
+	// Hurried reports whether topics should be unloaded soon. Each waits for its receipts, so the rounds must not grow apart.
+	Hurried func() bool
 
 	// The next round is at dueAt, and at least spacing after the last one that asked anybody.
 	dueAt, askedAt, spacing int64
@@ -41,6 +43,9 @@ type Exchange struct {
 
 // AskSoon is for when there may be something new to ask, or somebody.
 func (x *Exchange) AskSoon() {
+	if x.Hurried() {
+		x.spacing = firstRound
+	}
 	x.dueAt = min(x.dueAt, max(x.Env.Now+firstRound, x.askedAt+x.spacing))
 }
 

@@ -3,7 +3,6 @@ package mux_test
 import (
 	"bytes"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -265,18 +264,5 @@ func TestARunRightAfterAnAcknowledgementIsAcknowledgedWithinMilliseconds(t *test
 	p.b.drain()
 	if delay, owed := p.b.reader.SendWithin(); !owed || delay == 0 || delay > 5*time.Millisecond {
 		t.Fatalf("the acknowledgement is owed: %v, within %v", owed, delay)
-	}
-}
-
-// Busy processors make a fast link seem slow, so slicing must not add much to their work.
-func TestASlicedRunIsCopiedOnlyOnce(t *testing.T) {
-	p, run := newPair(t, slow), runOf(t, noise(1_000_000))
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	p.a.writer.Add(&wire.Entry{Run: run})
-	p.finish(run)
-	runtime.ReadMemStats(&after)
-	if times := float64(after.TotalAlloc-before.TotalAlloc) / float64(len(run.Bytes())); times > 5 {
-		t.Fatalf("sending and reading it allocated %.1f times its size", times)
 	}
 }

@@ -280,3 +280,21 @@ func TestEachHubOfAnOfflineLeafRemembersItUntilToldToForget(t *testing.T) {
 	must(t, s.forgetNode("b", "shop"))
 	listed(false, "a", "b", "far")
 }
+
+func TestManyMoreTopicsThanStayLoadedPassQuicklyAndThenRest(t *testing.T) {
+	const topics, loaded = 600, 40
+	s := tale(t, "a-relay relay-b", map[string]protocol.Config{"": {LoadedTopics: loaded}})
+	s.verify = false
+	read, most := s.readAll("b"), 0
+	for i := range topics {
+		s.named["a"].send(named(fmt.Sprint("shop.", i)), 0, []string{"x"}, func(r engine.Receipt) { must(t, r.Err) })
+		s.run(100 * ms)
+		if i%50 == 0 {
+			most = max(most, len(slices.DeleteFunc(s.table("a").Topics, func(e engine.RoutingEntry) bool { return e.Unloaded })))
+		}
+	}
+	atMost(t, "topics loaded at once on the publisher", float64(most), 1.5*loaded)
+	s.run(40 * second)
+	equal(t, "events read", *read, topics)
+	atMost(t, "bytes in a minute at rest", s.bytesOn("relay-b", func() { s.run(time.Minute) }), 2000)
+}
