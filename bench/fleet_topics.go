@@ -9,8 +9,8 @@ import (
 	"github.com/hearsay/hearsay/internal/process/task"
 )
 
-// topicsSettle is longer than the 30 s after which a node unloads an idle topic.
-const topicsSettle = 40 * time.Second
+// topicsSettle allows for the receipts, which trail a burst, and then for the 30 s after which a node unloads an idle topic.
+const topicsSettle = 70 * time.Second
 
 // topicRoles are a line of nodes, of which each dials the one before.
 var topicRoles = []string{"publisher", "relay", "reader"}

@@ -49,15 +49,23 @@ func limitHeap(ctx context.Context, budget memory.Budget, tally *limits.Tally) {
 	}
 	least := max(budget.Bytes()-unseenBytes, budget.Bytes()*3/4)
 	debug.SetMemoryLimit(least)
-	held := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	held := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"},
+		{Name: "/memory/classes/heap/unused:bytes"}, {Name: "/memory/classes/metadata/other:bytes"},
+		{Name: "/memory/classes/metadata/mspan/inuse:bytes"}, {Name: "/memory/classes/other:bytes"},
+	}
 	for range task.Ticks(ctx, time.Second) {
 		metrics.Read(held)
 		needed := int64(held[0].Value.Uint64() + held[1].Value.Uint64())
+		var overhead int64 // the limit also counts the gaps that a burst leaves between live objects, and the runtime's tables
+		for _, class := range held[2:] {
+			overhead += int64(class.Value.Uint64())
+		}
 		if needed <= budget.Bytes() {
-			debug.SetMemoryLimit(max(least, needed+needed/16))
+			debug.SetMemoryLimit(max(least, needed+needed/16+overhead))
 			continue
 		}
-		debug.SetMemoryLimit(needed + needed/2)
+		debug.SetMemoryLimit(needed + max(needed/2, needed/16+overhead))
 		tally.Note(limits.Memory, fmt.Sprintf("the node needs %s for its topics, peers, clients and the work in hand, and its budget is %s; raise --memory",
 			units.Size(needed), units.Size(budget.Bytes())))
 	}
